@@ -1,0 +1,53 @@
+//! Wire data of Toolyard: tool names and specs, conversation items, prompts, model facts and events.
+//!
+//! Specs and items serialise to the JSON of the Responses API. Clients of other APIs translate from it.
+//!
+//! ```
+//! use serde_json::json;
+//! use toolyard_protocol::{ResponseItem, ToolName};
+//!
+//! let item: ResponseItem = serde_json::from_value(json!({
+//!     "type": "function_call", "call_id": "c1", "namespace": "clock", "name": "curr_time", "arguments": "{}"
+//! }))?;
+//! assert_eq!(item.tool_name(), Some(ToolName::namespaced("clock", "curr_time")));
+//! # Ok::<(), serde_json::Error>(())
+//! ```
+
+#[macro_use]
+mod record;
+
+mod content;
+mod event;
+mod history;
+mod item;
+mod model;
+mod name;
+mod payload;
+mod prompt;
+mod settings;
+mod spec;
+mod tool_list;
+
+pub use content::{ContentItem, ImageContent, OutputBody, TextContent};
+pub use event::{
+    CallFinished, CallOutcome, CallSource, CallStarted, CustomEvent, Diagnostic, Event, EventKind, PlanStep,
+    PlanStepStatus, PlanUpdate, Retrying, Severity, Text, TokenCount, TurnFinished, TurnOutcome,
+};
+pub use history::{History, HistoryEntry};
+pub use item::{
+    CallOutput, CustomToolCall, FunctionCall, Message, MessageRole, OpaqueItem, ResponseItem, ToolSearchCall,
+    ToolSearchOutput,
+};
+pub use model::{
+    AgentVersion, BudgetScope, Modality, ModelInfo, PatchToolType, ProviderInfo, ShellType, ToolMode,
+    ToolShapes, TruncationPolicy,
+};
+pub use name::ToolName;
+pub use payload::{PayloadKind, ToolPayload};
+pub use prompt::{ArgumentDelta, Completion, ModelEvent, Prompt, StopReason, TokenUsage};
+pub use settings::{CollaborationMode, EnvironmentInfo, Feature, Features, Role, StepSettings};
+pub use spec::{
+    FreeformFormat, FreeformSpec, FunctionSpec, Grammar, NamespaceSpec, Schema, ToolSearchSpec, ToolSpec,
+    WebSearchSpec,
+};
+pub use tool_list::ToolList;

@@ -1,0 +1,191 @@
+use serde::{Deserialize, Serialize};
+
+/// What a model can do. Each field has its own default, so an unknown model loses nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ModelInfo {
+    /// The name that requests give.
+    pub name: String,
+    /// Which shell tools it knows.
+    pub shell_type: ShellType,
+    /// Whether it can write patches.
+    pub apply_patch_tool_type: PatchToolType,
+    /// Whether it can search for deferred tools.
+    pub supports_search_tool: bool,
+    /// Whether it may make several calls in one response.
+    pub supports_parallel_tool_calls: bool,
+    /// Whether requests take the Responses Lite form.
+    pub use_responses_lite: bool,
+    /// How it calls tools. `None` leaves that to the features.
+    pub tool_mode: Option<ToolMode>,
+    /// Which family of agent tools it knows.
+    pub multi_agent_version: AgentVersion,
+    /// How much of one output it is shown.
+    pub truncation_policy: TruncationPolicy,
+    /// What it can read.
+    pub input_modalities: Vec<Modality>,
+    /// Whether it takes images at their original size.
+    pub supports_image_detail_original: bool,
+    /// The size of its context, in tokens.
+    pub context_window: Option<u64>,
+    /// The use at which the context counts as full. By default nine tenths of the window.
+    pub auto_compact_token_limit: Option<u64>,
+    /// Which tokens count towards that limit.
+    pub auto_compact_token_limit_scope: BudgetScope,
+    /// Names that extensions may use as gates for tools that only some models know.
+    pub experimental_supported_tools: Vec<String>,
+}
+
+impl ModelInfo {
+    /// A model with the default abilities.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Whether it can read images.
+    pub fn accepts_images(&self) -> bool {
+        self.input_modalities.contains(&Modality::Image)
+    }
+}
+
+impl Default for ModelInfo {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            shell_type: ShellType::UnifiedExec,
+            apply_patch_tool_type: PatchToolType::Freeform,
+            supports_search_tool: true,
+            supports_parallel_tool_calls: true,
+            use_responses_lite: false,
+            tool_mode: None,
+            multi_agent_version: AgentVersion::V1,
+            truncation_policy: TruncationPolicy::Tokens(10_000),
+            input_modalities: vec![Modality::Text, Modality::Image],
+            supports_image_detail_original: false,
+            context_window: None,
+            auto_compact_token_limit: None,
+            auto_compact_token_limit_scope: BudgetScope::Total,
+            experimental_supported_tools: Vec::new(),
+        }
+    }
+}
+
+macro_rules! choice {
+    ($($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* })*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        #[non_exhaustive]
+        pub enum $name { $($body)* }
+    )*};
+}
+
+choice! {
+    /// Which shell tools a model knows.
+    pub enum ShellType {
+        /// `exec_command` and `write_stdin`.
+        UnifiedExec,
+        /// `shell_command`.
+        ShellCommand,
+        /// None.
+        Disabled,
+    }
+
+    /// Whether a model can write patches.
+    pub enum PatchToolType {
+        /// As a freeform tool.
+        Freeform,
+        /// Not at all.
+        Disabled,
+    }
+
+    /// How a model calls tools.
+    pub enum ToolMode {
+        /// One by one.
+        Direct,
+        /// One by one or from scripts.
+        CodeMode,
+        /// From scripts.
+        CodeModeOnly,
+    }
+
+    /// A family of agent tools.
+    pub enum AgentVersion {
+        /// Agents named by id.
+        V1,
+        /// Agents named by path.
+        V2,
+        /// None.
+        Disabled,
+    }
+
+    /// A kind of input.
+    pub enum Modality {
+        /// Text.
+        Text,
+        /// Images.
+        Image,
+    }
+
+    /// Which tokens count towards the compaction limit.
+    pub enum BudgetScope {
+        /// All of them.
+        Total,
+        /// Those beyond the input of the window's first request.
+        BodyAfterPrefix,
+    }
+
+    /// Which forms of tool a provider can carry.
+    pub enum ToolShapes {
+        /// All five, as they are.
+        Native,
+        /// Functions. Its client lowers namespaces, freeform tools and search to them.
+        Lowered,
+        /// Functions, and nothing lowers the other forms.
+        FunctionsOnly,
+    }
+}
+
+/// How much of one output a model is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "mode", content = "limit", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TruncationPolicy {
+    /// So many tokens, at four bytes each.
+    Tokens(usize),
+    /// So many bytes.
+    Bytes(usize),
+}
+
+impl TruncationPolicy {
+    /// The estimate behind every token figure that no provider reports.
+    pub const BYTES_PER_TOKEN: usize = 4;
+
+    /// The limit in bytes.
+    pub fn max_bytes(self) -> usize {
+        match self {
+            Self::Tokens(tokens) => tokens.saturating_mul(Self::BYTES_PER_TOKEN),
+            Self::Bytes(bytes) => bytes,
+        }
+    }
+}
+
+/// What planning and the turn loop need to know about a provider.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProviderInfo {
+    /// Marks the items that it makes.
+    pub id: String,
+    /// Which forms of tool it can carry.
+    pub tool_shapes: ToolShapes,
+    /// How often a step is tried again after its stream breaks.
+    pub stream_max_retries: u32,
+}
+
+impl ProviderInfo {
+    /// A provider whose broken streams are retried five times.
+    pub fn new(id: impl Into<String>, tool_shapes: ToolShapes) -> Self {
+        Self { id: id.into(), tool_shapes, stream_max_retries: 5 }
+    }
+}
