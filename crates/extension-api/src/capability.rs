@@ -1,0 +1,47 @@
+//! Services that tools ask for by type, as in `call.capability::<dyn Clock>()`.
+
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use toolyard_tools::{ToolError, ToolInvocation};
+
+/// The time, as tools see it. Tests lend one that they control.
+#[async_trait]
+pub trait Clock: Send + Sync + 'static {
+    /// The present moment.
+    fn now(&self) -> SystemTime;
+
+    /// Waits for `duration`.
+    async fn sleep(&self, duration: Duration);
+}
+
+/// The machine's clock, for tools to use where the host has lent none.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SystemClock;
+
+#[async_trait]
+impl Clock for SystemClock {
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
+}
+
+/// The thread's context window. The agent lends one to every thread.
+pub trait ContextBudget: Send + Sync + 'static {
+    /// The tokens left before the context counts as full. `None` if no limit applies.
+    fn tokens_left(&self) -> Option<u64>;
+
+    /// Asks that the next request start a new window, without the conversation so far.
+    fn request_new_window(&self);
+}
+
+/// Keeps the whole of an output that is about to be cut.
+#[async_trait]
+pub trait OutputStore: Send + Sync + 'static {
+    /// Keeps `text`, and gives the sentence that tells the model how to fetch it.
+    async fn keep(&self, call: &ToolInvocation, text: String) -> Result<String, ToolError>;
+}

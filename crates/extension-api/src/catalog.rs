@@ -1,0 +1,62 @@
+use toolyard_protocol::{Diagnostic, ToolName};
+
+use crate::{OmittedTool, PlannedTool};
+
+/// The tools of a plan in the making, in plan order. Exposure policies and surface contributors reshape it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Catalog {
+    #[doc(hidden)]
+    pub parts: CatalogParts,
+}
+
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CatalogParts {
+    pub tools: Vec<PlannedTool>,
+    pub omitted: Vec<OmittedTool>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Catalog {
+    /// The tools.
+    pub fn tools(&self) -> impl Iterator<Item = &PlannedTool> + Clone {
+        self.parts.tools.iter()
+    }
+
+    /// The tools, to change them.
+    pub fn tools_mut(&mut self) -> impl Iterator<Item = &mut PlannedTool> {
+        self.parts.tools.iter_mut()
+    }
+
+    /// The first tool of this name.
+    pub fn get_mut(&mut self, name: impl Into<ToolName>) -> Option<&mut PlannedTool> {
+        let name = name.into();
+        self.tools_mut().find(|tool| *tool.name() == name)
+    }
+
+    /// Whether a tool has this name.
+    pub fn contains(&self, name: impl Into<ToolName>) -> bool {
+        let name = name.into();
+        self.tools().any(|tool| *tool.name() == name)
+    }
+
+    /// Removes the tools that match, so that they can be neither seen nor called.
+    pub fn remove(&mut self, reason: &str, mut matches: impl FnMut(&PlannedTool) -> bool) {
+        self.remove_with(|tool| matches(tool).then(|| reason.to_owned()));
+    }
+
+    /// Tells the host of a problem.
+    pub fn warn(&mut self, message: impl Into<String>) {
+        self.parts.diagnostics.push(Diagnostic::warning(message));
+    }
+
+    #[doc(hidden)]
+    pub fn remove_with(&mut self, mut reason: impl FnMut(&PlannedTool) -> Option<String>) {
+        let CatalogParts { tools, omitted, .. } = &mut self.parts;
+        tools.retain(|tool| {
+            let Some(reason) = reason(tool) else { return true };
+            omitted.push(OmittedTool::new(tool.name().clone(), tool.source().into(), reason));
+            false
+        });
+    }
+}

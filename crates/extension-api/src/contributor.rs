@@ -1,0 +1,155 @@
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use toolyard_protocol::{Diagnostic, ToolName, ToolSpec};
+use toolyard_tools::{StepContext, ToolError, ToolExecutor};
+
+/// A source of tools. It is asked at each step, and applies its own gates.
+///
+/// ```
+/// use toolyard_extension_api::{Contribution, Feature, NoArguments, StepContext, ToolContributor, tool_fn};
+///
+/// const DICE: Feature = Feature::off("dice");
+///
+/// struct Dice;
+///
+/// impl ToolContributor for Dice {
+///     fn contribute(&self, step: &StepContext, tools: &mut Contribution) {
+///         let roll = tool_fn("roll", "Roll a die.", |_: NoArguments, _call| async { Ok(4) });
+///         tools.add_if(step.enabled(DICE), roll, "the feature `dice` is off");
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait ToolContributor: Send + Sync + 'static {
+    /// Adds the tools of this step. It must not block: do slow work in [`Self::prepare`].
+    fn contribute(&self, step: &StepContext, tools: &mut Contribution);
+
+    /// Names it in plans and diagnostics. By default, its type's name.
+    fn name(&self) -> &str {
+        crate::short_type_name::<Self>()
+    }
+
+    /// Its place among the sources. Where two offer one name, the earlier wins; equal ranks go by [`Self::name`].
+    fn rank(&self) -> Rank {
+        Rank::Extension
+    }
+
+    /// Runs before each step is planned, beside the other contributors' preparations. An error fails the turn.
+    async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
+        let _ = step;
+        Ok(())
+    }
+
+    /// Lets planning skip [`Self::contribute`] while this and the step's settings stay the same.
+    ///
+    /// With `None` it is asked at every step, which costs only its own tools.
+    fn revision(&self, step: &StepContext) -> Option<Revision> {
+        let _ = step;
+        None
+    }
+}
+
+/// The order of sources in a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Rank {
+    /// The shell.
+    Shell,
+    /// The tools that list and read MCP resources.
+    McpResources,
+    /// Small built-ins, such as the clock.
+    Utilities,
+    /// The tools that start and steer agents.
+    Collaboration,
+    /// The tools of MCP servers.
+    Mcp,
+    /// Anything else.
+    Extension,
+    /// Tools that a client declared.
+    Dynamic,
+    /// Tools that the provider runs.
+    Hosted,
+}
+
+/// Stands for all that an answer depends on, apart from the step's settings and which capabilities are present.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Revision {
+    state: u64,
+    thread: Option<Arc<str>>,
+}
+
+impl Revision {
+    /// The answer depends on nothing else, and serves every thread.
+    pub const FIXED: Self = Self { state: 0, thread: None };
+
+    /// The answer depends on `state`, and serves every thread. Its tools must then hold nothing of one thread.
+    pub fn shared(state: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        state.hash(&mut hasher);
+        Self { state: hasher.finish(), thread: None }
+    }
+
+    /// The answer depends on `state`, and serves this step's thread only.
+    pub fn of_thread(step: &StepContext, state: impl Hash) -> Self {
+        Self { thread: Some(step.thread().id().into()), ..Self::shared(state) }
+    }
+
+    /// Whether it serves every thread.
+    pub fn is_shared(&self) -> bool {
+        self.thread.is_none()
+    }
+}
+
+/// What one contributor offers for a step.
+#[derive(Default)]
+pub struct Contribution {
+    #[doc(hidden)]
+    pub parts: ContributionParts,
+}
+
+#[doc(hidden)]
+#[derive(Default)]
+pub struct ContributionParts {
+    pub tools: Vec<Arc<dyn ToolExecutor>>,
+    pub hosted: Vec<ToolSpec>,
+    pub withheld: Vec<(ToolName, String)>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Contribution {
+    /// Offers a tool.
+    pub fn add(&mut self, tool: impl ToolExecutor) -> &mut Self {
+        self.add_shared(Arc::new(tool))
+    }
+
+    /// Offers a tool that is kept between steps.
+    pub fn add_shared(&mut self, tool: Arc<dyn ToolExecutor>) -> &mut Self {
+        self.parts.tools.push(tool);
+        self
+    }
+
+    /// Offers a tool if its gate is open, and otherwise records why not.
+    pub fn add_if(&mut self, open: bool, tool: impl ToolExecutor, why_not: impl Into<String>) -> &mut Self {
+        if open { self.add(tool) } else { self.withhold(tool.name(), why_not) }
+    }
+
+    /// Offers a tool that the provider runs itself.
+    pub fn add_hosted(&mut self, spec: impl Into<ToolSpec>) -> &mut Self {
+        self.parts.hosted.push(spec.into());
+        self
+    }
+
+    /// Records that a tool is gated off, so that the plan can say why.
+    pub fn withhold(&mut self, tool: impl Into<ToolName>, reason: impl Into<String>) -> &mut Self {
+        self.parts.withheld.push((tool.into(), reason.into()));
+        self
+    }
+
+    /// Tells the host of a problem.
+    pub fn warn(&mut self, message: impl Into<String>) -> &mut Self {
+        self.parts.diagnostics.push(Diagnostic::warning(message));
+        self
+    }
+}

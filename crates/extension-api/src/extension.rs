@@ -1,0 +1,116 @@
+use std::sync::Arc;
+
+use toolyard_tools::{Capabilities, ToolExecutor};
+
+use crate::{ExposurePolicy, Observer, SurfaceContributor, ToolContributor, ToolHook};
+
+/// Something that a host adds in one line. Every [`ToolContributor`] is one.
+///
+/// Implement it yourself to bring several parts at once.
+///
+/// ```
+/// use toolyard_extension_api::{CallOutcome, Extension, Extensions, NoArguments, Observer, ToolInvocation, tool_fn};
+///
+/// struct Audit;
+///
+/// impl Observer for Audit {
+///     fn call_finished(&self, call: &ToolInvocation, outcome: CallOutcome) {
+///         eprintln!("{} {outcome}", call.tool());
+///     }
+/// }
+///
+/// impl Extension for Audit {
+///     fn install(self, extensions: &mut Extensions) {
+///         let status = tool_fn("audit_status", "Say whether calls are audited.", |_: NoArguments, _| async { Ok(true) });
+///         extensions.tool(status).observer(self);
+///     }
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an extension",
+    note = "implement `ToolContributor` or `Extension` for it; a single tool is added with `.tool(…)`"
+)]
+pub trait Extension {
+    /// Registers its parts.
+    fn install(self, extensions: &mut Extensions);
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: ToolContributor> Extension for C {
+    fn install(self, extensions: &mut Extensions) {
+        extensions.contributor(self);
+    }
+}
+
+/// The parts that extensions have registered.
+#[derive(Clone, Default)]
+pub struct Extensions {
+    #[doc(hidden)]
+    pub parts: ExtensionParts,
+}
+
+#[doc(hidden)]
+#[derive(Clone, Default)]
+pub struct ExtensionParts {
+    /// Each with the name of the extension that added it.
+    pub tools: Vec<(&'static str, Arc<dyn ToolExecutor>)>,
+    pub contributors: Vec<Arc<dyn ToolContributor>>,
+    pub policies: Vec<Arc<dyn ExposurePolicy>>,
+    pub surfaces: Vec<Arc<dyn SurfaceContributor>>,
+    pub hooks: Vec<Arc<dyn ToolHook>>,
+    pub observers: Vec<Arc<dyn Observer>>,
+    pub capabilities: Capabilities,
+    installing: Option<&'static str>,
+}
+
+impl Extensions {
+    /// Installs another extension.
+    pub fn extension<E: Extension>(&mut self, extension: E) -> &mut Self {
+        let outer = self.parts.installing.replace(crate::short_type_name::<E>());
+        extension.install(self);
+        self.parts.installing = outer;
+        self
+    }
+
+    /// Adds a tool that every step has. Its source is named after the extension that adds it, or else `host`.
+    pub fn tool(&mut self, tool: impl ToolExecutor) -> &mut Self {
+        self.parts.tools.push((self.parts.installing.unwrap_or("host"), Arc::new(tool)));
+        self
+    }
+
+    /// Adds a source of tools.
+    pub fn contributor(&mut self, contributor: impl ToolContributor) -> &mut Self {
+        self.parts.contributors.push(Arc::new(contributor));
+        self
+    }
+
+    /// Adds a policy over everyone's tools.
+    pub fn policy(&mut self, policy: impl ExposurePolicy) -> &mut Self {
+        self.parts.policies.push(Arc::new(policy));
+        self
+    }
+
+    /// Adds a source of tools that are about the other tools.
+    pub fn surface(&mut self, surface: impl SurfaceContributor) -> &mut Self {
+        self.parts.surfaces.push(Arc::new(surface));
+        self
+    }
+
+    /// Adds a hook on every call.
+    pub fn hook(&mut self, hook: impl ToolHook) -> &mut Self {
+        self.parts.hooks.push(Arc::new(hook));
+        self
+    }
+
+    /// Adds an observer.
+    pub fn observer(&mut self, observer: impl Observer) -> &mut Self {
+        self.parts.observers.push(Arc::new(observer));
+        self
+    }
+
+    /// Lends a service to every tool, under the type `T`. Name a trait object: `.capability::<dyn Clock>(clock)`.
+    pub fn capability<T: ?Sized + Send + Sync + 'static>(&mut self, capability: Arc<T>) -> &mut Self {
+        self.parts.capabilities.insert(capability);
+        self
+    }
+}

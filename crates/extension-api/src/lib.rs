@@ -1,0 +1,74 @@
+//! Everything that a Toolyard extension author needs: the traits that plug in, and all that they mention.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Write a tool | [`tool_fn`], or [`ToolExecutor`] for full control |
+//! | Offer tools, with gates | [`ToolContributor`] |
+//! | Keep state | [`ExtensionData`], on the session, thread or turn |
+//! | Block or rewrite calls | [`ToolHook`] |
+//! | Watch calls and turns | [`Observer`] |
+//! | Reshape other people's tools | [`ExposurePolicy`], [`SurfaceContributor`] |
+//! | Bundle several of these | [`Extension`] |
+//! | Connect a model | [`ModelClient`] |
+//!
+//! ```
+//! use std::sync::atomic::{AtomicU64, Ordering};
+//! use toolyard_extension_api::{Contribution, JsonSchema, StepContext, ToolContributor, schemars, tool_fn};
+//!
+//! #[derive(serde::Deserialize, JsonSchema)]
+//! struct Add {
+//!     /// How much to add.
+//!     amount: u64,
+//! }
+//!
+//! #[derive(Default)]
+//! struct Total(AtomicU64);
+//!
+//! struct Tally;
+//!
+//! impl ToolContributor for Tally {
+//!     fn contribute(&self, _step: &StepContext, tools: &mut Contribution) {
+//!         tools.add(tool_fn("tally", "Add to this thread's total.", |args: Add, call| async move {
+//!             let total = call.thread().data().get_or_default::<Total>();
+//!             Ok(total.0.fetch_add(args.amount, Ordering::Relaxed).wrapping_add(args.amount))
+//!         }));
+//!     }
+//! }
+//! ```
+
+mod capability;
+mod catalog;
+mod contributor;
+mod extension;
+mod hook;
+mod model;
+mod observer;
+mod planned;
+mod policy;
+mod surface;
+
+pub use async_trait::async_trait;
+pub use capability::{Clock, ContextBudget, OutputStore, SystemClock};
+pub use catalog::Catalog;
+pub use contributor::{Contribution, Rank, Revision, ToolContributor};
+pub use extension::{Extension, Extensions};
+pub use hook::{AfterCall, BeforeCall, HookCall, ToolHook};
+pub use model::{ModelClient, ModelError, ModelErrorKind, ModelStream};
+pub use observer::Observer;
+#[doc(hidden)]
+pub use planned::RuntimeSlot;
+pub use planned::{OmittedTool, PlannedTool};
+pub use policy::{ExposurePolicy, direct_only_namespaces, policy_fn};
+pub use schemars::{self, JsonSchema};
+pub use serde;
+pub use serde_json::{self, json};
+pub use surface::{Placement, SurfaceContributor};
+pub use toolyard_protocol::*;
+pub use toolyard_tools::*;
+
+/// `Clock` for `my_crate::tools::Clock<T>`.
+fn short_type_name<T: ?Sized>() -> &'static str {
+    let path = std::any::type_name::<T>();
+    let path = path.split('<').next().unwrap_or(path);
+    path.rsplit("::").next().unwrap_or(path)
+}

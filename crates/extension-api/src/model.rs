@@ -1,0 +1,102 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use toolyard_protocol::{ModelEvent, ModelInfo, Prompt, ProviderInfo};
+
+/// The events of one response. It ends with [`ModelEvent::Completed`] or an error; dropping it ends the request.
+pub type ModelStream = BoxStream<'static, Result<ModelEvent, ModelError>>;
+
+/// A model behind some API.
+#[async_trait]
+pub trait ModelClient: Send + Sync + 'static {
+    /// What the model can do.
+    fn model(&self) -> &ModelInfo;
+
+    /// What its provider can carry.
+    fn provider(&self) -> &ProviderInfo;
+
+    /// Sends a request.
+    ///
+    /// An error from here is final, so a client does its own retrying until the response opens. An error inside
+    /// the stream is retried by the turn loop, which knows the calls that have already started.
+    async fn stream(&self, prompt: &Prompt) -> Result<ModelStream, ModelError>;
+}
+
+#[async_trait]
+impl<M: ModelClient + ?Sized> ModelClient for Arc<M> {
+    fn model(&self) -> &ModelInfo {
+        (**self).model()
+    }
+
+    fn provider(&self) -> &ProviderInfo {
+        (**self).provider()
+    }
+
+    async fn stream(&self, prompt: &Prompt) -> Result<ModelStream, ModelError> {
+        (**self).stream(prompt).await
+    }
+}
+
+/// Why a request to a model failed. Its message is one line, and never holds a key.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    kind: ModelErrorKind,
+    message: String,
+    retry_after: Option<Duration>,
+}
+
+/// The kinds of [`ModelError`] that call for different handling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ModelErrorKind {
+    /// The server could not be reached.
+    Unreachable,
+    /// The stream broke, fell silent or ended early.
+    BrokenStream,
+    /// The server failed or is overloaded.
+    Server,
+    /// Too many requests for now.
+    RateLimit,
+    /// The account has run out of credit.
+    Quota,
+    /// The key is missing or was refused.
+    Authentication,
+    /// The request does not fit the model's context.
+    ContextOverflow,
+    /// The server refused the request for another reason.
+    InvalidRequest,
+    /// The answer is not what the API documents, or is past a size limit.
+    InvalidResponse,
+}
+
+impl ModelError {
+    /// An error of the given kind.
+    pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None }
+    }
+
+    /// Adds the wait that the server asked for.
+    #[must_use]
+    pub fn with_retry_after(self, wait: Duration) -> Self {
+        Self { retry_after: Some(wait), ..self }
+    }
+
+    /// Its kind.
+    pub fn kind(&self) -> ModelErrorKind {
+        self.kind
+    }
+
+    /// The wait that the server asked for.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
+        use ModelErrorKind::{BrokenStream, RateLimit, Server, Unreachable};
+        matches!(self.kind, Unreachable | BrokenStream | Server | RateLimit)
+    }
+}

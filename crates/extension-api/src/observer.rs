@@ -1,0 +1,46 @@
+use async_trait::async_trait;
+use toolyard_protocol::{CallOutcome, TokenUsage, TurnOutcome};
+use toolyard_tools::{StepContext, ThreadContext, ToolError, ToolInvocation, TurnContext};
+
+/// Follows threads, turns and calls, and can change none of them. Its errors and panics are only warnings.
+#[async_trait]
+pub trait Observer: Send + Sync + 'static {
+    /// Runs once for a thread, before its first plan. This is the place to put state in its data.
+    async fn thread_started(&self, thread: &ThreadContext) -> Result<(), ToolError> {
+        let _ = thread;
+        Ok(())
+    }
+
+    /// Runs once for a turn, before its first plan.
+    async fn turn_started(&self, first_step: &StepContext) -> Result<(), ToolError> {
+        let _ = first_step;
+        Ok(())
+    }
+
+    /// Runs when a response has ended and its provider has said what it cost. Its calls may still be running.
+    async fn tokens_used(&self, step: &StepContext, usage: TokenUsage) -> Result<(), ToolError> {
+        let _ = (step, usage);
+        Ok(())
+    }
+
+    /// Runs when a turn has ended, however it ended.
+    async fn turn_finished(&self, turn: &TurnContext, outcome: TurnOutcome) -> Result<(), ToolError> {
+        let _ = (turn, outcome);
+        Ok(())
+    }
+
+    /// Runs once for every call, before its hooks, even if it is refused or cancelled in the queue. It must not block.
+    fn call_started(&self, call: &ToolInvocation) {
+        let _ = call;
+    }
+
+    /// Runs exactly once for every call that started, after its hooks. It must not block.
+    fn call_finished(&self, call: &ToolInvocation, outcome: CallOutcome) {
+        let _ = (call, outcome);
+    }
+
+    /// Names it in warnings. By default, its type's name.
+    fn name(&self) -> &str {
+        crate::short_type_name::<Self>()
+    }
+}

@@ -1,0 +1,231 @@
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use toolyard_protocol::{Event, EventKind, Feature, History, ModelInfo, StepSettings};
+
+use crate::{Capabilities, ExtensionData};
+
+type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
+
+fn new_id() -> Arc<str> {
+    uuid::Uuid::now_v7().to_string().into()
+}
+
+/// Describes a thread before it starts. A planner hands one out with its extensions' capabilities in it.
+#[must_use]
+pub struct ThreadBuilder(ThreadState);
+
+struct ThreadState {
+    id: Arc<str>,
+    session: ExtensionData,
+    data: ExtensionData,
+    capabilities: Capabilities,
+    listeners: Vec<Listener>,
+    polluted: AtomicBool,
+}
+
+impl ThreadBuilder {
+    #[doc(hidden)]
+    pub fn new(session: ExtensionData, capabilities: Capabilities) -> Self {
+        let (data, polluted) = Default::default();
+        Self(ThreadState { id: new_id(), session, data, capabilities, listeners: Vec::new(), polluted })
+    }
+
+    /// Sets the id, in place of a new UUID.
+    pub fn id(mut self, id: impl Into<Arc<str>>) -> Self {
+        self.0.id = id.into();
+        self
+    }
+
+    /// Lends a service to this thread's tools.
+    pub fn capability<T: ?Sized + Send + Sync + 'static>(mut self, capability: Arc<T>) -> Self {
+        self.0.capabilities.insert(capability);
+        self
+    }
+
+    /// Puts a value in the thread's data.
+    pub fn data<T: Send + Sync + 'static>(self, value: T) -> Self {
+        self.0.data.insert(value);
+        self
+    }
+
+    /// Adds a listener to the thread's events. It is called on the task that emits, so it must not block.
+    pub fn on_event(mut self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.0.listeners.push(Arc::new(listener));
+        self
+    }
+
+    /// Makes the thread's context.
+    pub fn build(self) -> ThreadContext {
+        ThreadContext(Arc::new(self.0))
+    }
+}
+
+/// What lasts for a whole conversation. Clones share it.
+#[derive(Clone)]
+pub struct ThreadContext(Arc<ThreadState>);
+
+impl ThreadContext {
+    /// The thread's id.
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    /// State of this thread.
+    pub fn data(&self) -> &ExtensionData {
+        &self.0.data
+    }
+
+    /// State shared by all threads of one agent or planner.
+    pub fn session_data(&self) -> &ExtensionData {
+        &self.0.session
+    }
+
+    /// The services lent to this thread.
+    pub fn capabilities(&self) -> &Capabilities {
+        &self.0.capabilities
+    }
+
+    /// Whether outside text has entered the thread, so that it should not be remembered as the user's.
+    ///
+    /// Outputs set this only under [`Feature::EXTERNAL_CONTEXT_POLLUTES_MEMORY`].
+    pub fn is_memory_polluted(&self) -> bool {
+        self.0.polluted.load(Ordering::Acquire)
+    }
+
+    /// Records that outside text has entered the thread. This cannot be undone.
+    pub fn mark_memory_polluted(&self) {
+        self.0.polluted.store(true, Ordering::Release);
+    }
+
+    /// Begins a turn: everything from one input of the user to the model's answer.
+    pub fn turn(&self) -> TurnContext {
+        TurnContext(Arc::new(TurnState {
+            thread: self.clone(),
+            id: new_id(),
+            data: ExtensionData::default(),
+        }))
+    }
+}
+
+/// What lasts for one turn. Clones share it.
+#[derive(Clone)]
+pub struct TurnContext(Arc<TurnState>);
+
+struct TurnState {
+    thread: ThreadContext,
+    id: Arc<str>,
+    data: ExtensionData,
+}
+
+impl TurnContext {
+    /// The turn's id.
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    /// Its thread.
+    pub fn thread(&self) -> &ThreadContext {
+        &self.0.thread
+    }
+
+    /// State of this turn.
+    pub fn data(&self) -> &ExtensionData {
+        &self.0.data
+    }
+
+    /// Captures a step: one request to the model and the calls that come back.
+    pub fn step(&self, settings: impl Into<Arc<StepSettings>>, history: History) -> StepContext {
+        StepContext { turn: self.clone(), settings: settings.into(), history }
+    }
+
+    /// Tells the host something that belongs to no call.
+    pub fn emit(&self, kind: impl Into<EventKind>) {
+        self.emit_for(None, kind.into());
+    }
+
+    #[doc(hidden)]
+    pub fn emit_for(&self, call_id: Option<Arc<str>>, kind: EventKind) {
+        let thread = &self.0.thread.0;
+        let mut event = Event::new(Arc::clone(&thread.id), Arc::clone(&self.0.id), kind);
+        event.call_id = call_id;
+        for listener in &thread.listeners {
+            // A listener's panic must not cost a call its output.
+            let _ = catch_unwind(AssertUnwindSafe(|| listener(&event)));
+        }
+    }
+}
+
+/// A snapshot of one step. A call sees the step that advertised it, however late it runs.
+#[derive(Clone)]
+pub struct StepContext {
+    turn: TurnContext,
+    settings: Arc<StepSettings>,
+    history: History,
+}
+
+impl StepContext {
+    /// Its thread.
+    pub fn thread(&self) -> &ThreadContext {
+        self.turn.thread()
+    }
+
+    /// Its turn.
+    pub fn turn(&self) -> &TurnContext {
+        &self.turn
+    }
+
+    /// The model, provider, features, role, mode and environments.
+    pub fn settings(&self) -> &StepSettings {
+        &self.settings
+    }
+
+    /// The model.
+    pub fn model(&self) -> &ModelInfo {
+        &self.settings.model
+    }
+
+    /// Whether a feature is on.
+    pub fn enabled(&self, feature: Feature) -> bool {
+        self.settings.features.enabled(feature)
+    }
+
+    /// The conversation as it was when the step began.
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// A service of the host or of another extension, such as `dyn Clock`.
+    pub fn capability<T: ?Sized + Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+        self.thread().capabilities().get()
+    }
+}
+
+impl fmt::Debug for ThreadBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ThreadBuilder").field("id", &self.0.id).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for ThreadContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ThreadContext").field("id", &self.id()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for TurnContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TurnContext")
+            .field("thread", self.thread())
+            .field("id", &self.id())
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for StepContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StepContext").field("turn", &self.turn).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,62 @@
+use serde_json::{Value, json};
+use toolyard_protocol::{PayloadKind, ToolPayload};
+
+use crate::{FunctionCallError, ToolInvocation};
+
+/// A call as hooks see it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct HookInput {
+    /// The flat name that matchers test: `name` or `namespace__name`, unless the tool chooses another.
+    pub name: String,
+    /// Other names that match.
+    pub aliases: Vec<String>,
+    /// A function's arguments, `{"input": …}` for a freeform tool, or `{"query": …, "limit": …}` for a search.
+    pub input: Value,
+    /// Set by a tool that only continues a call which pre hooks have already seen.
+    pub skip_pre_hooks: bool,
+}
+
+impl HookInput {
+    /// A view under a name and with an input of the tool's choosing.
+    pub fn new(name: impl Into<String>, input: Value) -> Self {
+        Self { name: name.into(), aliases: Vec::new(), input, skip_pre_hooks: false }
+    }
+
+    /// The default view of a call.
+    pub fn of(call: &ToolInvocation) -> Self {
+        let tool = call.tool();
+        let name = match tool.namespace() {
+            Some(namespace) => format!("{namespace}__{}", tool.name()),
+            None => tool.name().to_owned(),
+        };
+        let input = match call.payload() {
+            ToolPayload::Function { arguments } => serde_json::from_str(arguments).unwrap_or_default(),
+            ToolPayload::ToolSearch { query, limit } => json!({"query": query, "limit": limit}),
+            other => json!({"input": other.text()}),
+        };
+        Self::new(name, input)
+    }
+
+    /// The inverse of [`Self::of`].
+    pub(crate) fn payload_from(kind: PayloadKind, input: Value) -> Result<ToolPayload, FunctionCallError> {
+        let text = |key: &str| {
+            let missing =
+                format!("Tool call blocked: a hook rewrote its input to one without the string `{key}`.");
+            input
+                .get(key)
+                .and_then(Value::as_str)
+                .map(str::to_owned)
+                .ok_or(FunctionCallError::respond(missing))
+        };
+        Ok(match kind {
+            PayloadKind::Function => ToolPayload::Function { arguments: input.to_string() },
+            PayloadKind::ToolSearch => {
+                let limit =
+                    input.get("limit").and_then(Value::as_u64).and_then(|limit| limit.try_into().ok());
+                ToolPayload::ToolSearch { query: text("query")?, limit }
+            }
+            _ => ToolPayload::Custom { input: text("input")? },
+        })
+    }
+}

@@ -1,0 +1,141 @@
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use toolyard_protocol::{CallSource, EventKind, ToolName, ToolPayload, TruncationPolicy};
+
+use crate::{
+    CancellationToken, FunctionCallError, NestedCall, NestedDispatcher, NestedResult, StepContext,
+    ThreadContext, TurnContext,
+};
+
+/// All that one call needs. Clones are cheap.
+#[derive(Clone)]
+pub struct ToolInvocation {
+    step: StepContext,
+    call_id: Arc<str>,
+    tool: ToolName,
+    source: CallSource,
+    payload: Arc<ToolPayload>,
+    cancellation: CancellationToken,
+    output_limit: TruncationPolicy,
+    dispatcher: Arc<dyn NestedDispatcher>,
+}
+
+impl ToolInvocation {
+    #[doc(hidden)]
+    #[expect(clippy::too_many_arguments, reason = "only the call runtime makes one")]
+    pub fn new(
+        step: StepContext,
+        call_id: Arc<str>,
+        tool: ToolName,
+        source: CallSource,
+        payload: ToolPayload,
+        cancellation: CancellationToken,
+        output_limit: TruncationPolicy,
+        dispatcher: Arc<dyn NestedDispatcher>,
+    ) -> Self {
+        Self {
+            step,
+            call_id,
+            tool,
+            source,
+            payload: Arc::new(payload),
+            cancellation,
+            output_limit,
+            dispatcher,
+        }
+    }
+
+    /// The same call with another payload, for a tool that wraps another.
+    #[must_use]
+    pub fn with_payload(&self, payload: ToolPayload) -> Self {
+        Self { payload: Arc::new(payload), ..self.clone() }
+    }
+
+    /// The call's id, unique in its thread.
+    pub fn call_id(&self) -> &str {
+        &self.call_id
+    }
+
+    /// The name that was called.
+    pub fn tool(&self) -> &ToolName {
+        &self.tool
+    }
+
+    /// Who called.
+    pub fn source(&self) -> &CallSource {
+        &self.source
+    }
+
+    /// What was sent.
+    pub fn payload(&self) -> &ToolPayload {
+        &self.payload
+    }
+
+    /// A function's arguments as a type. The error names the field, and is meant for the model.
+    pub fn arguments<A: DeserializeOwned>(&self) -> Result<A, FunctionCallError> {
+        let mut json = serde_json::Deserializer::from_str(self.payload.text());
+        serde_path_to_error::deserialize(&mut json).map_err(|error| {
+            let field = match error.path().to_string() {
+                path if path == "." => String::new(),
+                path => format!("`{path}`: "),
+            };
+            FunctionCallError::respond(format!(
+                "failed to parse function arguments: {field}{}",
+                error.inner()
+            ))
+        })
+    }
+
+    /// The step that advertised the tool: its model, features and history.
+    pub fn step(&self) -> &StepContext {
+        &self.step
+    }
+
+    /// The call's turn.
+    pub fn turn(&self) -> &TurnContext {
+        self.step.turn()
+    }
+
+    /// The call's thread, with the thread's and the session's data.
+    pub fn thread(&self) -> &ThreadContext {
+        self.step.thread()
+    }
+
+    /// A service of the host or of another extension, such as `dyn Clock`.
+    pub fn capability<T: ?Sized + Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+        self.step.capability()
+    }
+
+    /// Fires when the call is cancelled or times out, and at the latest when its turn ends.
+    pub fn cancellation(&self) -> &CancellationToken {
+        &self.cancellation
+    }
+
+    /// How much of the output the model will be shown.
+    pub fn output_limit(&self) -> TruncationPolicy {
+        self.output_limit
+    }
+
+    /// Tells the host something about this call.
+    pub fn emit(&self, kind: impl Into<EventKind>) {
+        self.turn().emit_for(Some(Arc::clone(&self.call_id)), kind.into());
+    }
+
+    /// Calls another tool of this step through the whole pipeline: gate, hooks, checks and observers.
+    ///
+    /// The call is queued at once, at a gate of its own, so it never waits for this one. Hidden and model-only tools
+    /// are refused.
+    pub fn call_tool(&self, call: NestedCall) -> NestedResult {
+        self.dispatcher.submit(self, call)
+    }
+}
+
+impl fmt::Debug for ToolInvocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut call = f.debug_struct("ToolInvocation");
+        call.field("call_id", &self.call_id).field("tool", &self.tool).field("source", &self.source);
+        call.finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,41 @@
+//! What a Toolyard tool is: an executor that turns an invocation into an output.
+//!
+//! Extension authors get all of this through `toolyard-extension-api`.
+//!
+//! ```
+//! use toolyard_tools::{ToolExecutor, tool_fn};
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Parse {
+//!     /// Decimal digits.
+//!     text: String,
+//! }
+//!
+//! let tool = tool_fn("parse", "Read a number.", |args: Parse, _call| async move { Ok(args.text.parse::<u32>()?) });
+//! assert_eq!(tool.spec().functions()[0].parameters["required"][0], "text");
+//! ```
+
+mod context;
+mod data;
+mod error;
+mod executor;
+mod hook_input;
+mod invocation;
+mod nested;
+mod output;
+mod schema;
+mod truncate;
+mod typed;
+
+pub use context::{StepContext, ThreadBuilder, ThreadContext, TurnContext};
+pub use data::{Capabilities, ExtensionData};
+pub use error::{FunctionCallError, ToolError};
+pub use executor::{ArgumentConsumer, Concurrency, OnCancel, SearchInfo, ToolExecutor, ToolExposure};
+pub use hook_input::HookInput;
+pub use invocation::ToolInvocation;
+pub use nested::{NestedCall, NestedDispatcher, NestedResult};
+pub use output::ToolOutput;
+pub use schema::{SchemaCheck, SchemaError, input_schema_for, output_schema_for, strict_mode_fault};
+pub use tokio_util::sync::CancellationToken;
+pub use truncate::{cut_middle, join_cut, preview};
+pub use typed::{IntoToolOutput, NoArguments, TypedTool, tool_fn};

@@ -1,0 +1,42 @@
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+use toolyard_protocol::ToolName;
+
+use crate::{FunctionCallError, ToolInvocation};
+
+/// The typed result of a nested call. Dropping the future cancels the call.
+pub type NestedResult = BoxFuture<'static, Result<Value, FunctionCallError>>;
+
+/// A call that a running tool makes, through [`ToolInvocation::call_tool`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct NestedCall {
+    /// The tool to call.
+    pub tool: ToolName,
+    /// An object (or null) for a function, a string for a freeform tool.
+    pub input: Value,
+    /// The script's cell, if a script makes the call.
+    pub cell_id: Option<Arc<str>>,
+}
+
+impl NestedCall {
+    /// A call that belongs to no cell.
+    pub fn new(tool: impl Into<ToolName>, input: Value) -> Self {
+        Self { tool: tool.into(), input, cell_id: None }
+    }
+
+    /// Names the script's cell.
+    #[must_use]
+    pub fn in_cell(self, cell_id: impl Into<Arc<str>>) -> Self {
+        Self { cell_id: Some(cell_id.into()), ..self }
+    }
+}
+
+/// Runs nested calls. The call runtime implements it.
+#[doc(hidden)]
+pub trait NestedDispatcher: Send + Sync {
+    /// Queues `call` before it returns, so that calls pass the gate in the order in which they were made.
+    fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedResult;
+}

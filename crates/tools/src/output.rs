@@ -1,0 +1,213 @@
+use serde_json::Value;
+use toolyard_protocol::{
+    ContentItem, HistoryEntry, OutputBody, PayloadKind, ResponseItem, ToolList, ToolSearchOutput, ToolSpec,
+    TruncationPolicy,
+};
+
+use crate::error::FAILURE_MARKER;
+use crate::truncate::{cut_parts, preview, size_in_unit};
+
+/// What a call produced, with a view of it for each reader: the model, a script, post hooks and the log.
+///
+/// ```
+/// use serde_json::json;
+/// use toolyard_tools::ToolOutput;
+///
+/// let output = ToolOutput::text("3 rows").with_value(json!({"rows": 3}));
+/// assert_eq!(output.model_text(), "3 rows");
+/// assert_eq!(output.value()["rows"], 3);
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct ToolOutput {
+    parts: Vec<ContentItem>,
+    found: Option<Vec<Value>>,
+    header: String,
+    value: Option<Value>,
+    hook_view: Option<Value>,
+    success: bool,
+    external_context: bool,
+    already_cut: bool,
+}
+
+impl ToolOutput {
+    /// Text. A script gets it as a string.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::content(vec![ContentItem::text(text)])
+    }
+
+    /// A value. The model reads it as compact JSON.
+    pub fn json(value: Value) -> Self {
+        Self::text(value.to_string()).with_value(value)
+    }
+
+    /// Text and images.
+    pub fn content(parts: Vec<ContentItem>) -> Self {
+        Self {
+            parts,
+            found: None,
+            header: String::new(),
+            value: None,
+            hook_view: None,
+            success: true,
+            external_context: false,
+            already_cut: false,
+        }
+    }
+
+    /// The result of a tool search: specs that the model can load. Only functions can be results.
+    pub fn found_tools(specs: impl IntoIterator<Item = ToolSpec>) -> Self {
+        let loadable = specs.into_iter().filter(|spec| !spec.functions().is_empty()).map(|mut spec| {
+            spec.functions_mut().iter_mut().for_each(|function| function.defer_loading = true);
+            spec
+        });
+        let specs = ToolList::merge_namespaces(loadable);
+        let names: Vec<_> =
+            specs.iter().flat_map(ToolSpec::tool_names).map(|name| name.to_string()).collect();
+        let found: Vec<_> = specs.iter().filter_map(|spec| serde_json::to_value(spec).ok()).collect();
+        Self { found: Some(found), ..Self::text(names.join(", ")) }
+    }
+
+    /// Sets what a script receives. It should fit the tool's output schema.
+    pub fn with_value(self, value: Value) -> Self {
+        Self { value: Some(value), ..self }
+    }
+
+    /// Sets what post hooks see, in place of [`Self::value`].
+    pub fn with_hook_view(self, view: Value) -> Self {
+        Self { hook_view: Some(view), ..self }
+    }
+
+    /// Puts a short text before what the model reads. It is never cut, and scripts and hooks do not see it.
+    pub fn with_header(self, header: impl Into<String>) -> Self {
+        Self { header: header.into(), ..self }
+    }
+
+    /// Declares that it holds text from outside, such as a web page.
+    pub fn with_external_context(self) -> Self {
+        Self { external_context: true, ..self }
+    }
+
+    /// Declares that the tool has kept to [`ToolInvocation::output_limit`](crate::ToolInvocation::output_limit)
+    /// itself, as one must whose whole output does not fit in memory. It is then not cut a second time.
+    pub fn already_cut(self) -> Self {
+        Self { already_cut: true, ..self }
+    }
+
+    /// Makes it a failure in someone else's words. The model reads it after a marker, and a script still gets its value.
+    pub fn failed(self) -> Self {
+        let header = format!("{FAILURE_MARKER}{}", self.header);
+        Self { header, ..self.unsuccessful() }
+    }
+
+    /// Makes it a failure whose own text says so. A script still gets its value.
+    pub fn unsuccessful(self) -> Self {
+        Self { success: false, ..self }
+    }
+
+    /// Whether the call succeeded.
+    pub fn is_success(&self) -> bool {
+        self.success
+    }
+
+    /// Whether it holds text from outside.
+    pub fn has_external_context(&self) -> bool {
+        self.external_context
+    }
+
+    /// The text that the model reads, before any cut.
+    pub fn model_text(&self) -> String {
+        format!("{}{}", self.header, self.body_text())
+    }
+
+    /// What a script receives: the value that was set, or else the text.
+    pub fn value(&self) -> Value {
+        match (&self.value, &self.found) {
+            (Some(value), _) => value.clone(),
+            (None, Some(found)) => found.as_slice().into(),
+            (None, None) => self.body_text().into(),
+        }
+    }
+
+    /// What post hooks see.
+    pub fn hook_view(&self) -> Value {
+        self.hook_view.clone().unwrap_or_else(|| self.value())
+    }
+
+    /// The text, cut to the size that logs and events carry.
+    pub fn log_preview(&self) -> String {
+        let images = self.parts.iter().filter(|part| matches!(part, ContentItem::InputImage(_)));
+        let mut text = preview(&self.model_text());
+        for _ in images {
+            text.push_str("[image]");
+        }
+        text
+    }
+
+    /// Replaces what the model reads, and keeps the value that a script receives.
+    pub fn with_model_text(mut self, text: impl Into<String>) -> Self {
+        let value = self.value.take().unwrap_or_else(|| self.value());
+        let replaced = Self::text(text).with_value(value);
+        Self { success: self.success, external_context: self.external_context, ..replaced }
+    }
+
+    /// Whether [`Self::into_entry`] will cut it.
+    #[doc(hidden)]
+    pub fn exceeds(&self, limit: TruncationPolicy) -> bool {
+        !self.already_cut && self.found.is_none() && self.text_bytes() > limit.max_bytes()
+    }
+
+    /// What enters the history. `hint` tells the model where the whole of a cut output is.
+    #[doc(hidden)]
+    pub fn into_entry(
+        mut self,
+        kind: PayloadKind,
+        call_id: &str,
+        limit: TruncationPolicy,
+        hint: Option<&str>,
+    ) -> HistoryEntry {
+        if self.exceeds(limit) {
+            let total = self.text_bytes();
+            cut_parts(&mut self.parts, total, limit);
+            let hint = hint.map(|hint| format!(" {hint}")).unwrap_or_default();
+            let trailer = format!("\n[The whole output has {}.{hint}]", size_in_unit(total as u64, limit));
+            match self.parts.last_mut() {
+                Some(ContentItem::InputText(last)) => last.text.push_str(&trailer),
+                _ => self.parts.push(ContentItem::text(trailer)),
+            }
+        }
+        let mut entry = if kind == PayloadKind::ToolSearch {
+            let note = self.found.is_none().then(|| self.model_text());
+            let tools = self.found.filter(|_| self.success).unwrap_or_default();
+            let mut entry = HistoryEntry::new(ResponseItem::ToolSearchOutput(ToolSearchOutput::completed(
+                call_id, tools,
+            )));
+            entry.note = note;
+            entry
+        } else {
+            match self.parts.as_mut_slice() {
+                _ if self.header.is_empty() => {}
+                [ContentItem::InputText(only)] => only.text.insert_str(0, &self.header),
+                _ => self.parts.insert(0, ContentItem::text(self.header)),
+            }
+            HistoryEntry::new(ResponseItem::output(kind, call_id, OutputBody::from(self.parts)))
+        };
+        entry.failed = !self.success;
+        entry
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().filter_map(|part| match part {
+            ContentItem::InputText(content) | ContentItem::OutputText(content) => Some(content.text.as_str()),
+            _ => None,
+        })
+    }
+
+    fn text_bytes(&self) -> usize {
+        self.texts().map(str::len).sum()
+    }
+
+    fn body_text(&self) -> String {
+        self.texts().collect::<Vec<_>>().join("\n")
+    }
+}

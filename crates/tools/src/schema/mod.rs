@@ -1,0 +1,10 @@
+//! JSON Schemas: deriving them from types, and holding values to them.
+
+mod check;
+mod derive;
+mod normalize;
+mod strict;
+
+pub use check::{SchemaCheck, SchemaError};
+pub use derive::{input_schema_for, output_schema_for};
+pub use strict::strict_mode_fault;
