@@ -1,0 +1,173 @@
+//! The SQLite file: made by the first write, checked in every transaction, and used off the async threads.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+
+use crate::GoalError;
+
+/// `TYGL`. With the version, it tells our files from other programs'.
+const APPLICATION_ID: i32 = 0x5459_474C;
+const VERSION: i32 = 1;
+/// How long to wait for another process's transaction.
+const LOCK_WAIT: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub(crate) struct Database {
+    /// `None` in memory.
+    path: Option<PathBuf>,
+    connection: Mutex<Option<Connection>>,
+}
+
+/// A [`GoalError`] that does not know its path yet.
+enum Fault {
+    Newer(i32),
+    Foreign,
+    Sqlite(rusqlite::Error),
+    System(Box<dyn Error + Send + Sync>),
+}
+
+impl Database {
+    pub(crate) fn in_memory() -> Self {
+        Self { path: None, connection: Mutex::default() }
+    }
+
+    pub(crate) fn open(path: &Path) -> Result<Self, GoalError> {
+        // Absolute, because the file may be made much later, and so that SQLite sees no `:memory:` or URI in it.
+        let absolute = std::path::absolute(path);
+        let path =
+            absolute.map_err(|error| GoalError::Unavailable { path: path.into(), cause: error.into() })?;
+        let database = Self { path: Some(path), connection: Mutex::default() };
+        // Start-up does not wait for a lock: the next transaction makes the same checks.
+        match database.read_now(Duration::ZERO, |db| db.prepare("SELECT id FROM goals").map(|_| Some(()))) {
+            Err(Fault::Sqlite(error)) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                Ok(database)
+            }
+            Err(fault) => Err(database.explain(fault)),
+            Ok(_) => Ok(database),
+        }
+    }
+
+    /// Runs a query. Gives `None` if nothing has ever been written.
+    pub(crate) async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<Option<T>> + Send + 'static,
+    ) -> Result<Option<T>, GoalError> {
+        self.off_thread(|database| database.read_now(LOCK_WAIT, query)).await
+    }
+
+    /// Makes a change, whole or not at all, while no other process can.
+    pub(crate) async fn write<T: Send + 'static>(
+        self: &Arc<Self>,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, GoalError> {
+        self.off_thread(|database| database.write_now(change)).await
+    }
+
+    async fn off_thread<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, GoalError> {
+        let database = Arc::clone(self);
+        let done = tokio::task::spawn_blocking(move || work(&database)).await;
+        done.unwrap_or_else(|error| Err(Fault::System(error.into()))).map_err(|fault| self.explain(fault))
+    }
+
+    fn read_now<T>(
+        &self,
+        wait: Duration,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<Option<T>>,
+    ) -> Result<Option<T>, Fault> {
+        if let Some(path) = &self.path
+            && !path.try_exists()?
+        {
+            return Ok(None);
+        }
+        self.transaction(TransactionBehavior::Deferred, wait, |db| {
+            Ok(if is_blank(db)? { None } else { query(db)? })
+        })
+    }
+
+    fn write_now<T>(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Fault> {
+        if let Some(folder) = self.path.as_deref().and_then(Path::parent) {
+            std::fs::create_dir_all(folder)?;
+        }
+        self.transaction(TransactionBehavior::Immediate, LOCK_WAIT, |db| {
+            if is_blank(db)? {
+                db.execute_batch(include_str!("schema.sql"))?;
+                db.pragma_update(None, "application_id", APPLICATION_ID)?;
+                db.pragma_update(None, "user_version", VERSION)?;
+            }
+            Ok(change(db)?)
+        })
+    }
+
+    fn transaction<T>(
+        &self,
+        behavior: TransactionBehavior,
+        wait: Duration,
+        work: impl FnOnce(&Connection) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let connection = match &mut *slot {
+            Some(connection) => connection,
+            empty => empty.insert(self.connect()?),
+        };
+        connection.busy_timeout(wait)?;
+        let transaction = connection.transaction_with_behavior(behavior)?;
+        let result = work(&transaction)?;
+        transaction.commit()?;
+        Ok(result)
+    }
+
+    fn connect(&self) -> rusqlite::Result<Connection> {
+        let Some(path) = &self.path else { return Connection::open_in_memory() };
+        let connection = Connection::open(path)?;
+        // Otherwise, merely closing another program's write-ahead-log database would rewrite it.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        Ok(connection)
+    }
+
+    fn explain(&self, fault: Fault) -> GoalError {
+        let path = self.path.clone().unwrap_or_else(|| "(in memory)".into());
+        match fault {
+            Fault::Newer(version) => GoalError::Newer { path, version },
+            Fault::Foreign => GoalError::Foreign { path },
+            Fault::System(cause) => GoalError::Unavailable { path, cause },
+            Fault::Sqlite(error) => match error.sqlite_error_code() {
+                // `Unknown` is a missing table or column, and `None` a value that the format does not allow.
+                Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::Unknown) | None => {
+                    GoalError::Damaged { path, cause: error.into() }
+                }
+                Some(_) => GoalError::Unavailable { path, cause: error.into() },
+            },
+        }
+    }
+}
+
+/// Whether the database is still empty. It fails unless it is that, or ours in this version.
+fn is_blank(db: &Connection) -> Result<bool, Fault> {
+    let pragma = |name| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+    match (pragma("application_id")?, pragma("user_version")?) {
+        (APPLICATION_ID, VERSION) => Ok(false),
+        (APPLICATION_ID, version) if version > VERSION => Err(Fault::Newer(version)),
+        (0, 0) if !db.prepare("SELECT 1 FROM sqlite_schema")?.exists([])? => Ok(true),
+        _ => Err(Fault::Foreign),
+    }
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error)
+    }
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        Self::System(error.into())
+    }
+}
