@@ -1,0 +1,175 @@
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value;
+use toolyard_extension_api::{History, HistoryEntry, MessageRole, Prompt, ResponseItem, ToolName, ToolSpec};
+
+use crate::fail;
+
+/// A request that a scripted model or server received. Clones share it.
+///
+/// Accessors that a test asserts on panic with what the request does hold, in place of returning `None`.
+#[derive(Clone)]
+pub struct Request(Arc<Inner>);
+
+struct Inner {
+    prompt: Prompt,
+    http: Option<Http>,
+}
+
+pub(crate) struct Http {
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) body: Value,
+}
+
+impl Request {
+    pub(crate) fn new(prompt: Prompt, http: Option<Http>) -> Self {
+        Self(Arc::new(Inner { prompt, http }))
+    }
+
+    /// The whole request. One that came over HTTP is as it was on the wire, so lowered names stay lowered.
+    pub fn prompt(&self) -> &Prompt {
+        &self.0.prompt
+    }
+
+    /// The conversation.
+    pub fn history(&self) -> &History {
+        &self.0.prompt.input
+    }
+
+    /// The conversation's items, oldest first.
+    pub fn items(&self) -> Vec<ResponseItem> {
+        self.history().items().cloned().collect()
+    }
+
+    /// One short line for each item, to assert on order: `user: Hi`, `call call_1 ping`, `output call_1`.
+    pub fn outline(&self) -> Vec<String> {
+        self.history().items().map(outline).collect()
+    }
+
+    /// The tools on offer, as `tool` or `namespace.tool`, in the request's order.
+    pub fn tool_names(&self) -> Vec<String> {
+        self.0.prompt.tools.iter().flat_map(ToolSpec::tool_names).map(|name| name.to_string()).collect()
+    }
+
+    /// Whether this tool is on offer.
+    pub fn offers(&self, tool: impl Into<ToolName>) -> bool {
+        let tool = tool.into();
+        self.0.prompt.tools.iter().any(|spec| spec.tool_names().contains(&tool))
+    }
+
+    /// The text of the user's last message. Empty if there is none.
+    pub fn user_text(&self) -> String {
+        let last = self.history().items().rev().find_map(|item| match item {
+            ResponseItem::Message(message) if message.role == MessageRole::User => Some(message.text()),
+            _ => None,
+        });
+        last.unwrap_or_default()
+    }
+
+    /// The text of every output, oldest first.
+    pub fn outputs(&self) -> Vec<String> {
+        self.output_entries().map(output_text).collect()
+    }
+
+    /// The text of a call's output. For a search, the tools found as JSON, or why it failed.
+    ///
+    /// # Panics
+    /// If there is no such output.
+    #[track_caller]
+    pub fn output(&self, call_id: &str) -> String {
+        output_text(self.output_entry(call_id))
+    }
+
+    /// A call's output, read as JSON.
+    ///
+    /// # Panics
+    /// If there is no such output, or it is not JSON.
+    #[track_caller]
+    pub fn output_json(&self, call_id: &str) -> Value {
+        let text = self.output(call_id);
+        match serde_json::from_str(&text) {
+            Ok(value) => value,
+            Err(error) => fail(format!("the output of `{call_id}` is not JSON ({error}): {text}")),
+        }
+    }
+
+    /// Whether a call failed, was blocked or was aborted.
+    ///
+    /// # Panics
+    /// If there is no such output, or the request came over an API that has no flag for failure.
+    #[track_caller]
+    pub fn failed(&self, call_id: &str) -> bool {
+        if self.0.http.is_some() {
+            fail("the Responses API has no flag for failure: assert on `output` instead");
+        }
+        self.output_entry(call_id).failed
+    }
+
+    /// A call's output, with its images and flags.
+    ///
+    /// # Panics
+    /// If there is no such output.
+    #[track_caller]
+    pub fn output_entry(&self, call_id: &str) -> &HistoryEntry {
+        match self.output_entries().find(|entry| entry.item.call_id() == Some(call_id)) {
+            Some(entry) => entry,
+            None => fail(format!(
+                "the request has no output for `{call_id}`. It holds:\n  {}",
+                self.outline().join("\n  ")
+            )),
+        }
+    }
+
+    /// The JSON body of a request that came over HTTP. Null for one made in process.
+    pub fn body(&self) -> &Value {
+        self.0.http.as_ref().map_or(&Value::Null, |http| &http.body)
+    }
+
+    /// An HTTP header, by its name in any letter case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let mut headers = self.0.http.as_ref()?.headers.iter();
+        headers.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    fn output_entries(&self) -> impl Iterator<Item = &HistoryEntry> {
+        self.history().iter().filter(|entry| entry.item.output_kind().is_some())
+    }
+}
+
+fn output_text(entry: &HistoryEntry) -> String {
+    match &entry.item {
+        ResponseItem::FunctionCallOutput(output) | ResponseItem::CustomToolCallOutput(output) => {
+            output.output.text()
+        }
+        ResponseItem::ToolSearchOutput(output) => {
+            entry.note.clone().unwrap_or_else(|| Value::from(output.tools.as_slice()).to_string())
+        }
+        _ => String::new(),
+    }
+}
+
+fn outline(item: &ResponseItem) -> String {
+    let id = item.call_id().unwrap_or_default();
+    if let Some(tool) = item.tool_name() {
+        return format!("call {id} {tool}");
+    }
+    if item.output_kind().is_some() {
+        return format!("output {id}");
+    }
+    let json = serde_json::to_value(item).unwrap_or_default();
+    match item {
+        ResponseItem::Message(message) => {
+            format!("{}: {}", json["role"].as_str().unwrap_or_default(), message.text())
+        }
+        _ => json["type"].as_str().unwrap_or("unknown").to_owned(),
+    }
+}
+
+/// Leaves the headers out, since they may hold a key.
+impl fmt::Debug for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut request = f.debug_struct("Request");
+        request.field("tools", &self.tool_names()).field("items", &self.outline()).finish_non_exhaustive()
+    }
+}
