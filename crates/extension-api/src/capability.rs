@@ -31,9 +31,12 @@ impl Clock for SystemClock {
 }
 
 /// The thread's context window. The agent lends one to every thread.
+#[async_trait]
 pub trait ContextBudget: Send + Sync + 'static {
     /// The tokens left before the context counts as full. `None` if no limit applies.
-    fn tokens_left(&self) -> Option<u64>;
+    ///
+    /// While a response is streaming, this waits to learn what it cost.
+    async fn tokens_left(&self) -> Option<u64>;
 
     /// Asks that the next request start a new window, without the conversation so far.
     fn request_new_window(&self);

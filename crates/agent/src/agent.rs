@@ -1,0 +1,173 @@
+use std::fmt;
+use std::sync::Arc;
+
+use toolyard_core::{Limits, Planner, PlannerBuilder};
+use toolyard_extension_api::{
+    CollaborationMode, ExposurePolicy, Extension, ModelClient, Observer, Role, StepSettings, ToolExecutor,
+    ToolHook,
+};
+
+use crate::{Thread, ThreadOptions};
+
+/// A model with its extensions. It holds no conversation: each [`Thread`] does. Clones share it.
+#[derive(Clone)]
+pub struct Agent {
+    pub(crate) planner: Planner,
+    pub(crate) setup: Setup,
+}
+
+/// What a thread inherits from its agent, and may change.
+#[derive(Clone)]
+pub(crate) struct Setup {
+    pub(crate) model: Arc<dyn ModelClient>,
+    pub(crate) settings: Arc<StepSettings>,
+    pub(crate) instructions: Option<Arc<str>>,
+    pub(crate) max_steps: u32,
+}
+
+impl Setup {
+    pub(crate) fn settings_mut(&mut self) -> &mut StepSettings {
+        Arc::make_mut(&mut self.settings)
+    }
+
+    pub(crate) fn set_model(&mut self, model: impl ModelClient) {
+        let settings = self.settings_mut();
+        settings.model = model.model().clone();
+        settings.provider = model.provider().clone();
+        self.model = Arc::new(model);
+    }
+}
+
+impl Agent {
+    /// Starts with a model and no tools.
+    pub fn builder(model: impl ModelClient) -> AgentBuilder {
+        let settings = Arc::new(StepSettings::new(model.model().clone(), model.provider().clone()));
+        let setup = Setup { model: Arc::new(model), settings, instructions: None, max_steps: 1000 };
+        AgentBuilder { planner: Planner::builder(), setup, limits: Limits::default() }
+    }
+
+    /// Starts a conversation.
+    pub fn thread(&self) -> Thread {
+        self.thread_options().start()
+    }
+
+    /// Describes a conversation that differs from the agent's defaults, or that has a past.
+    pub fn thread_options(&self) -> ThreadOptions {
+        ThreadOptions::new(self.clone())
+    }
+}
+
+/// Composes an [`Agent`].
+#[must_use]
+pub struct AgentBuilder {
+    planner: PlannerBuilder,
+    setup: Setup,
+    limits: Limits,
+}
+
+/// Why an [`Agent`] cannot be built.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum BuildError {
+    /// The limit of this name is zero, so nothing could run.
+    #[error("the limit `{0}` must be at least 1")]
+    ZeroLimit(&'static str),
+}
+
+impl AgentBuilder {
+    /// Adds an extension, such as any [`ToolContributor`](toolyard_extension_api::ToolContributor).
+    pub fn extension(self, extension: impl Extension) -> Self {
+        Self { planner: self.planner.extension(extension), ..self }
+    }
+
+    /// Adds a tool that every step has.
+    pub fn tool(self, tool: impl ToolExecutor) -> Self {
+        Self { planner: self.planner.tool(tool), ..self }
+    }
+
+    /// Adds a policy over everyone's tools.
+    pub fn policy(self, policy: impl ExposurePolicy) -> Self {
+        Self { planner: self.planner.policy(policy), ..self }
+    }
+
+    /// Adds a hook on every call.
+    pub fn hook(self, hook: impl ToolHook) -> Self {
+        Self { planner: self.planner.hook(hook), ..self }
+    }
+
+    /// Adds an observer.
+    pub fn observer(self, observer: impl Observer) -> Self {
+        Self { planner: self.planner.observer(observer), ..self }
+    }
+
+    /// Lends a service to every tool, under the type `T`. Name a trait object: `.capability::<dyn Clock>(clock)`.
+    pub fn capability<T: ?Sized + Send + Sync + 'static>(self, capability: Arc<T>) -> Self {
+        Self { planner: self.planner.capability(capability), ..self }
+    }
+
+    /// Makes two tools of one name fail the turn, and not only cost a warning.
+    pub fn strict_names(self) -> Self {
+        Self { planner: self.planner.strict_names(), ..self }
+    }
+
+    /// Replaces the default limits on plans and calls.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Sets how many requests a turn may make, retries aside. 1,000 by default.
+    pub fn max_steps(mut self, steps: u32) -> Self {
+        self.setup.max_steps = steps;
+        self
+    }
+
+    /// Sets the standing instructions of every request.
+    pub fn instructions(mut self, instructions: impl Into<Arc<str>>) -> Self {
+        self.setup.instructions = Some(instructions.into());
+        self
+    }
+
+    /// Sets a switch, given as a [`Feature`](toolyard_extension_api::Feature) or by its key.
+    pub fn feature(mut self, feature: impl AsRef<str>, enabled: bool) -> Self {
+        self.setup.settings_mut().features.set(feature, enabled);
+        self
+    }
+
+    /// Sets what its threads are for.
+    pub fn role(mut self, role: Role) -> Self {
+        self.setup.settings_mut().role = role;
+        self
+    }
+
+    /// Sets whether the model is to act or only to plan.
+    pub fn collaboration_mode(mut self, mode: CollaborationMode) -> Self {
+        self.setup.settings_mut().collaboration_mode = mode;
+        self
+    }
+
+    /// Makes the agent.
+    pub fn build(self) -> Result<Agent, BuildError> {
+        let limits =
+            [("max_steps", self.setup.max_steps), ("max_calls_in_flight", self.limits.max_calls_in_flight)];
+        if let Some((name, _)) = limits.into_iter().find(|(_, limit)| *limit == 0) {
+            return Err(BuildError::ZeroLimit(name));
+        }
+        Ok(Agent { planner: self.planner.limits(self.limits).build(), setup: self.setup })
+    }
+}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut agent = f.debug_struct("Agent");
+        agent
+            .field("model", &self.setup.settings.model.name)
+            .field("planner", &self.planner)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for AgentBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AgentBuilder").field("model", &self.setup.settings.model.name).finish_non_exhaustive()
+    }
+}

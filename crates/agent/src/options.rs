@@ -1,0 +1,86 @@
+use std::fmt;
+use std::sync::Arc;
+
+use toolyard_extension_api::{CollaborationMode, Event, History, ModelClient, Role, ThreadBuilder};
+
+use crate::{Agent, Thread};
+
+/// Describes a thread before it starts. What is not set comes from the agent.
+#[must_use]
+pub struct ThreadOptions {
+    pub(crate) agent: Agent,
+    pub(crate) context: ThreadBuilder,
+    pub(crate) history: History,
+}
+
+impl ThreadOptions {
+    pub(crate) fn new(agent: Agent) -> Self {
+        Self { context: agent.planner.thread(), agent, history: History::new() }
+    }
+
+    /// Sets the id, in place of a new UUID.
+    pub fn id(self, id: impl Into<Arc<str>>) -> Self {
+        Self { context: self.context.id(id), ..self }
+    }
+
+    /// Continues a conversation. A call in it that has no output is closed as interrupted, and never run.
+    pub fn history(self, history: History) -> Self {
+        Self { history, ..self }
+    }
+
+    /// Uses another model.
+    pub fn model(mut self, model: impl ModelClient) -> Self {
+        self.agent.setup.set_model(model);
+        self
+    }
+
+    /// Replaces the standing instructions.
+    pub fn instructions(mut self, instructions: impl Into<Arc<str>>) -> Self {
+        self.agent.setup.instructions = Some(instructions.into());
+        self
+    }
+
+    /// Sets a switch, given as a [`Feature`](toolyard_extension_api::Feature) or by its key.
+    pub fn feature(mut self, feature: impl AsRef<str>, enabled: bool) -> Self {
+        self.agent.setup.settings_mut().features.set(feature, enabled);
+        self
+    }
+
+    /// Sets what the thread is for.
+    pub fn role(mut self, role: Role) -> Self {
+        self.agent.setup.settings_mut().role = role;
+        self
+    }
+
+    /// Sets whether the model is to act or only to plan.
+    pub fn collaboration_mode(mut self, mode: CollaborationMode) -> Self {
+        self.agent.setup.settings_mut().collaboration_mode = mode;
+        self
+    }
+
+    /// Lends a service to this thread's tools, in place of the agent's of the same type.
+    pub fn capability<T: ?Sized + Send + Sync + 'static>(self, capability: Arc<T>) -> Self {
+        Self { context: self.context.capability(capability), ..self }
+    }
+
+    /// Puts a value in the thread's data, where extensions find it by its type.
+    pub fn data<T: Send + Sync + 'static>(self, value: T) -> Self {
+        Self { context: self.context.data(value), ..self }
+    }
+
+    /// Adds a listener to the events of all its turns. It is called on the task that emits, so it must not block.
+    pub fn on_event(self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        Self { context: self.context.on_event(listener), ..self }
+    }
+
+    /// Starts the thread.
+    pub fn start(self) -> Thread {
+        Thread::new(self)
+    }
+}
+
+impl fmt::Debug for ThreadOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ThreadOptions").field("context", &self.context).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,123 @@
+//! One request, its streamed response, and the outputs of its calls.
+
+use futures::StreamExt;
+use toolyard_core::{ToolCallRuntime, ToolRouter};
+use toolyard_extension_api::{
+    CancellationToken, Completion, EventKind, HistoryEntry, MessageRole, ModelClient, ModelError,
+    ModelErrorKind, ModelEvent, Prompt, ResponseItem, StopReason, Text, TokenCount, TokenUsage,
+};
+
+use crate::TurnError;
+use crate::thread::Shared;
+
+/// What a turn needs to know of a response that completed.
+pub(crate) struct Response {
+    pub(crate) has_calls: bool,
+    pub(crate) text: String,
+    pub(crate) stop: StopReason,
+}
+
+pub(crate) enum Failure {
+    /// The stream broke after it had opened. Its calls and their outputs are in the history.
+    Broken(ModelError),
+    Final(TurnError),
+}
+
+pub(crate) struct Exchange<'a> {
+    thread: &'a Shared,
+    router: &'a ToolRouter,
+    cancel: &'a CancellationToken,
+    calls: ToolCallRuntime,
+    /// Recorded with the item that follows, because APIs refuse reasoning that leads to nothing.
+    reasoning: Vec<HistoryEntry>,
+    has_calls: bool,
+    text: String,
+}
+
+impl<'a> Exchange<'a> {
+    pub(crate) fn new(thread: &'a Shared, router: &'a ToolRouter, cancel: &'a CancellationToken) -> Self {
+        let calls = ToolCallRuntime::new(router.clone(), cancel.clone());
+        Self { thread, router, cancel, calls, reasoning: Vec::new(), has_calls: false, text: String::new() }
+    }
+
+    /// However it ends, every call that it recorded has its output. Adds what the response cost to `total`.
+    pub(crate) async fn run(
+        mut self,
+        model: &dyn ModelClient,
+        prompt: Prompt,
+        total: &mut TokenUsage,
+    ) -> Result<Response, Failure> {
+        let (thread, step, cancel) = (self.thread, self.router.step(), self.cancel);
+        let responding = thread.budget.request(&prompt);
+        let streamed = tokio::select! {
+            biased;
+            () = cancel.cancelled() => Err(Failure::Final(TurnError::Cancelled)),
+            streamed = self.stream(model, prompt) => streamed,
+        };
+        let completion = streamed.as_ref().ok();
+        let usage = completion.and_then(|completion| completion.usage);
+        match completion {
+            Some(_) => responding.completed(usage),
+            None => drop(responding),
+        }
+        self.calls.stopped(completion.map_or(StopReason::Interrupted, |completion| completion.stop));
+        if let Some(usage) = usage {
+            *total += usage;
+            thread.planner.report_usage(step, usage).await;
+        }
+
+        let drained = self.calls.drain().await;
+        drained.entries.into_iter().for_each(|entry| thread.record(entry));
+        if let Some(usage) = usage {
+            step.turn().emit(TokenCount::new(usage, thread.budget.tokens_left_now()));
+        }
+        if let Some(fatal) = drained.fatal {
+            return Err(Failure::Final(fatal.into()));
+        }
+        Ok(Response { stop: streamed?.stop, has_calls: self.has_calls, text: self.text })
+    }
+
+    async fn stream(&mut self, model: &dyn ModelClient, prompt: Prompt) -> Result<Completion, Failure> {
+        let mut stream = model.stream(&prompt).await.map_err(|error| Failure::Final(error.into()))?;
+        let turn = self.router.step().turn();
+        while let Some(event) = stream.next().await {
+            match event.map_err(Failure::Broken)? {
+                ModelEvent::TextDelta(text) => turn.emit(EventKind::TextDelta(Text::new(text))),
+                ModelEvent::ReasoningDelta(text) => turn.emit(EventKind::ReasoningDelta(Text::new(text))),
+                ModelEvent::ArgumentDelta(delta) => self.calls.argument_delta(&delta),
+                ModelEvent::Item(item) => self.accept(item),
+                ModelEvent::Diagnostic(diagnostic) => self.thread.report(turn, &diagnostic),
+                ModelEvent::Completed(completion) => return Ok(completion),
+                _ => {}
+            }
+            // A stream that is always ready must not keep its calls, or a cancel, from running.
+            tokio::task::coop::consume_budget().await;
+        }
+        Err(Failure::Broken(ModelError::new(
+            ModelErrorKind::BrokenStream,
+            "the response ended before it was complete",
+        )))
+    }
+
+    fn accept(&mut self, item: ResponseItem) {
+        // A client's output that the model made up would be a second one for its call, or one without a call.
+        if item.output_kind().is_some() {
+            return;
+        }
+        if let ResponseItem::Message(message) = &item
+            && message.role == MessageRole::Assistant
+            && let text = message.text()
+            && !text.is_empty()
+        {
+            self.router.step().turn().emit(EventKind::Message(Text::new(&text)));
+            self.text = text;
+        }
+        self.has_calls |= item.call_kind().is_some();
+        let entry = self.calls.submit(item);
+        if matches!(entry.item, ResponseItem::Reasoning(_)) {
+            self.reasoning.push(entry);
+        } else {
+            self.reasoning.drain(..).chain([entry]).for_each(|entry| self.thread.record(entry));
+        }
+    }
+}

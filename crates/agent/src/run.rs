@@ -1,0 +1,162 @@
+//! The steps of a turn.
+
+use std::mem;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use toolyard_core::pair_calls;
+use toolyard_extension_api::{
+    CancellationToken, EventKind, History, ResponseItem, Retrying, Schema, TokenUsage, TurnContext,
+    TurnFinished, TurnOutcome,
+};
+
+use crate::response::{Exchange, Failure, Response};
+use crate::thread::Shared;
+use crate::{Answer, TurnError, TurnInput, lock};
+
+const ABORTED: &str = "<turn_aborted>\nThe user stopped the last turn. A call that was aborted may have done part of \
+                       its work, so check before you repeat it.\n</turn_aborted>";
+/// No API takes a request without a message.
+const NEW_WINDOW: &str = "<new_context>\nA new context window has started, without the conversation so far. Go on \
+                          from what you saved outside it.\n</new_context>";
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+/// Runs a turn once it has the `floor`. `cancel` is its own token, and fires when it ends.
+pub(crate) async fn turn<Floor>(
+    thread: Arc<Shared>,
+    context: TurnContext,
+    cancel: CancellationToken,
+    floor: impl Future<Output = Floor>,
+    input: TurnInput,
+) -> Result<Answer, TurnError> {
+    let end_of_turn = cancel.clone().drop_guard();
+    // The floor first, so that a turn which is cancelled at once still records its input.
+    let floor = tokio::select! {
+        biased;
+        floor = floor => Some(floor),
+        () = cancel.cancelled() => None,
+    };
+    context.emit(EventKind::TurnStarted);
+    let mut run = Run { thread: &thread, context: &context, cancel: &cancel, usage: TokenUsage::default() };
+    let result = if floor.is_some() {
+        let result = AssertUnwindSafe(run.steps(input)).catch_unwind().await;
+        result.unwrap_or_else(|_| Err(TurnError::Internal("the model's client panicked".into())))
+    } else {
+        Err(TurnError::Cancelled)
+    };
+    if let Err(error) = &result {
+        run.abandon(error, floor.is_some());
+    }
+    drop(end_of_turn);
+
+    let mut finished = TurnFinished::new(outcome_of(&result), run.usage);
+    thread.planner.finish_turn(&context, finished.outcome).await;
+    match &result {
+        Ok(answer) => finished.stop = Some(answer.stop),
+        Err(TurnError::Cancelled) => {}
+        Err(error) => finished.error = Some(error.to_string()),
+    }
+    context.emit(finished);
+    result
+}
+
+pub(crate) fn outcome_of<T>(result: &Result<T, TurnError>) -> TurnOutcome {
+    match result {
+        Ok(_) => TurnOutcome::Completed,
+        Err(TurnError::Cancelled) => TurnOutcome::Cancelled,
+        Err(_) => TurnOutcome::Failed,
+    }
+}
+
+struct Run<'a> {
+    thread: &'a Shared,
+    context: &'a TurnContext,
+    cancel: &'a CancellationToken,
+    usage: TokenUsage,
+}
+
+impl Run<'_> {
+    async fn steps(&mut self, input: TurnInput) -> Result<Answer, TurnError> {
+        self.reset_window_if_asked();
+        self.thread.record(ResponseItem::Message(input.message));
+        let max_steps = lock(&self.thread.setup).max_steps;
+        for _ in 0..max_steps {
+            if self.reset_window_if_asked() {
+                self.thread.record(ResponseItem::user(NEW_WINDOW));
+            }
+            self.record_inbox();
+            let response = self.step(input.output_schema.as_ref()).await?;
+            if !response.has_calls && self.close_inbox_if_empty() {
+                return Ok(Answer { text: response.text, stop: response.stop, usage: self.usage });
+            }
+        }
+        Err(if self.cancel.is_cancelled() { TurnError::Cancelled } else { TurnError::StepLimit(max_steps) })
+    }
+
+    /// One plan, and as many requests as it takes to get a whole response.
+    async fn step(&mut self, output_schema: Option<&Schema>) -> Result<Response, TurnError> {
+        pair_calls(&mut lock(&self.thread.history));
+        let (step, setup) = self.thread.step(self.context);
+        let router = self.thread.plan(&step, self.cancel).await?;
+        let mut attempt = 0;
+        loop {
+            let mut prompt = router.prompt(lock(&self.thread.history).clone());
+            prompt.instructions.clone_from(&setup.instructions);
+            prompt.output_schema = output_schema.cloned();
+            let exchange = Exchange::new(self.thread, &router, self.cancel);
+            let error = match exchange.run(&*setup.model, prompt, &mut self.usage).await {
+                Ok(response) => return Ok(response),
+                Err(Failure::Final(error)) => return Err(error),
+                Err(Failure::Broken(error)) => error,
+            };
+            let delay =
+                error.retry_after().unwrap_or((FIRST_RETRY * (1 << attempt.min(10))).min(LONGEST_RETRY));
+            attempt += 1;
+            if !error.is_transient()
+                || attempt > setup.settings.provider.stream_max_retries
+                || delay > LONGEST_RETRY
+            {
+                return Err(error.into());
+            }
+            self.context.emit(Retrying::new(attempt, delay.as_millis() as u64, error.to_string()));
+            self.cancel.run_until_cancelled(tokio::time::sleep(delay)).await.ok_or(TurnError::Cancelled)?;
+        }
+    }
+
+    fn reset_window_if_asked(&self) -> bool {
+        let asked = self.thread.budget.take_reset();
+        if asked {
+            *lock(&self.thread.history) = History::new();
+            self.context.emit(EventKind::ContextReset);
+        }
+        asked
+    }
+
+    fn record_inbox(&self) {
+        let messages = mem::take(&mut lock(&self.thread.inbox).messages);
+        messages.into_iter().for_each(|message| self.thread.record(ResponseItem::Message(message)));
+    }
+
+    /// Under one lock, so that input is either taken by this turn or given back to its sender.
+    fn close_inbox_if_empty(&self) -> bool {
+        let mut inbox = lock(&self.thread.inbox);
+        let empty = inbox.messages.is_empty();
+        inbox.open_turns -= usize::from(empty);
+        empty
+    }
+
+    /// Leaves the history valid, and with all input that the turn accepted.
+    fn abandon(&self, error: &TurnError, has_floor: bool) {
+        lock(&self.thread.inbox).open_turns -= 1;
+        if has_floor {
+            pair_calls(&mut lock(&self.thread.history));
+            self.record_inbox();
+            if *error == TurnError::Cancelled {
+                self.thread.record(ResponseItem::user(ABORTED));
+            }
+        }
+    }
+}

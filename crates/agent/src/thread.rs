@@ -1,0 +1,213 @@
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use futures::FutureExt;
+use futures::future::maybe_done;
+use tokio::sync::mpsc;
+use toolyard_core::{CallReport, Planner, ToolRouter, pair_calls};
+use toolyard_extension_api::{
+    CancellationToken, CollaborationMode, ContextBudget, Diagnostic, Event, EventKind, History, HistoryEntry,
+    Message, ModelClient, StepContext, ThreadContext, ToolName, TurnContext, TurnOutcome,
+};
+
+use crate::agent::Setup;
+use crate::budget::Budget;
+use crate::{Answer, ThreadOptions, Turn, TurnError, TurnInput, lock, run};
+
+/// One conversation. Its turns run one after another, in the order in which they were started. Clones share it.
+///
+/// Turns are spawned, so use it inside a Tokio runtime that has timers.
+#[derive(Clone)]
+pub struct Thread(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) planner: Planner,
+    pub(crate) budget: Arc<Budget>,
+    pub(crate) setup: Mutex<Setup>,
+    pub(crate) history: Mutex<History>,
+    pub(crate) inbox: Mutex<Inbox>,
+    context: ThreadContext,
+    floor: Arc<tokio::sync::Mutex<()>>,
+    readers: Arc<Readers>,
+    reported: Mutex<HashSet<Diagnostic>>,
+}
+
+/// Input that waits for the next step.
+#[derive(Default)]
+pub(crate) struct Inbox {
+    /// The turns that will still look here.
+    pub(crate) open_turns: usize,
+    pub(crate) messages: Vec<Message>,
+}
+
+/// Those who read a turn as a stream, by the turn's id.
+type Readers = Mutex<Vec<(String, mpsc::UnboundedSender<Event>)>>;
+
+impl Thread {
+    pub(crate) fn new(options: ThreadOptions) -> Self {
+        let ThreadOptions { agent, context, mut history } = options;
+        pair_calls(&mut history);
+        let budget = Arc::new(Budget::new(&agent.setup.settings.model));
+        history.items().for_each(|item| budget.add(item));
+        let readers = Arc::<Readers>::default();
+        let listening = Arc::clone(&readers);
+        let context = context.capability::<dyn ContextBudget>(budget.clone()).on_event(move |event| {
+            lock(&listening).retain(|(turn, reader)| {
+                *turn != *event.turn_id
+                    || reader.send(event.clone()).is_ok() && !matches!(event.kind, EventKind::TurnFinished(_))
+            });
+        });
+        Self(Arc::new(Shared {
+            planner: agent.planner,
+            budget,
+            setup: Mutex::new(agent.setup),
+            history: Mutex::new(history),
+            inbox: Mutex::default(),
+            context: context.build(),
+            floor: Arc::default(),
+            readers,
+            reported: Mutex::default(),
+        }))
+    }
+
+    /// Its id.
+    pub fn id(&self) -> &str {
+        self.0.context.id()
+    }
+
+    /// What its tools see of it: its data, the session's, and the capabilities.
+    pub fn context(&self) -> &ThreadContext {
+        &self.0.context
+    }
+
+    /// A snapshot of the conversation.
+    pub fn history(&self) -> History {
+        lock(&self.0.history).clone()
+    }
+
+    /// The tokens left before the context counts as full. `None` if the model has no known limit.
+    pub fn tokens_left(&self) -> Option<u64> {
+        self.0.budget.tokens_left_now()
+    }
+
+    /// Runs a turn to its answer. Dropping the future cancels the turn.
+    pub async fn run(&self, input: impl Into<TurnInput>) -> Result<Answer, TurnError> {
+        self.start(input).finish().await
+    }
+
+    /// Starts a turn, which can be read as a stream of events and cancelled.
+    pub fn start(&self, input: impl Into<TurnInput>) -> Turn {
+        let (input, context, cancel) = (input.into(), self.0.context.turn(), CancellationToken::new());
+        let (sender, events) = mpsc::unbounded_channel();
+        lock(&self.0.readers).push((context.id().to_owned(), sender));
+        lock(&self.0.inbox).open_turns += 1;
+        // Polled once here, so that the turn takes its place in the queue before any task is spawned.
+        let mut floor =
+            Box::pin(maybe_done(tokio::task::unconstrained(Arc::clone(&self.0.floor).lock_owned())));
+        floor.as_mut().now_or_never();
+        let floor = async move {
+            floor.as_mut().await;
+            floor.as_mut().take_output()
+        };
+        let task =
+            tokio::spawn(run::turn(Arc::clone(&self.0), context.clone(), cancel.child_token(), floor, input));
+        Turn { context, cancel, events, task }
+    }
+
+    /// Gives the running turn more input, which joins its next step. With no turn running, the input comes back.
+    pub fn steer(&self, input: impl Into<Message>) -> Result<(), Message> {
+        let (input, mut inbox) = (input.into(), lock(&self.0.inbox));
+        if inbox.open_turns == 0 {
+            return Err(input);
+        }
+        inbox.messages.push(input);
+        Ok(())
+    }
+
+    /// Uses another model from the next step on.
+    pub fn set_model(&self, model: impl ModelClient) {
+        self.0.budget.set_model(model.model());
+        lock(&self.0.setup).set_model(model);
+    }
+
+    /// Sets a switch from the next step on.
+    pub fn set_feature(&self, feature: impl AsRef<str>, enabled: bool) {
+        lock(&self.0.setup).settings_mut().features.set(feature, enabled);
+    }
+
+    /// Sets whether the model is to act or only to plan, from the next step on.
+    pub fn set_collaboration_mode(&self, mode: CollaborationMode) {
+        lock(&self.0.setup).settings_mut().collaboration_mode = mode;
+    }
+
+    /// The tools that a step would have now, and why. This is no turn, and observers hear of none.
+    pub async fn plan(&self) -> ToolRouter {
+        self.0.planner.inspect(&self.0.step(&self.0.context.turn()).0).await
+    }
+
+    /// Runs one call through the whole pipeline, in a turn of its own with no model. The history stays as it is.
+    ///
+    /// `input` is the text that a model would send: JSON for a function or a search, raw text for a freeform tool.
+    pub async fn call(
+        &self,
+        tool: impl Into<ToolName>,
+        input: &str,
+        cancel: CancellationToken,
+    ) -> Result<CallReport, TurnError> {
+        let (turn, token) = (self.0.context.turn(), cancel.child_token());
+        let end_of_turn = token.clone().drop_guard();
+        let result = async {
+            let router = self.0.plan(&self.0.step(&turn).0, &token).await?;
+            Ok(router.call(tool, input, token.clone()).await?)
+        }
+        .await;
+        drop(end_of_turn);
+        let outcome = if cancel.is_cancelled() { TurnOutcome::Cancelled } else { run::outcome_of(&result) };
+        self.0.planner.finish_turn(&turn, outcome).await;
+        result
+    }
+}
+
+impl Shared {
+    /// Captures a step, with the setup that it is to keep.
+    pub(crate) fn step(&self, turn: &TurnContext) -> (StepContext, Setup) {
+        let setup = lock(&self.setup).clone();
+        (turn.step(Arc::clone(&setup.settings), lock(&self.history).clone()), setup)
+    }
+
+    pub(crate) async fn plan(
+        &self,
+        step: &StepContext,
+        cancel: &CancellationToken,
+    ) -> Result<ToolRouter, TurnError> {
+        let router = cancel.run_until_cancelled(self.planner.plan(step)).await.ok_or(TurnError::Cancelled)?;
+        if let Some(error) = router.error() {
+            return Err(TurnError::Plan(error.clone()));
+        }
+        router.diagnostics().for_each(|diagnostic| self.report(step.turn(), diagnostic));
+        Ok(router)
+    }
+
+    /// Emits a diagnostic, unless the thread's host has had it before.
+    pub(crate) fn report(&self, turn: &TurnContext, diagnostic: &Diagnostic) {
+        let mut reported = lock(&self.reported);
+        if !reported.contains(diagnostic) {
+            reported.insert(diagnostic.clone());
+            drop(reported);
+            turn.emit(diagnostic.clone());
+        }
+    }
+
+    pub(crate) fn record(&self, entry: impl Into<HistoryEntry>) {
+        let entry = entry.into();
+        self.budget.add(&entry.item);
+        lock(&self.history).push(entry);
+    }
+}
+
+impl fmt::Debug for Thread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Thread").field("id", &self.id()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,53 @@
+//! Runs a tool's handler under its time-out and its cancellation.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use toolyard_extension_api::{FunctionCallError, OnCancel, ToolInvocation, ToolOutput};
+
+use crate::Limits;
+use crate::contain::{contain, contain_async};
+use crate::router::Registered;
+
+/// How a handler ended. A stopped one may have returned something while it cleaned up.
+pub(super) enum Handled {
+    Returned(Result<ToolOutput, FunctionCallError>),
+    Cancelled(Option<ToolOutput>),
+    TimedOut(Duration, Option<ToolOutput>),
+}
+
+pub(super) async fn run(tool: Registered<'_>, call: &ToolInvocation, limits: &Limits) -> Handled {
+    let token = call.cancellation();
+    let cleans_up = contain(|| tool.executor.on_cancel()) == Ok(OnCancel::CleanUp);
+    let timeout = tool.planned.timeout().or(limits.call_timeout);
+    let mut handler = pin!(async {
+        let result = contain_async(async { tool.executor.handle(call.clone()).await }).await;
+        result.unwrap_or_else(|fault| Err(FunctionCallError::failed(format!("`{}` {fault}", call.tool()))))
+    });
+    let deadline = async {
+        match timeout {
+            Some(timeout) => tokio::time::sleep(timeout).await,
+            None => std::future::pending().await,
+        }
+    };
+    let expired = tokio::select! {
+        biased;
+        () = token.cancelled() => None,
+        result = &mut handler => return match result {
+            // The cancel came while the handler was being polled, and this is its answer to that.
+            Ok(partial) if cleans_up && token.is_cancelled() => Handled::Cancelled(Some(partial)),
+            Err(FunctionCallError::RespondToModel(_)) if token.is_cancelled() => Handled::Cancelled(None),
+            result => Handled::Returned(result),
+        },
+        () = deadline => timeout,
+    };
+    token.cancel();
+    let mut partial = None;
+    if cleans_up {
+        partial = tokio::time::timeout(limits.cleanup_timeout, handler).await.ok().and_then(Result::ok);
+    }
+    match expired {
+        Some(timeout) => Handled::TimedOut(timeout, partial),
+        None => Handled::Cancelled(partial),
+    }
+}

@@ -1,0 +1,133 @@
+//! Runs the hooks around one call. A guard that breaks fails closed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use toolyard_extension_api::{
+    AfterCall, BeforeCall, Diagnostic, HookCall, HookInput, ToolError, ToolExecutor, ToolHook,
+    ToolInvocation, ToolOutput,
+};
+
+use super::call::TurnCalls;
+use crate::contain::{contain, supervise};
+
+/// A hook with its settings, which are read once.
+pub(crate) struct Hook {
+    hook: Arc<dyn ToolHook>,
+    name: String,
+    advisory: bool,
+    timeout: Option<Duration>,
+}
+
+impl Hook {
+    pub(crate) fn new(hook: Arc<dyn ToolHook>) -> Self {
+        Self { name: hook.name().to_owned(), advisory: hook.is_advisory(), timeout: hook.timeout(), hook }
+    }
+
+    /// `Ok(None)` if an advisory hook broke. The error says how any other did.
+    async fn ask<T>(
+        &self,
+        call: &HookCall,
+        answer: impl Future<Output = Result<T, ToolError>>,
+    ) -> Result<Option<T>, String> {
+        match supervise(self.timeout, answer).await {
+            Ok(answer) => Ok(Some(answer)),
+            Err(fault) => {
+                let fault = format!("the hook `{}` {fault}", self.name);
+                call.invocation().emit(Diagnostic::warning(&fault));
+                if self.advisory { Ok(None) } else { Err(fault) }
+            }
+        }
+    }
+}
+
+/// The hooks of one call.
+pub(super) struct Hooks<'a> {
+    pub(super) all: &'a [Hook],
+    /// `None` if the call names no tool that exists.
+    pub(super) executor: Option<&'a dyn ToolExecutor>,
+}
+
+impl Hooks<'_> {
+    /// Applies rewrites to `call`. The error is the text of a block.
+    pub(super) async fn before(&self, call: &mut ToolInvocation) -> Result<(), String> {
+        let (Some(executor), false) = (self.executor, self.all.is_empty()) else { return Ok(()) };
+        let blocked = |fault| format!("Tool call blocked: {fault}");
+        let (mut shown, skip) = self.show(call).map_err(blocked)?;
+        for hook in self.all.iter().filter(|_| !skip) {
+            match hook.ask(&shown, async { hook.hook.before(&shown).await }).await.map_err(blocked)? {
+                Some(BeforeCall::Block(text)) => {
+                    return Err(or_else(text, || blocked(format!("the hook `{}` refused it", hook.name))));
+                }
+                Some(BeforeCall::Rewrite(input)) => {
+                    let payload = contain(|| executor.apply_hook_rewrite(call, input));
+                    let payload = payload.map_err(|fault| {
+                        blocked(format!("while it took a hook's rewrite, the tool {fault}"))
+                    })?;
+                    *call = call.with_payload(payload.map_err(|error| error.to_string())?);
+                    shown = self.show(call).map_err(blocked)?.0;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The error is the text that takes the place of a withheld result.
+    pub(super) async fn after(
+        &self,
+        call: &ToolInvocation,
+        mut output: ToolOutput,
+    ) -> Result<ToolOutput, String> {
+        if self.all.is_empty() {
+            return Ok(output);
+        }
+        let (shown, _) = self.show(call).map_err(withheld)?;
+        for hook in self.all {
+            match hook
+                .ask(&shown, async { hook.hook.after(&shown, &output).await })
+                .await
+                .map_err(withheld)?
+            {
+                Some(AfterCall::Block(text)) => {
+                    return Err(or_else(text, || withheld(format!("the hook `{}` refused it", hook.name))));
+                }
+                Some(AfterCall::Replace(text)) => output = output.with_model_text(text),
+                _ => {}
+            }
+        }
+        Ok(output)
+    }
+
+    pub(super) async fn failed(&self, call: &ToolInvocation, output: &ToolOutput) {
+        if self.all.is_empty() {
+            return;
+        }
+        let Ok((shown, _)) = self.show(call) else { return };
+        let message = output.model_text();
+        for hook in self.all {
+            // The call has failed already, so a fault here is only the warning that `ask` emits.
+            let _ = hook.ask(&shown, async { hook.hook.failed(&shown, &message).await }).await;
+        }
+    }
+
+    /// The call as hooks see it, and whether it skips the pre hooks.
+    fn show(&self, call: &ToolInvocation) -> Result<(HookCall, bool), String> {
+        let view = contain(|| {
+            self.executor.map_or_else(|| HookInput::of(call), |executor| executor.hook_input(call))
+        });
+        let view = view.map_err(|fault| format!("while it showed its input to hooks, the tool {fault}"))?;
+        let skip = view.skip_pre_hooks;
+        let turn = TurnCalls::of(call.turn());
+        Ok((HookCall::new(call.clone(), view, Arc::new(move |text| turn.add_context(text))), skip))
+    }
+}
+
+pub(super) fn withheld(reason: String) -> String {
+    format!("The call ran, but its result is withheld: {reason}")
+}
+
+/// A model must not take a block for an empty result.
+fn or_else(text: String, fallback: impl FnOnce() -> String) -> String {
+    if text.trim().is_empty() { fallback() } else { text }
+}

@@ -1,0 +1,255 @@
+//! Reads what a model or a tool sent into a payload, or into the reason why it cannot run.
+
+use serde_json::{Value, json};
+use toolyard_extension_api::{
+    PayloadKind, PlannedTool, ResponseItem, SchemaError, ToolExposure, ToolName, ToolPayload, ToolShapes,
+    preview,
+};
+
+use crate::ToolRouter;
+
+const UNPARSED: &str = "failed to parse function arguments";
+const CUT_OFF: &str = "Tool call not run: the response ended before its input was complete. Call it again, and split \
+                       a long input over several calls.";
+
+/// A call that is ready for the gate.
+pub(super) struct Request {
+    pub(super) tool: ToolName,
+    pub(super) payload: ToolPayload,
+    /// What the model reads in place of a result.
+    pub(super) refusal: Option<String>,
+    /// Whether a response that stops here may have cut the input off.
+    pub(super) doubtful: bool,
+}
+
+impl Request {
+    /// `None` if the item is no local call. Input that an API would refuse to take back is blanked in `item`.
+    pub(super) fn of_item(router: &ToolRouter, item: &mut ResponseItem) -> Option<Self> {
+        let (kind, tool, cut_off) = (item.call_kind()?, item.tool_name()?, item.is_incomplete());
+        let input = match &*item {
+            ResponseItem::FunctionCall(call) => call.arguments.clone(),
+            ResponseItem::CustomToolCall(call) => call.input.clone(),
+            ResponseItem::ToolSearchCall(call) => {
+                call.arguments.as_str().map_or_else(|| call.arguments.to_string(), str::to_owned)
+            }
+            _ => return None,
+        };
+        let (mut request, replayable) = Self::read(router, tool, kind, input);
+        if cut_off {
+            request.cut_off();
+        }
+        if cut_off || !replayable {
+            match item {
+                ResponseItem::FunctionCall(call) => call.arguments = "{}".into(),
+                ResponseItem::CustomToolCall(call) => call.input.clear(),
+                ResponseItem::ToolSearchCall(call) => call.arguments = json!({}),
+                _ => {}
+            }
+        }
+        Some(request)
+    }
+
+    /// A call by a host, with the text that a model would send.
+    pub(super) fn of_text(router: &ToolRouter, tool: ToolName, input: &str) -> Self {
+        let kind = advertised_kind(router, &tool);
+        Self::read(router, tool, kind, input.to_owned()).0
+    }
+
+    /// A call by a running tool.
+    pub(super) fn nested(router: &ToolRouter, tool: ToolName, input: Value) -> Self {
+        let kind = advertised_kind(router, &tool);
+        let (input, misfit) = match (kind, input) {
+            (PayloadKind::Custom, Value::String(text)) => (text, false),
+            (kind, input) => (input.to_string(), kind == PayloadKind::Custom),
+        };
+        let mut request = Self::read(router, tool, kind, input).0;
+        let tool = &request.tool;
+        if router.plan().get(tool).is_some_and(|planned| !planned.exposure().is_nestable()) {
+            request.refusal =
+                Some(format!("unsupported call: {tool} cannot be called from a script or another tool"));
+        } else if misfit {
+            request.refusal = Some(format!("`{tool}` takes a string"));
+        }
+        request
+    }
+
+    pub(super) fn cut_off(&mut self) {
+        self.refusal = Some(CUT_OFF.into());
+        self.doubtful = false;
+    }
+
+    /// Also says whether the input can be sent back as it came.
+    fn read(router: &ToolRouter, tool: ToolName, kind: PayloadKind, input: String) -> (Self, bool) {
+        let planned = router.registry().get(&tool).map(|registered| registered.planned);
+        let misdirected = match planned {
+            None => Some(unsupported(router, &tool, kind)),
+            Some(planned) => wrong_form(router, planned, kind),
+        };
+        let limit = router.installed().limits.max_argument_bytes;
+        let mut reading = if input.len() > limit {
+            let size = input.len();
+            let refusal = format!(
+                "Tool call not run: its input has {size} bytes, over the limit of {limit}. Send less in one call."
+            );
+            Reading { replayable: false, ..Reading::refused(kind, String::new(), refusal) }
+        } else {
+            Reading::of(planned, kind, input)
+        };
+        reading.refusal = misdirected.or(reading.refusal);
+        (
+            Self { tool, payload: reading.payload, refusal: reading.refusal, doubtful: reading.doubtful },
+            reading.replayable,
+        )
+    }
+}
+
+struct Reading {
+    payload: ToolPayload,
+    refusal: Option<String>,
+    doubtful: bool,
+    replayable: bool,
+}
+
+impl Reading {
+    fn accepted(payload: ToolPayload) -> Self {
+        Self { payload, refusal: None, doubtful: false, replayable: true }
+    }
+
+    fn refused(kind: PayloadKind, text: String, refusal: String) -> Self {
+        let payload = match kind {
+            PayloadKind::Custom => ToolPayload::Custom { input: text },
+            PayloadKind::ToolSearch => ToolPayload::ToolSearch { query: text, limit: None },
+            _ => ToolPayload::Function { arguments: text },
+        };
+        Self { refusal: Some(refusal), ..Self::accepted(payload) }
+    }
+
+    fn of(planned: Option<&PlannedTool>, kind: PayloadKind, input: String) -> Self {
+        let blank = input.trim().is_empty();
+        if kind == PayloadKind::Custom {
+            return Self { doubtful: blank, ..Self::accepted(ToolPayload::Custom { input }) };
+        }
+        let mut value = match if blank { Ok(Value::Null) } else { serde_json::from_str(&input) } {
+            Ok(value) => value,
+            Err(error) => {
+                let advice = match error.to_string() {
+                    text if text.starts_with("recursion limit") => {
+                        "the JSON reaches the limit of 128 levels. Nest less".into()
+                    }
+                    text => format!("{text}. Send one complete JSON object"),
+                };
+                let refused = Self::refused(kind, input, format!("{UNPARSED}: {advice}."));
+                return Self { doubtful: error.is_eof(), replayable: false, ..refused };
+            }
+        };
+        let absent = value.is_null();
+        if absent {
+            value = json!({});
+        }
+        let replayable = !absent && value.is_object();
+        let check = planned.and_then(PlannedTool::argument_check);
+        let changed = check.is_some_and(|check| check.normalize(&mut value));
+        let reading = if !value.is_object() {
+            let refusal = format!("{UNPARSED}: expected a JSON object, and got {}", preview(&input));
+            Self::refused(kind, input, refusal)
+        } else if kind == PayloadKind::ToolSearch {
+            // Checked here, because the payload has no place for a field that should be refused.
+            match (check.map(|check| check.validate(&value)), value["query"].as_str()) {
+                (Some(Err(SchemaError::Mismatch(fault))), _) => {
+                    Self::refused(kind, input, format!("{UNPARSED}: {fault}"))
+                }
+                (_, None) => Self::refused(kind, input, format!("{UNPARSED}: `query` must be a string")),
+                (_, Some(query)) => {
+                    let limit = value["limit"].as_f64().map(|limit| limit as usize);
+                    Self::accepted(ToolPayload::ToolSearch { query: query.to_owned(), limit })
+                }
+            }
+        } else {
+            Self::accepted(ToolPayload::Function {
+                arguments: if absent || changed { value.to_string() } else { input },
+            })
+        };
+        Self { doubtful: blank, replayable, ..reading }
+    }
+}
+
+/// The one check of a function's arguments, made after hooks have had their say. `Ok` may hold a warning.
+pub(super) fn check_arguments(
+    planned: &PlannedTool,
+    payload: &ToolPayload,
+) -> Result<Option<String>, String> {
+    let (ToolPayload::Function { arguments }, Some(check)) = (payload, planned.argument_check()) else {
+        return Ok(None);
+    };
+    let value = serde_json::from_str(arguments).map_err(|error| format!("{UNPARSED}: {error}"))?;
+    match check.validate(&value) {
+        Ok(()) => Ok(None),
+        Err(SchemaError::Mismatch(fault)) => Err(format!("{UNPARSED}: {fault}")),
+        Err(unusable) => {
+            Ok(Some(format!("the arguments of `{}` pass unchecked: {unusable}", planned.name())))
+        }
+    }
+}
+
+fn advertised_kind(router: &ToolRouter, tool: &ToolName) -> PayloadKind {
+    router.plan().get(tool).and_then(|planned| planned.spec().payload_kind()).unwrap_or(PayloadKind::Function)
+}
+
+fn wrong_form(router: &ToolRouter, planned: &PlannedTool, sent: PayloadKind) -> Option<String> {
+    let lowered = router.step().settings().provider.tool_shapes == ToolShapes::Lowered;
+    let expected = match planned.spec().payload_kind().filter(|kind| *kind != sent)? {
+        PayloadKind::Custom if lowered => r#"as a function with one string: {"input": "…"}"#,
+        PayloadKind::Custom => "as a freeform tool, with raw text and no JSON around it",
+        PayloadKind::ToolSearch if lowered => r#"as a function: {"query": "…"}"#,
+        PayloadKind::ToolSearch => "as a tool search",
+        _ => "as a function, with a JSON object of arguments",
+    };
+    Some(format!("Tool call not run: call `{}` {expected}.", planned.name()))
+}
+
+fn unsupported(router: &ToolRouter, tool: &ToolName, kind: PayloadKind) -> String {
+    let what = if kind == PayloadKind::Custom { "custom tool call" } else { "call" };
+    let mut text = format!("unsupported {what}: {}", preview(&tool.to_string()));
+    let near = near_names(router, tool);
+    if !near.is_empty() {
+        text = format!("{text}\nDid you mean {}?", near.join(" or "));
+    }
+    text
+}
+
+/// The known tools whose names are closest, spelt as the model was shown them.
+fn near_names(router: &ToolRouter, tool: &ToolName) -> Vec<String> {
+    const MOST: usize = 3;
+    let squash = |text: &str| {
+        text.chars().filter(|c| c.is_alphanumeric()).take(256).collect::<String>().to_lowercase()
+    };
+    let (whole, last) =
+        (squash(&tool.to_string()), squash(tool.name().rsplit('.').next().unwrap_or_default()));
+    let allowed = (whole.len() / 4).clamp(1, 4);
+    let known =
+        router.plan().tools().filter(|known| !known.is_hosted() && known.exposure() != ToolExposure::Hidden);
+    let mut near: Vec<_> = known
+        .filter_map(|known| {
+            let name = known.name();
+            let theirs = squash(&name.to_string());
+            let distance = if theirs == whole {
+                0
+            } else if squash(name.name()) == last {
+                1
+            } else if theirs.len().abs_diff(whole.len()) <= allowed {
+                Some(strsim::osa_distance(&theirs, &whole)).filter(|distance| *distance <= allowed)? + 1
+            } else {
+                return None;
+            };
+            Some((distance, name))
+        })
+        .collect();
+    near.sort();
+    let lowered = router.step().settings().provider.tool_shapes == ToolShapes::Lowered;
+    let spell = |name: &ToolName| match name.namespace() {
+        Some(namespace) if lowered => format!("`{namespace}__{}`", name.name()),
+        Some(namespace) => format!("`{}` in the namespace `{namespace}`", name.name()),
+        None => format!("`{name}`"),
+    };
+    near.into_iter().take(MOST).map(|(_, name)| spell(name)).collect()
+}

@@ -1,0 +1,26 @@
+//! Dispatch: from a model's call to its one output.
+
+mod call;
+mod direct;
+mod gate;
+mod handler;
+mod hooks;
+mod ids;
+mod intake;
+mod lifecycle;
+mod nested;
+mod previews;
+mod runtime;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use call::FatalError;
+pub(crate) use call::TurnCalls;
+pub use direct::CallReport;
+pub(crate) use hooks::Hook;
+pub use runtime::{Drained, ToolCallRuntime};
+
+/// No lock here is held across an extension's code, so a poisoned one still guards sound data.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

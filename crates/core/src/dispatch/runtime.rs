@@ -1,0 +1,150 @@
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+use std::{fmt, mem};
+
+use tokio::task::JoinHandle;
+use toolyard_extension_api::{
+    ArgumentDelta, CancellationToken, HistoryEntry, ResponseItem, StopReason, ToolInvocation,
+};
+
+use super::call::{Ending, FatalError, Origin, TurnCalls, begin};
+use super::gate::Gate;
+use super::ids::CallIds;
+use super::intake::Request;
+use super::lock;
+use super::previews::Previews;
+use crate::ToolRouter;
+
+/// Runs the calls of one response, and gives exactly one output for each.
+///
+/// Parallel calls overlap, a serial call runs alone, and all pass the gate in the order of submission. Dropping the
+/// runtime cancels the calls that have not finished: [`pair_calls`](crate::pair_calls) then closes them in the history.
+///
+/// Calls are spawned, so use it inside a Tokio runtime that has timers.
+pub struct ToolCallRuntime {
+    router: ToolRouter,
+    cancel: CancellationToken,
+    gate: Gate,
+    turn: Arc<TurnCalls>,
+    ids: OnceLock<CallIds>,
+    previews: Previews,
+    /// A call whose input may have been cut off. It waits to learn whether the response went on.
+    held: Option<(Arc<str>, Request)>,
+    pending: VecDeque<Pending>,
+    outputs: Vec<HistoryEntry>,
+}
+
+struct Pending {
+    call: ToolInvocation,
+    task: JoinHandle<HistoryEntry>,
+}
+
+/// What the calls of a response came to.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Drained {
+    /// For the history: one output for each call, in call order, and then any messages that hooks added.
+    pub entries: Vec<HistoryEntry>,
+    /// The first broken contract. Record the entries, and then end the turn.
+    pub fatal: Option<FatalError>,
+}
+
+impl ToolCallRuntime {
+    /// A runtime for the step that `router` planned. `cancel` is the turn's token.
+    pub fn new(router: ToolRouter, cancel: CancellationToken) -> Self {
+        Self {
+            gate: Gate::new(router.installed().limits.max_calls_in_flight),
+            turn: TurnCalls::of(router.step().turn()),
+            router,
+            cancel,
+            ids: OnceLock::new(),
+            previews: Previews::default(),
+            held: None,
+            pending: VecDeque::new(),
+            outputs: Vec::new(),
+        }
+    }
+
+    /// Takes a finished item of the response, starts it now if it is a call, and gives back the entry to record.
+    ///
+    /// A call comes back with an id that is unique in the thread, and with `{}` for arguments that are no JSON object.
+    #[must_use = "a call must be in the history, before its output"]
+    pub fn submit(&mut self, mut item: ResponseItem) -> HistoryEntry {
+        self.stopped(StopReason::Finished);
+        if let Some(request) = Request::of_item(&self.router, &mut item) {
+            let given = item.call_id().unwrap_or_default();
+            let previewed = self.previews.finish(self.router.step().turn(), given);
+            let call_id = previewed
+                .unwrap_or_else(|| self.ids.get_or_init(|| CallIds::of(self.router.step())).claim(given));
+            item.set_call_id(&*call_id);
+            if request.doubtful {
+                self.held = Some((call_id, request));
+            } else {
+                self.start(call_id, request);
+            }
+        }
+        let mut entry = HistoryEntry::new(item);
+        entry.provider = Some(self.router.step().settings().provider.id.clone());
+        entry
+    }
+
+    /// Shows a piece of a call's input to its tool, which may emit a preview. Nothing runs.
+    pub fn argument_delta(&mut self, delta: &ArgumentDelta) {
+        self.previews.push(&self.router, self.ids.get_or_init(|| CallIds::of(self.router.step())), delta);
+    }
+
+    /// Says why the response ended. Unless the model had finished, a last call with empty or incomplete input is not run.
+    pub fn stopped(&mut self, reason: StopReason) {
+        if let Some((call_id, mut request)) = self.held.take() {
+            // After a cancel it reads as aborted, like its siblings.
+            if reason != StopReason::Finished && !self.cancel.is_cancelled() {
+                request.cut_off();
+            }
+            self.start(call_id, request);
+        }
+    }
+
+    /// Waits for every call. If this future is dropped, nothing is lost and it can be called again.
+    pub async fn drain(&mut self) -> Drained {
+        self.stopped(StopReason::Finished);
+        while let Some(Pending { call, task }) = self.pending.front_mut() {
+            let output = match task.await {
+                Ok(output) => output,
+                Err(_) => Ending::lost().output.into_entry(
+                    call.payload().kind(),
+                    call.call_id(),
+                    call.output_limit(),
+                    None,
+                ),
+            };
+            self.outputs.push(output);
+            self.pending.pop_front();
+        }
+        let mut entries = mem::take(&mut self.outputs);
+        entries.extend(lock(&self.turn.context).drain(..).map(|text| ResponseItem::developer(text).into()));
+        Drained { entries, fatal: lock(&self.turn.fatal).take() }
+    }
+
+    fn start(&mut self, call_id: Arc<str>, request: Request) {
+        let (call, running) = begin(&self.router, &self.gate, &self.cancel, Origin::direct(call_id), request);
+        let (router, invocation) = (self.router.clone(), call.clone());
+        let task = self.turn.spawn(async move { running.await.into_entry(&router, &invocation).await });
+        self.pending.push_back(Pending { call, task });
+    }
+}
+
+impl Drop for ToolCallRuntime {
+    fn drop(&mut self) {
+        // Last first, so that no queued call slips through the gate as an earlier one leaves it.
+        for Pending { call, .. } in self.pending.iter().rev().filter(|pending| !pending.task.is_finished()) {
+            call.cancellation().cancel();
+        }
+    }
+}
+
+impl fmt::Debug for ToolCallRuntime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ToolCallRuntime").field("pending", &self.pending.len()).finish_non_exhaustive()
+    }
+}

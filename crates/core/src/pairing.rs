@@ -1,0 +1,89 @@
+use std::collections::{HashMap, HashSet};
+
+use toolyard_extension_api::{History, HistoryEntry, MessageRole, PayloadKind, ResponseItem};
+
+const INTERRUPTED: &str =
+    "interrupted, outcome unknown: the call may or may not have taken effect. Check before you repeat it.";
+
+/// Makes a history valid for a request: exactly one output for each call, and no output without its call.
+///
+/// A call whose output is missing gets one that says so, and is not run again. An output without a call is dropped.
+/// A call whose id is missing or was used before gets a new one. Says whether anything had to change.
+///
+/// A [`ToolCallRuntime`](crate::ToolCallRuntime) that is drained leaves nothing to mend. Call this on a history that
+/// was loaded or cut, or whose runtime was dropped.
+pub fn pair_calls(history: &mut History) -> bool {
+    let matching = Matching::of(history);
+    if matching.sound {
+        return false;
+    }
+    let mut taken: HashSet<String> =
+        history.items().filter_map(ResponseItem::call_id).map(str::to_owned).collect();
+    let mut used = HashSet::new();
+    let mut mended = History::new();
+    // The outputs of the current run of calls, which follow it in call order.
+    let mut outputs = Vec::new();
+    for (index, entry) in history.iter().enumerate() {
+        let mut entry = entry.clone();
+        if let Some(kind) = entry.item.call_kind() {
+            let recorded = matching.outputs.get(&index).and_then(|&output| history.get(output));
+            let mut output = recorded.cloned().unwrap_or_else(|| interrupted(kind));
+            let mut id = entry.item.call_id().unwrap_or_default().to_owned();
+            if id.is_empty() || !used.insert(id.clone()) {
+                id = (index..)
+                    .map(|n| format!("call_{n}"))
+                    .find(|id| taken.insert(id.clone()))
+                    .unwrap_or_default();
+            }
+            entry.item.set_call_id(&id);
+            output.item.set_call_id(id);
+            outputs.push(output);
+        } else if entry.item.output_kind().is_some() {
+            mended.extend(outputs.drain(..));
+            continue;
+        } else if matches!(&entry.item, ResponseItem::Message(message) if message.role != MessageRole::Assistant)
+        {
+            mended.extend(outputs.drain(..));
+        }
+        mended.push(entry);
+    }
+    mended.extend(outputs);
+    *history = mended;
+    true
+}
+
+struct Matching {
+    /// The place of each call's output, by the place of the call.
+    outputs: HashMap<usize, usize>,
+    sound: bool,
+}
+
+impl Matching {
+    fn of(history: &History) -> Self {
+        let mut open: HashMap<&str, Vec<(usize, PayloadKind)>> = HashMap::with_capacity(history.len() / 2);
+        let mut outputs = HashMap::with_capacity(history.len() / 2);
+        let (mut calls, mut sound) = (0, true);
+        for (index, item) in history.items().enumerate() {
+            let id = item.call_id().unwrap_or_default();
+            if let Some(kind) = item.call_kind() {
+                calls += 1;
+                sound &= !id.is_empty() && !open.contains_key(id);
+                open.entry(id).or_default().push((index, kind));
+            } else if let Some(kind) = item.output_kind() {
+                // Under a repeated id the latest call is meant: an earlier one was left open.
+                match open.get_mut(id).and_then(|waiting| waiting.pop_if(|call| call.1 == kind)) {
+                    Some((call, _)) => _ = outputs.insert(call, index),
+                    None => sound = false,
+                }
+            }
+        }
+        Self { sound: sound && outputs.len() == calls, outputs }
+    }
+}
+
+fn interrupted(kind: PayloadKind) -> HistoryEntry {
+    let mut entry = HistoryEntry::new(ResponseItem::output(kind, "", INTERRUPTED));
+    entry.failed = true;
+    entry.note = (kind == PayloadKind::ToolSearch).then(|| INTERRUPTED.to_owned());
+    entry
+}

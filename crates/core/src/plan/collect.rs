@@ -1,0 +1,101 @@
+//! Turns what one source offers into catalog entries, setting aside the tools that no provider would take.
+
+use std::sync::Arc;
+
+use toolyard_extension_api::{
+    Catalog, Contribution, OmittedTool, PlannedTool, RuntimeSlot, ToolExecutor, strict_mode_fault,
+};
+
+use crate::Limits;
+use crate::contain::contain;
+
+/// The executors of one source, in the order in which it offered them.
+pub(crate) type Runtimes = Arc<[Arc<dyn ToolExecutor>]>;
+
+/// Asks a source for its tools. `slot` says where the plan will find each executor.
+pub(super) fn collect(
+    source: &Arc<str>,
+    limits: &Limits,
+    contribute: impl FnOnce(&mut Contribution),
+    slot: impl Fn(usize, &Arc<dyn ToolExecutor>) -> RuntimeSlot,
+) -> Result<(Catalog, Runtimes), String> {
+    let mut contribution = Contribution::default();
+    contain(|| contribute(&mut contribution))?;
+    let offer = contribution.parts;
+    let mut catalog = Catalog::default();
+    catalog.parts.diagnostics = offer.diagnostics;
+    let withheld =
+        offer.withheld.into_iter().map(|(name, reason)| OmittedTool::new(name, Arc::clone(source), reason));
+    catalog.parts.omitted.extend(withheld);
+    if offer.tools.len() > limits.max_tools {
+        let (count, limit) = (offer.tools.len(), limits.max_tools);
+        catalog.warn(format!(
+            "`{source}` offers {count} tools, over the limit of {limit}, so none of them is planned"
+        ));
+        return Ok((catalog, Runtimes::default()));
+    }
+    for (index, tool) in offer.tools.iter().enumerate() {
+        match contain(|| PlannedTool::of(&**tool, Arc::clone(source), slot(index, tool))) {
+            Ok(tool) => admit(tool, limits, &mut catalog),
+            Err(fault) => catalog
+                .warn(format!("a tool of `{source}` is skipped: while it described itself, it {fault}")),
+        }
+    }
+    for spec in offer.hosted {
+        admit(PlannedTool::hosted(spec, Arc::clone(source)), limits, &mut catalog);
+    }
+    Ok((catalog, offer.tools.into()))
+}
+
+fn admit(mut tool: PlannedTool, limits: &Limits, catalog: &mut Catalog) {
+    let (name, source) = (tool.name().clone(), tool.source().to_owned());
+    if let Some(fault) = fault_of(&tool, limits) {
+        catalog.warn(format!("`{name}` of `{source}` is skipped: {fault}"));
+        catalog.parts.omitted.push(OmittedTool::new(name, source.into(), fault));
+        return;
+    }
+    let strict = tool.spec().functions().iter().find(|function| function.strict);
+    if let Some(fault) = strict.and_then(|function| strict_mode_fault(&function.parameters)) {
+        catalog.warn(format!("`{name}` of `{source}` is sent without `strict`: {fault}"));
+        tool.edit_spec(|spec| spec.functions_mut().iter_mut().for_each(|function| function.strict = false));
+    }
+    catalog.parts.tools.push(tool);
+}
+
+fn fault_of(tool: &PlannedTool, limits: &Limits) -> Option<String> {
+    if tool.spec().tool_names() != std::slice::from_ref(tool.name()) {
+        return Some("its spec must declare exactly the tool that it names".into());
+    }
+    if tool.is_hosted() != tool.spec().payload_kind().is_none() {
+        return Some(
+            "a spec that the provider runs must be added with `add_hosted`, and no other spec may be".into(),
+        );
+    }
+    if tool.spec_bytes() > limits.max_spec_bytes {
+        return Some(format!(
+            "its spec has {} bytes, over the limit of {}",
+            tool.spec_bytes(),
+            limits.max_spec_bytes
+        ));
+    }
+    let not_object = |parameters: &serde_json::Value| {
+        !parameters.is_object() || parameters["type"].as_str().is_some_and(|kind| kind != "object")
+    };
+    if tool.spec().functions().iter().any(|function| not_object(&function.parameters)) {
+        return Some(
+            "its parameters must be an object, such as a struct with named fields or `NoArguments`".into(),
+        );
+    }
+    name_fault(tool)
+}
+
+/// The widest rule of any API. Lowering shortens names for those with a narrower one.
+pub(super) fn name_fault(tool: &PlannedTool) -> Option<String> {
+    let legal = |name: &str, max: usize| {
+        (1..=max).contains(&name.len())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    };
+    let name = tool.name();
+    let fits = legal(name.name(), 128) && name.namespace().is_none_or(|namespace| legal(namespace, 64));
+    (!fits).then(|| "a name takes 1 to 128 letters, digits, `_` or `-`, and a namespace 1 to 64".into())
+}

@@ -1,0 +1,12 @@
+//! Planning: from extensions and a step to the tools of that step.
+
+mod cache;
+mod collect;
+mod planned;
+mod planner;
+mod stages;
+
+pub(crate) use collect::Runtimes;
+pub use planned::PlannedTools;
+pub(crate) use planner::Installed;
+pub use planner::{Planner, PlannerBuilder};

@@ -1,0 +1,73 @@
+use std::fmt;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use toolyard_extension_api::{Catalog, Diagnostic, OmittedTool, PlannedTool, ToolList, ToolName};
+
+/// A finished plan, which explains itself. Clones share it, as do steps and threads with equal inputs.
+#[derive(Clone)]
+pub struct PlannedTools(Arc<Plan>);
+
+struct Plan {
+    tools: IndexMap<ToolName, PlannedTool>,
+    omitted: Vec<OmittedTool>,
+    diagnostics: Vec<Diagnostic>,
+    visible: ToolList,
+}
+
+impl PlannedTools {
+    pub(super) fn new(catalog: Catalog, previous: Option<&Self>) -> Self {
+        let listed = catalog.tools().filter(|tool| tool.is_visible());
+        let mut specs = ToolList::merge_namespaces(listed.map(|tool| tool.spec().clone()));
+        for spec in &mut specs {
+            let functions = spec.functions_mut();
+            functions.sort_by(|a, b| a.name.cmp(&b.name));
+            functions.iter_mut().for_each(|function| function.defer_loading = false);
+        }
+        // An equal list keeps what was serialised and lowered from it.
+        let visible = match previous.map(|plan| &plan.0.visible) {
+            Some(list) if **list == *specs => list.clone(),
+            _ => specs.into(),
+        };
+        let parts = catalog.parts;
+        let tools = parts.tools.into_iter().map(|tool| (tool.name().clone(), tool)).collect();
+        Self(Arc::new(Plan { tools, omitted: parts.omitted, diagnostics: parts.diagnostics, visible }))
+    }
+
+    /// Every tool that can be called or that the provider runs, in plan order.
+    pub fn tools(&self) -> impl ExactSizeIterator<Item = &PlannedTool> {
+        self.0.tools.values()
+    }
+
+    /// The tool of exactly this name.
+    pub fn get(&self, name: impl Into<ToolName>) -> Option<&PlannedTool> {
+        self.0.tools.get(&name.into())
+    }
+
+    /// The tools that were gated off, removed or skipped, each with the reason.
+    pub fn omitted(&self) -> &[OmittedTool] {
+        &self.0.omitted
+    }
+
+    pub(crate) fn diagnostics(&self) -> &[Diagnostic] {
+        &self.0.diagnostics
+    }
+
+    pub(crate) fn visible(&self) -> &ToolList {
+        &self.0.visible
+    }
+
+    /// Whether both are clones of one plan, as they are for two steps between which nothing changed.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for PlannedTools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PlannedTools")
+            .field("tools", &self.0.tools.values())
+            .field("omitted", &self.0.omitted)
+            .finish()
+    }
+}

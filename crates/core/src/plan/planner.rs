@@ -1,0 +1,217 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use toolyard_extension_api::{
+    Capabilities, Contribution, Diagnostic, ExposurePolicy, Extension, ExtensionData, Extensions, Observer,
+    Revision, Severity, StepContext, SurfaceContributor, ThreadBuilder, TokenUsage, ToolContributor,
+    ToolExecutor, ToolHook, TurnContext, TurnOutcome,
+};
+
+use super::cache::PlanCache;
+use crate::contain::contain_async;
+use crate::dispatch::{Hook, TurnCalls};
+use crate::observers::Observers;
+use crate::{Limits, ToolRouter};
+
+/// Collects extensions for a [`Planner`].
+#[derive(Default)]
+#[must_use]
+pub struct PlannerBuilder {
+    extensions: Extensions,
+    limits: Limits,
+    strict_names: bool,
+}
+
+impl PlannerBuilder {
+    /// Adds an extension, such as any [`ToolContributor`].
+    pub fn extension(mut self, extension: impl Extension) -> Self {
+        self.extensions.extension(extension);
+        self
+    }
+
+    /// Adds a tool that every step has.
+    pub fn tool(mut self, tool: impl ToolExecutor) -> Self {
+        self.extensions.tool(tool);
+        self
+    }
+
+    /// Adds a policy over everyone's tools.
+    pub fn policy(mut self, policy: impl ExposurePolicy) -> Self {
+        self.extensions.policy(policy);
+        self
+    }
+
+    /// Adds a hook on every call.
+    pub fn hook(mut self, hook: impl ToolHook) -> Self {
+        self.extensions.hook(hook);
+        self
+    }
+
+    /// Adds an observer.
+    pub fn observer(mut self, observer: impl Observer) -> Self {
+        self.extensions.observer(observer);
+        self
+    }
+
+    /// Lends a service to every tool, under the type `T`. Name a trait object: `.capability::<dyn Clock>(clock)`.
+    pub fn capability<T: ?Sized + Send + Sync + 'static>(mut self, capability: Arc<T>) -> Self {
+        self.extensions.capability(capability);
+        self
+    }
+
+    /// Replaces the default limits.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Makes two tools of one name an error of the plan, and not only a warning.
+    pub fn strict_names(self) -> Self {
+        Self { strict_names: true, ..self }
+    }
+
+    /// Makes the planner.
+    pub fn build(self) -> Planner {
+        let mut parts = self.extensions.parts;
+        let mut fixed: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (source, tool) in parts.tools {
+            fixed.entry(source).or_default().push(tool);
+        }
+        parts
+            .contributors
+            .extend(fixed.into_iter().map(|(name, tools)| Arc::new(FixedTools { name, tools }) as _));
+        parts.contributors.sort_by(|a, b| (a.rank(), a.name()).cmp(&(b.rank(), b.name())));
+        parts.surfaces.sort_by(|a, b| (a.placement(), a.name()).cmp(&(b.placement(), b.name())));
+        let installed = Installed {
+            contributors: parts
+                .contributors
+                .into_iter()
+                .map(|source| (source.name().into(), source))
+                .collect(),
+            policies: parts.policies.into_iter().map(|policy| (policy.name().into(), policy)).collect(),
+            surfaces: parts.surfaces.into_iter().map(|surface| (surface.name().into(), surface)).collect(),
+            hooks: parts.hooks.into_iter().map(Hook::new).collect(),
+            observers: Observers::new(parts.observers, self.limits.observer_timeout),
+            capabilities: parts.capabilities,
+            session: ExtensionData::default(),
+            limits: self.limits,
+            name_clash: if self.strict_names { Severity::Error } else { Severity::Warning },
+        };
+        Planner { installed: Arc::new(installed), cache: PlanCache::default() }
+    }
+}
+
+/// The extensions of one planner, each in its running order and beside its name.
+pub(crate) struct Installed {
+    pub(super) contributors: Vec<(Arc<str>, Arc<dyn ToolContributor>)>,
+    pub(super) policies: Vec<(Arc<str>, Arc<dyn ExposurePolicy>)>,
+    pub(super) surfaces: Vec<(Arc<str>, Arc<dyn SurfaceContributor>)>,
+    pub(super) name_clash: Severity,
+    pub(crate) hooks: Vec<Hook>,
+    pub(crate) observers: Observers,
+    pub(crate) limits: Limits,
+    capabilities: Capabilities,
+    session: ExtensionData,
+}
+
+struct FixedTools {
+    name: &'static str,
+    tools: Vec<Arc<dyn ToolExecutor>>,
+}
+
+impl ToolContributor for FixedTools {
+    fn contribute(&self, _step: &StepContext, tools: &mut Contribution) {
+        tools.parts.tools.clone_from(&self.tools);
+    }
+
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn revision(&self, _step: &StepContext) -> Option<Revision> {
+        Some(Revision::FIXED)
+    }
+}
+
+/// Decides which tools each step has.
+///
+/// It keeps its last plan, and clones share a few recent ones. Give each thread a clone of its own, and a step whose
+/// sources have not changed does no work for each tool.
+#[derive(Clone)]
+pub struct Planner {
+    installed: Arc<Installed>,
+    cache: PlanCache,
+}
+
+impl Planner {
+    /// Starts with no extensions.
+    pub fn builder() -> PlannerBuilder {
+        PlannerBuilder::default()
+    }
+
+    /// Describes a new thread, with the session's data and the extensions' capabilities.
+    pub fn thread(&self) -> ThreadBuilder {
+        ThreadBuilder::new(self.installed.session.clone(), self.installed.capabilities.clone())
+    }
+
+    /// Plans a step. A bad tool or contributor costs only its own tools, and is named in the diagnostics.
+    ///
+    /// Check [`ToolRouter::error`] before using the plan. Reuse the router when you retry the step's request.
+    pub async fn plan(&self, step: &StepContext) -> ToolRouter {
+        self.installed.observers.announce_thread(step).await;
+        self.installed.observers.announce_turn(step).await;
+        self.inspect(step).await
+    }
+
+    /// Plans a step that will not be sent, so observers hear of no turn.
+    pub async fn inspect(&self, step: &StepContext) -> ToolRouter {
+        self.installed.observers.announce_thread(step).await;
+        let unprepared = self.prepare(step).await;
+        let (plan, runtimes) = self.cache.plan(&self.installed, step);
+        ToolRouter::new(Arc::clone(&self.installed), step.clone(), plan, runtimes, unprepared)
+    }
+
+    /// Tells the observers what a response cost.
+    pub async fn report_usage(&self, step: &StepContext, usage: TokenUsage) {
+        self.installed.observers.tell_async(step.turn(), |observer| observer.tokens_used(step, usage)).await;
+    }
+
+    /// Tells the observers that a turn has ended.
+    ///
+    /// Cancel the turn's token first: this waits, for a bounded time, for nested calls that are still running.
+    pub async fn finish_turn(&self, turn: &TurnContext, outcome: TurnOutcome) {
+        // Twice, since a handler and then its hooks may each take that long.
+        let patience = self.installed.limits.cleanup_timeout.saturating_mul(2);
+        let _ = tokio::time::timeout(patience, TurnCalls::of(turn).settled()).await;
+        self.installed.observers.tell_async(turn, |observer| observer.turn_finished(turn, outcome)).await;
+    }
+
+    async fn prepare(&self, step: &StepContext) -> Vec<Diagnostic> {
+        let mut preparations = Vec::with_capacity(self.installed.contributors.len());
+        for (name, contributor) in &self.installed.contributors {
+            preparations.push(async move {
+                match contain_async(async { contributor.prepare(step).await }).await {
+                    Ok(Ok(())) => None,
+                    Ok(Err(error)) => {
+                        Some(Diagnostic::new(Severity::Error, format!("`{name}` is not ready: {error}")))
+                    }
+                    Err(fault) => Some(Diagnostic::warning(format!("while it prepared, `{name}` {fault}"))),
+                }
+            });
+        }
+        futures::future::join_all(preparations).await.into_iter().flatten().collect()
+    }
+}
+
+impl fmt::Debug for Planner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sources: Vec<_> = self.installed.contributors.iter().map(|(name, _)| name).collect();
+        f.debug_struct("Planner").field("sources", &sources).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for PlannerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PlannerBuilder").field("limits", &self.limits).finish_non_exhaustive()
+    }
+}

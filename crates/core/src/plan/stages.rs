@@ -1,0 +1,170 @@
+//! The stages between collection and the finished plan, in their order.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use toolyard_extension_api::{
+    Catalog, Diagnostic, Placement, PlannedTool, RuntimeSlot, StepContext, SurfaceContributor, ToolExposure,
+    ToolName, ToolShapes, ToolSpec,
+};
+
+use super::Installed;
+use super::collect::{collect, name_fault};
+use crate::contain::contain;
+
+pub(super) fn run<'a>(
+    installed: &Installed,
+    step: &StepContext,
+    sources: impl Iterator<Item = &'a Catalog>,
+) -> Catalog {
+    let mut catalog = Catalog::default();
+    for source in sources {
+        append(&mut catalog, source.clone());
+    }
+    apply_role(step, &mut catalog);
+    apply_policies(installed, step, &mut catalog);
+    let mut owners = reserve_names(installed, step);
+    settle_names(installed, &mut owners, &mut catalog);
+    enforce_cap(installed, &mut catalog);
+    for (name, surface) in &installed.surfaces {
+        apply_surface(installed, step, (name, &**surface), &mut catalog);
+    }
+    if !installed.surfaces.is_empty() {
+        apply_role(step, &mut catalog);
+        settle_names(installed, &mut HashMap::new(), &mut catalog);
+    }
+    for tool in
+        catalog.tools_mut().filter(|tool| tool.exposure() == ToolExposure::Deferred && !tool.is_findable())
+    {
+        tool.expose(ToolExposure::Direct, "it is deferred, but nothing in this step could find it");
+    }
+    fit_provider(step, &mut catalog);
+    catalog.parts.tools.sort_by_key(PlannedTool::is_hosted);
+    catalog
+}
+
+fn append(catalog: &mut Catalog, other: Catalog) {
+    catalog.parts.tools.extend(other.parts.tools);
+    catalog.parts.omitted.extend(other.parts.omitted);
+    catalog.parts.diagnostics.extend(other.parts.diagnostics);
+}
+
+fn apply_role(step: &StepContext, catalog: &mut Catalog) {
+    let role = &step.settings().role;
+    catalog.remove(&format!("the role `{}` excludes it", role.name()), |tool| !role.allows(tool.name()));
+}
+
+fn apply_policies(installed: &Installed, step: &StepContext, catalog: &mut Catalog) {
+    for (name, policy) in &installed.policies {
+        if let Err(fault) = contain(|| policy.apply(step, catalog)) {
+            catalog.warn(format!("no tool is planned, because the policy `{name}` {fault}"));
+            catalog.remove(&format!("the policy `{name}` panicked"), |_| true);
+        }
+    }
+}
+
+/// Who holds a name.
+enum Owner {
+    Reserved(Arc<str>),
+    Source(String),
+}
+
+fn reserve_names(installed: &Installed, step: &StepContext) -> HashMap<ToolName, Owner> {
+    let mut owners = HashMap::new();
+    for (name, surface) in &installed.surfaces {
+        let reserved = contain(|| surface.reserved_names(step)).unwrap_or_default();
+        owners.extend(reserved.into_iter().map(|tool| (tool, Owner::Reserved(Arc::clone(name)))));
+    }
+    owners
+}
+
+/// Runs after the policies, since they may rename a tool or remove its rival.
+fn settle_names(installed: &Installed, owners: &mut HashMap<ToolName, Owner>, catalog: &mut Catalog) {
+    let mut diagnostics = Vec::new();
+    catalog.remove_with(|tool| {
+        let (name, source) = (tool.name(), tool.source());
+        let way_out = "rename it, or move it into a namespace with a policy";
+        let reason = match (name_fault(tool), owners.get(name)) {
+            (Some(fault), _) => fault,
+            (None, Some(Owner::Reserved(owner))) => format!("`{owner}` reserves this name; {way_out}"),
+            (None, Some(Owner::Source(owner))) => {
+                format!("`{owner}` already has a tool of this name; {way_out}")
+            }
+            (None, None) => {
+                owners.insert(name.clone(), Owner::Source(source.to_owned()));
+                return None;
+            }
+        };
+        diagnostics.push(Diagnostic::new(
+            installed.name_clash,
+            format!("`{name}` of `{source}` is skipped: {reason}"),
+        ));
+        Some(reason)
+    });
+    catalog.parts.diagnostics.extend(diagnostics);
+}
+
+fn enforce_cap(installed: &Installed, catalog: &mut Catalog) {
+    let (count, limit) = (catalog.parts.tools.len(), installed.limits.max_tools);
+    if count > limit {
+        catalog.warn(format!(
+            "the sources offer {count} tools, over the limit of {limit}, so the last ones are skipped"
+        ));
+        let mut places = 0..;
+        catalog
+            .remove(&format!("the plan is at its limit of {limit} tools"), |_| places.next() >= Some(limit));
+    }
+}
+
+fn apply_surface(
+    installed: &Installed,
+    step: &StepContext,
+    (name, surface): (&Arc<str>, &dyn SurfaceContributor),
+    catalog: &mut Catalog,
+) {
+    // A surface that fails must not leave tools unlisted or marked as findable, so it works on a copy.
+    let mut reshaped = catalog.clone();
+    let mut placement = Placement::Append;
+    let contribute = |tools: &mut _| {
+        placement = surface.placement();
+        surface.contribute(step, &mut reshaped, tools);
+    };
+    let mut own = match collect(name, &installed.limits, contribute, |_, tool| {
+        RuntimeSlot::Surface(Arc::clone(tool))
+    }) {
+        Ok((own, _)) => own,
+        Err(fault) => return catalog.warn(format!("`{name}` gives no tools in this step: it {fault}")),
+    };
+    let offered = own.parts.tools.len();
+    apply_role(step, &mut own);
+    if offered == 0 || !own.parts.tools.is_empty() {
+        *catalog = reshaped;
+    }
+    let added = own.parts.tools.len();
+    append(catalog, own);
+    if placement == Placement::Prepend {
+        catalog.parts.tools.rotate_right(added);
+    }
+}
+
+fn fit_provider(step: &StepContext, catalog: &mut Catalog) {
+    let provider = &step.settings().provider;
+    let mut dropped = Vec::new();
+    for tool in catalog.tools_mut().filter(|tool| tool.is_visible()) {
+        let what = match (tool.spec(), provider.tool_shapes) {
+            _ if tool.is_hosted() && step.model().use_responses_lite => {
+                tool.unlist("a Responses Lite request carries no hosted tools");
+                continue;
+            }
+            (_, ToolShapes::Native) | (ToolSpec::Function(_), _) => continue,
+            _ if tool.is_hosted() => "hosted tools",
+            (_, ToolShapes::Lowered) => continue,
+            (ToolSpec::Namespace(_), _) => "namespaces",
+            _ => "tools that are not functions",
+        };
+        let reason = format!("the provider `{}` cannot carry {what}", provider.id);
+        tool.unlist(&reason);
+        dropped.push(Diagnostic::warning(format!("`{}` is not offered: {reason}", tool.name())));
+    }
+    catalog.parts.diagnostics.extend(dropped);
+}
