@@ -50,7 +50,9 @@ impl Remaining {
 }
 
 async fn remaining(_: NoArguments, call: ToolInvocation) -> Result<Remaining, ToolError> {
-    Ok(Remaining {
-        tokens_left: call.capability::<dyn ContextBudget>().and_then(|budget| budget.tokens_left()),
-    })
+    let tokens_left = match call.capability::<dyn ContextBudget>() {
+        Some(budget) => budget.tokens_left().await,
+        None => None,
+    };
+    Ok(Remaining { tokens_left })
 }
