@@ -1,0 +1,64 @@
+//! The default composition. An extension joins it with a field, a setter and a line in `install`.
+
+use toolyard_extension_api::{Extension, Extensions};
+
+#[cfg(feature = "builtins")]
+use crate::builtins::Builtins;
+#[cfg(feature = "goal")]
+use crate::goal::Goals;
+
+/// The extensions that `toolyard run` uses, as far as their cargo features are on.
+///
+/// As it comes, it reads no file and writes none. Each setter replaces one extension with one that the host has
+/// configured. Which of their tools a model sees is then up to the agent's features.
+#[derive(Clone, Debug)]
+#[must_use]
+#[non_exhaustive]
+pub struct Defaults {
+    #[cfg(feature = "builtins")]
+    builtins: Builtins,
+    #[cfg(feature = "goal")]
+    goals: Goals,
+}
+
+impl Defaults {
+    /// Every extension with its own defaults.
+    pub fn new() -> Self {
+        Self {
+            #[cfg(feature = "builtins")]
+            builtins: Builtins::new(),
+            #[cfg(feature = "goal")]
+            goals: Goals::in_memory(),
+        }
+    }
+
+    /// Replaces the plan, context and clock tools.
+    #[cfg(feature = "builtins")]
+    pub fn with_builtins(mut self, builtins: Builtins) -> Self {
+        self.builtins = builtins;
+        self
+    }
+
+    /// Replaces the goals, which are otherwise kept in memory.
+    #[cfg(feature = "goal")]
+    pub fn with_goals(mut self, goals: Goals) -> Self {
+        self.goals = goals;
+        self
+    }
+}
+
+impl Default for Defaults {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Extension for Defaults {
+    #[allow(unused_variables, reason = "a build may have no extension")]
+    fn install(self, extensions: &mut Extensions) {
+        #[cfg(feature = "builtins")]
+        extensions.extension(self.builtins);
+        #[cfg(feature = "goal")]
+        extensions.extension(self.goals);
+    }
+}

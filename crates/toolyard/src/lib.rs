@@ -1,0 +1,59 @@
+//! The tool layer of an LLM agent. It decides which tools a model sees at each step, runs the calls that come back,
+//! and returns exactly one output for each.
+//!
+//! This crate is for hosts. Its root holds the agent and the whole extension API.
+//!
+//! ```
+//! use toolyard::{Agent, Defaults, JsonSchema, schemars, tool_fn};
+//! use toolyard_testkit::{Reply, ScriptedModel, json};
+//!
+//! #[derive(serde::Deserialize, JsonSchema)]
+//! struct FindOrder {
+//!     /// The order number.
+//!     id: u64,
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let find = tool_fn("find_order", "Look up an order.", |args: FindOrder, _call| async move {
+//!     Ok(format!("Order {} has shipped.", args.id))
+//! });
+//! // A real one: `toolyard::providers::Provider::openai().client(ModelInfo::new("…"))?`
+//! let model = ScriptedModel::new([
+//!     Reply::call("find_order", json!({"id": 42})),
+//!     Reply::from_fn(|request| Reply::text(request.output("call_1"))),
+//! ]);
+//!
+//! let agent = Agent::builder(model).extension(Defaults::new()).tool(find).build()?;
+//! let answer = agent.thread().run("Where is order 42?").await?;
+//! assert_eq!(answer.text, "Order 42 has shipped.");
+//! # Ok(()) }
+//! ```
+//!
+//! | Module | Holds | Cargo feature |
+//! |---|---|---|
+//! | [`core`] | The planner, router and call runtime, for a host that keeps its own loop | always there |
+//! | [`lowering`] | Namespaces, freeform tools and search as plain functions, for a host's own client | always there |
+//! | `providers` | Clients of model APIs | `providers` |
+//! | `builtins` | The plan, context and clock tools | `builtins` |
+//! | `goal` | A goal for each thread, in SQLite | `goal` |
+//!
+//! All these features are on by default. [`Defaults`] installs the extensions among them.
+
+mod defaults;
+
+pub use defaults::Defaults;
+pub use toolyard_agent::*;
+#[cfg(feature = "builtins")]
+#[doc(inline)]
+pub use toolyard_builtins as builtins;
+#[doc(inline)]
+pub use toolyard_core as core;
+pub use toolyard_extension_api::*;
+#[cfg(feature = "goal")]
+#[doc(inline)]
+pub use toolyard_goal as goal;
+#[doc(inline)]
+pub use toolyard_lowering as lowering;
+#[cfg(feature = "providers")]
+#[doc(inline)]
+pub use toolyard_providers as providers;
