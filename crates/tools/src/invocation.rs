@@ -76,15 +76,16 @@ impl ToolInvocation {
     /// A function's arguments as a type. The error names the field, and is meant for the model.
     pub fn arguments<A: DeserializeOwned>(&self) -> Result<A, FunctionCallError> {
         let mut json = serde_json::Deserializer::from_str(self.payload.text());
-        serde_path_to_error::deserialize(&mut json).map_err(|error| {
-            let field = match error.path().to_string() {
-                path if path == "." => String::new(),
-                path => format!("`{path}`: "),
-            };
-            FunctionCallError::respond(format!(
-                "failed to parse function arguments: {field}{}",
-                error.inner()
-            ))
+        let parsed = match serde_path_to_error::deserialize(&mut json) {
+            Ok(arguments) => json.end().map(|()| arguments).map_err(|error| error.to_string()),
+            // Broken JSON has a position, but no field that could be named.
+            Err(error) if !error.inner().is_data() || error.path().iter().len() == 0 => {
+                Err(error.inner().to_string())
+            }
+            Err(error) => Err(format!("`{}`: {}", error.path(), error.inner())),
+        };
+        parsed.map_err(|fault| {
+            FunctionCallError::respond(format!("failed to parse function arguments: {fault}"))
         })
     }
 

@@ -23,6 +23,8 @@ pub struct ToolOutput {
     parts: Vec<ContentItem>,
     found: Option<Vec<Value>>,
     header: String,
+    /// Whether the failure marker goes before the header.
+    marked: bool,
     value: Option<Value>,
     hook_view: Option<Value>,
     success: bool,
@@ -47,6 +49,7 @@ impl ToolOutput {
             parts,
             found: None,
             header: String::new(),
+            marked: false,
             value: None,
             hook_view: None,
             success: true,
@@ -96,8 +99,7 @@ impl ToolOutput {
 
     /// Makes it a failure in someone else's words. The model reads it after a marker, and a script still gets its value.
     pub fn failed(self) -> Self {
-        let header = format!("{FAILURE_MARKER}{}", self.header);
-        Self { header, ..self.unsuccessful() }
+        Self { marked: true, ..self.unsuccessful() }
     }
 
     /// Makes it a failure whose own text says so. A script still gets its value.
@@ -117,7 +119,7 @@ impl ToolOutput {
 
     /// The text that the model reads, before any cut.
     pub fn model_text(&self) -> String {
-        format!("{}{}", self.header, self.body_text())
+        self.lead() + &self.body_text()
     }
 
     /// What a script receives: the value that was set, or else the text.
@@ -137,18 +139,19 @@ impl ToolOutput {
     /// The text, cut to the size that logs and events carry.
     pub fn log_preview(&self) -> String {
         let images = self.parts.iter().filter(|part| matches!(part, ContentItem::InputImage(_)));
-        let mut text = preview(&self.model_text());
-        for _ in images {
-            text.push_str("[image]");
+        let text = preview(&self.model_text());
+        match images.count() {
+            0 => text,
+            1 => text + "[image]",
+            count => format!("{text}[{count} images]"),
         }
-        text
     }
 
     /// Replaces what the model reads, and keeps the value that a script receives.
     pub fn with_model_text(mut self, text: impl Into<String>) -> Self {
         let value = self.value.take().unwrap_or_else(|| self.value());
-        let replaced = Self::text(text).with_value(value);
-        Self { success: self.success, external_context: self.external_context, ..replaced }
+        let Self { hook_view, marked, success, external_context, .. } = self;
+        Self { hook_view, marked, success, external_context, ..Self::text(text).with_value(value) }
     }
 
     /// Whether [`Self::into_entry`] will cut it.
@@ -185,15 +188,21 @@ impl ToolOutput {
             entry.note = note;
             entry
         } else {
+            let lead = self.lead();
             match self.parts.as_mut_slice() {
-                _ if self.header.is_empty() => {}
-                [ContentItem::InputText(only)] => only.text.insert_str(0, &self.header),
-                _ => self.parts.insert(0, ContentItem::text(self.header)),
+                _ if lead.is_empty() => {}
+                [ContentItem::InputText(only)] => only.text.insert_str(0, &lead),
+                _ => self.parts.insert(0, ContentItem::text(lead)),
             }
             HistoryEntry::new(ResponseItem::output(kind, call_id, OutputBody::from(self.parts)))
         };
         entry.failed = !self.success;
         entry
+    }
+
+    /// What stands before the body, and is never cut.
+    fn lead(&self) -> String {
+        format!("{}{}", if self.marked { FAILURE_MARKER } else { "" }, self.header)
     }
 
     fn texts(&self) -> impl Iterator<Item = &str> {

@@ -5,6 +5,7 @@ use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 use toolyard_protocol::{Schema, TruncationPolicy};
 
+use super::normalize::{Strings, holds_json_string, normalize};
 use crate::cut_middle;
 
 const MAX_FAULTS: usize = 5;
@@ -39,18 +40,15 @@ impl SchemaCheck {
     /// Rewrites what can mean only one thing: `1000.0` for an integer, and an array or object sent as a JSON string
     /// where the schema allows no string. Says whether anything changed.
     pub fn normalize(&self, value: &mut Value) -> bool {
-        super::normalize::normalize(&self.schema, value)
+        // One branch of a union may want an array where another takes anything. If the value fits, its strings do.
+        let fits = |value: &Value| self.validator().is_ok_and(|validator| validator.is_valid(value));
+        let strings = if holds_json_string(value) && !fits(value) { Strings::Unwrap } else { Strings::Keep };
+        normalize(&self.schema, value, strings)
     }
 
     /// Whether `value` fits. `format` is a hint to the model, and is not enforced.
     pub fn validate(&self, value: &Value) -> Result<(), SchemaError> {
-        let compiled = self.validator.get_or_init(|| {
-            let options = jsonschema::options().offline().should_validate_formats(false);
-            options
-                .build(&self.schema)
-                .map_err(|error| cut_middle(&error.to_string(), MAX_FAULT).into_owned())
-        });
-        let validator = compiled.as_ref().map_err(|cause| SchemaError::Unusable(cause.clone()))?;
+        let validator = self.validator()?;
         if validator.is_valid(value) {
             return Ok(());
         }
@@ -60,8 +58,19 @@ impl SchemaCheck {
         Err(SchemaError::Mismatch(faults.join("; ")))
     }
 
+    fn validator(&self) -> Result<&Validator, SchemaError> {
+        let compiled = self.validator.get_or_init(|| {
+            let options = jsonschema::options().offline().should_validate_formats(false);
+            options
+                .build(&self.schema)
+                .map_err(|error| cut_middle(&error.to_string(), MAX_FAULT).into_owned())
+        });
+        compiled.as_ref().map_err(|cause| SchemaError::Unusable(cause.clone()))
+    }
+
     fn describe(&self, fault: &ValidationError<'_>) -> String {
-        let path = fault.instance_path().as_str().trim_start_matches('/').replace('/', ".");
+        let path = fault.instance_path().as_str().trim_start_matches('/');
+        let path = path.replace('/', ".").replace("~1", "/").replace("~0", "~");
         let field =
             |name: &str| if path.is_empty() { format!("`{name}`") } else { format!("`{path}.{name}`") };
         let quote = cut_middle(&fault.instance().to_string(), MAX_QUOTE).into_owned();
@@ -74,12 +83,6 @@ impl SchemaCheck {
                 let unknown: Vec<_> = unexpected.iter().take(MAX_FAULTS).map(|name| field(name)).collect();
                 format!("unknown field {} ({})", unknown.join(", "), self.known_fields(fault))
             }
-            // How the validator reports `additionalProperties: false` on an object without `properties`.
-            ValidationErrorKind::FalseSchema
-                if fault.schema_path().as_str().ends_with("/additionalProperties") =>
-            {
-                at("no fields are expected".into())
-            }
             ValidationErrorKind::Enum { options } => at(format!("{quote} is not one of {options}")),
             ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
                 let firsts = context.iter().filter_map(|faults| faults.first()).take(MAX_FAULTS);
@@ -91,8 +94,8 @@ impl SchemaCheck {
     }
 
     fn known_fields(&self, fault: &ValidationError<'_>) -> String {
-        let object = fault.schema_path().as_str().trim_end_matches("/additionalProperties");
-        let properties = self.schema.pointer(object).and_then(|object| object["properties"].as_object());
+        let object = fault.schema_path().as_str().strip_suffix("/additionalProperties");
+        let properties = object.and_then(|object| self.schema.pointer(object)?["properties"].as_object());
         let known: Vec<_> = properties.into_iter().flatten().map(|(name, _)| format!("`{name}`")).collect();
         if known.is_empty() { "expected none".into() } else { format!("expected only {}", known.join(", ")) }
     }

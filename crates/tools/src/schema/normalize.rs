@@ -9,17 +9,33 @@ const MAX_EXACT: f64 = 9_007_199_254_740_992.0;
 /// JSON inside strings must not nest deeper than the parser allows outside them.
 const MAX_DEPTH: usize = 128;
 
+/// What becomes of JSON that was sent as a string.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Strings {
+    Keep,
+    Unwrap,
+}
+
+pub(super) fn holds_json_string(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.trim_start().starts_with(['[', '{']),
+        Value::Array(items) => items.iter().any(holds_json_string),
+        Value::Object(fields) => fields.values().any(holds_json_string),
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
 /// Rewrites `1000.0` where an integer is wanted, and JSON sent as a string where no string is allowed.
 /// Says whether anything changed.
-pub(super) fn normalize(root: &Value, value: &mut Value) -> bool {
-    visit(root, &[root], value, 0)
+pub(super) fn normalize(root: &Value, value: &mut Value, strings: Strings) -> bool {
+    visit(root, &[root], value, strings, 0)
 }
 
 /// `schemas` are all that may describe `value`. A rewrite needs every one of them to rule out a string.
-fn visit(root: &Value, schemas: &[&Value], value: &mut Value, depth: usize) -> bool {
+fn visit(root: &Value, schemas: &[&Value], value: &mut Value, strings: Strings, depth: usize) -> bool {
     let worth_a_look = match value {
         Value::Number(number) => number.is_f64(),
-        Value::String(text) => text.trim_start().starts_with(['[', '{']),
+        Value::String(_) => strings == Strings::Unwrap && holds_json_string(value),
         Value::Array(_) | Value::Object(_) => true,
         Value::Null | Value::Bool(_) => false,
     };
@@ -47,13 +63,13 @@ fn visit(root: &Value, schemas: &[&Value], value: &mut Value, depth: usize) -> b
         Value::Array(items) => {
             for (index, item) in items.iter_mut().enumerate() {
                 let schemas = children(&parts, "array", |part| item_schema(part, index));
-                changed |= visit(root, &schemas, item, depth + 1);
+                changed |= visit(root, &schemas, item, strings, depth + 1);
             }
         }
         Value::Object(fields) => {
             for (name, field) in fields {
                 let schemas = children(&parts, "object", |part| field_schema(part, name));
-                changed |= visit(root, &schemas, field, depth + 1);
+                changed |= visit(root, &schemas, field, strings, depth + 1);
             }
         }
         _ => {}

@@ -1,0 +1,131 @@
+use serde_json::{Value, json};
+use toolyard_protocol::Schema;
+use toolyard_tools::{SchemaCheck, SchemaError};
+
+/// A check of an object whose field `x` has this schema.
+fn field(schema: &Value) -> SchemaCheck {
+    let defs = json!({"list": {"type": "array", "items": {"type": "integer"}}, "closed": closed()});
+    SchemaCheck::new(json!({"type": "object", "properties": {"x": schema}, "$defs": defs}).into())
+}
+
+fn closed() -> Value {
+    json!({"type": "object", "properties": {"a": {"type": "integer"}}, "additionalProperties": false})
+}
+
+fn normalized(schema: &Value, sent: &Value) -> Value {
+    let mut value = json!({"x": sent});
+    let changed = field(schema).normalize(&mut value);
+    assert_eq!(changed, value["x"] != *sent, "{schema} {sent}");
+    value["x"].take()
+}
+
+#[test]
+fn what_can_mean_only_one_thing_is_accepted() {
+    for (schema, sent, meant) in [
+        (json!({"type": "integer"}), json!(1000.0), json!(1000)),
+        (json!({"type": ["integer", "null"]}), json!(-1e3), json!(-1000)),
+        (json!({"type": "array"}), json!(" [1,2]"), json!([1, 2])),
+        (closed(), json!(r#"{"a": 2.0}"#), json!({"a": 2})),
+        (json!({"anyOf": [{"$ref": "#/$defs/list"}, {"type": "null"}]}), json!("[1.0]"), json!([1])),
+        (json!({"additionalProperties": {"type": "integer"}}), json!({"k": 1.0}), json!({"k": 1})),
+        (
+            json!({"prefixItems": [{"type": "string"}, {"type": "array"}]}),
+            json!(["[]", "[]"]),
+            json!(["[]", []]),
+        ),
+    ] {
+        assert_eq!(normalized(&schema, &sent), meant, "{schema}");
+        assert_eq!(field(&schema).validate(&json!({"x": meant})), Ok(()));
+    }
+}
+
+#[test]
+fn what_is_ambiguous_inexact_or_cut_off_stays_as_it_was_sent() {
+    let wants_array = json!({"type": "object", "properties": {"a": {"type": "array"}}});
+    for (schema, sent) in [
+        (json!({"type": "integer"}), json!(1.5)),
+        (json!({"type": "integer"}), json!(1e20)),
+        (json!({"type": "integer"}), json!("12")),
+        (json!({"type": "number"}), json!(2.0)),
+        (json!({"type": "string"}), json!("[1]")),
+        (json!({"type": ["array", "string"]}), json!("[1]")),
+        (json!({"anyOf": [{"type": "array"}, {}]}), json!("[1]")),
+        (json!({"anyOf": [wants_array, {"type": "object"}]}), json!({"a": "[1]"})),
+        (json!({}), json!("[1]")),
+        (json!({"type": "array"}), json!("{}")),
+        (json!({"type": "array"}), json!("[1, 2")),
+        (json!({"type": "array"}), json!("[".repeat(100_000))),
+    ] {
+        assert_eq!(normalized(&schema, &sent), sent, "{schema}");
+    }
+}
+
+#[test]
+fn a_mismatch_names_the_field_and_what_was_expected() {
+    for (schema, sent, fault) in [
+        (json!({"type": "integer"}), json!("a"), r#"`x`: "a" is not of type "integer""#),
+        (json!({"maximum": 3}), json!(4), "`x`: 4 is greater than the maximum of 3"),
+        (json!({"enum": ["on", "off"]}), json!("On"), r#"`x`: "On" is not one of ["on","off"]"#),
+        (json!({"required": ["a", "b"]}), json!({}), "missing field `x.a`; missing field `x.b`"),
+        (closed(), json!({"b": 1}), "unknown field `x.b` (expected only `a`)"),
+        (json!({"$ref": "#/$defs/closed"}), json!({"b": 1}), "unknown field `x.b` (expected only `a`)"),
+        (
+            json!({"additionalProperties": closed()}),
+            json!({"src/a": {"b": 1}}),
+            "unknown field `x.src/a.b` (expected only `a`)",
+        ),
+        (json!({"additionalProperties": false}), json!({"b": 1}), "unknown field `x.b` (expected none)"),
+        (
+            json!({"anyOf": [{"type": "array"}, {"type": "null"}]}),
+            json!(1),
+            r#"no allowed form fits (`x`: 1 is not of type "array", or `x`: 1 is not of type "null")"#,
+        ),
+    ] {
+        assert_eq!(field(&schema).validate(&json!({"x": sent})), Err(SchemaError::Mismatch(fault.into())));
+    }
+}
+
+#[test]
+fn a_tool_without_parameters_refuses_any() {
+    let check = SchemaCheck::new(Schema::no_parameters());
+    assert_eq!(check.validate(&json!({})), Ok(()));
+    assert_eq!(
+        check.validate(&json!({"zone": "UTC"})).unwrap_err().to_string(),
+        "unknown field `zone` (expected none)"
+    );
+}
+
+#[test]
+fn a_huge_mismatch_gets_a_short_message() {
+    let sent = json!({"x": vec!["long ".repeat(200); 1_000]});
+    let fault = field(&json!({"$ref": "#/$defs/list"})).validate(&sent).unwrap_err().to_string();
+    assert!(fault.starts_with("`x.0`: ") && fault.len() < 1_000, "{fault}");
+}
+
+#[test]
+fn a_format_is_only_a_hint() {
+    assert_eq!(field(&json!({"type": "string", "format": "date"})).validate(&json!({"x": "today"})), Ok(()));
+}
+
+#[test]
+fn a_schema_that_does_not_compile_is_told_apart_from_a_mismatch() {
+    for schema in [json!({"type": "text"}), json!({"pattern": "("}), json!({"$ref": "#/$defs/missing"})] {
+        assert!(matches!(field(&schema).validate(&json!({})), Err(SchemaError::Unusable(_))), "{schema}");
+    }
+}
+
+#[test]
+fn a_reference_to_a_file_is_never_read() {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let file = folder.join("referenced-schema.json");
+    std::fs::write(&file, "{}").unwrap();
+    let check = field(&json!({"$ref": format!("file://{}", file.display())}));
+    assert!(matches!(check.validate(&json!({})), Err(SchemaError::Unusable(_))));
+}
+
+#[test]
+fn references_that_go_in_a_circle_end() {
+    let schema = json!({"anyOf": [{"$ref": "#/properties/x"}, {"type": "integer"}], "type": "integer"});
+    assert_eq!(normalized(&schema, &json!(1.0)), json!(1));
+    assert!(field(&schema).validate(&json!({"x": "a"})).is_err());
+}

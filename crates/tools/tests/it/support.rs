@@ -1,0 +1,47 @@
+use std::sync::Arc;
+
+use futures::FutureExt;
+use toolyard_protocol::*;
+use toolyard_tools::*;
+
+/// Answers a nested call with who made it and what it asked for.
+struct Mirror;
+
+impl NestedDispatcher for Mirror {
+    fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedResult {
+        let seen = serde_json::json!([parent.call_id(), call.tool.to_string(), call.input, call.cell_id]);
+        Box::pin(async { Ok(seen) })
+    }
+}
+
+pub(crate) fn thread() -> ThreadBuilder {
+    ThreadBuilder::new(ExtensionData::default(), Capabilities::default())
+}
+
+pub(crate) fn invocation_in(thread: ThreadBuilder, tool: &str, payload: ToolPayload) -> ToolInvocation {
+    let settings =
+        StepSettings::new(ModelInfo::new("model"), ProviderInfo::new("provider", ToolShapes::Native));
+    let step = thread.build().turn().step(settings, History::from_iter([ResponseItem::user("hello")]));
+    let (cancel, limit) = (CancellationToken::new(), TruncationPolicy::Bytes(100));
+    ToolInvocation::new(
+        step,
+        "c1".into(),
+        tool.into(),
+        CallSource::Direct,
+        payload,
+        cancel,
+        limit,
+        Arc::new(Mirror),
+    )
+}
+
+/// Runs a handler that never waits.
+pub(crate) fn run(tool: &impl ToolExecutor, arguments: &str) -> Result<ToolOutput, FunctionCallError> {
+    let payload = ToolPayload::Function { arguments: arguments.into() };
+    tool.handle(invocation_in(thread(), &tool.name().to_string(), payload)).now_or_never().unwrap()
+}
+
+/// The `output` of the item that a model receives.
+pub(crate) fn sent(output: ToolOutput, limit: TruncationPolicy) -> serde_json::Value {
+    serde_json::json!(output.into_entry(PayloadKind::Function, "c1", limit, None).item)["output"].take()
+}
