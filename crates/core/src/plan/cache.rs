@@ -32,7 +32,7 @@ struct Memo {
     settings: StepSettings,
     capabilities: Vec<TypeId>,
     sources: Vec<Source>,
-    /// Those of the policies and surfaces. `None` if one of them has none.
+    /// Those of the policies and surfaces. `None` if one of them has none, or panicked.
     revisions: Option<Vec<Revision>>,
     plan: PlannedTools,
 }
@@ -52,7 +52,7 @@ impl PlanCache {
 
         let gathered = (0..installed.contributors.len()).map(|index| gather(installed, index, step, &memos));
         let (sources, runtimes): (Vec<_>, Vec<_>) = gathered.unzip();
-        let revisions = stage_revisions(installed, step);
+        let mut revisions = stage_revisions(installed, step);
         let same_sources =
             |memo: &Memo| memo.sources.iter().zip(&sources).all(|(a, b)| Arc::ptr_eq(&a.catalog, &b.catalog));
         let reused = memos
@@ -60,7 +60,9 @@ impl PlanCache {
             .find(|memo| revisions.is_some() && memo.revisions == revisions && same_sources(memo));
         let plan = reused.map_or_else(
             || {
-                let catalog = stages::run(installed, step, sources.iter().map(|source| &*source.catalog));
+                let (catalog, health) =
+                    stages::run(installed, step, sources.iter().map(|source| &*source.catalog));
+                revisions.take_if(|_| health == stages::Health::Panicked);
                 PlannedTools::new(catalog, memos.first().map(|memo| &memo.plan))
             },
             |memo| memo.plan.clone(),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use toolyard_extension_api::{
     Catalog, Contribution, OmittedTool, PlannedTool, RuntimeSlot, ToolExecutor, strict_mode_fault,
 };
@@ -78,8 +79,10 @@ fn fault_of(tool: &PlannedTool, limits: &Limits) -> Option<String> {
             limits.max_spec_bytes
         ));
     }
-    let not_object = |parameters: &serde_json::Value| {
-        !parameters.is_object() || parameters["type"].as_str().is_some_and(|kind| kind != "object")
+    let not_object = |parameters: &Value| match &parameters["type"] {
+        Value::Null => !parameters.is_object(),
+        Value::Array(kinds) => !kinds.iter().any(|kind| kind == "object"),
+        kind => kind != "object",
     };
     if tool.spec().functions().iter().any(|function| not_object(&function.parameters)) {
         return Some(

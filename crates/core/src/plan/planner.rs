@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use toolyard_extension_api::{
     Capabilities, Contribution, Diagnostic, ExposurePolicy, Extension, ExtensionData, Extensions, Observer,
-    Revision, Severity, StepContext, SurfaceContributor, ThreadBuilder, TokenUsage, ToolContributor,
+    Rank, Revision, Severity, StepContext, SurfaceContributor, ThreadBuilder, TokenUsage, ToolContributor,
     ToolExecutor, ToolHook, TurnContext, TurnOutcome,
 };
 
 use super::cache::PlanCache;
-use crate::contain::contain_async;
+use crate::contain::{contain, contain_async};
 use crate::dispatch::{Hook, TurnCalls};
 use crate::observers::Observers;
 use crate::{Limits, ToolRouter};
@@ -80,16 +80,17 @@ impl PlannerBuilder {
         parts
             .contributors
             .extend(fixed.into_iter().map(|(name, tools)| Arc::new(FixedTools { name, tools }) as _));
-        parts.contributors.sort_by(|a, b| (a.rank(), a.name()).cmp(&(b.rank(), b.name())));
-        parts.surfaces.sort_by(|a, b| (a.placement(), a.name()).cmp(&(b.placement(), b.name())));
+        let mut contributors = named(parts.contributors, ToolContributor::name);
+        contributors.sort_by_cached_key(|(name, source)| {
+            (contain(|| source.rank()).unwrap_or(Rank::Extension), Arc::clone(name))
+        });
+        let mut surfaces = named(parts.surfaces, SurfaceContributor::name);
+        surfaces
+            .sort_by_cached_key(|(name, surface)| (contain(|| surface.placement()).ok(), Arc::clone(name)));
         let installed = Installed {
-            contributors: parts
-                .contributors
-                .into_iter()
-                .map(|source| (source.name().into(), source))
-                .collect(),
-            policies: parts.policies.into_iter().map(|policy| (policy.name().into(), policy)).collect(),
-            surfaces: parts.surfaces.into_iter().map(|surface| (surface.name().into(), surface)).collect(),
+            contributors,
+            policies: named(parts.policies, ExposurePolicy::name),
+            surfaces,
             hooks: parts.hooks.into_iter().map(Hook::new).collect(),
             observers: Observers::new(parts.observers, self.limits.observer_timeout),
             capabilities: parts.capabilities,
@@ -99,6 +100,10 @@ impl PlannerBuilder {
         };
         Planner { installed: Arc::new(installed), cache: PlanCache::default() }
     }
+}
+
+fn named<T: ?Sized>(parts: Vec<Arc<T>>, name: fn(&T) -> &str) -> Vec<(Arc<str>, Arc<T>)> {
+    parts.into_iter().map(|part| (contain(|| name(&part)).unwrap_or("unnamed").into(), part)).collect()
 }
 
 /// The extensions of one planner, each in its running order and beside its name.

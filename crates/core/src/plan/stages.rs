@@ -4,33 +4,57 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Catalog, Diagnostic, Placement, PlannedTool, RuntimeSlot, StepContext, SurfaceContributor, ToolExposure,
-    ToolName, ToolShapes, ToolSpec,
+    Catalog, Contribution, Diagnostic, Placement, PlannedTool, RuntimeSlot, StepContext, SurfaceContributor,
+    ToolExposure, ToolName, ToolShapes, ToolSpec,
 };
 
 use super::Installed;
 use super::collect::{collect, name_fault};
 use crate::contain::contain;
 
+/// Whether every policy and surface ran to its end. A plan that a panic shaped must not be reused.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Health {
+    Sound,
+    Panicked,
+}
+
 pub(super) fn run<'a>(
     installed: &Installed,
     step: &StepContext,
     sources: impl Iterator<Item = &'a Catalog>,
-) -> Catalog {
+) -> (Catalog, Health) {
     let mut catalog = Catalog::default();
     for source in sources {
         append(&mut catalog, source.clone());
     }
+    // Before the policies, so that none of them makes way for a tool that the role excludes.
     apply_role(step, &mut catalog);
-    apply_policies(installed, step, &mut catalog);
-    let mut owners = reserve_names(installed, step);
+    if apply_policies(installed, step, &mut catalog) == Health::Panicked {
+        return (catalog, Health::Panicked);
+    }
+    let mut health = Health::Sound;
+    let mut owners = HashMap::new();
+    for (name, surface) in &installed.surfaces {
+        match contain(|| surface.reserved_names(step)) {
+            Ok(reserved) => {
+                owners.extend(reserved.into_iter().map(|tool| (tool, Owner::Reserved(Arc::clone(name)))))
+            }
+            Err(fault) => {
+                catalog.warn(format!("`{name}` reserves no names in this step: it {fault}"));
+                health = Health::Panicked;
+            }
+        }
+    }
     settle_names(installed, &mut owners, &mut catalog);
     enforce_cap(installed, &mut catalog);
     for (name, surface) in &installed.surfaces {
-        apply_surface(installed, step, (name, &**surface), &mut catalog);
+        if let Err(fault) = apply_surface(installed, step, (name, &**surface), &mut catalog) {
+            catalog.warn(format!("`{name}` gives no tools in this step: it {fault}"));
+            health = Health::Panicked;
+        }
     }
     if !installed.surfaces.is_empty() {
-        apply_role(step, &mut catalog);
         settle_names(installed, &mut HashMap::new(), &mut catalog);
     }
     for tool in
@@ -40,7 +64,7 @@ pub(super) fn run<'a>(
     }
     fit_provider(step, &mut catalog);
     catalog.parts.tools.sort_by_key(PlannedTool::is_hosted);
-    catalog
+    (catalog, health)
 }
 
 fn append(catalog: &mut Catalog, other: Catalog) {
@@ -54,28 +78,21 @@ fn apply_role(step: &StepContext, catalog: &mut Catalog) {
     catalog.remove(&format!("the role `{}` excludes it", role.name()), |tool| !role.allows(tool.name()));
 }
 
-fn apply_policies(installed: &Installed, step: &StepContext, catalog: &mut Catalog) {
+fn apply_policies(installed: &Installed, step: &StepContext, catalog: &mut Catalog) -> Health {
     for (name, policy) in &installed.policies {
         if let Err(fault) = contain(|| policy.apply(step, catalog)) {
             catalog.warn(format!("no tool is planned, because the policy `{name}` {fault}"));
             catalog.remove(&format!("the policy `{name}` panicked"), |_| true);
+            return Health::Panicked;
         }
     }
+    Health::Sound
 }
 
 /// Who holds a name.
 enum Owner {
     Reserved(Arc<str>),
     Source(String),
-}
-
-fn reserve_names(installed: &Installed, step: &StepContext) -> HashMap<ToolName, Owner> {
-    let mut owners = HashMap::new();
-    for (name, surface) in &installed.surfaces {
-        let reserved = contain(|| surface.reserved_names(step)).unwrap_or_default();
-        owners.extend(reserved.into_iter().map(|tool| (tool, Owner::Reserved(Arc::clone(name)))));
-    }
-    owners
 }
 
 /// Runs after the policies, since they may rename a tool or remove its rival.
@@ -121,22 +138,19 @@ fn apply_surface(
     step: &StepContext,
     (name, surface): (&Arc<str>, &dyn SurfaceContributor),
     catalog: &mut Catalog,
-) {
+) -> Result<(), String> {
     // A surface that fails must not leave tools unlisted or marked as findable, so it works on a copy.
     let mut reshaped = catalog.clone();
-    let mut placement = Placement::Append;
-    let contribute = |tools: &mut _| {
+    let (mut placement, mut offered) = (Placement::Append, 0);
+    let contribute = |tools: &mut Contribution| {
         placement = surface.placement();
         surface.contribute(step, &mut reshaped, tools);
+        offered = tools.parts.tools.len() + tools.parts.hosted.len();
     };
-    let mut own = match collect(name, &installed.limits, contribute, |_, tool| {
-        RuntimeSlot::Surface(Arc::clone(tool))
-    }) {
-        Ok((own, _)) => own,
-        Err(fault) => return catalog.warn(format!("`{name}` gives no tools in this step: it {fault}")),
-    };
-    let offered = own.parts.tools.len();
+    let slot = |_, tool: &_| RuntimeSlot::Surface(Arc::clone(tool));
+    let (mut own, _) = collect(name, &installed.limits, contribute, slot)?;
     apply_role(step, &mut own);
+    // Its changes count on its tools, so they go if none of those is planned.
     if offered == 0 || !own.parts.tools.is_empty() {
         *catalog = reshaped;
     }
@@ -145,6 +159,7 @@ fn apply_surface(
     if placement == Placement::Prepend {
         catalog.parts.tools.rotate_right(added);
     }
+    Ok(())
 }
 
 fn fit_provider(step: &StepContext, catalog: &mut Catalog) {
