@@ -1,0 +1,34 @@
+//! Lowers Toolyard's tool shapes to what a model API can carry, and lifts the answers back.
+//!
+//! Namespaces become flat names, freeform tools become functions of one string, and tool search becomes a
+//! function whose hits join the list. Only the wire copy changes: tools, hooks and history cannot tell.
+//! The crate does no I/O, so a host can use it with its own client.
+//!
+//! ```
+//! use toolyard_lowering::Lowering;
+//! use toolyard_protocol::*;
+//!
+//! let clock = ToolSpec::function("clock.curr_time", "Tells the time.", Schema::no_parameters());
+//! let prompt = Prompt::new(History::from_iter([ResponseItem::user("What time is it?")]), vec![clock]);
+//!
+//! let lowering = Lowering::new(&ProviderInfo::new("local", ToolShapes::Lowered), &ModelInfo::new("small"));
+//! let lowered = lowering.lower(&prompt);
+//! assert_eq!(lowered.tools()[0].functions()[0].name, "clock__curr_time");
+//!
+//! let call = lowered.lifter().lift_item(ResponseItem::function_call("c1", "clock__curr_time", "{}"));
+//! assert_eq!(call.tool_name(), Some(ToolName::namespaced("clock", "curr_time")));
+//! ```
+
+mod check;
+mod input;
+mod lift;
+mod lowering;
+mod names;
+mod raw_input;
+mod schema;
+mod search;
+mod tools;
+
+pub use check::spec_faults;
+pub use lift::Lifter;
+pub use lowering::{Lowered, Lowering};

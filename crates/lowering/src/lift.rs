@@ -1,0 +1,79 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use toolyard_protocol::{
+    ArgumentDelta, CustomToolCall, ModelEvent, PayloadKind, ResponseItem, ToolSearchCall,
+};
+
+use crate::names::Names;
+use crate::raw_input::RawInput;
+use crate::tools::INPUT;
+
+/// Turns the answer to one lowered request back into the forms that its tools were declared in.
+#[derive(Debug)]
+pub struct Lifter {
+    names: Arc<Names>,
+    inputs: HashMap<String, RawInput>,
+}
+
+impl Lifter {
+    pub(crate) fn new(names: Arc<Names>) -> Self {
+        Self { names, inputs: HashMap::new() }
+    }
+
+    /// Lifts an event. `None` for an argument delta that held only the JSON around a freeform input.
+    pub fn lift(&mut self, event: ModelEvent) -> Option<ModelEvent> {
+        match event {
+            ModelEvent::Item(item) => Some(ModelEvent::Item(self.lift_item(item))),
+            ModelEvent::ArgumentDelta(delta) => self.lift_delta(delta).map(ModelEvent::ArgumentDelta),
+            other => Some(other),
+        }
+    }
+
+    /// Lifts a finished item.
+    ///
+    /// A call of an unknown name stays as it is. One whose arguments do not fit its tool's form stays a
+    /// function call, which the runtime answers with a correction.
+    pub fn lift_item(&mut self, item: ResponseItem) -> ResponseItem {
+        let ResponseItem::FunctionCall(mut call) = item else { return item };
+        self.inputs.remove(&call.call_id);
+        let flat = call.namespace.as_deref().is_none_or(str::is_empty);
+        let Some((tool, kind)) = self.names.real(&call.name).filter(|_| flat) else {
+            return ResponseItem::FunctionCall(call);
+        };
+        call.name = tool.name().to_owned();
+        call.namespace = tool.namespace().map(str::to_owned);
+        let arguments = || serde_json::from_str::<Map<String, Value>>(&call.arguments).ok();
+        match kind {
+            PayloadKind::Custom => {
+                if let Some(Value::String(input)) = arguments().and_then(|mut object| object.remove(INPUT)) {
+                    let mut lifted = CustomToolCall::new(call.call_id, call.name, input);
+                    lifted.extra = call.extra;
+                    return ResponseItem::CustomToolCall(lifted);
+                }
+            }
+            PayloadKind::ToolSearch => {
+                if let Some(object) = arguments() {
+                    let mut lifted = ToolSearchCall::new(call.call_id, object.into());
+                    lifted.extra = call.extra;
+                    return ResponseItem::ToolSearchCall(lifted);
+                }
+            }
+            _ => {}
+        }
+        ResponseItem::FunctionCall(call)
+    }
+
+    fn lift_delta(&mut self, mut delta: ArgumentDelta) -> Option<ArgumentDelta> {
+        let flat = delta.tool.namespace().is_none();
+        let Some((tool, kind)) = self.names.real(delta.tool.name()).filter(|_| flat) else {
+            return Some(delta);
+        };
+        delta.tool = tool.clone();
+        if *kind == PayloadKind::Custom {
+            delta.delta = self.inputs.entry(delta.call_id.clone()).or_default().push(&delta.delta);
+        }
+        (!delta.delta.is_empty()).then_some(delta)
+    }
+}

@@ -1,0 +1,67 @@
+use serde_json::{Map, Value, json};
+
+const MAPS_OF_SCHEMAS: [&str; 5] =
+    ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+const SCHEMAS_OR_LISTS: [&str; 10] = [
+    "items",
+    "prefixItems",
+    "additionalProperties",
+    "contains",
+    "anyOf",
+    "oneOf",
+    "allOf",
+    "if",
+    "then",
+    "else",
+];
+
+fn has_type(schema: &Map<String, Value>, wanted: &str) -> bool {
+    match schema.get("type") {
+        Some(Value::Array(types)) => types.iter().any(|name| name == wanted),
+        other => other.is_some_and(|name| name == wanted),
+    }
+}
+
+/// A copy that spells out what APIs refuse to assume, and accepts the same arguments.
+/// `None` if the schema rules out an object.
+pub(crate) fn wire_copy(parameters: &Value) -> Option<Value> {
+    let mut root = match parameters {
+        Value::Null | Value::Bool(true) => Map::new(),
+        Value::Object(root) if !root.contains_key("type") || has_type(root, "object") => root.clone(),
+        _ => return None,
+    };
+    root.insert("type".into(), "object".into());
+    if root.get("properties").is_none_or(Value::is_null) {
+        root.insert("properties".into(), json!({}));
+    }
+    let mut root = Value::Object(root);
+    fill_gaps(&mut root);
+    Some(root)
+}
+
+fn fill_gaps(root: &mut Value) {
+    let mut pending = vec![root];
+    while let Some(value) = pending.pop() {
+        let Value::Object(schema) = value else { continue };
+        if has_type(schema, "object") && schema.get("properties").is_none_or(Value::is_null) {
+            schema.insert("properties".into(), json!({}));
+            // A server that turns schemas into grammars would otherwise allow only `{}` here.
+            schema.entry("additionalProperties").or_insert(true.into());
+        }
+        if has_type(schema, "array")
+            && schema.get("items").is_none_or(|items| items.is_null() || items == true)
+        {
+            schema.insert("items".into(), json!({}));
+        }
+        for (keyword, value) in schema {
+            if MAPS_OF_SCHEMAS.contains(&keyword.as_str()) {
+                pending.extend(value.as_object_mut().into_iter().flat_map(Map::values_mut));
+            } else if SCHEMAS_OR_LISTS.contains(&keyword.as_str()) {
+                match value {
+                    Value::Array(schemas) => pending.extend(schemas),
+                    schema => pending.push(schema),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,49 @@
+use toolyard_extension_api::{ModelEvent, ModelInfo, Prompt};
+use toolyard_lowering::Lowered;
+
+use crate::WireApi;
+use crate::failure::Failure;
+use crate::responses::Responses;
+
+/// All that differs between wire APIs. Transport, retries, errors and lowering are shared.
+pub(crate) trait Api: Send + Sync {
+    /// The path below the base URL.
+    fn path(&self) -> &'static str;
+
+    /// The name and value of the header that carries a key.
+    fn key_header(&self, key: &str) -> (String, String);
+
+    /// Other headers that it needs, with names in lower case.
+    fn headers(&self) -> &'static [(&'static str, &'static str)];
+
+    fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<u8>>;
+
+    fn decoder(&self) -> Box<dyn Decoder>;
+}
+
+pub(crate) fn select(wire_api: WireApi, model: &ModelInfo) -> Box<dyn Api> {
+    match wire_api {
+        WireApi::Responses => Box::new(Responses { lite: model.use_responses_lite }),
+    }
+}
+
+/// Reads the server-sent events of one response.
+pub(crate) trait Decoder: Send {
+    /// Adds what an event means to `out`. [`ModelEvent::Completed`] ends the response.
+    fn decode(&mut self, name: Option<&str>, data: &str, out: &mut Vec<ModelEvent>) -> Result<(), Failure>;
+}
+
+/// What a body is made from. Tools and input come from `lowered`, not from `prompt`.
+pub(crate) struct Request<'a> {
+    pub(crate) model: &'a ModelInfo,
+    pub(crate) sampling: &'a Sampling,
+    pub(crate) prompt: &'a Prompt,
+    pub(crate) lowered: &'a Lowered<'a>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sampling {
+    pub(crate) temperature: Option<f64>,
+    pub(crate) reasoning_effort: Option<String>,
+    pub(crate) max_output_tokens: Option<u64>,
+}

@@ -1,0 +1,157 @@
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use serde_json::Value;
+use toolyard_extension_api::{ModelError, ModelErrorKind as Kind};
+
+use crate::Provider;
+use crate::endpoint::without_secrets;
+
+const MAX_DETAIL_CHARS: usize = 500;
+/// Servers give an overflow all kinds of codes, `server_error` among them, so the message decides too.
+const OVERFLOW_WORDS: [&str; 4] = ["context window", "context length", "context size", "prompt is too long"];
+
+/// What went wrong, before [`Reporter`] makes it fit to show. Its detail may hold a key.
+#[derive(Debug, thiserror::Error)]
+#[error("the request failed")]
+pub(crate) struct Failure {
+    pub(crate) kind: Kind,
+    pub(crate) retry_after: Option<Duration>,
+    status: Option<u16>,
+    detail: String,
+}
+
+impl Failure {
+    pub(crate) fn new(kind: Kind, detail: impl Into<String>) -> Self {
+        Self { kind, retry_after: None, status: None, detail: detail.into() }
+    }
+
+    pub(crate) fn silence(timeout: Duration) -> Self {
+        Self::new(Kind::BrokenStream, format!("nothing came for {timeout:?}, the stream idle time-out"))
+    }
+
+    pub(crate) fn network(error: reqwest::Error) -> Self {
+        let kind = if error.is_connect() { Kind::Unreachable } else { Kind::BrokenStream };
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        Self::new(kind, causes.last().map(ToString::to_string).unwrap_or_default())
+    }
+
+    /// Classifies an error body, or without a status an error event.
+    pub(crate) fn from_server(status: Option<u16>, body: &Value) -> Self {
+        let body = body.get(0).unwrap_or(body);
+        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
+        let text = |key| error.get(key).and_then(Value::as_str);
+        let detail = text("message").or(text("detail")).or(error.as_str());
+        let detail = detail.map_or_else(|| error.to_string(), str::to_owned);
+        let message = detail.to_lowercase();
+        let coded = |codes: &[&str]| [text("code"), text("type")].iter().flatten().any(|c| codes.contains(c));
+        let number = status.filter(|status| *status >= 300).map(u64::from).or(error["code"].as_u64());
+        let rate_limited = number == Some(429) || coded(&["rate_limit_exceeded", "rate_limit_error"]);
+
+        let kind = if coded(&["context_length_exceeded", "exceed_context_size_error"])
+            || (!rate_limited && OVERFLOW_WORDS.iter().any(|words| message.contains(words)))
+        {
+            Kind::ContextOverflow
+        } else if number == Some(402)
+            || coded(&["insufficient_quota", "usage_limit_reached", "billing_hard_limit_reached"])
+        {
+            Kind::Quota
+        } else if matches!(number, Some(401 | 403)) || coded(&["invalid_api_key", "authentication_error"]) {
+            Kind::Authentication
+        } else if rate_limited && message.starts_with("request too large") {
+            // One request is over the limit for a minute, so waiting does not help.
+            Kind::InvalidRequest
+        } else if rate_limited {
+            Kind::RateLimit
+        } else {
+            match number {
+                Some(408 | 409 | 500..) => Kind::Server,
+                Some(_) => Kind::InvalidRequest,
+                None if coded(&["invalid_request_error", "invalid_prompt"]) => Kind::InvalidRequest,
+                None => Kind::Server,
+            }
+        };
+        Self { kind, retry_after: stated_wait(&message), status, detail }
+    }
+
+    pub(crate) fn with_status(self, status: u16) -> Self {
+        Self { status: Some(status), ..self }
+    }
+}
+
+/// The wait in a message such as `try again in 1.5s`: inside a stream there is no header for it.
+fn stated_wait(message: &str) -> Option<Duration> {
+    let (_, rest) = message.split_once("try again in ")?;
+    let (number, unit) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+    let scale =
+        [("ms", 0.001), ("s", 1.0)].into_iter().find(|(name, _)| unit.trim_start().starts_with(name))?.1;
+    Duration::try_from_secs_f64(number.parse::<f64>().ok()? * scale).ok()
+}
+
+/// The one way from a [`Failure`] to a [`ModelError`]: one line that says what to do and holds no key.
+pub(crate) struct Reporter {
+    provider: String,
+    base_url: String,
+    key_advice: String,
+    secrets: Vec<String>,
+}
+
+impl Reporter {
+    pub(crate) fn new(provider: &Provider, mut secrets: Vec<String>) -> Self {
+        // Longest first, since one may contain another.
+        secrets.sort_by_key(|secret| Reverse(secret.len()));
+        let key_advice = match (&provider.api_key, &provider.env_key) {
+            (None, Some(variable)) => format!("; check the key in {variable}"),
+            (Some(_), _) => "; check the key".to_owned(),
+            (None, None) => "; set env_key to the name of a variable that holds a key".to_owned(),
+        };
+        let base_url = without_secrets(&provider.base_url);
+        Self { provider: provider.info.id.clone(), base_url, key_advice, secrets }
+    }
+
+    pub(crate) fn report(&self, failure: Failure) -> ModelError {
+        let Self { provider, base_url, .. } = self;
+        let (what, advice) = match (failure.kind, failure.status) {
+            (Kind::Unreachable, _) => (
+                &*format!("cannot be reached at {base_url}"),
+                "; check that the server is running and that base_url is right",
+            ),
+            (Kind::InvalidRequest, Some(404 | 405)) => (
+                &*format!("refused the request at {base_url}"),
+                "; check base_url, wire_api and the model's name",
+            ),
+            (Kind::Authentication, _) => ("refused access", &*self.key_advice),
+            (Kind::Quota, _) => ("has no credit left", "; check the account's plan and billing"),
+            (Kind::RateLimit, _) => ("is limiting requests", "; try again later"),
+            (Kind::ContextOverflow, _) => ("found the request too long for the model's context", ""),
+            (Kind::BrokenStream, _) => ("broke off its response", ""),
+            (Kind::InvalidResponse, _) => ("sent a response that cannot be used", ""),
+            (Kind::InvalidRequest, _) => ("refused the request", ""),
+            _ => ("failed", ""),
+        };
+        let status = failure.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+        let detail = self.one_line(failure.detail);
+        let colon = if detail.is_empty() { "" } else { ": " };
+        let error = ModelError::new(
+            failure.kind,
+            format!("provider `{provider}` {what}{status}{colon}{detail}{advice}"),
+        );
+        match failure.retry_after {
+            Some(wait) => error.with_retry_after(wait),
+            None => error,
+        }
+    }
+
+    /// Hides keys before it cuts, so that no half of one is left.
+    fn one_line(&self, detail: String) -> String {
+        let detail = self.secrets.iter().fold(detail, |detail, secret| detail.replace(secret, "[hidden]"));
+        let words =
+            detail.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        let mut line = words.collect::<Vec<_>>().join(" ");
+        if let Some((end, _)) = line.char_indices().nth(MAX_DETAIL_CHARS) {
+            line.replace_range(end.., "…");
+        }
+        line.trim_end_matches('.').to_owned()
+    }
+}

@@ -1,0 +1,27 @@
+//! Model API clients for Toolyard.
+//!
+//! A [`Provider`] says where a server is and what it can carry. Its [`Client`] is a
+//! [`ModelClient`](toolyard_extension_api::ModelClient): it streams, keeps its connection, retries, and lowers
+//! the tool shapes that the server lacks. It needs a Tokio runtime with I/O and time enabled.
+//!
+//! ```
+//! use toolyard_extension_api::{ModelClient, ModelInfo, ToolShapes};
+//! use toolyard_providers::Provider;
+//!
+//! let provider = Provider::new("local", "http://127.0.0.1:8080/v1");
+//! let model = provider.client(ModelInfo::new("some-model"))?.temperature(0.0);
+//! assert_eq!(model.provider().tool_shapes, ToolShapes::Lowered);
+//! # Ok::<(), toolyard_providers::ProviderError>(())
+//! ```
+
+mod api;
+mod client;
+mod endpoint;
+mod failure;
+mod provider;
+mod reader;
+mod responses;
+mod transport;
+
+pub use client::Client;
+pub use provider::{Provider, ProviderError, WireApi};

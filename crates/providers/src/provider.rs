@@ -1,0 +1,199 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use toolyard_extension_api::{ModelInfo, ProviderInfo, ToolShapes};
+
+use crate::Client;
+use crate::endpoint::without_secrets;
+
+/// The API that a server speaks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WireApi {
+    /// OpenAI's Responses API, at `<base_url>/responses`.
+    #[default]
+    Responses,
+}
+
+/// Where a model server is, and how to talk to it.
+#[derive(Clone)]
+pub struct Provider {
+    pub(crate) info: ProviderInfo,
+    pub(crate) base_url: String,
+    pub(crate) wire_api: WireApi,
+    pub(crate) api_key: Option<String>,
+    pub(crate) env_key: Option<String>,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) env_headers: Vec<(String, String)>,
+    pub(crate) query: Vec<(String, String)>,
+    pub(crate) limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) request_max_retries: u32,
+    pub(crate) idle_timeout: Duration,
+    pub(crate) max_event_bytes: usize,
+}
+
+impl Provider {
+    /// A server at `base_url`, such as `http://127.0.0.1:8080/v1`, that needs no key and takes only functions.
+    ///
+    /// The id marks what the server makes, so that its reasoning goes back to no other.
+    pub fn new(id: impl Into<String>, base_url: impl Into<String>) -> Self {
+        Self {
+            info: ProviderInfo::new(id, ToolShapes::Lowered),
+            base_url: base_url.into(),
+            wire_api: WireApi::default(),
+            api_key: None,
+            env_key: None,
+            headers: Vec::new(),
+            env_headers: Vec::new(),
+            query: Vec::new(),
+            limits: Limits {
+                request_max_retries: 4,
+                idle_timeout: Duration::from_secs(300),
+                max_event_bytes: 32 << 20,
+            },
+        }
+    }
+
+    /// OpenAI, with native tools and the key in `OPENAI_API_KEY`.
+    pub fn openai() -> Self {
+        Self::new("openai", "https://api.openai.com/v1").env_key("OPENAI_API_KEY").native_tools(true)
+    }
+
+    /// Sets where the server is.
+    #[must_use]
+    pub fn base_url(self, base_url: impl Into<String>) -> Self {
+        Self { base_url: base_url.into(), ..self }
+    }
+
+    /// Sets the API that the server speaks.
+    #[must_use]
+    pub fn wire_api(self, wire_api: WireApi) -> Self {
+        Self { wire_api, ..self }
+    }
+
+    /// Sets the key. It wins over [`Self::env_key`].
+    #[must_use]
+    pub fn api_key(self, key: impl Into<String>) -> Self {
+        Self { api_key: Some(key.into()), ..self }
+    }
+
+    /// Names the environment variable that holds the key. [`Self::client`] reads it.
+    #[must_use]
+    pub fn env_key(self, variable: impl Into<String>) -> Self {
+        Self { env_key: Some(variable.into()), ..self }
+    }
+
+    /// Whether the server takes namespaces, freeform tools, tool search and hosted tools as they are.
+    /// If not, they are lowered to functions.
+    #[must_use]
+    pub fn native_tools(mut self, native: bool) -> Self {
+        self.info.tool_shapes = if native { ToolShapes::Native } else { ToolShapes::Lowered };
+        self
+    }
+
+    /// Adds a header to each request.
+    #[must_use]
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Adds a header whose value is in an environment variable. It is left out if that is unset or empty.
+    #[must_use]
+    pub fn env_header(mut self, name: impl Into<String>, variable: impl Into<String>) -> Self {
+        self.env_headers.push((name.into(), variable.into()));
+        self
+    }
+
+    /// Adds a parameter to each request's URL.
+    #[must_use]
+    pub fn query_param(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.query.push((name.into(), value.into()));
+        self
+    }
+
+    /// How often a request is sent again before its response opens. By default 4.
+    #[must_use]
+    pub fn request_max_retries(mut self, retries: u32) -> Self {
+        self.limits.request_max_retries = retries;
+        self
+    }
+
+    /// How often the turn loop tries a step again after its stream breaks. By default 5.
+    #[must_use]
+    pub fn stream_max_retries(mut self, retries: u32) -> Self {
+        self.info.stream_max_retries = retries;
+        self
+    }
+
+    /// How long the server may stay silent. By default five minutes.
+    #[must_use]
+    pub fn stream_idle_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.idle_timeout = timeout;
+        self
+    }
+
+    /// The size of the largest event that is read. By default 32 MiB.
+    #[must_use]
+    pub fn max_event_bytes(mut self, bytes: usize) -> Self {
+        self.limits.max_event_bytes = bytes;
+        self
+    }
+
+    /// What planning needs to know. Needs no key.
+    pub fn info(&self) -> ProviderInfo {
+        self.info.clone()
+    }
+
+    /// The environment variables that hold its secrets, for a host to keep from child processes.
+    pub fn key_variables(&self) -> Vec<String> {
+        self.env_key.iter().chain(self.env_headers.iter().map(|(_, variable)| variable)).cloned().collect()
+    }
+
+    /// A client for one model. Reads the key and checks the settings, but sends nothing.
+    pub fn client(&self, model: ModelInfo) -> Result<Client, ProviderError> {
+        Client::new(self, model)
+    }
+}
+
+/// Leaves out every value that may be a key.
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Provider")
+            .field("info", &self.info)
+            .field("base_url", &without_secrets(&self.base_url))
+            .field("wire_api", &self.wire_api)
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Why a provider's settings give no client. The message is one line, and never holds a key.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ProviderError {
+    /// The variable that should hold the key is unset or empty.
+    #[error("provider `{provider}` needs a key: set the environment variable {variable}")]
+    #[non_exhaustive]
+    MissingKey {
+        /// The provider's id.
+        provider: String,
+        /// The variable.
+        variable: String,
+    },
+    /// A setting cannot be used.
+    #[error("provider `{provider}`: {problem}")]
+    #[non_exhaustive]
+    Invalid {
+        /// The provider's id.
+        provider: String,
+        /// What is wrong, and what to do.
+        problem: String,
+    },
+}

@@ -1,0 +1,32 @@
+//! OpenAI's Responses API, plain and Lite.
+
+mod decode;
+mod request;
+
+use crate::api::{Api, Decoder, Request};
+
+pub(crate) struct Responses {
+    pub(crate) lite: bool,
+}
+
+impl Api for Responses {
+    fn path(&self) -> &'static str {
+        "responses"
+    }
+
+    fn key_header(&self, key: &str) -> (String, String) {
+        ("authorization".into(), format!("Bearer {key}"))
+    }
+
+    fn headers(&self) -> &'static [(&'static str, &'static str)] {
+        if self.lite { &[("x-openai-internal-codex-responses-lite", "true")] } else { &[] }
+    }
+
+    fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
+        request::body(request, self.lite)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<decode::ResponsesDecoder>::default()
+    }
+}

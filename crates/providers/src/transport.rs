@@ -1,0 +1,166 @@
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use bytes::Bytes;
+use reqwest::Response;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
+use serde_json::Value;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use toolyard_extension_api::{ModelError, ModelErrorKind as Kind};
+
+use crate::endpoint::{Endpoint, without_secrets};
+use crate::failure::Failure;
+use crate::provider::Limits;
+
+const FIRST_WAIT: Duration = Duration::from_millis(200);
+const LONGEST_WAIT: Duration = Duration::from_secs(8);
+/// A server that asks for more gets no retry: the host should hear of it instead.
+const LONGEST_STATED_WAIT: Duration = Duration::from_secs(120);
+/// A server that has never answered is more likely misconfigured than restarting.
+const FIRST_CONTACT_PATIENCE: Duration = Duration::from_millis(500);
+const MAX_ERROR_BODY_BYTES: usize = 64 << 10;
+/// How long an error's body, or what follows a response's last event, is read.
+const TAIL_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long after a response's last event the next request waits for its connection.
+const REUSE_GRACE: Duration = Duration::from_millis(100);
+
+/// Sends requests to one endpoint, over connections that it keeps.
+pub(crate) struct Transport {
+    pub(crate) limits: Limits,
+    endpoint: Endpoint,
+    has_answered: AtomicBool,
+    /// Whether the server has kept a response open past the grace. It is not waited for again.
+    lingers: AtomicBool,
+    draining: Mutex<Option<(Instant, JoinHandle<()>)>>,
+}
+
+impl Transport {
+    pub(crate) fn new(endpoint: Endpoint, limits: Limits) -> Self {
+        Self {
+            limits,
+            endpoint,
+            has_answered: false.into(),
+            lingers: false.into(),
+            draining: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn report(&self, failure: Failure) -> ModelError {
+        self.endpoint.reporter.report(failure)
+    }
+
+    /// Posts `body` until a stream opens or the retries run out.
+    pub(crate) async fn open(&self, body: Bytes) -> Result<Response, ModelError> {
+        self.await_connection().await;
+        let started = Instant::now();
+        let mut waits = ExponentialBuilder::new()
+            .with_min_delay(FIRST_WAIT)
+            .with_max_delay(LONGEST_WAIT)
+            .with_max_times(self.limits.request_max_retries as usize)
+            .with_jitter()
+            .build();
+        loop {
+            let (failure, server_says_retry) = match self.send(body.clone()).await {
+                Ok(response) if is_stream(&response) => return Ok(response),
+                Ok(response) => {
+                    let verdict = header(response.headers(), "x-should-retry").and_then(|v| v.parse().ok());
+                    (refusal(response).await, verdict)
+                }
+                Err(failure) => (failure, None),
+            };
+            let error = self.report(failure);
+            let never_reached = error.kind() == Kind::Unreachable && !self.has_answered.load(Relaxed);
+            let wait = waits.next().map(|backoff| error.retry_after().unwrap_or(backoff)).filter(|wait| {
+                server_says_retry.unwrap_or(error.is_transient())
+                    && *wait <= LONGEST_STATED_WAIT
+                    && !(never_reached && started.elapsed() + *wait > FIRST_CONTACT_PATIENCE)
+            });
+            let Some(wait) = wait else { return Err(error) };
+            tracing::warn!(%error, ?wait, "retrying a model request");
+            sleep(wait).await;
+        }
+    }
+
+    async fn send(&self, body: Bytes) -> Result<Response, Failure> {
+        let idle = self.limits.idle_timeout;
+        let request = self.endpoint.http.post(self.endpoint.url.clone()).body(body).send();
+        let response =
+            timeout(idle, request).await.map_err(|_| Failure::silence(idle))?.map_err(Failure::network)?;
+        self.has_answered.store(true, Relaxed);
+        Ok(response)
+    }
+
+    /// Reads the rest of a finished response in the background: only then can its connection be reused.
+    pub(crate) fn drain(&self, rest: impl Future<Output = ()> + Send + 'static) {
+        let task = tokio::spawn(async move {
+            if timeout(TAIL_TIMEOUT, rest).await.is_ok() {
+                // Lets the HTTP client's own task put the connection back in its pool.
+                tokio::task::yield_now().await;
+            }
+        });
+        *self.draining.lock().unwrap_or_else(PoisonError::into_inner) =
+            Some((Instant::now() + REUSE_GRACE, task));
+    }
+
+    async fn await_connection(&self) {
+        let draining = self.draining.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some((deadline, task)) = draining
+            && !self.lingers.load(Relaxed)
+            && timeout_at(deadline, task).await.is_err()
+        {
+            self.lingers.store(true, Relaxed);
+        }
+    }
+}
+
+fn header(headers: &HeaderMap, name: impl reqwest::header::AsHeaderName) -> Option<&str> {
+    Some(headers.get(name)?.to_str().ok()?.trim())
+}
+
+/// Lenient, because small servers label their streams carelessly or not at all.
+fn is_stream(response: &Response) -> bool {
+    let label = header(response.headers(), CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
+    response.status().is_success()
+        && !label.starts_with("application/json")
+        && !label.starts_with("text/html")
+}
+
+async fn refusal(mut response: Response) -> Failure {
+    let status = response.status();
+    if status.is_redirection() {
+        let target = without_secrets(header(response.headers(), LOCATION).unwrap_or_default());
+        let detail =
+            format!("it redirects to `{target}`, which is not followed; if you trust it, change base_url");
+        return Failure::new(Kind::InvalidRequest, detail).with_status(status.as_u16());
+    }
+    let mut body = Vec::new();
+    // The status says enough if the body does not come.
+    let _ = timeout(TAIL_TIMEOUT, async {
+        while body.len() < MAX_ERROR_BODY_BYTES
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+    })
+    .await;
+    let body: Value = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
+    if status.is_success() && body["error"].is_null() {
+        return Failure::new(Kind::InvalidResponse, "it is not an event stream; check base_url and wire_api");
+    }
+    let mut failure = Failure::from_server(Some(status.as_u16()), &body);
+    failure.retry_after = retry_after(response.headers()).or(failure.retry_after);
+    failure
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let seconds =
+        |text: &str, scale: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * scale).ok();
+    header(headers, "retry-after-ms").and_then(|text| seconds(text, 0.001)).or_else(|| {
+        let text = header(headers, RETRY_AFTER)?;
+        let date = || httpdate::parse_http_date(text).ok();
+        seconds(text, 1.0).or_else(|| Some(date()?.duration_since(SystemTime::now()).unwrap_or_default()))
+    })
+}
