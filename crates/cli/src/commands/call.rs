@@ -1,0 +1,57 @@
+//! `toolyard call`
+
+use clap::Args;
+use toolyard::{CallOutcome, EventKind, ToolName};
+
+use crate::args::{Options, text_or_stdin};
+use crate::failure::Failure;
+use crate::host::{self, Model};
+use crate::{config, interrupt, terminal};
+
+#[derive(Args)]
+pub(crate) struct Call {
+    /// The tool, as `tool` or `namespace.tool`
+    name: String,
+    /// What a model would send: a JSON object, or text for a freeform tool. `-` reads it from standard input
+    arguments: Option<String>,
+}
+
+impl Call {
+    pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
+        let agent = host::agent(options, &config::home()?, Model::Absent)?;
+        let input = text_or_stdin(self.arguments.unwrap_or_default())?;
+        let name = ToolName::from(self.name);
+        let thread = agent
+            .thread_options()
+            .on_event(|event| {
+                if let EventKind::Diagnostic(diagnostic) = &event.kind {
+                    terminal::warning(&diagnostic.message);
+                }
+            })
+            .start();
+
+        let interrupted = interrupt::watch()?;
+        let report = thread.call(&name, &input, interrupted.clone()).await;
+        let printed = report.as_ref().map_or(Ok(()), |report| {
+            let text = report.text();
+            terminal::print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)))
+        });
+        if interrupted.is_cancelled() {
+            return Err(Failure::Interrupted);
+        }
+        terminal::delivered(printed)?;
+        let outcome = report.map_err(|error| Failure::Failed(error.to_string()))?.outcome;
+        if outcome == CallOutcome::Completed {
+            return Ok(());
+        }
+
+        // The model is told only that there is no such tool. A person can be told why.
+        let router = thread.plan().await;
+        let omitted = router.plan().omitted().iter().find(|tool| *tool.name() == name);
+        Err(Failure::Failed(match omitted.filter(|_| router.plan().get(&name).is_none()) {
+            Some(tool) => format!("{name} is not in the plan: {}", tool.reason()),
+            None if outcome == CallOutcome::Failed => format!("the call of {name} failed"),
+            None => format!("the call of {name} was {outcome}"),
+        }))
+    }
+}

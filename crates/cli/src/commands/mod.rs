@@ -1,0 +1,34 @@
+//! One module for each command.
+
+mod call;
+mod demo;
+mod run;
+mod tools;
+
+use clap::Subcommand;
+
+use crate::args::Options;
+use crate::failure::Failure;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Play a bundled script through the real tools, with no key or network
+    Demo,
+    /// Run one turn, and print the model's answer
+    Run(run::Run),
+    /// List the planned tools: source, exposure, visibility and token cost
+    Tools(tools::Tools),
+    /// Make one call through the whole pipeline, with no model
+    Call(call::Call),
+}
+
+impl Command {
+    pub(crate) async fn execute(self, options: &Options) -> Result<(), Failure> {
+        match self {
+            Self::Demo => demo::execute(options).await,
+            Self::Run(run) => run.execute(options).await,
+            Self::Tools(tools) => tools.execute(options).await,
+            Self::Call(call) => call.execute(options).await,
+        }
+    }
+}

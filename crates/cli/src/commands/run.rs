@@ -1,0 +1,90 @@
+//! `toolyard run`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use toolyard::{Thread, TurnError};
+use toolyard_testkit::Script;
+
+use crate::args::{Options, text_or_stdin};
+use crate::failure::Failure;
+use crate::host::{self, Model};
+use crate::terminal::{self, Transcript};
+use crate::{config, interrupt};
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// What to ask. `-` reads it from standard input
+    prompt: String,
+    /// Print the turn's events as JSON, one a line
+    #[arg(long)]
+    json: bool,
+    /// Play this script in place of a model
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Format {
+    Text,
+    Json,
+}
+
+impl Run {
+    pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
+        let model = match &self.script {
+            Some(path) => {
+                Model::Scripted(Script::load(path).map_err(|error| Failure::Usage(error.to_string()))?)
+            }
+            None => Model::Configured,
+        };
+        let agent = host::agent(options, &config::home()?, model)?;
+        let prompt = text_or_stdin(self.prompt)?;
+        if prompt.trim().is_empty() {
+            return Err(Failure::Usage(
+                "the prompt is empty; give one, as in `toolyard run \"Hello\"`".into(),
+            ));
+        }
+        turn(&agent.thread(), prompt, if self.json { Format::Json } else { Format::Text }).await
+    }
+}
+
+/// Runs a turn to its end. A cancelled turn is waited for too, so that its tools can clean up.
+pub(super) async fn turn(thread: &Thread, prompt: String, format: Format) -> Result<(), Failure> {
+    let interrupted = interrupt::watch()?;
+    let mut turn = thread.start(prompt);
+    let (cancel, on_interrupt) = (turn.cancellation(), interrupted.clone());
+    tokio::spawn(async move {
+        on_interrupt.cancelled().await;
+        cancel.cancel();
+    });
+
+    let mut transcript = Transcript::default();
+    let mut printed = Ok(());
+    while let Some(event) = turn.next_event().await {
+        let shown = match format {
+            Format::Text => transcript.show(&event),
+            Format::Json => terminal::print_json(&event),
+        };
+        if shown.is_err() {
+            turn.cancel();
+        }
+        printed = printed.and(shown);
+    }
+    let result = turn.finish().await;
+
+    if interrupted.is_cancelled() {
+        return Err(Failure::Interrupted);
+    }
+    let unread = printed.is_err();
+    terminal::delivered(printed)?;
+    let message = match result {
+        Ok(_) => return Ok(()),
+        Err(TurnError::Cancelled) if unread => "standard output was closed, so the turn was cancelled".into(),
+        Err(TurnError::StepLimit(steps)) => {
+            format!("the turn reached its limit of {steps} steps; raise `limits.max_steps`")
+        }
+        Err(error) => error.to_string(),
+    };
+    Err(Failure::Failed(message))
+}

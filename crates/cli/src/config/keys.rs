@@ -1,0 +1,150 @@
+//! Hands out configuration by key. What nobody takes is unknown, so no list of keys has to be kept.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use toml::{Table, Value};
+use toolyard::Feature;
+
+use crate::failure::Failure;
+
+type Key = Vec<String>;
+
+pub(crate) struct Keys {
+    /// What has not been taken yet.
+    table: Table,
+    file: PathBuf,
+    /// What the command line set, to tell where a key came from.
+    overrides: Table,
+    /// The tables in which someone has looked for a key.
+    known_tables: BTreeSet<Key>,
+    unknown: BTreeSet<Key>,
+}
+
+impl Keys {
+    pub(super) fn new(table: Table, file: PathBuf, overrides: Table) -> Self {
+        Self { table, file, overrides, known_tables: BTreeSet::new(), unknown: BTreeSet::new() }
+    }
+
+    pub(crate) fn file(&self) -> &Path {
+        &self.file
+    }
+
+    /// Takes the value of a dotted key. Fields of it that `T` lacks count as unknown keys.
+    pub(crate) fn take<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, Failure> {
+        self.take_at(&key.split('.').collect::<Vec<_>>())
+    }
+
+    /// Like [`Self::take`], for a key with a part that the user chose.
+    pub(crate) fn take_at<T: DeserializeOwned>(&mut self, key: &[&str]) -> Result<Option<T>, Failure> {
+        let Some((last, tables)) = key.split_last() else { return Ok(None) };
+        let mut table = &mut self.table;
+        for (depth, name) in tables.iter().enumerate() {
+            self.known_tables.insert(owned(&key[..=depth]));
+            table = match table.get_mut(*name) {
+                Some(Value::Table(inner)) => inner,
+                Some(_) => return Err(self.invalid(&key[..=depth], "expected a table")),
+                None => return Ok(None),
+            };
+        }
+        table.remove(*last).map(|value| self.parse(key, value)).transpose()
+    }
+
+    /// Takes a switch, written as `features.x = true` or as `enabled` in the table `[features.x]`.
+    ///
+    /// Call it before taking that table's other keys.
+    pub(crate) fn feature(&mut self, feature: Feature) -> Result<Option<bool>, Failure> {
+        match self.table.get("features").and_then(|features| features.get(feature.key())) {
+            Some(Value::Table(_)) => self.take_at(&["features", feature.key(), "enabled"]),
+            _ => self.take_at(&["features", feature.key()]),
+        }
+    }
+
+    /// The names of the tables inside a top-level table.
+    pub(crate) fn tables_in(&self, key: &str) -> Vec<String> {
+        let entries = self.table.get(key).and_then(Value::as_table).into_iter().flatten();
+        entries.filter(|(_, value)| value.is_table()).map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Converts a value that was taken from `key`.
+    pub(crate) fn parse<T: DeserializeOwned>(&mut self, key: &[&str], value: Value) -> Result<T, Failure> {
+        let mut ignored = |path: serde_ignored::Path<'_>| {
+            self.unknown.insert([owned(key), ignored_parts(&path)].concat());
+        };
+        let parsed = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(value, &mut ignored));
+        parsed.map_err(|error| {
+            let inner = error.path().iter().filter_map(|segment| match segment {
+                serde_path_to_error::Segment::Map { key } => Some(key.as_str()),
+                _ => None,
+            });
+            let key: Vec<_> = key.iter().copied().chain(inner).collect();
+            self.invalid(&key, &without_string_value(error.inner().message()))
+        })
+    }
+
+    /// The error for a key whose value cannot be used.
+    pub(crate) fn invalid(&self, key: &[&str], problem: &str) -> Failure {
+        let key = owned(key);
+        Failure::Usage(format!("correct `{}` {}: {problem}", dotted(&key), self.origin(&key)))
+    }
+
+    /// A warning for each key that nobody has taken.
+    pub(crate) fn unknown(mut self) -> Vec<String> {
+        let rest = std::mem::take(&mut self.table);
+        self.collect_unknown(&[], rest);
+        let warn = |key: &Key| format!("unknown key `{}` {} is ignored", dotted(key), self.origin(key));
+        self.unknown.iter().map(warn).collect()
+    }
+
+    fn collect_unknown(&mut self, parent: &[String], table: Table) {
+        for (name, value) in table {
+            let key = [parent, &[name]].concat();
+            match value {
+                // A whole section that is unknown gets one warning.
+                Value::Table(inner) if inner.len() == 1 || self.known_tables.contains(&key) => {
+                    self.collect_unknown(&key, inner);
+                }
+                _ => drop(self.unknown.insert(key)),
+            }
+        }
+    }
+
+    fn origin(&self, key: &[String]) -> String {
+        let first = key.first().and_then(|name| self.overrides.get(name));
+        match key.iter().skip(1).fold(first, |value, name| value?.get(name)) {
+            Some(_) => "on the command line".into(),
+            None => format!("in {}", self.file.display()),
+        }
+    }
+}
+
+fn owned(key: &[&str]) -> Key {
+    key.iter().map(|&part| part.to_owned()).collect()
+}
+
+fn dotted(key: &[String]) -> String {
+    let bare =
+        |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let parts = key.iter().map(|part| if bare(part) { part.clone() } else { format!("\"{part}\"") });
+    parts.collect::<Vec<_>>().join(".")
+}
+
+fn ignored_parts(path: &serde_ignored::Path<'_>) -> Key {
+    use serde_ignored::Path::{Map, NewtypeStruct, NewtypeVariant, Root, Seq, Some};
+    match path {
+        Root => Vec::new(),
+        Map { parent, key } => [ignored_parts(parent), vec![key.clone()]].concat(),
+        Seq { parent, .. } | Some { parent } | NewtypeStruct { parent } | NewtypeVariant { parent } => {
+            ignored_parts(parent)
+        }
+    }
+}
+
+/// Serde quotes a string that is in the wrong place, and it may be a key.
+fn without_string_value(message: &str) -> String {
+    match message.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected ")) {
+        Some((_, expected)) => format!("invalid type: string, expected {expected}"),
+        None => message.to_owned(),
+    }
+}

@@ -1,0 +1,87 @@
+//! Reads the file and the command line into one table.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use super::Keys;
+use crate::args::{Options, without_bom};
+use crate::failure::Failure;
+
+pub(crate) fn load(options: &Options, home: &Path) -> Result<Keys, Failure> {
+    let path = options.config.clone().unwrap_or_else(|| home.join("config.toml"));
+    let mut table = match std::fs::read_to_string(&path) {
+        Ok(text) => parse_file(&path, &text)?,
+        Err(error) if error.kind() == ErrorKind::NotFound && options.config.is_none() => Table::new(),
+        Err(error) => {
+            let advice = match error.kind() {
+                ErrorKind::InvalidData => "save it as UTF-8",
+                _ if options.config.is_some() => "check the path after --config",
+                _ => "check TOOLYARD_HOME and the file's permissions",
+            };
+            return Err(Failure::Usage(format!("cannot read {}: {error}; {advice}", path.display())));
+        }
+    };
+
+    let mut overrides = Table::new();
+    for assignment in &options.overrides {
+        merge(&mut overrides, parse_override(assignment)?, Level::Top);
+    }
+    for (key, value) in [("model_provider", &options.provider), ("model", &options.model)] {
+        overrides.extend(value.clone().map(|value| (key.to_owned(), value.into())));
+    }
+    merge(&mut table, overrides.clone(), Level::Top);
+    Ok(Keys::new(table, path, overrides))
+}
+
+fn parse_file(path: &Path, text: &str) -> Result<Table, Failure> {
+    // The parser would keep a CRLF inside a multi-line string.
+    let text = without_bom(text).replace("\r\n", "\n");
+    text.parse().map_err(|error: toml::de::Error| {
+        // The error's own `Display` quotes the line, which may hold a key.
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+        Failure::Usage(format!("{}:{line}:{column} is not valid TOML: {}", path.display(), error.message()))
+    })
+}
+
+/// `a.b=1` as the table `{a = {b = 1}}`. A value that is not TOML is taken as a string.
+fn parse_override(assignment: &str) -> Result<Table, Failure> {
+    let malformed = || Failure::Usage("-c takes KEY=VALUE, as in `-c features.token_budget=true`".into());
+    let (key, text) = assignment.split_once('=').ok_or_else(malformed)?;
+    let value = text.trim().parse().unwrap_or_else(|_| Value::from(text));
+    format!("{key} = {value}").parse().ok().filter(|table: &Table| !table.is_empty()).ok_or_else(malformed)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Top,
+    Features,
+    Other,
+}
+
+/// Lays `upper` over `lower`, table by table.
+fn merge(lower: &mut Table, upper: Table, level: Level) {
+    for (key, new) in upper {
+        let inner = if level == Level::Top && key == "features" { Level::Features } else { Level::Other };
+        let merged = match (lower.remove(&key), new) {
+            (Some(Value::Table(mut old)), Value::Table(new)) => {
+                merge(&mut old, new, inner);
+                old.into()
+            }
+            // A feature's switch is short for its table's `enabled`, so neither form erases the other.
+            (Some(Value::Table(mut old)), on @ Value::Boolean(_)) if level == Level::Features => {
+                old.insert("enabled".into(), on);
+                old.into()
+            }
+            (Some(on @ Value::Boolean(_)), Value::Table(mut new)) if level == Level::Features => {
+                new.entry("enabled").or_insert(on);
+                new.into()
+            }
+            (_, new) => new,
+        };
+        lower.insert(key, merged);
+    }
+}

@@ -1,0 +1,39 @@
+//! `[limits]`. An extension takes its own limits from the same table.
+
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::time::Duration;
+
+use toolyard::{AgentBuilder, Limits};
+
+use super::Keys;
+use crate::failure::Failure;
+
+pub(crate) fn apply(keys: &mut Keys, mut agent: AgentBuilder) -> Result<AgentBuilder, Failure> {
+    let mut limits = Limits::default();
+    for (key, limit) in [
+        ("limits.max_argument_bytes", &mut limits.max_argument_bytes),
+        ("limits.max_spec_bytes", &mut limits.max_spec_bytes),
+        ("limits.max_tools", &mut limits.max_tools),
+        ("limits.max_nesting", &mut limits.max_nesting),
+    ] {
+        *limit = keys.take(key)?.map_or(*limit, NonZeroUsize::get);
+    }
+    for (key, limit) in [
+        ("limits.cleanup_timeout_ms", &mut limits.cleanup_timeout),
+        ("limits.observer_timeout_ms", &mut limits.observer_timeout),
+    ] {
+        *limit = keys.take(key)?.map_or(*limit, millis);
+    }
+    limits.call_timeout = keys.take("limits.call_timeout_ms")?.map(millis);
+    if let Some(calls) = keys.take::<NonZeroU32>("limits.max_calls_in_flight")? {
+        limits.max_calls_in_flight = calls.get();
+    }
+    if let Some(steps) = keys.take::<NonZeroU32>("limits.max_steps")? {
+        agent = agent.max_steps(steps.get());
+    }
+    Ok(agent.limits(limits))
+}
+
+pub(crate) fn millis(ms: NonZeroU64) -> Duration {
+    Duration::from_millis(ms.get())
+}

@@ -1,0 +1,45 @@
+//! `[tools.NAME]`: settings for one tool, whichever extension brings it.
+
+use std::num::NonZeroU64;
+
+use serde::Deserialize;
+use toolyard::{AgentBuilder, Catalog, ToolName, TruncationPolicy, policy_fn};
+
+use super::Keys;
+use super::limits::millis;
+use crate::failure::Failure;
+
+#[derive(Deserialize)]
+struct ToolKeys {
+    enabled: Option<bool>,
+    timeout_ms: Option<NonZeroU64>,
+    output_token_limit: Option<usize>,
+}
+
+/// Runs after the extensions have taken their own tables out of `[tools]`.
+pub(crate) fn apply(keys: &mut Keys, agent: AgentBuilder) -> Result<AgentBuilder, Failure> {
+    let mut tools = Vec::new();
+    for name in keys.tables_in("tools") {
+        let tool = keys.take_at::<ToolKeys>(&["tools", &name])?;
+        tools.extend(tool.map(|tool| (ToolName::from(name), tool)));
+    }
+    Ok(agent
+        .policy(policy_fn(move |_, catalog| tools.iter().for_each(|(name, tool)| tool.apply(name, catalog)))))
+}
+
+impl ToolKeys {
+    fn apply(&self, name: &ToolName, catalog: &mut Catalog) {
+        let Some(tool) = catalog.get_mut(name) else {
+            return catalog.warn(format!("[tools.\"{name}\"] has no effect, as the plan has no such tool"));
+        };
+        if let Some(ms) = self.timeout_ms {
+            tool.set_timeout(millis(ms));
+        }
+        if let Some(tokens) = self.output_token_limit {
+            tool.set_output_limit(TruncationPolicy::Tokens(tokens));
+        }
+        if self.enabled == Some(false) {
+            catalog.remove(&format!("[tools.\"{name}\"] has `enabled = false`"), |tool| tool.name() == name);
+        }
+    }
+}

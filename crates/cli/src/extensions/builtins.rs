@@ -1,0 +1,21 @@
+use toolyard::Feature;
+use toolyard::builtins::{Builtins, CURRENT_TIME_REMINDER, KeptOutputs, TOKEN_BUDGET, UPDATE_PLAN};
+
+use super::{Context, Parts};
+use crate::failure::Failure;
+
+const KEPT_OUTPUTS: Feature = Feature::off("kept_outputs");
+
+pub(super) const FEATURES: &[Feature] = &[UPDATE_PLAN, TOKEN_BUDGET, CURRENT_TIME_REMINDER, KEPT_OUTPUTS];
+
+pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<Parts, Failure> {
+    let sleep = context.keys.take("features.current_time_reminder.sleep_tool")?.unwrap_or(false);
+    parts.defaults = parts.defaults.with_builtins(Builtins::new().with_sleep(sleep));
+
+    let max_bytes = context.keys.take("features.kept_outputs.max_bytes")?;
+    if context.features.enabled(KEPT_OUTPUTS) {
+        let kept = max_bytes.map_or_else(KeptOutputs::new, |bytes| KeptOutputs::new().with_max_bytes(bytes));
+        parts.agent = parts.agent.extension(kept);
+    }
+    Ok(parts)
+}

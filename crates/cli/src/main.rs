@@ -1,0 +1,40 @@
+//! The `toolyard` command: a host for trying tools, and for running an agent without writing Rust.
+//!
+//! It holds no tool logic. An extension joins it with one module in `extensions`, a command with one in `commands`.
+
+mod args;
+mod commands;
+mod config;
+mod extensions;
+mod failure;
+mod host;
+mod interrupt;
+mod terminal;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use crate::args::Cli;
+use crate::failure::Failure;
+
+/// How long the exit waits for a tool that is stuck in blocking code.
+const SHUTDOWN: Duration = Duration::from_secs(1);
+
+fn main() -> ExitCode {
+    match execute(args::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            failure.report();
+            failure.status().into()
+        }
+    }
+}
+
+fn execute(cli: Cli) -> Result<(), Failure> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
+    let runtime =
+        runtime.map_err(|error| Failure::Failed(format!("cannot start worker threads: {error}")))?;
+    let result = runtime.block_on(cli.command.execute(&cli.options));
+    runtime.shutdown_timeout(SHUTDOWN);
+    result
+}

@@ -1,0 +1,44 @@
+use crate::support::{CLOCK, Yard};
+
+const PLAN: &str = r#"{"plan": [{"step": "Work", "status": "pending"}]}"#;
+
+#[test]
+fn a_call_prints_what_the_model_would_get() {
+    let ran = Yard::new().run(&["call", "update_plan", PLAN]).ok();
+    assert_eq!((&*ran.stdout, &*ran.stderr), ("Plan updated\n", ""));
+}
+
+#[test]
+fn a_namespaced_tool_is_called_without_arguments() {
+    let time = Yard::new().run(&["call", "clock.curr_time", "-c", CLOCK]).ok().stdout;
+    assert!(time.starts_with("It is 2") && time.ends_with(" UTC.\n"), "{time}");
+}
+
+#[test]
+fn arguments_come_from_standard_input_even_with_a_bom() {
+    let ran = Yard::new().run_with_input(&["call", "update_plan", "-"], format!("\u{feff}{PLAN}\r\n"));
+    assert_eq!(ran.ok().stdout, "Plan updated\n");
+}
+
+#[test]
+fn bad_arguments_fail_with_the_text_for_the_model() {
+    let ran = Yard::new().run(&["call", "update_plan", r#"{"plan": 3}"#]).refused(1, &["update_plan failed"]);
+    assert!(ran.stdout.contains("plan") && ran.stdout.contains("array"), "{ran:#?}");
+}
+
+#[test]
+fn an_unknown_tool_fails_and_a_gated_one_says_why() {
+    let unknown = Yard::new().run(&["call", "update_plam"]).refused(1, &["update_plam"]);
+    assert!(unknown.stdout.starts_with("unsupported call: update_plam"), "{unknown:#?}");
+    Yard::new().run(&["call", "clock.curr_time"]).refused(1, &["`current_time_reminder` is off"]);
+}
+
+#[test]
+fn state_goes_to_the_home_whatever_the_working_directory() {
+    let (yard, elsewhere) = (Yard::new(), tempfile::tempdir().unwrap());
+    let relative_home = yard.write("marker", "").with_file_name("state");
+    let mut command = yard.command(&["call", "create_goal", r#"{"objective": "Ship"}"#, "-C"]);
+    crate::support::Ran::of(command.arg(elsewhere.path()).env("TOOLYARD_HOME", "state")).ok();
+    assert!(relative_home.join("goals.sqlite").exists());
+    assert_eq!(std::fs::read_dir(elsewhere.path()).unwrap().count(), 0);
+}

@@ -1,0 +1,12 @@
+//! Tests of the `toolyard` binary, each with a home of its own and loopback servers only.
+#![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
+
+mod call;
+mod config;
+mod demo;
+#[cfg(unix)]
+mod interrupt;
+mod provider;
+mod run;
+mod support;
+mod tools;
