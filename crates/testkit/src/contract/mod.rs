@@ -121,7 +121,7 @@ impl Finding {
 pub enum FindingKind {
     /// The tool reaches the plan: its name is legal and agrees with its spec, and its gates are open.
     Planning,
-    /// Its spec has a description, its schemas compile, and every provider takes it as it is written.
+    /// Its spec has a description, its schemas compile, and every provider takes it.
     Spec,
     /// There is an example, and each one succeeds.
     Example,

@@ -4,8 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 use toolyard_extension_api::{
-    ArgumentDelta, FunctionCall, FunctionSpec, ModelEvent, ResponseItem, ToolName, ToolSpec,
+    ArgumentDelta, FunctionCall, FunctionSpec, History, ModelEvent, ModelInfo, Prompt, ProviderInfo,
+    ResponseItem, Schema, ToolName, ToolShapes, ToolSpec,
 };
+use toolyard_lowering::Lowering;
 
 use crate::reply::Beat;
 
@@ -52,11 +54,13 @@ struct Fitter<'a> {
 
 impl<'a> Fitter<'a> {
     fn function(&self, tool: &ToolName) -> Option<&'a FunctionSpec> {
-        let flat = match tool.namespace() {
+        let joined = match tool.namespace() {
             Some(namespace) => format!("{namespace}__{}", tool.name()),
             None => tool.name().to_owned(),
         };
-        self.functions.get(flat.as_str()).copied()
+        // First, because beside a hashed name the joined one belongs to another tool.
+        let hashed = hashed_name(tool, &joined).and_then(|name| self.functions.get(name.as_str()));
+        hashed.or(self.functions.get(joined.as_str())).copied()
     }
 
     fn delta(&mut self, mut delta: ArgumentDelta) -> ArgumentDelta {
@@ -92,6 +96,15 @@ impl<'a> Fitter<'a> {
         call.extra = item.extra().cloned().unwrap_or_default();
         ResponseItem::FunctionCall(call)
     }
+}
+
+/// What lowering calls `tool` when its joined name is too long or is taken.
+fn hashed_name(tool: &ToolName, joined: &str) -> Option<String> {
+    let names = std::iter::once(tool.clone()).chain(tool.namespace().map(|_| ToolName::plain(joined)));
+    let specs: Vec<_> = names.map(|name| ToolSpec::function(name, "", Schema::no_parameters())).collect();
+    let prompt = Prompt::new(History::new(), specs);
+    let lowering = Lowering::new(&ProviderInfo::new("", ToolShapes::Lowered), &ModelInfo::default());
+    Some(lowering.lower(&prompt).tools().first()?.functions().first()?.name.clone())
 }
 
 /// The parameter of a function of one string, which is what a freeform tool is lowered to.

@@ -81,37 +81,24 @@ async fn a_name_that_is_illegal_or_not_the_spec_s_is_found() {
 
 #[tokio::test]
 async fn a_spec_that_a_provider_would_refuse_is_found() {
-    let n = json!({"type": "integer"});
-    let object = |properties: Value| json!({"type": "object", "properties": properties, "required": ["n"]});
     let long = "e".repeat(65);
+    let union =
+        json!({"type": "object", "properties": {"n": {"type": "integer"}}, "anyOf": [{"required": ["n"]}]});
+    let misspelt = json!({"type": "object", "properties": {"n": {"type": "whole"}}});
     let cases = [
-        (Subject::new().named(&long).edit(|spec| spec.name.clone_from(&long)), "has 65 characters"),
+        (Subject::new().named(&long).edit(|spec| spec.name.clone_from(&long)), "must be 1 to 64"),
         (Subject::new().edit(|spec| spec.description.clear()), "no description"),
         (Subject::new().edit(|spec| spec.strict = true), "without `strict`"),
+        (Subject::new().taking(union), "`anyOf` at the root"),
         (
-            Subject::new().taking(json!({"properties": {"n": n}, "required": ["n"]})),
-            "the root of its parameters",
-        ),
-        (
-            Subject::new()
-                .taking(json!({"type": "object", "properties": {"n": n}, "anyOf": [{"required": ["n"]}]})),
-            "`anyOf` at the root",
-        ),
-        (
-            Subject::new().taking(object(json!({"n": n, "tags": {"type": ["array", "null"]}}))),
-            "`#/properties/tags` has no `items`",
-        ),
-        (
-            Subject::new()
-                .taking(object(json!({"n": {"type": "whole"}})))
-                .handling(|_| Ok(ToolOutput::json(json!(1)))),
+            Subject::new().taking(misspelt).handling(|_| Ok(ToolOutput::json(json!(1)))),
             "its parameters' schema does not compile",
         ),
         (
             Subject::new().edit(|spec| spec.output_schema = Some(json!({"type": 1}).into())),
             "its output schema does not compile",
         ),
-        (Subject::new().freeform(FreeformFormat::Grammar(Grammar::new("ebnf", "a"))), "syntax is `ebnf`"),
+        (Subject::new().freeform(FreeformFormat::Grammar(Grammar::new("ebnf", "a"))), "`lark` or `regex`"),
     ];
     for (tool, words) in cases {
         assert_found(tool, FindingKind::Spec, words).await;

@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use serde_json::Value;
+use toolyard_lowering::Lowering;
 use toolyard_testkit::*;
 
 struct Client(BufReader<TcpStream>);
@@ -149,6 +150,29 @@ fn calls_take_the_lowered_form_that_the_request_offers() {
     );
     let deltas = of_type(&events, "function_call_arguments.delta", "delta");
     assert_eq!(deltas.filter_map(Value::as_str).collect::<String>(), wrapped);
+}
+
+#[test]
+fn names_that_lowering_had_to_hash_reach_their_own_tools() {
+    let names = ["a.b", "a__b", &format!("{0}.{0}", "long".repeat(10))].map(ToolName::from);
+    let specs = names.iter().map(|name| ToolSpec::function(name, "A tool.", Schema::no_parameters()));
+    let prompt = Prompt::new(History::new(), Vec::from_iter(specs));
+    let lowered =
+        Lowering::new(&ProviderInfo::new("p", ToolShapes::Lowered), &ModelInfo::new("m")).lower(&prompt);
+    let server =
+        ScriptedServer::responses([names.iter().map(|name| Reply::call(name, json!({}))).collect()]).unwrap();
+
+    let events = Client::connect(&server).events(&body(json!("Go"), json!(lowered.tools())));
+
+    let calls: Vec<_> = of_type(&events, "output_item.done", "item").collect();
+    assert_eq!(
+        Vec::from_iter(calls.iter().map(|call| call["name"].as_str().unwrap())),
+        server.request(0).tool_names()
+    );
+    let lift = |call: &&Value| {
+        lowered.lifter().lift_item(serde_json::from_value((*call).clone()).unwrap()).tool_name()
+    };
+    assert_eq!(Vec::from_iter(calls.iter().filter_map(lift)), names);
 }
 
 #[test]
