@@ -63,13 +63,20 @@ fn read(variable: &str) -> Option<String> {
     Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+/// A key pasted where its variable's name belongs must not be repeated in the error.
+fn looks_like_a_key(name: &str) -> bool {
+    let has = |class: fn(&u8) -> bool| name.as_bytes().iter().any(class);
+    has(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
+        || (name.len() >= 32 && has(u8::is_ascii_lowercase) && has(u8::is_ascii_digit))
+}
+
 fn key(provider: &Provider) -> Result<Option<String>, ProviderError> {
     let given = provider.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
     let id = || provider.info.id.clone();
     match (given, &provider.env_key) {
         (Some(key), _) => Ok(Some(key.to_owned())),
         (None, None) => Ok(None),
-        (None, Some(variable)) if !variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
+        (None, Some(variable)) if looks_like_a_key(variable) => {
             read(variable).map(Some).ok_or_else(|| ProviderError::Invalid {
                 provider: id(),
                 problem: "env_key must be the name of an environment variable, not the key itself".into(),
@@ -148,6 +155,7 @@ fn http_client(url: &Url, headers: HeaderMap) -> Result<reqwest::Client, String>
 }
 
 /// Names its own cryptography, so that the process-wide default stays the host's to choose.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and quick to build")]
 fn tls(url: &Url) -> Result<rustls::ClientConfig, rustls::Error> {
     let builder =
         rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))

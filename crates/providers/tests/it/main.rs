@@ -1,0 +1,45 @@
+#![allow(missing_docs, clippy::unwrap_used, clippy::panic)]
+
+mod errors;
+mod requests;
+mod server;
+mod streams;
+
+use futures::StreamExt;
+use serde_json::{Value, json};
+use server::{Reply, Server};
+use toolyard_extension_api::*;
+use toolyard_providers::{Client, Provider};
+
+fn client(provider: Provider) -> Client {
+    provider.client(ModelInfo::new("model")).unwrap()
+}
+
+fn hello() -> Prompt {
+    Prompt::new(History::from_iter([ResponseItem::user("Hello.")]), ToolList::default())
+}
+
+/// The events of a response, and the error that ended it or kept it from opening.
+async fn ask(client: &Client, prompt: &Prompt) -> (Vec<ModelEvent>, Option<ModelError>) {
+    let results = match client.stream(prompt).await {
+        Ok(stream) => stream.collect().await,
+        Err(error) => vec![Err(error)],
+    };
+    (results.iter().flatten().cloned().collect(), results.into_iter().find_map(Result::err))
+}
+
+async fn error_of(provider: Provider) -> ModelError {
+    ask(&client(provider), &hello()).await.1.unwrap()
+}
+
+fn completed() -> Value {
+    json!({"type": "response.completed"})
+}
+
+fn finished() -> ModelEvent {
+    ModelEvent::Completed(Completion::new(StopReason::Finished))
+}
+
+fn done(item: impl serde::Serialize) -> Value {
+    json!({"type": "response.output_item.done", "item": item})
+}
