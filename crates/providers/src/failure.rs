@@ -113,6 +113,10 @@ impl Reporter {
     pub(crate) fn report(&self, failure: Failure) -> ModelError {
         let Self { provider, base_url, .. } = self;
         let (what, advice) = match (failure.kind, failure.status) {
+            (Kind::Unreachable, _) if failure.detail.contains("certificate") => (
+                &*format!("cannot be trusted at {base_url}"),
+                "; check base_url, or add the server's CA to the system's store",
+            ),
             (Kind::Unreachable, _) => (
                 &*format!("cannot be reached at {base_url}"),
                 "; check that the server is running and that base_url is right",
