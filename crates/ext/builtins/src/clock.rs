@@ -61,5 +61,5 @@ async fn sleep(args: Sleep, call: ToolInvocation) -> Result<String, ToolError> {
 }
 
 fn clock(call: &ToolInvocation) -> Arc<dyn Clock> {
-    call.capability().unwrap_or_else(|| Arc::new(SystemClock))
+    call.capability::<dyn Clock>().unwrap_or_else(|| Arc::new(SystemClock))
 }
