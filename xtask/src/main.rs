@@ -1,0 +1,55 @@
+//! Toolyard's development tasks. Run one with `cargo xtask TASK`.
+
+mod corpus;
+mod live;
+mod tidy;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use clap::Parser;
+
+/// Toolyard's development tasks.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Check crate edges, package names, profiles, the top-level layout and licences.
+    Tidy {
+        /// The workspace to check, by default this one.
+        root: Option<PathBuf>,
+    },
+    /// Replay recorded model streams to their expected calls.
+    Corpus {
+        /// The folder that holds `streams/`.
+        data: PathBuf,
+    },
+    /// Ask a real model for the time through `toolyard run`, and check that it used the clock.
+    Live(live::Options),
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Tidy { root } => tidy::run(root.as_deref().unwrap_or(workspace_root())),
+        Task::Corpus { data } => corpus::run(&data),
+        Task::Live(options) => live::run(&options),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn workspace_root() -> &'static Path {
+    let own = Path::new(env!("CARGO_MANIFEST_DIR"));
+    own.parent().unwrap_or(own)
+}
+
+/// The cargo that started this task, run in `folder`.
+fn cargo(folder: &Path) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.current_dir(folder);
+    command
+}

@@ -1,0 +1,4 @@
+//! Tests of the development tasks, through their binary.
+#![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
+
+mod tidy;

@@ -1,0 +1,162 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+/// The faults that `tidy` prints, one a line. Its exit status must agree.
+fn tidy(root: Option<&Path>) -> String {
+    let output = Command::new(env!("CARGO_BIN_EXE_xtask")).arg("tidy").args(root).output().unwrap();
+    let faults = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.success(), faults.is_empty(), "{faults}");
+    faults
+}
+
+/// A small workspace that starts out tidy, with room beside it for other people's crates.
+struct Workspace(TempDir);
+
+impl Workspace {
+    fn new() -> Self {
+        let workspace = Self(TempDir::new().unwrap());
+        workspace.append(
+            "Cargo.toml",
+            "[workspace]\nresolver = '3'\nmembers = ['crates/[!e]*', 'crates/ext/*']\n",
+        );
+        for name in ["core", "agent", "lowering", "providers", "sandbox", "ext/goal", "ext/shell"] {
+            workspace
+                .package(&format!("crates/{name}"), &format!("toolyard-{}", name.trim_start_matches("ext/")));
+        }
+        workspace
+    }
+
+    fn root(&self) -> PathBuf {
+        self.0.path().join("workspace")
+    }
+
+    fn append(&self, file: &str, text: &str) {
+        let path = self.root().join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, fs::read_to_string(&path).unwrap_or_default() + text).unwrap();
+    }
+
+    fn package(&self, folder: &str, name: &str) {
+        self.append(&format!("{folder}/src/lib.rs"), "");
+        let manifest = format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2024'\n");
+        self.append(&format!("{folder}/Cargo.toml"), &manifest);
+    }
+
+    /// Adds a dependency between two folders of `crates/`, always under another name than the package's.
+    fn depend(&self, user: &str, table: &str, used: &str, more: &str) {
+        let (package, path) = (used.trim_start_matches("ext/"), self.root().join("crates").join(used));
+        let entry =
+            format!("[{table}.x]\npackage = 'toolyard-{package}'\npath = '{}'\n{more}\n", path.display());
+        self.append(&format!("crates/{user}/Cargo.toml"), &entry);
+    }
+
+    fn faults(&self) -> String {
+        tidy(Some(&self.root()))
+    }
+
+    #[track_caller]
+    fn assert_fault(&self, expected: &str) {
+        let faults = self.faults();
+        assert!(faults.contains(expected), "no `{expected}` in:\n{faults}");
+    }
+}
+
+#[test]
+fn this_workspace_is_tidy() {
+    assert_eq!(tidy(None), "");
+}
+
+#[test]
+fn allowed_edges_and_any_dev_dependency_pass() {
+    let workspace = Workspace::new();
+    workspace.depend("agent", "dependencies", "core", "");
+    workspace.depend("providers", "dependencies", "lowering", "");
+    workspace.depend("ext/goal", "dev-dependencies", "agent", "");
+    assert_eq!(workspace.faults(), "");
+}
+
+#[test]
+fn a_forbidden_edge_fails_and_names_both_crates() {
+    for (user, used) in [
+        ("core", "ext/goal"),
+        ("core", "providers"),
+        ("core", "lowering"),
+        ("ext/goal", "core"),
+        ("ext/goal", "agent"),
+        ("ext/goal", "ext/shell"),
+        ("ext/shell", "sandbox"),
+        ("sandbox", "core"),
+        ("agent", "providers"),
+    ] {
+        let workspace = Workspace::new();
+        workspace.depend(user, "dependencies", used, "");
+        let [user, used] = [user, used].map(|folder| folder.trim_start_matches("ext/"));
+        workspace.assert_fault(&format!("`toolyard-{user}` must not depend on `toolyard-{used}`"));
+    }
+}
+
+#[test]
+fn no_way_of_declaring_a_dependency_hides_it() {
+    for (table, more) in [
+        ("build-dependencies", ""),
+        ("dependencies", "optional = true"),
+        ("target.'cfg(target_os = \"haiku\")'.dependencies", ""),
+    ] {
+        let workspace = Workspace::new();
+        workspace.depend("ext/goal", table, "core", more);
+        workspace.assert_fault("`toolyard-goal` must not depend on `toolyard-core`");
+    }
+}
+
+#[test]
+fn unknown_crates_wrong_names_and_stray_files_fail() {
+    let workspace = Workspace::new();
+    workspace.package("crates/utils", "toolyard-utils");
+    workspace.package("crates/ext/weather", "toolyard-weather");
+    workspace.package("crates/ext/web", "toolyard-ext-web");
+    workspace.append("notes.txt", "");
+    workspace.assert_fault("`toolyard-utils` in crates/utils is an unknown crate");
+    workspace.assert_fault("`toolyard-weather` in crates/ext/weather is an unknown crate");
+    workspace.assert_fault("must be named `toolyard-web`, not `toolyard-ext-web`");
+    workspace.assert_fault("`notes.txt` does not belong at the top level");
+}
+
+#[test]
+fn a_profile_that_aborts_on_panic_fails() {
+    for file in ["Cargo.toml", ".cargo/config.toml"] {
+        let workspace = Workspace::new();
+        workspace.append(file, "[profile.release]\npanic = 'abort'\n");
+        workspace.assert_fault(&format!("the profile `release` in {file} must not set `panic`"));
+    }
+}
+
+#[test]
+fn a_dependency_needs_a_licence_that_permissive_terms_can_meet() {
+    let cases = [
+        (Some("MIT/Apache-2.0"), true),
+        (Some("GPL-3.0-only OR MIT"), true),
+        (Some("(MIT OR GPL-3.0-only) AND Unicode-3.0"), true),
+        (Some("Apache-2.0 WITH LLVM-exception"), true),
+        (Some("GPL-3.0-only"), false),
+        (Some("MPL-2.0"), false),
+        (Some("(MIT OR Apache-2.0) AND GPL-3.0-only"), false),
+        (Some("MIT with strings attached"), false),
+        (None, false),
+    ];
+    let workspace = Workspace::new();
+    for (index, (licence, _)) in cases.iter().enumerate() {
+        let name = format!("other{index}");
+        workspace.package(&format!("../{name}"), &name);
+        let field = licence.map(|licence| format!("license = '{licence}'\n")).unwrap_or_default();
+        workspace.append(&format!("../{name}/Cargo.toml"), &field);
+        workspace
+            .append("crates/core/Cargo.toml", &format!("[dependencies.{name}]\npath = '../../../{name}'\n"));
+    }
+    let faults = workspace.faults();
+    for (index, (licence, passes)) in cases.iter().enumerate() {
+        assert_eq!(!faults.contains(&format!("`other{index}`")), *passes, "{licence:?}: {faults}");
+    }
+}
