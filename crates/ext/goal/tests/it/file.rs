@@ -1,0 +1,178 @@
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+use std::{env, fs};
+
+use rusqlite::Connection;
+use rusqlite::config::DbConfig;
+use tempfile::TempDir;
+use toolyard_extension_api::{CallOutcome, json};
+use toolyard_goal::{GoalError, Goals};
+use toolyard_testkit::{Reply, ScriptedModel};
+
+use crate::{agent, call, start};
+
+const VERSION_1: &str = include_str!("version-1.sql");
+
+fn database(sql: &str) -> (TempDir, PathBuf) {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("goals.sqlite");
+    Connection::open(&path).unwrap().execute_batch(sql).unwrap();
+    (folder, path)
+}
+
+/// The error of opening a file, which must not change it.
+fn refusal(path: &Path) -> GoalError {
+    let before = fs::read(path).unwrap();
+    let error = Goals::open(path).unwrap_err();
+    assert!(fs::read(path).unwrap() == before, "the file changed");
+    assert!(error.to_string().contains(path.to_str().unwrap()), "{error}");
+    error
+}
+
+#[tokio::test]
+async fn a_version_1_file_opens_and_its_thread_goes_on() {
+    let (_folder, path) = database(VERSION_1);
+    let goals = Goals::open(&path).unwrap();
+    assert_eq!(
+        json!(goals.get("old").await.unwrap()),
+        json!({"threadId": "old", "objective": "Ship it", "status": "active", "tokenBudget": 5000, "tokensUsed": 1200,
+               "timeUsedSeconds": 61, "createdAt": 1_735_689_200, "updatedAt": 1_735_689_300})
+    );
+    let model = ScriptedModel::new([Reply::text("Ok.").usage(30, 4)]);
+    start(agent(&goals, &model), "old").0.run("Go on").await.unwrap();
+    assert_eq!(Goals::open(&path).unwrap().get("old").await.unwrap().unwrap().tokens_used, 1234);
+}
+
+#[tokio::test]
+async fn the_file_is_made_by_the_first_goal() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("new folder/goals #1?.sqlite");
+    let calls =
+        Reply::call("get_goal", json!({})).and(Reply::call("update_goal", json!({"status": "blocked"})));
+    let model = ScriptedModel::new([calls.usage(5, 5), Reply::text("Ok.").usage(5, 5)]);
+    let (thread, _) = start(agent(&Goals::open(&path).unwrap(), &model), "t");
+    thread.run("Go").await.unwrap();
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    call(&thread, "create_goal", json!({"objective": "Ship it"})).await;
+    assert_eq!(Goals::open(&path).unwrap().get("t").await.unwrap().unwrap().objective, "Ship it");
+}
+
+#[tokio::test]
+async fn steps_without_a_goal_leave_the_database_alone() {
+    let (_folder, path) = database(VERSION_1);
+    let goals = Goals::open(&path).unwrap();
+    // From the first response on, any query would fail and warn.
+    let spoil = Reply::from_fn(move |_| {
+        Connection::open(&path).unwrap().execute_batch("PRAGMA user_version = 2").unwrap();
+        Reply::call("missing", json!({})).usage(5, 5)
+    });
+    let model = ScriptedModel::new([spoil, Reply::text("Ok.").usage(5, 5)]);
+    let (thread, warnings) = start(agent(&goals, &model), "new");
+    thread.run("Go").await.unwrap();
+    assert_eq!(warnings.try_iter().collect::<Vec<_>>(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_file_upgraded_meanwhile_is_not_written_and_the_turn_goes_on() {
+    let (_folder, path) = database(VERSION_1);
+    let goals = Goals::open(&path).unwrap();
+    let other = Mutex::new(Connection::open(&path).unwrap());
+    let upgrade = Reply::from_fn(move |_| {
+        other.lock().unwrap().execute_batch("PRAGMA user_version = 2").unwrap();
+        Reply::call("get_goal", json!({})).usage(5, 5)
+    });
+    let model = ScriptedModel::new([upgrade, Reply::text("Ok.")]);
+    let (thread, warnings) = start(agent(&goals, &model), "old");
+    thread.run("Go").await.unwrap();
+    assert!(model.request(1).outputs()[0].contains("format version 2"));
+    assert!(warnings.try_recv().unwrap().starts_with("a step was not charged to the goal"));
+    let used = Connection::open(&path)
+        .unwrap()
+        .query_row("SELECT max(tokens_used) FROM goals", [], |row| row.get(0));
+    assert_eq!(used, Ok(1200));
+}
+
+#[test]
+fn a_newer_or_foreign_database_is_refused() {
+    let (_folder, path) = database(&format!("{VERSION_1} PRAGMA user_version = 2;"));
+    assert!(matches!(refusal(&path), GoalError::Newer { version: 2, .. }));
+    for sql in ["CREATE TABLE notes (text)", "CREATE TABLE goals (id); PRAGMA user_version = 1"] {
+        let (_folder, path) = database(sql);
+        assert!(matches!(refusal(&path), GoalError::Foreign { .. }));
+    }
+}
+
+#[test]
+fn a_foreign_write_ahead_log_is_not_folded_in() {
+    let (_folder, path) = database("PRAGMA journal_mode = WAL");
+    let owner = Connection::open(&path).unwrap();
+    owner.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
+    owner.execute_batch("CREATE TABLE notes (text)").unwrap();
+    drop(owner);
+    assert!(matches!(refusal(&path), GoalError::Foreign { .. }));
+}
+
+#[test]
+fn a_damaged_file_is_refused() {
+    let (folder, path) = database(VERSION_1);
+    let whole = fs::read(&path).unwrap();
+    for bytes in [b"my goals: ship it\r\n".as_slice(), &whole[..50], &whole[..5000]] {
+        fs::write(&path, bytes).unwrap();
+        let error = refusal(&path);
+        assert!(matches!(error, GoalError::Damaged { .. }), "{} bytes: {error}", bytes.len());
+    }
+    let (_folder, path) = database(&format!("{VERSION_1} DROP TABLE goals;"));
+    assert!(matches!(refusal(&path), GoalError::Damaged { .. }));
+    assert!(matches!(Goals::open(folder.path()), Err(GoalError::Unavailable { .. })));
+}
+
+#[tokio::test]
+async fn damage_further_in_fails_the_call_that_meets_it() {
+    let (_folder, path) = database(VERSION_1);
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[4096..].fill(0xFF);
+    fs::write(&path, &bytes).unwrap();
+    let (thread, _) = start(agent(&Goals::open(&path).unwrap(), &ScriptedModel::default()), "t");
+    let report = call(&thread, "create_goal", json!({"objective": "Ship it"})).await;
+    assert!(
+        report.outcome == CallOutcome::Failed && report.text().contains("is damaged"),
+        "{}",
+        report.text()
+    );
+    assert!(fs::read(&path).unwrap() == bytes, "the file changed");
+}
+
+#[tokio::test]
+async fn a_lock_holds_up_neither_opening_nor_the_runtime() {
+    let (_folder, path) = database(VERSION_1);
+    let other = Connection::open(&path).unwrap();
+    other.execute_batch("BEGIN EXCLUSIVE; UPDATE goals SET tokens_used = 7").unwrap();
+    let goals = Goals::open(&path).unwrap();
+    // One thread polls both, the read first: if that blocked, the commit would come too late.
+    let (goal, ()) = tokio::join!(biased; goals.get("old"), async { other.execute_batch("COMMIT").unwrap() });
+    assert_eq!(goal.unwrap().unwrap().tokens_used, 7);
+}
+
+/// Runs itself again as the two processes, which race to make the file and then charge one goal.
+#[tokio::test]
+async fn two_processes_share_a_file_and_lose_no_charge() {
+    const SHARED: &str = "TOOLYARD_TEST_GOAL_FILE";
+    if let Some(path) = env::var_os(SHARED) {
+        let model = ScriptedModel::new([Reply::text("Ok.").usage(2, 1).repeated()]);
+        let (thread, _) = start(agent(&Goals::open(path).unwrap(), &model), "t");
+        call(&thread, "create_goal", json!({"objective": "Ship it"})).await;
+        for _ in 0..10 {
+            thread.run("Go").await.unwrap();
+        }
+        return;
+    }
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("goals.sqlite");
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.arg("two_processes_share_a_file").env(SHARED, &path).stdout(Stdio::null());
+    for mut child in [(); 2].map(|()| command.spawn().unwrap()) {
+        assert!(child.wait().unwrap().success());
+    }
+    assert_eq!(Goals::open(&path).unwrap().get("t").await.unwrap().unwrap().tokens_used, 60);
+}
