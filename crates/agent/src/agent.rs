@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use toolyard_core::{Limits, Planner, PlannerBuilder};
 use toolyard_extension_api::{
-    CollaborationMode, ExposurePolicy, Extension, ModelClient, Observer, Role, StepSettings, ToolExecutor,
-    ToolHook,
+    Capability, CollaborationMode, ExposurePolicy, Extension, ModelClient, Observer, Role, StepSettings,
+    ToolExecutor, ToolHook,
 };
 
 use crate::{Thread, ThreadOptions};
@@ -101,7 +101,7 @@ impl AgentBuilder {
     }
 
     /// Lends a service to every tool, under the type `T`. Name a trait object: `.capability::<dyn Clock>(clock)`.
-    pub fn capability<T: ?Sized + Send + Sync + 'static>(self, capability: Arc<T>) -> Self {
+    pub fn capability<T: Capability + ?Sized>(self, capability: Arc<T>) -> Self {
         Self { planner: self.planner.capability(capability), ..self }
     }
 

@@ -1,7 +1,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use toolyard_extension_api::{CollaborationMode, Event, History, ModelClient, Role, ThreadBuilder};
+use toolyard_extension_api::{
+    Capability, CollaborationMode, Event, History, ModelClient, Role, ThreadBuilder,
+};
 
 use crate::{Agent, Thread};
 
@@ -59,7 +61,7 @@ impl ThreadOptions {
     }
 
     /// Lends a service to this thread's tools, in place of the agent's of the same type.
-    pub fn capability<T: ?Sized + Send + Sync + 'static>(self, capability: Arc<T>) -> Self {
+    pub fn capability<T: Capability + ?Sized>(self, capability: Arc<T>) -> Self {
         Self { context: self.context.capability(capability), ..self }
     }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use toolyard_tools::{ToolError, ToolInvocation};
+use toolyard_tools::{Capability, ToolError, ToolInvocation};
 
 /// The time, as tools see it. Tests lend one that they control.
 #[async_trait]
@@ -48,3 +48,7 @@ pub trait OutputStore: Send + Sync + 'static {
     /// Keeps `text`, and gives the sentence that tells the model how to fetch it.
     async fn keep(&self, call: &ToolInvocation, text: String) -> Result<String, ToolError>;
 }
+
+impl Capability for dyn Clock {}
+impl Capability for dyn ContextBudget {}
+impl Capability for dyn OutputStore {}

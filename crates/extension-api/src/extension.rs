@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use toolyard_tools::{Capabilities, ToolExecutor};
+use toolyard_tools::{Capabilities, Capability, ToolExecutor};
 
 use crate::{ExposurePolicy, Observer, SurfaceContributor, ToolContributor, ToolHook};
 
@@ -109,7 +109,7 @@ impl Extensions {
     }
 
     /// Lends a service to every tool, under the type `T`. Name a trait object: `.capability::<dyn Clock>(clock)`.
-    pub fn capability<T: ?Sized + Send + Sync + 'static>(&mut self, capability: Arc<T>) -> &mut Self {
+    pub fn capability<T: Capability + ?Sized>(&mut self, capability: Arc<T>) -> &mut Self {
         self.parts.capabilities.insert(capability);
         self
     }

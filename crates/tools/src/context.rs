@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use toolyard_protocol::{Event, EventKind, Feature, History, ModelInfo, StepSettings};
 
-use crate::{Capabilities, ExtensionData};
+use crate::{Capabilities, Capability, ExtensionData};
 
 type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -40,7 +40,7 @@ impl ThreadBuilder {
     }
 
     /// Lends a service to this thread's tools.
-    pub fn capability<T: ?Sized + Send + Sync + 'static>(mut self, capability: Arc<T>) -> Self {
+    pub fn capability<T: Capability + ?Sized>(mut self, capability: Arc<T>) -> Self {
         self.0.capabilities.insert(capability);
         self
     }
@@ -198,7 +198,7 @@ impl StepContext {
     }
 
     /// A service of the host or of another extension, such as `dyn Clock`.
-    pub fn capability<T: ?Sized + Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+    pub fn capability<T: Capability + ?Sized>(&self) -> Option<Arc<T>> {
         self.thread().capabilities().get()
     }
 }

@@ -65,18 +65,34 @@ impl fmt::Debug for ExtensionData {
     }
 }
 
+/// A type under which a service is lent, usually a trait object.
+///
+/// Only such a type can be lent or asked for, so that a service cannot be missed for being filed under another.
+///
+/// ```
+/// trait Orders: Send + Sync {}
+///
+/// impl toolyard_tools::Capability for dyn Orders {}
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a capability",
+    note = "name the trait that tools ask for, as in `.capability::<dyn Clock>(…)`",
+    note = "to declare one of your own, write `impl Capability for dyn MyTrait {{}}`"
+)]
+pub trait Capability: Send + Sync + 'static {}
+
 /// Services that the host and extensions lend to tools, each under a type such as `dyn Clock`.
 #[derive(Clone, Default)]
 pub struct Capabilities(Arc<BTreeMap<TypeId, Slot>>);
 
 impl Capabilities {
     /// Lends a service, in place of any earlier one of this type.
-    pub fn insert<T: ?Sized + Send + Sync + 'static>(&mut self, capability: Arc<T>) {
+    pub fn insert<T: Capability + ?Sized>(&mut self, capability: Arc<T>) {
         Arc::make_mut(&mut self.0).insert(TypeId::of::<T>(), Arc::new(capability));
     }
 
     /// The service of this type.
-    pub fn get<T: ?Sized + Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+    pub fn get<T: Capability + ?Sized>(&self) -> Option<Arc<T>> {
         self.0.get(&TypeId::of::<T>())?.downcast_ref().cloned()
     }
 

@@ -5,8 +5,8 @@ use serde::de::DeserializeOwned;
 use toolyard_protocol::{CallSource, EventKind, ToolName, ToolPayload, TruncationPolicy};
 
 use crate::{
-    CancellationToken, FunctionCallError, NestedCall, NestedDispatcher, NestedResult, StepContext,
-    ThreadContext, TurnContext,
+    CancellationToken, Capability, FunctionCallError, NestedCall, NestedDispatcher, NestedResult,
+    StepContext, ThreadContext, TurnContext,
 };
 
 /// All that one call needs. Clones are cheap.
@@ -105,7 +105,7 @@ impl ToolInvocation {
     }
 
     /// A service of the host or of another extension, such as `dyn Clock`.
-    pub fn capability<T: ?Sized + Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+    pub fn capability<T: Capability + ?Sized>(&self) -> Option<Arc<T>> {
         self.step.capability()
     }
 

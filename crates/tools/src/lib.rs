@@ -28,7 +28,7 @@ mod truncate;
 mod typed;
 
 pub use context::{StepContext, ThreadBuilder, ThreadContext, TurnContext};
-pub use data::{Capabilities, ExtensionData};
+pub use data::{Capabilities, Capability, ExtensionData};
 pub use error::{FunctionCallError, ToolError};
 pub use executor::{ArgumentConsumer, Concurrency, OnCancel, SearchInfo, ToolExecutor, ToolExposure};
 pub use hook_input::HookInput;

@@ -3,9 +3,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Capabilities, Contribution, Diagnostic, ExposurePolicy, Extension, ExtensionData, Extensions, Observer,
-    Rank, Revision, Severity, StepContext, SurfaceContributor, ThreadBuilder, TokenUsage, ToolContributor,
-    ToolExecutor, ToolHook, TurnContext, TurnOutcome,
+    Capabilities, Capability, Contribution, Diagnostic, ExposurePolicy, Extension, ExtensionData, Extensions,
+    Observer, Rank, Revision, Severity, StepContext, SurfaceContributor, ThreadBuilder, TokenUsage,
+    ToolContributor, ToolExecutor, ToolHook, TurnContext, TurnOutcome,
 };
 
 use super::cache::PlanCache;
@@ -55,7 +55,7 @@ impl PlannerBuilder {
     }
 
     /// Lends a service to every tool, under the type `T`. Name a trait object: `.capability::<dyn Clock>(clock)`.
-    pub fn capability<T: ?Sized + Send + Sync + 'static>(mut self, capability: Arc<T>) -> Self {
+    pub fn capability<T: Capability + ?Sized>(mut self, capability: Arc<T>) -> Self {
         self.extensions.capability(capability);
         self
     }

@@ -7,6 +7,10 @@ use toolyard_tools::*;
 
 use crate::support::{invocation_in, thread};
 
+struct Word(&'static str);
+
+impl toolyard_tools::Capability for Word {}
+
 struct Minimal;
 
 #[async_trait::async_trait]
@@ -58,13 +62,17 @@ fn a_rewrite_that_loses_the_input_blocks_the_call() {
 
 #[test]
 fn an_invocation_holds_its_step_and_its_own_threads_capabilities() {
-    let with = invocation_in(thread().id("t1").capability::<str>("lent".into()).data(7_u8), "f", custom(""));
+    let with =
+        invocation_in(thread().id("t1").capability::<Word>(Word("lent").into()).data(7_u8), "f", custom(""));
     let without = invocation_in(thread(), "f", custom(""));
     assert_eq!((with.thread().id(), with.call_id(), with.source()), ("t1", "c1", &CallSource::Direct));
     assert_eq!((with.step().model().name.as_str(), with.step().history().len()), ("model", 1));
-    assert_eq!(with.capability::<str>().as_deref(), Some("lent"));
+    assert_eq!(with.capability::<Word>().map(|word| word.0), Some("lent"));
     assert_eq!(with.thread().data().get::<u8>().as_deref(), Some(&7));
-    assert_eq!((without.capability::<str>(), without.thread().data().get::<u8>()), (None, None));
+    assert_eq!(
+        (without.capability::<Word>().map(|word| word.0), without.thread().data().get::<u8>()),
+        (None, None)
+    );
     assert_ne!(with.turn().id(), without.turn().id());
     let nested = with.call_tool(NestedCall::new("n.g", json!({})).in_cell("cell")).now_or_never();
     assert_eq!(nested, Some(Ok(json!(["c1", "n.g", {}, "cell"]))));

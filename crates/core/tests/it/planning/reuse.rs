@@ -8,6 +8,10 @@ use toolyard_extension_api::*;
 use super::support::*;
 use super::toys::surface;
 
+struct Lent;
+
+impl toolyard_extension_api::Capability for Lent {}
+
 /// Counts how often it is asked for its spec.
 struct Counted(String, Counter);
 
@@ -96,7 +100,7 @@ async fn any_change_of_settings_or_capabilities_asks_the_sources_again() {
         plan_with(&planner, settings_with(change)).await;
         assert_eq!(work.get(), once * (index + 2), "change {index}");
     }
-    plan_in(&planner, &planner.thread().capability::<str>("lent".into()).build(), settings()).await;
+    plan_in(&planner, &planner.thread().capability::<Lent>(Lent.into()).build(), settings()).await;
     assert_eq!(work.get(), once * 8);
 }
 

@@ -8,6 +8,10 @@ use toolyard_extension_api::*;
 
 use super::support::*;
 
+struct Word(&'static str);
+
+impl toolyard_extension_api::Capability for Word {}
+
 #[tokio::test]
 async fn a_late_call_runs_against_the_step_that_advertised_it() {
     let steps = Counter::default();
@@ -53,17 +57,22 @@ impl Extension for Greeter {
         let greet = source("greeter", |step, tools| {
             let greeting = step.thread().data().get::<Greeting>().unwrap();
             let threads = step.thread().session_data().get::<Counter>().unwrap().get();
-            let lent = step.capability::<str>().unwrap();
+            let lent = step.capability::<Word>().unwrap().0;
             tools.add(saying("greet", &format!("{lent}, {} of {threads}", greeting.0)));
         });
-        extensions.observer(self).contributor(greet).capability::<str>("hello".into()).tool(tool("fixed"));
+        extensions
+            .observer(self)
+            .contributor(greet)
+            .capability::<Word>(Word("hello").into())
+            .tool(tool("fixed"));
     }
 }
 
 #[tokio::test]
 async fn a_contributor_reaches_session_data_and_the_state_that_its_thread_started_with() {
     let planner = Planner::builder().extension(Greeter).build();
-    let (one, two) = (planner.thread().build(), planner.thread().capability::<str>("hi".into()).build());
+    let (one, two) =
+        (planner.thread().build(), planner.thread().capability::<Word>(Word("hi").into()).build());
     for (thread, expected) in
         [(&one, "hello, thread 0 of 1"), (&two, "hi, thread 1 of 2"), (&one, "hello, thread 0 of 2")]
     {
