@@ -5,9 +5,12 @@ use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 use toolyard_protocol::{Schema, TruncationPolicy};
 
+use super::effort::is_affordable;
 use super::normalize::{Strings, holds_json_string, normalize};
 use crate::cut_middle;
 
+const TOO_DEEP: &str = "a value does not fit the schema, in nesting too deep to say where; \
+    check each level against the schema, or send a flatter one";
 const MAX_FAULTS: usize = 5;
 const MAX_QUOTE: TruncationPolicy = TruncationPolicy::Bytes(60);
 const MAX_FAULT: TruncationPolicy = TruncationPolicy::Bytes(600);
@@ -52,6 +55,9 @@ impl SchemaCheck {
         if validator.is_valid(value) {
             return Ok(());
         }
+        if !is_affordable(&self.schema, value) {
+            return Err(SchemaError::Mismatch(TOO_DEEP.into()));
+        }
         let faults = validator.iter_errors(value).take(MAX_FAULTS);
         let faults: Vec<_> =
             faults.map(|fault| cut_middle(&self.describe(&fault), MAX_FAULT).into_owned()).collect();
@@ -85,9 +91,23 @@ impl SchemaCheck {
             }
             ValidationErrorKind::Enum { options } => at(format!("{quote} is not one of {options}")),
             ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
-                let firsts = context.iter().filter_map(|faults| faults.first()).take(MAX_FAULTS);
-                let reasons: Vec<_> = firsts.map(|fault| self.describe(fault)).collect();
-                format!("no allowed form fits ({})", reasons.join(", or "))
+                // A constant tells tagged forms apart, so a form whose tag differs is not the one that was meant.
+                let is_tag = |fault: &&ValidationError<'_>| {
+                    matches!(fault.kind(), ValidationErrorKind::Constant { .. })
+                };
+                let meant = context.iter().filter(|faults| !faults.iter().any(|fault| is_tag(&fault)));
+                let mut faults: Vec<_> = meant.filter_map(|faults| faults.first()).collect();
+                if faults.is_empty() || fault.instance().as_object().is_none() {
+                    let firsts =
+                        context.iter().filter_map(|faults| faults.iter().find(is_tag).or(faults.first()));
+                    faults = firsts.collect();
+                }
+                let reasons: Vec<_> =
+                    faults.iter().take(MAX_FAULTS).map(|fault| self.describe(fault)).collect();
+                match reasons.as_slice() {
+                    [only] => only.clone(),
+                    _ => format!("no allowed form fits ({})", reasons.join(", or ")),
+                }
             }
             _ => at(fault.masked_with(quote).to_string()),
         }

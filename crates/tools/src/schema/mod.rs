@@ -2,6 +2,7 @@
 
 mod check;
 mod derive;
+mod effort;
 mod normalize;
 mod strict;
 

@@ -97,7 +97,7 @@ fn expand<'a>(root: &'a Value, schemas: &[&'a Value]) -> Vec<&'a Value> {
     parts
 }
 
-const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
+pub(super) const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 
 fn children<'a>(
     parts: &[&'a Value],
@@ -111,12 +111,12 @@ fn children<'a>(
         .collect()
 }
 
-fn item_schema(array: &Value, index: usize) -> Option<&Value> {
+pub(super) fn item_schema(array: &Value, index: usize) -> Option<&Value> {
     let by_position = array["prefixItems"].get(index).or_else(|| array["items"].get(index));
     by_position.or_else(|| array.get("items").filter(|items| !items.is_array()))
 }
 
-fn field_schema<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
+pub(super) fn field_schema<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
     let rest = object.get("additionalProperties").filter(|_| object.get("patternProperties").is_none());
     object["properties"].get(name).or(rest)
 }

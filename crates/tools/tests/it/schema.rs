@@ -129,3 +129,16 @@ fn references_that_go_in_a_circle_end() {
     assert_eq!(normalized(&schema, &json!(1.0)), json!(1));
     assert!(field(&schema).validate(&json!({"x": "a"})).is_err());
 }
+
+#[test]
+fn a_fault_in_a_recursive_union_follows_the_tags_and_never_takes_exponential_work() {
+    let form = |op| json!({"type": "object", "properties": {"op": {"const": op}, "arg": {"$ref": "#"}}});
+    let check = SchemaCheck::new(json!({"oneOf": [form("not"), form("abs")]}).into());
+    let nest = |depth, op| (0..depth).fold(json!({"op": op}), |arg, _| json!({"op": "abs", "arg": arg}));
+    let fault = |depth| check.validate(&nest(depth, "sqrt")).unwrap_err().to_string();
+    assert_eq!(check.validate(&nest(100, "not")), Ok(()));
+    let shallow =
+        r#"no allowed form fits (`arg.arg.op`: "not" was expected, or `arg.arg.op`: "abs" was expected)"#;
+    assert_eq!(fault(2), shallow);
+    assert!(fault(100).contains("too deep to say where"));
+}
