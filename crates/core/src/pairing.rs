@@ -1,4 +1,4 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use toolyard_extension_api::{History, HistoryEntry, MessageRole, PayloadKind, ResponseItem};
 
@@ -8,7 +8,8 @@ const INTERRUPTED: &str =
 /// Makes a history valid for a request: exactly one output for each call, and no output without its call.
 ///
 /// A call whose output is missing gets one that says so, and is not run again. An output without a call is dropped.
-/// A call whose id is missing or was used before gets a new one. Says whether anything had to change.
+/// A call whose id is missing or was used before gets a new one, and an output moves ahead of any message of the user
+/// or the host that parts it from its call. Says whether anything had to change.
 ///
 /// A [`ToolCallRuntime`](crate::ToolCallRuntime) that is drained leaves nothing to mend. Call this on a history that
 /// was loaded or cut, or whose runtime was dropped.
@@ -17,8 +18,8 @@ pub fn pair_calls(history: &mut History) -> bool {
     if matching.sound {
         return false;
     }
-    let mut taken: HashSet<String> =
-        history.items().filter_map(ResponseItem::call_id).map(str::to_owned).collect();
+    let taken: HashSet<_> = history.items().filter_map(ResponseItem::call_id).collect();
+    let mut fresh = (1_u64..).map(|n| format!("call_{n}")).filter(|id| !taken.contains(id.as_str()));
     let mut used = HashSet::new();
     let mut mended = History::new();
     // The outputs of the current run of calls, which follow it in call order.
@@ -30,10 +31,7 @@ pub fn pair_calls(history: &mut History) -> bool {
             let mut output = recorded.cloned().unwrap_or_else(|| interrupted(kind));
             let mut id = entry.item.call_id().unwrap_or_default().to_owned();
             if id.is_empty() || !used.insert(id.clone()) {
-                id = (index..)
-                    .map(|n| format!("call_{n}"))
-                    .find(|id| taken.insert(id.clone()))
-                    .unwrap_or_default();
+                id = fresh.next().unwrap_or_default();
             }
             entry.item.set_call_id(&id);
             output.item.set_call_id(id);
@@ -41,8 +39,7 @@ pub fn pair_calls(history: &mut History) -> bool {
         } else if entry.item.output_kind().is_some() {
             mended.extend(outputs.drain(..));
             continue;
-        } else if matches!(&entry.item, ResponseItem::Message(message) if message.role != MessageRole::Assistant)
-        {
+        } else if ends_response(&entry.item) {
             mended.extend(outputs.drain(..));
         }
         mended.push(entry);
@@ -60,25 +57,39 @@ struct Matching {
 
 impl Matching {
     fn of(history: &History) -> Self {
-        let mut open: HashMap<&str, Vec<(usize, PayloadKind)>> = HashMap::with_capacity(history.len() / 2);
+        let mut open: HashMap<&str, VecDeque<(usize, PayloadKind)>> =
+            HashMap::with_capacity(history.len() / 2);
         let mut outputs = HashMap::with_capacity(history.len() / 2);
-        let (mut calls, mut sound) = (0, true);
+        let (mut calls, mut sound, mut response_start) = (0, true, 0);
         for (index, item) in history.items().enumerate() {
             let id = item.call_id().unwrap_or_default();
             if let Some(kind) = item.call_kind() {
                 calls += 1;
                 sound &= !id.is_empty() && !open.contains_key(id);
-                open.entry(id).or_default().push((index, kind));
+                let waiting = open.entry(id).or_default();
+                // A repeated id takes over from a call that an earlier response left open.
+                if waiting.front().is_some_and(|call| call.0 < response_start) {
+                    waiting.clear();
+                }
+                waiting.push_back((index, kind));
             } else if let Some(kind) = item.output_kind() {
-                // Under a repeated id the latest call is meant: an earlier one was left open.
-                match open.get_mut(id).and_then(|waiting| waiting.pop_if(|call| call.1 == kind)) {
+                response_start = index;
+                match open.get_mut(id).and_then(|waiting| waiting.pop_front_if(|call| call.1 == kind)) {
                     Some((call, _)) => _ = outputs.insert(call, index),
                     None => sound = false,
                 }
+            } else if ends_response(item) {
+                response_start = index;
+                sound &= outputs.len() == calls;
             }
         }
         Self { sound: sound && outputs.len() == calls, outputs }
     }
+}
+
+/// Whether this is a message of the user or the host, before which APIs want every output.
+fn ends_response(item: &ResponseItem) -> bool {
+    matches!(item, ResponseItem::Message(message) if message.role != MessageRole::Assistant)
 }
 
 fn interrupted(kind: PayloadKind) -> HistoryEntry {

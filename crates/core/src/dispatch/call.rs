@@ -19,8 +19,8 @@ use super::handler::{self, Handled};
 use super::hooks::{Hooks, withheld};
 use super::intake::{Request, check_arguments};
 use super::lifecycle::Lifecycle;
-use super::lock;
 use super::nested::Nesting;
+use super::{lock, report_fault};
 use crate::ToolRouter;
 use crate::contain::{contain, seconds, supervise};
 use crate::router::Registered;
@@ -173,12 +173,13 @@ async fn run(
     let mut _permit = None;
     let ending = match (tool, ticket) {
         (Some(tool), Ok(ticket)) => match unless_cancelled(running.call.cancellation(), ticket).await {
-            Some(permit) => {
+            // A cancel reaches the calls one by one, and the first to leave must not let the next one in.
+            Some(permit) if !outer.is_cancelled() => {
                 _permit = permit;
                 running.lifecycle.start();
                 running.execute(tool).await
             }
-            None => running.aborted(tool, None),
+            _ => running.aborted(tool, None),
         },
         (_, ticket) => {
             running.lifecycle.start();
@@ -237,7 +238,8 @@ impl Running<'_> {
             Some(kinds) => kinds.contains(&kind),
             None => tool.planned.spec().payload_kind() == Some(kind),
         });
-        if !accepted.map_err(|fault| FunctionCallError::failed(format!("`{}` {fault}", self.call.tool())))? {
+        let broken = |fault: String| report_fault(&self.call, &format!("`{}`", self.call.tool()), &fault);
+        if !accepted.map_err(broken).map_err(FunctionCallError::failed)? {
             return Err(FunctionCallError::Fatal(
                 "its handler does not take the form of call that its spec asks for".into(),
             ));

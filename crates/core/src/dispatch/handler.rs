@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use toolyard_extension_api::{FunctionCallError, OnCancel, ToolInvocation, ToolOutput};
 
+use super::report_fault;
 use crate::Limits;
 use crate::contain::{contain, contain_async};
 use crate::router::Registered;
@@ -22,7 +23,10 @@ pub(super) async fn run(tool: Registered<'_>, call: &ToolInvocation, limits: &Li
     let timeout = tool.planned.timeout().or(limits.call_timeout);
     let mut handler = pin!(async {
         let result = contain_async(async { tool.executor.handle(call.clone()).await }).await;
-        result.unwrap_or_else(|fault| Err(FunctionCallError::failed(format!("`{}` {fault}", call.tool()))))
+        result.unwrap_or_else(|fault| {
+            let fault = report_fault(call, &format!("`{}`", call.tool()), &fault);
+            Err(FunctionCallError::failed(format!("{fault}. It may have done part of its work.")))
+        })
     });
     let deadline = async {
         match timeout {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolyard_extension_api::{
-    AfterCall, BeforeCall, Diagnostic, HookCall, HookInput, ToolError, ToolExecutor, ToolHook,
-    ToolInvocation, ToolOutput,
+    AfterCall, BeforeCall, HookCall, HookInput, ToolError, ToolExecutor, ToolHook, ToolInvocation, ToolOutput,
 };
 
 use super::call::TurnCalls;
+use super::report_fault;
 use crate::contain::{contain, supervise};
 
 /// A hook with its settings, which are read once.
@@ -33,8 +33,7 @@ impl Hook {
         match supervise(self.timeout, answer).await {
             Ok(answer) => Ok(Some(answer)),
             Err(fault) => {
-                let fault = format!("the hook `{}` {fault}", self.name);
-                call.invocation().emit(Diagnostic::warning(&fault));
+                let fault = report_fault(call.invocation(), &format!("the hook `{}`", self.name), &fault);
                 if self.advisory { Ok(None) } else { Err(fault) }
             }
         }
@@ -62,7 +61,7 @@ impl Hooks<'_> {
                 Some(BeforeCall::Rewrite(input)) => {
                     let payload = contain(|| executor.apply_hook_rewrite(call, input));
                     let payload = payload.map_err(|fault| {
-                        blocked(format!("while it took a hook's rewrite, the tool {fault}"))
+                        blocked(report_fault(call, "while it took a hook's rewrite, the tool", &fault))
                     })?;
                     *call = call.with_payload(payload.map_err(|error| error.to_string())?);
                     shown = self.show(call).map_err(blocked)?.0;
@@ -116,7 +115,8 @@ impl Hooks<'_> {
         let view = contain(|| {
             self.executor.map_or_else(|| HookInput::of(call), |executor| executor.hook_input(call))
         });
-        let view = view.map_err(|fault| format!("while it showed its input to hooks, the tool {fault}"))?;
+        let view =
+            view.map_err(|fault| report_fault(call, "while it showed its input to hooks, the tool", &fault))?;
         let skip = view.skip_pre_hooks;
         let turn = TurnCalls::of(call.turn());
         Ok((HookCall::new(call.clone(), view, Arc::new(move |text| turn.add_context(text))), skip))

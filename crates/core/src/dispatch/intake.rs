@@ -23,7 +23,7 @@ pub(super) struct Request {
 }
 
 impl Request {
-    /// `None` if the item is no local call. Input that an API would refuse to take back is blanked in `item`.
+    /// `None` if the item is no local call. Input that an API would refuse to take back is replaced in `item`.
     pub(super) fn of_item(router: &ToolRouter, item: &mut ResponseItem) -> Option<Self> {
         let (kind, tool, cut_off) = (item.call_kind()?, item.tool_name()?, item.is_incomplete());
         let input = match &*item {
@@ -40,6 +40,10 @@ impl Request {
         }
         if cut_off || !replayable {
             match item {
+                // An object that came wrapped in a string does run, and the history should say with what.
+                ResponseItem::FunctionCall(call) if request.refusal.is_none() => {
+                    call.arguments = request.payload.text().into();
+                }
                 ResponseItem::FunctionCall(call) => call.arguments = "{}".into(),
                 ResponseItem::CustomToolCall(call) => call.input.clear(),
                 ResponseItem::ToolSearchCall(call) => call.arguments = json!({}),

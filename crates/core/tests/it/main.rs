@@ -2,3 +2,4 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "fixtures fail their test by panicking")]
 
 mod planning;
+mod dispatch;
