@@ -1,6 +1,8 @@
 //! One request, its streamed response, and the outputs of its calls.
 
-use futures::StreamExt;
+use std::panic::AssertUnwindSafe;
+
+use futures::{FutureExt, StreamExt};
 use toolyard_core::{ToolCallRuntime, ToolRouter};
 use toolyard_extension_api::{
     CancellationToken, Completion, EventKind, HistoryEntry, MessageRole, ModelClient, ModelError,
@@ -52,7 +54,10 @@ impl<'a> Exchange<'a> {
         let streamed = tokio::select! {
             biased;
             () = cancel.cancelled() => Err(Failure::Final(TurnError::Cancelled)),
-            streamed = self.stream(model, prompt) => streamed,
+            // Caught here, so that the calls which have started keep their real outputs.
+            streamed = AssertUnwindSafe(self.stream(model, prompt)).catch_unwind() => {
+                streamed.unwrap_or_else(|panic| Err(Failure::Final(TurnError::of_panic(&*panic))))
+            }
         };
         let completion = streamed.as_ref().ok();
         let usage = completion.and_then(|completion| completion.usage);
@@ -101,11 +106,13 @@ impl<'a> Exchange<'a> {
 
     fn accept(&mut self, item: ResponseItem) {
         // A client's output that the model made up would be a second one for its call, or one without a call.
-        if item.output_kind().is_some() {
+        // Nor may the model speak as the user or the host.
+        if item.output_kind().is_some()
+            || matches!(&item, ResponseItem::Message(message) if message.role != MessageRole::Assistant)
+        {
             return;
         }
         if let ResponseItem::Message(message) = &item
-            && message.role == MessageRole::Assistant
             && let text = message.text()
             && !text.is_empty()
         {

@@ -43,7 +43,7 @@ pub(crate) async fn turn<Floor>(
     let mut run = Run { thread: &thread, context: &context, cancel: &cancel, usage: TokenUsage::default() };
     let result = if floor.is_some() {
         let result = AssertUnwindSafe(run.steps(input)).catch_unwind().await;
-        result.unwrap_or_else(|_| Err(TurnError::Internal("the model's client panicked".into())))
+        result.unwrap_or_else(|panic| Err(TurnError::of_panic(&*panic)))
     } else {
         Err(TurnError::Cancelled)
     };
@@ -150,13 +150,21 @@ impl Run<'_> {
 
     /// Leaves the history valid, and with all input that the turn accepted.
     fn abandon(&self, error: &TurnError, has_floor: bool) {
-        lock(&self.thread.inbox).open_turns -= 1;
         if has_floor {
             pair_calls(&mut lock(&self.thread.history));
-            self.record_inbox();
-            if *error == TurnError::Cancelled {
-                self.thread.record(ResponseItem::user(ABORTED));
+            // Now, or the next turn's reset would take the input below with it, unread.
+            if self.reset_window_if_asked() {
+                self.thread.record(ResponseItem::user(NEW_WINDOW));
             }
+        }
+        let mut inbox = lock(&self.thread.inbox);
+        inbox.open_turns -= 1;
+        // With no open turn nobody else writes to the history, and nobody else would take this input.
+        if has_floor || inbox.open_turns == 0 {
+            inbox.messages.drain(..).for_each(|message| self.thread.record(ResponseItem::Message(message)));
+        }
+        if has_floor && *error == TurnError::Cancelled {
+            self.thread.record(ResponseItem::user(ABORTED));
         }
     }
 }

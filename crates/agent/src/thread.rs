@@ -149,23 +149,31 @@ impl Thread {
     /// Runs one call through the whole pipeline, in a turn of its own with no model. The history stays as it is.
     ///
     /// `input` is the text that a model would send: JSON for a function or a search, raw text for a freeform tool.
+    /// Dropping the future cancels the call.
     pub async fn call(
         &self,
         tool: impl Into<ToolName>,
         input: &str,
         cancel: CancellationToken,
     ) -> Result<CallReport, TurnError> {
-        let (turn, token) = (self.0.context.turn(), cancel.child_token());
-        let end_of_turn = token.clone().drop_guard();
-        let result = async {
-            let router = self.0.plan(&self.0.step(&turn).0, &token).await?;
-            Ok(router.call(tool, input, token.clone()).await?)
-        }
-        .await;
-        drop(end_of_turn);
-        let outcome = if cancel.is_cancelled() { TurnOutcome::Cancelled } else { run::outcome_of(&result) };
-        self.0.planner.finish_turn(&turn, outcome).await;
-        result
+        let (thread, tool, input) = (Arc::clone(&self.0), tool.into(), input.to_owned());
+        let cancel = cancel.child_token();
+        let _on_drop = cancel.clone().drop_guard();
+        // Spawned, so that observers hear of the turn's end even if the caller stops waiting.
+        let task = tokio::spawn(async move {
+            let turn = thread.context.turn();
+            let result = async {
+                let router = thread.plan(&thread.step(&turn).0, &cancel).await?;
+                Ok(router.call(tool, &input, cancel.clone()).await?)
+            }
+            .await;
+            let outcome =
+                if cancel.is_cancelled() { TurnOutcome::Cancelled } else { run::outcome_of(&result) };
+            cancel.cancel();
+            thread.planner.finish_turn(&turn, outcome).await;
+            result
+        });
+        task.await.unwrap_or_else(|error| Err(TurnError::Internal(error.to_string())))
     }
 }
 

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -83,6 +84,14 @@ pub enum TurnError {
     /// The model's client panicked, or the async runtime shut down.
     #[error("the turn stopped unexpectedly: {0}")]
     Internal(String),
+}
+
+impl TurnError {
+    pub(crate) fn of_panic(panic: &(dyn Any + Send)) -> Self {
+        let text = panic.downcast_ref::<&str>().copied().or_else(|| Some(panic.downcast_ref::<String>()?));
+        let detail = text.map(|text| format!(": {text}")).unwrap_or_default();
+        Self::Internal(format!("the model's client panicked{detail}"))
+    }
 }
 
 /// A running turn, and the stream of its events. Dropping it cancels the turn.

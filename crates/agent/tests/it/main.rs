@@ -1,0 +1,9 @@
+//! Tests of the turn loop, by what the model receives next.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "fixtures fail their test by panicking")]
+
+mod budget;
+mod cancel;
+mod faults;
+mod queue;
+mod steps;
+mod support;
