@@ -65,12 +65,10 @@ async fn a_cancel_during_hooks_neither_runs_a_call_nor_leaks_an_unchecked_result
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn no_queued_call_slips_through_the_gate_as_a_cancel_spreads() {
-    for _ in 0..5 {
+    for _ in 0..30 {
         let mut rig = Rig::new(tools());
-        let mut others: Vec<_> = (0..50_000).map(|_| rig.cancel.child_token()).collect();
-        let mut calls = rig.submit(["0", "1"].map(|id| call(id, "serial", r#"{"then": "hang"}"#))).await;
-        // The newest token takes a dropped one's place, so the cancel reaches the queued call long after the first.
-        drop(others.swap_remove(0));
+        let mut calls =
+            rig.submit((0..300).map(|n| call(&n.to_string(), "serial", r#"{"then": "hang"}"#))).await;
         while rig.log.after("run").is_empty() {
             tokio::task::yield_now().await;
         }
