@@ -93,7 +93,11 @@ impl Run<'_> {
                 return Ok(Answer { text: response.text, stop: response.stop, usage: self.usage });
             }
         }
-        Err(if self.cancel.is_cancelled() { TurnError::Cancelled } else { TurnError::StepLimit(max_steps) })
+        Err(if self.cancel.is_cancelled() {
+            TurnError::Cancelled
+        } else {
+            TurnError::StepLimit { limit: max_steps }
+        })
     }
 
     /// One plan, and as many requests as it takes to get a whole response.

@@ -146,7 +146,8 @@ impl Thread {
         self.0.planner.inspect(&self.0.step(&self.0.context.turn()).0).await
     }
 
-    /// Runs one call through the whole pipeline, in a turn of its own with no model. The history stays as it is.
+    /// Runs one call through the whole pipeline, in a turn of its own with no model. The call is not recorded.
+    /// Like any turn, it waits for those that were started before it, so a tool must not await it on its own thread.
     ///
     /// `input` is the text that a model would send: JSON for a function or a search, raw text for a freeform tool.
     /// Dropping the future cancels the call.
@@ -162,7 +163,9 @@ impl Thread {
         // Spawned, so that observers hear of the turn's end even if the caller stops waiting.
         let task = tokio::spawn(async move {
             let turn = thread.context.turn();
+            let floor = cancel.run_until_cancelled(thread.floor.lock()).await;
             let result = async {
+                floor.as_ref().ok_or(TurnError::Cancelled)?;
                 let router = thread.plan(&thread.step(&turn).0, &cancel).await?;
                 Ok(router.call(tool, &input, cancel.clone()).await?)
             }

@@ -79,8 +79,12 @@ pub enum TurnError {
     #[error("{0}")]
     Plan(Diagnostic),
     /// The model was still calling tools after this many steps.
-    #[error("the turn reached its limit of {0} steps; send more input to go on, or raise `max_steps`")]
-    StepLimit(u32),
+    #[error("the turn reached its limit of {limit} steps; send more input to go on, or raise `max_steps`")]
+    #[non_exhaustive]
+    StepLimit {
+        /// The limit.
+        limit: u32,
+    },
     /// The model's client panicked, or the async runtime shut down.
     #[error("the turn stopped unexpectedly: {0}")]
     Internal(String),

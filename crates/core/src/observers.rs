@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use tokio::sync::OnceCell;
-use toolyard_extension_api::{Diagnostic, Observer, StepContext, ToolError, TurnContext};
+use toolyard_extension_api::{Diagnostic, Observer, StepContext, ToolError, TurnContext, TurnOutcome};
 
 use crate::contain::{contain, supervise};
 
@@ -18,10 +18,8 @@ struct Announced(OnceCell<()>);
 
 impl Observers {
     pub(crate) fn new(observers: Vec<Arc<dyn Observer>>, timeout: Duration) -> Self {
-        Self {
-            named: observers.into_iter().map(|observer| (observer.name().to_owned(), observer)).collect(),
-            timeout,
-        }
+        let name = |observer: &dyn Observer| contain(|| observer.name().to_owned()).unwrap_or_default();
+        Self { named: observers.into_iter().map(|observer| (name(&*observer), observer)).collect(), timeout }
     }
 
     /// Announces the step's thread, the first time that it is seen.
@@ -36,6 +34,13 @@ impl Observers {
         let turn = step.turn();
         let announced = turn.data().get_or_default::<Announced>();
         announced.0.get_or_init(|| self.tell_async(turn, |observer| observer.turn_started(step))).await;
+    }
+
+    /// Tells of a turn's end only if its start was told.
+    pub(crate) async fn finish_turn(&self, turn: &TurnContext, outcome: TurnOutcome) {
+        if turn.data().remove::<Announced>().is_some() {
+            self.tell_async(turn, |observer| observer.turn_finished(turn, outcome)).await;
+        }
     }
 
     pub(crate) fn tell(&self, turn: &TurnContext, tell: impl Fn(&dyn Observer)) {

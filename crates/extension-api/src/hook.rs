@@ -41,9 +41,11 @@ pub trait ToolHook: Send + Sync + 'static {
     }
 
     /// Runs after a failure, with the text that the model will read. Blocked and aborted calls do not come here.
-    async fn failed(&self, call: &HookCall, message: &str) -> Result<(), ToolError> {
+    ///
+    /// If this method itself fails, the text stays as it is.
+    async fn failed(&self, call: &HookCall, message: &str) -> Result<AfterCall, ToolError> {
         let _ = (call, message);
-        Ok(())
+        Ok(AfterCall::Keep)
     }
 
     /// Names it in messages. By default, its type's name.
@@ -82,7 +84,7 @@ pub enum AfterCall {
     Keep,
     /// Withhold it from the model and from scripts, which get this text as a failure.
     Block(String),
-    /// Show the model this text. A script still gets the typed original.
+    /// Show the model and later hooks this text. A script still gets the typed original.
     Replace(String),
 }
 

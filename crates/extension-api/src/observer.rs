@@ -23,7 +23,7 @@ pub trait Observer: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Runs when a turn has ended, however it ended.
+    /// Runs once for every turn that started, however it ended.
     async fn turn_finished(&self, turn: &TurnContext, outcome: TurnOutcome) -> Result<(), ToolError> {
         let _ = (turn, outcome);
         Ok(())

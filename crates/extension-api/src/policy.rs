@@ -12,6 +12,11 @@ pub trait ExposurePolicy: Send + Sync + 'static {
     /// Reshapes the collected tools. Those of surface contributors, such as search, come later.
     fn apply(&self, step: &StepContext, catalog: &mut Catalog);
 
+    /// Reshapes the tools of one surface contributor, such as `tool_search`. `catalog` holds no others.
+    fn apply_to_surface(&self, step: &StepContext, catalog: &mut Catalog) {
+        let _ = (step, catalog);
+    }
+
     /// Names it in diagnostics. By default, its type's name.
     fn name(&self) -> &str {
         crate::short_type_name::<Self>()

@@ -113,6 +113,8 @@ impl Role {
     }
 
     /// Excludes every tool but these. Used twice, it keeps what both lists allow.
+    ///
+    /// Give the names that their sources offer: a role applies before any policy can rename a tool.
     #[must_use]
     pub fn only<N: Into<ToolName>>(mut self, tools: impl IntoIterator<Item = N>) -> Self {
         self.allowed = Some(tools.into_iter().map(Into::into).filter(|tool| self.allows(tool)).collect());

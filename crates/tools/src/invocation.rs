@@ -124,6 +124,12 @@ impl ToolInvocation {
         self.turn().emit_for(Some(Arc::clone(&self.call_id)), kind.into());
     }
 
+    /// Awaits `wait`, such as a person's approval, without counting it towards the time-out of this call or its callers.
+    pub async fn untimed<T>(&self, wait: impl Future<Output = T>) -> T {
+        let _paused = self.dispatcher.pause_timeout();
+        wait.await
+    }
+
     /// Calls another tool of this step through the whole pipeline: gate, hooks, checks and observers.
     ///
     /// The call is queued at once, at a gate of its own, so it never waits for this one. Hidden and model-only tools

@@ -6,8 +6,25 @@ use toolyard_protocol::ToolName;
 
 use crate::{FunctionCallError, ToolInvocation};
 
-/// The typed result of a nested call. Dropping the future cancels the call.
-pub type NestedResult = BoxFuture<'static, Result<Value, FunctionCallError>>;
+/// The result of a nested call: an error if the tool gave no output. Dropping the future cancels the call.
+pub type NestedResult = BoxFuture<'static, Result<NestedOutput, FunctionCallError>>;
+
+/// What a tool gave to the tool that called it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct NestedOutput {
+    /// Its typed result.
+    pub value: Value,
+    /// False if the result describes a failure, as an MCP tool's may.
+    pub success: bool,
+}
+
+impl NestedOutput {
+    #[doc(hidden)]
+    pub fn new(value: Value, success: bool) -> Self {
+        Self { value, success }
+    }
+}
 
 /// A call that a running tool makes, through [`ToolInvocation::call_tool`].
 #[derive(Clone, Debug, PartialEq)]
@@ -39,4 +56,7 @@ impl NestedCall {
 pub trait NestedDispatcher: Send + Sync {
     /// Queues `call` before it returns, so that calls pass the gate in the order in which they were made.
     fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedResult;
+
+    /// Stops the call's time-out until the guard is dropped.
+    fn pause_timeout(&self) -> Box<dyn Send + Sync>;
 }

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use toolyard_core::{Planner, ToolCallRuntime};
 use toolyard_extension_api::serde_json::{self, Value, json};
 use toolyard_extension_api::{
-    CancellationToken, History, JsonSchema, ModelInfo, ProviderInfo, ResponseItem, StepSettings, ToolShapes,
-    TurnOutcome, schemars, tool_fn,
+    CancellationToken, History, JsonSchema, ModelInfo, ProviderInfo, ResponseItem, StepSettings, StopReason,
+    ToolShapes, TurnOutcome, schemars, tool_fn,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -28,39 +28,45 @@ async fn main() -> Result<(), Box<dyn Error>> {
         StepSettings::new(ModelInfo::new("my-model"), ProviderInfo::new("mine", ToolShapes::Native));
     let turn = planner.thread().build().turn();
     let mut history = History::from_iter([ResponseItem::user("Where is order 42?")]);
+    // Cancelling this token, from a Ctrl-C handler say, aborts the calls. Each still gets its output.
+    let cancel = CancellationToken::new();
 
-    loop {
-        let router = planner.plan(&turn.step(settings.clone(), history.clone())).await;
-        if let Some(problem) = router.error() {
-            return Err(problem.to_string().into());
-        }
-        let input: Vec<_> = history.items().collect();
-        let response =
-            post(&json!({"model": "my-model", "input": input, "tools": router.model_visible_specs()}));
+    let result: Result<(), Box<dyn Error>> = async {
+        loop {
+            let router = planner.plan(&turn.step(settings.clone(), history.clone())).await;
+            if let Some(problem) = router.error() {
+                return Err(problem.to_string().into());
+            }
+            let input: Vec<_> = history.items().collect();
+            let request = json!({"model": "my-model", "input": input, "tools": router.model_visible_specs()});
+            let items: Vec<ResponseItem> = serde_json::from_value(post(&request).into())?;
+            let has_calls = items.iter().any(|item| item.call_kind().is_some());
 
-        // Cancelling this token, from a Ctrl-C handler say, aborts the calls. Each still gets its output.
-        let mut calls = ToolCallRuntime::new(router, CancellationToken::new());
-        for item in response {
-            // A call starts here, so a streaming client submits each item as it arrives.
-            history.push(calls.submit(serde_json::from_value(item)?));
-        }
-        let drained = calls.drain().await;
-        let answered = drained.entries.is_empty();
-        history.extend(drained.entries);
-        if let Some(fatal) = drained.fatal {
-            planner.finish_turn(&turn, TurnOutcome::Failed).await;
-            return Err(fatal.into());
-        }
-        if answered {
-            break;
+            let mut calls = ToolCallRuntime::new(router, cancel.clone());
+            // A call starts when it is submitted, so a streaming client submits each item as it arrives.
+            history.extend(items.into_iter().map(|item| calls.submit(item)));
+            // Pass on the response's real reason: a call that the token limit cut off is then not run.
+            calls.stopped(StopReason::Finished);
+            let drained = calls.drain().await;
+            history.extend(drained.entries);
+            match drained.fatal {
+                Some(fatal) => return Err(fatal.into()),
+                None if has_calls => {}
+                None => return Ok(()),
+            }
         }
     }
-    planner.finish_turn(&turn, TurnOutcome::Completed).await;
+    .await;
+    // Ends whatever tools have left running, and then tells the observers.
+    cancel.cancel();
+    planner
+        .finish_turn(&turn, if result.is_ok() { TurnOutcome::Completed } else { TurnOutcome::Failed })
+        .await;
 
     for item in history.items() {
         println!("{}", json!(item));
     }
-    Ok(())
+    result
 }
 
 /// Stands in for your client of the Responses API: it asks for the order, then repeats what the tool said.

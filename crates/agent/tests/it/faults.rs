@@ -59,7 +59,13 @@ async fn a_fatal_error_ends_the_turn_and_the_thread_goes_on() {
     assert_eq!(fatal.to_string(), "the tool `broken` broke its contract: corrupt");
     assert_eq!(model.requests().len(), 1);
     thread.run("Again.").await.unwrap();
-    assert_eq!(model.request(1).outputs(), ["Tool call failed: corrupt", "pong"]);
+    assert_eq!(
+        model.request(1).outputs(),
+        [
+            "Tool call failed: corrupt",
+            "Tool call not run: the turn is ending, because `broken` failed before it."
+        ]
+    );
 }
 
 #[tokio::test]

@@ -58,14 +58,16 @@ async fn only_a_local_call_keeps_a_turn_going() {
 
 #[tokio::test]
 async fn a_turn_takes_steps_up_to_its_limit() {
-    for (calls, expected) in [(2, Ok("Done.".to_owned())), (3, Err(TurnError::StepLimit(3)))] {
+    for (calls, expected) in [(2, Ok("Done.".to_owned())), (3, Err(true))] {
         let model = ScriptedModel::new(vec![call("ping"); calls].into_iter().chain([done(), done()]));
         let thread = agent(&model).max_steps(3).build().unwrap().thread();
-        assert_eq!(thread.run("Go.").await.map(|answer| answer.text), expected);
+        let at_limit = |error| matches!(error, TurnError::StepLimit { limit: 3, .. });
+        assert_eq!(thread.run("Go.").await.map(|answer| answer.text).map_err(at_limit), expected);
         assert_eq!(model.requests().len(), 3);
         thread.run("Go on.").await.unwrap();
     }
-    assert_eq!(scripted([call("ping").repeated()]).0.run("Go.").await, Err(TurnError::StepLimit(1000)));
+    let endless = scripted([call("ping").repeated()]).0.run("Go.").await;
+    assert!(matches!(endless, Err(TurnError::StepLimit { limit: 1000, .. })));
 }
 
 #[test]

@@ -81,7 +81,7 @@ pub(super) async fn turn(thread: &Thread, prompt: String, format: Format) -> Res
     let message = match result {
         Ok(_) => return Ok(()),
         Err(TurnError::Cancelled) if unread => "standard output was closed, so the turn was cancelled".into(),
-        Err(TurnError::StepLimit(steps)) => {
+        Err(TurnError::StepLimit { limit: steps, .. }) => {
             format!("the turn reached its limit of {steps} steps; raise `limits.max_steps`")
         }
         Err(error) => error.to_string(),

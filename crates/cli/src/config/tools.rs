@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use serde::Deserialize;
-use toolyard::{AgentBuilder, Catalog, ToolName, TruncationPolicy, policy_fn};
+use toolyard::{AgentBuilder, Catalog, ExposurePolicy, Revision, StepContext, ToolName, TruncationPolicy};
 
 use super::Keys;
 use super::limits::millis;
@@ -23,15 +23,36 @@ pub(crate) fn apply(keys: &mut Keys, agent: AgentBuilder) -> Result<AgentBuilder
         let tool = keys.take_at::<ToolKeys>(&["tools", &name])?;
         tools.extend(tool.map(|tool| (ToolName::from(name), tool)));
     }
-    Ok(agent
-        .policy(policy_fn(move |_, catalog| tools.iter().for_each(|(name, tool)| tool.apply(name, catalog)))))
+    Ok(agent.policy(ToolTables(tools)))
+}
+
+/// Tools that join the plan after the others have been reshaped.
+const SURFACE_TOOLS: [&str; 3] = ["tool_search", "exec", "wait"];
+
+struct ToolTables(Vec<(ToolName, ToolKeys)>);
+
+impl ExposurePolicy for ToolTables {
+    fn apply(&self, step: &StepContext, catalog: &mut Catalog) {
+        for (name, _) in &self.0 {
+            if !catalog.contains(name) && !SURFACE_TOOLS.contains(&name.to_string().as_str()) {
+                catalog.warn(format!("[tools.\"{name}\"] has no effect, as the plan has no such tool"));
+            }
+        }
+        self.apply_to_surface(step, catalog);
+    }
+
+    fn apply_to_surface(&self, _step: &StepContext, catalog: &mut Catalog) {
+        self.0.iter().for_each(|(name, tool)| tool.apply(name, catalog));
+    }
+
+    fn revision(&self, _step: &StepContext) -> Option<Revision> {
+        Some(Revision::FIXED)
+    }
 }
 
 impl ToolKeys {
     fn apply(&self, name: &ToolName, catalog: &mut Catalog) {
-        let Some(tool) = catalog.get_mut(name) else {
-            return catalog.warn(format!("[tools.\"{name}\"] has no effect, as the plan has no such tool"));
-        };
+        let Some(tool) = catalog.get_mut(name) else { return };
         if let Some(ms) = self.timeout_ms {
             tool.set_timeout(millis(ms));
         }

@@ -20,12 +20,14 @@ use super::hooks::{Hooks, withheld};
 use super::intake::{Request, check_arguments};
 use super::lifecycle::Lifecycle;
 use super::nested::Nesting;
+use super::timer::Timer;
 use super::{lock, report_fault};
 use crate::ToolRouter;
 use crate::contain::{contain, seconds, supervise};
 use crate::router::Registered;
 
-/// A tool broke an internal contract. Its call has a failed output, and the turn should end.
+/// A tool broke an internal contract. Its call has a failed output, calls that have not started are not run, and the
+/// turn should end.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the tool `{tool}` broke its contract: {message}")]
 #[non_exhaustive]
@@ -117,11 +119,12 @@ pub(super) struct Origin {
     pub(super) source: CallSource,
     /// How many running tools stand between it and the model.
     pub(super) depth: usize,
+    pub(super) caller_timer: Option<Arc<Timer>>,
 }
 
 impl Origin {
     pub(super) fn direct(call_id: Arc<str>) -> Self {
-        Self { call_id, source: CallSource::Direct, depth: 0 }
+        Self { call_id, source: CallSource::Direct, depth: 0, caller_timer: None }
     }
 }
 
@@ -140,8 +143,13 @@ pub(super) fn begin(
     };
     let step = router.step();
     let limit = planned.and_then(PlannedTool::output_limit).unwrap_or(step.model().truncation_policy);
-    let nesting =
-        Arc::new(Nesting { router: router.clone(), runtime: Handle::current(), depth: origin.depth + 1 });
+    let timer = Timer::under(origin.caller_timer);
+    let nesting = Arc::new(Nesting {
+        router: router.clone(),
+        runtime: Handle::current(),
+        depth: origin.depth + 1,
+        timer: Arc::clone(&timer),
+    });
     let (tool, payload, token) = (request.tool, request.payload, cancel.child_token());
     let call = ToolInvocation::new(
         step.clone(),
@@ -155,7 +163,7 @@ pub(super) fn begin(
     );
     let lifecycle = Lifecycle::new(router.clone(), call.clone());
     let span = lifecycle.span();
-    (call.clone(), run(router.clone(), call, ticket, lifecycle, cancel.clone()).instrument(span))
+    (call.clone(), run(router.clone(), call, ticket, lifecycle, timer, cancel.clone()).instrument(span))
 }
 
 /// `outer` is the caller's token. The call's own also fires on a time-out.
@@ -164,14 +172,15 @@ async fn run(
     call: ToolInvocation,
     ticket: Result<Ticket, String>,
     mut lifecycle: Lifecycle,
+    timer: Arc<Timer>,
     outer: CancellationToken,
 ) -> Ending {
     let tool = router.registry().get(call.tool());
     let hooks = Hooks { all: &router.installed().hooks, executor: tool.map(|tool| tool.executor) };
-    let mut running = Running { router: &router, hooks, call, lifecycle: &mut lifecycle };
+    let mut running = Running { router: &router, hooks, call, timer, lifecycle: &mut lifecycle };
     // Held until the outcome is published, so that serial calls never appear to overlap.
     let mut _permit = None;
-    let ending = match (tool, ticket) {
+    let mut ending = match (tool, ticket) {
         (Some(tool), Ok(ticket)) => match unless_cancelled(running.call.cancellation(), ticket).await {
             // A cancel reaches the calls one by one, and the first to leave must not let the next one in.
             Some(permit) if !outer.is_cancelled() => {
@@ -187,7 +196,7 @@ async fn run(
         }
     };
     if ending.outcome == CallOutcome::Failed {
-        running.within_grace(&outer, running.hooks.failed(&running.call, &ending.output)).await;
+        running.within_grace(&outer, running.hooks.failed(&running.call, &mut ending)).await;
     }
     lifecycle.finish(ending.outcome, ending.output.log_preview());
     ending
@@ -197,11 +206,17 @@ struct Running<'a> {
     router: &'a ToolRouter,
     hooks: Hooks<'a>,
     call: ToolInvocation,
+    timer: Arc<Timer>,
     lifecycle: &'a mut Lifecycle,
 }
 
 impl Running<'_> {
     async fn execute(&mut self, tool: Registered<'_>) -> Ending {
+        if let Some(fatal) = &*lock(&TurnCalls::of(self.call.turn()).fatal) {
+            let text =
+                format!("Tool call not run: the turn is ending, because `{}` failed before it.", fatal.tool);
+            return Ending::error(CallOutcome::Aborted, text);
+        }
         let token = self.call.cancellation().clone();
         match unless_cancelled(&token, self.hooks.before(&mut self.call)).await {
             Some(Err(text)) => return Ending::error(CallOutcome::Blocked, text),
@@ -212,7 +227,7 @@ impl Running<'_> {
             return self.failure(error);
         }
         let started = Instant::now();
-        let handled = handler::run(tool, &self.call, &self.router.installed().limits).await;
+        let handled = handler::run(tool, &self.call, &self.timer, &self.router.installed().limits).await;
         self.lifecycle.handler_ran(started.elapsed());
         match handled {
             Handled::Returned(Ok(output)) => self.deliver(output).await,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use toolyard_extension_api::{FunctionCallError, OnCancel, ToolInvocation, ToolOutput};
 
 use super::report_fault;
+use super::timer::Timer;
 use crate::Limits;
 use crate::contain::{contain, contain_async};
 use crate::router::Registered;
@@ -17,7 +18,12 @@ pub(super) enum Handled {
     TimedOut(Duration, Option<ToolOutput>),
 }
 
-pub(super) async fn run(tool: Registered<'_>, call: &ToolInvocation, limits: &Limits) -> Handled {
+pub(super) async fn run(
+    tool: Registered<'_>,
+    call: &ToolInvocation,
+    timer: &Timer,
+    limits: &Limits,
+) -> Handled {
     let token = call.cancellation();
     let cleans_up = contain(|| tool.executor.on_cancel()) == Ok(OnCancel::CleanUp);
     let timeout = tool.planned.timeout().or(limits.call_timeout);
@@ -30,7 +36,7 @@ pub(super) async fn run(tool: Registered<'_>, call: &ToolInvocation, limits: &Li
     });
     let deadline = async {
         match timeout {
-            Some(timeout) => tokio::time::sleep(timeout).await,
+            Some(timeout) => timer.run_out(timeout).await,
             None => std::future::pending().await,
         }
     };

@@ -7,7 +7,7 @@ use toolyard_extension_api::{
     AfterCall, BeforeCall, HookCall, HookInput, ToolError, ToolExecutor, ToolHook, ToolInvocation, ToolOutput,
 };
 
-use super::call::TurnCalls;
+use super::call::{Ending, TurnCalls};
 use super::report_fault;
 use crate::contain::{contain, supervise};
 
@@ -21,7 +21,9 @@ pub(crate) struct Hook {
 
 impl Hook {
     pub(crate) fn new(hook: Arc<dyn ToolHook>) -> Self {
-        Self { name: hook.name().to_owned(), advisory: hook.is_advisory(), timeout: hook.timeout(), hook }
+        let settings = contain(|| (hook.name().to_owned(), hook.is_advisory(), hook.timeout()));
+        let (name, advisory, timeout) = settings.unwrap_or_default();
+        Self { hook, name, advisory, timeout }
     }
 
     /// `Ok(None)` if an advisory hook broke. The error says how any other did.
@@ -91,22 +93,35 @@ impl Hooks<'_> {
                 Some(AfterCall::Block(text)) => {
                     return Err(or_else(text, || withheld(format!("the hook `{}` refused it", hook.name))));
                 }
-                Some(AfterCall::Replace(text)) => output = output.with_model_text(text),
+                Some(AfterCall::Replace(text)) => output = replace(output, text),
                 _ => {}
             }
         }
         Ok(output)
     }
 
-    pub(super) async fn failed(&self, call: &ToolInvocation, output: &ToolOutput) {
+    pub(super) async fn failed(&self, call: &ToolInvocation, ending: &mut Ending) {
         if self.all.is_empty() {
             return;
         }
         let Ok((shown, _)) = self.show(call) else { return };
-        let message = output.model_text();
         for hook in self.all {
+            let message = ending.output.model_text();
             // The call has failed already, so a fault here is only the warning that `ask` emits.
-            let _ = hook.ask(&shown, async { hook.hook.failed(&shown, &message).await }).await;
+            match hook.ask(&shown, async { hook.hook.failed(&shown, &message).await }).await {
+                Ok(Some(AfterCall::Block(text))) => {
+                    *ending = Ending::error(
+                        ending.outcome,
+                        or_else(text, || withheld(format!("the hook `{}` refused it", hook.name))),
+                    );
+                }
+                Ok(Some(AfterCall::Replace(text))) => {
+                    // The hook saw the whole text, with its marker, and so replaces the whole.
+                    let replaced = ToolOutput::text(text).unsuccessful();
+                    ending.output = replaced.with_value(ending.output.value());
+                }
+                _ => {}
+            }
         }
     }
 
@@ -121,6 +136,11 @@ impl Hooks<'_> {
         let turn = TurnCalls::of(call.turn());
         Ok((HookCall::new(call.clone(), view, Arc::new(move |text| turn.add_context(text))), skip))
     }
+}
+
+/// Later hooks see the replacement, so that one redaction cannot undo another.
+fn replace(output: ToolOutput, text: String) -> ToolOutput {
+    output.with_hook_view(text.as_str().into()).with_model_text(text)
 }
 
 pub(super) fn withheld(reason: String) -> String {

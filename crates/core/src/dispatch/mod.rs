@@ -11,6 +11,7 @@ mod lifecycle;
 mod nested;
 mod previews;
 mod runtime;
+mod timer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,13 +1,15 @@
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use toolyard_extension_api::{
-    CallSource, FunctionCallError, NestedCall, NestedDispatcher, NestedResult, ToolInvocation,
+    CallSource, FunctionCallError, NestedCall, NestedDispatcher, NestedOutput, NestedResult, ToolInvocation,
 };
 
 use super::call::{Ending, Origin, TurnCalls, begin};
 use super::gate::Gate;
 use super::intake::Request;
 use super::lock;
+use super::timer::Timer;
 use crate::ToolRouter;
 
 /// Runs the calls that one running tool makes.
@@ -17,9 +19,14 @@ pub(super) struct Nesting {
     pub(super) runtime: tokio::runtime::Handle,
     /// That of the calls it runs, from 1.
     pub(super) depth: usize,
+    pub(super) timer: Arc<Timer>,
 }
 
 impl NestedDispatcher for Nesting {
+    fn pause_timeout(&self) -> Box<dyn Send + Sync> {
+        Box::new(self.timer.pause())
+    }
+
     fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedResult {
         let _runtime = self.runtime.enter();
         let limits = &self.router.installed().limits;
@@ -43,6 +50,7 @@ impl NestedDispatcher for Nesting {
             call_id: format!("{}/{number}", parent.call_id()).into(),
             source: CallSource::nested(parent.call_id(), call.cell_id),
             depth: self.depth,
+            caller_timer: Some(Arc::clone(&self.timer)),
         };
         let cancel = parent.cancellation().child_token();
         let (_, running) = begin(&self.router, &gate, &cancel, origin, request);
@@ -52,7 +60,7 @@ impl NestedDispatcher for Nesting {
             let ending = task.await.unwrap_or_else(|_| Ending::lost());
             on_drop.disarm();
             if ending.has_value {
-                Ok(ending.output.value())
+                Ok(NestedOutput::new(ending.output.value(), ending.output.is_success()))
             } else {
                 Err(FunctionCallError::RespondToModel(ending.output.model_text()))
             }

@@ -33,6 +33,12 @@ pub(super) fn collect(
         catalog.warn(format!(
             "`{source}` offers {count} tools, over the limit of {limit}, so none of them is planned"
         ));
+        let names = offer.tools.iter().filter_map(|tool| contain(|| tool.name()).ok());
+        let reason = format!("its source offers {count} tools, over the limit of {limit}");
+        catalog
+            .parts
+            .omitted
+            .extend(names.map(|name| OmittedTool::new(name, Arc::clone(source), reason.clone())));
         return Ok((catalog, Runtimes::default()));
     }
     for (index, tool) in offer.tools.iter().enumerate() {

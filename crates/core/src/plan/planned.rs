@@ -1,8 +1,9 @@
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use toolyard_extension_api::{Catalog, Diagnostic, OmittedTool, PlannedTool, ToolList, ToolName};
+use toolyard_extension_api::{Catalog, Diagnostic, OmittedTool, PlannedTool, ToolList, ToolName, ToolSpec};
 
 /// A finished plan, which explains itself. Clones share it, as do steps and threads with equal inputs.
 #[derive(Clone)]
@@ -18,7 +19,24 @@ struct Plan {
 impl PlannedTools {
     pub(super) fn new(catalog: Catalog, previous: Option<&Self>) -> Self {
         let listed = catalog.tools().filter(|tool| tool.is_visible());
-        let mut specs = ToolList::merge_namespaces(listed.map(|tool| tool.spec().clone()));
+        // A namespace keeps its description when the tool that carries it is not listed.
+        let mut descriptions = HashMap::new();
+        for tool in listed.clone().chain(catalog.tools()) {
+            if let ToolSpec::Namespace(namespace) = tool.spec()
+                && !namespace.description.trim().is_empty()
+            {
+                descriptions.entry(&namespace.name).or_insert(&namespace.description);
+            }
+        }
+        let mut specs = ToolList::merge_namespaces(listed.map(|tool| {
+            let mut spec = tool.spec().clone();
+            if let ToolSpec::Namespace(namespace) = &mut spec
+                && let Some(description) = descriptions.get(&namespace.name)
+            {
+                namespace.description.clone_from(description);
+            }
+            spec
+        }));
         for spec in &mut specs {
             let functions = spec.functions_mut();
             functions.sort_by(|a, b| a.name.cmp(&b.name));

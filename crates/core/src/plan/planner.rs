@@ -188,7 +188,7 @@ impl Planner {
         // Twice, since a handler and then its hooks may each take that long.
         let patience = self.installed.limits.cleanup_timeout.saturating_mul(2);
         let _ = tokio::time::timeout(patience, TurnCalls::of(turn).settled()).await;
-        self.installed.observers.tell_async(turn, |observer| observer.turn_finished(turn, outcome)).await;
+        self.installed.observers.finish_turn(turn, outcome).await;
     }
 
     async fn prepare(&self, step: &StepContext) -> Vec<Diagnostic> {

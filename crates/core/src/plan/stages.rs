@@ -150,6 +150,10 @@ fn apply_surface(
     let slot = |_, tool: &_| RuntimeSlot::Surface(Arc::clone(tool));
     let (mut own, _) = collect(name, &installed.limits, contribute, slot)?;
     apply_role(step, &mut own);
+    for (policy_name, policy) in installed.policies.iter().filter(|_| offered > 0) {
+        contain(|| policy.apply_to_surface(step, &mut own))
+            .map_err(|fault| format!("met the policy `{policy_name}`, which {fault}"))?;
+    }
     // Its changes count on its tools, so they go if none of those is planned.
     if offered == 0 || !own.parts.tools.is_empty() {
         *catalog = reshaped;

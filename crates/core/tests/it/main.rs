@@ -1,5 +1,5 @@
 //! Tests of planning and dispatch, by what the model receives.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "fixtures fail their test by panicking")]
 
-mod planning;
 mod dispatch;
+mod planning;

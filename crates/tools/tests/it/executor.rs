@@ -75,7 +75,7 @@ fn an_invocation_holds_its_step_and_its_own_threads_capabilities() {
     );
     assert_ne!(with.turn().id(), without.turn().id());
     let nested = with.call_tool(NestedCall::new("n.g", json!({})).in_cell("cell")).now_or_never();
-    assert_eq!(nested, Some(Ok(json!(["c1", "n.g", {}, "cell"]))));
+    assert_eq!(nested.unwrap().unwrap().value, json!(["c1", "n.g", {}, "cell"]));
 }
 
 #[test]

@@ -10,7 +10,11 @@ struct Mirror;
 impl NestedDispatcher for Mirror {
     fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedResult {
         let seen = serde_json::json!([parent.call_id(), call.tool.to_string(), call.input, call.cell_id]);
-        Box::pin(async { Ok(seen) })
+        Box::pin(async { Ok(toolyard_tools::NestedOutput::new(seen, true)) })
+    }
+
+    fn pause_timeout(&self) -> Box<dyn Send + Sync> {
+        Box::new(())
     }
 }
 

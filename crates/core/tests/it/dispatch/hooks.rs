@@ -35,6 +35,7 @@ async fn a_call_passes_the_hook_points_in_order_and_a_broken_guard_fails_closed(
         (json!({"post": "panic"}), &withheld("panicked"), whole),
         (json!({"post": "hang"}), &withheld("timed out after 60s"), whole),
         (json!({"then": "unsuccessful"}), "Tool call failed: no rows", failed),
+        (json!({"then": "error", "failed": "replace"}), "It failed; the cause is redacted.", failed),
         (json!({"then": "error", "failed": "panic"}), "Tool call failed: disk full", failed),
         (json!({"then": "error", "failed": "hang"}), "Tool call failed: disk full", failed),
     ] {
@@ -171,4 +172,11 @@ async fn a_broken_observer_is_only_a_warning() {
     assert_eq!(rig.log.lines(), ["start a", "run a", "finish a completed"]);
     let faults = ["timed out after 3s", "panicked: early", "panicked: late"];
     assert_eq!(rig.warnings(), faults.map(|fault| format!("the observer `Broken` {fault}")));
+}
+
+#[tokio::test]
+async fn a_later_hook_sees_an_earlier_ones_replacement() {
+    let mut rig = Rig::new(tools().hook(Guard::default()).hook(Guard::default()));
+    rig.answer(call("a", "serial", json!({"post": "replace"}))).await;
+    assert_eq!(rig.log.after("view"), [r#"{"typed":true}"#, r#""redacted""#]);
 }

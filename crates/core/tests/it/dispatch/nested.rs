@@ -23,7 +23,11 @@ async fn script(call: ToolInvocation) -> Handled {
     }
     let results = join_all(results).await.into_iter();
     Ok(ToolOutput::json(
-        results.map(|result| result.unwrap_or_else(|error| json!({"error": error.to_string()}))).collect(),
+        results
+            .map(|result| {
+                result.map_or_else(|error| json!({"error": error.to_string()}), |output| output.value)
+            })
+            .collect(),
     ))
 }
 
@@ -129,4 +133,14 @@ async fn a_script_cannot_swallow_a_nested_fatal_error() {
     assert_eq!(ids(&drained.entries), ["x"]);
     let fatal = drained.fatal.unwrap();
     assert_eq!((fatal.tool, &*fatal.call_id), ("serial".into(), "x/1"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_untimed_wait_counts_for_neither_the_call_nor_its_caller() {
+    let timeout = Some(std::time::Duration::from_millis(100));
+    let mut rig = Rig::new(scripting().limits(limits(|limits| limits.call_timeout = timeout)));
+    let within = exec(&mut rig, json!([["serial", {"ms": 40, "untimed_ms": 60_000}]])).await;
+    assert_eq!(within, json!([{"typed": true}]));
+    let past = rig.answer(call("a", "serial", json!({"ms": 60, "untimed_ms": 60_000}))).await;
+    assert!(past.starts_with("Tool call timed out after 0.1s"), "{past}");
 }

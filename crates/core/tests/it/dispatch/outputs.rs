@@ -14,14 +14,13 @@ async fn each_kind_of_failure_has_its_text_and_spares_its_siblings() {
         ("error", "Tool call failed: disk full"),
         ("unsuccessful", "Tool call failed: no rows"),
         ("panic", "Tool call failed: `serial` panicked. It may have done part of its work."),
-        ("fatal", "Tool call failed: the ledger is corrupt"),
     ] {
         let mut rig = Rig::new(tools());
         let drained = rig.run([call("a", "serial", json!({"then": then})), call("b", "serial", "{}")]).await;
         assert_eq!(texts(&drained), [expected, "done b"]);
         assert_eq!([drained.entries[0].failed, drained.entries[1].failed], [true, false]);
         assert_eq!(rig.log.after("finish"), ["a failed", "b completed"]);
-        assert_eq!(drained.fatal.map(|fatal| fatal.call_id), (then == "fatal").then(|| "a".into()));
+        assert_eq!(drained.fatal, None);
         assert_eq!(rig.warnings().concat().contains("debug output"), then == "panic");
     }
 }
@@ -119,4 +118,15 @@ async fn outside_text_pollutes_memory_only_when_so_configured() {
         rig.answer(call("a", tool, "{}")).await;
         assert_eq!(rig.turn.thread().is_memory_polluted(), polluted);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_fatal_error_running_calls_finish_and_queued_ones_do_not_start() {
+    let mut rig = Rig::new(tools());
+    let fatal = call("b", "parallel", json!({"ms": 1, "then": "fatal"}));
+    let drained = rig.run([call("a", "parallel", json!({"ms": 9})), fatal, call("c", "serial", "{}")]).await;
+    assert_eq!(texts(&drained)[..2], ["done a", "Tool call failed: the ledger is corrupt"]);
+    assert_eq!(rig.log.after("finish"), ["b failed", "a completed", "c aborted"]);
+    assert_eq!(rig.log.after("run"), ["a", "b"]);
+    assert_eq!(&*drained.fatal.unwrap().call_id, "b");
 }

@@ -103,6 +103,10 @@ async fn act(call: ToolInvocation) -> Handled {
     if let Some(ms) = input["ms"].as_u64() {
         pass(ms).await;
     }
+    if let Some(ms) = input["untimed_ms"].as_u64() {
+        call.untimed(pass(ms)).await;
+        pass(input["ms"].as_u64().unwrap_or(0)).await;
+    }
     match input["then"].as_str().unwrap_or("answer") {
         "answer" => {
             Ok(ToolOutput::text(format!("done {}", call.call_id())).with_value(json!({"typed": true})))
@@ -206,8 +210,13 @@ impl ToolHook for Guard {
         })
     }
 
-    async fn failed(&self, call: &HookCall, _message: &str) -> Result<(), ToolError> {
-        Self::enter("failed", call).await.map(drop)
+    async fn failed(&self, call: &HookCall, _message: &str) -> Result<AfterCall, ToolError> {
+        let replace = Self::enter("failed", call).await? == "replace";
+        Ok(if replace {
+            AfterCall::Replace("It failed; the cause is redacted.".into())
+        } else {
+            AfterCall::Keep
+        })
     }
 
     fn is_advisory(&self) -> bool {

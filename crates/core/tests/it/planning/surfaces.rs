@@ -122,3 +122,19 @@ async fn a_direct_only_namespace_is_listed_and_closed_to_search_and_scripts() {
     assert!(!script_runs(&router, "ui.ask").await && !script_runs(&router, "ui.pick").await);
     assert!(script_runs(&router, "other.ask").await);
 }
+
+#[tokio::test]
+async fn a_policy_can_remove_a_surface_whose_deferred_tools_are_then_direct() {
+    struct NoSearch;
+
+    impl ExposurePolicy for NoSearch {
+        fn apply(&self, _step: &StepContext, _catalog: &mut Catalog) {}
+
+        fn apply_to_surface(&self, _step: &StepContext, catalog: &mut Catalog) {
+            catalog.remove("unwanted", |tool| tool.name().name() == "tool_search");
+        }
+    }
+
+    let router = plan_with(&one_of_each().policy(NoSearch).build(), settings()).await;
+    assert_eq!(visible(&router), ["direct", "deferred", "model_only", "web_search"]);
+}

@@ -105,6 +105,6 @@ impl ToolExecutor for Exec {
     }
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
-        Ok(ToolOutput::json(call.call_tool(NestedCall::new(call.payload().text(), json!({}))).await?))
+        Ok(ToolOutput::json(call.call_tool(NestedCall::new(call.payload().text(), json!({}))).await?.value))
     }
 }
