@@ -9,6 +9,7 @@
 //! | Watch calls and turns | [`Observer`] |
 //! | Reshape other people's tools | [`ExposurePolicy`], [`SurfaceContributor`] |
 //! | Bundle several of these | [`Extension`] |
+//! | Run commands and change files | [`Environments::for_call`], or [`Environment`] to supply a machine |
 //! | Connect a model | [`ModelClient`] |
 //!
 //! ```
@@ -36,9 +37,11 @@
 //! }
 //! ```
 
+mod approval;
 mod capability;
 mod catalog;
 mod contributor;
+mod environment;
 mod extension;
 mod hook;
 mod model;
@@ -47,10 +50,15 @@ mod planned;
 mod policy;
 mod surface;
 
+pub use approval::{Action, ApprovalRequest, Approver, Decision, Grants};
 pub use async_trait::async_trait;
 pub use capability::{Clock, ContextBudget, OutputStore, SystemClock};
 pub use catalog::Catalog;
 pub use contributor::{Contribution, Rank, Revision, ToolContributor};
+pub use environment::{
+    Access, Environment, EnvironmentError, Environments, FileChange, FileKind, FileMetadata, Process,
+    ProcessEvent, ShellCommand,
+};
 pub use extension::{Extension, Extensions};
 pub use hook::{AfterCall, BeforeCall, HookCall, ToolHook};
 pub use model::{ModelClient, ModelError, ModelErrorKind, ModelStream};

@@ -23,6 +23,7 @@ mod item;
 mod model;
 mod name;
 mod payload;
+mod permissions;
 mod prompt;
 mod settings;
 mod spec;
@@ -44,6 +45,7 @@ pub use model::{
 };
 pub use name::ToolName;
 pub use payload::{PayloadKind, ToolPayload};
+pub use permissions::{ApprovalPolicy, Permissions, SandboxMode};
 pub use prompt::{ArgumentDelta, Completion, ModelEvent, Prompt, StopReason, TokenUsage};
 pub use settings::{CollaborationMode, EnvironmentInfo, Feature, Features, Role, StepSettings};
 pub use spec::{

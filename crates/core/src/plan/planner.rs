@@ -3,9 +3,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Capabilities, Capability, Contribution, Diagnostic, ExposurePolicy, Extension, ExtensionData, Extensions,
-    Observer, Rank, Revision, Severity, StepContext, SurfaceContributor, ThreadBuilder, TokenUsage,
-    ToolContributor, ToolExecutor, ToolHook, TurnContext, TurnOutcome,
+    Capabilities, Capability, Contribution, Diagnostic, Environments, ExposurePolicy, Extension,
+    ExtensionData, Extensions, Observer, Rank, Revision, Severity, StepContext, SurfaceContributor,
+    ThreadBuilder, TokenUsage, ToolContributor, ToolExecutor, ToolHook, TurnContext, TurnOutcome,
 };
 
 use super::cache::PlanCache;
@@ -163,17 +163,23 @@ impl Planner {
     ///
     /// Check [`ToolRouter::error`] before using the plan. Reuse the router when you retry the step's request.
     pub async fn plan(&self, step: &StepContext) -> ToolRouter {
-        self.installed.observers.announce_thread(step).await;
-        self.installed.observers.announce_turn(step).await;
-        self.inspect(step).await
+        let step = with_environments(step);
+        self.installed.observers.announce_thread(&step).await;
+        self.installed.observers.announce_turn(&step).await;
+        self.route(step).await
     }
 
     /// Plans a step that will not be sent, so observers hear of no turn.
     pub async fn inspect(&self, step: &StepContext) -> ToolRouter {
-        self.installed.observers.announce_thread(step).await;
-        let unprepared = self.prepare(step).await;
-        let (plan, runtimes) = self.cache.plan(&self.installed, step);
-        ToolRouter::new(Arc::clone(&self.installed), step.clone(), plan, runtimes, unprepared)
+        let step = with_environments(step);
+        self.installed.observers.announce_thread(&step).await;
+        self.route(step).await
+    }
+
+    async fn route(&self, step: StepContext) -> ToolRouter {
+        let unprepared = self.prepare(&step).await;
+        let (plan, runtimes) = self.cache.plan(&self.installed, &step);
+        ToolRouter::new(Arc::clone(&self.installed), step, plan, runtimes, unprepared)
     }
 
     /// Tells the observers what a response cost.
@@ -206,6 +212,17 @@ impl Planner {
         }
         futures::future::join_all(preparations).await.into_iter().flatten().collect()
     }
+}
+
+/// The step, with the present state of the environments that its thread has been lent.
+fn with_environments(step: &StepContext) -> StepContext {
+    let infos = step.capability::<Environments>().map(|set| contain(|| set.infos()).unwrap_or_default());
+    let Some(infos) = infos.filter(|infos| *infos != step.settings().environments) else {
+        return step.clone();
+    };
+    let mut settings = step.settings().clone();
+    settings.environments = infos;
+    step.turn().step(settings, step.history().clone())
 }
 
 impl fmt::Debug for Planner {

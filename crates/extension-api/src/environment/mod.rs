@@ -1,0 +1,102 @@
+//! The machines that tools act on. Tools reach processes and files only through these traits.
+
+mod files;
+mod process;
+mod set;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use toolyard_protocol::EnvironmentInfo;
+use toolyard_tools::ToolInvocation;
+
+pub use files::{FileChange, FileKind, FileMetadata};
+pub use process::{Access, Process, ProcessEvent, ShellCommand};
+pub use set::Environments;
+
+/// A machine that tools act on: this one, a container, or a remote host.
+///
+/// Approval and confinement are its business, below the router. The methods that can do harm get the call, from
+/// which they reach the host's [`Approver`](crate::Approver) and the thread's [`Grants`](crate::Grants).
+///
+/// Paths are absolute, and are the environment's own.
+#[async_trait]
+pub trait Environment: Send + Sync + 'static {
+    /// Its id and state. It is read at every step, so it must be quick.
+    fn info(&self) -> EnvironmentInfo;
+
+    /// The folder that relative paths start from.
+    fn cwd(&self) -> &Path;
+
+    /// Waits until it has started.
+    async fn ready(&self) -> Result<(), EnvironmentError> {
+        Ok(())
+    }
+
+    /// Starts a command, once it has any approval that it needs.
+    async fn spawn(
+        &self,
+        call: &ToolInvocation,
+        command: ShellCommand,
+    ) -> Result<Box<dyn Process>, EnvironmentError>;
+
+    /// What is at `path`, through symbolic links. `None` if nothing is.
+    async fn metadata(&self, path: &Path) -> Result<Option<FileMetadata>, EnvironmentError>;
+
+    /// The whole of a regular file. One of more than `max_bytes` is refused before it is read.
+    async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError>;
+
+    /// Makes all of these changes or none, once it has any approval that they need. No path is in two of them.
+    ///
+    /// If `call` is cancelled before the first write, nothing changes. After that, it runs to its end.
+    async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError>;
+}
+
+#[async_trait]
+impl<E: Environment + ?Sized> Environment for Arc<E> {
+    fn info(&self) -> EnvironmentInfo {
+        (**self).info()
+    }
+
+    fn cwd(&self) -> &Path {
+        (**self).cwd()
+    }
+
+    async fn ready(&self) -> Result<(), EnvironmentError> {
+        (**self).ready().await
+    }
+
+    async fn spawn(
+        &self,
+        call: &ToolInvocation,
+        command: ShellCommand,
+    ) -> Result<Box<dyn Process>, EnvironmentError> {
+        (**self).spawn(call, command).await
+    }
+
+    async fn metadata(&self, path: &Path) -> Result<Option<FileMetadata>, EnvironmentError> {
+        (**self).metadata(path).await
+    }
+
+    async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
+        (**self).read(path, max_bytes).await
+    }
+
+    async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {
+        (**self).commit(call, changes).await
+    }
+}
+
+/// Why an environment did not do what it was asked. A model reads the text.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum EnvironmentError {
+    /// The policy or the user said no, and nothing was done.
+    #[error("{0}")]
+    Refused(String),
+    /// It was tried, and failed.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}

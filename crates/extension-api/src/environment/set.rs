@@ -1,0 +1,100 @@
+use std::fmt;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use toolyard_protocol::EnvironmentInfo;
+use toolyard_tools::{Capability, FunctionCallError, ToolInvocation};
+
+use super::Environment;
+use crate::{Extension, Extensions};
+
+type Entry = (String, Arc<dyn Environment>);
+
+/// The environments of an agent or a thread, the default one first. Clones share them, and a change shows at the
+/// next step.
+///
+/// Add it as an extension for every thread, or lend it to one thread as a capability.
+#[derive(Clone, Default)]
+pub struct Environments(Arc<RwLock<Vec<Entry>>>);
+
+impl Environments {
+    /// A set of one.
+    pub fn of(environment: impl Environment) -> Self {
+        let set = Self::default();
+        set.insert(environment);
+        set
+    }
+
+    /// Adds an environment at the end, or in the place of one with its id.
+    pub fn insert(&self, environment: impl Environment) {
+        let entry: Entry = (environment.info().id, Arc::new(environment));
+        let mut entries = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        match entries.iter_mut().find(|(id, _)| *id == entry.0) {
+            Some(place) => *place = entry,
+            None => entries.push(entry),
+        }
+    }
+
+    /// Takes an environment out.
+    pub fn remove(&self, id: &str) -> Option<Arc<dyn Environment>> {
+        let mut entries = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let index = entries.iter().position(|(known, _)| known == id)?;
+        Some(entries.remove(index).1)
+    }
+
+    /// The environment with this id, ready or not.
+    pub fn get(&self, id: &str) -> Option<Arc<dyn Environment>> {
+        self.entries().into_iter().find(|(known, _)| known == id).map(|(_, environment)| environment)
+    }
+
+    /// The state of each. Planning puts these in the step's settings.
+    pub fn infos(&self) -> Vec<EnvironmentInfo> {
+        self.entries().iter().map(|(_, environment)| environment.info()).collect()
+    }
+
+    /// The ready environment that a call means: the one that it names, or else its step's default one.
+    ///
+    /// The error is meant for the model.
+    pub fn for_call(
+        call: &ToolInvocation,
+        id: Option<&str>,
+    ) -> Result<Arc<dyn Environment>, FunctionCallError> {
+        let known = &call.step().settings().environments;
+        let Some(default) = known.first() else {
+            return Err(FunctionCallError::respond("Tool call not run: this thread has no environment."));
+        };
+        let id = id.unwrap_or(&default.id);
+        let set = call.capability::<Self>().filter(|_| known.iter().any(|info| info.id == id));
+        let Some(environment) = set.and_then(|set| set.get(id)) else {
+            let ids: Vec<_> = known.iter().map(|info| format!("`{}`", info.id)).collect();
+            let (id, ids) = (toolyard_tools::preview(id), ids.join(", "));
+            return Err(FunctionCallError::respond(format!(
+                "environment `{id}` is not available; this step has {ids}"
+            )));
+        };
+        if environment.info().starting {
+            return Err(FunctionCallError::respond(format!(
+                "environment `{id}` is still starting; wait for it, and call again"
+            )));
+        }
+        Ok(environment)
+    }
+
+    /// A copy, so that no lock is held while an environment's own code runs.
+    fn entries(&self) -> Vec<Entry> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl Capability for Environments {}
+
+impl Extension for Environments {
+    fn install(self, extensions: &mut Extensions) {
+        extensions.capability(Arc::new(self));
+    }
+}
+
+impl fmt::Debug for Environments {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.entries().iter().map(|(id, _)| id)).finish()
+    }
+}
