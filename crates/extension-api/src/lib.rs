@@ -46,6 +46,7 @@ mod extension;
 mod hook;
 mod model;
 mod observer;
+mod patch;
 mod planned;
 mod policy;
 mod surface;
@@ -63,6 +64,7 @@ pub use extension::{Extension, Extensions};
 pub use hook::{AfterCall, BeforeCall, HookCall, ToolHook};
 pub use model::{ModelClient, ModelError, ModelErrorKind, ModelStream};
 pub use observer::Observer;
+pub use patch::PatchEngine;
 #[doc(hidden)]
 pub use planned::RuntimeSlot;
 pub use planned::{OmittedTool, PlannedTool};

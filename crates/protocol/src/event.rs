@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{StopReason, TokenUsage, ToolName};
+use crate::{PatchPreview, StopReason, TokenUsage, ToolName, TurnDiff};
 
 record! {
     /// Something that happened in a turn, for the host to show or record. Serialises to one flat object.
@@ -43,6 +43,10 @@ pub enum EventKind {
     CallFinished(CallFinished),
     /// The model has changed its plan.
     PlanUpdated(PlanUpdate),
+    /// The model is writing a patch.
+    PatchPreview(PatchPreview),
+    /// A patch has been applied.
+    TurnDiff(TurnDiff),
     /// What the last response cost. Sent once its calls have ended.
     TokenCount(TokenCount),
     /// The stream broke, and the step will be tried again. Deltas of an unfinished message are void.
@@ -299,6 +303,8 @@ into_kind!(
     CallStarted(CallStarted),
     CallFinished(CallFinished),
     PlanUpdated(PlanUpdate),
+    PatchPreview(PatchPreview),
+    TurnDiff(TurnDiff),
     TokenCount(TokenCount),
     Retrying(Retrying),
     Diagnostic(Diagnostic),

@@ -22,6 +22,7 @@ mod history;
 mod item;
 mod model;
 mod name;
+mod patch;
 mod payload;
 mod permissions;
 mod prompt;
@@ -44,6 +45,7 @@ pub use model::{
     ToolShapes, TruncationPolicy,
 };
 pub use name::ToolName;
+pub use patch::{PatchAction, PatchPreview, PatchedFile, TurnDiff};
 pub use payload::{PayloadKind, ToolPayload};
 pub use permissions::{ApprovalPolicy, Permissions, SandboxMode};
 pub use prompt::{ArgumentDelta, Completion, ModelEvent, Prompt, StopReason, TokenUsage};

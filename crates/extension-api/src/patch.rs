@@ -1,0 +1,24 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use toolyard_tools::{Capability, FunctionCallError, ToolInvocation, ToolOutput};
+
+use crate::Environment;
+
+/// Applies patches for other tools, such as a shell that is given `apply_patch <<'EOF'`.
+#[async_trait]
+pub trait PatchEngine: Send + Sync + 'static {
+    /// Applies `patch` with relative paths from `cwd`, exactly as the `apply_patch` tool would.
+    ///
+    /// A cancel does not stop writes that have begun. Await the result, which says whether the patch was applied.
+    async fn apply(
+        &self,
+        call: &ToolInvocation,
+        environment: Arc<dyn Environment>,
+        cwd: &Path,
+        patch: &str,
+    ) -> Result<ToolOutput, FunctionCallError>;
+}
+
+impl Capability for dyn PatchEngine {}
