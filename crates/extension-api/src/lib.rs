@@ -50,6 +50,7 @@ mod patch;
 mod planned;
 mod policy;
 mod surface;
+mod user_input;
 
 pub use approval::{Action, ApprovalRequest, Approver, Decision, Grants};
 pub use async_trait::async_trait;
@@ -75,6 +76,7 @@ pub use serde_json::{self, json};
 pub use surface::{Placement, SurfaceContributor};
 pub use toolyard_protocol::*;
 pub use toolyard_tools::*;
+pub use user_input::{Answers, Question, QuestionOption, UserInput};
 
 /// `Clock` for `my_crate::tools::Clock<T>`.
 fn short_type_name<T: ?Sized>() -> &'static str {
