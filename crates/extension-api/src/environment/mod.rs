@@ -30,6 +30,11 @@ pub trait Environment: Send + Sync + 'static {
     /// The folder that relative paths start from.
     fn cwd(&self) -> &Path;
 
+    /// Keys and values for the trace spans of calls that act on it, such as its sandbox and policy.
+    fn telemetry_tags(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
     /// Waits until it has started.
     async fn ready(&self) -> Result<(), EnvironmentError> {
         Ok(())
@@ -62,6 +67,10 @@ impl<E: Environment + ?Sized> Environment for Arc<E> {
 
     fn cwd(&self) -> &Path {
         (**self).cwd()
+    }
+
+    fn telemetry_tags(&self) -> Vec<(&'static str, String)> {
+        (**self).telemetry_tags()
     }
 
     async fn ready(&self) -> Result<(), EnvironmentError> {

@@ -1,0 +1,45 @@
+//! Recognises a script that does nothing but feed a here-document to `apply_patch`.
+
+const BLANK: [char; 2] = [' ', '\t'];
+
+pub(crate) struct PatchScript<'a> {
+    /// The argument of a leading `cd`.
+    pub(crate) folder: Option<&'a str>,
+    pub(crate) patch: &'a str,
+}
+
+/// `None` for anything else, or for anything that only a shell could work out.
+pub(crate) fn patch_script(script: &str) -> Option<PatchScript<'_>> {
+    let (line, body) = script.trim_start().split_once('\n')?;
+    let (mut program, mut rest) = word(line)?;
+    let mut folder = None;
+    if program == "cd" {
+        let (path, after) = word(rest).filter(|(path, _)| !path.starts_with('-'))?;
+        folder = Some(path);
+        (program, rest) = word(after.trim_start_matches(BLANK).strip_prefix("&&")?)?;
+    }
+    let (delimiter, rest) = word(rest.trim_start_matches(BLANK).strip_prefix("<<")?)?;
+    if program != "apply_patch" || !rest.trim().is_empty() {
+        return None;
+    }
+    // The first such line ends the document. Whatever follows it is more script.
+    let before =
+        body.split_inclusive('\n').take_while(|line| line.trim_end_matches(['\r', '\n']) != delimiter);
+    let (patch, end) = body.split_at(before.map(str::len).sum());
+    (end.trim_end() == delimiter).then_some(PatchScript { folder, patch })
+}
+
+/// A word that a shell would take literally, and what follows it.
+fn word(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_start_matches(BLANK);
+    let (word, rest) = if let Some(quoted) = text.strip_prefix('\'') {
+        quoted.split_once('\'')?
+    } else if let Some(quoted) = text.strip_prefix('"') {
+        quoted.split_once('"').filter(|(word, _)| !word.contains(['$', '`', '\\']))?
+    } else {
+        let is_plain = |c: char| c.is_alphanumeric() || "_-./+@%:,=".contains(c);
+        text.split_at(text.find(|c| !is_plain(c)).unwrap_or(text.len()))
+    };
+    let is_whole = rest.is_empty() || rest.starts_with([' ', '\t', '\r', '&', '<']);
+    (is_whole && !word.is_empty()).then_some((word, rest))
+}

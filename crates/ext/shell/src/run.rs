@@ -1,0 +1,152 @@
+//! The handlers: start a command or find it, wait, and report.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use toolyard_extension_api::{
+    Environment, Environments, FileKind, FunctionCallError, PatchEngine, ToolInvocation, ToolOutput, preview,
+};
+
+use crate::Shell;
+use crate::arguments::{Input, Launch};
+use crate::heredoc::patch_script;
+use crate::report::{Report, patch_chunk, patch_finished};
+use crate::session::Session;
+use crate::sessions::{Lease, Sessions};
+
+const CTRL_C: &str = "\u{3}";
+
+type Handled<T = ToolOutput> = Result<T, FunctionCallError>;
+
+pub(crate) async fn exec_command(shell: &Shell, call: &ToolInvocation) -> Handled {
+    let arguments: Launch = call.arguments()?;
+    let (lease, session) = match launch(shell, call, &arguments).await? {
+        Launched::Patch(output, wall_time) => return Ok(patch_chunk(output, wall_time)),
+        Launched::Process(lease, session) => (lease, session),
+    };
+    // From here, so that a wait for approval is not counted.
+    let started = Instant::now();
+    wait(call, &session, arguments.yield_time(), session.ended()).await;
+    let report = Report::take(call, &session, started.elapsed(), arguments.max_output_tokens);
+    let id = report.exit_code.is_none().then(|| lease.keep());
+    Ok(report.chunk(call, id).await)
+}
+
+pub(crate) async fn shell_command(shell: &Shell, call: &ToolInvocation) -> Handled {
+    let arguments: Launch = call.arguments()?;
+    let (_lease, session) = match launch(shell, call, &arguments).await? {
+        Launched::Patch(output, wall_time) => return Ok(patch_finished(output, wall_time)),
+        Launched::Process(lease, session) => (lease, session),
+    };
+    let (started, timeout) = (Instant::now(), arguments.timeout().unwrap_or(shell.default_timeout));
+    wait(call, &session, timeout, session.ended()).await;
+    let expired = (!session.has_ended()).then_some(timeout);
+    session.stop().await;
+    Ok(Report::take(call, &session, started.elapsed(), None).finished(call, expired).await)
+}
+
+pub(crate) async fn write_stdin(call: &ToolInvocation) -> Handled {
+    let input: Input = call.arguments()?;
+    let sessions = Sessions::of(call);
+    let Some((id, session)) = input.id().and_then(|id| Some((id, sessions.get(id)?))) else {
+        return Err(failed(call, format!("Unknown process id {}. {}", input.session_id, sessions.listing())));
+    };
+    let typed = match input.chars() {
+        CTRL_C if !session.tty => {
+            session.interrupt();
+            ""
+        }
+        chars if chars.is_empty() || session.tty => chars,
+        _ => {
+            let advice = "rerun exec_command with tty=true to keep stdin open";
+            return Err(failed(call, format!("stdin is closed for this session; {advice}")));
+        }
+    };
+    let (lease, started) = (sessions.lease(id), Instant::now());
+    // A command that does not read fills its terminal, so the write shares the call's time.
+    let mut unsent = (!typed.is_empty()).then(|| "the command is not reading it".to_owned());
+    let write_and_wait = async {
+        if !typed.is_empty() {
+            unsent = session.write(typed.as_bytes()).await.err().map(|error| error.to_string());
+        }
+        session.ended().await;
+    };
+    wait(call, &session, input.yield_time(), write_and_wait).await;
+    let mut report = Report::take(call, &session, started.elapsed(), input.max_output_tokens);
+    let id = report.exit_code.is_none().then(|| lease.keep());
+    if let Some(why) = unsent.filter(|_| id.is_some()) {
+        report.note = Some(format!("Not all of the input was written: {why}."));
+    }
+    Ok(report.chunk(call, id).await)
+}
+
+/// Awaits `work` for at most `limit`. A cancel ends the command.
+async fn wait(call: &ToolInvocation, session: &Session, limit: Duration, work: impl Future<Output = ()>) {
+    call.cancellation().run_until_cancelled(tokio::time::timeout(limit, work)).await;
+    if call.cancellation().is_cancelled() {
+        session.stop().await;
+    }
+}
+
+enum Launched {
+    Process(Lease, Arc<Session>),
+    /// The script was a patch, which took this long.
+    Patch(ToolOutput, Duration),
+}
+
+async fn launch(shell: &Shell, call: &ToolInvocation, arguments: &Launch) -> Handled<Launched> {
+    let environment = Environments::for_call(call, arguments.environment_id.as_deref())?;
+    let workdir = folder(call, &*environment, environment.cwd(), arguments.workdir.as_deref()).await?;
+    if call.step().settings().role.allows(&"apply_patch".into())
+        && let Some(engine) = call.capability::<dyn PatchEngine>()
+        && let Some(script) = patch_script(&arguments.cmd)
+    {
+        let cwd = folder(call, &*environment, &workdir, script.folder).await?;
+        let started = Instant::now();
+        let output = engine.apply(call, environment, &cwd, script.patch).await?;
+        return Ok(Launched::Patch(output, started.elapsed()));
+    }
+    let command = arguments.command(&workdir)?;
+    let tty = command.tty;
+    let lease =
+        Sessions::of(call).reserve(&command.script, shell.max_processes).map_err(|why| failed(call, why))?;
+    let process = unless_cancelled(call, environment.spawn(call, command)).await?;
+    let session = Arc::new(Session::start(process, tty, shell.buffer_bytes));
+    lease.fill(&session);
+    Ok(Launched::Process(lease, session))
+}
+
+/// The folder that `path` names from `base`, or `base` itself.
+async fn folder(
+    call: &ToolInvocation,
+    environment: &dyn Environment,
+    base: &Path,
+    path: Option<&str>,
+) -> Handled<PathBuf> {
+    let Some(path) = path.filter(|path| !path.is_empty()) else { return Ok(base.into()) };
+    let path = base.join(path);
+    let fault = match unless_cancelled(call, environment.metadata(&path)).await? {
+        Some(found) if found.kind == FileKind::Directory => return Ok(path),
+        Some(_) => "is not a folder",
+        None => "does not exist",
+    };
+    let path = preview(&path.to_string_lossy());
+    Err(failed(call, format!("`{path}` {fault}. Name an existing folder to run in.")))
+}
+
+async fn unless_cancelled<T>(
+    call: &ToolInvocation,
+    work: impl Future<Output = Result<T, impl Display>>,
+) -> Handled<T> {
+    match call.cancellation().run_until_cancelled(work).await {
+        Some(result) => result.map_err(|error| failed(call, error)),
+        None => Err(failed(call, "it was cancelled before the command started")),
+    }
+}
+
+fn failed(call: &ToolInvocation, why: impl Display) -> FunctionCallError {
+    FunctionCallError::respond(format!("{} failed: {why}", call.tool()))
+}

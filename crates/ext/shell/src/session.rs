@@ -1,0 +1,124 @@
+//! One running command, read in the background so that it never blocks on its output.
+
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use tokio::task::AbortHandle;
+use toolyard_extension_api::{CancellationToken, Process, ProcessEvent};
+
+use crate::buffer::{Buffer, Captured};
+
+/// How long a killed command has to hand over the rest of its output.
+const KILL_GRACE: Duration = Duration::from_secs(2);
+
+/// Dropping it ends the command.
+pub(crate) struct Session {
+    /// The reader owns the process and drops it at its exit, which ends what it left in its group.
+    process: Weak<dyn Process>,
+    reader: AbortHandle,
+    state: Arc<Mutex<State>>,
+    ended: CancellationToken,
+    pub(crate) tty: bool,
+    pub(crate) confinement_note: Option<String>,
+}
+
+struct State {
+    buffer: Buffer,
+    exit: Option<io::Result<i32>>,
+}
+
+/// How a command stands.
+pub(crate) enum Status {
+    Running,
+    Exited(i32),
+    /// The environment could not say how it ended, for this reason.
+    Lost(String),
+}
+
+impl Session {
+    pub(crate) fn start(process: Box<dyn Process>, tty: bool, buffer_bytes: usize) -> Self {
+        let owned: Arc<dyn Process> = process.into();
+        let (process, confinement_note) = (Arc::downgrade(&owned), owned.confinement_note());
+        let state = Arc::new(Mutex::new(State { buffer: Buffer::new(buffer_bytes), exit: None }));
+        let ended = CancellationToken::new();
+        // A guard, so that waiters also wake if the environment's code panics.
+        let (guard, reading) = (ended.clone().drop_guard(), read(owned, Arc::clone(&state)));
+        let reader = tokio::spawn(async move {
+            let _guard = guard;
+            reading.await;
+        });
+        Self { process, reader: reader.abort_handle(), state, ended, tty, confinement_note }
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended.is_cancelled()
+    }
+
+    pub(crate) async fn ended(&self) {
+        self.ended.cancelled().await;
+    }
+
+    /// Input for a command that has ended goes nowhere, which its status then explains.
+    pub(crate) async fn write(&self, input: &[u8]) -> io::Result<()> {
+        let Some(process) = self.process.upgrade() else { return Ok(()) };
+        tokio::select! {
+            biased;
+            () = self.ended() => Ok(()),
+            result = process.write(input) => result,
+        }
+    }
+
+    pub(crate) fn interrupt(&self) {
+        self.process.upgrade().inspect(|process| process.interrupt());
+    }
+
+    /// Ends the command's group, and waits for the last of its output.
+    pub(crate) async fn stop(&self) {
+        self.process.upgrade().inspect(|process| process.kill());
+        if tokio::time::timeout(KILL_GRACE, self.ended()).await.is_err() {
+            self.reader.abort();
+            self.ended.cancel();
+        }
+    }
+
+    /// The output since the last time, and how the command stood at its end.
+    pub(crate) fn take(&self) -> (Captured, Status) {
+        let ended = self.has_ended();
+        let mut state = lock(&self.state);
+        let status = match &state.exit {
+            Some(Ok(code)) => Status::Exited(*code),
+            Some(Err(error)) => Status::Lost(error.to_string()),
+            None if ended => Status::Lost("its environment stopped answering".into()),
+            None => Status::Running,
+        };
+        (state.buffer.take(matches!(status, Status::Running)), status)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // The abort alone would wait for the runtime, which may never run again.
+        self.process.upgrade().inspect(|process| process.kill());
+        self.reader.abort();
+    }
+}
+
+async fn read(process: Arc<dyn Process>, state: Arc<Mutex<State>>) {
+    let exit = loop {
+        match process.next().await {
+            Ok(ProcessEvent::Output(bytes)) => lock(&state).buffer.push(&bytes),
+            Ok(ProcessEvent::Exited(code)) => break Ok(code),
+            Ok(_) => {}
+            Err(error) => break Err(error),
+        }
+        // A command that always has more must not starve timers and cancels.
+        tokio::task::yield_now().await;
+    };
+    drop(process);
+    lock(&state).exit = Some(exit);
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

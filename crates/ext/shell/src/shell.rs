@@ -1,0 +1,108 @@
+//! Which shell tools a step gets.
+
+use std::time::Duration;
+
+use toolyard_extension_api::{
+    Contribution, Feature, Rank, Revision, ShellType, StepContext, ToolContributor, ToolExposure,
+};
+
+use crate::tool::{Kind, ShellTool};
+
+/// Whether there are shell tools at all. On by default.
+pub const SHELL_TOOL: Feature = Feature::on("shell_tool");
+/// Whether `exec_command` and `write_stdin` take the place of `shell_command`. On by default.
+pub const UNIFIED_EXEC: Feature = Feature::on("unified_exec");
+/// Whether a command may ask for particular paths or the network, short of running unconfined. Off by default.
+pub const EXEC_PERMISSION_APPROVALS: Feature = Feature::off("exec_permission_approvals");
+
+/// The extension that lets a model run commands.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Shell {
+    pub(crate) max_processes: usize,
+    pub(crate) buffer_bytes: usize,
+    pub(crate) default_timeout: Duration,
+}
+
+impl Shell {
+    /// The shell tools, with the default limits.
+    pub fn new() -> Self {
+        Self { max_processes: 64, buffer_bytes: 1 << 20, default_timeout: Duration::from_secs(10) }
+    }
+
+    /// Sets how many commands one thread may have running. The default is 64.
+    pub fn max_processes(self, count: usize) -> Self {
+        Self { max_processes: count, ..self }
+    }
+
+    /// Sets how much of a command's unread output is kept, half from each end. The default is 1 MiB.
+    pub fn buffer_bytes(self, bytes: usize) -> Self {
+        Self { buffer_bytes: bytes, ..self }
+    }
+
+    /// Sets how long a `shell_command` without `timeout_ms` may run. The default is 10 seconds.
+    pub fn default_timeout(self, timeout: Duration) -> Self {
+        Self { default_timeout: timeout, ..self }
+    }
+}
+
+impl Default for Shell {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl ToolContributor for Shell {
+    fn contribute(&self, step: &StepContext, tools: &mut Contribution) {
+        if let Some(reason) = why_no_shell(step) {
+            for kind in [Kind::ExecCommand, Kind::WriteStdin, Kind::ShellCommand] {
+                tools.withhold(kind.name(), reason);
+            }
+            return;
+        }
+        let why_not = why_no_sessions(step);
+        for kind in [Kind::ExecCommand, Kind::WriteStdin] {
+            match why_not {
+                Some(reason) => tools.withhold(kind.name(), reason),
+                None => tools.add(ShellTool::new(kind, ToolExposure::Direct, self, step)),
+            };
+        }
+        let exposure = if why_not.is_some() { ToolExposure::Direct } else { ToolExposure::Hidden };
+        tools.add(ShellTool::new(Kind::ShellCommand, exposure, self, step));
+    }
+
+    fn rank(&self) -> Rank {
+        Rank::Shell
+    }
+
+    fn revision(&self, _step: &StepContext) -> Option<Revision> {
+        Some(Revision::FIXED)
+    }
+}
+
+fn why_no_shell(step: &StepContext) -> Option<&'static str> {
+    let environments = &step.settings().environments;
+    if !step.enabled(SHELL_TOOL) {
+        Some("the feature `shell_tool` is off")
+    } else if step.model().shell_type == ShellType::Disabled {
+        Some("the model's `shell_type` is `disabled`")
+    } else if environments.is_empty() {
+        Some("the thread has no environment")
+    } else if environments.iter().all(|environment| environment.starting) {
+        Some("every environment is still starting")
+    } else {
+        None
+    }
+}
+
+fn why_no_sessions(step: &StepContext) -> Option<&'static str> {
+    // A guardian may not have `shell_command`, and would otherwise be left with no shell.
+    let has_fallback = step.settings().role.allows(&Kind::ShellCommand.name().into());
+    if !step.enabled(UNIFIED_EXEC) {
+        Some("the feature `unified_exec` is off")
+    } else if step.model().shell_type == ShellType::ShellCommand && has_fallback {
+        Some("the model's `shell_type` is `shell_command`")
+    } else {
+        None
+    }
+}

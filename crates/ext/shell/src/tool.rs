@@ -1,0 +1,124 @@
+//! How the runtime and hooks are to treat the three tools.
+
+use std::time::Duration;
+
+use toolyard_extension_api::serde_json::{Map, Value};
+use toolyard_extension_api::{
+    Concurrency, Environments, FunctionCallError, HookInput, OnCancel, StepContext, ToolExecutor,
+    ToolExposure, ToolInvocation, ToolOutput, ToolPayload, ToolSpec, async_trait, json,
+};
+
+use crate::arguments::Input;
+use crate::sessions::Sessions;
+use crate::{Shell, report, run, spec};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    ExecCommand,
+    WriteStdin,
+    ShellCommand,
+}
+
+impl Kind {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::ExecCommand => "exec_command",
+            Self::WriteStdin => "write_stdin",
+            Self::ShellCommand => "shell_command",
+        }
+    }
+
+    /// The parameter that holds the script.
+    fn script_key(self) -> Option<&'static str> {
+        match self {
+            Self::ExecCommand => Some("cmd"),
+            Self::WriteStdin => None,
+            Self::ShellCommand => Some("command"),
+        }
+    }
+}
+
+pub(crate) struct ShellTool {
+    kind: Kind,
+    exposure: ToolExposure,
+    spec: ToolSpec,
+    shell: Shell,
+}
+
+impl ShellTool {
+    pub(crate) fn new(kind: Kind, exposure: ToolExposure, shell: &Shell, step: &StepContext) -> Self {
+        Self { kind, exposure, spec: spec::spec(kind, shell, step), shell: shell.clone() }
+    }
+}
+
+#[async_trait]
+impl ToolExecutor for ShellTool {
+    fn spec(&self) -> ToolSpec {
+        self.spec.clone()
+    }
+
+    async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
+        match self.kind {
+            Kind::ExecCommand => run::exec_command(&self.shell, &call).await,
+            Kind::WriteStdin => run::write_stdin(&call).await,
+            Kind::ShellCommand => run::shell_command(&self.shell, &call).await,
+        }
+    }
+
+    fn exposure(&self) -> ToolExposure {
+        self.exposure
+    }
+
+    fn concurrency(&self) -> Concurrency {
+        if self.kind == Kind::WriteStdin { Concurrency::Serial } else { Concurrency::Parallel }
+    }
+
+    fn on_cancel(&self) -> OnCancel {
+        OnCancel::CleanUp
+    }
+
+    fn aborted_text(&self, elapsed: Duration, partial: Option<&ToolOutput>) -> String {
+        report::aborted(elapsed, partial)
+    }
+
+    fn telemetry_tags(&self, call: &ToolInvocation) -> Vec<(&'static str, String)> {
+        if self.kind == Kind::WriteStdin {
+            return Vec::new();
+        }
+        let arguments = HookInput::of(call).input;
+        let Ok(environment) = Environments::for_call(call, arguments["environment_id"].as_str()) else {
+            return Vec::new();
+        };
+        let mut tags = vec![("environment", environment.info().id)];
+        tags.extend(environment.telemetry_tags());
+        if arguments["sandbox_permissions"] == "require_escalated" {
+            tags.push(("escalation", "requested".into()));
+        }
+        tags
+    }
+
+    fn hook_input(&self, call: &ToolInvocation) -> HookInput {
+        let command = match self.kind.script_key() {
+            Some(key) => HookInput::of(call).input[key].as_str().map(str::to_owned),
+            None => call.arguments::<Input>().ok().and_then(|input| Sessions::of(call).script(input.id()?)),
+        };
+        let mut view = HookInput::new("Bash", json!({"command": command.unwrap_or_default()}));
+        view.skip_pre_hooks = self.kind == Kind::WriteStdin;
+        view
+    }
+
+    fn apply_hook_rewrite(
+        &self,
+        call: &ToolInvocation,
+        input: Value,
+    ) -> Result<ToolPayload, FunctionCallError> {
+        let (Some(key), Some(command)) = (self.kind.script_key(), input["command"].as_str()) else {
+            return Err(FunctionCallError::respond(
+                "Tool call blocked: a hook rewrote its input to one without the string `command`.",
+            ));
+        };
+        let mut arguments: Map<String, Value> = call.arguments()?;
+        arguments.insert(key.into(), command.into());
+        Ok(ToolPayload::Function { arguments: Value::Object(arguments).to_string() })
+    }
+}
