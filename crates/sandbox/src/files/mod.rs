@@ -1,0 +1,119 @@
+//! Reading files, and changing them all or not at all.
+
+mod place;
+mod plan;
+mod resolve;
+mod transaction;
+
+use std::fs;
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustix::fs::{Mode, OFlags};
+use toolyard_extension_api::{EnvironmentError, FileChange, FileKind, FileMetadata, ToolInvocation};
+
+use crate::policy::Policy;
+
+pub(crate) use resolve::resolve;
+
+/// Held from the last check to the last write, so that of two commits from the same content one is found stale.
+static COMMITTING: Mutex<()> = Mutex::new(());
+
+pub(crate) async fn metadata(path: &Path) -> Result<Option<FileMetadata>, EnvironmentError> {
+    let path = path.to_owned();
+    blocking(move || {
+        // A link that leads nowhere is still something.
+        let found = match fs::metadata(&path).or_else(|_| fs::symlink_metadata(&path)) {
+            Ok(found) => found,
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                return Ok(None);
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let kind = match found.file_type() {
+            kind if kind.is_file() => FileKind::File,
+            kind if kind.is_dir() => FileKind::Directory,
+            _ => FileKind::Other,
+        };
+        Ok(Some(FileMetadata::new(kind, found.len())))
+    })
+    .await
+}
+
+pub(crate) async fn read(path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
+    let path = path.to_owned();
+    blocking(move || {
+        // Opening a device can have effects, so look first; and look again, in case of a swap.
+        require_regular(&fs::metadata(&path)?)?;
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let file = fs::File::from(rustix::fs::open(&path, flags, Mode::empty()).map_err(io::Error::from)?);
+        let found = file.metadata()?;
+        require_regular(&found)?;
+        let mut content = Vec::new();
+        if found.len() <= max_bytes {
+            file.take(max_bytes.saturating_add(1)).read_to_end(&mut content)?;
+        }
+        if found.len().max(content.len() as u64) > max_bytes {
+            let message = format!("the file is larger than the limit of {max_bytes} bytes");
+            return Err(io::Error::new(ErrorKind::FileTooLarge, message).into());
+        }
+        Ok(content)
+    })
+    .await
+}
+
+pub(crate) async fn commit(
+    policy: &Policy,
+    call: &ToolInvocation,
+    changes: Vec<FileChange>,
+) -> Result<(), EnvironmentError> {
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let changes = Arc::new(changes);
+    let planned = Arc::clone(&changes);
+    let writes = blocking(move || Ok(plan::writes(&plan::plan(&planned)?))).await?;
+    policy.admit_writes(call, &changes, &writes).await?;
+
+    let cancellation = call.cancellation().clone();
+    blocking(move || {
+        let _alone = COMMITTING.lock().unwrap_or_else(PoisonError::into_inner);
+        let steps = plan::plan(&changes)?;
+        if plan::writes(&steps) != writes {
+            return Err(EnvironmentError::Refused(
+                "patch rejected: a link changed where one of its paths leads. Check the paths, and send it again."
+                    .into(),
+            ));
+        }
+        if cancellation.is_cancelled() {
+            return Err(EnvironmentError::Refused(
+                "patch rejected: the call was cancelled, and no file was changed.".into(),
+            ));
+        }
+        Ok(transaction::run(&steps)?)
+    })
+    .await
+}
+
+/// Runs `work` off the async threads. It goes on to its end if the future is dropped.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, EnvironmentError> + Send + 'static,
+) -> Result<T, EnvironmentError> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| io::Error::other("the file operation was cut short"))?
+}
+
+fn require_regular(found: &fs::Metadata) -> io::Result<()> {
+    match found.file_type() {
+        kind if kind.is_file() => Ok(()),
+        kind if kind.is_dir() => Err(io::Error::new(ErrorKind::IsADirectory, "it is a folder, not a file")),
+        _ => Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file")),
+    }
+}
+
+/// Names the file in an error.
+fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("Failed to write {}: {error}", path.display()))
+}

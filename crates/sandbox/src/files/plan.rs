@@ -1,0 +1,156 @@
+//! Checks changes against the files as they are, and writes nothing.
+
+use std::collections::HashMap;
+use std::fs::Metadata;
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, Mode, OFlags};
+use toolyard_extension_api::FileChange;
+
+use super::place::Place;
+use super::resolve::{resolve, resolve_parent};
+use super::{at, require_regular};
+use crate::policy::Write;
+
+/// One thing to do at a resolved path.
+pub(super) struct Step<'a> {
+    pub(super) path: PathBuf,
+    pub(super) kind: Kind<'a>,
+}
+
+pub(super) enum Kind<'a> {
+    /// Makes a file, with the mode and owner of `like`.
+    Create {
+        new: &'a [u8],
+        like: Option<Metadata>,
+    },
+    /// Puts a new file in the place of `like`.
+    Replace {
+        new: &'a [u8],
+        like: Metadata,
+    },
+    /// Writes into a file that has several hard links, which replacing it would part.
+    Overwrite {
+        old: &'a [u8],
+        new: &'a [u8],
+        like: Metadata,
+    },
+    Remove,
+}
+
+pub(super) fn plan(changes: &[FileChange]) -> io::Result<Vec<Step<'_>>> {
+    #[derive(PartialEq, Eq, Hash)]
+    enum Identity {
+        Name(PathBuf),
+        Inode(u64, u64),
+    }
+
+    let (mut all, mut seen) = (Vec::new(), HashMap::new());
+    for change in changes {
+        for (given, step) in change.paths().zip(steps(change)?) {
+            let inode = match &step.kind {
+                Kind::Overwrite { like, .. } | Kind::Replace { like, .. } => {
+                    Some(Identity::Inode(like.dev(), like.ino()))
+                }
+                _ => None,
+            };
+            for identity in inode.into_iter().chain([Identity::Name(step.path.clone())]) {
+                if let Some(other) = seen.insert(identity, given) {
+                    let message =
+                        format!("it is the same file as {}; change it under one name", other.display());
+                    return Err(at(given)(io::Error::new(ErrorKind::InvalidInput, message)));
+                }
+            }
+            all.push(step);
+        }
+    }
+    Ok(all)
+}
+
+pub(super) fn writes(steps: &[Step<'_>]) -> Vec<Write> {
+    let write = |step: &Step<'_>| Write {
+        path: step.path.clone(),
+        shared: matches!(step.kind, Kind::Overwrite { .. }),
+    };
+    steps.iter().map(write).collect()
+}
+
+/// A step for each of the change's paths, in their order.
+fn steps(change: &FileChange) -> io::Result<Vec<Step<'_>>> {
+    Ok(match change {
+        FileChange::Create { path, new } => vec![create(path, new, None).map_err(at(path))?],
+        FileChange::Update { path, old, new } => vec![update(path, old, new).map_err(at(path))?],
+        FileChange::Delete { path } => vec![delete(path).map_err(at(path))?],
+        FileChange::Move { path, to, old, new } => {
+            let source = delete(path).map_err(at(path))?;
+            let like = unchanged(&source.path, old).map_err(at(path))?;
+            vec![source, create(to, new, Some(like)).map_err(at(to))?]
+        }
+        _ => return Err(io::Error::new(ErrorKind::Unsupported, "this kind of file change is not supported")),
+    })
+}
+
+fn create<'a>(path: &Path, new: &'a [u8], like: Option<Metadata>) -> io::Result<Step<'a>> {
+    let path = resolve_parent(path)?;
+    match path.symlink_metadata() {
+        Ok(_) => Err(io::Error::new(
+            ErrorKind::AlreadyExists,
+            "it already exists; update it, or choose another path",
+        )),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Ok(Step { path, kind: Kind::Create { new, like } })
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn update<'a>(path: &Path, old: &'a [u8], new: &'a [u8]) -> io::Result<Step<'a>> {
+    let path = resolve(path)?.path;
+    let like = unchanged(&path, old)?;
+    require_writable(&path, &like)?;
+    let kind =
+        if like.nlink() > 1 { Kind::Overwrite { old, new, like } } else { Kind::Replace { new, like } };
+    Ok(Step { path, kind })
+}
+
+fn delete(path: &Path) -> io::Result<Step<'static>> {
+    let path = resolve_parent(path)?;
+    let found = path.symlink_metadata()?;
+    if !found.is_symlink() {
+        require_regular(&found)?;
+        require_writable(&path, &found)?;
+    }
+    Ok(Step { path, kind: Kind::Remove })
+}
+
+/// The metadata of a regular file that still holds `old`.
+fn unchanged(path: &Path, old: &[u8]) -> io::Result<Metadata> {
+    let found = path.symlink_metadata()?;
+    if found.is_symlink() {
+        let message = "it is a symbolic link; move it with a command, or move the file that it leads to";
+        return Err(io::Error::new(ErrorKind::InvalidInput, message));
+    }
+    require_regular(&found)?;
+    let mut content = Vec::with_capacity(old.len());
+    Place::of(path)?
+        .open(OFlags::RDONLY, Mode::empty())?
+        .take(old.len() as u64 + 1)
+        .read_to_end(&mut content)?;
+    if content != old {
+        return Err(io::Error::other(
+            "it has changed since it was read; read it again, and send a new patch",
+        ));
+    }
+    Ok(found)
+}
+
+/// A rename heeds only the folder's permissions, and root heeds none, so the file's own are checked here.
+fn require_writable(path: &Path, found: &Metadata) -> io::Result<()> {
+    if found.permissions().readonly() {
+        let message = "it is read-only; make it writable first, if it is meant to change";
+        return Err(io::Error::new(ErrorKind::PermissionDenied, message));
+    }
+    Ok(rustix::fs::access(path, Access::WRITE_OK)?)
+}

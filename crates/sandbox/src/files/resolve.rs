@@ -1,0 +1,61 @@
+//! Where a path really leads, whether or not it exists.
+
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+
+use rustix::io::Errno;
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
+pub(crate) struct Resolved {
+    /// Absolute, and free of `..` and symbolic links.
+    pub(crate) path: PathBuf,
+    /// The symbolic links on the way.
+    pub(crate) links: Vec<PathBuf>,
+}
+
+/// Follows every link in an absolute path, dangling ones too.
+pub(crate) fn resolve(path: &Path) -> io::Result<Resolved> {
+    if !path.is_absolute() {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "the path is not absolute"));
+    }
+    let mut resolved = Resolved { path: PathBuf::new(), links: Vec::new() };
+    walk(&mut resolved, path)?;
+    Ok(resolved)
+}
+
+/// Like [`resolve`], but a link at the end stands for itself.
+pub(super) fn resolve_parent(path: &Path) -> io::Result<PathBuf> {
+    match path.parent().zip(path.file_name()) {
+        Some((parent, name)) => Ok(resolve(parent)?.path.join(name)),
+        None => Err(io::Error::new(ErrorKind::InvalidInput, "the path does not name a file")),
+    }
+}
+
+fn walk(so_far: &mut Resolved, path: &Path) -> io::Result<()> {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(so_far.path.pop()),
+            Component::RootDir | Component::Prefix(_) => so_far.path.push(component),
+            Component::Normal(name) => {
+                so_far.path.push(name);
+                match so_far.path.symlink_metadata() {
+                    Ok(found) if found.is_symlink() => {
+                        if so_far.links.len() == MAX_LINKS {
+                            return Err(Errno::LOOP.into());
+                        }
+                        let target = so_far.path.read_link()?;
+                        so_far.links.push(so_far.path.clone());
+                        so_far.path.pop();
+                        walk(so_far, &target)?;
+                    }
+                    Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                    _ => {}
+                }
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,168 @@
+use std::path::PathBuf;
+
+use toolyard_extension_api::{
+    Access, Action, ApprovalPolicy, ApprovalRequest, Decision, EnvironmentError, Permissions, ShellCommand,
+    ToolInvocation,
+};
+
+use super::prefixes::{self, Rule, ThreadRules};
+use super::{Policy, Profile, list, programs, syntax};
+use crate::files::resolve;
+
+/// Why a command needs approval.
+enum Need<'a> {
+    Escalation,
+    Unenforceable(&'a str),
+    More(Profile),
+    Untrusted,
+}
+
+impl Need<'_> {
+    fn reason(&self) -> String {
+        match self {
+            Self::Escalation => "the command asks to run outside the sandbox".into(),
+            Self::Unenforceable(why) => {
+                format!(
+                    "the sandbox cannot be enforced on this machine ({why}), so the command would run unconfined"
+                )
+            }
+            Self::More(more) => format!("the command asks for {}", describe(more)),
+            Self::Untrusted => "the command is not known to be harmless".into(),
+        }
+    }
+
+    fn instead(&self) -> &'static str {
+        match self {
+            Self::Escalation | Self::More(_) => {
+                "Send it without `sandbox_permissions` to run it in the sandbox, or tell the user what access it needs."
+            }
+            Self::Unenforceable(_) => {
+                "Tell the user, who can change the sandbox mode or how approvals are given."
+            }
+            Self::Untrusted => {
+                "Use plain read-only commands such as `ls`, `cat` and `grep`, or tell the user what you need to run."
+            }
+        }
+    }
+}
+
+impl Policy {
+    /// Gets any approval that `command` needs, and says how to confine it. `Ok(None)` means not at all.
+    ///
+    /// `unenforceable` is why this machine cannot confine, if it cannot.
+    pub(crate) async fn admit_command(
+        &self,
+        call: &ToolInvocation,
+        command: &ShellCommand,
+        unenforceable: Option<&str>,
+    ) -> Result<Option<Profile>, EnvironmentError> {
+        let (profile, need) = self.assess(call, command, unenforceable)?;
+        let Some(need) = need else { return Ok(profile) };
+
+        // Another shell has other syntax, and through a terminal the model can type what no one has judged.
+        let judged = command.shell.is_none() && !command.tty;
+        let parts = judged.then(|| syntax::parse(&command.script)).flatten();
+        let reach = match (&profile, &need) {
+            (None, _) => None,
+            (Some(_), Need::More(more)) => Some(more.clone()),
+            (Some(_), _) => Some(Profile::default()),
+        };
+        let rules = call.thread().data().get_or_default::<ThreadRules>();
+        let approved = |part: &syntax::Simple| {
+            // Whoever configured a prefix counted on the sandbox, so its absence is still put to a person.
+            let configured = !matches!(need, Need::Unenforceable(_))
+                && self.approved_prefixes.iter().any(|prefix| prefixes::matches(prefix, part));
+            configured
+                || rules.allow(&self.environment_id, part, reach.as_ref())
+                || (matches!(need, Need::Untrusted) && programs::is_harmless(part))
+        };
+        if parts.as_ref().is_some_and(|parts| parts.iter().all(approved)) {
+            return Ok(profile);
+        }
+        if self.approval == ApprovalPolicy::Never {
+            return Err(EnvironmentError::Refused(format!(
+                "approval policy is Never; reject command: {}. {}",
+                need.reason(),
+                need.instead()
+            )));
+        }
+
+        let offer = command.prefix_rule.as_ref().filter(|prefix| {
+            parts.is_some_and(|parts| parts.iter().all(|part| prefixes::matches(prefix, part)))
+                && !programs::runs_anything(prefix)
+        });
+        let mut request = ApprovalRequest::new(Action::Command(command), need.reason());
+        request.standing = offer.map(|prefix| {
+            let place = match (&reach, &need) {
+                (None, _) => "outside the sandbox".into(),
+                (_, Need::More(more)) => format!("in the sandbox with {}", describe(more)),
+                _ => "in the sandbox".into(),
+            };
+            format!("commands that start with `{}`, {place}", prefixes::show(prefix))
+        });
+        let decision = self.ask(call, request, "command rejected", need.instead()).await?;
+
+        // While the person decided, a link may have changed or another grant may have come.
+        let (now, _) = self.assess(call, command, unenforceable)?;
+        if let (Need::More(_), Some(before), Some(now), Some(unasked)) =
+            (&need, &profile, &now, self.profile(call))
+            && !now.writable.iter().all(|path| before.may_write(path) || unasked.may_write(path))
+        {
+            return Err(EnvironmentError::Refused(
+                "command rejected: a path that it asks to write changed while approval waited. Check it, and ask again."
+                    .into(),
+            ));
+        }
+        if let (Decision::AllowForThread, Some(prefix)) = (decision, offer) {
+            rules.add(Rule { environment_id: self.environment_id.clone(), prefix: prefix.clone(), reach });
+        }
+        Ok(if matches!(need, Need::More(_)) { now } else { profile.and_then(|_| self.profile(call)) })
+    }
+
+    /// How the command would run, and why that needs approval, if it does.
+    fn assess<'a>(
+        &self,
+        call: &ToolInvocation,
+        command: &ShellCommand,
+        unenforceable: Option<&'a str>,
+    ) -> Result<(Option<Profile>, Option<Need<'a>>), EnvironmentError> {
+        let trusting = matches!(self.approval, ApprovalPolicy::Never | ApprovalPolicy::OnRequest);
+        let otherwise = (!trusting).then_some(Need::Untrusted);
+        let Some(mut profile) = self.profile(call) else { return Ok((None, otherwise)) };
+        let more = match (&command.access, unenforceable) {
+            (Access::Default | Access::Additional(_), Some(why)) => {
+                return Ok((None, Some(Need::Unenforceable(why))));
+            }
+            (Access::Default, None) => Profile::default(),
+            (Access::Additional(asked), None) => beyond(&profile, asked)?,
+            _ => return Ok((None, Some(Need::Escalation))),
+        };
+        if more == Profile::default() {
+            return Ok((Some(profile), otherwise));
+        }
+        profile.network |= more.network;
+        profile.writable.extend_from_slice(&more.writable);
+        Ok((Some(profile), Some(Need::More(more))))
+    }
+}
+
+/// The part of `asked` that `profile` lacks, with paths resolved so that the approver sees where they lead.
+fn beyond(profile: &Profile, asked: &Permissions) -> Result<Profile, EnvironmentError> {
+    let resolved = asked.write.iter().map(|path| {
+        resolve(path).map(|resolved| resolved.path).map_err(|error| {
+            EnvironmentError::Refused(format!(
+                "command rejected: cannot grant writing to {}: {error}. Ask for another path.",
+                path.display()
+            ))
+        })
+    });
+    let mut writable = resolved.collect::<Result<Vec<PathBuf>, _>>()?;
+    writable.retain(|path| !profile.may_write(path));
+    Ok(Profile { writable, network: asked.network && !profile.network })
+}
+
+fn describe(more: &Profile) -> String {
+    let network = more.network.then(|| "network access".to_owned());
+    let write = (!more.writable.is_empty()).then(|| format!("write access to {}", list(&more.writable)));
+    network.into_iter().chain(write).collect::<Vec<_>>().join(" and ")
+}

@@ -1,0 +1,73 @@
+use std::path::PathBuf;
+
+use toolyard_extension_api::{
+    Action, ApprovalPolicy, ApprovalRequest, EnvironmentError, FileChange, SandboxMode, ToolInvocation,
+};
+
+use super::{Policy, list};
+
+/// A place that a commit would write or remove.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Write {
+    /// With no symbolic link above it.
+    pub(crate) path: PathBuf,
+    /// Whether other hard links, which may be anywhere, would change with it.
+    pub(crate) shared: bool,
+}
+
+impl Policy {
+    /// Gets any approval that these changes need.
+    pub(crate) async fn admit_writes(
+        &self,
+        call: &ToolInvocation,
+        changes: &[FileChange],
+        writes: &[Write],
+    ) -> Result<(), EnvironmentError> {
+        let (reason, instead) = match self.blocked(call, writes) {
+            Some(blocked) => blocked,
+            None if matches!(self.approval, ApprovalPolicy::Never | ApprovalPolicy::OnRequest) => {
+                return Ok(());
+            }
+            None => ("the approval policy trusts no change to a file".into(), SHOW_THE_USER.into()),
+        };
+        if self.approval == ApprovalPolicy::Never {
+            return Err(EnvironmentError::Refused(format!(
+                "patch rejected: {reason}; the approval policy is never to ask. {instead}"
+            )));
+        }
+        let request = ApprovalRequest::new(Action::FileChanges(changes), reason);
+        self.ask(call, request, "patch rejected", &instead).await.map(drop)
+    }
+
+    /// Why the sandbox does not allow these writes, and what a model can do instead.
+    fn blocked(&self, call: &ToolInvocation, writes: &[Write]) -> Option<(String, String)> {
+        let profile = self.profile(call)?;
+        let paths = |test: &dyn Fn(&Write) -> bool| {
+            Some(list(writes.iter().filter(|write| test(write)).map(|write| &write.path)))
+                .filter(|paths| !paths.is_empty())
+        };
+        let shared = paths(&|write| write.shared).map(|paths| {
+            format!("writing {paths} would also change hard links that may be outside the sandbox")
+        });
+        let Some(outside) = paths(&|write| !profile.may_write(&write.path)) else {
+            return Some((
+                shared?,
+                "Delete the file in one patch and add it in the next, or tell the user.".into(),
+            ));
+        };
+        let mut reason = match self.mode {
+            SandboxMode::ReadOnly => {
+                format!("writing is blocked by read-only sandbox; it would change {outside}")
+            }
+            _ => format!("writing outside of the writable folders; it would change {outside}"),
+        };
+        reason.extend(shared.map(|shared| format!("; {shared}")));
+        let instead = match profile.writable.as_slice() {
+            [] => SHOW_THE_USER.into(),
+            writable => format!("Change only files under {}, or show the user the change.", list(writable)),
+        };
+        Some((reason, instead))
+    }
+}
+
+const SHOW_THE_USER: &str = "Show the user the change instead.";
