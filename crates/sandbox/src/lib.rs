@@ -1,0 +1,28 @@
+//! The local machine as an environment for Toolyard's tools: processes, terminals, files, confinement and approvals.
+//!
+//! ```
+//! use toolyard_extension_api::{ApprovalPolicy, Environment, SandboxMode};
+//! use toolyard_sandbox::LocalEnvironment;
+//!
+//! let local = LocalEnvironment::new(".")?
+//!     .sandbox(SandboxMode::ReadOnly)
+//!     .approval(ApprovalPolicy::Never)
+//!     .withhold_variables(["DATABASE_URL"]);
+//! if let Err(reason) = local.confinement() {
+//!     eprintln!("commands cannot be confined here: {reason}");
+//! }
+//! assert_eq!(local.info().id, "local");
+//! # Ok::<(), std::io::Error>(())
+//! ```
+//!
+//! Add it to an agent as an extension, beside the tools that use it. It builds on Unix and confines on Linux.
+//! Commands need a Tokio runtime with I/O enabled.
+
+mod confine;
+mod files;
+mod launch;
+mod local;
+mod policy;
+mod process;
+
+pub use local::LocalEnvironment;
