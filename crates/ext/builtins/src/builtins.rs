@@ -1,8 +1,8 @@
 use toolyard_extension_api::{Contribution, Rank, Revision, StepContext, ToolContributor};
 
-use crate::{clock, context, plan};
+use crate::{clock, context, environment, permissions, plan, user_input};
 
-/// The plan, context and clock tools, each behind its own feature.
+/// The utility tools, each behind its own gate.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Builtins {
@@ -25,8 +25,15 @@ impl Builtins {
 impl ToolContributor for Builtins {
     fn contribute(&self, step: &StepContext, tools: &mut Contribution) {
         plan::contribute(step, tools);
+        environment::contribute(step, tools);
+        user_input::contribute(step, tools);
+        permissions::contribute(step, tools);
         context::contribute(step, tools);
         clock::contribute(step, tools, self.sleep);
+        #[cfg(feature = "view-image")]
+        crate::view_image::contribute(step, tools);
+        #[cfg(not(feature = "view-image"))]
+        tools.withhold("view_image", "this build lacks the cargo feature `view-image`");
     }
 
     fn rank(&self) -> Rank {

@@ -6,6 +6,10 @@
 //! | `new_context`, `get_context_remaining` | [`TOKEN_BUDGET`] |
 //! | `clock.curr_time` | [`CURRENT_TIME_REMINDER`] |
 //! | `clock.sleep` | the same, and [`Builtins::with_sleep`] |
+//! | `view_image` | an environment, a model that takes images, and the default cargo feature `view-image` |
+//! | `request_user_input` | a `dyn UserInput`, the root thread, and Plan mode or [`DEFAULT_MODE_REQUEST_USER_INPUT`] |
+//! | `request_permissions` | [`REQUEST_PERMISSIONS_TOOL`], an environment and a `dyn Approver` |
+//! | `wait_for_environment` | [`DEFERRED_EXECUTOR`], and an environment |
 //! | `read_output` | the separate extension [`KeptOutputs`] |
 //!
 //! An agent that has the clock and nothing else:
@@ -24,12 +28,21 @@
 mod builtins;
 mod clock;
 mod context;
+mod environment;
 mod kept;
+mod permissions;
 mod plan;
 mod read_output;
+mod tailored;
+mod user_input;
+#[cfg(feature = "view-image")]
+mod view_image;
 
 pub use builtins::Builtins;
 pub use clock::CURRENT_TIME_REMINDER;
 pub use context::TOKEN_BUDGET;
+pub use environment::DEFERRED_EXECUTOR;
 pub use kept::KeptOutputs;
+pub use permissions::REQUEST_PERMISSIONS_TOOL;
 pub use plan::UPDATE_PLAN;
+pub use user_input::DEFAULT_MODE_REQUEST_USER_INPUT;

@@ -1,0 +1,64 @@
+//! A typed tool whose parameters depend on the step.
+
+use serde_json::Value;
+use toolyard_extension_api::{
+    Concurrency, FunctionCallError, StepContext, ToolExecutor, ToolExposure, ToolInvocation, ToolOutput,
+    ToolSpec, async_trait,
+};
+
+pub(crate) const NO_ENVIRONMENT: &str = "the thread has no environment";
+
+pub(crate) struct Tailored<T> {
+    tool: T,
+    spec: ToolSpec,
+}
+
+impl<T: ToolExecutor> Tailored<T> {
+    /// Keeps the tool's `environment_id` only where there is a choice, and then lists the ids.
+    pub(crate) fn new(step: &StepContext, tool: T) -> Self {
+        let tailored = Self { spec: tool.spec(), tool };
+        let ids: Vec<_> = step.settings().environments.iter().map(|info| format!("`{}`", info.id)).collect();
+        let description = format!("One of {}. By default the first.", ids.join(", "));
+        let tailored = tailored.edit(|properties| {
+            properties["environment_id"]["description"] = description.as_str().into();
+        });
+        tailored.keep_if(ids.len() > 1, "environment_id")
+    }
+
+    /// Drops an optional parameter that this step has no use for.
+    pub(crate) fn keep_if(self, useful: bool, parameter: &str) -> Self {
+        self.edit(|properties| {
+            if !useful && let Some(properties) = properties.as_object_mut() {
+                properties.remove(parameter);
+            }
+        })
+    }
+
+    fn edit(mut self, edit: impl Fn(&mut Value)) -> Self {
+        for function in self.spec.functions_mut() {
+            let mut schema = Value::clone(&function.parameters);
+            edit(&mut schema["properties"]);
+            function.parameters = schema.into();
+        }
+        self
+    }
+}
+
+#[async_trait]
+impl<T: ToolExecutor> ToolExecutor for Tailored<T> {
+    fn spec(&self) -> ToolSpec {
+        self.spec.clone()
+    }
+
+    async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
+        self.tool.handle(call).await
+    }
+
+    fn exposure(&self) -> ToolExposure {
+        self.tool.exposure()
+    }
+
+    fn concurrency(&self) -> Concurrency {
+        self.tool.concurrency()
+    }
+}

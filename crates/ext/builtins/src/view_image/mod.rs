@@ -1,0 +1,99 @@
+//! `view_image`: a tool that reads through an environment, and whose result is an image.
+
+mod prepare;
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolyard_extension_api::{
+    ContentItem, Contribution, Environment, Environments, FileKind, ImageContent, IntoToolOutput, Schema,
+    StepContext, ToolError, ToolExposure, ToolInvocation, ToolOutput, output_schema_for, preview, tool_fn,
+};
+
+use crate::tailored::{NO_ENVIRONMENT, Tailored};
+
+const DESCRIPTION: &str = "Look at a PNG, JPEG, GIF or WebP file. A large image is scaled down.";
+
+const MAX_FILE_MIB: u64 = 50;
+
+pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
+    // A model that took over the thread from one that could see may still call it, and then learns why it cannot.
+    let exposure = if step.model().accepts_images() { ToolExposure::Direct } else { ToolExposure::Hidden };
+    let tool = tool_fn("view_image", DESCRIPTION, view_image).with_exposure(exposure).parallel();
+    let tool = Tailored::new(step, tool).keep_if(step.model().supports_image_detail_original, "detail");
+    tools.add_if(!step.settings().environments.is_empty(), tool, NO_ENVIRONMENT);
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    /// The image file: absolute, or relative to the working folder.
+    path: String,
+    /// By default `high`. `original` keeps up to four times the pixels, and costs as much more.
+    detail: Option<Detail>,
+    environment_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Detail {
+    High,
+    Original,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Image {
+    /// A `data:` URL.
+    image_url: String,
+    detail: Detail,
+}
+
+/// The model gets the image itself, and a script the fields.
+struct Viewed(Image);
+
+impl IntoToolOutput for Viewed {
+    fn output_schema() -> Option<Schema> {
+        Some(output_schema_for::<Image>())
+    }
+
+    fn into_tool_output(self) -> Result<ToolOutput, ToolError> {
+        let value = serde_json::to_value(&self.0)?;
+        let mut image = ImageContent::new(self.0.image_url);
+        image.detail = value["detail"].as_str().map(Into::into);
+        Ok(ToolOutput::content(vec![ContentItem::InputImage(image)]).with_value(value))
+    }
+}
+
+async fn view_image(args: Arguments, call: ToolInvocation) -> Result<Viewed, ToolError> {
+    if !call.step().model().accepts_images() {
+        return Err(ToolError::respond("view_image is not allowed because you do not support image inputs"));
+    }
+    let environment = Environments::for_call(&call, args.environment_id.as_deref())?;
+    let bytes = read(&*environment, &environment.cwd().join(&args.path)).await?;
+    let detail = args.detail.unwrap_or(Detail::High);
+    let prepared = tokio::task::spawn_blocking(move || prepare::data_url(&bytes, detail)).await;
+    let image_url = prepared.unwrap_or_else(|_| Err("its decoder failed".into())).map_err(|cause| {
+        ToolError::respond(format!("image content omitted because it could not be processed: {cause}"))
+    })?;
+    Ok(Viewed(Image { image_url, detail }))
+}
+
+async fn read(environment: &dyn Environment, path: &Path) -> Result<Vec<u8>, ToolError> {
+    let shown = preview(&path.to_string_lossy());
+    let max_bytes = MAX_FILE_MIB << 20;
+    let problem = match environment.metadata(path).await {
+        Err(error) => format!("unable to locate image at `{shown}`: {error}"),
+        Ok(None) => format!("unable to locate image at `{shown}`: No such file or directory"),
+        Ok(Some(file)) if file.kind != FileKind::File => format!("image path `{shown}` is not a file"),
+        Ok(Some(file)) if file.len > max_bytes => format!(
+            "image `{shown}` has {} bytes, and the limit is {MAX_FILE_MIB} MiB. Make a smaller copy, and view that.",
+            file.len
+        ),
+        Ok(Some(_)) => match environment.read(path, max_bytes).await {
+            Ok(bytes) => return Ok(bytes),
+            Err(error) => format!("unable to read image at `{shown}`: {error}"),
+        },
+    };
+    Err(ToolError::respond(problem))
+}
