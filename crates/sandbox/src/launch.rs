@@ -51,7 +51,12 @@ pub(crate) struct Launcher {
 
 impl Launcher {
     pub(crate) fn new() -> Self {
-        Self { shell: default_shell(), fixed: false, login: false, withheld: PROVIDER_KEYS.map(Into::into).into() }
+        Self {
+            shell: default_shell(),
+            fixed: false,
+            login: false,
+            withheld: PROVIDER_KEYS.map(Into::into).into(),
+        }
     }
 
     /// The command as it will really run, or why it cannot.
@@ -78,7 +83,7 @@ impl Launcher {
         // A shell would take such a script for more options.
         shell.args(command.script.starts_with(['-', '+']).then_some("--")).arg(&command.script);
         shell.current_dir(&command.workdir).env("PWD", &command.workdir);
-        shell.envs(VARIABLES).env("TOOLYARD_THREAD_ID", call.thread().id().to_string());
+        shell.envs(VARIABLES).env("TOOLYARD_THREAD_ID", call.thread().id());
         for name in &self.withheld {
             shell.env_remove(name);
         }
@@ -90,7 +95,11 @@ impl Launcher {
 fn default_shell() -> PathBuf {
     let posix = |path: &PathBuf| ["bash", "zsh", "sh", "dash", "ksh"].iter().any(|name| path.ends_with(name));
     let users = std::env::var_os("SHELL").map(PathBuf::from).filter(|path| path.is_absolute() && posix(path));
-    users.into_iter().chain(["/bin/bash".into()]).find(|path| path.is_file()).unwrap_or_else(|| "/bin/sh".into())
+    users
+        .into_iter()
+        .chain(["/bin/bash".into()])
+        .find(|path| path.is_file())
+        .unwrap_or_else(|| "/bin/sh".into())
 }
 
 pub(crate) fn check_folder(path: &Path) -> io::Result<()> {

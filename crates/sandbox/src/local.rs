@@ -10,10 +10,10 @@ use toolyard_extension_api::{
 };
 
 use crate::confine::{self, Confinement};
+use crate::files;
 use crate::launch::{self, Launcher};
 use crate::policy::{Policy, Profile};
 use crate::process::{LocalProcess, Streams};
-use crate::files;
 
 /// This machine, with one folder as its workspace.
 ///

@@ -5,8 +5,8 @@ use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
-    Scope,
+    ABI, AccessFs, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    RulesetError, Scope,
 };
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
@@ -32,7 +32,11 @@ pub(crate) struct Confinement {
 }
 
 impl Confinement {
-    pub(crate) fn new(profile: &Profile, scratch: &Path, terminal: Option<BorrowedFd<'_>>) -> io::Result<Self> {
+    pub(crate) fn new(
+        profile: &Profile,
+        scratch: &Path,
+        terminal: Option<BorrowedFd<'_>>,
+    ) -> io::Result<Self> {
         Self::build(profile, profile.writable.iter().map(PathBuf::as_path).chain([scratch]), terminal)
             .map_err(|reason| io::Error::other(format!("the command cannot be confined: {reason}")))
     }
@@ -47,8 +51,10 @@ impl Confinement {
             .set_compatibility(CompatLevel::HardRequirement)
             .handle_access(AccessFs::from_write(ABI::V3))
             .map_err(|_| NO_LANDLOCK)?;
-        let ruleset = allow(required, writable, terminal).map_err(|error| format!("Landlock failed: {error}"))?;
-        let filter = syscalls::filter(profile).map_err(|error| format!("seccomp is not available: {error}"))?;
+        let ruleset =
+            allow(required, writable, terminal).map_err(|error| format!("Landlock failed: {error}"))?;
+        let filter =
+            syscalls::filter(profile).map_err(|error| format!("seccomp is not available: {error}"))?;
         Ok(Self { ruleset: ruleset.ok_or(NO_LANDLOCK)?, filter })
     }
 

@@ -49,7 +49,8 @@ const SOCKET_TYPE_MASK: u64 = 0xf;
 pub(super) fn filter(profile: &Profile) -> Result<BpfProgram, BackendError> {
     let metadata = if profile.writable.is_empty() { METADATA } else { &[] };
     // A call with no rules is always denied; otherwise it is denied if any rule matches.
-    let mut denied: BTreeMap<c_long, _> = ALWAYS.iter().chain(metadata).map(|&call| (call, Vec::new())).collect();
+    let mut denied: BTreeMap<c_long, _> =
+        ALWAYS.iter().chain(metadata).map(|&call| (call, Vec::new())).collect();
 
     // Unix sockets are denied even with the network: a daemon behind one acts outside the sandbox.
     let other_family = rule([libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].map(|family| (0, Ne, family)))?;
@@ -64,7 +65,8 @@ pub(super) fn filter(profile: &Profile) -> Result<BpfProgram, BackendError> {
 
     let denied = denied.into_iter().map(|(call, rules)| (i64::from(call), rules)).collect();
     let refuse = SeccompAction::Errno(libc::EPERM as u32);
-    let filter = SeccompFilter::new(denied, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?;
+    let filter =
+        SeccompFilter::new(denied, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?;
     Ok([refuse_x32(), filter.try_into()?].concat())
 }
 

@@ -28,7 +28,11 @@ pub(super) struct Group {
 
 impl Group {
     #[expect(unsafe_code)]
-    pub(super) fn spawn(mut command: Command, tty: bool, confinement: Option<Confinement>) -> io::Result<Self> {
+    pub(super) fn spawn(
+        mut command: Command,
+        tty: bool,
+        confinement: Option<Confinement>,
+    ) -> io::Result<Self> {
         #[cfg(target_os = "linux")]
         let lifeline = Arc::new(Lifeline::new()?);
         #[cfg(target_os = "linux")]
@@ -80,8 +84,9 @@ impl Group {
     /// Waits for the leader's exit code.
     pub(super) async fn exited(&self) -> io::Result<i32> {
         let exit = self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|exit| *exit);
-        exit.and_then(Result::ok)
-            .ok_or_else(|| io::Error::other("the command's exit code was lost: the host reaped it or ignores SIGCHLD"))
+        exit.and_then(Result::ok).ok_or_else(|| {
+            io::Error::other("the command's exit code was lost: the host reaped it or ignores SIGCHLD")
+        })
     }
 }
 
@@ -96,7 +101,8 @@ fn reap(children: &mpsc::Receiver<Child>, report: &watch::Sender<Exit>) {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
     let status = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(Pid::from_child(&child)), options));
     let code = status.and_then(|status| {
-        let code = status.and_then(|status| status.exit_status().or(status.terminating_signal().map(|n| 128 + n)));
+        let code =
+            status.and_then(|status| status.exit_status().or(status.terminating_signal().map(|n| 128 + n)));
         code.ok_or(rustix::io::Errno::CHILD)
     });
     report.send_replace(Some(code));

@@ -23,7 +23,9 @@ impl Lifeline {
     pub(super) fn arm(&self) -> io::Result<()> {
         let group = -rustix::process::getpid().as_raw_pid();
         for end in &self.0 {
-            for (action, value) in [(libc::F_SETOWN, group), (F_SETSIG, libc::SIGKILL), (libc::F_SETFL, libc::O_ASYNC)] {
+            for (action, value) in
+                [(libc::F_SETOWN, group), (F_SETSIG, libc::SIGKILL), (libc::F_SETFL, libc::O_ASYNC)]
+            {
                 // SAFETY: the descriptor is open, and each of these actions takes an integer.
                 if unsafe { libc::fcntl(end.as_raw_fd(), action, value) } == -1 {
                     return Err(io::Error::last_os_error());

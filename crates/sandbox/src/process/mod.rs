@@ -40,7 +40,10 @@ pub(crate) struct LocalProcess {
 enum Phase {
     Running,
     /// The shell has ended. At most `left` more bytes are read, since its children may write for ever.
-    Draining { code: i32, left: usize },
+    Draining {
+        code: i32,
+        left: usize,
+    },
 }
 
 impl LocalProcess {
