@@ -6,11 +6,18 @@ use toolyard_extension_api::{Extension, Extensions};
 use crate::builtins::Builtins;
 #[cfg(feature = "goal")]
 use crate::goal::Goals;
+#[cfg(feature = "patch")]
+use crate::patch::Patch;
+#[cfg(feature = "shell")]
+use crate::shell::Shell;
 
 /// The extensions that `toolyard run` uses, as far as their cargo features are on.
 ///
 /// As it comes, it reads no file and writes none. Each setter replaces one extension with one that the host has
 /// configured. Which of their tools a model sees is then up to the agent's features.
+///
+/// It holds no environment. The shell, patch and image tools appear once the host adds one, such as
+/// `sandbox::LocalEnvironment`.
 #[derive(Clone, Debug)]
 #[must_use]
 #[non_exhaustive]
@@ -19,6 +26,10 @@ pub struct Defaults {
     builtins: Builtins,
     #[cfg(feature = "goal")]
     goals: Goals,
+    #[cfg(feature = "shell")]
+    shell: Shell,
+    #[cfg(feature = "patch")]
+    patch: Patch,
 }
 
 impl Defaults {
@@ -29,10 +40,14 @@ impl Defaults {
             builtins: Builtins::new(),
             #[cfg(feature = "goal")]
             goals: Goals::in_memory(),
+            #[cfg(feature = "shell")]
+            shell: Shell::new(),
+            #[cfg(feature = "patch")]
+            patch: Patch::new(),
         }
     }
 
-    /// Replaces the plan, context and clock tools.
+    /// Replaces the utility tools.
     #[cfg(feature = "builtins")]
     pub fn with_builtins(mut self, builtins: Builtins) -> Self {
         self.builtins = builtins;
@@ -43,6 +58,20 @@ impl Defaults {
     #[cfg(feature = "goal")]
     pub fn with_goals(mut self, goals: Goals) -> Self {
         self.goals = goals;
+        self
+    }
+
+    /// Replaces the shell tools.
+    #[cfg(feature = "shell")]
+    pub fn with_shell(mut self, shell: Shell) -> Self {
+        self.shell = shell;
+        self
+    }
+
+    /// Replaces the patch tool.
+    #[cfg(feature = "patch")]
+    pub fn with_patch(mut self, patch: Patch) -> Self {
+        self.patch = patch;
         self
     }
 }
@@ -60,5 +89,9 @@ impl Extension for Defaults {
         extensions.extension(self.builtins);
         #[cfg(feature = "goal")]
         extensions.extension(self.goals);
+        #[cfg(feature = "shell")]
+        extensions.extension(self.shell);
+        #[cfg(feature = "patch")]
+        extensions.extension(self.patch);
     }
 }

@@ -34,7 +34,10 @@
 //! | [`core`] | The planner, router and call runtime, for a host that keeps its own loop | always there |
 //! | [`lowering`] | Namespaces, freeform tools and search as plain functions, for a host's own client | always there |
 //! | `providers` | Clients of model APIs | `providers` |
-//! | `builtins` | The plan, context and clock tools | `builtins` |
+//! | `builtins` | The plan, context, clock, image, question and permission tools | `builtins` |
+//! | `sandbox` | This machine as an environment, with confinement and approvals | `sandbox` |
+//! | `shell` | Commands in an environment | `shell` |
+//! | `patch` | `apply_patch`, and the diff of a turn | `patch` |
 //! | `goal` | A goal for each thread, in SQLite | `goal` |
 //!
 //! All these features are on by default. [`Defaults`] installs the extensions among them.
@@ -54,6 +57,15 @@ pub use toolyard_extension_api::*;
 pub use toolyard_goal as goal;
 #[doc(inline)]
 pub use toolyard_lowering as lowering;
+#[cfg(feature = "patch")]
+#[doc(inline)]
+pub use toolyard_patch as patch;
 #[cfg(feature = "providers")]
 #[doc(inline)]
 pub use toolyard_providers as providers;
+#[cfg(feature = "sandbox")]
+#[doc(inline)]
+pub use toolyard_sandbox as sandbox;
+#[cfg(feature = "shell")]
+#[doc(inline)]
+pub use toolyard_shell as shell;

@@ -3,5 +3,7 @@
 
 mod closed_loop;
 mod defaults;
+#[cfg(target_os = "linux")]
+mod machine;
 mod recovery;
 mod support;
