@@ -6,7 +6,7 @@ use std::process::{Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use toml::{Table, toml};
+use toml::toml;
 
 /// It names the clock, because a tiny model that is only asked for the time makes one up.
 const QUESTION: &str = "Use the clock tool to get the current time.";
@@ -41,7 +41,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 
 fn configure(home: &Path, options: &Options) -> Result<()> {
     let (model, base_url) = (options.model.as_str(), options.base_url.as_str());
-    let mut config = toml! {
+    let config = toml! {
         model = model
         model_provider = "live"
         temperature = 0.0
@@ -53,15 +53,12 @@ fn configure(home: &Path, options: &Options) -> Result<()> {
         [features]
         current_time_reminder = true
 
+        [tools]
+        enabled_tools = [CLOCK]
+
         [limits]
         max_steps = 4
     };
-    fs::write(home.join("config.toml"), config.to_string())?;
-
-    // By the plan and not by a list, so that a new default tool cannot slip in.
-    let others = offered(home)?.into_iter().filter(|name| name != CLOCK);
-    let off: Table = others.map(|name| (name, toml! { enabled = false }.into())).collect();
-    config.insert("tools".into(), off.into());
     fs::write(home.join("config.toml"), config.to_string())?;
 
     let left = offered(home)?;

@@ -9,7 +9,7 @@ pub(crate) enum Failure {
     Usage(String),
     /// A turn or a call failed.
     Failed(String),
-    /// The user pressed Ctrl-C.
+    /// Ctrl-C, SIGTERM or SIGHUP.
     Interrupted,
 }
 

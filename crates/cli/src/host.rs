@@ -4,12 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use toolyard::{
-    Agent, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt, ProviderInfo, async_trait,
+    Agent, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt, ProviderInfo, Thread,
+    async_trait,
 };
 use toolyard_testkit::{Script, ScriptedModel};
 
 use crate::args::Options;
 use crate::config::provider::Choice;
+use crate::config::workspace::Workspace;
 use crate::failure::Failure;
 use crate::{config, extensions, terminal};
 
@@ -21,11 +23,46 @@ pub(crate) enum Model {
     Absent,
 }
 
+const COMMAND_TOOLS: [&str; 2] = ["exec_command", "shell_command"];
+const FILE_TOOLS: [&str; 2] = ["apply_patch", "view_image"];
+
+pub(crate) struct Host {
+    pub(crate) agent: Agent,
+    instructions: Option<String>,
+    workspace: Workspace,
+}
+
+impl Host {
+    /// A thread for a turn. If a tool acts on the environment, the instructions end with a note about that.
+    pub(crate) async fn thread(&self) -> Thread {
+        let router = self.agent.thread().plan().await;
+        let planned = |name: &&str| router.plan().get(*name).is_some();
+        if let Some(name) = COMMAND_TOOLS.into_iter().find(planned) {
+            self.warn_if_unconfined(name);
+        }
+        let note =
+            COMMAND_TOOLS.iter().chain(&FILE_TOOLS).any(planned).then_some(self.workspace.note.as_str());
+        let parts: Vec<_> = self.instructions.as_deref().into_iter().chain(note).collect();
+        if parts.is_empty() {
+            return self.agent.thread();
+        }
+        self.agent.thread_options().instructions(parts.join("\n\n")).start()
+    }
+
+    /// Warns if this tool runs commands, and the sandbox cannot be enforced.
+    pub(crate) fn warn_if_unconfined(&self, tool: &str) {
+        if let Some(warning) = self.workspace.warning.as_ref().filter(|_| COMMAND_TOOLS.contains(&tool)) {
+            terminal::warning(warning);
+        }
+    }
+}
+
 /// Reads the configuration, warns of unknown keys, and moves to the folder of `-C`.
-pub(crate) fn agent(options: &Options, home: &Path, model: Model) -> Result<Agent, Failure> {
+pub(crate) fn load(options: &Options, home: &Path, model: Model) -> Result<Host, Failure> {
     let mut keys = config::load(options, home)?;
     let info = config::model::take(&mut keys)?;
-    let provider = Choice::take(&mut keys)?;
+    let mut provider = Choice::take(&mut keys)?;
+    let secrets = std::mem::take(&mut provider.key_variables);
 
     let absent: Arc<dyn ModelClient> = Arc::new(Absent { model: info.clone(), provider: provider.info() });
     let client: Result<Arc<dyn ModelClient>, Failure> = match model {
@@ -37,9 +74,7 @@ pub(crate) fn agent(options: &Options, home: &Path, model: Model) -> Result<Agen
     };
 
     let mut agent = Agent::builder(Arc::clone(client.as_ref().unwrap_or(&absent)));
-    if let Some(instructions) = keys.take::<String>("instructions")? {
-        agent = agent.instructions(instructions);
-    }
+    let instructions = keys.take("instructions")?;
     if let Some(mode) = keys.take("collaboration_mode")? {
         agent = agent.collaboration_mode(mode);
     }
@@ -50,13 +85,16 @@ pub(crate) fn agent(options: &Options, home: &Path, model: Model) -> Result<Agen
             Failure::Usage(format!("cannot work in {}: {error}; -C takes a folder", directory.display()))
         })?;
     }
+    let (environment, workspace) = config::workspace::take(&mut keys, secrets)?;
+    agent = terminal::ask::lend(agent.extension(environment));
     agent = extensions::install(&mut keys, home, agent)?;
     agent = config::tools::apply(&mut keys, agent)?;
 
     // The warnings come first: a misspelt key is the likeliest reason why there is no client.
     keys.unknown().iter().for_each(|warning| terminal::warning(warning));
     client?;
-    agent.build().map_err(|error| Failure::Usage(error.to_string()))
+    let agent = agent.build().map_err(|error| Failure::Usage(error.to_string()))?;
+    Ok(Host { agent, instructions, workspace })
 }
 
 struct Absent {

@@ -1,29 +1,80 @@
-//! Ctrl-C: the first cancels the work, and the second ends the process.
+//! Ctrl-C, SIGTERM and SIGHUP: the first cancels the work, and the second ends the process.
+
+use std::io;
 
 use toolyard::CancellationToken;
 
 use crate::failure::Failure;
 
-/// Takes over Ctrl-C, and gives the token that the first one cancels.
+/// Takes over these signals, and gives the token that the first one cancels.
 pub(crate) fn watch() -> Result<CancellationToken, Failure> {
-    // Unlike `tokio::signal::ctrl_c`, these listen from now on, and miss nothing between two waits.
-    #[cfg(unix)]
-    let signals = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt());
-    #[cfg(windows)]
-    let signals = tokio::signal::windows::ctrl_c();
     let mut signals =
-        signals.map_err(|error| Failure::Failed(format!("cannot listen for Ctrl-C: {error}")))?;
+        Signals::listen().map_err(|error| Failure::Failed(format!("cannot listen for Ctrl-C: {error}")))?;
 
     let interrupted = CancellationToken::new();
     let token = interrupted.clone();
     // A task of its own, which prints nothing, so that it works while the main thread is blocked on a full pipe.
     tokio::spawn(async move {
-        if signals.recv().await.is_some() {
+        if signals.next().await.is_some() {
             token.cancel();
         }
-        if signals.recv().await.is_some() {
+        if signals.insisted().await.is_some() {
             std::process::exit(Failure::Interrupted.status().into());
         }
     });
     Ok(interrupted)
+}
+
+// Unlike `tokio::signal::ctrl_c`, these listen from the start, and miss nothing between two waits.
+#[cfg(unix)]
+struct Signals {
+    interrupt: tokio::signal::unix::Signal,
+    terminate: tokio::signal::unix::Signal,
+    hangup: tokio::signal::unix::Signal,
+}
+
+#[cfg(unix)]
+impl Signals {
+    fn listen() -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hangup: signal(SignalKind::hangup())?,
+        })
+    }
+
+    async fn next(&mut self) -> Option<()> {
+        tokio::select! {
+            signal = self.interrupt.recv() => signal,
+            signal = self.terminate.recv() => signal,
+            signal = self.hangup.recv() => signal,
+        }
+    }
+
+    /// A closing terminal sends SIGHUP twice, which must not cut the clean-up short.
+    async fn insisted(&mut self) -> Option<()> {
+        tokio::select! {
+            signal = self.interrupt.recv() => signal,
+            signal = self.terminate.recv() => signal,
+        }
+    }
+}
+
+#[cfg(windows)]
+struct Signals(tokio::signal::windows::CtrlC);
+
+#[cfg(windows)]
+impl Signals {
+    fn listen() -> io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
+
+    async fn next(&mut self) -> Option<()> {
+        self.0.recv().await
+    }
+
+    async fn insisted(&mut self) -> Option<()> {
+        self.next().await
+    }
 }

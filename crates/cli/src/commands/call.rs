@@ -18,10 +18,12 @@ pub(crate) struct Call {
 
 impl Call {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
-        let agent = host::agent(options, &config::home()?, Model::Absent)?;
+        let host = host::load(options, &config::home()?, Model::Absent)?;
         let input = text_or_stdin(self.arguments.unwrap_or_default())?;
+        host.warn_if_unconfined(&self.name);
         let name = ToolName::from(self.name);
-        let thread = agent
+        let thread = host
+            .agent
             .thread_options()
             .on_event(|event| {
                 if let EventKind::Diagnostic(diagnostic) = &event.kind {

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use toolyard::sandbox::LocalEnvironment;
 use toolyard_testkit::Script;
 
 use super::run::{self, Format};
@@ -12,7 +13,11 @@ use crate::terminal;
 
 const CONFIG: &str = include_str!("../../demo/config.toml");
 const SCRIPT: &str = include_str!("../../demo/script.json");
-const PROMPT: &str = "Find out what time it is and how much context you have left.";
+const PROMPT: &str = "A test fails. Find out why, and fix it.";
+const PROJECT: [(&str, &str); 2] = [
+    ("total.sh", include_str!("../../demo/project/total.sh")),
+    ("test.sh", include_str!("../../demo/project/test.sh")),
+];
 
 /// The temporary folder is the home too, so the user's configuration and state are left alone.
 pub(super) async fn execute(options: &Options) -> Result<(), Failure> {
@@ -20,15 +25,25 @@ pub(super) async fn execute(options: &Options) -> Result<(), Failure> {
     let (home, work) = (folder.path().join("home"), folder.path().join("work"));
     [&home, &work].into_iter().try_for_each(std::fs::create_dir).map_err(unprepared)?;
     std::fs::write(home.join("config.toml"), CONFIG).map_err(unprepared)?;
+    PROJECT.iter().try_for_each(|(name, text)| std::fs::write(work.join(name), text)).map_err(unprepared)?;
 
     let script = Script::parse(SCRIPT).map_err(unprepared)?;
-    let options = Options { directory: Some(work), ..options.clone() };
-    let agent = host::agent(&options, &home, Model::Scripted(script))?;
+    let confinement =
+        LocalEnvironment::new(&work).map_err(unprepared)?.confinement().map_err(|why| why.to_string());
+    let mut options = Options { directory: Some(work), ..options.clone() };
+    if let Err(reason) = confinement {
+        // The commands are the bundled ones, so there is nothing to approve.
+        terminal::warning(&format!(
+            "commands cannot be confined on this machine ({reason}), so the demo runs its own without a sandbox"
+        ));
+        options.overrides.insert(0, "sandbox_mode=danger-full-access".into());
+    }
+    let host = host::load(&options, &home, Model::Scripted(script))?;
 
     terminal::note("The model in this demo is scripted. The pipeline, the tools and their results are real.");
     terminal::note(&format!("Prompt: {PROMPT}"));
     terminal::note("");
-    run::turn(&agent.thread(), PROMPT.into(), Format::Text).await?;
+    run::turn(&host.thread().await, PROMPT.into(), Format::Text).await?;
     terminal::note("");
     terminal::note("Next, try `toolyard tools`, or `toolyard run --model NAME PROMPT` with a real model.");
     Ok(())

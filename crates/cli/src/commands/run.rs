@@ -38,14 +38,14 @@ impl Run {
             }
             None => Model::Configured,
         };
-        let agent = host::agent(options, &config::home()?, model)?;
+        let host = host::load(options, &config::home()?, model)?;
         let prompt = text_or_stdin(self.prompt)?;
         if prompt.trim().is_empty() {
             return Err(Failure::Usage(
                 "the prompt is empty; give one, as in `toolyard run \"Hello\"`".into(),
             ));
         }
-        turn(&agent.thread(), prompt, if self.json { Format::Json } else { Format::Text }).await
+        turn(&host.thread().await, prompt, if self.json { Format::Json } else { Format::Text }).await
     }
 }
 
@@ -62,6 +62,7 @@ pub(super) async fn turn(thread: &Thread, prompt: String, format: Format) -> Res
     let mut transcript = Transcript::default();
     let mut printed = Ok(());
     while let Some(event) = turn.next_event().await {
+        let _floor = terminal::ask::floor().await;
         let shown = match format {
             Format::Text => transcript.show(&event),
             Format::Json => terminal::print_json(&event),

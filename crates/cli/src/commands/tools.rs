@@ -48,7 +48,7 @@ struct Omitted<'a> {
 
 impl Tools {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
-        let agent = host::agent(options, &config::home()?, Model::Absent)?;
+        let agent = host::load(options, &config::home()?, Model::Absent)?.agent;
         let router = agent.thread().plan().await;
         let error = router.error();
         for diagnostic in router.diagnostics().filter(|diagnostic| Some(*diagnostic) != error) {

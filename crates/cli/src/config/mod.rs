@@ -6,6 +6,7 @@ pub(crate) mod limits;
 pub(crate) mod model;
 pub(crate) mod provider;
 pub(crate) mod tools;
+pub(crate) mod workspace;
 
 use std::path::PathBuf;
 

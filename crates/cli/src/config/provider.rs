@@ -44,6 +44,8 @@ struct ProviderKeys {
 /// The chosen provider, before any key has been read.
 pub(crate) struct Choice {
     provider: Provider,
+    /// The variables that hold the keys of all providers, chosen or not.
+    pub(crate) key_variables: Vec<String>,
     key_instructions: Option<String>,
     temperature: Option<f64>,
     reasoning_effort: Option<String>,
@@ -62,6 +64,11 @@ impl Choice {
                 format!("there is no provider `{id}`; add [model_providers.{id}], or choose from: {known}");
             return Err(keys.invalid(&["model_provider"], &problem));
         }
+
+        let configured =
+            tables.values().flat_map(|table| table.env_key.iter().chain(table.env_http_headers.values()));
+        let key_variables =
+            built_in.values().flat_map(Provider::key_variables).chain(configured.cloned()).collect();
 
         let mut table = tables.remove(&id).unwrap_or_default();
         let mut provider = match (built_in.remove(&id), table.base_url.take()) {
@@ -86,6 +93,7 @@ impl Choice {
         Ok(Self {
             key_instructions: table.env_key_instructions.take(),
             provider: table.apply(provider),
+            key_variables,
             temperature,
             reasoning_effort: keys.take("model_reasoning_effort")?,
             max_output_tokens: keys.take("max_output_tokens")?,

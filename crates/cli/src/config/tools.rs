@@ -1,4 +1,4 @@
-//! `[tools.NAME]`: settings for one tool, whichever extension brings it.
+//! `[tools]`: the list of allowed tools, and settings for one tool, whichever extension brings it.
 
 use std::num::NonZeroU64;
 
@@ -18,23 +18,36 @@ struct ToolKeys {
 
 /// Runs after the extensions have taken their own tables out of `[tools]`.
 pub(crate) fn apply(keys: &mut Keys, agent: AgentBuilder) -> Result<AgentBuilder, Failure> {
+    let only = keys.take::<Vec<String>>("tools.enabled_tools")?;
+    let only = only.map(|names| names.into_iter().map(ToolName::from).collect());
     let mut tools = Vec::new();
     for name in keys.tables_in("tools") {
         let tool = keys.take_at::<ToolKeys>(&["tools", &name])?;
         tools.extend(tool.map(|tool| (ToolName::from(name), tool)));
     }
-    Ok(agent.policy(ToolTables(tools)))
+    Ok(agent.policy(ToolTables { tools, only }))
 }
 
 /// Tools that join the plan after the others have been reshaped.
 const SURFACE_TOOLS: [&str; 3] = ["tool_search", "exec", "wait"];
 
-struct ToolTables(Vec<(ToolName, ToolKeys)>);
+struct ToolTables {
+    tools: Vec<(ToolName, ToolKeys)>,
+    only: Option<Vec<ToolName>>,
+}
 
 impl ExposurePolicy for ToolTables {
     fn apply(&self, step: &StepContext, catalog: &mut Catalog) {
-        for (name, _) in &self.0 {
-            if !catalog.contains(name) && !SURFACE_TOOLS.contains(&name.to_string().as_str()) {
+        let absent = |catalog: &Catalog, name: &ToolName| {
+            !catalog.contains(name) && !SURFACE_TOOLS.contains(&name.to_string().as_str())
+        };
+        for name in self.only.iter().flatten() {
+            if absent(catalog, name) {
+                catalog.warn(format!("`tools.enabled_tools` lists {name}, but the plan has no such tool"));
+            }
+        }
+        for (name, _) in &self.tools {
+            if absent(catalog, name) {
                 catalog.warn(format!("[tools.\"{name}\"] has no effect, as the plan has no such tool"));
             }
         }
@@ -42,7 +55,10 @@ impl ExposurePolicy for ToolTables {
     }
 
     fn apply_to_surface(&self, _step: &StepContext, catalog: &mut Catalog) {
-        self.0.iter().for_each(|(name, tool)| tool.apply(name, catalog));
+        self.tools.iter().for_each(|(name, tool)| tool.apply(name, catalog));
+        if let Some(only) = &self.only {
+            catalog.remove("`tools.enabled_tools` does not list it", |tool| !only.contains(tool.name()));
+        }
     }
 
     fn revision(&self, _step: &StepContext) -> Option<Revision> {

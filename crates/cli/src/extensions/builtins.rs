@@ -1,12 +1,23 @@
 use toolyard::Feature;
-use toolyard::builtins::{Builtins, CURRENT_TIME_REMINDER, KeptOutputs, TOKEN_BUDGET, UPDATE_PLAN};
+use toolyard::builtins::{
+    Builtins, CURRENT_TIME_REMINDER, DEFAULT_MODE_REQUEST_USER_INPUT, DEFERRED_EXECUTOR, KeptOutputs,
+    REQUEST_PERMISSIONS_TOOL, TOKEN_BUDGET, UPDATE_PLAN,
+};
 
 use super::{Context, Parts};
 use crate::failure::Failure;
 
 const KEPT_OUTPUTS: Feature = Feature::off("kept_outputs");
 
-pub(super) const FEATURES: &[Feature] = &[UPDATE_PLAN, TOKEN_BUDGET, CURRENT_TIME_REMINDER, KEPT_OUTPUTS];
+pub(super) const FEATURES: &[Feature] = &[
+    UPDATE_PLAN,
+    TOKEN_BUDGET,
+    CURRENT_TIME_REMINDER,
+    KEPT_OUTPUTS,
+    DEFAULT_MODE_REQUEST_USER_INPUT,
+    DEFERRED_EXECUTOR,
+    REQUEST_PERMISSIONS_TOOL,
+];
 
 pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<Parts, Failure> {
     let sleep = context.keys.take("features.current_time_reminder.sleep_tool")?.unwrap_or(false);

@@ -2,6 +2,7 @@
 
 mod builtins;
 mod goal;
+mod shell;
 
 use std::path::Path;
 
@@ -13,7 +14,11 @@ use crate::failure::Failure;
 /// An extension's switches, and the function that takes the rest of its keys.
 type Entry = (&'static [Feature], fn(&mut Context<'_>, Parts) -> Result<Parts, Failure>);
 
-const ALL: &[Entry] = &[(builtins::FEATURES, builtins::configure), (goal::FEATURES, goal::configure)];
+const ALL: &[Entry] = &[
+    (builtins::FEATURES, builtins::configure),
+    (goal::FEATURES, goal::configure),
+    (shell::FEATURES, shell::configure),
+];
 
 /// What an extension is configured from.
 struct Context<'a> {

@@ -2,8 +2,10 @@
 //!
 //! Standard output carries the result alone. Progress, warnings and errors go to standard error.
 
+pub(crate) mod ask;
 mod table;
 mod transcript;
+mod work;
 
 use std::io::{self, IsTerminal, Write};
 

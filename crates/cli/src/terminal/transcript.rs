@@ -1,12 +1,14 @@
 //! A turn's events, as a person reads them.
 
+use std::collections::HashMap;
 use std::io;
+use std::sync::Arc;
 
 use toolyard::{
     CallFinished, CallOutcome, CallSource, Event, EventKind, PlanStepStatus, PlanUpdate, StopReason,
 };
 
-use super::{Colour, note, print, status, warning};
+use super::{Colour, note, print, status, warning, work};
 
 /// How much of a call's input or output its line shows, in characters.
 const EXCERPT: usize = 160;
@@ -16,6 +18,9 @@ const EXCERPT: usize = 160;
 pub(crate) struct Transcript {
     /// The part of the current message that has been printed.
     streamed: String,
+    /// The commands and patches that are running, by call id. Parallel ones end in any order.
+    labels: HashMap<Option<Arc<str>>, String>,
+    diff: String,
 }
 
 impl Transcript {
@@ -34,9 +39,12 @@ impl Transcript {
             }
             EventKind::CallStarted(call) => {
                 let head = format!("{}> {} ", indent(&call.source), call.tool);
-                status(Colour::Cyan, &head, &excerpt(&call.input));
+                let label = work::label(call);
+                status(Colour::Cyan, &head, &excerpt(label.as_ref().unwrap_or(&call.input)));
+                self.labels.extend(label.map(|label| (event.call_id.clone(), label)));
             }
-            EventKind::CallFinished(call) => finished(call),
+            EventKind::CallFinished(call) => finished(call, self.labels.remove(&event.call_id)),
+            EventKind::TurnDiff(turn) => self.diff.clone_from(&turn.diff),
             EventKind::PlanUpdated(update) => plan(update),
             EventKind::Retrying(retry) => {
                 self.end_message()?;
@@ -47,6 +55,9 @@ impl Transcript {
             EventKind::Diagnostic(diagnostic) => warning(&diagnostic.message),
             EventKind::TurnFinished(turn) => {
                 self.end_message()?;
+                if !self.diff.is_empty() {
+                    work::show_diff(&self.diff);
+                }
                 match turn.stop {
                     None | Some(StopReason::Finished) => {}
                     Some(StopReason::TokenLimit) => {
@@ -69,14 +80,21 @@ impl Transcript {
     }
 }
 
-fn finished(call: &CallFinished) {
+fn finished(call: &CallFinished, label: Option<String>) {
     let colour = match call.outcome {
         CallOutcome::Completed => Colour::Green,
         CallOutcome::Failed => Colour::Red,
         _ => Colour::Yellow,
     };
     let (indent, time) = (indent(&call.source), duration(call.duration_ms));
-    status(colour, &format!("{indent}< {} {} in {time}: ", call.tool, call.outcome), &excerpt(&call.output));
+    let head = format!("{indent}< {} {} in {time}", call.tool, call.outcome);
+    let Some(label) = label else { return status(colour, &format!("{head}: "), &excerpt(&call.output)) };
+    let (state, body) = work::split_result(&call.output);
+    match state {
+        Some(state) => status(Colour::Yellow, &format!("{head}, {state}: "), &excerpt(&label)),
+        None => status(colour, &format!("{head}: "), &excerpt(&label)),
+    }
+    work::show_output(body, excerpt);
 }
 
 fn plan(update: &PlanUpdate) {

@@ -26,7 +26,8 @@ fn a_feature_is_a_switch_or_a_table_and_the_two_forms_combine() {
 fn overrides_count_on_both_sides_of_the_command_and_the_last_wins() {
     let before = ["-c", CLOCK, "-c", "features.goals=true"];
     let after = ["tools", "--json", "-c", "features.goals=false", "-c", "features.update_plan=false"];
-    assert_eq!(Yard::new().run(&[&before[..], &after].concat()).ok().planned(), ["curr_time"]);
+    let yard = Yard::with_config("tools.enabled_tools = ['update_plan', 'get_goal', 'clock.curr_time']");
+    assert_eq!(yard.run(&[&before[..], &after].concat()).ok().planned(), ["curr_time"]);
 }
 
 #[test]
@@ -55,7 +56,7 @@ fn a_bom_and_crlf_make_no_difference() {
     let clean = format!("instructions = '''\nOne.\nTwo.'''\n{rest}");
     yard.write("windows.toml", format!("\u{feff}{}", clean.replace('\n', "\r\n")));
     assert_eq!(yard.run(&["run", "Hi", "--config", "windows.toml"]).ok().stderr, "");
-    assert_eq!(server.request(0).body()["instructions"], "One.\nTwo.");
+    assert!(server.request(0).body()["instructions"].as_str().unwrap().starts_with("One.\nTwo.\n\n"));
 }
 
 #[test]

@@ -6,14 +6,16 @@ use crate::support::{Ran, Yard};
 fn the_demo_runs_real_tools_and_says_that_the_model_is_scripted() {
     let ran = Yard::new().run(&["demo"]).ok().says(&[
         "model in this demo is scripted",
-        "< create_goal completed in ",
-        "tokens left in this context window",
-        "< clock.current_time failed in ",
-        "< clock.curr_time completed in ",
-        "< update_goal completed in ",
+        "> exec_command $ cat total.sh\n",
+        "exit code 1: $ sh test.sh\n",
+        "FAIL  cake 5 241: expected 12.05, got 12.5\n",
+        "> apply_patch update total.sh\n",
+        "ok    cake 5 241\n",
+        "\n+printf '%d.%02d",
     ]);
-    assert_eq!(ran.stderr.matches(" failed in ").count(), 1, "{ran:#?}");
-    assert!(!ran.stderr.contains("warning"), "{ran:#?}");
+    assert_eq!(ran.stderr.matches("exit code").count(), 1, "{ran:#?}");
+    let confined = toolyard::sandbox::LocalEnvironment::new(".").unwrap().confinement().is_ok();
+    assert_eq!(ran.stderr.matches("warning").count(), usize::from(!confined), "{ran:#?}");
     assert!(ran.stdout.lines().last().unwrap().starts_with("Done."));
 }
 

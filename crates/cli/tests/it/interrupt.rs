@@ -8,8 +8,12 @@ use crate::support::{Ran, Yard};
 
 const SLEEP: &str = "features.current_time_reminder={enabled=true, sleep_tool=true}";
 
+fn signal(name: &str, child: &Child) {
+    Command::new("sh").args(["-c", "kill -s \"$0\" \"$1\"", name, &child.id().to_string()]).status().unwrap();
+}
+
 fn interrupt(child: &Child) {
-    Command::new("sh").args(["-c", "kill -INT \"$0\"", &child.id().to_string()]).status().unwrap();
+    signal("INT", child);
 }
 
 #[test]
@@ -29,13 +33,15 @@ fn ctrl_c_aborts_the_running_call_and_finishes_the_turn() {
 }
 
 #[tokio::test]
-async fn ctrl_c_ends_a_wait_for_the_model() {
-    let (yard, server) = Yard::serving([Reply::hang()]);
-    let child = yard.command(&["run", "Go"]).spawn().unwrap();
-    server.wait_for_request(0).await;
-    interrupt(&child);
-    let ran = Ran::from(child.wait_with_output().unwrap());
-    assert_eq!((ran.status, &*ran.stderr), (Some(130), "Cancelled.\n"));
+async fn each_signal_ends_a_wait_for_the_model() {
+    for name in ["INT", "TERM", "HUP"] {
+        let (yard, server) = Yard::serving([Reply::hang()]);
+        let child = yard.command(&["run", "Go"]).spawn().unwrap();
+        server.wait_for_request(0).await;
+        signal(name, &child);
+        let ran = Ran::from(child.wait_with_output().unwrap());
+        assert_eq!((ran.status, &*ran.stderr), (Some(130), "Cancelled.\n"));
+    }
 }
 
 #[test]

@@ -6,7 +6,11 @@ mod config;
 mod demo;
 #[cfg(unix)]
 mod interrupt;
+#[cfg(target_os = "linux")]
+mod prompt;
 mod provider;
 mod run;
 mod support;
 mod tools;
+#[cfg(target_os = "linux")]
+mod workspace;

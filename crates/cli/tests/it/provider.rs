@@ -12,6 +12,7 @@ fn the_configuration_reaches_the_request() {
     for assignment in [
         KEY,
         "instructions=Be brief.",
+        "tools.enabled_tools=[]",
         "temperature=0",
         "model_reasoning_effort=low",
         "max_output_tokens=64",

@@ -43,6 +43,10 @@ impl Yard {
         self.home.path()
     }
 
+    pub(crate) fn work(&self) -> &Path {
+        self.work.path()
+    }
+
     /// Writes a file in the working directory.
     pub(crate) fn write(&self, name: &str, text: impl AsRef<[u8]>) -> PathBuf {
         let path = self.work.path().join(name);

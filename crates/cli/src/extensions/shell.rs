@@ -1,0 +1,18 @@
+use std::num::NonZeroUsize;
+
+use toolyard::Feature;
+use toolyard::shell::{EXEC_PERMISSION_APPROVALS, SHELL_TOOL, Shell, UNIFIED_EXEC};
+
+use super::{Context, Parts};
+use crate::failure::Failure;
+
+pub(super) const FEATURES: &[Feature] = &[SHELL_TOOL, UNIFIED_EXEC, EXEC_PERMISSION_APPROVALS];
+
+pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<Parts, Failure> {
+    let mut shell = Shell::new();
+    if let Some(count) = context.keys.take::<NonZeroUsize>("limits.max_processes")? {
+        shell = shell.max_processes(count.get());
+    }
+    parts.defaults = parts.defaults.with_shell(shell);
+    Ok(parts)
+}

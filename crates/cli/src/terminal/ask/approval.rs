@@ -1,0 +1,121 @@
+use toolyard::{
+    Access, Action, ApprovalRequest, Approver, Decision, FileChange, Permissions, ShellCommand,
+    ToolInvocation, async_trait,
+};
+
+use super::{Console, Page};
+
+/// Refuses everything, and tells the model why.
+pub(super) struct Unattended;
+
+#[async_trait]
+impl Approver for Unattended {
+    async fn approve(&self, _call: &ToolInvocation, _request: &ApprovalRequest<'_>) -> Decision {
+        Decision::Deny("there is no terminal at which to ask the user for approval".into())
+    }
+}
+
+#[async_trait]
+impl Approver for Console {
+    async fn approve(&self, call: &ToolInvocation, request: &ApprovalRequest<'_>) -> Decision {
+        let mut page = self.page();
+        if !describe(&mut page, call, request) {
+            return Decision::Deny("this kind of request cannot be shown to the user".into());
+        }
+        let question = match request.standing {
+            Some(_) => "Allow? [y]es, [a]lways, [N]o: ",
+            None => "Allow? [y]es, [N]o: ",
+        };
+        let mut text = page.finish(question);
+        let mut dialogue = self.dialogue().await;
+        loop {
+            match dialogue.ask(&text).await.map(|answer| answer.to_lowercase()).as_deref() {
+                Ok("y" | "yes") => return Decision::Allow,
+                Ok("a" | "always") if request.standing.is_some() => return Decision::AllowForThread,
+                Ok("" | "n" | "no") => return Decision::Deny(String::new()),
+                Ok(_) => text = question.into(),
+                Err(error) => return Decision::Deny(format!("no answer came from the terminal: {error}")),
+            }
+        }
+    }
+}
+
+/// The action comes last, next to the question. False if it is of a kind that cannot be shown in full.
+fn describe(page: &mut Page, call: &ToolInvocation, request: &ApprovalRequest<'_>) -> bool {
+    page.say("Approval needed, because:");
+    page.item(&request.reason);
+    if let Some(standing) = &request.standing {
+        page.say("`always` allows, for the rest of this run:");
+        page.item(standing);
+    }
+    match request.action {
+        Action::Command(command) => return describe_command(page, command),
+        Action::FileChanges(changes) => {
+            page.say("Change these files:");
+            for change in changes {
+                page.item(&match change {
+                    FileChange::Create { path, .. } => format!("create {}", path.display()),
+                    FileChange::Update { path, .. } => format!("update {}", path.display()),
+                    FileChange::Delete { path } => format!("delete {}", path.display()),
+                    FileChange::Move { path, to, .. } => {
+                        format!("move {} to {}", path.display(), to.display())
+                    }
+                    _ => return false,
+                });
+            }
+        }
+        Action::Permissions { permissions, justification } => {
+            describe_justification(page, justification);
+            page.say("Let later commands and patches:");
+            describe_permissions(page, permissions);
+        }
+        Action::ToolCall => {
+            page.say("Call this tool:");
+            page.item(&call.tool().to_string());
+            page.quote(call.payload().text());
+        }
+        _ => return false,
+    }
+    true
+}
+
+fn describe_command(page: &mut Page, command: &ShellCommand) -> bool {
+    describe_justification(page, command.justification.as_deref());
+    page.say("In the folder:");
+    page.item(&command.workdir.display().to_string());
+    if let Some(shell) = &command.shell {
+        page.say("With this program as the shell:");
+        page.item(shell);
+    }
+    if command.tty {
+        page.say("With a terminal, at which the model can type more without asking.");
+    }
+    match &command.access {
+        Access::Default => page.say("Run:"),
+        Access::Escalated => page.say("Run, outside the sandbox:"),
+        Access::Additional(permissions) => {
+            page.say("With permission to:");
+            describe_permissions(page, permissions);
+            page.say("Run:");
+        }
+        _ => return false,
+    }
+    page.quote(&command.script);
+    true
+}
+
+fn describe_justification(page: &mut Page, justification: Option<&str>) {
+    if let Some(justification) = justification {
+        page.say("The model says:");
+        page.item(justification);
+    }
+}
+
+fn describe_permissions(page: &mut Page, permissions: &Permissions) {
+    if permissions.network {
+        page.item("use the network");
+    }
+    for (verb, paths) in [("read", &permissions.read), ("write", &permissions.write)] {
+        paths.iter().for_each(|path| page.item(&format!("{verb} {}", path.display())));
+    }
+}

@@ -1,0 +1,55 @@
+//! Lays a question out so that a model's text can neither hide a part of itself nor pass for ours.
+
+const GUTTER: &str = "  | ";
+const CONTINUED: &str = "  + ";
+
+pub(super) struct Page {
+    text: String,
+    columns: usize,
+    rows: usize,
+}
+
+impl Page {
+    pub(super) fn new(columns: usize, rows: usize) -> Self {
+        Self { text: "\n".into(), columns, rows }
+    }
+
+    /// Adds a line of our own. Nothing else starts at the margin.
+    pub(super) fn say(&mut self, line: &str) {
+        self.text.extend([line, "\n"]);
+    }
+
+    /// Adds anyone's text in full, line by line.
+    pub(super) fn quote(&mut self, text: &str) {
+        text.split('\n').for_each(|line| self.item(line));
+    }
+
+    /// Adds anyone's text as one line. It is wrapped here, as the terminal's own wrapping would reach the margin.
+    pub(super) fn item(&mut self, line: &str) {
+        self.text.push_str(GUTTER);
+        let mut used = GUTTER.len();
+        for c in line.chars().flat_map(spelled_out) {
+            let most = if c.is_ascii() { 1 } else { 2 };
+            if used + most > self.columns {
+                self.text.extend(["\n", CONTINUED]);
+                used = CONTINUED.len();
+            }
+            self.text.push(c);
+            used += most;
+        }
+        self.text.push('\n');
+    }
+
+    pub(super) fn finish(mut self, question: &str) -> String {
+        let lines = self.text.lines().count();
+        if lines >= self.rows {
+            self.say(&format!("This request has {lines} lines. Scroll up to read all of it."));
+        }
+        self.text + question
+    }
+}
+
+/// Escapes what has no glyph of its own: controls, zero-width and combining characters, unusual spaces.
+fn spelled_out(c: char) -> impl Iterator<Item = char> {
+    c.escape_debug().skip(usize::from(matches!(c, '\\' | '\'' | '"')))
+}

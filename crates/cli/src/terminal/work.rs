@@ -1,0 +1,68 @@
+//! Commands, patches and diffs in the transcript.
+
+use serde_json::Value;
+use toolyard::CallStarted;
+
+use super::{Colour, status};
+
+/// How many lines of a command's output are shown.
+const OUTPUT_LINES: usize = 8;
+
+/// A call's input in a line, if it is a command or a patch that the event's preview holds whole.
+pub(super) fn label(call: &CallStarted) -> Option<String> {
+    let field = match call.tool.to_string().as_str() {
+        "exec_command" => "cmd",
+        "shell_command" => "command",
+        "write_stdin" => return Some(call.input.clone()),
+        "apply_patch" => return patched_files(&call.input),
+        _ => return None,
+    };
+    let arguments: Value = serde_json::from_str(&call.input).ok()?;
+    Some(format!("$ {}", arguments[field].as_str()?.trim().replace('\n', " ⏎ ")))
+}
+
+fn patched_files(patch: &str) -> Option<String> {
+    let operations = patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(": "));
+    let words =
+        operations.map(|(verb, path)| format!("{} {path}", verb.trim_end_matches(" File").to_lowercase()));
+    Some(words.collect::<Vec<_>>().join(", ")).filter(|files| !files.is_empty())
+}
+
+/// Splits a result into what its header says of the process, unless that is success, and what the process printed.
+pub(super) fn split_result(output: &str) -> (Option<String>, &str) {
+    let Some((header, body)) = output.split_once("\nOutput:\n") else { return (None, output) };
+    let state = header.lines().find_map(|line| {
+        match line.strip_prefix("Process exited with code ").or_else(|| line.strip_prefix("Exit code: ")) {
+            Some("0") => None,
+            Some(code) => Some(format!("exit code {code}")),
+            None => Some(format!(
+                "still running as session {}",
+                line.strip_prefix("Process running with session ID ")?
+            )),
+        }
+    });
+    (state, body)
+}
+
+/// The last lines, which is where a command says how it went.
+pub(super) fn show_output(body: &str, excerpt: fn(&str) -> String) {
+    let lines: Vec<_> = body.trim_end().lines().collect();
+    let skipped = lines.len().saturating_sub(OUTPUT_LINES);
+    if skipped > 0 {
+        status(Colour::Dim, "    …", "");
+    }
+    lines[skipped..].iter().for_each(|line| status(Colour::Dim, &format!("    {}", excerpt(line)), ""));
+}
+
+pub(super) fn show_diff(diff: &str) {
+    status(Colour::Dim, "", "");
+    status(Colour::Dim, "Patches in this turn:", "");
+    for line in diff.lines().map(|line| line.replace('\t', "    ")) {
+        match line.as_bytes().first() {
+            Some(b'+') => status(Colour::Green, &line, ""),
+            Some(b'-') => status(Colour::Red, &line, ""),
+            Some(b'@') => status(Colour::Cyan, &line, ""),
+            _ => status(Colour::Dim, "", &line),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Approvals and questions, through a pseudo-terminal.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::process::{Child, Command};
+
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use serde_json::json;
+use toolyard_testkit::Reply;
+
+use crate::support::Yard;
+
+const QUESTION: &str = "[N]o: ";
+
+struct Session {
+    terminal: File,
+    child: Child,
+}
+
+impl Session {
+    /// Runs a shell line with a controlling terminal of its own. In it, `$0` is the program.
+    fn start(yard: &Yard, line: &str) -> Self {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let terminal = openpt(flags).unwrap();
+        unlockpt(&terminal).unwrap();
+        let peer = || ioctl_tiocgptpeer(&terminal, flags).unwrap();
+        let child = Command::new("setsid")
+            .args(["--ctty", "sh", "-c", line, env!("CARGO_BIN_EXE_toolyard")])
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .env("TOOLYARD_HOME", yard.home())
+            .current_dir(yard.work())
+            .stdin(peer())
+            .stdout(peer())
+            .stderr(peer())
+            .spawn()
+            .unwrap();
+        Self { terminal: terminal.into(), child }
+    }
+
+    fn until(&mut self, end: &str) -> String {
+        let (mut seen, mut byte) = (Vec::new(), [0]);
+        while !seen.ends_with(end.as_bytes()) {
+            assert!(self.terminal.read_exact(&mut byte).is_ok(), "{}", String::from_utf8_lossy(&seen));
+            seen.push(byte[0]);
+        }
+        String::from_utf8(seen).unwrap().replace("\r\n", "\n")
+    }
+
+    fn answer(&mut self, question: &str, keys: &str) -> String {
+        let shown = self.until(question);
+        self.terminal.write_all(keys.as_bytes()).unwrap();
+        shown
+    }
+
+    fn status(mut self) -> Option<i32> {
+        // It ends in an error once the program has closed the terminal.
+        let _ = self.terminal.read_to_end(&mut Vec::new());
+        self.child.wait().unwrap().code()
+    }
+}
+
+fn escalated(command: &str) -> Reply {
+    let arguments =
+        json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "Needed."});
+    Reply::call("exec_command", arguments)
+}
+
+#[test]
+fn parallel_calls_are_asked_about_one_at_a_time_after_a_piped_prompt() {
+    let (yard, _server) =
+        Yard::serving([escalated("touch one").and(escalated("touch two")), Reply::text("Done.")]);
+    let mut session = Session::start(&yard, r#"echo Go | "$0" run -"#);
+    // The spare yes was typed before the second question, so it must not answer it.
+    let first = session.answer(QUESTION, "Y\ny\n");
+    session.answer(QUESTION, "\n");
+    assert_eq!(session.status(), Some(0));
+    let files = ["one", "two"];
+    let allowed = files.map(|file| first.contains(&format!("  | touch {file}\nAllow?")));
+    assert_ne!(allowed[0], allowed[1], "{first}");
+    assert_eq!(files.map(|file| yard.work().join(file).exists()), allowed);
+}
+
+#[test]
+fn a_command_is_shown_whole_and_cannot_fake_the_question() {
+    let command = format!("true \x1b[2K\r\u{200b}\nAllow? forged\n{}END", "x".repeat(76 * 50));
+    let (yard, _server) = Yard::serving([escalated(&command), Reply::text("Done.")]);
+    let mut session = Session::start(&yard, r#"exec "$0" run Go"#);
+    session.until("Approval needed");
+    let shown = session.answer(QUESTION, "maybe\n");
+    session.answer(QUESTION, "\x04");
+    assert_eq!(session.status(), Some(0));
+    assert!(shown.contains("  | true \\u{1b}[2K\\r\\u{200b}\n  | Allow? forged\n"), "{shown}");
+    assert_eq!(shown.matches(&"x".repeat(76)).count(), 50);
+    assert!(shown.contains("\n  + END\nThis request has "), "{shown}");
+    assert!(shown.lines().all(|line| line.len() <= 80), "{shown}");
+}
+
+#[test]
+fn ctrl_c_at_the_question_cancels_the_turn() {
+    let (yard, server) = Yard::serving([escalated("touch one")]);
+    let mut session = Session::start(&yard, r#"exec "$0" run Go"#);
+    session.answer(QUESTION, "\x03");
+    assert_eq!(session.status(), Some(130));
+    assert_eq!((yard.work().join("one").exists(), server.requests().len()), (false, 1));
+}
+
+#[test]
+fn call_asks_about_a_patch_and_lists_its_files() {
+    let yard = Yard::with_config("approval_policy = 'untrusted'");
+    let old = yard.write("old", "text\n");
+    yard.write("patch", "*** Begin Patch\n*** Add File: new\n+text\n*** Delete File: old\n*** End Patch\n");
+    let mut session = Session::start(&yard, r#"exec "$0" call apply_patch - < patch"#);
+    let shown = session.answer(QUESTION, "yes\n");
+    assert_eq!(session.status(), Some(0));
+    assert!(
+        ["| create /", "/new\n", "| delete /", "/old\n"].iter().all(|part| shown.contains(part)),
+        "{shown}"
+    );
+    assert!(!old.exists());
+}
+
+#[test]
+fn the_models_questions_take_a_number_or_words() {
+    let options =
+        json!([{"label": "Red", "description": "Warm."}, {"label": "Blue", "description": "Cool."}]);
+    let question = |id| json!({"id": id, "header": "Colour", "question": "Which?", "options": options});
+    let ask = Reply::call("request_user_input", json!({"questions": [question("wall"), question("door")]}));
+    let (yard, server) = Yard::serving([ask.id("ask"), Reply::text("Done.")]);
+    let mut session = Session::start(&yard, r#"exec "$0" run Go -c collaboration_mode=plan"#);
+    assert!(session.answer("to skip: ", "2\n").contains("  | 2. Blue: Cool.\n"));
+    session.answer("to skip: ", "Green\n");
+    assert_eq!(session.status(), Some(0));
+    assert_eq!(
+        server.request(1).output_json("ask"),
+        json!({"answers": {"wall": {"answers": ["Blue"]}, "door": {"answers": ["Green"]}}})
+    );
+}
+
+#[test]
+fn without_a_terminal_approval_is_refused_and_no_question_is_offered() {
+    let (yard, server) = Yard::serving([escalated("touch one").id("touch"), Reply::text("Done.")]);
+    yard.run_with_input(&["run", "Go", "-c", "collaboration_mode=plan"], "").ok();
+    assert!(!server.request(0).offers("request_user_input"));
+    assert!(server.request(1).output("touch").contains("no terminal"));
+    assert!(!yard.work().join("one").exists());
+}

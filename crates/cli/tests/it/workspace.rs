@@ -1,0 +1,102 @@
+use serde_json::json;
+use toolyard_testkit::Reply;
+
+use crate::support::{Ran, Yard};
+
+fn exec(yard: &Yard, command: &str, options: &[&str]) -> Ran {
+    yard.run(&[&["call", "exec_command", &json!({"cmd": command}).to_string()], options].concat())
+}
+
+#[test]
+fn no_providers_key_reaches_a_command() {
+    let yard = Yard::with_config(
+        "[model_providers.unused]\nenv_key = 'FIRST'\nenv_http_headers = { X-Team = 'SECOND' }\n",
+    );
+    let mut command = yard.command(&["call", "exec_command", r#"{"cmd": "env"}"#]);
+    command.envs(["FIRST", "SECOND", "OPENAI_API_KEY"].map(|name| (name, "hush"))).env("PLAIN", "seen");
+    let printed = Ran::of(&mut command).ok().stdout;
+    assert!(printed.contains("PLAIN=seen") && !printed.contains("hush"), "{printed}");
+}
+
+#[test]
+fn commands_run_in_the_chosen_folder_under_the_chosen_sandbox() {
+    let (yard, folder) = (Yard::new(), tempfile::tempdir().unwrap());
+    let path = folder.path().to_str().unwrap();
+    exec(&yard, "touch refused", &["-C", path, "-c", "sandbox_mode=read-only"]);
+    exec(&yard, "touch made", &["-C", path]).ok();
+    assert_eq!(["refused", "made"].map(|name| folder.path().join(name).exists()), [false, true]);
+}
+
+#[test]
+fn a_writable_root_can_be_written() {
+    let (yard, folder) = (Yard::new(), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    let file = folder.path().join("made");
+    let roots = format!("sandbox_workspace_write.writable_roots={}", json!([folder.path()]));
+    exec(&yard, &format!("touch '{}'", file.display()), &["-c", &roots]).ok();
+    assert!(file.exists());
+}
+
+#[test]
+fn an_approved_prefix_needs_no_terminal() {
+    let yard = Yard::with_config("approval_policy = 'untrusted'\napproved_prefixes = [['touch', 'one']]");
+    exec(&yard, "touch one", &[]).ok();
+    assert!(exec(&yard, "touch one; touch two", &[]).stdout.contains("no terminal"));
+    assert_eq!(["one", "two"].map(|name| yard.work().join(name).exists()), [true, false]);
+}
+
+#[test]
+fn a_bad_setting_is_named() {
+    for setting in [
+        "sandbox_mode=open",
+        "approval_policy=always",
+        "approved_prefixes=[[]]",
+        "sandbox_workspace_write.writable_roots=['relative']",
+        "limits.max_processes=0",
+    ] {
+        Yard::new().run(&["tools", "-c", setting]).refused(2, &[setting.split('=').next().unwrap()]);
+    }
+}
+
+#[test]
+fn the_model_is_told_of_its_workspace_only_if_a_tool_uses_it() {
+    let (yard, server) = Yard::serving([Reply::text("Yes.").repeated()]);
+    let run = ["run", "Go", "-c", "instructions=Be brief."];
+    yard.run(&run).ok();
+    let told = server.request(0).body()["instructions"].as_str().unwrap().to_owned();
+    let folder = yard.work().canonicalize().unwrap();
+    assert!(
+        told.starts_with(&format!("Be brief.\n\nYour working folder is {}.", folder.display())),
+        "{told}"
+    );
+    assert!(told.contains("not use the network"), "{told}");
+
+    yard.run(&[&run[..], &["-c", "tools.enabled_tools=['update_plan', 'typo']"]].concat())
+        .ok()
+        .says(&["typo"]);
+    assert_eq!(server.request(1).tool_names(), ["update_plan"]);
+    assert_eq!(server.request(1).body()["instructions"], "Be brief.");
+}
+
+/// Makes the kernel look, to this thread and its children, as if it had no Landlock.
+fn hide_landlock() {
+    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+    const LANDLOCK_CREATE_RULESET: i64 = 444;
+    let absent = SeccompAction::Errno(rustix::io::Errno::NOSYS.raw_os_error().unsigned_abs());
+    let (rules, machine) = ([(LANDLOCK_CREATE_RULESET, vec![])], std::env::consts::ARCH.try_into().unwrap());
+    let filter = SeccompFilter::new(rules.into(), SeccompAction::Allow, absent, machine).unwrap();
+    seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
+}
+
+#[test]
+fn without_confinement_there_is_one_warning_and_only_the_demo_runs_unasked() {
+    let check = || {
+        hide_landlock();
+        let touch = Reply::call("exec_command", json!({"cmd": "touch one"}));
+        let (yard, _server) = Yard::serving([touch, Reply::text("Done.")]);
+        let run = yard.run(&["run", "Go"]).ok().says(&["so they need approval"]);
+        assert!(!yard.work().join("one").exists());
+        let demo = yard.run(&["demo"]).ok().says(&["without a sandbox", "ok    cake"]);
+        assert_eq!([run, demo].map(|ran| ran.stderr.matches("warning: ").count()), [1, 1]);
+    };
+    std::thread::spawn(check).join().unwrap();
+}
