@@ -1,0 +1,76 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use toolyard_extension_api::{
+    Environment, FunctionCallError, PatchEngine, Role, ToolInvocation, ToolOutput, async_trait,
+};
+
+use crate::*;
+
+struct Echo;
+
+#[async_trait]
+impl PatchEngine for Echo {
+    async fn apply(
+        &self,
+        _: &ToolInvocation,
+        _: Arc<dyn Environment>,
+        cwd: &Path,
+        patch: &str,
+    ) -> Result<ToolOutput, FunctionCallError> {
+        Ok(ToolOutput::text(format!("{}: {patch}", cwd.display())))
+    }
+}
+
+const PLAIN: &str = "apply_patch <<'EOF'\nP\nEOF";
+
+fn patching(fake: &Fake) -> AgentBuilder {
+    agent(fake).capability::<dyn PatchEngine>(Arc::new(Echo))
+}
+
+#[tokio::test]
+async fn a_script_that_is_only_a_patch_goes_to_the_engine() {
+    let fake = Fake::new("box");
+    let probe = Probe::new(patching(&fake));
+    for (script, applied) in [
+        (PLAIN, "/project/w: P\n"),
+        ("\napply_patch<<\"END\"\n+$x\n EOF\nEOF\nEND\n\n", "/project/w: +$x\n EOF\nEOF\n"),
+        ("apply_patch << EOF\r\nP\r\nEOF\r\n", "/project/w: P\r\n"),
+        ("cd a/b && apply_patch <<'EOF'\nP\nEOF", "/project/w/a/b: P\n"),
+        ("cd '/my files'&&apply_patch <<'EOF'\nP\nEOF", "/my files: P\n"),
+    ] {
+        for (tool, key) in [("exec_command", "cmd"), ("shell_command", "command")] {
+            let report = probe.call(tool, json!({key: script, "workdir": "w"})).await;
+            assert_eq!(report.text(), applied);
+            assert_eq!([field(&report, "exit_code"), field(&report, "output")], [&json!(0), &json!(applied)]);
+        }
+    }
+    assert!(exec(&probe, &format!("cd missing && {PLAIN}")).await.text().contains("does not exist"));
+    probe.check_contract("exec_command", [json!({"cmd": PLAIN})]).await.unwrap();
+    probe.check_contract("shell_command", [json!({"command": PLAIN})]).await.unwrap();
+    assert!(fake.commands().iter().all(|command| !command.script.contains("apply_patch")));
+}
+
+#[tokio::test]
+async fn any_other_script_goes_to_the_shell() {
+    let fake = Fake::new("box");
+    let probe = Probe::new(patching(&fake));
+    let mut scripts = vec![format!("{PLAIN}\nls"), format!("{PLAIN}\nls\nEOF"), PLAIN.replace("\nEOF", "")];
+    scripts.extend(
+        ["ls && ", "cd a; ", "cd $A && ", "cd \"$A\" && ", "cd ~ && ", "cd - && ", "x"]
+            .map(|s| s.to_owned() + PLAIN),
+    );
+    scripts.push(PLAIN.replace("'\n", "' && ls\n"));
+    for script in &scripts {
+        exec(&probe, script).await;
+    }
+    assert_eq!(fake.commands().into_iter().map(|command| command.script).collect::<Vec<_>>(), scripts);
+}
+
+#[tokio::test]
+async fn without_the_engine_or_the_right_to_patch_it_is_a_command() {
+    let fake = Fake::new("box");
+    exec(&Probe::new(agent(&fake)), PLAIN).await;
+    exec(&Probe::new(patching(&fake).role(Role::guardian())), PLAIN).await;
+    assert_eq!(fake.commands().len(), 2);
+}
