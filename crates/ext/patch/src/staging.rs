@@ -1,0 +1,219 @@
+//! Plays a patch's operations in memory, and reduces them to at most one change for each path.
+
+use std::collections::HashSet;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use toolyard_extension_api::{Environment, FileChange, FileKind};
+
+use crate::edit;
+use crate::matching::Budget;
+use crate::syntax::{Action, Hunk, Operation};
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Content {
+    Absent,
+    Bytes(Arc<Vec<u8>>),
+    /// It exists and can be deleted, but was not read, for this reason.
+    Unread(String),
+}
+
+impl Content {
+    fn of(text: String) -> Self {
+        Self::Bytes(Arc::new(text.into_bytes()))
+    }
+
+    fn bytes(&self) -> Result<&[u8], &str> {
+        match self {
+            Self::Absent => Err("No such file or directory"),
+            Self::Bytes(bytes) => Ok(bytes),
+            Self::Unread(reason) => Err(reason),
+        }
+    }
+}
+
+/// One path, before and after some operations.
+pub(crate) struct Transition {
+    pub(crate) before: Content,
+    pub(crate) after: Content,
+    /// Where the file that is here afterwards was before, if it existed.
+    pub(crate) origin: Option<PathBuf>,
+}
+
+impl Transition {
+    /// The path that it was renamed from, if that is now free and this one was.
+    pub(crate) fn renamed_from<'a>(
+        &'a self,
+        lookup: impl FnOnce(&Path) -> Option<&'a Self>,
+    ) -> Option<(&'a Path, &'a Self)> {
+        let path = self.origin.as_deref().filter(|_| self.before == Content::Absent)?;
+        Some((path, lookup(path).filter(|source| source.after == Content::Absent)?))
+    }
+}
+
+pub(crate) struct Staging {
+    cwd: PathBuf,
+    /// In the order of first mention, each with the spelling of that mention.
+    files: IndexMap<PathBuf, (String, Transition)>,
+}
+
+/// What a patch comes to.
+pub(crate) struct Outcome {
+    pub(crate) changes: Vec<FileChange>,
+    /// The `A`, `M` and `D` lines.
+    pub(crate) summary: String,
+    pub(crate) transitions: Vec<(PathBuf, Transition)>,
+}
+
+impl Staging {
+    /// Reads every file that the operations name. Errors here and below are for the model.
+    pub(crate) async fn load(
+        environment: &dyn Environment,
+        cwd: &Path,
+        operations: &[Operation],
+        max_bytes: u64,
+    ) -> Result<Self, String> {
+        let mut files = IndexMap::new();
+        for operation in operations {
+            for name in std::iter::once(operation.path.as_str()).chain(operation.move_to()) {
+                let path = resolve(cwd, name);
+                if files.contains_key(&path) {
+                    continue;
+                }
+                let before = read(environment, &path, max_bytes).await;
+                let before = before.map_err(|reason| match operation.action {
+                    Action::Update { .. } if name == operation.path => unreadable(&path, &reason),
+                    Action::Delete => format!("Failed to read {}: {reason}", path.display()),
+                    _ => format!("Cannot create {}: {reason}", path.display()),
+                })?;
+                let origin = (before != Content::Absent).then(|| path.clone());
+                files.insert(path, (name.to_owned(), Transition { after: before.clone(), before, origin }));
+            }
+        }
+        Ok(Self { cwd: cwd.to_owned(), files })
+    }
+
+    pub(crate) fn play(mut self, operations: Vec<Operation>, patch_bytes: usize) -> Result<Outcome, String> {
+        let read = self.files.values().map(|(_, file)| file.before.bytes().map_or(0, <[u8]>::len));
+        let mut budget = Budget::for_input(patch_bytes + read.sum::<usize>());
+        for operation in operations {
+            let path = resolve(&self.cwd, &operation.path);
+            match operation.action {
+                Action::Add(text) => self.put(&path, Content::of(text), None)?,
+                Action::Delete => {
+                    if self.take(&path).0 == Content::Absent {
+                        return Err(format!("Failed to read {}: No such file or directory", path.display()));
+                    }
+                }
+                Action::Update { move_to, hunks } => {
+                    let (content, origin) = self.take(&path);
+                    let content = update(&path, content, &hunks, &mut budget)?;
+                    self.put(&move_to.map_or(path, |to| resolve(&self.cwd, &to)), content, origin)?;
+                }
+            }
+        }
+        self.reduce()
+    }
+
+    fn take(&mut self, path: &Path) -> (Content, Option<PathBuf>) {
+        let file = &mut self.files[path].1;
+        (std::mem::replace(&mut file.after, Content::Absent), file.origin.take())
+    }
+
+    fn put(&mut self, path: &Path, content: Content, origin: Option<PathBuf>) -> Result<(), String> {
+        let file = &mut self.files[path].1;
+        if file.after != Content::Absent {
+            return Err(format!(
+                "{} already exists. Edit it with '*** Update File', or to replace it, \
+                 put '*** Delete File' for it earlier in the same patch.",
+                path.display()
+            ));
+        }
+        (file.after, file.origin) = (content, origin);
+        Ok(())
+    }
+
+    fn source<'a>(&'a self, file: &'a Transition) -> Option<(&'a Path, &'a Transition)> {
+        file.renamed_from(|path| self.files.get(path).map(|(_, source)| source))
+    }
+
+    fn reduce(self) -> Result<Outcome, String> {
+        let moved: HashSet<_> =
+            self.files.values().filter_map(|(_, file)| Some(self.source(file)?.0)).collect();
+        let (mut changes, mut lines) = (Vec::new(), Vec::new());
+        for (path, (name, file)) in &self.files {
+            let bytes =
+                |content: &Content| content.bytes().map(Vec::from).map_err(|why| unreadable(path, why));
+            let path = path.clone();
+            let (letter, change) = match (&file.before, &file.after, self.source(file)) {
+                (Content::Absent, Content::Absent, _) => continue,
+                (_, Content::Absent, _) if moved.contains(path.as_path()) => continue,
+                (_, Content::Absent, _) => ('D', FileChange::Delete { path }),
+                (_, after, Some((from, source))) => {
+                    let (old, new) = (bytes(&source.before)?, bytes(after)?);
+                    ('M', FileChange::Move { path: from.to_owned(), to: path, old, new })
+                }
+                (Content::Absent, after, None) => ('A', FileChange::Create { path, new: bytes(after)? }),
+                (before, after, None) => {
+                    ('M', FileChange::Update { path, old: bytes(before)?, new: bytes(after)? })
+                }
+            };
+            changes.push(change);
+            lines.push((letter, name));
+        }
+        lines.sort_by_key(|(letter, _)| "AMD".find(*letter));
+        let summary = lines.iter().map(|(letter, name)| format!("{letter} {name}\n")).collect();
+        let transitions = self.files.into_iter().map(|(path, (_, file))| (path, file)).collect();
+        Ok(Outcome { changes, summary, transitions })
+    }
+}
+
+async fn read(environment: &dyn Environment, path: &Path, max_bytes: u64) -> Result<Content, String> {
+    let Some(metadata) = environment.metadata(path).await.map_err(|error| error.to_string())? else {
+        return Ok(Content::Absent);
+    };
+    Ok(match metadata.kind {
+        FileKind::Directory => return Err("it is a folder, and a patch takes files only".into()),
+        FileKind::File if metadata.len > max_bytes => Content::Unread(format!(
+            "it has {} bytes, and the limit for a patched file is {max_bytes}",
+            metadata.len
+        )),
+        FileKind::File => match environment.read(path, max_bytes).await {
+            Ok(bytes) => Content::Bytes(Arc::new(bytes)),
+            Err(error) => Content::Unread(error.to_string()),
+        },
+        _ => Content::Unread("it is not a regular file".into()),
+    })
+}
+
+fn update(path: &Path, content: Content, hunks: &[Hunk], budget: &mut Budget) -> Result<Content, String> {
+    let bytes = content.bytes().map_err(|reason| unreadable(path, reason))?;
+    if hunks.is_empty() {
+        return Ok(content);
+    }
+    let text = str::from_utf8(bytes).map_err(|error| {
+        let line = bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count() + 1;
+        unreadable(
+            path,
+            &format!("line {line} is not valid UTF-8. Convert the file first, or edit it another way."),
+        )
+    })?;
+    edit::apply(path, text, hunks, budget).map(Content::of)
+}
+
+fn unreadable(path: &Path, reason: &str) -> String {
+    format!("Failed to read file to update {}: {reason}", path.display())
+}
+
+/// The absolute path without `.` and `..`, so that two spellings of it are one file.
+pub(crate) fn resolve(cwd: &Path, name: &str) -> PathBuf {
+    let mut path = PathBuf::new();
+    for component in cwd.join(name).components() {
+        match component {
+            Component::ParentDir => _ = path.pop(),
+            other => path.push(other),
+        }
+    }
+    path
+}

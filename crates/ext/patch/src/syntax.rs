@@ -1,0 +1,64 @@
+//! A parsed patch, and why a text is not one.
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Document {
+    pub(crate) environment: Option<String>,
+    pub(crate) operations: Vec<Operation>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Operation {
+    pub(crate) path: String,
+    pub(crate) action: Action,
+    /// Counted while parsing, so that a preview need not walk the lines.
+    pub(crate) added: usize,
+    pub(crate) removed: usize,
+}
+
+impl Operation {
+    pub(crate) fn move_to(&self) -> Option<&str> {
+        match &self.action {
+            Action::Update { move_to, .. } => move_to.as_deref(),
+            Action::Add(_) | Action::Delete => None,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    Add(String),
+    Delete,
+    Update { move_to: Option<String>, hunks: Vec<Hunk> },
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Hunk {
+    /// Lines to pass first, each after the one before.
+    pub(crate) anchors: Vec<String>,
+    pub(crate) lines: Vec<(Mark, String)>,
+    pub(crate) at_end: bool,
+}
+
+impl Hunk {
+    /// The lines that the file must have.
+    pub(crate) fn expected(&self) -> Vec<&str> {
+        self.lines.iter().filter(|(mark, _)| *mark != Mark::Add).map(|(_, text)| text.as_str()).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mark {
+    Keep,
+    Remove,
+    Add,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ParseError {
+    #[error("invalid patch: The first line of the patch must be '*** Begin Patch'")]
+    NoBegin,
+    #[error("invalid patch: The last line of the patch must be '*** End Patch'")]
+    NoEnd,
+    #[error("invalid hunk at line {line}, {detail}")]
+    Hunk { line: usize, detail: String },
+}

@@ -1,0 +1,118 @@
+//! `apply_patch` as the model and hooks see it.
+
+use std::time::Duration;
+
+use toolyard_extension_api::serde_json::Value;
+use toolyard_extension_api::{
+    ArgumentConsumer, FreeformFormat, FreeformSpec, FunctionCallError, HookInput, OnCancel, StepContext,
+    ToolExecutor, ToolInvocation, ToolOutput, ToolPayload, ToolSpec, async_trait, json,
+};
+
+use crate::engine::Engine;
+use crate::preview::Previewer;
+
+pub(crate) const NAME: &str = "apply_patch";
+
+const DESCRIPTION: &str = "\
+Create, edit, move and delete text files. The patch applies whole or not at all. Its form:
+
+*** Begin Patch
+*** Add File: docs/new.md
++Each line of a new file starts with a plus.
+*** Update File: src/shop.py
+*** Move to: src/store.py
+@@ def total(items):
+     prices = [item.price for item in items]
+-    return max(prices)
++    return sum(prices)
+*** Delete File: old.txt
+*** End Patch
+
+Paths start from the working folder. `*** Move to` is optional. In an update, each hunk starts with `@@`, and its lines \
+with a space (context), `-` (remove) or `+` (add). Keep hunks in file order. The first match wins, so give about three \
+lines of context, or put a whole earlier line of the file after `@@`; never line numbers. A hunk of only `+` lines goes \
+right below that line, or with a bare `@@` at the end of the file. `*** End of File` after a hunk ties it to the file's \
+last lines. To replace a whole file, delete it and add it in one patch.";
+
+const RULES: &str = r#"
+operation: create | remove | edit
+create: "*** Add File: " TEXT NL ("+" TEXT? NL)*
+remove: "*** Delete File: " TEXT NL
+edit: "*** Update File: " TEXT NL (destination hunks? | hunks)
+destination: "*** Move to: " TEXT NL
+hunks: anchor* body (anchor+ body)*
+anchor: ("@@" | "@@ " TEXT) NL
+body: ((" " | "-" | "+") TEXT? NL)+ ("*** End of File" NL)?
+TEXT: /[^\n]+/
+NL: "\n"
+"#;
+
+pub(crate) struct ApplyPatch {
+    pub(crate) engine: Engine,
+    /// The ids of the step's environments, the default one first.
+    pub(crate) environments: Vec<String>,
+}
+
+#[async_trait]
+impl ToolExecutor for ApplyPatch {
+    fn spec(&self) -> ToolSpec {
+        let mut description = DESCRIPTION.to_owned();
+        let mut choice = "";
+        if let [default, _, ..] = self.environments.as_slice() {
+            choice = r#" ("*** Environment ID: " TEXT NL)?"#;
+            description += &format!(
+                "\n\nThe patch goes to the environment `{default}`, unless its second line is \
+                 `*** Environment ID: <id>`. The ids are `{}`.",
+                self.environments.join("`, `")
+            );
+        }
+        let grammar = format!(r#"start: "*** Begin Patch" NL{choice} operation+ "*** End Patch" NL?{RULES}"#);
+        FreeformSpec::new(NAME, description, FreeformFormat::lark(grammar)).into()
+    }
+
+    async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
+        match self.engine.route(&call, call.payload().text()).await {
+            // After a cancel, only an output reaches `aborted_text`.
+            Err(error) if call.cancellation().is_cancelled() => {
+                Ok(ToolOutput::text(error.to_string()).unsuccessful())
+            }
+            result => result,
+        }
+    }
+
+    fn on_cancel(&self) -> OnCancel {
+        OnCancel::CleanUp
+    }
+
+    fn aborted_text(&self, elapsed: Duration, partial: Option<&ToolOutput>) -> String {
+        let fate = match partial {
+            Some(output) if output.is_success() => format!("The patch was applied.\n{}", output.model_text()),
+            Some(output) => format!("The patch was not applied.\n{}", output.model_text()),
+            None => "The patch gave no result. Check the files before you send it again.".into(),
+        };
+        format!("aborted by user after {:.1}s\n{fate}", elapsed.as_secs_f64())
+    }
+
+    fn hook_input(&self, call: &ToolInvocation) -> HookInput {
+        let mut input = HookInput::new(NAME, json!({"command": call.payload().text()}));
+        input.aliases = vec!["Edit".into(), "Write".into()];
+        input
+    }
+
+    fn apply_hook_rewrite(
+        &self,
+        _call: &ToolInvocation,
+        input: Value,
+    ) -> Result<ToolPayload, FunctionCallError> {
+        match input.get("command").and_then(Value::as_str) {
+            Some(patch) => Ok(ToolPayload::Custom { input: patch.to_owned() }),
+            None => Err(FunctionCallError::respond(
+                "Tool call blocked: a hook rewrote its input to one without the string `command`.",
+            )),
+        }
+    }
+
+    fn argument_consumer(&self, _step: &StepContext) -> Option<Box<dyn ArgumentConsumer>> {
+        Some(Box::new(Previewer::default()))
+    }
+}
