@@ -21,7 +21,11 @@ pub(super) const FEATURES: &[Feature] = &[
 
 pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<Parts, Failure> {
     let sleep = context.keys.take("features.current_time_reminder.sleep_tool")?.unwrap_or(false);
-    parts.defaults = parts.defaults.with_builtins(Builtins::new().with_sleep(sleep));
+    let mut builtins = Builtins::new().with_sleep(sleep);
+    if let Some(bytes) = context.keys.take::<std::num::NonZeroU64>("limits.max_image_bytes")? {
+        builtins = builtins.with_max_image_bytes(bytes.get());
+    }
+    parts.defaults = parts.defaults.with_builtins(builtins);
 
     let max_bytes = context.keys.take("features.kept_outputs.max_bytes")?;
     if context.features.enabled(KEPT_OUTPUTS) {

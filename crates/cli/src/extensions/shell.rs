@@ -13,6 +13,9 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     if let Some(count) = context.keys.take::<NonZeroUsize>("limits.max_processes")? {
         shell = shell.max_processes(count.get());
     }
+    if let Some(ms) = context.keys.take("background_terminal_max_timeout")? {
+        shell = shell.max_wait(std::time::Duration::from_millis(ms));
+    }
     parts.defaults = parts.defaults.with_shell(shell);
     Ok(parts)
 }

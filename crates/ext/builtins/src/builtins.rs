@@ -3,10 +3,18 @@ use toolyard_extension_api::{Contribution, Rank, Revision, StepContext, ToolCont
 use crate::{clock, context, environment, permissions, plan, user_input};
 
 /// The utility tools, each behind its own gate.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Builtins {
     sleep: bool,
+    #[cfg_attr(not(feature = "view-image"), allow(dead_code))]
+    max_image_bytes: u64,
+}
+
+impl Default for Builtins {
+    fn default() -> Self {
+        Self { sleep: false, max_image_bytes: 50 << 20 }
+    }
 }
 
 impl Builtins {
@@ -20,6 +28,11 @@ impl Builtins {
         self.sleep = enabled;
         self
     }
+
+    /// Sets the size of the largest file that `view_image` reads. The default is 50 MiB.
+    pub fn with_max_image_bytes(self, bytes: u64) -> Self {
+        Self { max_image_bytes: bytes, ..self }
+    }
 }
 
 impl ToolContributor for Builtins {
@@ -31,7 +44,7 @@ impl ToolContributor for Builtins {
         context::contribute(step, tools);
         clock::contribute(step, tools, self.sleep);
         #[cfg(feature = "view-image")]
-        crate::view_image::contribute(step, tools);
+        crate::view_image::contribute(step, tools, self.max_image_bytes);
         #[cfg(not(feature = "view-image"))]
         tools.withhold("view_image", "this build lacks the cargo feature `view-image`");
     }

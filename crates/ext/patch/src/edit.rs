@@ -40,18 +40,32 @@ fn locate<'h>(finder: &mut Finder<'_>, hunk: &'h Hunk, cursor: usize, len: usize
     }
     // Models often repeat the anchor as the hunk's first line.
     let earliest = if hunk.anchors.is_empty() { from } else { from - 1 };
-    let start = if hunk.at_end {
-        len.checked_sub(expected.len()).filter(|&start| start >= earliest && finder.is_at(&expected, start))
-    } else {
-        finder.find(&expected, from)?.or_else(|| finder.is_at(&expected, earliest).then_some(earliest))
-    };
-    start.ok_or(Miss::Lines(hunk, from))
+    if hunk.at_end {
+        let start = len.checked_sub(expected.len());
+        return start
+            .filter(|&start| start >= earliest && finder.is_at(&expected, start))
+            .ok_or(Miss::Lines(hunk, from));
+    }
+    let start = finder.find(&expected, from)?;
+    if earliest == from || start == Some(from) {
+        return start.ok_or(Miss::Lines(hunk, from));
+    }
+    if finder.is_at(&expected, earliest) {
+        return Ok(earliest);
+    }
+    let start = start.ok_or(Miss::Lines(hunk, from))?;
+    // A stricter match further on may lie under another anchor than the one that the model named.
+    match finder.find_alike(&expected, from)? {
+        Some(nearer) if nearer < start => Err(Miss::Ambiguous { nearer, stricter: start }),
+        _ => Ok(start),
+    }
 }
 
 /// What was not found, and how many lines had been passed when the search began.
 enum Miss<'h> {
     Anchor(&'h str, usize),
     Lines(&'h Hunk, usize),
+    Ambiguous { nearer: usize, stricter: usize },
     Exhausted,
 }
 
@@ -81,6 +95,14 @@ impl Miss<'_> {
                     text += "\nWith '*** End of File', they must be the last lines of the file.";
                 }
                 (text, wanted, from)
+            }
+            Self::Ambiguous { nearer, stricter } => {
+                return format!(
+                    "A hunk fits two places in {path}: line {} is nearer to its anchor but differs in spacing or \
+                     punctuation, and line {} fits better. Copy the lines exactly, with more context.",
+                    nearer + 1,
+                    stricter + 1
+                );
             }
             Self::Exhausted => {
                 return format!(

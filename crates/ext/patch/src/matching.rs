@@ -128,7 +128,21 @@ impl<'a> Finder<'a> {
 
     /// The first match at or after `from`, under the strictest tolerance that has one.
     pub(crate) fn find(&mut self, wanted: &[&str], from: usize) -> Result<Option<usize>, Exhausted> {
-        for (tolerance, slot) in Tolerance::ALL.into_iter().zip(&mut self.indexes) {
+        self.search(wanted, from, Tolerance::Exact)
+    }
+
+    /// The first match at or after `from`, under any tolerance.
+    pub(crate) fn find_alike(&mut self, wanted: &[&str], from: usize) -> Result<Option<usize>, Exhausted> {
+        self.search(wanted, from, Tolerance::Punctuation)
+    }
+
+    fn search(
+        &mut self,
+        wanted: &[&str],
+        from: usize,
+        strictest: Tolerance,
+    ) -> Result<Option<usize>, Exhausted> {
+        for (tolerance, slot) in Tolerance::ALL.into_iter().zip(&mut self.indexes).skip(strictest as usize) {
             if slot.is_none() {
                 self.budget.spend(self.index_cost)?;
             }

@@ -56,6 +56,7 @@ pub(crate) struct Staging {
     cwd: PathBuf,
     /// In the order of first mention, each with the spelling of that mention.
     files: IndexMap<PathBuf, (String, Transition)>,
+    links: HashSet<PathBuf>,
 }
 
 /// What a patch comes to.
@@ -74,14 +75,14 @@ impl Staging {
         operations: &[Operation],
         max_bytes: u64,
     ) -> Result<Self, String> {
-        let mut files = IndexMap::new();
+        let (mut files, mut links) = (IndexMap::new(), HashSet::new());
         for operation in operations {
             for name in std::iter::once(operation.path.as_str()).chain(operation.move_to()) {
                 let path = resolve(cwd, name);
                 if files.contains_key(&path) {
                     continue;
                 }
-                let before = read(environment, &path, max_bytes).await;
+                let before = read(environment, &path, max_bytes, &mut links).await;
                 let before = before.map_err(|reason| match operation.action {
                     Action::Update { .. } if name == operation.path => unreadable(&path, &reason),
                     Action::Delete => format!("Failed to read {}: {reason}", path.display()),
@@ -91,7 +92,7 @@ impl Staging {
                 files.insert(path, (name.to_owned(), Transition { after: before.clone(), before, origin }));
             }
         }
-        Ok(Self { cwd: cwd.to_owned(), files })
+        Ok(Self { cwd: cwd.to_owned(), files, links })
     }
 
     pub(crate) fn play(mut self, operations: Vec<Operation>, patch_bytes: usize) -> Result<Outcome, String> {
@@ -138,6 +139,10 @@ impl Staging {
         file.renamed_from(|path| self.files.get(path).map(|(_, source)| source))
     }
 
+    fn was_file(&self, path: &Path) -> bool {
+        self.files.get(path).is_some_and(|(_, file)| file.before != Content::Absent)
+    }
+
     fn reduce(self) -> Result<Outcome, String> {
         let moved: HashSet<_> =
             self.files.values().filter_map(|(_, file)| Some(self.source(file)?.0)).collect();
@@ -149,16 +154,31 @@ impl Staging {
             let (letter, change) = match (&file.before, &file.after, self.source(file)) {
                 (Content::Absent, Content::Absent, _) => continue,
                 (_, Content::Absent, _) if moved.contains(path.as_path()) => continue,
-                (_, Content::Absent, _) => ('D', FileChange::Delete { path }),
+                (before, Content::Absent, _) => ('D', FileChange::Delete { path, old: bytes(before).ok() }),
                 (_, after, Some((from, source))) => {
                     let (old, new) = (bytes(&source.before)?, bytes(after)?);
                     ('M', FileChange::Move { path: from.to_owned(), to: path, old, new })
                 }
                 (Content::Absent, after, None) => ('A', FileChange::Create { path, new: bytes(after)? }),
+                // An update writes through the link, and so would overwrite a file that the patch does not name.
+                (_, _, None) if self.links.contains(&path) && file.origin.as_ref() != Some(&path) => {
+                    return Err(format!(
+                        "{} is a symbolic link. Remove and replace it in two patches.",
+                        path.display()
+                    ));
+                }
                 (before, after, None) => {
                     ('M', FileChange::Update { path, old: bytes(before)?, new: bytes(after)? })
                 }
             };
+            if let Some(file) =
+                change.paths().flat_map(|path| path.ancestors().skip(1)).find(|above| self.was_file(above))
+            {
+                return Err(format!(
+                    "{} is a file. Delete it, and make a folder of that name, in two patches.",
+                    file.display()
+                ));
+            }
             changes.push(change);
             lines.push((letter, name));
         }
@@ -169,10 +189,16 @@ impl Staging {
     }
 }
 
-async fn read(environment: &dyn Environment, path: &Path, max_bytes: u64) -> Result<Content, String> {
+async fn read(
+    environment: &dyn Environment,
+    path: &Path,
+    max_bytes: u64,
+    links: &mut HashSet<PathBuf>,
+) -> Result<Content, String> {
     let Some(metadata) = environment.metadata(path).await.map_err(|error| error.to_string())? else {
         return Ok(Content::Absent);
     };
+    links.extend(metadata.is_link.then(|| path.to_owned()));
     Ok(match metadata.kind {
         FileKind::Directory => return Err("it is a folder, and a patch takes files only".into()),
         FileKind::File if metadata.len > max_bytes => Content::Unread(format!(

@@ -116,9 +116,10 @@ impl Input {
         self.chars.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn yield_time(&self) -> Duration {
-        let (least, most) = if self.chars().is_empty() { (5_000.0, 300_000.0) } else { (250.0, 30_000.0) };
-        millis(self.yield_time_ms.unwrap_or(least).clamp(least, most))
+    pub(crate) fn yield_time(&self, max_wait: Duration) -> Duration {
+        let (least, most) =
+            if self.chars().is_empty() { (5_000.0, max_wait) } else { (250.0, millis(30_000.0)) };
+        millis(self.yield_time_ms.unwrap_or(least).max(least)).min(most)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Recognises a script that does nothing but feed a here-document to `apply_patch`.
+//! Recognises a script that starts by feeding a here-document to `apply_patch`.
 
 const BLANK: [char; 2] = [' ', '\t'];
 
@@ -6,6 +6,8 @@ pub(crate) struct PatchScript<'a> {
     /// The argument of a leading `cd`.
     pub(crate) folder: Option<&'a str>,
     pub(crate) patch: &'a str,
+    /// Whether the script holds nothing else.
+    pub(crate) alone: bool,
 }
 
 /// `None` for anything else, or for anything that only a shell could work out.
@@ -19,14 +21,14 @@ pub(crate) fn patch_script(script: &str) -> Option<PatchScript<'_>> {
         (program, rest) = word(after.trim_start_matches(BLANK).strip_prefix("&&")?)?;
     }
     let (delimiter, rest) = word(rest.trim_start_matches(BLANK).strip_prefix("<<")?)?;
-    if program != "apply_patch" || !rest.trim().is_empty() {
+    if program != "apply_patch" {
         return None;
     }
     // The first such line ends the document. Whatever follows it is more script.
     let before =
         body.split_inclusive('\n').take_while(|line| line.trim_end_matches(['\r', '\n']) != delimiter);
     let (patch, end) = body.split_at(before.map(str::len).sum());
-    (end.trim_end() == delimiter).then_some(PatchScript { folder, patch })
+    Some(PatchScript { folder, patch, alone: rest.trim().is_empty() && end.trim_end() == delimiter })
 }
 
 /// A word that a shell would take literally, and what follows it.

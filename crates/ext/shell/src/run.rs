@@ -48,7 +48,7 @@ pub(crate) async fn shell_command(shell: &Shell, call: &ToolInvocation) -> Handl
     Ok(Report::take(call, &session, started.elapsed(), None).finished(call, expired).await)
 }
 
-pub(crate) async fn write_stdin(call: &ToolInvocation) -> Handled {
+pub(crate) async fn write_stdin(shell: &Shell, call: &ToolInvocation) -> Handled {
     let input: Input = call.arguments()?;
     let sessions = Sessions::of(call);
     let Some((id, session)) = input.id().and_then(|id| Some((id, sessions.get(id)?))) else {
@@ -74,7 +74,7 @@ pub(crate) async fn write_stdin(call: &ToolInvocation) -> Handled {
         }
         session.ended().await;
     };
-    wait(call, &session, input.yield_time(), write_and_wait).await;
+    wait(call, &session, input.yield_time(shell.max_wait), write_and_wait).await;
     let mut report = Report::take(call, &session, started.elapsed(), input.max_output_tokens);
     let id = report.exit_code.is_none().then(|| lease.keep());
     if let Some(why) = unsent.filter(|_| id.is_some()) {
@@ -104,6 +104,14 @@ async fn launch(shell: &Shell, call: &ToolInvocation, arguments: &Launch) -> Han
         && let Some(engine) = call.capability::<dyn PatchEngine>()
         && let Some(script) = patch_script(&arguments.cmd)
     {
+        if !script.alone {
+            // A shell would not find `apply_patch`, and would run the rest on files that are not patched.
+            return Err(failed(
+                call,
+                "nothing was run. Send the patch alone, with its closing line, and other commands apart"
+                    .to_owned(),
+            ));
+        }
         let cwd = folder(call, &*environment, &workdir, script.folder).await?;
         let started = Instant::now();
         let output = engine.apply(call, environment, &cwd, script.patch).await?;

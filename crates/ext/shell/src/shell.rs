@@ -22,12 +22,18 @@ pub struct Shell {
     pub(crate) max_processes: usize,
     pub(crate) buffer_bytes: usize,
     pub(crate) default_timeout: Duration,
+    pub(crate) max_wait: Duration,
 }
 
 impl Shell {
     /// The shell tools, with the default limits.
     pub fn new() -> Self {
-        Self { max_processes: 64, buffer_bytes: 1 << 20, default_timeout: Duration::from_secs(10) }
+        Self {
+            max_processes: 64,
+            buffer_bytes: 1 << 20,
+            default_timeout: Duration::from_secs(10),
+            max_wait: Duration::from_secs(300),
+        }
     }
 
     /// Sets how many commands one thread may have running. The default is 64.
@@ -43,6 +49,11 @@ impl Shell {
     /// Sets how long a `shell_command` without `timeout_ms` may run. The default is 10 seconds.
     pub fn default_timeout(self, timeout: Duration) -> Self {
         Self { default_timeout: timeout, ..self }
+    }
+
+    /// Sets how long a `write_stdin` that types nothing may wait. The default is 5 minutes.
+    pub fn max_wait(self, wait: Duration) -> Self {
+        Self { max_wait: wait, ..self }
     }
 }
 

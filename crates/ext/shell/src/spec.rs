@@ -25,7 +25,7 @@ pub(crate) fn spec(kind: Kind, shell: &Shell, step: &StepContext) -> ToolSpec {
             "Type into a session that `exec_command` left running, or just wait for it. Gives the output that is \
              new since the last call, and the exit code once it has ended.",
             "session_id",
-            write_stdin(),
+            write_stdin(shell),
             output_schema_for::<Chunk>(),
         ),
         Kind::ShellCommand => (
@@ -58,13 +58,14 @@ fn exec_command(step: &StepContext) -> Value {
     properties
 }
 
-fn write_stdin() -> Value {
+fn write_stdin(shell: &Shell) -> Value {
+    let most = shell.max_wait.as_millis();
     json!({
         "session_id": field("number", "The session ID that `exec_command` gave."),
         "chars": field("string", "What to type; end a line with \\n. Leave it out to only wait. \\u0003 is Ctrl-C, \
                                   the only input that a session without `tty` takes."),
-        "yield_time_ms": amount("How long to wait for it to end: 250 (default) to 30000 after typing, otherwise \
-                                 5000 (default) to 300000."),
+        "yield_time_ms": amount(&format!("How long to wait for it to end: 250 (default) to 30000 after typing, otherwise \
+                                 5000 (default) to {most}.")),
         "max_output_tokens": amount(MAX_OUTPUT),
     })
 }

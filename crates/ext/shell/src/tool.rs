@@ -60,7 +60,7 @@ impl ToolExecutor for ShellTool {
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
         match self.kind {
             Kind::ExecCommand => run::exec_command(&self.shell, &call).await,
-            Kind::WriteStdin => run::write_stdin(&call).await,
+            Kind::WriteStdin => run::write_stdin(&self.shell, &call).await,
             Kind::ShellCommand => run::shell_command(&self.shell, &call).await,
         }
     }

@@ -8,12 +8,14 @@ pub struct FileMetadata {
     pub kind: FileKind,
     /// Its size in bytes.
     pub len: u64,
+    /// Whether the path itself is a symbolic link.
+    pub is_link: bool,
 }
 
 impl FileMetadata {
     /// Describes a file or folder.
     pub fn new(kind: FileKind, len: u64) -> Self {
-        Self { kind, len }
+        Self { kind, len, is_link: false }
     }
 }
 
@@ -64,6 +66,8 @@ pub enum FileChange {
     Delete {
         /// The file.
         path: PathBuf,
+        /// Its present content, if that has been read.
+        old: Option<Vec<u8>>,
     },
 }
 
@@ -71,7 +75,7 @@ impl FileChange {
     /// The paths that it writes or removes.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         let (path, to) = match self {
-            Self::Create { path, .. } | Self::Update { path, .. } | Self::Delete { path } => (path, None),
+            Self::Create { path, .. } | Self::Update { path, .. } | Self::Delete { path, .. } => (path, None),
             Self::Move { path, to, .. } => (path, Some(to)),
         };
         std::iter::once(path).chain(to).map(PathBuf::as_path)

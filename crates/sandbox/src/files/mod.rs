@@ -36,7 +36,9 @@ pub(crate) async fn metadata(path: &Path) -> Result<Option<FileMetadata>, Enviro
             kind if kind.is_dir() => FileKind::Directory,
             _ => FileKind::Other,
         };
-        Ok(Some(FileMetadata::new(kind, found.len())))
+        let mut metadata = FileMetadata::new(kind, found.len());
+        metadata.is_link = path.is_symlink();
+        Ok(Some(metadata))
     })
     .await
 }

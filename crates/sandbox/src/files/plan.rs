@@ -82,7 +82,13 @@ fn steps(change: &FileChange) -> io::Result<Vec<Step<'_>>> {
     Ok(match change {
         FileChange::Create { path, new } => vec![create(path, new, None).map_err(at(path))?],
         FileChange::Update { path, old, new } => vec![update(path, old, new).map_err(at(path))?],
-        FileChange::Delete { path } => vec![delete(path).map_err(at(path))?],
+        FileChange::Delete { path, old } => {
+            let step = delete(path).map_err(at(path))?;
+            if let Some(old) = old.as_ref().filter(|_| !step.path.is_symlink()) {
+                unchanged(&step.path, old).map_err(at(path))?;
+            }
+            vec![step]
+        }
         FileChange::Move { path, to, old, new } => {
             let source = delete(path).map_err(at(path))?;
             let like = unchanged(&source.path, old).map_err(at(path))?;

@@ -103,7 +103,7 @@ async fn a_commit_keeps_modes_owners_and_links() {
             update(at("link")),
             rename(at("moved"), at("a/b/moved")),
             create(at("a/new")),
-            FileChange::Delete { path: at("doomed") },
+            FileChange::Delete { path: at("doomed"), old: None },
         ];
         folders.environment(ApprovalPolicy::Never).commit(call, changes).await.unwrap();
     })
@@ -138,7 +138,7 @@ async fn no_path_leads_out_of_the_writable_folders() {
             create(at("dangling/new")),
             rename(old(at("inside")), folders.outside.join("new")),
             rename(secret.clone(), at("new")),
-            FileChange::Delete { path: at("folder-link/secret") },
+            FileChange::Delete { path: at("folder-link/secret"), old: None },
         ] {
             let changes = vec![create(at("innocent")), change];
             refused(&folders, &environment, call, changes, "patch rejected: writing outside").await;
@@ -244,7 +244,7 @@ async fn a_failure_on_the_last_file_leaves_everything_as_it_was() {
         update(old(at("updated"))),
         update(at("hard")),
         rename(old(at("moved")), at("x/y/moved")),
-        FileChange::Delete { path: old(at("deleted")) },
+        FileChange::Delete { path: old(at("deleted")), old: None },
         create(at("z/new")),
     ];
     let long = "n".repeat(300);
@@ -255,7 +255,8 @@ async fn a_failure_on_the_last_file_leaves_everything_as_it_was() {
             (create(at(&format!("z/{long}/file"))), "No file was changed"),
             (create(at("x/y")), "No file was changed"),
             (update(at("locked")), "read-only"),
-            (FileChange::Delete { path: at("locked") }, "read-only"),
+            (FileChange::Delete { path: old(at("edited")), old: Some(b"stale".into()) }, "has changed"),
+            (FileChange::Delete { path: at("locked"), old: None }, "read-only"),
             (update(at("stale")), "has changed since"),
             (rename(at("stale"), at("free")), "has changed since"),
             (create(at("stale")), "already exists"),
@@ -266,7 +267,7 @@ async fn a_failure_on_the_last_file_leaves_everything_as_it_was() {
             (update(at("twin")), "the same file"),
             (create(at("z/../z/new")), "the same file"),
             (update(at("loop")), "symbolic links"),
-            (FileChange::Delete { path: folders.outside.clone() }, "a folder"),
+            (FileChange::Delete { path: folders.outside.clone(), old: None }, "a folder"),
             (create("relative".into()), "not absolute"),
         ] {
             refused(&folders, &environment, call, first.iter().cloned().chain([last]).collect(), expected)

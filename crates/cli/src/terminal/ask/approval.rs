@@ -56,7 +56,7 @@ fn describe(page: &mut Page, call: &ToolInvocation, request: &ApprovalRequest<'_
                 page.item(&match change {
                     FileChange::Create { path, .. } => format!("create {}", path.display()),
                     FileChange::Update { path, .. } => format!("update {}", path.display()),
-                    FileChange::Delete { path } => format!("delete {}", path.display()),
+                    FileChange::Delete { path, .. } => format!("delete {}", path.display()),
                     FileChange::Move { path, to, .. } => {
                         format!("move {} to {}", path.display(), to.display())
                     }

@@ -15,12 +15,12 @@ use crate::tailored::{NO_ENVIRONMENT, Tailored};
 
 const DESCRIPTION: &str = "Look at a PNG, JPEG, GIF or WebP file. A large image is scaled down.";
 
-const MAX_FILE_MIB: u64 = 50;
-
-pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
+pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution, max_bytes: u64) {
     // A model that took over the thread from one that could see may still call it, and then learns why it cannot.
     let exposure = if step.model().accepts_images() { ToolExposure::Direct } else { ToolExposure::Hidden };
-    let tool = tool_fn("view_image", DESCRIPTION, view_image).with_exposure(exposure).parallel();
+    let tool = tool_fn("view_image", DESCRIPTION, move |args, call| view_image(args, call, max_bytes))
+        .with_exposure(exposure)
+        .parallel();
     let tool = Tailored::new(step, tool).keep_if(step.model().supports_image_detail_original, "detail");
     tools.add_if(!step.settings().environments.is_empty(), tool, NO_ENVIRONMENT);
 }
@@ -65,12 +65,12 @@ impl IntoToolOutput for Viewed {
     }
 }
 
-async fn view_image(args: Arguments, call: ToolInvocation) -> Result<Viewed, ToolError> {
+async fn view_image(args: Arguments, call: ToolInvocation, max_bytes: u64) -> Result<Viewed, ToolError> {
     if !call.step().model().accepts_images() {
         return Err(ToolError::respond("view_image is not allowed because you do not support image inputs"));
     }
     let environment = Environments::for_call(&call, args.environment_id.as_deref())?;
-    let bytes = read(&*environment, &environment.cwd().join(&args.path)).await?;
+    let bytes = read(&*environment, &environment.cwd().join(&args.path), max_bytes).await?;
     let detail = args.detail.unwrap_or(Detail::High);
     let prepared = tokio::task::spawn_blocking(move || prepare::data_url(&bytes, detail)).await;
     let image_url = prepared.unwrap_or_else(|_| Err("its decoder failed".into())).map_err(|cause| {
@@ -79,15 +79,14 @@ async fn view_image(args: Arguments, call: ToolInvocation) -> Result<Viewed, Too
     Ok(Viewed(Image { image_url, detail }))
 }
 
-async fn read(environment: &dyn Environment, path: &Path) -> Result<Vec<u8>, ToolError> {
+async fn read(environment: &dyn Environment, path: &Path, max_bytes: u64) -> Result<Vec<u8>, ToolError> {
     let shown = preview(&path.to_string_lossy());
-    let max_bytes = MAX_FILE_MIB << 20;
     let problem = match environment.metadata(path).await {
         Err(error) => format!("unable to locate image at `{shown}`: {error}"),
         Ok(None) => format!("unable to locate image at `{shown}`: No such file or directory"),
         Ok(Some(file)) if file.kind != FileKind::File => format!("image path `{shown}` is not a file"),
         Ok(Some(file)) if file.len > max_bytes => format!(
-            "image `{shown}` has {} bytes, and the limit is {MAX_FILE_MIB} MiB. Make a smaller copy, and view that.",
+            "image `{shown}` has {} bytes, and the limit is {max_bytes}. Make a smaller copy, and view that.",
             file.len
         ),
         Ok(Some(_)) => match environment.read(path, max_bytes).await {

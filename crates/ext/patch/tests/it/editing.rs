@@ -43,6 +43,7 @@ async fn anchors_and_the_end_marker_choose_the_place() {
         ("a\nb\n", "@@\n+x", "a\nb\nx\n"),
         ("f\n1\nB\n1\nf\n1\n", "@@ B\n@@ f\n-1\n+2", "f\n1\nB\n1\nf\n2\n"),
         ("f\n1\n", "@@ f\n f\n-1\n+2", "f\n2\n"),
+        ("f\n1\nB\nf\n1\n", "@@ f\n f\n-1\n+2", "f\n2\nB\nf\n1\n"),
         ("a\na\n", "-a\n+x", "x\na\n"),
         ("a\na\n", "-a\n+x\n*** End of File", "a\nx\n"),
         ("*** End Patch\na\n", " *** End Patch\n-a", "*** End Patch\n"),
@@ -126,4 +127,14 @@ async fn bad_syntax_is_named() {
         let text = project.refusal(&patch).await;
         assert!(text.contains(wanted), "{text}");
     }
+}
+
+#[tokio::test]
+async fn a_better_match_beyond_a_looser_one_under_the_anchor_is_ambiguous() {
+    let before = "def a():\n    if q:\n        return 1\ndef b():\n    return 1\n";
+    let project = Project::new(&[("f", before)]);
+    let refusal =
+        project.refusal(&wrap("*** Update File: f\n@@ def a():\n-    return 1\n+    return 2")).await;
+    assert!(refusal.contains("line 3 is nearer") && refusal.contains("line 5 fits better"), "{refusal}");
+    assert_eq!(project.read("f"), before);
 }

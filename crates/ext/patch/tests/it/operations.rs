@@ -99,3 +99,12 @@ async fn an_edited_and_moved_file_keeps_its_mode() {
     project.apply("*** Update File: a\n*** Move to: b\n+3").await;
     assert_eq!(project.path().join("b").metadata().unwrap().permissions().mode() & 0o777, 0o750);
 }
+
+#[tokio::test]
+async fn replacing_a_link_does_not_overwrite_its_target() {
+    let project = Project::new(&[("target", "kept\n")]);
+    std::os::unix::fs::symlink("target", project.path().join("link")).unwrap();
+    let refusal = project.refusal(&wrap("*** Delete File: link\n*** Add File: link\n+new")).await;
+    assert!(refusal.contains("two patches"), "{refusal}");
+    assert_eq!(project.read("target"), "kept\n");
+}

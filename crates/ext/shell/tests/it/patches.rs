@@ -52,15 +52,19 @@ async fn a_script_that_is_only_a_patch_goes_to_the_engine() {
 }
 
 #[tokio::test]
-async fn any_other_script_goes_to_the_shell() {
+async fn a_patch_with_more_after_it_is_refused_and_any_other_script_goes_to_the_shell() {
     let fake = Fake::new("box");
     let probe = Probe::new(patching(&fake));
-    let mut scripts = vec![format!("{PLAIN}\nls"), format!("{PLAIN}\nls\nEOF"), PLAIN.replace("\nEOF", "")];
+    let and_more = PLAIN.replace("'\n", "' && ls\n");
+    for script in [format!("{PLAIN}\nls"), format!("{PLAIN}\nls\nEOF"), PLAIN.replace("\nEOF", ""), and_more]
+    {
+        assert!(exec(&probe, &script).await.text().contains("Send the patch alone"), "{script}");
+    }
+    let mut scripts = Vec::new();
     scripts.extend(
         ["ls && ", "cd a; ", "cd $A && ", "cd \"$A\" && ", "cd ~ && ", "cd - && ", "x"]
             .map(|s| s.to_owned() + PLAIN),
     );
-    scripts.push(PLAIN.replace("'\n", "' && ls\n"));
     for script in &scripts {
         exec(&probe, script).await;
     }
