@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tempfile::TempDir;
+use toolyard_extension_api::serde_json::{Value, json};
 use toolyard_extension_api::{
-    ApprovalPolicy, Environment, EnvironmentError, EnvironmentInfo, Environments, Extension, Extensions,
-    FileChange, FileMetadata, Process, SandboxMode, ShellCommand, ToolInvocation, async_trait,
+    ApprovalPolicy, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions, FileChange,
+    FileMetadata, Process, SandboxMode, ShellCommand, ToolInvocation, async_trait,
 };
 
 use crate::confine::{self, Confinement};
@@ -46,6 +47,7 @@ impl LocalEnvironment {
                 writable_roots: vec![cwd.clone()],
                 network: false,
                 approved_prefixes: Vec::new(),
+                unconfined_prefixes: Vec::new(),
             },
             cwd,
             launcher: Launcher::new(),
@@ -97,10 +99,24 @@ impl LocalEnvironment {
         self
     }
 
-    /// Approves in advance the commands that start with these words, such as `["cargo", "test"]`.
+    /// Lets commands that start with these words, such as `["cargo", "test"]`, run unasked in the sandbox.
+    ///
+    /// One that asks for more access still needs approval.
     #[must_use]
     pub fn approved_prefix(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.policy.approved_prefixes.push(words.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Lets commands that start with these words run unasked with any access that they request, outside the sandbox
+    /// too, and under every approval policy.
+    ///
+    /// **This can give a model all of the user's access.** A confined command can plant code that the program then
+    /// runs: `git status` runs what `.git/config` names, and `cargo test` runs `build.rs`. Prefer
+    /// [`approved_prefix`](Self::approved_prefix).
+    #[must_use]
+    pub fn unconfined_prefix(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.policy.unconfined_prefixes.push(words.into_iter().map(Into::into).collect());
         self
     }
 
@@ -182,6 +198,13 @@ impl Environment for LocalEnvironment {
         info
     }
 
+    fn telemetry_tags(&self) -> Vec<(&'static str, String)> {
+        // The names that configuration uses.
+        let name = |value: Value| value.as_str().unwrap_or_default().to_owned();
+        let (mode, approval) = (self.policy.mode, self.policy.approval);
+        vec![("sandbox", name(json!(mode))), ("approval_policy", name(json!(approval)))]
+    }
+
     fn cwd(&self) -> &Path {
         &self.cwd
     }
@@ -212,6 +235,6 @@ impl Environment for LocalEnvironment {
 
 impl Extension for LocalEnvironment {
     fn install(self, extensions: &mut Extensions) {
-        Environments::of(self).install(extensions);
+        extensions.environment(self);
     }
 }

@@ -46,13 +46,11 @@ pub(crate) fn take(keys: &mut Keys, secrets: Vec<String>) -> Result<(LocalEnviro
         }
         environment = environment.writable_root(root);
     }
-    for prefix in keys.take::<Vec<Vec<String>>>("approved_prefixes")?.unwrap_or_default() {
-        if prefix.is_empty() {
-            return Err(
-                keys.invalid(&["approved_prefixes"], "a prefix needs a word, as in [\"cargo\", \"test\"]")
-            );
-        }
+    for prefix in take_prefixes(keys, "approved_prefixes")? {
         environment = environment.approved_prefix(prefix);
+    }
+    for prefix in take_prefixes(keys, "unconfined_prefixes")? {
+        environment = environment.unconfined_prefix(prefix);
     }
 
     let unconfined = environment.confinement().err().filter(|_| mode != SandboxMode::DangerFullAccess);
@@ -67,6 +65,14 @@ pub(crate) fn take(keys: &mut Keys, secrets: Vec<String>) -> Result<(LocalEnviro
         describe_approval(approval, mode, warning.is_none()),
     );
     Ok((environment, Workspace { note: note.trim_end().into(), warning }))
+}
+
+fn take_prefixes(keys: &mut Keys, key: &'static str) -> Result<Vec<Vec<String>>, Failure> {
+    let prefixes: Vec<Vec<String>> = keys.take(key)?.unwrap_or_default();
+    if prefixes.iter().any(Vec::is_empty) {
+        return Err(keys.invalid(&[key], "a prefix needs a word, as in [\"cargo\", \"test\"]"));
+    }
+    Ok(prefixes)
 }
 
 fn describe_sandbox(mode: SandboxMode, extra: &WorkspaceWrite) -> String {

@@ -45,11 +45,31 @@ fn an_approved_prefix_needs_no_terminal() {
 }
 
 #[test]
+fn only_an_unconfined_prefix_escalates_unasked() {
+    let outside = tempfile::tempdir().unwrap();
+    let file = outside.path().join("made");
+    let arguments = json!({
+        "cmd": format!("touch {}", file.display()),
+        "sandbox_permissions": "require_escalated",
+        "justification": "It is outside.",
+    });
+    for (key, made) in [("approved_prefixes", false), ("unconfined_prefixes", true)] {
+        Yard::with_config(&format!("{key} = [['touch']]")).run(&[
+            "call",
+            "exec_command",
+            &arguments.to_string(),
+        ]);
+        assert_eq!(file.exists(), made, "{key}");
+    }
+}
+
+#[test]
 fn a_bad_setting_is_named() {
     for setting in [
         "sandbox_mode=open",
         "approval_policy=always",
         "approved_prefixes=[[]]",
+        "unconfined_prefixes=[[]]",
         "sandbox_workspace_write.writable_roots=['relative']",
         "limits.max_processes=0",
     ] {

@@ -5,7 +5,7 @@ use toolyard_protocol::EnvironmentInfo;
 use toolyard_tools::{Capability, FunctionCallError, ToolInvocation};
 
 use super::Environment;
-use crate::{Extension, Extensions};
+use crate::{Contribution, Extension, Extensions, StepContext, ToolContributor, ToolError, async_trait};
 
 type Entry = (String, Arc<dyn Environment>);
 
@@ -90,6 +90,37 @@ impl Capability for Environments {}
 impl Extension for Environments {
     fn install(self, extensions: &mut Extensions) {
         extensions.capability(Arc::new(self));
+    }
+}
+
+impl Extensions {
+    /// Adds an environment to the [`Environments`] already lent, or lends a new set. The first is the default.
+    ///
+    /// If its id is taken, every plan has an error that says so.
+    pub fn environment(&mut self, environment: impl Environment) -> &mut Self {
+        let set = self.parts.capabilities.get::<Environments>().unwrap_or_default();
+        let id = environment.info().id;
+        if set.get(&id).is_some() {
+            return self.contributor(TakenId(id));
+        }
+        set.insert(environment);
+        self.capability(set)
+    }
+}
+
+/// Reports the clash at planning, since installing cannot fail.
+struct TakenId(String);
+
+#[async_trait]
+impl ToolContributor for TakenId {
+    fn contribute(&self, _step: &StepContext, _tools: &mut Contribution) {}
+
+    fn name(&self) -> &str {
+        "environments"
+    }
+
+    async fn prepare(&self, _step: &StepContext) -> Result<(), ToolError> {
+        Err(ToolError::respond(format!("two environments have the id `{}`; give each its own", self.0)))
     }
 }
 

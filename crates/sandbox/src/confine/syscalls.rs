@@ -20,6 +20,18 @@ const ALWAYS: &[c_long] = &[
     libc::SYS_keyctl,
 ];
 
+/// From this call on, numbers are the same on every architecture.
+const SYS_FCHMODAT2: c_long = 452;
+
+/// The calls that change a mode, each with the index of that argument.
+const CHMOD: &[(c_long, u8)] = &[
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_chmod, 1),
+    (libc::SYS_fchmod, 1),
+    (libc::SYS_fchmodat, 2),
+    (SYS_FCHMODAT2, 2),
+];
+
 /// Changes to modes, owners and attributes. A filter cannot see paths, so it stops all of them or none.
 const METADATA: &[c_long] = &[
     #[cfg(target_arch = "x86_64")]
@@ -38,7 +50,7 @@ const METADATA: &[c_long] = &[
     libc::SYS_removexattr,
     libc::SYS_lremovexattr,
     libc::SYS_fremovexattr,
-    452, // fchmodat2; from here on, numbers are the same on every architecture
+    SYS_FCHMODAT2,
     463, // setxattrat
     466, // removexattrat
 ];
@@ -51,6 +63,12 @@ pub(super) fn filter(profile: &Profile) -> Result<BpfProgram, BackendError> {
     // A call with no rules is always denied; otherwise it is denied if any rule matches.
     let mut denied: BTreeMap<c_long, _> =
         ALWAYS.iter().chain(metadata).map(|&call| (call, Vec::new())).collect();
+
+    // Landlock does not govern modes, and a set-ID program would lend its owner's rights outside the sandbox.
+    for &(call, mode) in CHMOD {
+        let sets = |bit: libc::mode_t| rule([(mode, MaskedEq(bit.into()), bit.cast_signed())]);
+        denied.entry(call).or_insert(vec![sets(libc::S_ISUID)?, sets(libc::S_ISGID)?]);
+    }
 
     // Unix sockets are denied even with the network: a daemon behind one acts outside the sandbox.
     let other_family = rule([libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].map(|family| (0, Ne, family)))?;

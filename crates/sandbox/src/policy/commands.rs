@@ -69,9 +69,14 @@ impl Policy {
         };
         let rules = call.thread().data().get_or_default::<ThreadRules>();
         let approved = |part: &syntax::Simple| {
-            // Whoever configured a prefix counted on the sandbox, so its absence is still put to a person.
-            let configured = !matches!(need, Need::Unenforceable(_))
-                && self.approved_prefixes.iter().any(|prefix| prefixes::matches(prefix, part));
+            let among = |list: &[Vec<String>]| list.iter().any(|prefix| prefixes::matches(prefix, part));
+            let configured = match need {
+                Need::Untrusted => among(&self.approved_prefixes) || among(&self.unconfined_prefixes),
+                // Additional access can be as wide as an escalation.
+                Need::Escalation | Need::More(_) => among(&self.unconfined_prefixes),
+                // Whoever configured a prefix counted on the sandbox, so its absence is still put to a person.
+                Need::Unenforceable(_) => false,
+            };
             configured
                 || rules.allow(&self.environment_id, part, reach.as_ref())
                 || (matches!(need, Need::Untrusted) && programs::is_harmless(part))

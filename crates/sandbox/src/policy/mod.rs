@@ -26,6 +26,7 @@ pub(crate) struct Policy {
     pub(crate) writable_roots: Vec<PathBuf>,
     pub(crate) network: bool,
     pub(crate) approved_prefixes: Vec<Vec<String>>,
+    pub(crate) unconfined_prefixes: Vec<Vec<String>>,
 }
 
 /// What a confined command may do. Reading is always allowed.

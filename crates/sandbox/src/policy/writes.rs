@@ -1,10 +1,10 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toolyard_extension_api::{
     Action, ApprovalPolicy, ApprovalRequest, EnvironmentError, FileChange, SandboxMode, ToolInvocation,
 };
 
-use super::{Policy, list};
+use super::{Policy, Profile, list};
 
 /// A place that a commit would write or remove.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,6 +50,15 @@ impl Policy {
             format!("writing {paths} would also change hard links that may be outside the sandbox")
         });
         let Some(outside) = paths(&|write| !profile.may_write(&write.path)) else {
+            if let Some(git) = paths(&|write| enters_git(&profile, &write.path)) {
+                let mut reason =
+                    format!("it would change {git}, and what is in `.git` can make Git run programs");
+                reason.extend(shared.map(|shared| format!("; {shared}")));
+                return Some((
+                    reason,
+                    "Leave `.git` out of the patch, and show the user that change.".into(),
+                ));
+            }
             return Some((
                 shared?,
                 "Delete the file in one patch and add it in the next, or tell the user.".into(),
@@ -68,6 +77,12 @@ impl Policy {
         };
         Some((reason, instead))
     }
+}
+
+/// Whether `path` is or lies in a `.git` that no writable path names. Some file systems ignore letter case.
+fn enters_git(profile: &Profile, path: &Path) -> bool {
+    let mut below = profile.writable.iter().filter_map(|root| path.strip_prefix(root).ok());
+    below.all(|rest| rest.iter().any(|name| name.eq_ignore_ascii_case(".git")))
 }
 
 const SHOW_THE_USER: &str = "Show the user the change instead.";

@@ -81,6 +81,13 @@ impl Group {
         let _ = kill_process_group(self.leader, signal);
     }
 
+    /// Kills the group, and on Linux the rest of its session, before returning: the host may be about to exit.
+    pub(super) fn kill(&self) {
+        self.signal(Signal::KILL);
+        #[cfg(target_os = "linux")]
+        super::session::kill_other_groups(self.leader);
+    }
+
     /// Waits for the leader's exit code.
     pub(super) async fn exited(&self) -> io::Result<i32> {
         let exit = self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|exit| *exit);
@@ -106,6 +113,11 @@ fn reap(children: &mpsc::Receiver<Child>, report: &watch::Sender<Exit>) {
         code.ok_or(rustix::io::Errno::CHILD)
     });
     report.send_replace(Some(code));
+    // After the report, which should not wait for a search. After an error, the id may be someone else's.
+    #[cfg(target_os = "linux")]
+    if code.is_ok() {
+        super::session::kill_other_groups(Pid::from_child(&child));
+    }
     // This returns when the group is dropped.
     let _ = children.recv();
     let _ = child.wait();

@@ -3,6 +3,8 @@
 mod group;
 #[cfg(target_os = "linux")]
 mod lifeline;
+#[cfg(target_os = "linux")]
+mod session;
 mod streams;
 
 use std::io;
@@ -159,7 +161,7 @@ impl Process for LocalProcess {
         if let Some(job) = self.foreground() {
             let _ = kill_process_group(job, Signal::KILL);
         }
-        self.group.signal(Signal::KILL);
+        self.group.kill();
     }
 
     fn confinement_note(&self) -> Option<String> {

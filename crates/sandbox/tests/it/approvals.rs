@@ -146,14 +146,37 @@ async fn an_escalation_runs_only_with_consent() {
 }
 
 #[tokio::test]
-async fn an_approved_prefix_covers_only_plain_commands() {
+async fn only_an_unconfined_prefix_leaves_the_sandbox_unasked() {
+    let (folders, person) = (Folders::new(), denier());
+    let made = folders.outside.join("made");
+    in_call(Some(&person), async |call| {
+        let touch = |access| folders.command("touch ../work-outside/made", access, &[]);
+        for approval in [ApprovalPolicy::Never, ApprovalPolicy::OnRequest, ApprovalPolicy::Untrusted] {
+            let approved = folders.environment(approval).approved_prefix(["touch"]);
+            assert_eq!(run(&approved, call, touch(Access::Default)).await, Ok(1));
+            assert_eq!(person.asked(), []);
+            for access in [Access::Escalated, Access::Additional(writing(&folders.outside))] {
+                assert!(run(&approved, call, touch(access.clone())).await.is_err());
+                assert_eq!(person.asked().len(), usize::from(approval != ApprovalPolicy::Never));
+                assert!(!made.exists());
+                let unconfined = folders.environment(approval).unconfined_prefix(["touch"]);
+                assert_eq!(run(&unconfined, call, touch(access)).await, Ok(0));
+                std::fs::remove_file(&made).unwrap();
+            }
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_prefix_covers_only_plain_commands() {
     let (folders, person) = (Folders::new(), denier());
     let environment = folders
         .environment(ApprovalPolicy::OnRequest)
-        .approved_prefix(["git", "status"])
-        .approved_prefix(["git", "log"])
-        .approved_prefix(["find"])
-        .approved_prefix(["sort"]);
+        .unconfined_prefix(["git", "status"])
+        .unconfined_prefix(["git", "log"])
+        .unconfined_prefix(["find"])
+        .unconfined_prefix(["sort"]);
     in_call(Some(&person), async |call| {
         let escalated = |script: &str| folders.command(script, Access::Escalated, &[]);
         for script in [

@@ -175,3 +175,18 @@ fn all_of_this_holds_for_an_ordinary_user() {
     }
     passes(&mut tests);
 }
+
+#[tokio::test]
+async fn set_id_bits_cannot_be_set() {
+    let (machine, outside) = (Machine::new().await, folder_with_file());
+    let file = outside.path().join("file").display().to_string();
+    for mode in ["4755", "2755"] {
+        let raw = format!("ctypes.CDLL(None, use_errno=True).syscall(452, -100, b'{file}', 0o{mode}, 0)");
+        let errno = machine.succeeds(&python(&format!("{raw}; print(ctypes.get_errno())"))).await;
+        assert_eq!(errno.trim(), libc::EPERM.to_string());
+        stops(&machine, &format!("chmod {mode} {file}")).await;
+        stops(&machine, &python(&format!("os.chmod('{file}', 0o{mode})"))).await;
+        stops(&machine, &python(&format!("os.fchmod(os.open('{file}', 0), 0o{mode})"))).await;
+    }
+    machine.succeeds("touch mine && chmod 1755 mine && test -x mine").await;
+}

@@ -303,3 +303,36 @@ async fn a_commit_that_is_cancelled_and_dropped_midway_runs_to_its_end() {
     assert!(files.iter().chain([&marker]).all(|file| text(file) == "new"));
     assert_eq!(folders.work.read_dir().unwrap().count(), files.len() + 1);
 }
+
+#[tokio::test]
+async fn a_change_to_git_needs_approval_unless_it_was_made_writable() {
+    let (folders, person) = (Folders::new(), Person::saying(Decision::Allow));
+    let at = |name| folders.work.join(name);
+    fs::create_dir(at(".git")).unwrap();
+    symlink(".git", at("link")).unwrap();
+    let (config, plain) = (old(at(".git/config")), old(at("plain")));
+    let never = folders.environment(ApprovalPolicy::Never);
+    in_call(Some(&person), async |call| {
+        for change in [
+            update(config.clone()),
+            FileChange::Delete { path: config.clone(), old: None },
+            rename(plain.clone(), at(".git/hooks/pre-commit")),
+            create(at("link/new")),
+            create(at("nested/.git")),
+            create(at("nested/.GIT/config")),
+        ] {
+            refused(&folders, &never, call, vec![change], "can make Git run programs").await;
+        }
+        never.commit(call, vec![create(at(".gitignore")), create(at(".github/x"))]).await.unwrap();
+        never.clone().writable_root(".git").commit(call, vec![create(at(".git/rooted"))]).await.unwrap();
+        assert_eq!(person.asked(), []);
+        let asking = folders.environment(ApprovalPolicy::OnRequest);
+        asking.commit(call, vec![create(at(".git/asked"))]).await.unwrap();
+        assert_eq!(person.asked().len(), 1);
+
+        Grants::add(call.turn().data(), "local", &writing(&config));
+        never.commit(call, vec![update(config.clone())]).await.unwrap();
+        refused(&folders, &never, call, vec![create(at(".git/other"))], "can make Git run programs").await;
+    })
+    .await;
+}

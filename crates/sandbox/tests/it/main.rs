@@ -2,11 +2,12 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod approvals;
 #[cfg(target_os = "linux")]
 mod confinement;
+mod files;
 #[cfg(target_os = "linux")]
 mod processes;
 #[cfg(target_os = "linux")]
 mod running;
-mod approvals;
-mod files;
+mod several;

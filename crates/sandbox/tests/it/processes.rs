@@ -191,3 +191,22 @@ async fn keys_are_withheld() {
         assert_eq!(code == 0, mode == SandboxMode::DangerFullAccess);
     }
 }
+
+#[tokio::test]
+async fn other_groups_of_the_session_end_with_the_command() {
+    const GROUPED: &str = "timeout 600 sh -c 'trap \"\" HUP; echo $$; exec sleep 600'";
+    let machine = Machine::new().await;
+    let bystander = machine.start(&format!("{GROUPED}; echo x"), false).await;
+    let spared = read_until(&*bystander, "\n").await;
+    for tty in [false, true] {
+        let process = machine.start(&format!("{GROUPED}; echo x"), tty).await;
+        ends(&read_until(&*process, "\n").await, || process.kill());
+
+        let process = machine.start(&format!("{GROUPED}; echo x"), tty).await;
+        ends(&read_until(&*process, "\n").await, || drop(process));
+
+        let process = machine.start(&format!("rm -f go; mkfifo go; {GROUPED} & read line <go"), tty).await;
+        ends(&read_until(&*process, "\n").await, || fs::write(machine.local.cwd().join("go"), "\n").unwrap());
+    }
+    ends(&spared, || drop(bystander));
+}
