@@ -42,10 +42,18 @@ async fn every_closed_gate_gives_its_reason() {
         reasons,
         [
             "update_plan: the feature `update_plan` is off",
+            "wait_for_environment: the feature `deferred_executor` is off",
+            "request_user_input: the host lends no `UserInput`, so nobody could answer",
+            "request_permissions: the feature `request_permissions_tool` is off",
             "new_context: the feature `token_budget` is off",
             "get_context_remaining: the feature `token_budget` is off",
             "clock.curr_time: the feature `current_time_reminder` is off",
             "clock.sleep: the feature `current_time_reminder` is off",
+            if cfg!(feature = "view-image") {
+                "view_image: the thread has no environment"
+            } else {
+                "view_image: this build lacks the cargo feature `view-image`"
+            },
         ]
     );
 }

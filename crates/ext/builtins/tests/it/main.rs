@@ -3,9 +3,14 @@
 
 mod clock;
 mod context;
+mod environments;
 mod gates;
 mod kept;
+mod permissions;
 mod plan;
+mod user_input;
+#[cfg(feature = "view-image")]
+mod view_image;
 
 use toolyard_agent::{Agent, AgentBuilder, CallReport, Thread};
 use toolyard_builtins::{Builtins, CURRENT_TIME_REMINDER, TOKEN_BUDGET};
