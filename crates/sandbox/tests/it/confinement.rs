@@ -19,8 +19,14 @@ async fn stops(machine: &Machine, script: &str) {
     Machine::with(|local| local.sandbox(SandboxMode::DangerFullAccess)).await.succeeds(script).await;
 }
 
-fn python(statements: &str) -> String {
-    format!("python3 -c \"import ctypes, os; from socket import *; {statements}\"")
+/// A script that builds `probe.c` in the workspace, once, and runs it.
+fn probe(arguments: &str) -> String {
+    format!(
+        "[ -x probe ] || cc -x c -o probe - <<'END'
+{}END
+./probe {arguments}",
+        include_str!("probe.c")
+    )
 }
 
 fn folder_with_file() -> TempDir {
@@ -41,7 +47,7 @@ async fn nothing_outside_the_workspace_is_written() {
         "echo x > mine; mv mine $OUT/file",
         "ln $OUT/file hard",
         "ln -s $OUT/file soft; echo x > soft",
-        &python("os.truncate('$OUT/file', 0)"),
+        &probe("truncate $OUT/file"),
     ] {
         let outside = folder_with_file();
         stops(&machine, &format!("OUT={}; {script}", outside.path().display())).await;
@@ -76,9 +82,8 @@ async fn a_further_root_is_writable_but_a_link_in_its_place_is_not() {
 async fn the_network_needs_leave_and_unix_sockets_never_get_it() {
     let (closed, open) = (Machine::new().await, Machine::with(|local| local.network(true)).await);
     let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
-    for (kind, address) in [("SOCK_STREAM", tcp.local_addr()), ("SOCK_DGRAM", udp.local_addr())] {
-        let script =
-            python(&format!("socket(AF_INET, {kind}).connect(('127.0.0.1', {}))", address.unwrap().port()));
+    for (kind, address) in [("tcp", tcp.local_addr()), ("udp", udp.local_addr())] {
+        let script = probe(&format!("{kind} {}", address.unwrap().port()));
         stops(&closed, &script).await;
         open.succeeds(&script).await;
     }
@@ -86,14 +91,11 @@ async fn the_network_needs_leave_and_unix_sockets_never_get_it() {
     let (stream, datagram) = (folder.path().join("stream"), folder.path().join("datagram"));
     let _listeners = (UnixListener::bind(&stream).unwrap(), UnixDatagram::bind(&datagram).unwrap());
     for machine in [&closed, &open] {
-        stops(machine, &python(&format!("socket(AF_UNIX).connect('{}')", stream.display()))).await;
-        for kind in ["SOCK_DGRAM", "SOCK_RAW"] {
-            let send = format!("socketpair(AF_UNIX, {kind})[0].sendto(b'x', '{}')", datagram.display());
-            stops(machine, &python(&send)).await;
+        for (kind, path) in [("stream", &stream), ("datagram", &datagram), ("raw", &datagram)] {
+            stops(machine, &probe(&format!("unix-{kind} {}", path.display()))).await;
         }
         // Unfiltered, `io_uring_setup` would object to the null pointer instead.
-        let ring = "ctypes.CDLL(None, use_errno=True).syscall(425, 1, None); print(ctypes.get_errno())";
-        assert_eq!(machine.succeeds(&python(ring)).await.trim(), libc::EPERM.to_string());
+        assert!(machine.run(&probe("io_uring_setup")).await.1.contains("not permitted"));
     }
 }
 
@@ -110,13 +112,12 @@ async fn the_host_is_out_of_reach() {
 }
 
 #[tokio::test]
-async fn git_and_python_work() {
+async fn git_and_a_c_compiler_work() {
     let machine = Machine::new().await;
     let git = "export HOME=$PWD; git init -q && mkdir a b && echo x > a/f && git add . && git mv a/f b && \
                git -c user.name=T -c user.email=t@example.com commit -qm One && git ls-files";
     assert_eq!(machine.succeeds(git).await, "b/f\n");
-    let script = "import asyncio, tempfile; tempfile.TemporaryFile(); asyncio.run(asyncio.sleep(0))";
-    machine.succeeds(&python(script)).await;
+    machine.succeeds(&probe("stream-pair")).await;
     let note = machine.start("true", false).await.confinement_note().unwrap();
     assert!(note.contains("has no network") && note.contains("require_escalated"), "{note}");
 }
@@ -181,12 +182,10 @@ async fn set_id_bits_cannot_be_set() {
     let (machine, outside) = (Machine::new().await, folder_with_file());
     let file = outside.path().join("file").display().to_string();
     for mode in ["4755", "2755"] {
-        let raw = format!("ctypes.CDLL(None, use_errno=True).syscall(452, -100, b'{file}', 0o{mode}, 0)");
-        let errno = machine.succeeds(&python(&format!("{raw}; print(ctypes.get_errno())"))).await;
-        assert_eq!(errno.trim(), libc::EPERM.to_string());
+        assert!(machine.run(&probe(&format!("fchmodat2 {file} {mode}"))).await.1.contains("not permitted"));
         stops(&machine, &format!("chmod {mode} {file}")).await;
-        stops(&machine, &python(&format!("os.chmod('{file}', 0o{mode})"))).await;
-        stops(&machine, &python(&format!("os.fchmod(os.open('{file}', 0), 0o{mode})"))).await;
+        stops(&machine, &probe(&format!("chmod {file} {mode}"))).await;
+        stops(&machine, &probe(&format!("fchmod {file} {mode}"))).await;
     }
     machine.succeeds("touch mine && chmod 1755 mine && test -x mine").await;
 }
