@@ -39,6 +39,8 @@ pub enum EventKind {
     Message(Text),
     /// A call has left the queue.
     CallStarted(CallStarted),
+    /// Slow work has moved on: that of a call, if the event names one.
+    Progress(Progress),
     /// A call has ended. Each call has exactly one.
     CallFinished(CallFinished),
     /// The model has changed its plan.
@@ -131,6 +133,22 @@ record! {
         pub source: CallSource,
         /// The input, cut to the size of a log preview.
         pub input: String,
+    }
+}
+
+record! {
+    /// Slow work has moved on.
+    #[derive(Serialize, Deserialize)]
+    pub struct Progress {
+        /// How much is done, in the work's own unit.
+        pub progress: f64,
+        ..
+        /// How much there is to do, if that is known.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub total: Option<f64>,
+        /// What is being done, for a person.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub message: Option<String>,
     }
 }
 
@@ -301,6 +319,7 @@ macro_rules! into_kind {
 
 into_kind!(
     CallStarted(CallStarted),
+    Progress(Progress),
     CallFinished(CallFinished),
     PlanUpdated(PlanUpdate),
     PatchPreview(PatchPreview),

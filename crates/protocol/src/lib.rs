@@ -33,7 +33,7 @@ mod tool_list;
 pub use content::{ContentItem, ImageContent, OutputBody, TextContent};
 pub use event::{
     CallFinished, CallOutcome, CallSource, CallStarted, CustomEvent, Diagnostic, Event, EventKind, PlanStep,
-    PlanStepStatus, PlanUpdate, Retrying, Severity, Text, TokenCount, TurnFinished, TurnOutcome,
+    PlanStepStatus, PlanUpdate, Progress, Retrying, Severity, Text, TokenCount, TurnFinished, TurnOutcome,
 };
 pub use history::{History, HistoryEntry};
 pub use item::{

@@ -172,5 +172,7 @@ record! {
         pub starting: bool,
         /// Whether commands must use its own shell.
         pub fixed_shell: bool,
+        /// Whether nobody may be asked for more access to it.
+        pub never_asks: bool,
     }
 }
