@@ -49,6 +49,7 @@ mod observer;
 mod patch;
 mod planned;
 mod policy;
+mod search;
 mod surface;
 mod user_input;
 
@@ -71,6 +72,7 @@ pub use planned::RuntimeSlot;
 pub use planned::{OmittedTool, PlannedTool};
 pub use policy::{ExposurePolicy, direct_only_namespaces, policy_fn};
 pub use schemars::{self, JsonSchema};
+pub use search::{ToolIndex, ToolSearch};
 pub use serde;
 pub use serde_json::{self, json};
 pub use surface::{Placement, SurfaceContributor};

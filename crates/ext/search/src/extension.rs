@@ -1,0 +1,96 @@
+use std::fmt;
+use std::sync::Arc;
+
+use toolyard_extension_api::{
+    Catalog, Contribution, Extension, Extensions, Revision, StepContext, SurfaceContributor, ToolExposure,
+    ToolMode, ToolName, ToolSearch, ToolSearchSpec, ToolShapes,
+};
+
+use crate::indexes::{Indexes, is_searchable};
+use crate::tool::SearchTool;
+use crate::{Lexical, Ranker};
+
+/// Offers `tool_search` in every step that has deferred tools, and lends [`ToolSearch`] to other extensions.
+///
+/// Clones share their indexes.
+#[derive(Clone)]
+pub struct Search(Arc<Indexes>);
+
+impl Search {
+    /// A search with the [`Lexical`] ranker.
+    pub fn new() -> Self {
+        Self(Arc::new(Indexes::new(Arc::new(Lexical))))
+    }
+
+    /// Replaces the ranker.
+    #[must_use]
+    pub fn with_ranker(mut self, ranker: impl Ranker) -> Self {
+        self.0 = Arc::new(Indexes::new(Arc::new(ranker)));
+        self
+    }
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Search {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Search").finish_non_exhaustive()
+    }
+}
+
+impl Extension for Search {
+    fn install(self, extensions: &mut Extensions) {
+        extensions.capability::<dyn ToolSearch>(self.0.clone()).surface(Surface(self.0));
+    }
+}
+
+struct Surface(Arc<Indexes>);
+
+fn closed_gate(step: &StepContext) -> Option<&'static str> {
+    if !step.model().supports_search_tool {
+        Some("the model does not support tool search")
+    } else if step.settings().tool_shapes == ToolShapes::FunctionsOnly {
+        Some("the provider takes only functions, and nothing lowers a search")
+    } else if step.settings().tool_mode() == ToolMode::CodeModeOnly {
+        Some("scripts find the deferred tools")
+    } else {
+        None
+    }
+}
+
+impl SurfaceContributor for Surface {
+    fn contribute(&self, step: &StepContext, catalog: &mut Catalog, tools: &mut Contribution) {
+        if let Some(reason) = closed_gate(step) {
+            tools.withhold(ToolSearchSpec::NAME, reason);
+            return;
+        }
+        let mut deferred = Vec::new();
+        for tool in catalog.tools_mut() {
+            if tool.exposure() == ToolExposure::Deferred && is_searchable(tool) {
+                tool.mark_findable();
+                deferred.push(tool.clone());
+            }
+        }
+        if deferred.is_empty() {
+            tools.withhold(ToolSearchSpec::NAME, "no searchable tool is deferred");
+        } else {
+            tools.add(SearchTool::new(deferred, &*self.0));
+        }
+    }
+
+    fn reserved_names(&self, step: &StepContext) -> Vec<ToolName> {
+        closed_gate(step).map_or_else(|| vec![ToolSearchSpec::NAME.into()], |_| Vec::new())
+    }
+
+    fn name(&self) -> &str {
+        "Search"
+    }
+
+    fn revision(&self, _step: &StepContext) -> Option<Revision> {
+        Some(Revision::FIXED)
+    }
+}

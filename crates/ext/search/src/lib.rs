@@ -1,0 +1,32 @@
+//! `tool_search`: lets a model find deferred tools, so that they cost a request nothing until they are needed.
+//!
+//! A host adds [`Search`] as an extension. A [`Ranker`] scores the tools, by default [`Lexical`]. A [`Finder`]
+//! gives the same order with no agent:
+//!
+//! ```
+//! use toolyard_extension_api::json;
+//! use toolyard_search::{Document, Finder, Lexical};
+//!
+//! let tools = vec![
+//!     Document::new("mail.send", "Send a message.", json!({})),
+//!     Document::new("base.listTableRecords", "Read rows.", json!({})),
+//! ];
+//! let finder = Finder::new(&Lexical::new(), tools);
+//! assert_eq!(finder.find("table record", 8)[0].name().to_string(), "base.listTableRecords");
+//! ```
+
+mod document;
+mod extension;
+mod finder;
+mod indexes;
+mod lexical;
+mod names;
+mod ranker;
+mod terms;
+mod tool;
+
+pub use document::Document;
+pub use extension::Search;
+pub use finder::Finder;
+pub use lexical::Lexical;
+pub use ranker::{Index, Ranker};

@@ -1,0 +1,23 @@
+use std::sync::Arc;
+
+use crate::Document;
+
+/// A way to score tools against a query. Exact names, ties and limits are the job of the [`Finder`](crate::Finder).
+pub trait Ranker: Send + Sync + 'static {
+    /// Indexes one set of tools, when it is first searched. It runs off the async runtime, and may block.
+    fn index(&self, documents: Arc<[Document]>) -> Box<dyn Index>;
+}
+
+impl<R: Ranker + ?Sized> Ranker for Arc<R> {
+    fn index(&self, documents: Arc<[Document]>) -> Box<dyn Index> {
+        (**self).index(documents)
+    }
+}
+
+/// What a [`Ranker`] has made of one set of tools.
+pub trait Index: Send + Sync + 'static {
+    /// A score for each document, in their order. Higher is better, and only a score above zero is a match.
+    ///
+    /// It runs off the async runtime, and may block.
+    fn scores(&self, query: &str) -> Vec<f32>;
+}
