@@ -27,6 +27,8 @@
 mod barrier;
 mod clock;
 mod contract;
+#[doc(hidden)]
+pub mod mcp;
 mod model;
 mod pairing;
 mod player;
