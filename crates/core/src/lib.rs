@@ -25,6 +25,7 @@
 
 mod contain;
 mod dispatch;
+mod found;
 mod limits;
 mod observers;
 mod pairing;

@@ -62,8 +62,9 @@ impl ToolRouter {
         self.plan().visible()
     }
 
-    /// A request with this step's tools and model settings.
+    /// A request with this step's tools and model settings. Searches in it lose the hits that this step lacks.
     pub fn prompt(&self, input: History) -> Prompt {
+        let input = crate::found::without_lost_tools(input, self.plan());
         let model = self.step().model();
         let mut prompt = Prompt::new(input, self.model_visible_specs().clone());
         prompt.parallel_tool_calls = model.supports_parallel_tool_calls && !model.use_responses_lite;

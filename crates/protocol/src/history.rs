@@ -45,6 +45,14 @@ impl History {
         Arc::make_mut(&mut self.0).push(Arc::new(entry.into()));
     }
 
+    /// Replaces the entry at `index`, if there is one. The others stay shared with earlier snapshots.
+    #[doc(hidden)]
+    pub fn replace(&mut self, index: usize, entry: HistoryEntry) {
+        if let Some(place) = Arc::make_mut(&mut self.0).get_mut(index) {
+            *place = Arc::new(entry);
+        }
+    }
+
     /// The entries, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &HistoryEntry> + ExactSizeIterator + Clone {
         self.0.iter().map(|entry| &**entry)
