@@ -53,7 +53,7 @@ struct Surface(Arc<Indexes>);
 fn closed_gate(step: &StepContext) -> Option<&'static str> {
     if !step.model().supports_search_tool {
         Some("the model does not support tool search")
-    } else if step.settings().tool_shapes == ToolShapes::FunctionsOnly {
+    } else if step.settings().provider.tool_shapes == ToolShapes::FunctionsOnly {
         Some("the provider takes only functions, and nothing lowers a search")
     } else if step.settings().tool_mode() == ToolMode::CodeModeOnly {
         Some("scripts find the deferred tools")
@@ -78,7 +78,7 @@ impl SurfaceContributor for Surface {
         if deferred.is_empty() {
             tools.withhold(ToolSearchSpec::NAME, "no searchable tool is deferred");
         } else {
-            tools.add(SearchTool::new(deferred, &*self.0));
+            tools.add(SearchTool::new(deferred, &self.0));
         }
     }
 
