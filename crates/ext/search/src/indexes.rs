@@ -20,7 +20,7 @@ pub(crate) fn is_searchable(tool: &PlannedTool) -> bool {
 }
 
 pub(crate) struct Indexes {
-    ranker: Arc<dyn Ranker>,
+    pub(crate) ranker: Arc<dyn Ranker>,
     known: Mutex<Known>,
 }
 
@@ -52,6 +52,11 @@ impl ToolSearch for Indexes {
         let set = equal.unwrap_or_else(|| {
             let set = Arc::new(ToolSet { tools, ranker: Arc::clone(&self.ranker), finder: OnceLock::new() });
             known.alive.push(Arc::downgrade(&set));
+            if self.ranker.is_eager() {
+                let set = Arc::clone(&set);
+                // Without a thread, the first search builds the index.
+                let _ = std::thread::Builder::new().spawn(move || _ = set.finder());
+            }
             set
         });
         known.recent.retain(|other| !Arc::ptr_eq(other, &set));
@@ -70,10 +75,14 @@ impl ToolSet {
             })
     }
 
-    fn search(&self, query: &str, limit: Option<usize>) -> Vec<ToolSpec> {
-        let finder = self.finder.get_or_init(|| {
+    fn finder(&self) -> &Finder {
+        self.finder.get_or_init(|| {
             Finder::new(&*self.ranker, self.tools.iter().filter_map(Document::of).collect::<Vec<_>>())
-        });
+        })
+    }
+
+    fn search(&self, query: &str, limit: Option<usize>) -> Vec<ToolSpec> {
+        let finder = self.finder();
         let places = finder.places(query, limit.map(|limit| limit.min(MAX_RESULTS)));
         let (mut found, mut bytes) = (Vec::new(), 0);
         for spec in places.into_iter().take(MAX_RESULTS).map(|place| self.tools[place].spec()) {

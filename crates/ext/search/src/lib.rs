@@ -18,6 +18,8 @@
 mod document;
 mod extension;
 mod finder;
+#[cfg(feature = "hybrid")]
+mod hybrid;
 mod indexes;
 mod lexical;
 mod names;
@@ -28,5 +30,7 @@ mod tool;
 pub use document::Document;
 pub use extension::Search;
 pub use finder::Finder;
+#[cfg(feature = "hybrid")]
+pub use hybrid::{Hybrid, HybridBuilder, HybridError, HybridProgress};
 pub use lexical::Lexical;
 pub use ranker::{Index, Ranker};

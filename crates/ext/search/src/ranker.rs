@@ -1,16 +1,36 @@
 use std::sync::Arc;
 
+use toolyard_extension_api::EventKind;
+
 use crate::Document;
 
 /// A way to score tools against a query. Exact names, ties and limits are the job of the [`Finder`](crate::Finder).
 pub trait Ranker: Send + Sync + 'static {
     /// Indexes one set of tools, when it is first searched. It runs off the async runtime, and may block.
     fn index(&self, documents: Arc<[Document]>) -> Box<dyn Index>;
+
+    /// Whether to index tools as soon as they are planned, on another thread, and not at their first search.
+    fn is_eager(&self) -> bool {
+        false
+    }
+
+    /// Progress and warnings for the host. They are asked for after each `tool_search`, and go out with that call.
+    fn events(&self) -> Vec<EventKind> {
+        Vec::new()
+    }
 }
 
 impl<R: Ranker + ?Sized> Ranker for Arc<R> {
     fn index(&self, documents: Arc<[Document]>) -> Box<dyn Index> {
         (**self).index(documents)
+    }
+
+    fn is_eager(&self) -> bool {
+        (**self).is_eager()
+    }
+
+    fn events(&self) -> Vec<EventKind> {
+        (**self).events()
     }
 }
 

@@ -54,7 +54,7 @@ impl Analyzer {
 }
 
 /// True at the `U` of `getUser` and the `S` of `HTTPServer`, but not at the `L` of `URLs`.
-fn starts_hump(word: &[char], at: usize) -> bool {
+pub(crate) fn starts_hump(word: &[char], at: usize) -> bool {
     if at == 0 || !word[at].is_uppercase() {
         return false;
     }

@@ -8,8 +8,9 @@ use toolyard_extension_api::{
     ToolOutput, ToolPayload, ToolSearch, ToolSearchSpec, ToolSpec, async_trait, json,
 };
 
+use crate::Ranker;
 use crate::finder::DEFAULT_LIMIT;
-use crate::indexes::MAX_RESULTS;
+use crate::indexes::{Indexes, MAX_RESULTS};
 
 const PURPOSE: &str = "Find and load tools that are not in your tool list yet. Give a tool's exact name, \
     several names, or a few words for what you need done. The tools that are found can be called from your \
@@ -26,10 +27,11 @@ const MIN_SUMMARY_BYTES: usize = 24;
 pub(crate) struct SearchTool {
     spec: ToolSpec,
     index: Arc<dyn ToolIndex>,
+    ranker: Arc<dyn Ranker>,
 }
 
 impl SearchTool {
-    pub(crate) fn new(tools: Vec<PlannedTool>, search: &dyn ToolSearch) -> Self {
+    pub(crate) fn new(tools: Vec<PlannedTool>, search: &Indexes) -> Self {
         let limit = format!("The most tools to load: {DEFAULT_LIMIT} by default, {MAX_RESULTS} at most.");
         let parameters = json!({
             "type": "object",
@@ -41,7 +43,11 @@ impl SearchTool {
             "additionalProperties": false,
         });
         let description = format!("{PURPOSE}\n\nSources:{}", source_lines(&tools));
-        Self { spec: ToolSearchSpec::new(description, parameters).into(), index: search.index(tools) }
+        Self {
+            spec: ToolSearchSpec::new(description, parameters).into(),
+            index: search.index(tools),
+            ranker: Arc::clone(&search.ranker),
+        }
     }
 }
 
@@ -65,6 +71,7 @@ impl ToolExecutor for SearchTool {
             return Err(FunctionCallError::respond("Call `tool_search` as a tool search, with a `query`."));
         };
         let found = self.index.search(query, *limit).await?;
+        self.ranker.events().into_iter().for_each(|event| call.emit(event));
         let missed = found.is_empty();
         let output = ToolOutput::found_tools(found);
         Ok(if missed { output.with_model_text(NO_MATCH) } else { output })

@@ -1,6 +1,8 @@
 //! Tool search, tested by what it finds and what the model receives.
 #![allow(clippy::unwrap_used)]
 
+#[cfg(feature = "hybrid")]
+mod hybrid;
 mod indexing;
 mod ranking;
 mod support;

@@ -1,0 +1,254 @@
+//! A ranker that adds the meaning of a text to its words.
+
+mod encoder;
+mod hub;
+mod index;
+mod store;
+mod wordpiece;
+mod worker;
+
+use std::path::PathBuf;
+use std::pin::pin;
+use std::sync::{Arc, OnceLock, Weak, mpsc};
+use std::task::{Context, Wake, Waker};
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use tokio::sync::watch;
+use toolyard_extension_api::{Diagnostic, EventKind, Progress};
+
+use self::hub::Hub;
+use self::index::HybridIndex;
+use self::worker::{BATCH, Corpus, Listener, Source, State, Worker};
+use crate::{Document, Index, Lexical, Ranker};
+
+/// How long a new index waits for vectors that are nearly at hand, so that a warm start has no lexical answer.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Ranks by 0.7 × the similarity of all-MiniLM-L6-v2 embeddings + 0.3 × the [`Lexical`] score.
+///
+/// A background thread gets the model and embeds the tools. Until it is done, or if it fails, answers are lexical.
+/// Clones share that thread, and dropping the last one stops it.
+///
+/// ```no_run
+/// use toolyard_search::{Hybrid, Search};
+///
+/// let hybrid = Hybrid::builder().cache_dir("cache/search").on_progress(|step| eprintln!("{step}")).build();
+/// let search = Search::new().with_ranker(hybrid);
+/// ```
+#[derive(Clone)]
+pub struct Hybrid(Arc<Handle>);
+
+struct Handle {
+    state: watch::Sender<State>,
+    jobs: mpsc::Sender<Weak<Corpus>>,
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.state.send_modify(|state| state.stopped = true);
+    }
+}
+
+impl Hybrid {
+    /// By default the model comes from Hugging Face, and embeddings are kept in memory alone.
+    pub fn builder() -> HybridBuilder {
+        HybridBuilder::default()
+    }
+
+    /// Waits until the model is loaded and every tool indexed so far is embedded. It needs no particular runtime.
+    pub async fn ready(&self) -> Result<(), HybridError> {
+        let mut receiver = self.0.state.subscribe();
+        let state = receiver.wait_for(|state| state.pending == 0 || state.failure.is_some()).await;
+        state.ok().and_then(|state| state.failure.clone()).map_or(Ok(()), |cause| Err(HybridError(cause)))
+    }
+}
+
+impl Ranker for Hybrid {
+    fn index(&self, documents: Arc<[Document]>) -> Box<dyn Index> {
+        let corpus = Arc::new(Corpus { texts: index::texts(&documents), dense: OnceLock::new() });
+        self.0.state.send_modify(|state| state.pending += 1);
+        // A worker that has gone has left its reason in the state.
+        let _ = self.0.jobs.send(Arc::downgrade(&corpus));
+        let lexical = Lexical::new().index(documents);
+        self.0.wait_briefly();
+        Box::new(HybridIndex { lexical, corpus })
+    }
+
+    fn is_eager(&self) -> bool {
+        true
+    }
+
+    fn events(&self) -> Vec<EventKind> {
+        let mut events = Vec::new();
+        self.0.state.send_modify(|state| {
+            events.extend(
+                state.warnings.drain(..).map(|warning| EventKind::from(Diagnostic::warning(warning))),
+            );
+            if let Some(
+                step @ (HybridProgress::Downloading { done, total }
+                | HybridProgress::Embedding { done, total }),
+            ) = &state.progress
+            {
+                let mut progress = Progress::new(*done as f64);
+                (progress.total, progress.message) = (Some(*total as f64), Some(step.to_string()));
+                events.push(progress.into());
+            }
+        });
+        events
+    }
+}
+
+impl Handle {
+    /// Blocks until the work is done or turns out to be long.
+    fn wait_briefly(&self) {
+        let mut receiver = self.state.subscribe();
+        let mut settled = pin!(receiver.wait_for(|state| {
+            let long = match state.progress {
+                Some(HybridProgress::Embedding { total, .. }) => total > BATCH as u64,
+                ref other => other.is_some(),
+            };
+            long || state.pending == 0 || state.failure.is_some()
+        }));
+        // The caller may be inside a runtime, where starting another one would panic.
+        let waker = Waker::from(Arc::new(Unpark(thread::current())));
+        let start = Instant::now();
+        while settled.as_mut().poll(&mut Context::from_waker(&waker)).is_pending()
+            && let Some(left) = GRACE.checked_sub(start.elapsed())
+        {
+            thread::park_timeout(left);
+        }
+    }
+}
+
+struct Unpark(thread::Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+impl fmt::Debug for Hybrid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hybrid").finish_non_exhaustive()
+    }
+}
+
+/// The settings of a [`Hybrid`].
+#[derive(Default)]
+#[must_use]
+pub struct HybridBuilder {
+    model_dir: Option<PathBuf>,
+    cache_dir: Option<PathBuf>,
+    hub_endpoint: Option<String>,
+    hub_home: Option<PathBuf>,
+    listener: Option<Listener>,
+}
+
+impl HybridBuilder {
+    /// Downloads nothing, and reads `vocab.txt` and `onnx/model.onnx` or `model.onnx` from this folder.
+    pub fn model_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.model_dir = Some(folder.into());
+        self
+    }
+
+    /// Keeps embeddings in this folder, which processes may share.
+    pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.cache_dir = Some(folder.into());
+        self
+    }
+
+    /// Downloads from this mirror, whatever `HF_ENDPOINT` and `HF_HUB_OFFLINE` say.
+    pub fn hub_endpoint(mut self, url: impl Into<String>) -> Self {
+        self.hub_endpoint = Some(url.into());
+        self
+    }
+
+    /// Keeps the download under this folder, whatever `HF_HOME` and `HF_HUB_CACHE` say.
+    pub fn hub_home(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.hub_home = Some(folder.into());
+        self
+    }
+
+    /// Hears of progress and warnings, on the background thread.
+    pub fn on_progress(mut self, listener: impl Fn(&HybridProgress) + Send + 'static) -> Self {
+        self.listener = Some(Box::new(listener));
+        self
+    }
+
+    /// Starts to get the model, and returns at once.
+    pub fn build(self) -> Hybrid {
+        let source = match self.model_dir {
+            Some(folder) => Source::Folder(folder),
+            None => Source::Hub(Hub::new(self.hub_endpoint, self.hub_home)),
+        };
+        let state = watch::Sender::new(State { pending: 1, ..State::default() });
+        let (sender, jobs) = mpsc::channel();
+        let worker =
+            Worker { source, cache_dir: self.cache_dir, listener: self.listener, state: state.clone(), jobs };
+        if let Err(error) = thread::Builder::new().name("toolyard-embed".into()).spawn(|| worker.run()) {
+            let cause = format!("cannot start a thread to embed tools: {error}");
+            state.send_modify(|state| (state.warnings, state.failure) = (vec![cause.clone()], Some(cause)));
+        }
+        Hybrid(Arc::new(Handle { state, jobs: sender }))
+    }
+}
+
+impl fmt::Debug for HybridBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HybridBuilder").finish_non_exhaustive()
+    }
+}
+
+/// What the background thread is doing. It displays as a line for a person.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HybridProgress {
+    /// The model is being downloaded.
+    #[non_exhaustive]
+    Downloading {
+        /// Bytes received.
+        done: u64,
+        /// Bytes in all.
+        total: u64,
+    },
+    /// The tools that the cache lacks are being embedded.
+    #[non_exhaustive]
+    Embedding {
+        /// Texts embedded.
+        done: u64,
+        /// Texts in all.
+        total: u64,
+    },
+    /// The model or the cache cannot be used. Searches go on without it.
+    #[non_exhaustive]
+    Warning {
+        /// The cause and what follows from it.
+        message: String,
+    },
+}
+
+impl fmt::Display for HybridProgress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Downloading { done, total } => {
+                write!(f, "downloading the search model: {} of {} MB", done / 1_000_000, total / 1_000_000)
+            }
+            Self::Embedding { done, total } => write!(f, "embedding tools: {done} of {total}"),
+            Self::Warning { message } => f.write_str(message),
+        }
+    }
+}
+
+/// Why a [`Hybrid`] gives lexical answers for good.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HybridError(String);
+
+impl fmt::Display for HybridError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for HybridError {}
