@@ -1,0 +1,297 @@
+//! Streamable HTTP: a POST for each message, answered with JSON or an event stream.
+
+use std::error::Error;
+use std::io;
+use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::StreamExt;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde_json::Value;
+use sse_stream::SseByteStream;
+use tokio::sync::oneshot;
+
+use super::SessionError::{self, Lost, NotSent, Rpc};
+use super::handshake::{Pause, STATELESS};
+use super::inbox::Inbox;
+use super::param_headers::encode;
+use super::remote::Remote;
+use super::{lines, lock};
+
+const SESSION_ID: &str = "mcp-session-id";
+const EVENT_STREAM: &str = "text/event-stream";
+/// Room for an event's field names, its id and comments.
+const FRAMING: usize = 64 * 1024;
+const LONGEST_ERROR_BODY: usize = 64 * 1024;
+const MAX_FAILED_RESUMPTIONS: u32 = 3;
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(super) struct Http {
+    remote: Remote,
+    inbox: Arc<Inbox>,
+    version: Arc<Mutex<Option<&'static str>>>,
+    session: Mutex<Option<HeaderValue>>,
+}
+
+/// Where and when a stream resumes.
+#[derive(Default)]
+struct Position {
+    last_event: Option<HeaderValue>,
+    retry: Option<Duration>,
+}
+
+impl Http {
+    pub(super) fn new(remote: Remote, inbox: Arc<Inbox>, version: Arc<Mutex<Option<&'static str>>>) -> Self {
+        Self { remote, inbox, version, session: Mutex::default() }
+    }
+
+    fn request(&self, method: Method, version: Option<&str>) -> RequestBuilder {
+        let mut request = self.remote.client.request(method, self.remote.url.clone());
+        if let Some(version) = version {
+            request = request.header("mcp-protocol-version", version);
+        }
+        if let Some(session) = &*lock(&self.session) {
+            request = request.header(SESSION_ID, session);
+        }
+        request
+    }
+
+    fn version(&self) -> Option<&'static str> {
+        *lock(&self.version)
+    }
+
+    /// Sends a message and, for a request, delivers what comes back.
+    pub(super) async fn post(
+        self: Arc<Self>,
+        message: Value,
+        id: Option<i64>,
+        headers: Vec<(String, String)>,
+    ) -> Result<(), SessionError> {
+        let method = message["method"].as_str().unwrap_or_default();
+        let version = if method == "server/discover" { Some(STATELESS) } else { self.version() };
+        let mut request = (self.request(Method::POST, version))
+            .header(ACCEPT, "application/json, text/event-stream")
+            .header(CONTENT_TYPE, "application/json");
+        if version == Some(STATELESS) && !method.is_empty() {
+            request = request.header("mcp-method", method);
+            if let Some(name) = message["params"]["name"].as_str().or(message["params"]["uri"].as_str()) {
+                request = request.header("mcp-name", encode(name));
+            }
+            request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        }
+        if id.is_some_and(|id| !self.inbox.set_sent(id, true)) {
+            return Ok(());
+        }
+        let had_session = lock(&self.session).is_some();
+        let response = match request.body(message.to_string()).send().await {
+            Ok(response) => response,
+            Err(error) if error.is_connect() => return Err(self.disconnect(id, self.broken(error))),
+            Err(error) => return Err(Lost(self.broken(error))),
+        };
+        if had_session && response.status() == StatusCode::NOT_FOUND {
+            return Err(self.disconnect(id, "the server has ended the session (HTTP 404)".into()));
+        } else if !response.status().is_success() {
+            let status = response.status();
+            let error = self.refusal(response).await;
+            // Servers modelled on the reference one answer 400 for a session that they do not know.
+            let forgotten =
+                status == StatusCode::BAD_REQUEST && error.to_string().to_lowercase().contains("session");
+            return Err(if had_session && forgotten {
+                self.disconnect(id, error.to_string())
+            } else {
+                error
+            });
+        }
+        let Some(id) = id else { return Ok(()) };
+        if method == "initialize" {
+            *lock(&self.session) = response.headers().get(SESSION_ID).cloned();
+        }
+        if is_event_stream(&response) {
+            return self.follow(response, id).await;
+        }
+        let body = self.body(response, self.inbox.limit).await?;
+        lines::deliver(&body, &self.inbox);
+        if self.inbox.waits_for(id) {
+            return Err(Rpc(
+                "the server's answer is not an MCP reply; check that the url is its MCP endpoint".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Ends the session over a request that did not run. Other pending ones may have.
+    fn disconnect(&self, id: Option<i64>, why: String) -> SessionError {
+        // Before the handshake ends there is no session, and the other opening request may still succeed.
+        if self.version().is_some() {
+            if let Some(id) = id {
+                self.inbox.set_sent(id, false);
+            }
+            self.inbox.close(&why);
+        }
+        NotSent(why)
+    }
+
+    /// Reads a request's stream, and resumes it until the reply comes.
+    async fn follow(&self, first: Response, id: i64) -> Result<(), SessionError> {
+        let (mut position, mut pause, mut failures) = (Position::default(), Pause::default(), 0);
+        self.events(first, &mut position).await?;
+        while self.inbox.waits_for(id) {
+            let resumable = position.last_event.is_some() && self.version() != Some(STATELESS);
+            if !resumable || failures == MAX_FAILED_RESUMPTIONS {
+                return Err(Lost("the server's stream ended before its reply".into()));
+            }
+            pause.wait(position.retry).await;
+            match self.get(&position).await {
+                Ok(response) if is_event_stream(&response) => {
+                    let before = position.last_event.clone();
+                    self.events(response, &mut position).await?;
+                    if position.last_event != before {
+                        (pause, failures) = (Pause::default(), 0);
+                    }
+                }
+                Ok(response)
+                    if response.status() == StatusCode::NOT_FOUND && lock(&self.session).is_some() =>
+                {
+                    self.inbox.close("the server has ended the session (HTTP 404)");
+                }
+                _ => failures += 1,
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps open the stream on which a 2025 server speaks unasked, if it offers one.
+    pub(super) async fn listen(self: Arc<Self>, opened: oneshot::Sender<()>) {
+        let (mut position, mut pause, mut opened) = (Position::default(), Pause::default(), Some(opened));
+        let mut was_open = false;
+        loop {
+            let response = self.get(&position).await;
+            opened.take();
+            match response {
+                Ok(response) if is_event_stream(&response) => {
+                    if was_open && position.last_event.is_none() {
+                        // Nothing replays a change that fell in the gap.
+                        (self.inbox.on_tools_changed)();
+                    }
+                    was_open = true;
+                    if self.events(response, &mut position).await.is_err() {
+                        // Resuming would replay the oversized event.
+                        position.last_event = None;
+                    }
+                }
+                Ok(response) if response.status().is_server_error() => {}
+                // The server still holds the stream that broke.
+                Ok(response) if was_open && response.status() == StatusCode::CONFLICT => {}
+                // If the session is gone, the next request finds out.
+                Ok(_) => return,
+                Err(_) => {}
+            }
+            pause.wait(position.retry).await;
+        }
+    }
+
+    async fn get(&self, position: &Position) -> reqwest::Result<Response> {
+        let mut request = self.request(Method::GET, self.version()).header(ACCEPT, EVENT_STREAM);
+        if let Some(last_event) = &position.last_event {
+            request = request.header("last-event-id", last_event);
+        }
+        request.send().await
+    }
+
+    /// Delivers events until the stream ends or breaks. Only an oversized event is an error.
+    async fn events(&self, response: Response, position: &mut Position) -> Result<(), SessionError> {
+        let (unparsed, allowed) = (AtomicUsize::new(0), self.inbox.limit.saturating_add(FRAMING));
+        let chunks = response.bytes_stream().map(|chunk| {
+            let chunk = chunk.map_err(io::Error::other)?;
+            if unparsed.load(Relaxed) > allowed {
+                return Err(io::Error::from(io::ErrorKind::FileTooLarge));
+            }
+            unparsed.fetch_add(chunk.len(), Relaxed);
+            Ok(chunk)
+        });
+        let mut events = pin!(SseByteStream::new(chunks));
+        while let Some(event) = events.next().await {
+            let Ok(event) = event else {
+                return if unparsed.load(Relaxed) > allowed { Err(self.inbox.too_large()) } else { Ok(()) };
+            };
+            unparsed.store(0, Relaxed);
+            if let Some(id) = event.id {
+                position.last_event = HeaderValue::try_from(id).ok().filter(|id| !id.is_empty());
+            }
+            position.retry = event.retry.map(Duration::from_millis).or(position.retry);
+            match (event.data, event.event.as_deref()) {
+                (Some(data), _) if data.len() > self.inbox.limit => return Err(self.inbox.too_large()),
+                (Some(data), None | Some("" | "message")) => lines::deliver(data.as_bytes(), &self.inbox),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    async fn body(&self, mut response: Response, limit: usize) -> Result<Vec<u8>, SessionError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| Lost(self.broken(error)))? {
+            if body.len() + chunk.len() > limit {
+                return Err(self.inbox.too_large());
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+
+    async fn refusal(&self, response: Response) -> SessionError {
+        let status = response.status();
+        let mut challenges = response.headers().get_all(WWW_AUTHENTICATE).iter();
+        let oauth =
+            challenges.any(|value| value.to_str().is_ok_and(|text| text.contains("resource_metadata")));
+        let body = self.body(response, LONGEST_ERROR_BODY).await.unwrap_or_default();
+        let json = serde_json::from_slice::<Value>(&body).unwrap_or_default();
+        let said = match &json["error"] {
+            error @ Value::Object(_) => self.inbox.refusal(error).to_string(),
+            _ if body.trim_ascii_start().starts_with(b"<") => String::new(),
+            _ => self.inbox.quote(&String::from_utf8_lossy(&body)),
+        };
+        let advice = match status.as_u16() {
+            401 if oauth => {
+                "; it asks for OAuth, and OAuth is not supported: if it issues tokens, put a valid one in the \
+                 variable that bearer_token_env names"
+            }
+            401 => "; put a valid token in the variable that bearer_token_env names (OAuth is not supported)",
+            300..=399 => {
+                "; only 307 and 308 redirects within one origin are followed, so set url to the final address"
+            }
+            404 | 405 if self.version().is_none() => {
+                "; check that the url is its streamable HTTP endpoint (the older HTTP+SSE transport is not supported)"
+            }
+            _ => "",
+        };
+        let said = if said.is_empty() { said } else { format!(": {said}") };
+        let text = format!("the server answered HTTP {status}{said}{advice}");
+        // A gateway's error says nothing of what the server behind it did.
+        if status.is_server_error() && !json["error"].is_object() { Lost(text) } else { Rpc(text) }
+    }
+
+    /// Names only the origin: a path or query may hold a secret.
+    fn broken(&self, error: reqwest::Error) -> String {
+        let what = if error.is_connect() { "cannot connect to" } else { "lost the connection to" };
+        let error = error.without_url();
+        let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
+        let cause = cause.map(|cause| self.inbox.quote(&cause.to_string())).unwrap_or_default();
+        format!("{what} {}: {cause}", self.remote.url.origin().ascii_serialization())
+    }
+
+    pub(super) async fn end_session(&self) {
+        if lock(&self.session).is_some() {
+            let _ = self.request(Method::DELETE, self.version()).timeout(GOODBYE_TIMEOUT).send().await;
+        }
+    }
+}
+
+fn is_event_stream(response: &Response) -> bool {
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    response.status().is_success()
+        && kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENT_STREAM))
+}

@@ -1,0 +1,174 @@
+//! A server that runs as a child process and speaks one message a line.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::pin::pin;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::FutureExt;
+use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::inbox::Inbox;
+use super::process::Group;
+use super::{lines, lock};
+
+/// All that a server inherits unless `pass_env` names more.
+const INHERITED: [&str; 11] =
+    ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
+const STDERR_KEPT: usize = 16 * 1024;
+const STDERR_LINES_SHOWN: usize = 12;
+/// How long each step of stopping may take.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// A line, and its id if it is a request.
+type Outgoing = (String, Option<i64>);
+
+pub(super) struct Stdio {
+    group: Arc<Group>,
+    input: Mutex<Option<mpsc::UnboundedSender<Outgoing>>>,
+}
+
+pub(super) fn secrets(env: &[(String, String)], pass_env: &[String]) -> Vec<String> {
+    let passed = pass_env.iter().filter_map(|name| std::env::var(name).ok());
+    // A path is no secret, and often explains a failure.
+    env.iter().map(|(_, value)| value.clone()).chain(passed).filter(|value| !value.starts_with('/')).collect()
+}
+
+pub(super) fn command(
+    program: &str,
+    args: &[String],
+    env: &[(String, String)],
+    pass_env: &[String],
+    cwd: Option<&Path>,
+) -> Result<Command, String> {
+    let names = INHERITED.into_iter().chain(pass_env.iter().map(String::as_str));
+    let mut command = Command::new(program);
+    command.args(args).env_clear();
+    command.envs(names.filter_map(|name| Some((name, std::env::var_os(name)?)))).envs(env.iter().cloned());
+    if let Some(cwd) = cwd {
+        if !cwd.is_dir() {
+            return Err(format!("its working directory {} is not a folder; correct `cwd`", cwd.display()));
+        }
+        command.current_dir(cwd);
+    }
+    Ok(command)
+}
+
+impl Stdio {
+    pub(super) fn start(
+        command: Command,
+        inbox: &Arc<Inbox>,
+        tasks: &mut JoinSet<()>,
+    ) -> Result<Self, String> {
+        let program = command.get_program().to_string_lossy().into_owned();
+        let explain = |error: io::Error| match (error.kind(), program.split_once(' ')) {
+            (io::ErrorKind::NotFound, Some((first, _))) => {
+                format!("the command `{first} …` was not found; put its arguments in `args`")
+            }
+            (io::ErrorKind::NotFound, None) => {
+                format!("the command `{program}` was not found; install it, or give its full path")
+            }
+            _ => format!("cannot run `{program}`: {error}"),
+        };
+        let (group, [stdin, stdout, stderr]) = Group::spawn(command).map_err(explain)?;
+        let stdin = pipe::Sender::from_owned_fd(stdin).map_err(explain)?;
+        let stdout = pipe::Receiver::from_owned_fd(stdout).map_err(explain)?;
+        let stderr = pipe::Receiver::from_owned_fd(stderr).map_err(explain)?;
+        let (input, queue) = mpsc::unbounded_channel();
+        let (inbox, watched) = (Arc::clone(inbox), Arc::clone(&group));
+        tasks.spawn(async move {
+            let mut tail = Vec::new();
+            let status = {
+                let mut output = pin!(lines::read(stdout, &inbox).fuse());
+                let mut errors = pin!(drain(stderr, &mut tail, &inbox).fuse());
+                let mut input = pin!(write(stdin, queue, &inbox));
+                let (mut output_open, mut errors_open) = (true, true);
+                loop {
+                    tokio::select! {
+                        () = &mut errors => errors_open = false,
+                        () = &mut output => break output_open = false,
+                        () = &mut input => break,
+                        () = watched.exited() => break,
+                    }
+                }
+                // What the server wrote last is still in the pipes, and may be a reply or the reason.
+                let exit = async {
+                    let exited = timeout(GRACE * 2, watched.exited()).await.is_ok();
+                    watched.kill().filter(|_| exited)
+                };
+                let rest = futures::future::join(
+                    futures::future::OptionFuture::from(output_open.then_some(output)),
+                    futures::future::OptionFuture::from(errors_open.then_some(errors)),
+                );
+                tokio::join!(exit, timeout(GRACE * 3, rest)).0
+            };
+            let mut why = match status.map(|status| (status.code(), status.signal())) {
+                Some((Some(code), _)) => format!("the server exited with code {code}"),
+                Some((_, Some(signal))) => format!("the server was killed by signal {signal}"),
+                _ => "the server closed its input or output".to_owned(),
+            };
+            let tail = String::from_utf8_lossy(&tail);
+            let lines: Vec<_> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
+            if !lines.is_empty() {
+                // Stack frames would crowd out the message.
+                let lines: Vec<_> = lines.into_iter().filter(|line| !line.starts_with("    at ")).collect();
+                let last = lines[lines.len().saturating_sub(STDERR_LINES_SHOWN)..].join("\n");
+                why = format!("{why}; its stderr ended: {}", inbox.quote(&last));
+            }
+            inbox.close(&why);
+        });
+        Ok(Self { group, input: Mutex::new(Some(input)) })
+    }
+
+    /// Queues a message, so that a cancelled call never leaves half a line.
+    pub(super) fn send(&self, message: &Value, id: Option<i64>) {
+        if let Some(input) = &*lock(&self.input) {
+            let _ = input.send((format!("{message}\n"), id));
+        }
+    }
+
+    /// Closes the server's input, then asks it to stop, then kills it.
+    pub(super) async fn stop(&self) {
+        lock(&self.input).take();
+        if timeout(GRACE, self.group.exited()).await.is_err() {
+            self.group.terminate();
+            let _ = timeout(GRACE, self.group.exited()).await;
+        }
+        self.kill();
+    }
+
+    pub(super) fn kill(&self) {
+        self.group.kill();
+    }
+}
+
+async fn write(mut stdin: pipe::Sender, mut queue: mpsc::UnboundedReceiver<Outgoing>, inbox: &Inbox) {
+    while let Some((line, id)) = queue.recv().await {
+        if id.is_some_and(|id| !inbox.set_sent(id, true)) {
+            continue;
+        }
+        if stdin.write_all(line.as_bytes()).await.is_err() {
+            if let Some(id) = id {
+                inbox.set_sent(id, false);
+            }
+            return;
+        }
+    }
+}
+
+async fn drain(mut stderr: pipe::Receiver, tail: &mut Vec<u8>, inbox: &Inbox) {
+    let mut buffer = vec![0; 8192];
+    while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
+        tracing::debug!(text = inbox.quote(&String::from_utf8_lossy(&buffer[..count])), "MCP server stderr");
+        tail.extend_from_slice(&buffer[..count]);
+        tail.drain(..tail.len().saturating_sub(STDERR_KEPT));
+    }
+}
