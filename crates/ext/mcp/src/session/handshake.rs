@@ -48,7 +48,8 @@ pub(super) fn request_meta() -> Value {
 pub(super) async fn open(connect: impl Fn() -> Result<Client, String>) -> Result<(Client, Greeting), String> {
     let mut client = connect()?;
     let mut greeting = negotiate(&client).await;
-    if greeting.is_err() && !client.is_http() && client.inbox.why_closed().is_some() {
+    let saw_discovery = matches!(&client.link, Link::Stdio(stdio) if stdio.has_read());
+    if greeting.is_err() && saw_discovery && client.inbox.why_closed().is_some() {
         // Some older servers exit when the first message is anything but `initialize`.
         client = connect()?;
         greeting = initialize(&client).await;

@@ -254,12 +254,17 @@ impl Http {
             _ if body.trim_ascii_start().starts_with(b"<") => String::new(),
             _ => self.inbox.quote(&String::from_utf8_lossy(&body)),
         };
-        let advice = match status.as_u16() {
-            401 if oauth => {
-                "; it asks for OAuth, and OAuth is not supported: if it issues tokens, put a valid one in the \
-                 variable that bearer_token_env names"
-            }
-            401 => "; put a valid token in the variable that bearer_token_env names (OAuth is not supported)",
+        let token = match &self.remote.token_variable {
+            Some(variable) => format!("put a valid token in {variable}"),
+            None => "put a token in an environment variable and name it in bearer_token_env".to_owned(),
+        };
+        let unauthorized = if oauth {
+            format!("; it asks for OAuth, and OAuth is not supported: if it also issues tokens, {token}")
+        } else {
+            format!("; {token} (OAuth is not supported)")
+        };
+        let advice: &str = match status.as_u16() {
+            401 => &unauthorized,
             300..=399 => {
                 "; only 307 and 308 redirects within one origin are followed, so set url to the final address"
             }

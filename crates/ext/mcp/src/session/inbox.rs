@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::{OnProgress, OnToolsChanged, Progress, SessionError, lock};
 
 /// Shorter values are ordinary words, and hiding them would garble messages.
-const SHORTEST_SECRET: usize = 8;
+pub(super) const SHORTEST_SECRET: usize = 8;
 const LONGEST_QUOTE: usize = 2000;
 
 struct Pending {
@@ -37,7 +37,6 @@ impl Inbox {
         on_tools_changed: OnToolsChanged,
         service: mpsc::UnboundedSender<ServerJsonRpcMessage>,
     ) -> Self {
-        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let (subscribed, closed) = Default::default();
         Self { limit, on_tools_changed, subscribed, pending: Mutex::default(), closed, secrets, service }

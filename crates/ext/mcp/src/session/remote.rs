@@ -8,13 +8,17 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{StatusCode, Url, redirect};
 use rustls_platform_verifier::BuilderVerifierExt;
 
+use super::inbox::SHORTEST_SECRET;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 5;
+const SHORTEST_TOKEN: usize = 4;
 
 pub(super) struct Remote {
     pub(super) client: reqwest::Client,
     pub(super) url: Url,
     pub(super) secrets: Vec<String>,
+    pub(super) token_variable: Option<String>,
 }
 
 impl Remote {
@@ -30,18 +34,26 @@ impl Remote {
         for (name, variable) in env_headers {
             private.push((name.clone(), read(variable, "env_headers")?));
         }
-        if let Some(variable) = bearer_token_env {
-            private.push(("authorization".into(), format!("Bearer {}", read(variable, "bearer_token_env")?)));
+        let token = bearer_token_env.map(|variable| read(variable, "bearer_token_env")).transpose()?;
+        if let Some(token) = &token {
+            private.push(("authorization".into(), format!("Bearer {token}")));
         }
         let words = private.iter().flat_map(|(_, value)| value.split_whitespace()).chain(url.password());
         let query = url.query_pairs().map(|(_, value)| value.into_owned());
-        let secrets = words.map(str::to_owned).chain(query).collect();
-        Ok(Self { client: client(&url, header_map(&private)?)?, url, secrets })
+        let secrets = words.map(str::to_owned).chain(query).filter(|word| word.len() >= SHORTEST_SECRET);
+        let secrets = secrets.chain(token.filter(|token| token.len() >= SHORTEST_TOKEN)).collect();
+        let token_variable = bearer_token_env.map(str::to_owned);
+        Ok(Self { client: client(&url, header_map(&private)?)?, url, secrets, token_variable })
     }
 }
 
 fn read(variable: &str, setting: &str) -> Result<String, String> {
     let value = std::env::var(variable).ok().map(|value| value.trim().to_owned());
+    if value.as_ref().is_some_and(|value| value.contains(char::is_control)) {
+        return Err(format!(
+            "the environment variable {variable} holds a line break or control character; remove it"
+        ));
+    }
     value.filter(|value| !value.is_empty()).ok_or_else(|| {
         let has = |class: fn(&u8) -> bool| variable.as_bytes().iter().any(class);
         // A token pasted where its variable's name belongs must not be repeated.

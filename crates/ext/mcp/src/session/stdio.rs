@@ -1,10 +1,12 @@
 //! A server that runs as a child process and speaks one message a line.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::pin::pin;
 use std::process::Command;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -16,7 +18,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::inbox::Inbox;
+use super::inbox::{Inbox, SHORTEST_SECRET};
 use super::process::Group;
 use super::{lines, lock};
 
@@ -33,13 +35,19 @@ type Outgoing = (String, Option<i64>);
 
 pub(super) struct Stdio {
     group: Arc<Group>,
-    input: Mutex<Option<mpsc::UnboundedSender<Outgoing>>>,
+    /// The queue, and a second handle on the pipe that it feeds.
+    input: Mutex<Option<(mpsc::UnboundedSender<Outgoing>, OwnedFd)>>,
+    written: Arc<AtomicU64>,
 }
 
 pub(super) fn secrets(env: &[(String, String)], pass_env: &[String]) -> Vec<String> {
     let passed = pass_env.iter().filter_map(|name| std::env::var(name).ok());
     // A path is no secret, and often explains a failure.
-    env.iter().map(|(_, value)| value.clone()).chain(passed).filter(|value| !value.starts_with('/')).collect()
+    env.iter()
+        .map(|(_, value)| value.clone())
+        .chain(passed)
+        .filter(|value| value.len() >= SHORTEST_SECRET && !value.starts_with('/'))
+        .collect()
 }
 
 pub(super) fn command(
@@ -79,6 +87,9 @@ impl Stdio {
             _ => format!("cannot run `{program}`: {error}"),
         };
         let (group, [stdin, stdout, stderr]) = Group::spawn(command).map_err(explain)?;
+        let gauge = stdin.try_clone().map_err(explain)?;
+        let written = Arc::new(AtomicU64::new(0));
+        let count = Arc::clone(&written);
         let stdin = pipe::Sender::from_owned_fd(stdin).map_err(explain)?;
         let stdout = pipe::Receiver::from_owned_fd(stdout).map_err(explain)?;
         let stderr = pipe::Receiver::from_owned_fd(stderr).map_err(explain)?;
@@ -89,7 +100,7 @@ impl Stdio {
             let status = {
                 let mut output = pin!(lines::read(stdout, &inbox).fuse());
                 let mut errors = pin!(drain(stderr, &mut tail, &inbox).fuse());
-                let mut input = pin!(write(stdin, queue, &inbox));
+                let mut input = pin!(write(stdin, queue, &count, &inbox));
                 let (mut output_open, mut errors_open) = (true, true);
                 loop {
                     tokio::select! {
@@ -125,12 +136,18 @@ impl Stdio {
             }
             inbox.close(&why);
         });
-        Ok(Self { group, input: Mutex::new(Some(input)) })
+        Ok(Self { group, input: Mutex::new(Some((input, gauge))), written })
+    }
+
+    /// Whether the server has taken anything out of its input.
+    pub(super) fn has_read(&self) -> bool {
+        let unread = lock(&self.input).as_ref().and_then(|(_, pipe)| rustix::io::ioctl_fionread(pipe).ok());
+        unread.unwrap_or(0) < self.written.load(Relaxed)
     }
 
     /// Queues a message, so that a cancelled call never leaves half a line.
     pub(super) fn send(&self, message: &Value, id: Option<i64>) {
-        if let Some(input) = &*lock(&self.input) {
+        if let Some((input, _)) = &*lock(&self.input) {
             let _ = input.send((format!("{message}\n"), id));
         }
     }
@@ -150,7 +167,12 @@ impl Stdio {
     }
 }
 
-async fn write(mut stdin: pipe::Sender, mut queue: mpsc::UnboundedReceiver<Outgoing>, inbox: &Inbox) {
+async fn write(
+    mut stdin: pipe::Sender,
+    mut queue: mpsc::UnboundedReceiver<Outgoing>,
+    written: &AtomicU64,
+    inbox: &Inbox,
+) {
     while let Some((line, id)) = queue.recv().await {
         if id.is_some_and(|id| !inbox.set_sent(id, true)) {
             continue;
@@ -161,6 +183,7 @@ async fn write(mut stdin: pipe::Sender, mut queue: mpsc::UnboundedReceiver<Outgo
             }
             return;
         }
+        written.fetch_add(line.len() as u64, Relaxed);
     }
 }
 
