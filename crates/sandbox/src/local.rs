@@ -194,6 +194,7 @@ fn make_scratch() -> io::Result<TempDir> {
 impl Environment for LocalEnvironment {
     fn info(&self) -> EnvironmentInfo {
         let mut info = EnvironmentInfo::new(self.policy.environment_id.clone());
+        info.never_asks = self.policy.approval == ApprovalPolicy::Never;
         info.fixed_shell = self.launcher.fixed;
         info
     }

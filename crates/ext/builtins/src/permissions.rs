@@ -24,6 +24,8 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
         tools.withhold(NAME, "the feature `request_permissions_tool` is off");
     } else if step.settings().environments.is_empty() {
         tools.withhold(NAME, NO_ENVIRONMENT);
+    } else if step.settings().environments.iter().all(|environment| environment.never_asks) {
+        tools.withhold(NAME, "the approval policy is `never`");
     } else if step.capability::<dyn Approver>().is_none() {
         tools.withhold(NAME, "the host lends no `Approver`, so nobody could grant anything");
     } else {
@@ -80,6 +82,11 @@ enum Scope {
 
 async fn request_permissions(args: Arguments, call: ToolInvocation) -> Result<Granted, ToolError> {
     let environment = Environments::for_call(&call, args.environment_id.as_deref())?;
+    if environment.info().never_asks {
+        return Err(ToolError::respond(
+            "request_permissions rejected: this environment's approval policy is Never",
+        ));
+    }
     let permissions = args.permissions.resolve(environment.cwd())?;
     if permissions.is_empty() {
         return Err(ToolError::respond("request_permissions requires at least one permission"));

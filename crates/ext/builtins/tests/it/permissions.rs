@@ -159,3 +159,19 @@ async fn a_confined_command_can_write_where_access_was_granted() {
     assert_eq!(outputs, ["false", "true", "false"]);
     assert_eq!(fs::read(dir.path().join("out/log")).unwrap(), b"\n");
 }
+
+#[tokio::test]
+async fn under_the_policy_never_nobody_is_asked() {
+    let dir = TempDir::new().unwrap();
+    let local = || LocalEnvironment::new(dir.path()).unwrap();
+    let agent = || {
+        let agent = Probe::agent().extension(Builtins::new()).feature(REQUEST_PERMISSIONS_TOOL, true);
+        let never = local().approval(toolyard_testkit::ApprovalPolicy::Never);
+        agent.extension(never).capability(Person::deciding(Decision::Allow))
+    };
+    let plan = Probe::new(agent()).plan().await;
+    assert!(plan.why("request_permissions").contains("`never`"), "{plan}");
+    let mixed = Probe::new(agent().extension(local().id("other")));
+    let refusal = mixed.call("request_permissions", write("out")).await.text();
+    assert!(refusal.contains("approval policy is Never"), "{refusal}");
+}
