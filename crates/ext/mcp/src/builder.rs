@@ -1,0 +1,117 @@
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use toolyard_extension_api::{ApprovalPolicy, SandboxMode};
+
+use crate::server::Common;
+use crate::tools::Rules;
+use crate::{Mcp, McpServer, McpTool};
+
+/// Why the settings of [`Mcp`] cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum McpError {
+    /// Two servers have one name.
+    #[error("two MCP servers are named `{0}`; rename one")]
+    DuplicateServer(String),
+    /// A server's settings are wrong.
+    #[error("MCP server `{server}`: {reason}")]
+    #[non_exhaustive]
+    InvalidServer {
+        /// Its name.
+        server: String,
+        /// What is wrong.
+        reason: String,
+    },
+    /// No message would fit the limit.
+    #[error("`max_message_bytes` must be more than zero")]
+    ZeroMessageLimit,
+}
+
+/// Configures [`Mcp`].
+#[must_use]
+pub struct McpBuilder {
+    servers: Vec<McpServer>,
+    startup_wait: Duration,
+    common: Common,
+}
+
+impl McpBuilder {
+    pub(crate) fn new() -> Self {
+        let common = Common {
+            cache_dir: None,
+            max_message_bytes: 32 << 20,
+            rules: Rules::default(),
+            revision: AtomicU64::new(0),
+        };
+        Self { servers: Vec::new(), startup_wait: Duration::from_secs(3), common }
+    }
+
+    /// Adds a server. The order of servers makes no difference.
+    pub fn server(mut self, server: McpServer) -> Self {
+        self.servers.push(server);
+        self
+    }
+
+    /// Keeps each server's last listing in this folder, so that no later start waits for it. By default none is kept.
+    pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.common.cache_dir = Some(folder.into());
+        self
+    }
+
+    /// How long the first step waits for servers that are neither required nor cached. By default 3 s.
+    pub fn startup_wait(mut self, wait: Duration) -> Self {
+        self.startup_wait = wait;
+        self
+    }
+
+    /// The host's sandbox mode. It decides what [`crate::ApprovalMode::Auto`] means, and confines no server.
+    pub fn sandbox_mode(mut self, mode: SandboxMode) -> Self {
+        self.common.rules.sandbox_mode = mode;
+        self
+    }
+
+    /// The host's approval policy. Under [`ApprovalPolicy::Never`] a call that needs approval is refused.
+    pub fn approval_policy(mut self, policy: ApprovalPolicy) -> Self {
+        self.common.rules.approval_policy = policy;
+        self
+    }
+
+    /// Offers only the tools that `keep` accepts. It runs once for each tool of each new listing.
+    pub fn filter(mut self, keep: impl Fn(&McpTool) -> bool + Send + Sync + 'static) -> Self {
+        self.common.rules.filter = Some(Arc::new(keep));
+        self
+    }
+
+    /// The largest message that a server may send. By default 32 MiB.
+    pub fn max_message_bytes(mut self, limit: usize) -> Self {
+        self.common.max_message_bytes = limit;
+        self
+    }
+
+    /// Checks the settings. It starts nothing, and needs no runtime.
+    pub fn build(mut self) -> Result<Mcp, McpError> {
+        if self.common.max_message_bytes == 0 {
+            return Err(McpError::ZeroMessageLimit);
+        }
+        self.servers.sort_by(|a, b| a.name.cmp(&b.name));
+        if let Some(pair) = self.servers.windows(2).find(|pair| pair[0].name == pair[1].name) {
+            return Err(McpError::DuplicateServer(pair[0].name.clone()));
+        }
+        for server in self.servers.iter().filter(|server| server.enabled) {
+            if let Some(reason) = server.fault() {
+                return Err(McpError::InvalidServer { server: server.name.clone(), reason });
+            }
+        }
+        Ok(Mcp::new(self.servers, self.common, self.startup_wait))
+    }
+}
+
+impl fmt::Debug for McpBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("McpBuilder").field("servers", &self.servers).finish_non_exhaustive()
+    }
+}

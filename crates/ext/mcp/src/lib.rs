@@ -1,0 +1,35 @@
+//! The tools and resources of MCP servers, over stdio and streamable HTTP.
+//!
+//! Servers start side by side at the first step, and every thread shares their connections. A server that is slow,
+//! dead or noisy costs only its own tools, and a warning says why.
+//!
+//! ```
+//! use toolyard_extension_api::Extensions;
+//! use toolyard_mcp::{Mcp, McpServer, ServerState};
+//!
+//! let mcp = Mcp::builder()
+//!     .server(McpServer::stdio("files", "mcp-server-filesystem").args(["/srv/docs"]).required(true))
+//!     .server(McpServer::http("tickets", "https://example.com/mcp").bearer_token_env("TICKETS_TOKEN"))
+//!     .build()?;
+//! Extensions::default().extension(mcp.clone());
+//!
+//! assert!(mcp.servers().iter().all(|server| server.state == ServerState::NotStarted));
+//! assert_eq!(mcp.secret_variables(), ["TICKETS_TOKEN"]);
+//! # Ok::<(), toolyard_mcp::McpError>(())
+//! ```
+
+mod builder;
+mod cache;
+mod extension;
+mod server;
+mod session;
+mod settings;
+mod status;
+mod task;
+mod tools;
+
+pub use builder::{McpBuilder, McpError};
+pub use extension::Mcp;
+pub use settings::{ApprovalMode, McpServer};
+pub use status::{ServerState, ServerStatus};
+pub use tools::McpTool;

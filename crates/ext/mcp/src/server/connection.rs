@@ -1,0 +1,193 @@
+//! The life of one connection: open, list, follow list changes, end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Server;
+use super::state::{Offer, Phase};
+use crate::cache::{self, Fingerprint};
+use crate::session::Session;
+use crate::tools::{Listing, ServerTools};
+
+/// A connection that lasted this long wipes out earlier failures.
+const HEALTHY_AFTER: Duration = Duration::from_secs(60);
+/// The time between refreshes that no step waits for, since a server may answer each listing with a notice.
+const REFRESH_PAUSE: Duration = Duration::from_secs(1);
+
+/// Marks the server as down however the task ends, so that nobody waits for it in vain.
+struct Running(Arc<Server>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.update(|state| state.fail("lost its connection: the task that ran it has ended".into()));
+    }
+}
+
+pub(super) fn run(server: Arc<Server>) -> impl Future<Output = ()> + Send {
+    let running = Running(server);
+    async move {
+        let why = running.0.serve().await;
+        running.0.update(|state| state.fail(why));
+        drop(running);
+    }
+}
+
+/// A listing as it came.
+struct Fetched {
+    listing: Listing,
+    warnings: Vec<String>,
+}
+
+impl Server {
+    /// Returns why the connection ended, as words that follow the server's name.
+    async fn serve(self: &Arc<Self>) -> String {
+        let ((), opened) = tokio::join!(self.load_cache(), self.open());
+        let (session, fetched, notices) = match opened {
+            Ok(opened) => opened,
+            Err(why) => return format!("did not start: {why}"),
+        };
+        if let Err(why) = self.adopt(fetched).await {
+            return format!("did not start: {why}");
+        }
+        self.update(|state| {
+            if state.is_starting() {
+                state.phase = Phase::Ready(Arc::clone(&session));
+                state.confirmed = true;
+                state.failure = None;
+                state.notices_served = notices;
+                state.lagging = false;
+                state.refresh_warning = None;
+            }
+        });
+        let since = Instant::now();
+        let why = tokio::select! {
+            why = session.closed() => why,
+            never = self.follow_changes(&session) => match never {},
+        };
+        if since.elapsed() >= HEALTHY_AFTER {
+            self.update(|state| state.failures_in_a_row = 0);
+        }
+        format!("lost its connection: {why}")
+    }
+
+    /// Also returns how many notices the listing covers.
+    async fn open(self: &Arc<Self>) -> Result<(Arc<Session>, Fetched, u64), String> {
+        let server = Arc::downgrade(self);
+        let on_change = Arc::new(move || {
+            if let Some(server) = server.upgrade() {
+                server.state.send_modify(|state| state.notices += 1);
+            }
+        });
+        let mut stage = "answer";
+        let opening = async {
+            let session =
+                Session::open(&self.settings.endpoint, self.common.max_message_bytes, on_change).await?;
+            stage = "list its tools";
+            let notices = self.state.borrow().notices;
+            let fetched = fetch(&session).await?;
+            Ok((Arc::new(session), fetched, notices))
+        };
+        let limit = self.settings.startup_timeout;
+        let opened = timeout(limit, opening).await;
+        opened.unwrap_or_else(|_| {
+            Err(format!(
+                "it timed out, as it did not {stage} within {} s; raise its start-up timeout if it is only slow",
+                limit.as_secs_f64()
+            ))
+        })
+    }
+
+    async fn follow_changes(self: &Arc<Self>, session: &Session) -> std::convert::Infallible {
+        let limit = self.settings.startup_timeout;
+        loop {
+            self.until(|state| state.owes_refresh(state.notices)).await;
+            let notices = self.state.borrow().notices;
+            let refreshed = match timeout(limit, fetch(session)).await {
+                Ok(Ok(fetched)) => self.adopt(fetched).await,
+                Ok(Err(why)) => Err(why),
+                Err(_) => Err(format!("no answer within {} s", limit.as_secs_f64())),
+            };
+            self.update(|state| {
+                state.notices_served = notices;
+                state.lagging &= refreshed.is_err();
+                state.refresh_warning = refreshed.err().map(|why| {
+                    format!("its changed tools could not be listed, so the previous ones stay: {why}")
+                });
+            });
+            tokio::select! {
+                () = sleep(REFRESH_PAUSE) => {}
+                () = self.hurry.notified() => {}
+            }
+        }
+    }
+
+    fn convert(self: &Arc<Self>, listing: Listing, fingerprint: Fingerprint) -> Offer {
+        let tools = ServerTools::new(&self.settings, &self.common.rules, listing, self.peer());
+        Offer { tools: Arc::new(tools), fingerprint }
+    }
+
+    async fn load_cache(self: &Arc<Self>) {
+        let mut loaded = Ok(None);
+        let folder = self.common.cache_dir.clone().filter(|_| !self.state.borrow().cache_checked);
+        if let Some(folder) = folder {
+            let server = Arc::clone(self);
+            let reading = spawn_blocking(move || {
+                let path = cache::path(&folder, &server.settings);
+                let found = cache::read(&path)
+                    .map_err(|why| format!("its cached listing {} is ignored, as {why}", path.display()))?;
+                Ok(found.map(|(listing, fingerprint)| server.convert(listing, fingerprint)))
+            });
+            loaded = reading
+                .await
+                .unwrap_or_else(|_| Err(format!("its cached listing is ignored: {UNCONVERTED}")));
+        }
+        self.update(|state| {
+            state.cache_checked = true;
+            match loaded {
+                Ok(Some(offer)) if state.is_starting() => state.offer = Some(offer),
+                Ok(_) => {}
+                Err(warning) => state.cache_warnings.push(warning),
+            }
+        });
+    }
+
+    /// Makes a listing the one on offer, and stores it. One that equals the last is neither converted nor stored.
+    async fn adopt(self: &Arc<Self>, Fetched { listing, warnings }: Fetched) -> Result<(), String> {
+        let known = self.state.borrow().offer.as_ref().map(|offer| offer.fingerprint);
+        let server = Arc::clone(self);
+        let converting = spawn_blocking(move || {
+            let bytes = cache::encode(&listing);
+            let fingerprint = cache::fingerprint(&bytes);
+            if known == Some(fingerprint) {
+                return (None, None);
+            }
+            let unsaved = server.common.cache_dir.as_ref().and_then(|folder| {
+                let error = cache::write(&cache::path(folder, &server.settings), &bytes).err()?;
+                Some(format!("its listing cannot be cached in {}: {}", folder.display(), error.kind()))
+            });
+            drop(bytes);
+            (Some(server.convert(listing, fingerprint)), unsaved)
+        });
+        let (offer, unsaved) = converting.await.map_err(|_| UNCONVERTED)?;
+        self.update(|state| {
+            if offer.is_some() && !state.is_stopped() {
+                state.offer = offer;
+            }
+            state.listing_warnings = warnings;
+            if let Some(warning) = unsaved.filter(|warning| !state.cache_warnings.contains(warning)) {
+                state.cache_warnings.push(warning);
+            }
+        });
+        Ok(())
+    }
+}
+
+const UNCONVERTED: &str = "converting its tools, which runs the host's filter, panicked";
+
+async fn fetch(session: &Session) -> Result<Fetched, String> {
+    let (tools, warnings) = session.list_tools().await.map_err(|why| format!("tools/list failed: {why}"))?;
+    Ok(Fetched { listing: Listing { instructions: session.instructions(), tools }, warnings })
+}

@@ -1,0 +1,158 @@
+//! Calls to a server: waiting for it, restarting it, and ending each by a deadline.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+use toolyard_extension_api::{Progress, ToolInvocation, async_trait};
+
+use super::state::{Phase, State};
+use super::{LISTING_WAIT, Server};
+use crate::session::{self, Session, SessionError};
+use crate::tools::{Peer, ResourceRequest};
+
+const SHUT_DOWN: &str = "the server has been shut down";
+const MAY_HAVE_RUN: &str = "The call may have run, so check its effect before you repeat it";
+
+/// Weak, because the server holds the tools that hold this.
+struct Link(Weak<Server>);
+
+enum Request<'a> {
+    Tool { name: &'a str, arguments: Value },
+    Resource(ResourceRequest),
+}
+
+#[async_trait]
+impl Peer for Link {
+    async fn call_tool(&self, call: &ToolInvocation, name: &str, arguments: Value) -> Result<Value, String> {
+        self.0.upgrade().ok_or(SHUT_DOWN)?.call(call, Request::Tool { name, arguments }).await
+    }
+
+    async fn request(&self, call: &ToolInvocation, request: ResourceRequest) -> Result<Value, String> {
+        self.0.upgrade().ok_or(SHUT_DOWN)?.call(call, Request::Resource(request)).await
+    }
+}
+
+impl Server {
+    pub(crate) fn peer(self: &Arc<Self>) -> Arc<dyn Peer> {
+        Arc::new(Link(Arc::downgrade(self)))
+    }
+
+    /// Dropping the exchange, which each other branch does, sends the server a cancel.
+    async fn call(self: &Arc<Self>, call: &ToolInvocation, request: Request<'_>) -> Result<Value, String> {
+        tokio::select! {
+            biased;
+            () = call.cancellation().cancelled() => Err("the call was cancelled".into()),
+            () = self.until(State::is_stopped) => Err(SHUT_DOWN.into()),
+            result = self.exchange(call, &request) => result,
+        }
+    }
+
+    async fn exchange(
+        self: &Arc<Self>,
+        call: &ToolInvocation,
+        request: &Request<'_>,
+    ) -> Result<Value, String> {
+        let mut resent = false;
+        loop {
+            let session = call.untimed(self.session()).await?;
+            let result = self.send(&session, call, request).await;
+            let closed = session.is_closed();
+            if matches!(result, Ok(_) | Err(SessionError::Rpc(_)))
+                && self.state.borrow().failures_in_a_row > 0
+            {
+                self.update(|state| state.failures_in_a_row = 0);
+            }
+            match result {
+                Ok(result) => return Ok(result),
+                // Only a request that certainly did not run goes to a new connection.
+                Err(SessionError::NotSent(_)) if closed && !resent => resent = true,
+                Err(SessionError::NotSent(why) | SessionError::Rpc(why)) => return Err(why),
+                Err(SessionError::Lost(why)) if matches!(request, Request::Resource(_)) => return Err(why),
+                Err(SessionError::Lost(why)) => {
+                    return Err(format!("{}. {MAY_HAVE_RUN}", why.trim_end_matches('.')));
+                }
+            }
+        }
+    }
+
+    /// The live connection. Starts one if there is none, and waits for it.
+    async fn session(self: &Arc<Self>) -> Result<Arc<Session>, String> {
+        let connecting = async {
+            // A death that the connection's task has not seen yet must not cost this call.
+            self.until(|state| !matches!(&state.phase, Phase::Ready(session) if session.is_closed())).await;
+            self.connect(Duration::ZERO);
+            self.settled().await;
+        };
+        // The connection has its own deadline, but may be stuck on the disk, in the host's filter or on an idle runtime.
+        let limit = self.settings.startup_timeout.saturating_add(LISTING_WAIT);
+        timeout(limit, connecting).await.map_err(|_| "timed out while the server was starting")?;
+        let state = self.state.borrow();
+        match (&state.phase, &state.failure) {
+            (Phase::Ready(session), _) => Ok(Arc::clone(session)),
+            (_, Some(failure)) => Err(match state.backoff(Duration::ZERO) {
+                Duration::ZERO => format!("the server {}", failure.why),
+                pause => format!(
+                    "the server {}. It has failed {} times in a row; try again in {} s",
+                    failure.why,
+                    state.failures_in_a_row,
+                    pause.as_secs_f64().ceil()
+                ),
+            }),
+            (_, None) => Err(SHUT_DOWN.into()),
+        }
+    }
+
+    async fn send(
+        &self,
+        session: &Session,
+        call: &ToolInvocation,
+        request: &Request<'_>,
+    ) -> Result<Value, SessionError> {
+        let alive = Arc::new(Notify::new());
+        let answer = async {
+            match request {
+                Request::Tool { name, arguments } => {
+                    session.call_tool(name, arguments.clone(), reporter(call, &alive)).await
+                }
+                Request::Resource(request) if session.has_resources() => {
+                    session.resource(request.clone()).await
+                }
+                Request::Resource(ResourceRequest::List { .. }) => Ok(json!({ "resources": [] })),
+                Request::Resource(ResourceRequest::Templates { .. }) => {
+                    Ok(json!({ "resourceTemplates": [] }))
+                }
+                Request::Resource(ResourceRequest::Read { .. }) => {
+                    Err(SessionError::NotSent("the server offers no resources".into()))
+                }
+            }
+        };
+        let (idle, hard) = (self.settings.tool_timeout, self.settings.hard_limit());
+        let silence = async { while timeout(idle, alive.notified()).await.is_ok() {} };
+        let late = |limit: Duration, what: &str| {
+            Err(SessionError::Lost(format!("timed out after {} s {what}", limit.as_secs_f64())))
+        };
+        tokio::select! {
+            biased;
+            result = answer => result,
+            () = sleep(hard) => late(hard, "in all, the most that a call to this server may take"),
+            () = silence => late(idle, "without an answer or progress"),
+        }
+    }
+}
+
+/// Tells the host of a call's progress, and `alive` too.
+fn reporter(call: &ToolInvocation, alive: &Arc<Notify>) -> Arc<dyn Fn(session::Progress) + Send + Sync> {
+    let (call, alive) = (call.clone(), Arc::downgrade(alive));
+    Arc::new(move |report| {
+        // No event may follow the call's end.
+        let Some(alive) = alive.upgrade() else { return };
+        alive.notify_one();
+        let mut progress = Progress::new(report.progress);
+        progress.total = report.total;
+        progress.message = report.message;
+        call.emit(progress);
+    })
+}

@@ -1,0 +1,257 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::session::Endpoint;
+
+/// When a call to a tool needs a person's approval.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ApprovalMode {
+    /// Unless the tool is marked read-only, or the sandbox mode is `danger-full-access`.
+    #[default]
+    Auto,
+    /// Always.
+    Prompt,
+    /// Unless the tool is marked read-only.
+    Writes,
+    /// Never: its calls are approved beforehand.
+    Approve,
+}
+
+/// How to reach one MCP server, and which of its tools to offer.
+///
+/// A setting of the other transport, such as a header for a program, makes [`crate::McpBuilder::build`] fail.
+#[derive(Clone)]
+#[must_use]
+pub struct McpServer {
+    pub(crate) name: String,
+    pub(crate) endpoint: Endpoint,
+    pub(crate) enabled: bool,
+    pub(crate) required: bool,
+    pub(crate) startup_timeout: Duration,
+    pub(crate) tool_timeout: Duration,
+    pub(crate) max_tool_time: Option<Duration>,
+    pub(crate) enabled_tools: Option<BTreeSet<String>>,
+    pub(crate) disabled_tools: BTreeSet<String>,
+    pub(crate) parallel_calls: bool,
+    pub(crate) approval: ApprovalMode,
+    pub(crate) tool_approval: BTreeMap<String, ApprovalMode>,
+    /// A setting that was given, but belongs to the other transport.
+    misplaced: Option<&'static str>,
+}
+
+impl McpServer {
+    /// A program that speaks MCP on its standard input and output. No shell reads `command`.
+    pub fn stdio(name: impl Into<String>, command: impl Into<String>) -> Self {
+        let command = command.into();
+        let endpoint =
+            Endpoint::Stdio { command, args: Vec::new(), env: Vec::new(), pass_env: Vec::new(), cwd: None };
+        Self::new(name.into(), endpoint)
+    }
+
+    /// A server that speaks streamable HTTP at `url`.
+    pub fn http(name: impl Into<String>, url: impl Into<String>) -> Self {
+        let url = url.into();
+        let endpoint =
+            Endpoint::Http { url, bearer_token_env: None, headers: Vec::new(), env_headers: Vec::new() };
+        Self::new(name.into(), endpoint)
+    }
+
+    fn new(name: String, endpoint: Endpoint) -> Self {
+        Self {
+            name,
+            endpoint,
+            enabled: true,
+            required: false,
+            startup_timeout: Duration::from_secs(30),
+            tool_timeout: Duration::from_secs(120),
+            max_tool_time: None,
+            enabled_tools: None,
+            disabled_tools: BTreeSet::new(),
+            parallel_calls: false,
+            approval: ApprovalMode::Auto,
+            tool_approval: BTreeMap::new(),
+            misplaced: None,
+        }
+    }
+
+    /// Adds arguments for the program.
+    pub fn args(mut self, more: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        match &mut self.endpoint {
+            Endpoint::Stdio { args, .. } => args.extend(more.into_iter().map(Into::into)),
+            Endpoint::Http { .. } => self.misplaced = Some("args"),
+        }
+        self
+    }
+
+    /// Sets a variable for the program.
+    pub fn env(mut self, variable: impl Into<String>, value: impl Into<String>) -> Self {
+        match &mut self.endpoint {
+            Endpoint::Stdio { env, .. } => env.push((variable.into(), value.into())),
+            Endpoint::Http { .. } => self.misplaced = Some("env"),
+        }
+        self
+    }
+
+    /// Passes one of the host's variables to the program, which otherwise gets only basics such as `PATH`.
+    pub fn pass_env(mut self, variable: impl Into<String>) -> Self {
+        match &mut self.endpoint {
+            Endpoint::Stdio { pass_env, .. } => pass_env.push(variable.into()),
+            Endpoint::Http { .. } => self.misplaced = Some("pass_env"),
+        }
+        self
+    }
+
+    /// The folder that the program runs in. By default, the host's.
+    pub fn cwd(mut self, folder: impl Into<PathBuf>) -> Self {
+        match &mut self.endpoint {
+            Endpoint::Stdio { cwd, .. } => *cwd = Some(folder.into()),
+            Endpoint::Http { .. } => self.misplaced = Some("cwd"),
+        }
+        self
+    }
+
+    /// Sends the value of this variable as a bearer token. It is read at each connection.
+    pub fn bearer_token_env(mut self, variable: impl Into<String>) -> Self {
+        match &mut self.endpoint {
+            Endpoint::Http { bearer_token_env, .. } => *bearer_token_env = Some(variable.into()),
+            Endpoint::Stdio { .. } => self.misplaced = Some("bearer_token_env"),
+        }
+        self
+    }
+
+    /// Sends a header with each request.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        match &mut self.endpoint {
+            Endpoint::Http { headers, .. } => headers.push((name.into(), value.into())),
+            Endpoint::Stdio { .. } => self.misplaced = Some("header"),
+        }
+        self
+    }
+
+    /// Sends a header whose value is that of a variable.
+    pub fn env_header(mut self, name: impl Into<String>, variable: impl Into<String>) -> Self {
+        match &mut self.endpoint {
+            Endpoint::Http { env_headers, .. } => env_headers.push((name.into(), variable.into())),
+            Endpoint::Stdio { .. } => self.misplaced = Some("env_header"),
+        }
+        self
+    }
+
+    /// With `false` the server is never started.
+    pub fn enabled(mut self, enabled: bool) -> Self {
+        self.enabled = enabled;
+        self
+    }
+
+    /// With `true` the first step waits for the server, and its turn fails if the server does not start.
+    pub fn required(mut self, required: bool) -> Self {
+        self.required = required;
+        self
+    }
+
+    /// How long it may take to connect and list the tools. By default 30 s.
+    pub fn startup_timeout(mut self, limit: Duration) -> Self {
+        self.startup_timeout = limit;
+        self
+    }
+
+    /// How long a call may go without an answer or a report of progress. By default 120 s.
+    pub fn tool_timeout(mut self, limit: Duration) -> Self {
+        self.tool_timeout = limit;
+        self
+    }
+
+    /// How long a call may take, whatever progress it reports. By default ten times [`Self::tool_timeout`].
+    pub fn max_tool_time(mut self, limit: Duration) -> Self {
+        self.max_tool_time = Some(limit);
+        self
+    }
+
+    /// Offers only these tools, by the server's own names.
+    pub fn enabled_tools(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.enabled_tools.get_or_insert_default().extend(tools.into_iter().map(Into::into));
+        self
+    }
+
+    /// Leaves out these tools, even if [`Self::enabled_tools`] names them.
+    pub fn disabled_tools(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.disabled_tools.extend(tools.into_iter().map(Into::into));
+        self
+    }
+
+    /// With `true` all its tools may run beside other calls. Otherwise only those marked read-only do.
+    pub fn parallel_calls(mut self, parallel: bool) -> Self {
+        self.parallel_calls = parallel;
+        self
+    }
+
+    /// When its tools need approval.
+    pub fn approval(mut self, mode: ApprovalMode) -> Self {
+        self.approval = mode;
+        self
+    }
+
+    /// When one tool needs approval. It overrides [`Self::approval`].
+    pub fn tool_approval(mut self, tool: impl Into<String>, mode: ApprovalMode) -> Self {
+        self.tool_approval.insert(tool.into(), mode);
+        self
+    }
+
+    pub(crate) fn hard_limit(&self) -> Duration {
+        self.max_tool_time.unwrap_or(self.tool_timeout.saturating_mul(10))
+    }
+
+    pub(crate) fn secret_variables(&self) -> Vec<&String> {
+        match &self.endpoint {
+            Endpoint::Stdio { .. } => Vec::new(),
+            Endpoint::Http { bearer_token_env, env_headers, .. } => {
+                bearer_token_env.iter().chain(env_headers.iter().map(|(_, variable)| variable)).collect()
+            }
+        }
+    }
+
+    /// What makes these settings unusable. It quotes no value, since any may hold a key.
+    pub(crate) fn fault(&self) -> Option<String> {
+        let limits = [
+            ("startup_timeout", self.startup_timeout),
+            ("tool_timeout", self.tool_timeout),
+            ("max_tool_time", self.hard_limit()),
+        ];
+        if let Some((setting, _)) = limits.iter().find(|(_, limit)| limit.is_zero()) {
+            return Some(format!("`{setting}` must be more than zero"));
+        }
+        let is_http = |url: &str| {
+            url.split_once("://")
+                .is_some_and(|(scheme, _)| matches!(&*scheme.trim().to_ascii_lowercase(), "http" | "https"))
+        };
+        Some(match (&self.endpoint, self.misplaced) {
+            _ if self.name.trim().is_empty() => "its name is empty".into(),
+            (Endpoint::Stdio { .. }, Some(setting)) => format!("`{setting}` is only for a server with a URL"),
+            (Endpoint::Http { .. }, Some(setting)) => {
+                format!("`{setting}` is only for a server with a command")
+            }
+            (Endpoint::Stdio { command, .. }, _) if command.trim().is_empty() => {
+                "its command is empty".into()
+            }
+            (Endpoint::Http { url, .. }, _) if !is_http(url) => {
+                "its URL must start with `http://` or `https://`".into()
+            }
+            _ => return None,
+        })
+    }
+}
+
+// Arguments, variables, URLs and headers may all hold keys.
+impl fmt::Debug for McpServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut server = f.debug_struct("McpServer");
+        server.field("name", &self.name).field("enabled", &self.enabled).field("required", &self.required);
+        server.finish_non_exhaustive()
+    }
+}
