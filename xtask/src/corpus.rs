@@ -1,5 +1,7 @@
 //! Replays recorded response streams through the real client, cut at random bytes.
 
+mod search;
+
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
@@ -69,6 +71,10 @@ impl Outcome {
 }
 
 pub(crate) fn run(data: &Path) -> anyhow::Result<()> {
+    streams(data).and(search::run(data))
+}
+
+fn streams(data: &Path) -> anyhow::Result<()> {
     let folder = data.join("streams");
     let entries = fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
     let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;

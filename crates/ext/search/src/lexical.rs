@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toolyard_extension_api::serde_json::Value;
 
-use crate::terms::{Analyzer, pieces};
+use crate::terms::{Analyzer, ideographs, pieces};
 use crate::{Document, Index, Ranker};
 
 /// How slowly a term's repeats stop counting.
@@ -13,9 +13,18 @@ const K1: f32 = 2.0;
 /// How much a long text is held against a tool.
 const B: f32 = 0.4;
 
-const NAME_WEIGHT: f32 = 3.0;
-const PROSE_WEIGHT: f32 = 1.0;
-const PARAMETER_WEIGHT: f32 = 0.5;
+#[derive(Clone, Copy)]
+enum Field {
+    Name,
+    Source,
+    Description,
+    ParameterName,
+    ParameterDescription,
+    AllowedValue,
+}
+
+/// What a word counts in each [`Field`].
+const WEIGHTS: [f32; 6] = [3.0, 1.0, 1.0, 0.5, 0.5, 0.5];
 
 /// How much is read of a description, and of the text of one schema.
 const MAX_TEXT_BYTES: usize = 16 * 1024;
@@ -42,23 +51,34 @@ impl Ranker for Lexical {
             documents: documents.len(),
         };
         // Stemming is the costly part, and tools repeat each other's words.
-        let mut known: HashMap<&str, Vec<usize>> = HashMap::new();
-        let mut lengths = vec![0.0; documents.len()];
+        let mut known = HashMap::new();
+        let mut lengths = vec![[0.0; WEIGHTS.len()]; documents.len()];
+        let mut occurrences = Vec::new();
         for (place, document) in documents.iter().enumerate() {
-            for (text, weight) in fields(document) {
+            for (text, field) in fields(document) {
                 for piece in pieces(text) {
-                    for term in known.entry(piece).or_insert_with(|| index.intern(piece)) {
-                        lengths[place] += weight;
-                        let postings = &mut index.postings[*term];
-                        match postings.last_mut() {
-                            Some((last, frequency)) if *last == place => *frequency += weight,
-                            _ => postings.push((place, weight)),
-                        }
-                    }
+                    let (terms, length) = known.entry(piece).or_insert_with(|| index.intern(piece));
+                    lengths[place][field as usize] += *length as f32;
+                    occurrences.extend(terms.iter().map(|term| (place, field, *term)));
                 }
             }
         }
-        index.weigh(&lengths);
+        // Each field is measured against its own mean, so a long schema does not dilute a match in the name.
+        let means: [f32; WEIGHTS.len()] = std::array::from_fn(|field| {
+            let present =
+                lengths.iter().map(|lengths| f64::from(lengths[field])).filter(|length| *length > 0.0);
+            (present.clone().sum::<f64>() / present.count() as f64) as f32
+        });
+        for (place, field, term) in occurrences {
+            let field = field as usize;
+            let weight = WEIGHTS[field] / (1.0 - B + B * lengths[place][field] / means[field]);
+            let postings = &mut index.postings[term];
+            match postings.last_mut() {
+                Some((last, frequency)) if *last == place => *frequency += weight,
+                _ => postings.push((place, weight)),
+            }
+        }
+        index.weigh();
         Box::new(index)
     }
 }
@@ -72,26 +92,27 @@ struct Inverted {
 }
 
 impl Inverted {
-    fn intern(&mut self, piece: &str) -> Vec<usize> {
-        let ids = self.analyzer.terms(piece).into_iter().map(|term| {
+    /// The ids of a piece's terms, and what it adds to its field's length.
+    fn intern(&mut self, piece: &str) -> (Vec<usize>, usize) {
+        let terms = self.analyzer.terms(piece);
+        let length = terms.len();
+        let ids = terms.into_iter().chain(ideographs(piece)).map(|term| {
             *self.terms.entry(term).or_insert_with(|| {
                 self.postings.push(Vec::new());
                 self.postings.len() - 1
             })
         });
-        ids.collect()
+        (ids.collect(), length)
     }
 
     /// Turns weighted frequencies into scores.
-    fn weigh(&mut self, lengths: &[f32]) {
+    fn weigh(&mut self) {
         let count = self.documents as f32;
-        let mean = (lengths.iter().copied().map(f64::from).sum::<f64>() / f64::from(count)) as f32;
         for postings in &mut self.postings {
             let holders = postings.len() as f32;
             let rarity = ((count - holders + 0.5) / (holders + 0.5)).ln_1p();
-            for (place, value) in postings {
-                *value =
-                    rarity * *value * (K1 + 1.0) / (*value + K1 * (1.0 - B + B * lengths[*place] / mean));
+            for (_, value) in postings {
+                *value = rarity * *value * (K1 + 1.0) / (*value + K1);
             }
         }
     }
@@ -116,18 +137,23 @@ fn start(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
-fn fields(document: &Document) -> impl Iterator<Item = (&str, f32)> {
+fn fields(document: &Document) -> impl Iterator<Item = (&str, Field)> {
     let source = document.source().unwrap_or_default();
     // A namespace that only repeats its source, as `mcp__docs` does `docs`, would count it twice.
     let namespace = document.name().namespace().filter(|namespace| !namespace.ends_with(source));
-    let prose = [source, namespace.unwrap_or_default(), document.keywords(), document.description()];
-    std::iter::once((document.name().name(), NAME_WEIGHT))
-        .chain(prose.map(|text| (start(text, MAX_TEXT_BYTES), PROSE_WEIGHT)))
-        .chain(parameter_texts(document.schema()).map(|text| (text, PARAMETER_WEIGHT)))
+    let own = [
+        (document.name().name(), Field::Name),
+        (source, Field::Source),
+        (namespace.unwrap_or_default(), Field::Source),
+        (document.description(), Field::Description),
+        (document.keywords(), Field::Description),
+    ];
+    let own = own.map(|(text, field)| (start(text, MAX_TEXT_BYTES), field));
+    own.into_iter().chain(parameter_texts(document.schema()))
 }
 
 /// Names, descriptions and allowed values. The walk is breadth first, so that the bounds cost the deepest ones.
-fn parameter_texts(schema: &Value) -> impl Iterator<Item = &str> {
+fn parameter_texts(schema: &Value) -> impl Iterator<Item = (&str, Field)> {
     let mut texts = Vec::new();
     let mut queue = VecDeque::from([schema]);
     for visited in 1..=MAX_SUBSCHEMAS {
@@ -135,12 +161,23 @@ fn parameter_texts(schema: &Value) -> impl Iterator<Item = &str> {
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             let room = MAX_SUBSCHEMAS.saturating_sub(visited + queue.len());
             match (keyword.as_str(), value) {
-                ("description" | "const", Value::String(text)) => texts.push(text.as_str()),
+                ("description", Value::String(text)) => {
+                    texts.push((text.as_str(), Field::ParameterDescription))
+                }
+                ("const", Value::String(text)) => texts.push((text, Field::AllowedValue)),
                 ("enum", Value::Array(values)) => {
-                    texts.extend(values.iter().take(MAX_SUBSCHEMAS).filter_map(Value::as_str));
+                    texts.extend(
+                        values
+                            .iter()
+                            .take(MAX_SUBSCHEMAS)
+                            .filter_map(Value::as_str)
+                            .map(|text| (text, Field::AllowedValue)),
+                    );
                 }
                 ("properties", Value::Object(properties)) => {
-                    texts.extend(properties.keys().take(room).map(String::as_str));
+                    texts.extend(
+                        properties.keys().take(room).map(|name| (name.as_str(), Field::ParameterName)),
+                    );
                     queue.extend(properties.values().take(room));
                 }
                 // Each definition is read once, where it stands, so a cycle of references costs nothing.
@@ -153,8 +190,8 @@ fn parameter_texts(schema: &Value) -> impl Iterator<Item = &str> {
             }
         }
     }
-    texts.into_iter().scan(MAX_TEXT_BYTES, |left, text| {
-        let read = (*left > 0).then(|| start(text, *left));
+    texts.into_iter().scan(MAX_TEXT_BYTES, |left, (text, field)| {
+        let read = (*left > 0).then(|| (start(text, *left), field));
         *left = left.saturating_sub(text.len());
         read
     })

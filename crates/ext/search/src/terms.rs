@@ -11,6 +11,11 @@ pub(crate) fn pieces(text: &str) -> impl Iterator<Item = &str> {
         .filter(|piece| !piece.is_empty())
 }
 
+/// Further terms of a document's piece, for a query word of one ideograph, which no pair would match.
+pub(crate) fn ideographs(piece: &str) -> impl Iterator<Item = String> {
+    piece.chars().filter(|c| is_ideograph(*c)).map(String::from)
+}
+
 pub(crate) struct Analyzer(DefaultTokenizer);
 
 impl Analyzer {
@@ -24,9 +29,8 @@ impl Analyzer {
         let mut terms = Vec::new();
         for run in characters.chunk_by(|a, b| is_cjk(*a) == is_cjk(*b)) {
             if is_cjk(run[0]) {
-                // These scripts do not mark words. Pairs stand in for them, and an ideograph is often one itself.
-                terms.extend(run.windows(2).map(String::from_iter));
-                terms.extend(run.iter().filter(|c| run.len() == 1 || is_ideograph(**c)).map(char::to_string));
+                // These scripts do not mark words, so pairs stand in for them.
+                terms.extend(run.windows(run.len().min(2)).map(String::from_iter));
             } else {
                 self.add_word(run, &mut terms);
             }
