@@ -1,0 +1,55 @@
+//! Tokens go to the server that they are for, and nowhere else.
+
+use serde_json::json;
+use toolyard_testkit::Probe;
+use toolyard_testkit::mcp::tool;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn the_token_and_headers_go_with_every_request() {
+    alone(&[("SHOP_TOKEN", "t-123"), ("SHOP_TEAM", "blue")], async {
+        for wire in [HTTP, HTTP_2026] {
+            let (script, server) = wire.serve("s", json!({"tools": ["echo"], "bearer": "t-123"}));
+            let server = server.bearer_token_env("SHOP_TOKEN").header("X-Region", "eu");
+            succeeds(&probe(server.env_header("X-Team", "SHOP_TEAM")), "mcp__s.echo").await;
+            for method in ["server/discover", "tools/list", "tools/call"] {
+                let headers = &script.received(method)[0]["headers"];
+                let sent = ["authorization", "x-region", "x-team"].map(|name| headers[name].as_str());
+                assert_eq!(sent, ["Bearer t-123", "eu", "blue"].map(Some), "{method}");
+            }
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_wrong_or_missing_token_is_named_by_its_variable_and_never_shown() {
+    alone(&[("WRONG_TOKEN", "t-wrong"), ("BROKEN_TOKEN", "t-wrong\nmore")], async {
+        for variable in ["WRONG_TOKEN", "BROKEN_TOKEN", "TOOLYARD_UNSET_TOKEN"] {
+            let (script, server) = HTTP.serve("s", json!({"tools": ["echo"], "bearer": "t-123"}));
+            let mcp = builder([server.bearer_token_env(variable)]).build().unwrap();
+            let said = diagnostics(&Probe::of(mcp.clone())).await;
+            assert_says(&said, &["`s`", variable]);
+            assert!(!format!("{said} {mcp:?} {:?}", mcp.servers()).contains("t-wrong"), "{said}");
+            assert_eq!(script.received("server/discover").is_empty(), variable != "WRONG_TOKEN");
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_child_gets_only_the_variables_that_are_meant_for_it() {
+    let host = [("OPENAI_API_KEY", "sk-1"), ("ANTHROPIC_API_KEY", "sk-2"), ("OTHER", "x"), ("PASSED", "yes")];
+    alone(&host, async {
+        let names = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OTHER", "PASSED", "SET", "PATH"];
+        let (_script, server) = STDIO.serve("s", json!({"tools": [tool("env", json!({"env": names}))]}));
+        let text = succeeds(&probe(server.pass_env("PASSED").env("SET", "$OTHER; a b")), "mcp__s.env").await;
+        let expected = json!({
+            "OPENAI_API_KEY": null, "ANTHROPIC_API_KEY": null, "OTHER": null,
+            "PASSED": "yes", "SET": "$OTHER; a b", "PATH": std::env::var("PATH").unwrap(),
+        });
+        assert_says(&text, &[&expected.to_string()]);
+    })
+    .await;
+}

@@ -1,0 +1,14 @@
+//! The MCP extension against scripted servers, as child processes and over loopback HTTP.
+#![allow(clippy::unwrap_used)]
+
+mod cache;
+mod calls;
+mod credentials;
+mod listing;
+#[cfg(target_os = "linux")]
+mod processes;
+mod restart;
+mod startup;
+mod support;
+
+toolyard_testkit::mcp_child!();
