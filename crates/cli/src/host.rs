@@ -3,15 +3,18 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use toolyard::core::ToolRouter;
+use toolyard::mcp::Mcp;
 use toolyard::{
-    Agent, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt, ProviderInfo, Thread,
-    async_trait,
+    Agent, Defaults, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt, ProviderInfo,
+    Thread, ToolName, ToolSearchSpec, async_trait,
 };
 use toolyard_testkit::{Script, ScriptedModel};
 
 use crate::args::Options;
 use crate::config::provider::Choice;
 use crate::config::workspace::Workspace;
+use crate::extensions::search::Ranking;
 use crate::failure::Failure;
 use crate::{config, extensions, terminal};
 
@@ -21,6 +24,8 @@ pub(crate) enum Model {
     Scripted(Script),
     /// Nobody, so no key or model name is needed.
     Absent,
+    /// Nobody, and the user calls this tool.
+    Caller(ToolName),
 }
 
 const COMMAND_TOOLS: [&str; 2] = ["exec_command", "shell_command"];
@@ -28,6 +33,8 @@ const FILE_TOOLS: [&str; 2] = ["apply_patch", "view_image"];
 
 pub(crate) struct Host {
     pub(crate) agent: Agent,
+    pub(crate) mcp: Mcp,
+    pub(crate) ranking: Ranking,
     instructions: Option<String>,
     workspace: Workspace,
 }
@@ -49,12 +56,37 @@ impl Host {
         self.agent.thread_options().instructions(parts.join("\n\n")).start()
     }
 
+    /// The plan once every MCP server is ready or has failed.
+    pub(crate) async fn settled_plan(&self) -> ToolRouter {
+        self.mcp.settled().await;
+        self.agent.thread().plan().await
+    }
+
+    /// If this tool is not planned yet, waits for the MCP servers that could bring it.
+    pub(crate) async fn wait_for(&self, tool: &ToolName) {
+        // A search covers every server, not just the first to answer.
+        if is_search(tool) || self.agent.thread().plan().await.plan().get(tool).is_none() {
+            self.mcp.settled().await;
+        }
+    }
+
+    /// Does the work, and then, however it went, lets the MCP servers end in good order.
+    pub(crate) async fn closing<T>(&self, work: impl Future<Output = T>) -> T {
+        let result = work.await;
+        self.mcp.shutdown().await;
+        result
+    }
+
     /// Warns if this tool runs commands, and the sandbox cannot be enforced.
     pub(crate) fn warn_if_unconfined(&self, tool: &str) {
         if let Some(warning) = self.workspace.warning.as_ref().filter(|_| COMMAND_TOOLS.contains(&tool)) {
             terminal::warning(warning);
         }
     }
+}
+
+fn is_search(tool: &ToolName) -> bool {
+    *tool == ToolName::plain(ToolSearchSpec::NAME)
 }
 
 /// Reads the configuration, warns of unknown keys, and moves to the folder of `-C`.
@@ -64,13 +96,18 @@ pub(crate) fn load(options: &Options, home: &Path, model: Model) -> Result<Host,
     let mut provider = Choice::take(&mut keys)?;
     let secrets = std::mem::take(&mut provider.key_variables);
 
+    let may_search = match &model {
+        Model::Configured | Model::Scripted(_) => true,
+        Model::Caller(tool) => is_search(tool),
+        Model::Absent => false,
+    };
     let absent: Arc<dyn ModelClient> = Arc::new(Absent { model: info.clone(), provider: provider.info() });
     let client: Result<Arc<dyn ModelClient>, Failure> = match model {
         Model::Configured => provider.client(info, keys.file()),
         Model::Scripted(script) => {
             Ok(Arc::new(ScriptedModel::new(script).with_info(info).with_provider(provider.info())))
         }
-        Model::Absent => Ok(Arc::clone(&absent)),
+        Model::Absent | Model::Caller(_) => Ok(Arc::clone(&absent)),
     };
 
     let mut agent = Agent::builder(Arc::clone(client.as_ref().unwrap_or(&absent)));
@@ -86,15 +123,21 @@ pub(crate) fn load(options: &Options, home: &Path, model: Model) -> Result<Host,
         })?;
     }
     let (environment, workspace) = config::workspace::take(&mut keys, secrets)?;
-    agent = terminal::ask::lend(agent.extension(environment));
-    agent = extensions::install(&mut keys, home, agent)?;
+    let mcp = extensions::mcp::take(&mut keys, home, &workspace)?;
+    let ranking = Ranking::take(&mut keys, home)?;
+    agent = terminal::ask::lend(agent.extension(environment.withhold_variables(mcp.secret_variables())));
+    let mut defaults = Defaults::new().with_mcp(mcp.clone());
+    if may_search {
+        defaults = defaults.with_search(ranking.search());
+    }
+    agent = extensions::install(&mut keys, home, defaults, agent)?;
     agent = config::tools::apply(&mut keys, agent)?;
 
     // The warnings come first: a misspelt key is the likeliest reason why there is no client.
     keys.unknown().iter().for_each(|warning| terminal::warning(warning));
     client?;
     let agent = agent.build().map_err(|error| Failure::Usage(error.to_string()))?;
-    Ok(Host { agent, instructions, workspace })
+    Ok(Host { agent, mcp, ranking, instructions, workspace })
 }
 
 struct Absent {

@@ -25,6 +25,11 @@ pub(crate) fn watch() -> Result<CancellationToken, Failure> {
     Ok(interrupted)
 }
 
+/// Gives up, at the first signal, work that needs no clean-up of its own.
+pub(crate) async fn guard<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+    watch()?.run_until_cancelled(work).await.ok_or(Failure::Interrupted)
+}
+
 // Unlike `tokio::signal::ctrl_c`, these listen from the start, and miss nothing between two waits.
 #[cfg(unix)]
 struct Signals {

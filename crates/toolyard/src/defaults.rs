@@ -6,8 +6,12 @@ use toolyard_extension_api::{Extension, Extensions};
 use crate::builtins::Builtins;
 #[cfg(feature = "goal")]
 use crate::goal::Goals;
+#[cfg(feature = "mcp")]
+use crate::mcp::Mcp;
 #[cfg(feature = "patch")]
 use crate::patch::Patch;
+#[cfg(feature = "search")]
+use crate::search::Search;
 #[cfg(feature = "shell")]
 use crate::shell::Shell;
 
@@ -30,6 +34,10 @@ pub struct Defaults {
     shell: Shell,
     #[cfg(feature = "patch")]
     patch: Patch,
+    #[cfg(feature = "search")]
+    search: Search,
+    #[cfg(feature = "mcp")]
+    mcp: Option<Mcp>,
 }
 
 impl Defaults {
@@ -44,6 +52,10 @@ impl Defaults {
             shell: Shell::new(),
             #[cfg(feature = "patch")]
             patch: Patch::new(),
+            #[cfg(feature = "search")]
+            search: Search::new(),
+            #[cfg(feature = "mcp")]
+            mcp: None,
         }
     }
 
@@ -74,6 +86,20 @@ impl Defaults {
         self.patch = patch;
         self
     }
+
+    /// Replaces tool search, which otherwise ranks by words alone.
+    #[cfg(feature = "search")]
+    pub fn with_search(mut self, search: Search) -> Self {
+        self.search = search;
+        self
+    }
+
+    /// Sets the MCP servers, of which there are otherwise none.
+    #[cfg(feature = "mcp")]
+    pub fn with_mcp(mut self, mcp: Mcp) -> Self {
+        self.mcp = Some(mcp);
+        self
+    }
 }
 
 impl Default for Defaults {
@@ -93,5 +119,11 @@ impl Extension for Defaults {
         extensions.extension(self.shell);
         #[cfg(feature = "patch")]
         extensions.extension(self.patch);
+        #[cfg(feature = "search")]
+        extensions.extension(self.search);
+        #[cfg(feature = "mcp")]
+        if let Some(mcp) = self.mcp {
+            extensions.extension(mcp);
+        }
     }
 }

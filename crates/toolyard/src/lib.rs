@@ -39,8 +39,11 @@
 //! | `shell` | Commands in an environment | `shell` |
 //! | `patch` | `apply_patch`, and the diff of a turn | `patch` |
 //! | `goal` | A goal for each thread, in SQLite | `goal` |
+//! | `mcp` | Tools and resources of MCP servers | `mcp` |
+//! | `search` | `tool_search`, and its rankers | `search` |
 //!
-//! All these features are on by default. [`Defaults`] installs the extensions among them.
+//! All these features are on by default. [`Defaults`] installs the extensions among them. The feature
+//! `hybrid-search`, which is off, adds a ranker that uses embeddings.
 
 mod defaults;
 
@@ -57,6 +60,9 @@ pub use toolyard_extension_api::*;
 pub use toolyard_goal as goal;
 #[doc(inline)]
 pub use toolyard_lowering as lowering;
+#[cfg(feature = "mcp")]
+#[doc(inline)]
+pub use toolyard_mcp as mcp;
 #[cfg(feature = "patch")]
 #[doc(inline)]
 pub use toolyard_patch as patch;
@@ -66,6 +72,9 @@ pub use toolyard_providers as providers;
 #[cfg(feature = "sandbox")]
 #[doc(inline)]
 pub use toolyard_sandbox as sandbox;
+#[cfg(feature = "search")]
+#[doc(inline)]
+pub use toolyard_search as search;
 #[cfg(feature = "shell")]
 #[doc(inline)]
 pub use toolyard_shell as shell;

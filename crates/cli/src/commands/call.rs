@@ -1,12 +1,15 @@
 //! `toolyard call`
 
+use std::sync::Mutex;
+
 use clap::Args;
 use toolyard::{CallOutcome, EventKind, ToolName};
 
 use crate::args::{Options, text_or_stdin};
 use crate::failure::Failure;
-use crate::host::{self, Model};
-use crate::{config, interrupt, terminal};
+use crate::host::{self, Host, Model};
+use crate::terminal::{self, Transcript};
+use crate::{config, interrupt};
 
 #[derive(Args)]
 pub(crate) struct Call {
@@ -18,19 +21,25 @@ pub(crate) struct Call {
 
 impl Call {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
-        let host = host::load(options, &config::home()?, Model::Absent)?;
+        let name = ToolName::from(self.name.as_str());
+        let host = host::load(options, &config::home()?, Model::Caller(name.clone()))?;
         let input = text_or_stdin(self.arguments.unwrap_or_default())?;
         host.warn_if_unconfined(&self.name);
-        let name = ToolName::from(self.name);
+        host.closing(Self::call(&host, name, input)).await
+    }
+
+    async fn call(host: &Host, name: ToolName, input: String) -> Result<(), Failure> {
+        let transcript = Mutex::new(Transcript::default());
         let thread = host
             .agent
             .thread_options()
-            .on_event(|event| {
-                if let EventKind::Diagnostic(diagnostic) = &event.kind {
-                    terminal::warning(&diagnostic.message);
-                }
+            .on_event(move |event| match (&event.kind, transcript.lock()) {
+                (EventKind::Diagnostic(diagnostic), _) => terminal::warning(&diagnostic.message),
+                (EventKind::Progress(progress), Ok(mut transcript)) => transcript.progress(event, progress),
+                _ => {}
             })
             .start();
+        interrupt::guard(host.wait_for(&name)).await?;
 
         let interrupted = interrupt::watch()?;
         let report = thread.call(&name, &input, interrupted.clone()).await;

@@ -3,6 +3,7 @@
 mod call;
 mod demo;
 mod run;
+mod search;
 mod tools;
 
 use clap::Subcommand;
@@ -20,6 +21,8 @@ pub(crate) enum Command {
     Tools(tools::Tools),
     /// Make one call through the whole pipeline, with no model
     Call(call::Call),
+    /// Rank the deferred tools, or those of a catalog, against a query
+    Search(search::Search),
 }
 
 impl Command {
@@ -29,6 +32,7 @@ impl Command {
             Self::Run(run) => run.execute(options).await,
             Self::Tools(tools) => tools.execute(options).await,
             Self::Call(call) => call.execute(options).await,
+            Self::Search(search) => search.execute(options).await,
         }
     }
 }

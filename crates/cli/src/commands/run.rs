@@ -45,7 +45,8 @@ impl Run {
                 "the prompt is empty; give one, as in `toolyard run \"Hello\"`".into(),
             ));
         }
-        turn(&host.thread().await, prompt, if self.json { Format::Json } else { Format::Text }).await
+        let format = if self.json { Format::Json } else { Format::Text };
+        host.closing(async { turn(&interrupt::guard(host.thread()).await?, prompt, format).await }).await
     }
 }
 

@@ -2,12 +2,13 @@
 
 use clap::Args;
 use serde::Serialize;
+use toolyard::mcp::ServerStatus;
 use toolyard::{Concurrency, OmittedTool, PlannedTool, ToolExposure, ToolName, ToolSpec};
 
 use crate::args::Options;
 use crate::failure::Failure;
 use crate::host::{self, Model};
-use crate::{config, terminal};
+use crate::{config, interrupt, terminal};
 
 #[derive(Args)]
 pub(crate) struct Tools {
@@ -23,6 +24,8 @@ pub(crate) struct Tools {
 struct Listing<'a> {
     tools: Vec<Planned<'a>>,
     omitted: Vec<Omitted<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    servers: Vec<ServerStatus>,
 }
 
 #[derive(Serialize)]
@@ -48,8 +51,9 @@ struct Omitted<'a> {
 
 impl Tools {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
-        let agent = host::load(options, &config::home()?, Model::Absent)?.agent;
-        let router = agent.thread().plan().await;
+        let host = host::load(options, &config::home()?, Model::Absent)?;
+        let survey = async { (host.settled_plan().await, host.mcp.servers()) };
+        let (router, servers) = host.closing(interrupt::guard(survey)).await?;
         let error = router.error();
         for diagnostic in router.diagnostics().filter(|diagnostic| Some(*diagnostic) != error) {
             terminal::warning(&diagnostic.message);
@@ -58,6 +62,7 @@ impl Tools {
         let mut listing = Listing {
             tools: router.plan().tools().map(Planned::from).collect(),
             omitted: router.plan().omitted().iter().map(Omitted::from).collect(),
+            servers,
         };
         if let Some(name) = &self.why {
             listing.keep_only(&name.as_str().into())?;
@@ -104,6 +109,17 @@ impl Listing<'_> {
                 .omitted
                 .iter()
                 .map(|tool| [tool.name.to_string(), tool.source.into(), tool.reason.into()]);
+            text += "\n";
+            text += &terminal::table([header].into_iter().chain(rows));
+        }
+        if !self.servers.is_empty() {
+            let header = ["MCP SERVER", "STATE", "TOOLS", "DETAIL"].map(String::from);
+            let rows = self.servers.iter().map(|server| {
+                let tools = format!("{}{}", server.tools, if server.cached { " (cached)" } else { "" });
+                let protocol = server.protocol_version.as_ref().map(|version| format!("protocol {version}"));
+                let detail = server.error.clone().or(protocol).unwrap_or_default();
+                [server.name.clone(), server.state.to_string(), tools, detail]
+            });
             text += "\n";
             text += &terminal::table([header].into_iter().chain(rows));
         }

@@ -22,6 +22,8 @@ pub(crate) struct Workspace {
     pub(crate) note: String,
     /// For the user, if commands should be confined and cannot be.
     pub(crate) warning: Option<String>,
+    pub(crate) mode: SandboxMode,
+    pub(crate) approval: ApprovalPolicy,
 }
 
 /// An environment in the working directory, whose commands do not see the variables in `secrets`.
@@ -64,7 +66,7 @@ pub(crate) fn take(keys: &mut Keys, secrets: Vec<String>) -> Result<(LocalEnviro
         describe_sandbox(mode, &extra),
         describe_approval(approval, mode, warning.is_none()),
     );
-    Ok((environment, Workspace { note: note.trim_end().into(), warning }))
+    Ok((environment, Workspace { note: note.trim_end().into(), warning, mode, approval }))
 }
 
 fn take_prefixes(keys: &mut Keys, key: &'static str) -> Result<Vec<Vec<String>>, Failure> {

@@ -1,7 +1,11 @@
 //! Each extension's configuration keys. A new one adds a module, and a row to [`ALL`].
+//!
+//! MCP and search have no row: commands use them directly, so the host takes their keys and keeps them.
 
 mod builtins;
 mod goal;
+pub(crate) mod mcp;
+pub(crate) mod search;
 mod shell;
 
 use std::path::Path;
@@ -37,6 +41,7 @@ struct Parts {
 pub(crate) fn install(
     keys: &mut Keys,
     home: &Path,
+    defaults: Defaults,
     mut agent: AgentBuilder,
 ) -> Result<AgentBuilder, Failure> {
     let mut context = Context { keys, home, features: toolyard::Features::default() };
@@ -46,7 +51,7 @@ pub(crate) fn install(
             agent = agent.feature(feature, enabled);
         }
     }
-    let parts = Parts { defaults: Defaults::new(), agent };
+    let parts = Parts { defaults, agent };
     let parts = ALL.iter().try_fold(parts, |parts, (_, configure)| configure(&mut context, parts))?;
     Ok(parts.agent.extension(parts.defaults))
 }

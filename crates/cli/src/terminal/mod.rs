@@ -8,12 +8,16 @@ mod transcript;
 mod work;
 
 use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 use serde::Serialize;
 pub(crate) use table::table;
 pub(crate) use transcript::Transcript;
 
 use crate::failure::Failure;
+
+/// The least time between two lines about the progress of one piece of work.
+pub(crate) const PROGRESS_GAP: Duration = Duration::from_secs(1);
 
 /// Writes text to standard output.
 pub(crate) fn print(text: &str) -> io::Result<()> {

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
+use std::time::Instant;
 
 use toolyard::{
-    CallFinished, CallOutcome, CallSource, Event, EventKind, PlanStepStatus, PlanUpdate, StopReason,
+    CallFinished, CallOutcome, CallSource, Event, EventKind, PlanStepStatus, PlanUpdate, Progress, StopReason,
 };
 
-use super::{Colour, note, print, status, warning, work};
+use super::{Colour, PROGRESS_GAP, note, print, status, warning, work};
 
 /// How much of a call's input or output its line shows, in characters.
 const EXCERPT: usize = 160;
@@ -20,6 +21,8 @@ pub(crate) struct Transcript {
     streamed: String,
     /// The commands and patches that are running, by call id. Parallel ones end in any order.
     labels: HashMap<Option<Arc<str>>, String>,
+    /// When each call last showed its progress.
+    progressed: HashMap<Option<Arc<str>>, Instant>,
     diff: String,
 }
 
@@ -43,7 +46,11 @@ impl Transcript {
                 status(Colour::Cyan, &head, &excerpt(label.as_ref().unwrap_or(&call.input)));
                 self.labels.extend(label.map(|label| (event.call_id.clone(), label)));
             }
-            EventKind::CallFinished(call) => finished(call, self.labels.remove(&event.call_id)),
+            EventKind::Progress(progress) => self.progress(event, progress),
+            EventKind::CallFinished(call) => {
+                self.progressed.remove(&event.call_id);
+                finished(call, self.labels.remove(&event.call_id));
+            }
             EventKind::TurnDiff(turn) => self.diff.clone_from(&turn.diff),
             EventKind::PlanUpdated(update) => plan(update),
             EventKind::Retrying(retry) => {
@@ -72,6 +79,18 @@ impl Transcript {
             _ => {}
         }
         Ok(())
+    }
+
+    /// A server may report thousands of times a second.
+    pub(crate) fn progress(&mut self, event: &Event, progress: &Progress) {
+        if self.progressed.get(&event.call_id).is_some_and(|last| last.elapsed() < PROGRESS_GAP) {
+            return;
+        }
+        self.progressed.insert(event.call_id.clone(), Instant::now());
+        let total = progress.total.map(|total| format!(" of {total}")).unwrap_or_default();
+        let message =
+            progress.message.as_ref().map(|text| format!(": {}", excerpt(text))).unwrap_or_default();
+        status(Colour::Dim, &format!("  … {}{total}", progress.progress), &message);
     }
 
     fn end_message(&mut self) -> io::Result<()> {

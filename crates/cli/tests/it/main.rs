@@ -6,10 +6,12 @@ mod config;
 mod demo;
 #[cfg(unix)]
 mod interrupt;
+mod mcp;
 #[cfg(target_os = "linux")]
 mod prompt;
 mod provider;
 mod run;
+mod search;
 mod support;
 mod tools;
 #[cfg(target_os = "linux")]

@@ -7,6 +7,7 @@ use std::process::{Child, Command};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use serde_json::json;
 use toolyard_testkit::Reply;
+use toolyard_testkit::mcp::ScriptedMcp;
 
 use crate::support::Yard;
 
@@ -144,4 +145,19 @@ fn without_a_terminal_approval_is_refused_and_no_question_is_offered() {
     assert!(!server.request(0).offers("request_user_input"));
     assert!(server.request(1).output("touch").contains("no terminal"));
     assert!(!yard.work().join("one").exists());
+}
+
+#[test]
+fn an_mcp_call_is_shown_with_its_arguments_and_runs_only_if_allowed() {
+    let server = ScriptedMcp::http(json!({"tools": ["refund"]}));
+    let url = server.url();
+    let yard = Yard::with_config(format!(
+        "[mcp_servers.shop]\nurl = '{url}'\ntools.refund.approval_mode = 'prompt'"
+    ));
+    for (answer, status, calls) in [("n\n", 1, 0), ("y\n", 0, 1)] {
+        let mut session = Session::start(&yard, r#"exec "$0" call mcp__shop.refund '{"order":42}'"#);
+        let shown = session.answer(QUESTION, answer);
+        assert!(shown.contains("  | mcp__shop.refund\n  | {\"order\":42}\n"), "{shown}");
+        assert_eq!((session.status(), server.calls().len()), (Some(status), calls));
+    }
 }

@@ -54,7 +54,7 @@ fn only_an_unconfined_prefix_escalates_unasked() {
         "justification": "It is outside.",
     });
     for (key, made) in [("approved_prefixes", false), ("unconfined_prefixes", true)] {
-        Yard::with_config(&format!("{key} = [['touch']]")).run(&[
+        Yard::with_config(format!("{key} = [['touch']]")).run(&[
             "call",
             "exec_command",
             &arguments.to_string(),

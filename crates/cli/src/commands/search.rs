@@ -1,0 +1,122 @@
+//! `toolyard search`
+
+use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde::Serialize;
+use toolyard::ToolExposure;
+use toolyard::search::{Document, Finder};
+
+use crate::args::{Options, without_bom};
+use crate::failure::Failure;
+use crate::host::{self, Host, Model};
+use crate::{config, interrupt, terminal};
+
+/// How much of a description a row shows, in characters.
+const SUMMARY: usize = 100;
+
+#[derive(Args)]
+pub(crate) struct Search {
+    /// What to look for. Without it, each line of standard input is a query
+    query: Option<String>,
+    /// Search this JSON array of {namespace, name, description, inputSchema} in place of the plan
+    #[arg(long, value_name = "FILE")]
+    catalog: Option<PathBuf>,
+    /// Print at most this many tools for a query [default: 8]
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
+    /// Print one line of JSON for each query
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Hit<'a> {
+    namespace: Option<&'a str>,
+    name: &'a str,
+}
+
+impl Search {
+    pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
+        // Read before `-C` moves the working directory.
+        let catalog = self.catalog.as_deref().map(read_catalog).transpose()?;
+        let host = host::load(options, &config::home()?, Model::Absent)?;
+        let documents = match catalog {
+            Some(documents) => documents,
+            None => host.closing(interrupt::guard(deferred(&host))).await??,
+        };
+        // Indexing and reading block, and the process has to stay open to signals.
+        let ranking = host.ranking;
+        let work = tokio::task::spawn_blocking(move || self.answer_all(&ranking.finder(documents)?));
+        interrupt::guard(work)
+            .await?
+            .map_err(|error| Failure::Failed(format!("the search failed: {error}")))?
+    }
+
+    fn answer_all(&self, finder: &Finder) -> Result<(), Failure> {
+        if let Some(query) = &self.query {
+            return terminal::delivered(self.answer(finder, query));
+        }
+        if io::stdin().is_terminal() {
+            terminal::note("Type one query a line. End with Ctrl-D.");
+        }
+        for (number, line) in (1_u64..).zip(io::stdin().lines()) {
+            let line = line.map_err(|error| {
+                Failure::Usage(format!("cannot read line {number} of standard input as UTF-8 text: {error}"))
+            })?;
+            let printed = self.answer(finder, without_bom(&line));
+            if printed.is_err() {
+                return terminal::delivered(printed);
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&self, finder: &Finder, query: &str) -> io::Result<()> {
+        let found = finder.find(query, self.limit.map(NonZeroUsize::get));
+        if self.json {
+            let names = found.iter().map(|tool| tool.name());
+            let hits: Vec<_> =
+                names.map(|name| Hit { namespace: name.namespace(), name: name.name() }).collect();
+            return terminal::print_json(&hits);
+        }
+        if found.is_empty() {
+            terminal::note(&format!("No tool matches \"{query}\"."));
+        }
+        let rows = terminal::table(found.iter().map(|tool| {
+            let summary = tool.description().trim_start().lines().next().unwrap_or_default();
+            [tool.name().to_string(), summary.chars().take(SUMMARY).collect()]
+        }));
+        terminal::print(&if self.query.is_some() { rows } else { format!("# {query}\n{rows}\n") })
+    }
+}
+
+fn read_catalog(path: &Path) -> Result<Vec<Document>, Failure> {
+    let text = std::fs::read_to_string(path).map_err(|error| {
+        Failure::Usage(format!("cannot read the catalog {} as UTF-8 text: {error}", path.display()))
+    })?;
+    serde_json::from_str(without_bom(&text)).map_err(|error| {
+        Failure::Usage(format!(
+            "correct the catalog {}: {error}; it is one JSON array of objects with `namespace`, `name`, \
+             `description` and `inputSchema`",
+            path.display()
+        ))
+    })
+}
+
+async fn deferred(host: &Host) -> Result<Vec<Document>, Failure> {
+    let router = host.settled_plan().await;
+    if let Some(error) = router.error() {
+        return Err(Failure::Failed(error.message.clone()));
+    }
+    let deferred = router.plan().tools().filter(|tool| tool.exposure() == ToolExposure::Deferred);
+    let documents: Vec<_> = deferred.filter_map(Document::of).collect();
+    if documents.is_empty() {
+        terminal::warning(
+            "the plan has no deferred tool to search; add an MCP server, or pass --catalog FILE",
+        );
+    }
+    Ok(documents)
+}

@@ -1,0 +1,110 @@
+//! `[search]`.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use toolyard::search::{Document, Finder, Lexical, Search};
+
+use crate::config::Keys;
+use crate::failure::Failure;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Choice {
+    #[default]
+    Lexical,
+    Hybrid,
+}
+
+/// The configured ranker, not yet started: a hybrid one may begin with a download.
+pub(crate) enum Ranking {
+    Lexical,
+    #[cfg(feature = "hybrid-search")]
+    Hybrid {
+        model_dir: Option<PathBuf>,
+        cache_dir: PathBuf,
+    },
+}
+
+impl Ranking {
+    #[cfg_attr(
+        not(feature = "hybrid-search"),
+        allow(unused_variables, reason = "only embeddings are cached")
+    )]
+    pub(crate) fn take(keys: &mut Keys, home: &Path) -> Result<Self, Failure> {
+        let model_dir: Option<PathBuf> = keys.take("search.model_dir")?;
+        if model_dir.as_ref().is_some_and(|folder| !folder.is_absolute()) {
+            return Err(keys.invalid(&["search", "model_dir"], "expected the absolute path of a folder"));
+        }
+        match keys.take("search.ranker")?.unwrap_or_default() {
+            Choice::Lexical => Ok(Self::Lexical),
+            #[cfg(feature = "hybrid-search")]
+            Choice::Hybrid => Ok(Self::Hybrid { model_dir, cache_dir: home.join("cache").join("search") }),
+            #[cfg(not(feature = "hybrid-search"))]
+            Choice::Hybrid => Err(keys.invalid(
+                &["search", "ranker"],
+                "this build has no hybrid ranker; use \"lexical\", or get one that has with \
+                 `cargo install --path crates/cli --features hybrid-search`",
+            )),
+        }
+    }
+
+    /// For an agent, which never waits for embeddings.
+    pub(crate) fn search(&self) -> Search {
+        match self {
+            Self::Lexical => Search::new(),
+            #[cfg(feature = "hybrid-search")]
+            Self::Hybrid { model_dir, cache_dir } => {
+                Search::new().with_ranker(hybrid::builder(model_dir.as_deref(), cache_dir).build())
+            }
+        }
+    }
+
+    /// Blocks until the ranker gives its final answers.
+    pub(crate) fn finder(&self, documents: Vec<Document>) -> Result<Finder, Failure> {
+        match self {
+            Self::Lexical => Ok(Finder::new(&Lexical::new(), documents)),
+            #[cfg(feature = "hybrid-search")]
+            Self::Hybrid { model_dir, cache_dir } => {
+                hybrid::finder(hybrid::builder(model_dir.as_deref(), cache_dir), documents)
+            }
+        }
+    }
+}
+
+#[cfg(feature = "hybrid-search")]
+mod hybrid {
+    use std::cell::Cell;
+    use std::path::Path;
+    use std::time::Instant;
+
+    use toolyard::search::{Document, Finder, Hybrid, HybridBuilder, HybridProgress};
+
+    use crate::failure::Failure;
+    use crate::terminal::{self, PROGRESS_GAP};
+
+    pub(super) fn builder(model_dir: Option<&Path>, cache_dir: &Path) -> HybridBuilder {
+        model_dir.into_iter().fold(Hybrid::builder().cache_dir(cache_dir), HybridBuilder::model_dir)
+    }
+
+    pub(super) fn finder(builder: HybridBuilder, documents: Vec<Document>) -> Result<Finder, Failure> {
+        let shown = Cell::new(Instant::now());
+        let show = move |step: &HybridProgress| match step {
+            HybridProgress::Warning { message, .. } => terminal::warning(message),
+            _ if shown.get().elapsed() >= PROGRESS_GAP => {
+                shown.set(Instant::now());
+                terminal::note(&step.to_string());
+            }
+            _ => {}
+        };
+        let hybrid = builder.on_progress(show).build();
+        let finder = Finder::new(&hybrid, documents);
+        // The listener has given the cause.
+        let ready = tokio::runtime::Handle::current().block_on(hybrid.ready());
+        ready.map(|()| finder).map_err(|_| {
+            Failure::Failed(
+                "the hybrid ranker has no embeddings; pass `-c search.ranker=lexical` to do without".into(),
+            )
+        })
+    }
+}

@@ -1,0 +1,53 @@
+use serde_json::json;
+
+use crate::support::Yard;
+
+fn yard() -> Yard {
+    let yard = Yard::new();
+    let catalog = json!([
+        {"namespace": "my-mail", "name": "send.message", "description": "Send an email.", "inputSchema": {}},
+        {"namespace": "my-mail", "name": "listInbox", "description": "List each email.", "inputSchema": {}},
+        {"namespace": "sky", "name": "forecast", "description": "Tell the weather.", "inputSchema": {}},
+    ]);
+    yard.write("catalog.json", format!("\u{feff}{catalog:#}").replace('\n', "\r\n"));
+    yard
+}
+
+#[test]
+fn each_line_gets_one_line_with_the_catalogs_own_names() {
+    let args = ["search", "--catalog", "catalog.json", "--json", "--limit", "1"];
+    let ran = yard().run_with_input(&args, "\u{feff}send an email\r\n\r\nzebra\r\nweather").ok();
+    assert_eq!(
+        ran.stdout,
+        "[{\"namespace\":\"my-mail\",\"name\":\"send.message\"}]\n[]\n[]\n[{\"namespace\":\"sky\",\"name\":\"forecast\"}]\n"
+    );
+}
+
+#[test]
+fn a_person_gets_names_and_descriptions() {
+    let ran = yard().run(&["search", "weather", "--catalog", "catalog.json", "-C", ".."]).ok();
+    assert_eq!(ran.stdout, "sky.forecast  Tell the weather.\n");
+}
+
+#[test]
+fn a_bad_catalog_is_refused_with_its_place() {
+    let yard = Yard::new();
+    yard.write("bad.json", "[\n{\"namespace\": \"a\"}]");
+    yard.run(&["search", "x", "--catalog", "bad.json"]).refused(2, &["bad.json", "`name`", "line 2"]);
+    yard.run(&["search", "x", "--catalog", "none.json"]).refused(2, &["none.json"]);
+}
+
+#[test]
+fn a_plan_with_nothing_deferred_says_what_to_do() {
+    Yard::new().run(&["search", "x"]).ok().says(&["no deferred tool", "--catalog"]);
+}
+
+#[test]
+fn the_hybrid_ranker_says_what_it_lacks() {
+    let yard = yard();
+    let folder = format!("search.model_dir='{}'", yard.work().display());
+    let ran =
+        yard.run(&["search", "x", "--catalog", "catalog.json", "-c", "search.ranker=hybrid", "-c", &folder]);
+    assert_ne!(ran.status, Some(0));
+    ran.says(&[if cfg!(feature = "hybrid-search") { "model" } else { "--features hybrid-search" }]);
+}
