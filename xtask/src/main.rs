@@ -1,6 +1,7 @@
 //! Toolyard's development tasks. Run one with `cargo xtask TASK`.
 
 mod corpus;
+mod interop;
 mod live;
 mod tidy;
 
@@ -23,6 +24,11 @@ enum Task {
         /// The folder that holds `streams/`.
         data: PathBuf,
     },
+    /// Drive the official MCP servers and conformance suite through `toolyard`. Needs Node 22 and npm.
+    Interop,
+    /// The client that the conformance suite runs.
+    #[command(hide = true)]
+    InteropClient(interop::Client),
     /// Ask a real model for the time through `toolyard run`, and check that it used the clock.
     Live(live::Options),
 }
@@ -31,6 +37,8 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Tidy { root } => tidy::run(root.as_deref().unwrap_or(workspace_root())),
         Task::Corpus { data } => corpus::run(&data),
+        Task::Interop => interop::run(),
+        Task::InteropClient(client) => interop::client(client),
         Task::Live(options) => live::run(&options),
     };
     match result {
