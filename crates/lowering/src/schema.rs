@@ -15,6 +15,10 @@ const SCHEMAS_OR_LISTS: [&str; 10] = [
     "else",
 ];
 
+fn is_type_name(name: &Value) -> bool {
+    ["object", "array", "string", "number", "integer", "boolean", "null"].iter().any(|known| name == known)
+}
+
 fn has_type(schema: &Map<String, Value>, wanted: &str) -> bool {
     match schema.get("type") {
         Some(Value::Array(types)) => types.iter().any(|name| name == wanted),
@@ -43,6 +47,13 @@ fn fill_gaps(root: &mut Value) {
     let mut pending = vec![root];
     while let Some(value) = pending.pop() {
         let Value::Object(schema) = value else { continue };
+        // Not JSON Schema as the APIs read it, and each would fail the whole request.
+        schema.retain(|keyword, value| match (keyword.as_str(), &*value) {
+            ("required", required) => required.is_array(),
+            ("type", Value::Array(names)) => names.iter().all(is_type_name),
+            ("type", name) => is_type_name(name),
+            _ => true,
+        });
         if has_type(schema, "object") && schema.get("properties").is_none_or(Value::is_null) {
             schema.insert("properties".into(), json!({}));
             // A server that turns schemas into grammars would otherwise allow only `{}` here.

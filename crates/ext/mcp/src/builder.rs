@@ -7,7 +7,7 @@ use std::time::Duration;
 use toolyard_extension_api::{ApprovalPolicy, SandboxMode};
 
 use crate::server::Common;
-use crate::tools::Rules;
+use crate::tools::{Rules, namespaces};
 use crate::{Mcp, McpServer, McpTool};
 
 /// Why the settings of [`Mcp`] cannot be used.
@@ -106,6 +106,7 @@ impl McpBuilder {
                 return Err(McpError::InvalidServer { server: server.name.clone(), reason });
             }
         }
+        self.common.rules.namespaces = namespaces(self.servers.iter().map(|server| server.name.as_str()));
         Ok(Mcp::new(self.servers, self.common, self.startup_wait))
     }
 }

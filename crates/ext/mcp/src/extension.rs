@@ -113,14 +113,14 @@ impl ToolContributor for Tools {
         Some(Revision::shared(self.0.common.revision.load(Ordering::SeqCst)))
     }
 
-    fn contribute(&self, step: &StepContext, tools: &mut Contribution) {
+    fn contribute(&self, _step: &StepContext, tools: &mut Contribution) {
         for server in &self.0.servers {
             let (offer, warnings) = server.offer();
             for warning in warnings {
                 tools.warn(warning);
             }
             if let Some(offer) = offer {
-                offer.contribute(step, tools);
+                offer.contribute(tools);
             }
         }
     }

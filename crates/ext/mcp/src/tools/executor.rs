@@ -1,0 +1,143 @@
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use toolyard_extension_api::{
+    ApprovalPolicy, Concurrency, FunctionCallError, HookInput, Schema, SearchInfo, ToolExecutor,
+    ToolExposure, ToolInvocation, ToolName, ToolOutput, ToolSpec, TruncationPolicy, async_trait, cut_middle,
+};
+
+use super::approval::Asking;
+use super::{McpTool, Peer, Rules, results};
+use crate::McpServer;
+use crate::session::Endpoint;
+
+/// Every spec of a server repeats its instructions.
+const MAX_INSTRUCTIONS: TruncationPolicy = TruncationPolicy::Bytes(1000);
+
+/// What the tools of one server share.
+pub(super) struct Origin {
+    server: String,
+    /// `stdio`, or the URL's scheme, host and port: its path and query may hold a secret.
+    place: String,
+    instructions: String,
+    policy: ApprovalPolicy,
+    peer: Arc<dyn Peer>,
+}
+
+impl Origin {
+    pub(super) fn new(
+        server: &McpServer,
+        rules: &Rules,
+        instructions: Option<String>,
+        peer: Arc<dyn Peer>,
+    ) -> Arc<Self> {
+        let place = match &server.endpoint {
+            Endpoint::Stdio { .. } => "stdio".into(),
+            Endpoint::Http { url, .. } => {
+                reqwest::Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+            }
+        };
+        let instructions = cut_middle(instructions.unwrap_or_default().trim(), MAX_INSTRUCTIONS).into_owned();
+        Arc::new(Self {
+            server: server.name.clone(),
+            place,
+            instructions,
+            policy: rules.approval_policy,
+            peer,
+        })
+    }
+}
+
+pub(super) struct RemoteTool {
+    origin: Arc<Origin>,
+    name: ToolName,
+    raw_name: String,
+    description: String,
+    keywords: String,
+    parameters: Schema,
+    output_schema: Schema,
+    asking: Asking,
+    parallel: bool,
+}
+
+impl RemoteTool {
+    pub(super) fn new(
+        origin: Arc<Origin>,
+        name: ToolName,
+        tool: McpTool,
+        asking: Asking,
+        parallel: bool,
+    ) -> Self {
+        let (raw_name, mut description) = (tool.name().to_owned(), tool.description().to_owned());
+        let mut keywords = tool.title().to_owned();
+        // The model and the search would otherwise know it only by a hash.
+        if name.name().len() != raw_name.len() {
+            keywords = format!("{raw_name} {keywords}");
+            description =
+                format!("{description}\nIts name on the server is `{raw_name}`.").trim_start().to_owned();
+        }
+        let (parameters, structured) = tool.into_schemas();
+        let (parameters, output_schema) = (parameters.into(), results::schema(structured));
+        Self { origin, name, raw_name, description, keywords, parameters, output_schema, asking, parallel }
+    }
+}
+
+#[async_trait]
+impl ToolExecutor for RemoteTool {
+    fn spec(&self) -> ToolSpec {
+        let mut spec = ToolSpec::function(&self.name, &self.description, self.parameters.clone());
+        if let ToolSpec::Namespace(namespace) = &mut spec {
+            namespace.description.clone_from(&self.origin.instructions);
+        }
+        spec.functions_mut()
+            .iter_mut()
+            .for_each(|function| function.output_schema = Some(self.output_schema.clone()));
+        spec
+    }
+
+    async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
+        let arguments = call.arguments()?;
+        self.asking.admit(&call, self.origin.policy).await?;
+        let started = Instant::now();
+        let result = self.origin.peer.call_tool(&call, &self.raw_name, arguments).await;
+        let result = result.map_err(|cause| {
+            FunctionCallError::failed(format!(
+                "`{}` of MCP server `{}`: {cause}",
+                self.raw_name, self.origin.server
+            ))
+        })?;
+        let header = format!("Wall time: {:.4} seconds\nOutput:\n", started.elapsed().as_secs_f64());
+        Ok(results::output(result).with_header(header))
+    }
+
+    fn name(&self) -> ToolName {
+        self.name.clone()
+    }
+
+    fn exposure(&self) -> ToolExposure {
+        ToolExposure::Deferred
+    }
+
+    fn concurrency(&self) -> Concurrency {
+        if self.parallel { Concurrency::Parallel } else { Concurrency::Serial }
+    }
+
+    fn search_info(&self) -> Option<SearchInfo> {
+        let mut info = SearchInfo::default();
+        info.source = Some(self.origin.server.clone());
+        info.keywords.clone_from(&self.keywords);
+        Some(info)
+    }
+
+    fn telemetry_tags(&self, _call: &ToolInvocation) -> Vec<(&'static str, String)> {
+        vec![("mcp_server", self.origin.server.clone()), ("mcp_server_origin", self.origin.place.clone())]
+    }
+
+    fn hook_input(&self, call: &ToolInvocation) -> HookInput {
+        let mut input = HookInput::of(call);
+        // A guard written for the server's own names still matches a tool that was renamed.
+        let raw = format!("mcp__{}__{}", self.origin.server, self.raw_name);
+        input.aliases.extend((raw != input.name).then_some(raw));
+        input
+    }
+}

@@ -1,0 +1,84 @@
+use serde_json::{Map, Value, json};
+
+/// A tool as its server lists it, for the host's filter.
+///
+/// The hints are the server's own word, so trust them only as far as you trust the server.
+#[derive(Clone, Debug)]
+pub struct McpTool {
+    server: String,
+    name: String,
+    raw: Value,
+}
+
+impl McpTool {
+    pub(super) fn read(server: &str, raw: Value) -> Option<Self> {
+        let name = raw["name"].as_str().filter(|name| !name.is_empty())?.to_owned();
+        Some(Self { server: server.to_owned(), name, raw })
+    }
+
+    /// The name of its server.
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    /// Its name on that server, before any cleaning.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it does.
+    pub fn description(&self) -> &str {
+        self.raw["description"].as_str().unwrap_or_default()
+    }
+
+    /// Whether it says that it changes nothing.
+    pub fn is_read_only(&self) -> bool {
+        self.hint("readOnlyHint") == Some(true)
+    }
+
+    /// Whether it may destroy something. As in MCP, a tool that says nothing may.
+    pub fn is_destructive(&self) -> bool {
+        !self.is_read_only() && self.hint("destructiveHint") != Some(false)
+    }
+
+    /// Whether it may reach outside systems. As in MCP, a tool that says nothing may.
+    pub fn is_open_world(&self) -> bool {
+        self.hint("openWorldHint") != Some(false)
+    }
+
+    fn hint(&self, key: &str) -> Option<bool> {
+        self.raw["annotations"][key].as_bool()
+    }
+
+    pub(super) fn title(&self) -> &str {
+        self.raw["title"].as_str().or(self.raw["annotations"]["title"].as_str()).unwrap_or_default()
+    }
+
+    pub(super) fn is_for_model(&self) -> bool {
+        self.raw["_meta"]["ui"]["visibility"]
+            .as_array()
+            .is_none_or(|readers| readers.contains(&"model".into()))
+    }
+
+    /// Why no arguments could fit. Lesser gaps are filled on the wire copy, by lowering.
+    pub(super) fn schema_fault(&self) -> Option<&'static str> {
+        let schema = &self.raw["inputSchema"];
+        if !matches!(schema, Value::Null | Value::Bool(true) | Value::Object(_)) {
+            return Some("its `inputSchema` is not a schema");
+        }
+        let takes_object = match &schema["type"] {
+            Value::Array(kinds) => kinds.contains(&"object".into()),
+            kind => kind.is_null() || kind == "object",
+        };
+        (!takes_object).then_some("its `inputSchema` does not describe an object")
+    }
+
+    /// The schemas of its arguments and, if it declares one, of its structured content.
+    pub(super) fn into_schemas(mut self) -> (Value, Option<Map<String, Value>>) {
+        let mut take = |key| match self.raw.get_mut(key).map(Value::take) {
+            Some(Value::Object(schema)) => Some(schema),
+            _ => None,
+        };
+        (take("inputSchema").map_or_else(|| json!({"type": "object"}), Value::Object), take("outputSchema"))
+    }
+}

@@ -1,0 +1,145 @@
+//! What the model sees of a server: names, schemas, approval and results.
+
+mod approval;
+mod executor;
+mod listed;
+mod names;
+mod resources;
+mod results;
+
+use std::collections::{BTreeMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use serde_json::Value;
+use toolyard_extension_api::{
+    ApprovalPolicy, Contribution, SandboxMode, ToolExecutor, ToolInvocation, ToolName, async_trait, preview,
+};
+
+use self::executor::{Origin, RemoteTool};
+pub use self::listed::McpTool;
+pub(crate) use self::names::namespaces;
+pub(crate) use self::resources::resource_tools;
+use crate::McpServer;
+
+/// One server. It waits for the server, restarts it, passes on a cancel and reports progress.
+#[async_trait]
+pub(crate) trait Peer: Send + Sync + 'static {
+    async fn call_tool(
+        &self,
+        call: &ToolInvocation,
+        raw_name: &str,
+        arguments: Value,
+    ) -> Result<Value, String>;
+
+    async fn request(&self, call: &ToolInvocation, request: ResourceRequest) -> Result<Value, String>;
+}
+
+#[derive(Clone)]
+pub(crate) enum ResourceRequest {
+    List { cursor: Option<String> },
+    Templates { cursor: Option<String> },
+    Read { uri: String },
+}
+
+pub(crate) struct Listing {
+    pub(crate) instructions: Option<String>,
+    /// As the server listed them.
+    pub(crate) tools: Vec<Value>,
+}
+
+type Filter = Arc<dyn Fn(&McpTool) -> bool + Send + Sync>;
+
+/// The host's settings for all servers.
+#[derive(Default)]
+pub(crate) struct Rules {
+    pub(crate) sandbox_mode: SandboxMode,
+    pub(crate) approval_policy: ApprovalPolicy,
+    pub(crate) filter: Option<Filter>,
+    /// By server name.
+    pub(crate) namespaces: BTreeMap<String, String>,
+}
+
+/// One listing, converted once and offered at every step.
+#[derive(Default)]
+pub(crate) struct ServerTools {
+    tools: Vec<Arc<dyn ToolExecutor>>,
+    withheld: Vec<(ToolName, String)>,
+    warnings: Vec<String>,
+}
+
+impl ServerTools {
+    pub(crate) fn new(server: &McpServer, rules: &Rules, listing: Listing, peer: Arc<dyn Peer>) -> Self {
+        let mut converted = Self::default();
+        let origin = Origin::new(server, rules, listing.instructions, peer);
+        let (mut listed, mut seen) = (Vec::new(), HashSet::new());
+        for raw in listing.tools {
+            match McpTool::read(&server.name, raw) {
+                Some(tool) if seen.insert(tool.name().to_owned()) => listed.push(tool),
+                Some(tool) => converted.warn(server, &format!("lists `{}` twice", preview(tool.name()))),
+                None => converted.warn(server, "lists a tool without a name, which is skipped"),
+            }
+        }
+        listed.sort_by(|a, b| a.name().cmp(b.name()));
+        // Before the filters, so that changing one renames nothing.
+        let namespace = rules.namespaces.get(&server.name).map_or("mcp", String::as_str);
+        let names = names::tool_names(&server.name, namespace, listed.iter().map(McpTool::name));
+        for (tool, name) in listed.into_iter().zip(names) {
+            if let Some(reason) = filtered(server, rules, &tool) {
+                converted.withheld.push((name, reason.into()));
+            } else if let Some(fault) = tool.schema_fault() {
+                converted
+                    .warn(server, &format!("has a tool `{}` that is skipped: {fault}", preview(tool.name())));
+                converted.withheld.push((name, fault.into()));
+            } else {
+                let asking = approval::Asking::of(server, rules, &tool);
+                let parallel = server.parallel_calls || tool.is_read_only();
+                converted.tools.push(Arc::new(RemoteTool::new(
+                    Arc::clone(&origin),
+                    name,
+                    tool,
+                    asking,
+                    parallel,
+                )));
+            }
+        }
+        converted
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.tools.len()
+    }
+
+    pub(crate) fn contribute(&self, contribution: &mut Contribution) {
+        for tool in &self.tools {
+            contribution.add_shared(Arc::clone(tool));
+        }
+        for (name, reason) in &self.withheld {
+            contribution.withhold(name, reason);
+        }
+        for warning in &self.warnings {
+            contribution.warn(warning);
+        }
+    }
+
+    fn warn(&mut self, server: &McpServer, what: &str) {
+        self.warnings.push(format!("MCP server `{}` {what}", server.name));
+    }
+}
+
+fn filtered(server: &McpServer, rules: &Rules, tool: &McpTool) -> Option<&'static str> {
+    if server.disabled_tools.contains(tool.name()) {
+        return Some("it is in its server's `disabled_tools`");
+    }
+    if server.enabled_tools.as_ref().is_some_and(|enabled| !enabled.contains(tool.name())) {
+        return Some("it is not in its server's `enabled_tools`");
+    }
+    if !tool.is_for_model() {
+        return Some("its `_meta.ui.visibility` lacks `model`");
+    }
+    match rules.filter.as_ref().map(|keep| catch_unwind(AssertUnwindSafe(|| keep(tool)))) {
+        None | Some(Ok(true)) => None,
+        Some(Ok(false)) => Some("the host's filter refuses it"),
+        Some(Err(_)) => Some("the host's filter panicked on it"),
+    }
+}

@@ -1,0 +1,104 @@
+//! A tool's result: blocks for the model, and the raw whole for scripts and hooks.
+
+use std::sync::LazyLock;
+
+use base64::Engine;
+use serde_json::{Map, Value, json};
+use toolyard_extension_api::{ContentItem, Schema, ToolOutput};
+
+/// The lowest limit of the model APIs, on the encoded image. One that an API refuses would fail every later request.
+const MAX_IMAGE_BYTES: usize = 5 << 20;
+
+/// What a script receives.
+pub(super) fn schema(structured: Option<Map<String, Value>>) -> Schema {
+    static PLAIN: LazyLock<Schema> = LazyLock::new(|| result_schema(Map::new()).into());
+    structured.map_or_else(|| PLAIN.clone(), |structured| result_schema(structured).into())
+}
+
+fn result_schema(mut structured: Map<String, Value>) -> Value {
+    let mut schema = json!({"type": "object", "required": ["content"]});
+    // References count from the root, so what they point to moves there.
+    for key in ["$defs", "definitions", "$schema"] {
+        if let Some(value) = structured.remove(key) {
+            schema[key] = value;
+        }
+    }
+    let text = json!({"type": "string"});
+    let block =
+        json!({"type": "object", "properties": {"type": text, "text": text}, "additionalProperties": true});
+    schema["properties"] = json!({
+        "content": {"type": "array", "items": block},
+        "structuredContent": structured,
+        "isError": {"type": "boolean"},
+    });
+    schema
+}
+
+pub(super) fn output(mut result: Value) -> ToolOutput {
+    if !result.is_object() {
+        result = json!({"structuredContent": result});
+    }
+    if !result["content"].is_array() {
+        let text = match result["content"].take() {
+            Value::Null => None,
+            Value::String(text) => Some(text),
+            other => Some(other.to_string()),
+        };
+        result["content"] = text.map(|text| json!({"type": "text", "text": text})).into_iter().collect();
+    }
+    let mut parts: Vec<_> = result["content"].as_array().into_iter().flatten().map(part).collect();
+    let structured = &result["structuredContent"];
+    if !structured.is_null()
+        && !parts.iter().filter_map(ContentItem::as_text).any(|text| repeats(text, structured))
+    {
+        parts.push(ContentItem::text(structured.to_string()));
+    }
+    let failed = result["isError"] == true;
+    let output = ToolOutput::content(parts).with_value(result).with_external_context();
+    if failed { output.failed() } else { output }
+}
+
+/// Servers mostly send structured content as text too, or wrap their text in an object of one field.
+fn repeats(text: &str, structured: &Value) -> bool {
+    let only =
+        structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
+    only.is_some_and(|only| only == text)
+        || serde_json::from_str::<Value>(text)
+            .is_ok_and(|parsed| parsed == *structured || Some(&parsed) == only)
+}
+
+fn part(block: &Value) -> ContentItem {
+    match (block["type"].as_str(), block["text"].as_str()) {
+        (Some("text"), Some(text)) => ContentItem::text(text),
+        (Some("image" | "audio"), _) => binary(&block["data"], &block["mimeType"]),
+        (Some("resource"), _) => match &block["resource"] {
+            resource if resource["blob"].is_string() => binary(&resource["blob"], &resource["mimeType"]),
+            resource => {
+                let [uri, text] = ["uri", "text"].map(|key| resource[key].as_str().unwrap_or_default());
+                ContentItem::text(format!("Resource {uri}:\n{text}"))
+            }
+        },
+        _ => ContentItem::text(block.to_string()),
+    }
+}
+
+/// An image that every API takes, or else a note of what was left out.
+pub(super) fn binary(data: &Value, declared: &Value) -> ContentItem {
+    let data = data.as_str().unwrap_or_default();
+    let bytes =
+        (data.len() <= MAX_IMAGE_BYTES).then(|| base64::engine::general_purpose::STANDARD.decode(data));
+    // By content, because an API refuses an image whose declared type is wrong.
+    let kind = match bytes.as_ref().map(|bytes| bytes.as_deref()) {
+        Some(Ok([0x89, b'P', b'N', b'G', ..])) => "png",
+        Some(Ok([0xff, 0xd8, 0xff, ..])) => "jpeg",
+        Some(Ok([b'G', b'I', b'F', b'8', ..])) => "gif",
+        Some(Ok([b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..])) => "webp",
+        _ => {
+            let (kind, size) = (declared.as_str().unwrap_or("binary"), data.len() / 4 * 3);
+            return ContentItem::text(format!(
+                "[{size} bytes of {kind} data are left out: only PNG, JPEG, GIF and WebP of up to 5 MiB in base64 can be shown]"
+            ));
+        }
+    };
+    ContentItem::image(format!("data:image/{kind};base64,{data}"))
+}
