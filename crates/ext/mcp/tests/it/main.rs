@@ -10,5 +10,6 @@ mod processes;
 mod restart;
 mod startup;
 mod support;
+mod tools;
 
 toolyard_testkit::mcp_child!();
