@@ -1,5 +1,6 @@
-//! Replays recorded response streams through the real client, cut at random bytes.
+//! Checks against real data: response streams cut at random bytes, MCP tools and search queries.
 
+pub(crate) mod mcp;
 mod search;
 
 use std::fs;
@@ -71,7 +72,7 @@ impl Outcome {
 }
 
 pub(crate) fn run(data: &Path) -> anyhow::Result<()> {
-    streams(data).and(search::run(data))
+    streams(data).and(mcp::run(data)).and(search::run(data))
 }
 
 fn streams(data: &Path) -> anyhow::Result<()> {

@@ -19,7 +19,7 @@ enum Task {
         /// The workspace to check, by default this one.
         root: Option<PathBuf>,
     },
-    /// Replay recorded model streams to their expected calls.
+    /// Replay recorded model streams, plan real MCP tools and score tool search.
     Corpus {
         /// The folder that holds `streams/`.
         data: PathBuf,
