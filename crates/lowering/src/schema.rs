@@ -39,17 +39,24 @@ pub(crate) fn wire_copy(parameters: &Value) -> Option<Value> {
         root.insert("properties".into(), json!({}));
     }
     let mut root = Value::Object(root);
-    fill_gaps(&mut root);
+    fill_gaps(&mut root, parameters);
     Some(root)
 }
 
-fn fill_gaps(root: &mut Value) {
+fn fill_gaps(root: &mut Value, original: &Value) {
     let mut pending = vec![root];
     while let Some(value) = pending.pop() {
         let Value::Object(schema) = value else { continue };
         // Not JSON Schema as the APIs read it, and each would fail the whole request.
         schema.retain(|keyword, value| match (keyword.as_str(), &*value) {
             ("required", required) => required.is_array(),
+            ("properties", properties) => properties.is_object(),
+            ("$ref", target) => {
+                target.as_str().and_then(|target| target.strip_prefix('#')).is_some_and(|path| {
+                    // An anchor or an escaped path is left to the API.
+                    !path.starts_with('/') || path.contains('%') || original.pointer(path).is_some()
+                })
+            }
             ("type", Value::Array(names)) => names.iter().all(is_type_name),
             ("type", name) => is_type_name(name),
             _ => true,

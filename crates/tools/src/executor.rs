@@ -182,6 +182,8 @@ pub struct SearchInfo {
     pub source: Option<String>,
     /// More words that should find it.
     pub keywords: String,
+    /// Other names by which a query may name it.
+    pub aliases: Vec<String>,
 }
 
 /// Turns a call's input into previews while the model is still writing it. It must execute nothing.

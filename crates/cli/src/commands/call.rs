@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use clap::Args;
-use toolyard::{CallOutcome, EventKind, ToolName};
+use toolyard::{CallOutcome, ContentItem, EventKind, OutputBody, ResponseItem, ToolName};
 
 use crate::args::{Options, text_or_stdin};
 use crate::failure::Failure;
@@ -44,7 +44,7 @@ impl Call {
         let interrupted = interrupt::watch()?;
         let report = thread.call(&name, &input, interrupted.clone()).await;
         let printed = report.as_ref().map_or(Ok(()), |report| {
-            let text = report.text();
+            let text = report.text() + &image_notes(&report.entry.item);
             terminal::print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)))
         });
         if interrupted.is_cancelled() {
@@ -65,4 +65,13 @@ impl Call {
             None => format!("the call of {name} was {outcome}"),
         }))
     }
+}
+
+/// A line for each image, which a terminal cannot show.
+fn image_notes(item: &ResponseItem) -> String {
+    let (ResponseItem::FunctionCallOutput(output) | ResponseItem::CustomToolCallOutput(output)) = item else {
+        return String::new();
+    };
+    let OutputBody::Content(parts) = &output.output else { return String::new() };
+    parts.iter().filter(|part| matches!(part, ContentItem::InputImage(_))).map(|_| "\n[image]").collect()
 }

@@ -209,7 +209,12 @@ impl McpServer {
 
     pub(crate) fn secret_variables(&self) -> Vec<&String> {
         match &self.endpoint {
-            Endpoint::Stdio { .. } => Vec::new(),
+            Endpoint::Stdio { pass_env, .. } => {
+                let is_secret = |name: &&String| {
+                    ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.to_uppercase().contains(word))
+                };
+                pass_env.iter().filter(is_secret).collect()
+            }
             Endpoint::Http { bearer_token_env, env_headers, .. } => {
                 bearer_token_env.iter().chain(env_headers.iter().map(|(_, variable)| variable)).collect()
             }

@@ -13,6 +13,7 @@ pub struct Document {
     schema: Schema,
     source: Option<String>,
     keywords: String,
+    pub(crate) aliases: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -45,6 +46,7 @@ impl Document {
             schema: schema.into(),
             source: None,
             keywords: String::new(),
+            aliases: Vec::new(),
         }
     }
 
@@ -54,6 +56,7 @@ impl Document {
         Some(Self {
             source: info.source.clone(),
             keywords: info.keywords.clone(),
+            aliases: info.aliases.clone(),
             ..Self::new(tool.name(), &function.description, function.parameters.clone())
         })
     }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use toolyard_extension_api::serde_json::Value;
 
-use crate::terms::{Analyzer, ideographs, pieces};
+use crate::terms::{Analyzer, ideographs, pieces, prefix};
 use crate::{Document, Index, Ranker};
 
 /// How slowly a term's repeats stop counting.
 const K1: f32 = 2.0;
 /// How much a long text is held against a tool.
 const B: f32 = 0.4;
+/// What a match of a word's first letters counts, beside a match of its stem.
+const PREFIX_WEIGHT: f32 = 0.5;
 
 #[derive(Clone, Copy)]
 enum Field {
@@ -96,7 +98,8 @@ impl Inverted {
     fn intern(&mut self, piece: &str) -> (Vec<usize>, usize) {
         let terms = self.analyzer.terms(piece);
         let length = terms.len();
-        let ids = terms.into_iter().chain(ideographs(piece)).map(|term| {
+        let prefixes: Vec<_> = terms.iter().map(|term| prefix(term)).collect();
+        let ids = terms.into_iter().chain(prefixes).chain(ideographs(piece)).map(|term| {
             *self.terms.entry(term).or_insert_with(|| {
                 self.postings.push(Vec::new());
                 self.postings.len() - 1
@@ -124,9 +127,13 @@ impl Index for Inverted {
         terms.sort_unstable();
         terms.dedup();
         let mut scores = vec![0.0; self.documents];
-        for term in terms.iter().filter_map(|term| self.terms.get(term)) {
-            for (place, score) in &self.postings[*term] {
-                scores[*place] += score;
+        let mut prefixes: Vec<_> = terms.iter().map(|term| prefix(term)).collect();
+        prefixes.dedup();
+        for (terms, weight) in [(terms, 1.0), (prefixes, PREFIX_WEIGHT)] {
+            for term in terms.iter().filter_map(|term| self.terms.get(term)) {
+                for (place, score) in &self.postings[*term] {
+                    scores[*place] += weight * score;
+                }
             }
         }
         scores

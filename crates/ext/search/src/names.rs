@@ -26,7 +26,7 @@ impl Names {
             let (name, namespace) = (document.name().name(), document.name().namespace());
             let source = document.source().filter(|source| Some(*source) != namespace);
             let qualified = namespace.into_iter().chain(source).map(|owner| key(&format!("{owner}__{name}")));
-            for key in qualified.chain([key(name)]) {
+            for key in qualified.chain([key(name)]).chain(document.aliases.iter().map(|alias| key(alias))) {
                 let holders = places.entry(key).or_default();
                 if holders.last() != Some(&place) {
                     holders.push(place);

@@ -16,6 +16,11 @@ pub(crate) fn ideographs(piece: &str) -> impl Iterator<Item = String> {
     piece.chars().filter(|c| is_ideograph(*c)).map(String::from)
 }
 
+/// A term's first five letters, as a term of their own. They join what a stemmer leaves apart: `finance`, `financial`.
+pub(crate) fn prefix(term: &str) -> String {
+    term.chars().take(5).chain(['*']).collect()
+}
+
 pub(crate) struct Analyzer(DefaultTokenizer);
 
 impl Analyzer {

@@ -82,9 +82,11 @@ impl Server {
             }
         });
         let mut stage = "answer";
+        let stderr = crate::session::LastStderr::default();
         let opening = async {
             let session =
-                Session::open(&self.settings.endpoint, self.common.max_message_bytes, on_change).await?;
+                Session::open(&self.settings.endpoint, self.common.max_message_bytes, on_change, &stderr)
+                    .await?;
             stage = "list its tools";
             let notices = self.state.borrow().notices;
             let fetched = fetch(&session).await?;
@@ -93,8 +95,12 @@ impl Server {
         let limit = self.settings.startup_timeout;
         let opened = timeout(limit, opening).await;
         opened.unwrap_or_else(|_| {
+            let said = match stderr.borrow().as_str() {
+                "" => String::new(),
+                last => format!("; its stderr ended: {last}"),
+            };
             Err(format!(
-                "it timed out, as it did not {stage} within {} s; raise its start-up timeout if it is only slow",
+                "it timed out, as it did not {stage} within {} s; raise its start-up timeout if it is only slow{said}",
                 limit.as_secs_f64()
             ))
         })

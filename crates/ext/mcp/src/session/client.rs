@@ -55,9 +55,10 @@ impl Client {
         endpoint: &Endpoint,
         limit: usize,
         changed: OnToolsChanged,
+        last_stderr: super::LastStderr,
     ) -> Result<Self, String> {
         let (sender, incoming) = mpsc::unbounded_channel();
-        let inbox = |secrets| Arc::new(Inbox::new(limit, secrets, changed, sender));
+        let inbox = |secrets| Arc::new(Inbox::new(limit, secrets, changed, last_stderr, sender));
         let version = Arc::default();
         let mut tasks = JoinSet::new();
         let (inbox, link) = match endpoint {

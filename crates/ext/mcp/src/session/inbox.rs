@@ -7,7 +7,8 @@ use rmcp::model::{CustomResult, RequestId, ServerJsonRpcMessage, ServerResult};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::{OnProgress, OnToolsChanged, Progress, SessionError, lock};
+use super::mend::mend;
+use super::{LastStderr, OnProgress, OnToolsChanged, Progress, SessionError, lock};
 
 /// Shorter values are ordinary words, and hiding them would garble messages.
 pub(super) const SHORTEST_SECRET: usize = 8;
@@ -22,6 +23,7 @@ struct Pending {
 pub(super) struct Inbox {
     pub(super) limit: usize,
     pub(super) on_tools_changed: OnToolsChanged,
+    pub(super) last_stderr: LastStderr,
     /// Turns true when the server acknowledges a subscription.
     pub(super) subscribed: watch::Sender<bool>,
     pending: Mutex<HashMap<i64, Pending>>,
@@ -35,11 +37,21 @@ impl Inbox {
         limit: usize,
         mut secrets: Vec<String>,
         on_tools_changed: OnToolsChanged,
+        last_stderr: LastStderr,
         service: mpsc::UnboundedSender<ServerJsonRpcMessage>,
     ) -> Self {
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let (subscribed, closed) = Default::default();
-        Self { limit, on_tools_changed, subscribed, pending: Mutex::default(), closed, secrets, service }
+        Self {
+            limit,
+            on_tools_changed,
+            last_stderr,
+            subscribed,
+            pending: Mutex::default(),
+            closed,
+            secrets,
+            service,
+        }
     }
 
     /// The receiver gets the request's failure, or closes when it is answered or forgotten.
@@ -97,7 +109,8 @@ impl Inbox {
     /// Takes a message or a batch. The error says why it is not JSON.
     pub(super) fn deliver(&self, bytes: &[u8]) -> Result<(), serde_json::Error> {
         let text = String::from_utf8_lossy(bytes);
-        match serde_json::from_str(text.trim_start_matches('\u{feff}'))? {
+        let text = text.trim_start_matches('\u{feff}');
+        match serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend(text)))? {
             Value::Array(batch) => batch.into_iter().for_each(|message| self.route(message)),
             message => self.route(message),
         }

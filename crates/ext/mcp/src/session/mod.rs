@@ -10,6 +10,7 @@ mod http;
 mod inbox;
 mod lines;
 mod listing;
+mod mend;
 mod param_headers;
 mod process;
 mod remote;
@@ -47,6 +48,9 @@ pub(crate) enum Endpoint {
     },
 }
 
+/// The end of a program's stderr, without secrets. It outlives a connection that is given up.
+pub(crate) type LastStderr = tokio::sync::watch::Sender<String>;
+
 pub(crate) struct Progress {
     pub(crate) progress: f64,
     pub(crate) total: Option<f64>,
@@ -79,8 +83,11 @@ impl Session {
         endpoint: &Endpoint,
         max_message_bytes: usize,
         on_tools_changed: OnToolsChanged,
+        last_stderr: &LastStderr,
     ) -> Result<Self, String> {
-        let connect = || Client::connect(endpoint, max_message_bytes, Arc::clone(&on_tools_changed));
+        let connect = || {
+            Client::connect(endpoint, max_message_bytes, Arc::clone(&on_tools_changed), last_stderr.clone())
+        };
         let (client, greeting) = handshake::open(connect).await?;
         Ok(Self { client, greeting, param_headers: Mutex::default() })
     }

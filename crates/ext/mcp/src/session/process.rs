@@ -36,7 +36,8 @@ impl Group {
             // A session, not only a group: the server must not reach the host's terminal.
             rustix::process::setsid()?;
             let group = -getpid().as_raw_pid();
-            for end in ends {
+            // Only Linux lets a descriptor choose its signal.
+            for end in ends.into_iter().filter(|_| cfg!(target_os = "linux")) {
                 for (action, value) in
                     [(libc::F_SETOWN, group), (F_SETSIG, libc::SIGKILL), (libc::F_SETFL, libc::O_ASYNC)]
                 {

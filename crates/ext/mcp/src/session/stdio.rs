@@ -193,5 +193,8 @@ async fn drain(mut stderr: pipe::Receiver, tail: &mut Vec<u8>, inbox: &Inbox) {
         tracing::debug!(text = inbox.quote(&String::from_utf8_lossy(&buffer[..count])), "MCP server stderr");
         tail.extend_from_slice(&buffer[..count]);
         tail.drain(..tail.len().saturating_sub(STDERR_KEPT));
+        let text = String::from_utf8_lossy(tail);
+        let last = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+        inbox.last_stderr.send_replace(inbox.quote(last));
     }
 }

@@ -113,3 +113,27 @@ async fn threads_and_agents_share_one_process_and_one_listing() {
     }
     assert_eq!((script.pids().len(), script.received("tools/list").len()), (1, 1));
 }
+
+#[tokio::test]
+async fn half_an_emoji_or_a_bottomless_schema_costs_no_tool() {
+    let deep = format!("{}true{}", r#"{"not":"#.repeat(200), "}".repeat(200));
+    let tools = format!(
+        r#"{{"name":"cut","description":"a\ud83d \ud83d\ude00"}},{{"name":"deep","inputSchema":{deep}}}"#
+    );
+    let script = format!(
+        r#"while read -r line; do
+            id=$(printf %s "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+            case $line in
+                *'"initialize"'*) answer='"result":{{"protocolVersion":"2025-11-25","capabilities":{{"tools":{{}}}}}}' ;;
+                *'"tools/list"'*) answer='"result":{{"tools":[{tools}]}}' ;;
+                *) answer='"error":{{"code":-32601,"message":"no"}}' ;;
+            esac
+            [ -z "$id" ] || printf '{{"jsonrpc":"2.0","id":%s,%s}}\n' "$id" "$answer"
+        done"#
+    );
+    let server = toolyard_mcp::McpServer::stdio("s", "sh").args(["-c", &script]).disabled_tools(["typo"]);
+    let plan = crate::support::probe(server).plan().await;
+    assert_eq!(plan.tool("mcp__s.cut").spec().functions()[0].description, "a\u{fffd} 😀");
+    assert!(plan.visible().contains(&"mcp__s.deep".into()), "{plan}");
+    assert!(plan.diagnostics().concat().contains("lists no `typo`"), "{plan}");
+}

@@ -115,7 +115,9 @@ async fn a_server_that_dies_between_calls_is_restarted_by_the_next() {
         succeeds(&probe, "mcp__s.echo").await;
         let pid = script.pids()[round].to_string();
         assert!(Command::new("sh").args(["-c", r#"kill -9 "$0""#, &pid]).status().unwrap().success());
-        eventually("the host notices", async || diagnostics(&probe).await.contains("`s`")).await;
+        // The plan's own diagnostics, since the events still hold those of earlier rounds.
+        eventually("the host notices", async || probe.plan().await.diagnostics().concat().contains("`s`"))
+            .await;
         assert_eq!(tools(&probe).await, ["mcp__s.echo"]);
     }
     assert_eq!(script.calls().len(), 5);
