@@ -33,3 +33,5 @@ pub use extension::Mcp;
 pub use settings::{ApprovalMode, McpServer};
 pub use status::{ServerState, ServerStatus};
 pub use tools::McpTool;
+#[doc(hidden)]
+pub use tools::convert_schema;

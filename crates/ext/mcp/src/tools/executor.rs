@@ -1,13 +1,15 @@
 use std::sync::Arc;
 
+use serde_json::{Map, Value};
 use tokio::time::Instant;
 use toolyard_extension_api::{
-    ApprovalPolicy, Concurrency, FunctionCallError, HookInput, Schema, SearchInfo, ToolExecutor,
-    ToolExposure, ToolInvocation, ToolName, ToolOutput, ToolSpec, TruncationPolicy, async_trait, cut_middle,
+    ApprovalPolicy, Concurrency, FunctionCallError, HookInput, Schema, SchemaCheck, SchemaError, SearchInfo,
+    ToolExecutor, ToolExposure, ToolInvocation, ToolName, ToolOutput, ToolSpec, TruncationPolicy,
+    async_trait, cut_middle,
 };
 
 use super::approval::Asking;
-use super::{McpTool, Peer, Rules, results};
+use super::{McpTool, Peer, Rules, results, schema};
 use crate::McpServer;
 use crate::session::Endpoint;
 
@@ -55,6 +57,8 @@ pub(super) struct RemoteTool {
     description: String,
     keywords: String,
     parameters: Schema,
+    /// The whole schema, where `parameters`, which the runtime checks, had to leave something out.
+    whole: Option<SchemaCheck>,
     output_schema: Schema,
     asking: Asking,
     parallel: bool,
@@ -64,7 +68,8 @@ impl RemoteTool {
     pub(super) fn new(
         origin: Arc<Origin>,
         name: ToolName,
-        tool: McpTool,
+        tool: &McpTool,
+        (parameters, whole): (Value, Option<Value>),
         asking: Asking,
         parallel: bool,
     ) -> Self {
@@ -76,9 +81,21 @@ impl RemoteTool {
             description =
                 format!("{description}\nIts name on the server is `{raw_name}`.").trim_start().to_owned();
         }
-        let (parameters, structured) = tool.into_schemas();
+        let structured = schema::structured_content(&tool.raw()["outputSchema"]);
+        let whole = whole.map(|whole| SchemaCheck::new(whole.into()));
         let (parameters, output_schema) = (parameters.into(), results::schema(structured));
-        Self { origin, name, raw_name, description, keywords, parameters, output_schema, asking, parallel }
+        Self {
+            origin,
+            name,
+            raw_name,
+            description,
+            keywords,
+            parameters,
+            whole,
+            output_schema,
+            asking,
+            parallel,
+        }
     }
 }
 
@@ -96,7 +113,12 @@ impl ToolExecutor for RemoteTool {
     }
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
-        let arguments = call.arguments()?;
+        let arguments = Value::Object(call.arguments::<Map<String, Value>>()?);
+        if let Some(Err(SchemaError::Mismatch(fault))) =
+            self.whole.as_ref().map(|whole| whole.validate(&arguments))
+        {
+            return Err(FunctionCallError::respond(format!("failed to parse function arguments: {fault}")));
+        }
         self.asking.admit(&call, self.origin.policy).await?;
         let started = Instant::now();
         let result = self.origin.peer.call_tool(&call, &self.raw_name, arguments).await;
@@ -125,6 +147,7 @@ impl ToolExecutor for RemoteTool {
     fn search_info(&self) -> Option<SearchInfo> {
         let mut info = SearchInfo::default();
         info.source = Some(self.origin.server.clone());
+        info.aliases.extend((self.raw_name != self.name.name()).then(|| self.raw_name.clone()));
         info.keywords.clone_from(&self.keywords);
         Some(info)
     }

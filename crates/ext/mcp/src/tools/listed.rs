@@ -1,4 +1,4 @@
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 /// A tool as its server lists it, for the host's filter.
 ///
@@ -60,25 +60,8 @@ impl McpTool {
             .is_none_or(|readers| readers.contains(&"model".into()))
     }
 
-    /// Why no arguments could fit. Lesser gaps are filled on the wire copy, by lowering.
-    pub(super) fn schema_fault(&self) -> Option<&'static str> {
-        let schema = &self.raw["inputSchema"];
-        if !matches!(schema, Value::Null | Value::Bool(true) | Value::Object(_)) {
-            return Some("its `inputSchema` is not a schema");
-        }
-        let takes_object = match &schema["type"] {
-            Value::Array(kinds) => kinds.contains(&"object".into()),
-            kind => kind.is_null() || kind == "object",
-        };
-        (!takes_object).then_some("its `inputSchema` does not describe an object")
-    }
-
-    /// The schemas of its arguments and, if it declares one, of its structured content.
-    pub(super) fn into_schemas(mut self) -> (Value, Option<Map<String, Value>>) {
-        let mut take = |key| match self.raw.get_mut(key).map(Value::take) {
-            Some(Value::Object(schema)) => Some(schema),
-            _ => None,
-        };
-        (take("inputSchema").map_or_else(|| json!({"type": "object"}), Value::Object), take("outputSchema"))
+    /// The entry as listed.
+    pub(super) fn raw(&self) -> &Value {
+        &self.raw
     }
 }

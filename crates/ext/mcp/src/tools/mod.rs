@@ -6,6 +6,7 @@ mod listed;
 mod names;
 mod resources;
 mod results;
+mod schema;
 
 use std::collections::{BTreeMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,6 +21,7 @@ use self::executor::{Origin, RemoteTool};
 pub use self::listed::McpTool;
 pub(crate) use self::names::namespaces;
 pub(crate) use self::resources::resource_tools;
+pub use self::schema::convert_schema;
 use crate::McpServer;
 
 /// One server. It waits for the server, restarts it, passes on a cancel and reports progress.
@@ -80,6 +82,18 @@ impl ServerTools {
                 None => converted.warn(server, "lists a tool without a name, which is skipped"),
             }
         }
+        let named = server
+            .enabled_tools
+            .iter()
+            .flatten()
+            .chain(&server.disabled_tools)
+            .chain(server.tool_approval.keys());
+        for name in named.filter(|name| !seen.contains(*name)) {
+            converted.warn(
+                server,
+                &format!("lists no `{name}`, so the setting for it has no effect; use the server's own name"),
+            );
+        }
         listed.sort_by(|a, b| a.name().cmp(b.name()));
         // Before the filters, so that changing one renames nothing.
         let namespace = rules.namespaces.get(&server.name).map_or("mcp", String::as_str);
@@ -87,20 +101,23 @@ impl ServerTools {
         for (tool, name) in listed.into_iter().zip(names) {
             if let Some(reason) = filtered(server, rules, &tool) {
                 converted.withheld.push((name, reason.into()));
-            } else if let Some(fault) = tool.schema_fault() {
-                converted
-                    .warn(server, &format!("has a tool `{}` that is skipped: {fault}", preview(tool.name())));
-                converted.withheld.push((name, fault.into()));
-            } else {
-                let asking = approval::Asking::of(server, rules, &tool);
-                let parallel = server.parallel_calls || tool.is_read_only();
-                converted.tools.push(Arc::new(RemoteTool::new(
-                    Arc::clone(&origin),
-                    name,
-                    tool,
-                    asking,
-                    parallel,
-                )));
+                continue;
+            }
+            match convert_schema(&tool.raw()["inputSchema"]) {
+                Ok(schemas) => {
+                    let asking = approval::Asking::of(server, rules, &tool);
+                    let parallel = server.parallel_calls || tool.is_read_only();
+                    let tool = RemoteTool::new(Arc::clone(&origin), name, &tool, schemas, asking, parallel);
+                    converted.tools.push(Arc::new(tool));
+                }
+                Err(fault) => {
+                    let fault = format!("its `inputSchema` {fault}");
+                    converted.warn(
+                        server,
+                        &format!("has a tool `{}` that is skipped: {fault}", preview(tool.name())),
+                    );
+                    converted.withheld.push((name, fault));
+                }
             }
         }
         converted

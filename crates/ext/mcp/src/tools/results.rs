@@ -3,26 +3,20 @@
 use std::sync::LazyLock;
 
 use base64::Engine;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use toolyard_extension_api::{ContentItem, Schema, ToolOutput};
 
 /// The lowest limit of the model APIs, on the encoded image. One that an API refuses would fail every later request.
 const MAX_IMAGE_BYTES: usize = 5 << 20;
 
 /// What a script receives.
-pub(super) fn schema(structured: Option<Map<String, Value>>) -> Schema {
-    static PLAIN: LazyLock<Schema> = LazyLock::new(|| result_schema(Map::new()).into());
+pub(super) fn schema(structured: Option<Value>) -> Schema {
+    static PLAIN: LazyLock<Schema> = LazyLock::new(|| result_schema(json!({})).into());
     structured.map_or_else(|| PLAIN.clone(), |structured| result_schema(structured).into())
 }
 
-fn result_schema(mut structured: Map<String, Value>) -> Value {
+fn result_schema(structured: Value) -> Value {
     let mut schema = json!({"type": "object", "required": ["content"]});
-    // References count from the root, so what they point to moves there.
-    for key in ["$defs", "definitions", "$schema"] {
-        if let Some(value) = structured.remove(key) {
-            schema[key] = value;
-        }
-    }
     let text = json!({"type": "string"});
     let block =
         json!({"type": "object", "properties": {"type": text, "text": text}, "additionalProperties": true});

@@ -11,5 +11,6 @@ mod restart;
 mod startup;
 mod support;
 mod tools;
+mod tools_schemas;
 
 toolyard_testkit::mcp_child!();

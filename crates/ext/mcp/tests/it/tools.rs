@@ -12,7 +12,7 @@ use crate::support::{HTTP, assert_says, builder, diagnostics, fails, probe, succ
 
 const PNG: &str = "iVBORw0KGgo=";
 
-fn with(name: &str, key: &str, value: Value) -> Value {
+pub(crate) fn with(name: &str, key: &str, value: Value) -> Value {
     let mut listed = tool(name, json!({}));
     listed[key] = value;
     listed
@@ -130,8 +130,9 @@ async fn schemas_keep_their_meaning_and_gaps_are_filled_on_the_wire() {
     };
     assert_eq!(wire("mcp__s__rich"), rich);
     assert_eq!(wire("mcp__s__bare"), json!({"type": "object", "properties": {}}));
-    let filled = json!({"ids": {"type": "array", "items": {}}, "q": {"type": "string"}, "odd": {}});
-    assert_eq!(wire("mcp__s__gaps"), json!({"type": "object", "properties": filled}));
+    let filled =
+        json!({"ids": {"type": "array", "items": {}}, "q": {"type": "string"}, "odd": {"type": "number"}});
+    assert_eq!(wire("mcp__s__gaps"), json!({"type": "object", "properties": filled, "required": ["q"]}));
     assert!(!request.offers("mcp__s.bad"));
     assert_says(&diagnostics(&Probe::of(mcp)).await, &["`bad`", "skipped", "object"]);
 }

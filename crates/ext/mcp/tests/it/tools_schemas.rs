@@ -1,0 +1,80 @@
+//! Servers' schemas, as the model is offered them and as calls are held to them.
+
+use serde_json::{Value, json};
+use toolyard_testkit::{CallOutcome, SchemaCheck};
+
+use crate::support::{HTTP, assert_says, diagnostics, probe, succeeds, tools};
+use crate::tools::with;
+
+#[tokio::test]
+async fn an_oversized_schema_costs_only_its_tool() {
+    let huge = with("huge", "inputSchema", json!({"type": "object", "description": "x".repeat(1 << 20)}));
+    let (_script, server) = HTTP.serve("s", json!({"tools": ["fine", huge]}));
+    let probe = probe(server);
+    assert_eq!(tools(&probe).await, ["mcp__s.fine"]);
+    assert_says(&diagnostics(&probe).await, &["`huge`", "limit of 1048576"]);
+}
+
+#[tokio::test]
+async fn a_union_at_the_root_is_offered_as_a_plain_object_and_still_enforced() {
+    let properties = json!({"id": {"type": "integer", "minimum": 1}, "url": {"type": "string"}});
+    let schema = json!({"properties": properties, "anyOf": [{"required": ["id"]}, {"required": ["url"]}]});
+    let (script, server) = HTTP.serve("s", json!({"tools": [with("get", "inputSchema", schema)]}));
+    let probe = probe(server);
+
+    assert_eq!(
+        *probe.plan().await.tool("mcp__s.get").spec().functions()[0].parameters,
+        json!({"properties": properties, "description": "Give at least one of: `id`; `url`."})
+    );
+    assert_says(&probe.call("mcp__s.get", json!({})).await.text(), &["missing field `id`"]);
+    assert_says(&probe.call("mcp__s.get", json!({"id": 0})).await.text(), &["`id`", "minimum"]);
+    assert!(script.calls().is_empty());
+    assert_eq!(probe.call("mcp__s.get", json!({"id": 1})).await.outcome, CallOutcome::Completed);
+}
+
+#[tokio::test]
+async fn a_schema_that_refers_to_itself_still_runs() {
+    let schema = json!({"$ref": "#/$defs/a", "$defs": {"a": {"allOf": [{"$ref": "#"}]}}});
+    let (_script, server) = HTTP.serve("s", json!({"tools": [with("loop", "inputSchema", schema)]}));
+    assert_says(&succeeds(&probe(server), "mcp__s.loop").await, &["loop {}"]);
+}
+
+#[tokio::test]
+async fn references_in_an_output_schema_hold_inside_the_whole_result() {
+    let output = json!({"properties": {"a": {"type": "integer"}, "b": {"$ref": "#/properties/a"}}});
+    let (_script, server) = HTTP.serve("s", json!({"tools": [with("get", "outputSchema", output)]}));
+    let schema = probe(server).plan().await.tool("mcp__s.get").spec().functions()[0].output_schema.clone();
+    let check = SchemaCheck::new(schema.unwrap());
+    assert_eq!(check.validate(&json!({"content": [], "structuredContent": {"b": 2}})), Ok(()));
+    assert!(check.validate(&json!({"content": [], "structuredContent": {"b": "two"}})).is_err());
+}
+
+#[test]
+fn conversion_keeps_the_meaning_of_a_schema() {
+    let sound = json!({
+        "type": "object",
+        "properties": {
+            "type": {"$ref": "#/$defs/List%3CT%3E"},
+            "n": {"oneOf": [{"const": 1}, {"type": "number", "maximum": 9}], "default": {"type": "any"}},
+        },
+        "$defs": {"List<T>": {"enum": ["a", "b"]}},
+    });
+    let of = |property: Value| json!({"properties": {"p": property}});
+    let cases = [
+        (sound.clone(), sound.clone()),
+        (json!({"type": "object", "properties": sound}), sound),
+        (json!({"p": {"type": "string"}}), of(json!({"type": "string"}))),
+        (of(json!({"type": "any", "description": "Kept."})), of(json!({"description": "Kept."}))),
+        (of(json!({"type": "Str", "nullable": true})), of(json!({"type": ["string", "null"]}))),
+        (of(json!({"minimum": 0, "exclusiveMinimum": true})), of(json!({"exclusiveMinimum": 0}))),
+        (of(json!({"$ref": "#/$defs/absent"})), of(json!({}))),
+        (of(json!({"required": true})), json!({"properties": {"p": {}}, "required": ["p"]})),
+        (
+            of(json!({"items": [{}, {"$ref": "#/properties/p/items/0"}], "additionalItems": false})),
+            of(json!({"prefixItems": [{}, {"$ref": "#/properties/p/prefixItems/0"}], "items": false})),
+        ),
+    ];
+    for (listed, offered) in cases {
+        assert_eq!(toolyard_mcp::convert_schema(&listed), Ok((offered, None)), "{listed}");
+    }
+}
