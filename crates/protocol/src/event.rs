@@ -41,6 +41,8 @@ pub enum EventKind {
     CallStarted(CallStarted),
     /// Slow work has moved on: that of a call, if the event names one.
     Progress(Progress),
+    /// A script has something to say while it runs. The model reads it with the script's next output.
+    Notification(Text),
     /// A call has ended. Each call has exactly one.
     CallFinished(CallFinished),
     /// The model has changed its plan.
