@@ -75,6 +75,8 @@ impl McpBuilder {
     }
 
     /// The host's approval policy. Under [`ApprovalPolicy::Never`] a call that needs approval is refused.
+    ///
+    /// An environment's policy and sandbox mode do not reach MCP calls, so set them here too.
     pub fn approval_policy(mut self, policy: ApprovalPolicy) -> Self {
         self.common.rules.approval_policy = policy;
         self

@@ -56,13 +56,15 @@ impl Mcp {
         self.0.servers.iter().map(|server| server.status()).collect()
     }
 
-    /// The variables that hold servers' tokens and header values. Keep them from the model's commands.
+    /// The variables that hold servers' tokens and header values, and those passed to a program whose name has `KEY`,
+    /// `TOKEN`, `SECRET` or `PASS` in it. Keep them from the model's commands.
     pub fn secret_variables(&self) -> Vec<String> {
         let variables = self.0.servers.iter().flat_map(|server| server.settings.secret_variables());
         variables.collect::<BTreeSet<_>>().into_iter().cloned().collect()
     }
 
-    /// Ends every server for good, letting each exit by itself first. Pending calls fail, and the tools leave the plan.
+    /// Ends every server for good, letting each exit by itself first. Pending calls fail, and the servers' own tools
+    /// leave the plan.
     pub async fn shutdown(&self) {
         let sessions: Vec<_> = self.0.servers.iter().filter_map(|server| server.stop()).collect();
         join_all(sessions.iter().map(|session| session.close())).await;
