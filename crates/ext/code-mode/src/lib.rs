@@ -1,0 +1,38 @@
+//! Code mode: the model writes one script instead of many calls.
+//!
+//! [`CodeMode`] adds `exec`, which runs JavaScript that calls the step's other tools, and `wait`, which resumes or
+//! ends a script that is still running. A script's calls pass hooks, approvals and the sandbox like any other, and
+//! only what the script prints reaches the model.
+//!
+//! | The step's [`tool_mode`](toolyard_extension_api::StepSettings::tool_mode) | The model is offered |
+//! |---|---|
+//! | `Direct` | its tools, and neither `exec` nor `wait` |
+//! | `CodeMode` | `exec`, `wait` and its tools, each described with its signature in a script |
+//! | `CodeModeOnly` | `exec`, which declares the tools, `wait`, and whatever a script cannot call |
+//!
+//! ```
+//! use std::time::Duration;
+//! use toolyard_code_mode::CodeMode;
+//! use toolyard_extension_api::{Extension, Extensions};
+//!
+//! let code_mode = CodeMode::new().exclude_namespaces(["payments"]).max_cpu_time(Duration::from_secs(5));
+//! // A host hands it to its builder's `extension`, which does this.
+//! code_mode.install(&mut Extensions::default());
+//! ```
+
+mod bridge;
+mod cells;
+mod declare;
+mod describe;
+mod engine;
+mod exec;
+mod extension;
+mod pragma;
+mod report;
+mod store;
+mod toolbox;
+mod wait;
+
+pub use extension::CodeMode;
+#[doc(hidden)]
+pub use toolbox::declarations;
