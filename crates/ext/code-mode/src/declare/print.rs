@@ -66,7 +66,6 @@ impl<'a> Printer<'a> {
             Type::Unknown => "unknown".to_owned(),
             Type::Atom(text) => text.clone(),
             Type::Named(index) => match &self.definitions[*index].value {
-                Type::Unknown => "unknown".to_owned(),
                 Type::Atom(text) if text.len() <= SHORT_ATOM_BYTES => text.clone(),
                 value if self.uses[*index] == 1 && depth < MAX_DEPTH => self.text(value, under, depth),
                 _ => self.name(*index),

@@ -28,7 +28,8 @@ pub(super) fn all<const N: usize>(definitions: &mut [Definition], roots: [&mut T
         settler.definition(index, 0);
     }
     for index in 0..settler.states.len() {
-        let mut value = std::mem::take(&mut settler.definitions[index].value);
+        // A copy, since the contents may refer to the definition itself.
+        let mut value = settler.definitions[index].value.clone();
         settler.contents(&mut value);
         settler.definitions[index].value = value;
     }
@@ -65,10 +66,13 @@ impl Settler<'_> {
             Type::Atom(text) if text == "boolean" => Facts { combinations: 2, allows_empty_object: false },
             Type::Atom(_) | Type::Array(_) | Type::Tuple { .. } => single(false),
             Type::Object { fields, .. } => single(!fields.iter().any(|field| field.is_required)),
-            Type::Named(index) => self.definition(*index, depth).unwrap_or_else(|| {
-                *value = Type::Unknown;
-                UNKNOWN
-            }),
+            Type::Named(index) => match self.definition(*index, depth) {
+                Some(facts) if self.definitions[*index].value != Type::Unknown => facts,
+                _ => {
+                    *value = Type::Unknown;
+                    UNKNOWN
+                }
+            },
             Type::Union(options) => {
                 let mut whole = Facts { combinations: 0, allows_empty_object: false };
                 for option in options.iter_mut() {

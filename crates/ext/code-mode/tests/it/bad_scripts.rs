@@ -1,0 +1,125 @@
+//! Each bad script fails alone, and says which limit it met.
+
+use std::time::Duration;
+
+use toolyard_testkit::*;
+
+use crate::support::*;
+
+/// Runs a script beside a sibling call and before a good script, and gives its error.
+async fn failure(code_mode: CodeMode, script: &str) -> String {
+    let model = ScriptedModel::new([
+        exec(&format!("// @exec: {{\"yield_time_ms\": 60000}}\n{script}"))
+            .and(Reply::call("ping", json!({}))),
+        exec("text(await tools.ping())"),
+        done(),
+    ]);
+    let request = turn(&model, agent_of(&model, code_mode)).await;
+    assert_eq!(request.output("call_2"), "pong");
+    assert_eq!(lines(&request.output("call_3"), "completed"), ["pong"]);
+    let output = request.output("call_1");
+    assert!(
+        output.starts_with("Script failed\n") && request.failed("call_1"),
+        "{script}: {}",
+        preview(&output)
+    );
+    assert_has(&output, "Script error:\n");
+    output.split_once("Script error:\n").unwrap().1.to_owned()
+}
+
+/// The script as it is, and trying again for ever after each error.
+async fn meets_limit(code_mode: impl Fn() -> CodeMode, script: &str, words: &[&str]) {
+    for script in [script.to_owned(), format!("for (;;) try {{ {script} }} catch {{}}")] {
+        let error = failure(code_mode(), &script).await;
+        words.iter().for_each(|word| assert_has(&error, word));
+    }
+}
+
+#[tokio::test]
+async fn errors_give_their_line_counting_the_pragma() {
+    for (script, kind) in [("text(1);\nlet = = 2;", "SyntaxError"), ("text(1);\nnull.field;", "TypeError")] {
+        let error = failure(CodeMode::new(), script).await;
+        assert_has(&error, kind);
+        assert!(error.contains(":3") || error.contains("line 3"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn anything_may_be_thrown() {
+    assert_has(&failure(CodeMode::new(), "throw {code: 7}").await, r#"{"code":7}"#);
+    assert_has(&failure(CodeMode::new(), "throw 'plain'").await, "plain");
+    assert!(!failure(CodeMode::new(), "const a = {}; a.a = a; throw a").await.is_empty());
+}
+
+#[tokio::test]
+async fn endless_loops_meet_the_cpu_limit() {
+    for script in ["for (;;);", "for (;;) await null;", "/(a+)+$/.test('a'.repeat(60) + 'b');"] {
+        meets_limit(|| CodeMode::new().max_cpu_time(Duration::from_millis(200)), script, &["CPU", "200"])
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn endless_recursion_meets_the_stack_limit() {
+    for script in ["const f = () => f() + 1; f()", "JSON.parse('['.repeat(1e6))"] {
+        assert_has(&failure(CodeMode::new(), script).await, "stack");
+    }
+    // A caught overflow has freed its stack, so the script goes on.
+    assert_has(&thrown(&Probe::new(agent()), "(function f() { f() })()").await, "stack");
+}
+
+#[tokio::test]
+async fn endless_allocation_meets_the_memory_limit() {
+    for script in [
+        "const all = []; for (;;) all.push('x'.repeat(1e5) + all.length);",
+        "for (;;) globalThis.list = {next: globalThis.list};",
+        "new ArrayBuffer(1e9);",
+    ] {
+        meets_limit(|| CodeMode::new().max_memory_bytes(8 << 20), script, &["memory", "8"]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_promise_that_never_settles_fails_at_once() {
+    for script in
+        ["await new Promise(() => {})", "await tools.ping(); try { await Promise.race([]) } catch {}"]
+    {
+        assert_has(&failure(CodeMode::new(), script).await, "never");
+    }
+}
+
+#[tokio::test]
+async fn a_flood_meets_the_output_limit() {
+    for flood in [
+        "text('x'.repeat(99))",
+        "text('')",
+        "console.log(1)",
+        "notify('x')",
+        "image('data:image/png;base64,AAAA')",
+    ] {
+        let script = format!("for (;;) {flood};");
+        meets_limit(|| CodeMode::new().max_output_bytes(5000), &script, &["output", "5000"]).await;
+    }
+    assert_has(&failure(CodeMode::new(), "for (;;) text('x'.repeat(1e5))").await, "output");
+}
+
+#[tokio::test]
+async fn a_hundred_thousand_calls_meet_the_call_limit() {
+    let script = "await Promise.all(Array.from({length: 100000}, () => tools.ping()));";
+    meets_limit(|| CodeMode::new().max_nested_calls(50), script, &["calls", "50"]).await;
+    assert_has(&failure(CodeMode::new(), script).await, "calls");
+
+    let probe = Probe::new(agent_of(&ScriptedModel::default(), CodeMode::new().max_nested_calls(50)));
+    assert_eq!(
+        printed(&probe, "for (let i = 0; i < 50; i++) await tools.ping(); text('fits')").await,
+        ["fits"]
+    );
+}
+
+#[tokio::test]
+async fn the_store_is_bounded() {
+    let error =
+        failure(CodeMode::new(), "const big = 'x'.repeat(1e6); for (let i = 0; ; i++) store('k' + i, big)")
+            .await;
+    assert_has(&error, "store");
+}
