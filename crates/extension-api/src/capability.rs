@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
+use serde_json::Value;
 use toolyard_tools::{Capability, ToolError, ToolInvocation};
 
 /// The time, as tools see it. Tests lend one that they control.
@@ -49,6 +50,20 @@ pub trait OutputStore: Send + Sync + 'static {
     async fn keep(&self, call: &ToolInvocation, text: String) -> Result<String, ToolError>;
 }
 
+/// Small values that an extension keeps with a thread, and finds again when the thread is resumed.
+///
+/// The agent lends one to every thread. Without a thread log, the values last as long as the thread does.
+#[async_trait]
+pub trait SavedState: Send + Sync + 'static {
+    /// The value last saved under `key`.
+    fn get(&self, key: &str) -> Option<Value>;
+
+    /// Saves `value` under `key`, which should start with the extension's name. [`Self::get`] gives the value from
+    /// now on, even if it could not be written.
+    async fn set(&self, key: &str, value: Value) -> Result<(), ToolError>;
+}
+
 impl Capability for dyn Clock {}
+impl Capability for dyn SavedState {}
 impl Capability for dyn ContextBudget {}
 impl Capability for dyn OutputStore {}

@@ -55,7 +55,7 @@ mod user_input;
 
 pub use approval::{Action, ApprovalRequest, Approver, Decision, Grants};
 pub use async_trait::async_trait;
-pub use capability::{Clock, ContextBudget, OutputStore, SystemClock};
+pub use capability::{Clock, ContextBudget, OutputStore, SavedState, SystemClock};
 pub use catalog::Catalog;
 pub use contributor::{Contribution, Rank, Revision, ToolContributor};
 pub use environment::{

@@ -57,6 +57,8 @@ pub enum EventKind {
     Retrying(Retrying),
     /// A new context window has started.
     ContextReset,
+    /// The conversation has been replaced by a shorter one.
+    Compacted(Compacted),
     /// A problem that the host should see.
     Diagnostic(Diagnostic),
     /// An extension's own event.
@@ -71,6 +73,17 @@ record! {
     pub struct Text {
         /// The text.
         pub text: String,
+    }
+}
+
+record! {
+    /// The conversation has been replaced by a shorter one.
+    #[derive(Serialize, Deserialize)]
+    pub struct Compacted {
+        /// The estimated size of the context before.
+        pub tokens_before: u64,
+        /// Its estimated size now.
+        pub tokens_after: u64,
     }
 }
 

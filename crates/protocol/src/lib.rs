@@ -32,8 +32,9 @@ mod tool_list;
 
 pub use content::{ContentItem, ImageContent, OutputBody, TextContent};
 pub use event::{
-    CallFinished, CallOutcome, CallSource, CallStarted, CustomEvent, Diagnostic, Event, EventKind, PlanStep,
-    PlanStepStatus, PlanUpdate, Progress, Retrying, Severity, Text, TokenCount, TurnFinished, TurnOutcome,
+    CallFinished, CallOutcome, CallSource, CallStarted, Compacted, CustomEvent, Diagnostic, Event, EventKind,
+    PlanStep, PlanStepStatus, PlanUpdate, Progress, Retrying, Severity, Text, TokenCount, TurnFinished,
+    TurnOutcome,
 };
 pub use history::{History, HistoryEntry};
 pub use item::{

@@ -181,11 +181,13 @@ pub struct ProviderInfo {
     pub tool_shapes: ToolShapes,
     /// How often a step is tried again after its stream breaks.
     pub stream_max_retries: u32,
+    /// The most tools that one request may offer, counting each member of a namespace.
+    pub max_tools: Option<usize>,
 }
 
 impl ProviderInfo {
     /// A provider whose broken streams are retried five times.
     pub fn new(id: impl Into<String>, tool_shapes: ToolShapes) -> Self {
-        Self { id: id.into(), tool_shapes, stream_max_retries: 5 }
+        Self { id: id.into(), tool_shapes, stream_max_retries: 5, max_tools: None }
     }
 }
