@@ -2,6 +2,7 @@
 
 pub(crate) mod mcp;
 mod search;
+mod typescript;
 
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -72,7 +73,7 @@ impl Outcome {
 }
 
 pub(crate) fn run(data: &Path) -> anyhow::Result<()> {
-    streams(data).and(mcp::run(data)).and(search::run(data))
+    streams(data).and(mcp::run(data)).and(typescript::run(data)).and(search::run(data))
 }
 
 fn streams(data: &Path) -> anyhow::Result<()> {

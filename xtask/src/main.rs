@@ -19,7 +19,7 @@ enum Task {
         /// The workspace to check, by default this one.
         root: Option<PathBuf>,
     },
-    /// Replay recorded model streams, plan real MCP tools and score tool search.
+    /// Replay recorded streams, plan real MCP tools, compile their declarations and score search. Needs Node and npm.
     Corpus {
         /// The folder that holds `streams/`.
         data: PathBuf,

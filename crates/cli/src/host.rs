@@ -64,8 +64,7 @@ impl Host {
 
     /// If this tool is not planned yet, waits for the MCP servers that could bring it.
     pub(crate) async fn wait_for(&self, tool: &ToolName) {
-        // A search covers every server, not just the first to answer.
-        if is_search(tool) || self.agent.thread().plan().await.plan().get(tool).is_none() {
+        if reaches_all(tool) || self.agent.thread().plan().await.plan().get(tool).is_none() {
             self.mcp.settled().await;
         }
     }
@@ -85,8 +84,9 @@ impl Host {
     }
 }
 
-fn is_search(tool: &ToolName) -> bool {
-    *tool == ToolName::plain(ToolSearchSpec::NAME)
+/// A search or a script covers every server, not just the first to answer.
+fn reaches_all(tool: &ToolName) -> bool {
+    [ToolSearchSpec::NAME, "exec"].into_iter().any(|name| *tool == ToolName::plain(name))
 }
 
 /// Reads the configuration, warns of unknown keys, and moves to the folder of `-C`.
@@ -98,7 +98,7 @@ pub(crate) fn load(options: &Options, home: &Path, model: Model) -> Result<Host,
 
     let may_search = match &model {
         Model::Configured | Model::Scripted(_) => true,
-        Model::Caller(tool) => is_search(tool),
+        Model::Caller(tool) => reaches_all(tool),
         Model::Absent => false,
     };
     let absent: Arc<dyn ModelClient> = Arc::new(Absent { model: info.clone(), provider: provider.info() });

@@ -4,6 +4,8 @@ use toolyard_extension_api::{Extension, Extensions};
 
 #[cfg(feature = "builtins")]
 use crate::builtins::Builtins;
+#[cfg(feature = "code-mode")]
+use crate::code_mode::CodeMode;
 #[cfg(feature = "goal")]
 use crate::goal::Goals;
 #[cfg(feature = "mcp")]
@@ -38,6 +40,8 @@ pub struct Defaults {
     search: Search,
     #[cfg(feature = "mcp")]
     mcp: Option<Mcp>,
+    #[cfg(feature = "code-mode")]
+    code_mode: CodeMode,
 }
 
 impl Defaults {
@@ -56,6 +60,8 @@ impl Defaults {
             search: Search::new(),
             #[cfg(feature = "mcp")]
             mcp: None,
+            #[cfg(feature = "code-mode")]
+            code_mode: CodeMode::new(),
         }
     }
 
@@ -100,6 +106,13 @@ impl Defaults {
         self.mcp = Some(mcp);
         self
     }
+
+    /// Replaces code mode, which stays idle until a feature or the model asks for it.
+    #[cfg(feature = "code-mode")]
+    pub fn with_code_mode(mut self, code_mode: CodeMode) -> Self {
+        self.code_mode = code_mode;
+        self
+    }
 }
 
 impl Default for Defaults {
@@ -125,5 +138,7 @@ impl Extension for Defaults {
         if let Some(mcp) = self.mcp {
             extensions.extension(mcp);
         }
+        #[cfg(feature = "code-mode")]
+        extensions.extension(self.code_mode);
     }
 }

@@ -41,6 +41,7 @@
 //! | `goal` | A goal for each thread, in SQLite | `goal` |
 //! | `mcp` | Tools and resources of MCP servers | `mcp` |
 //! | `search` | `tool_search`, and its rankers | `search` |
+//! | `code_mode` | `exec` and `wait`: the model calls tools from a script | `code-mode` |
 //!
 //! All these features are on by default. [`Defaults`] installs the extensions among them. The feature
 //! `hybrid-search`, which is off, adds a ranker that uses embeddings.
@@ -52,6 +53,9 @@ pub use toolyard_agent::*;
 #[cfg(feature = "builtins")]
 #[doc(inline)]
 pub use toolyard_builtins as builtins;
+#[cfg(feature = "code-mode")]
+#[doc(inline)]
+pub use toolyard_code_mode as code_mode;
 #[doc(inline)]
 pub use toolyard_core as core;
 pub use toolyard_extension_api::*;

@@ -1,7 +1,9 @@
 //! The facade, a real client and the default extensions, against a loopback server.
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
+mod bytes_sent;
 mod closed_loop;
+mod code_mode;
 mod defaults;
 #[cfg(target_os = "linux")]
 mod machine;

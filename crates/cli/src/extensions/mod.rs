@@ -3,6 +3,7 @@
 //! MCP and search have no row: commands use them directly, so the host takes their keys and keeps them.
 
 mod builtins;
+mod code_mode;
 mod goal;
 pub(crate) mod mcp;
 pub(crate) mod search;
@@ -20,6 +21,7 @@ type Entry = (&'static [Feature], fn(&mut Context<'_>, Parts) -> Result<Parts, F
 
 const ALL: &[Entry] = &[
     (builtins::FEATURES, builtins::configure),
+    (code_mode::FEATURES, code_mode::configure),
     (goal::FEATURES, goal::configure),
     (shell::FEATURES, shell::configure),
 ];

@@ -40,6 +40,11 @@ impl Transcript {
                 print(rest)?;
                 self.end_message()?;
             }
+            EventKind::CallStarted(call) if work::is_script(&call.tool) => {
+                status(Colour::Cyan, &format!("> {}", call.tool), "");
+                call.input.trim_end().lines().for_each(|line| status(Colour::Dim, "  | ", &excerpt(line)));
+            }
+            EventKind::Notification(notice) => Self::notification(&notice.text),
             EventKind::CallStarted(call) => {
                 let head = format!("{}> {} ", indent(&call.source), call.tool);
                 let label = work::label(call);
@@ -81,6 +86,10 @@ impl Transcript {
         Ok(())
     }
 
+    pub(crate) fn notification(text: &str) {
+        status(Colour::Yellow, "  ! ", &excerpt(text));
+    }
+
     /// A server may report thousands of times a second.
     pub(crate) fn progress(&mut self, event: &Event, progress: &Progress) {
         if self.progressed.get(&event.call_id).is_some_and(|last| last.elapsed() < PROGRESS_GAP) {
@@ -107,13 +116,17 @@ fn finished(call: &CallFinished, label: Option<String>) {
     };
     let (indent, time) = (indent(&call.source), duration(call.duration_ms));
     let head = format!("{indent}< {} {} in {time}", call.tool, call.outcome);
-    let Some(label) = label else { return status(colour, &format!("{head}: "), &excerpt(&call.output)) };
+    let label = match label {
+        Some(label) => format!(": {}", excerpt(&label)),
+        None if work::reports_on_cell(&call.tool) => String::new(),
+        None => return status(colour, &format!("{head}: "), &excerpt(&call.output)),
+    };
     let (state, body) = work::split_result(&call.output);
     match state {
-        Some(state) => status(Colour::Yellow, &format!("{head}, {state}: "), &excerpt(&label)),
-        None => status(colour, &format!("{head}: "), &excerpt(&label)),
+        Some(state) => status(Colour::Yellow, &format!("{head}, {state}"), &label),
+        None => status(colour, &head, &label),
     }
-    work::show_output(body, excerpt);
+    work::show_output(body, indent, excerpt);
 }
 
 fn plan(update: &PlanUpdate) {

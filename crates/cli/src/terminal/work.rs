@@ -1,7 +1,7 @@
-//! Commands, patches and diffs in the transcript.
+//! Commands, scripts, patches and diffs in the transcript.
 
 use serde_json::Value;
-use toolyard::CallStarted;
+use toolyard::{CallStarted, ToolName};
 
 use super::{Colour, status};
 
@@ -21,6 +21,14 @@ pub(super) fn label(call: &CallStarted) -> Option<String> {
     Some(format!("$ {}", arguments[field].as_str()?.trim().replace('\n', " ⏎ ")))
 }
 
+pub(super) fn is_script(tool: &ToolName) -> bool {
+    *tool == ToolName::plain("exec")
+}
+
+pub(super) fn reports_on_cell(tool: &ToolName) -> bool {
+    is_script(tool) || *tool == ToolName::plain("wait")
+}
+
 fn patched_files(patch: &str) -> Option<String> {
     let operations = patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(": "));
     let words =
@@ -28,10 +36,16 @@ fn patched_files(patch: &str) -> Option<String> {
     Some(words.collect::<Vec<_>>().join(", ")).filter(|files| !files.is_empty())
 }
 
-/// Splits a result into what its header says of the process, unless that is success, and what the process printed.
+/// Splits a result into what its header says of the process or cell, unless that is success, and what it printed.
 pub(super) fn split_result(output: &str) -> (Option<String>, &str) {
     let Some((header, body)) = output.split_once("\nOutput:\n") else { return (None, output) };
     let state = header.lines().find_map(|line| {
+        if let Some(cell) = line.strip_prefix("Script running with cell ID ") {
+            return Some(format!("still running as cell {cell}"));
+        }
+        if line == "Script terminated" {
+            return Some("cell terminated".into());
+        }
         match line.strip_prefix("Process exited with code ").or_else(|| line.strip_prefix("Exit code: ")) {
             Some("0") => None,
             Some(code) => Some(format!("exit code {code}")),
@@ -45,13 +59,15 @@ pub(super) fn split_result(output: &str) -> (Option<String>, &str) {
 }
 
 /// The last lines, which is where a command says how it went.
-pub(super) fn show_output(body: &str, excerpt: fn(&str) -> String) {
-    let lines: Vec<_> = body.trim_end().lines().collect();
+pub(super) fn show_output(body: &str, indent: &str, excerpt: fn(&str) -> String) {
+    let lines: Vec<_> = body.trim_start_matches('\n').trim_end().lines().collect();
     let skipped = lines.len().saturating_sub(OUTPUT_LINES);
     if skipped > 0 {
-        status(Colour::Dim, "    …", "");
+        status(Colour::Dim, &format!("{indent}    …"), "");
     }
-    lines[skipped..].iter().for_each(|line| status(Colour::Dim, &format!("    {}", excerpt(line)), ""));
+    lines[skipped..]
+        .iter()
+        .for_each(|line| status(Colour::Dim, &format!("{indent}    {}", excerpt(line)), ""));
 }
 
 pub(super) fn show_diff(diff: &str) {

@@ -10,6 +10,10 @@ fn the_demo_runs_real_tools_and_says_that_the_model_is_scripted() {
         "exit code 1: $ sh test.sh\n",
         "FAIL  cake 5 241: expected 12.05, got 12.5\n",
         "> apply_patch update total.sh\n",
+        "> exec\n  | const run",
+        "\n  > exec_command $ sh test.sh\n",
+        "\n  ! The tests pass.\n",
+        "3 of 3 amounts are right.\n",
         "ok    cake 5 241\n",
         "\n+printf '%d.%02d",
     ]);

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
 mod call;
+mod code_mode;
 mod config;
 mod demo;
 #[cfg(unix)]
