@@ -81,6 +81,12 @@ impl Budget {
         self.0.send_modify(|meter| meter.counts.unreported = meter.counts.unreported.saturating_add(tokens));
     }
 
+    /// Forgets what the provider has reported, and counts `history` alone.
+    pub(crate) fn restart(&self, history: &toolyard_extension_api::History) {
+        let unreported = history.items().map(estimate).sum();
+        self.0.send_modify(|meter| meter.counts = Counts { unreported, ..Counts::default() });
+    }
+
     /// Marks a response as under way until the guard is dropped.
     pub(crate) fn request(&self, prompt: &Prompt) -> Responding<'_> {
         let bytes =

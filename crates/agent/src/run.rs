@@ -133,7 +133,7 @@ impl Run<'_> {
     fn reset_window_if_asked(&self) -> bool {
         let asked = self.thread.budget.take_reset();
         if asked {
-            *lock(&self.thread.history) = History::new();
+            self.thread.replace_history(History::new());
             self.context.emit(EventKind::ContextReset);
         }
         asked

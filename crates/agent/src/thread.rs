@@ -215,6 +215,12 @@ impl Shared {
         self.budget.add(&entry.item);
         lock(&self.history).push(entry);
     }
+
+    /// Starts a new window that holds `history`.
+    pub(crate) fn replace_history(&self, history: History) {
+        self.budget.restart(&history);
+        *lock(&self.history) = history;
+    }
 }
 
 impl fmt::Debug for Thread {
