@@ -2,15 +2,16 @@ use std::sync::Arc;
 
 use toolyard_protocol::{Diagnostic, HistoryEntry, ModelInfo, Prompt, ProviderInfo, ToolList, ToolShapes};
 
-use crate::Lifter;
 use crate::input::{self, WireEntry};
 use crate::search::{Offer, Searched};
 use crate::tools::Form;
+use crate::{Lifter, Rules};
 
 /// What one model at one provider can carry.
 #[derive(Clone, Debug)]
 pub struct Lowering {
     pub(crate) provider: String,
+    pub(crate) rules: Rules,
     pub(crate) form: Form,
     pub(crate) reads_images: bool,
     pub(crate) images_in_outputs: bool,
@@ -26,9 +27,19 @@ impl Lowering {
         };
         Self {
             provider: provider.id.clone(),
+            rules: Rules::Responses,
             form,
             reads_images: model.accepts_images(),
             images_in_outputs: form != Form::Functions,
+        }
+    }
+
+    /// Sets the API whose demands the wire copy meets. The default is [`Rules::Responses`].
+    #[must_use]
+    pub fn rules(self, rules: Rules) -> Self {
+        match rules {
+            Rules::Responses => Self { rules, ..self },
+            _ => Self { rules, form: Form::Functions, images_in_outputs: rules == Rules::Messages, ..self },
         }
     }
 
