@@ -2,7 +2,9 @@ use toolyard_extension_api::{ModelEvent, ModelInfo, Prompt};
 use toolyard_lowering::Lowered;
 
 use crate::WireApi;
+use crate::chat::Chat;
 use crate::failure::Failure;
+use crate::messages::Messages;
 use crate::responses::Responses;
 
 /// All that differs between wire APIs. Transport, retries, errors and lowering are shared.
@@ -24,6 +26,8 @@ pub(crate) trait Api: Send + Sync {
 pub(crate) fn select(wire_api: WireApi, model: &ModelInfo) -> Box<dyn Api> {
     match wire_api {
         WireApi::Responses => Box::new(Responses { lite: model.use_responses_lite }),
+        WireApi::Chat => Box::new(Chat),
+        WireApi::Messages => Box::new(Messages),
     }
 }
 
@@ -31,6 +35,10 @@ pub(crate) fn select(wire_api: WireApi, model: &ModelInfo) -> Box<dyn Api> {
 pub(crate) trait Decoder: Send {
     /// Adds what an event means to `out`. [`ModelEvent::Completed`] ends the response.
     fn decode(&mut self, name: Option<&str>, data: &str, out: &mut Vec<ModelEvent>) -> Result<(), Failure>;
+
+    /// The stream has ended cleanly without its closing event. Unless this adds [`ModelEvent::Completed`],
+    /// it counts as broken, after what was added has been passed on.
+    fn finish(&mut self, _out: &mut Vec<ModelEvent>) {}
 }
 
 /// What a body is made from. Tools and input come from `lowered`, not from `prompt`.

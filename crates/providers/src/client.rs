@@ -6,12 +6,12 @@ use toolyard_extension_api::{
     ModelClient, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Prompt, ProviderInfo,
     async_trait,
 };
-use toolyard_lowering::Lowering;
+use toolyard_lowering::{Lowering, Rules};
 
 use crate::api::{self, Api, Request, Sampling};
 use crate::endpoint::Endpoint;
 use crate::transport::Transport;
-use crate::{Provider, ProviderError, reader};
+use crate::{Provider, ProviderError, WireApi, reader};
 
 /// One model at one [`Provider`]. Clones share their connections.
 #[derive(Clone)]
@@ -28,8 +28,13 @@ impl Client {
     pub(crate) fn new(provider: &Provider, model: ModelInfo) -> Result<Self, ProviderError> {
         let api = api::select(provider.wire_api, &model);
         let transport = Transport::new(Endpoint::new(provider, &*api)?, provider.limits);
+        let rules = match provider.wire_api {
+            WireApi::Responses => Rules::Responses,
+            WireApi::Chat => Rules::Chat,
+            WireApi::Messages => Rules::Messages,
+        };
         Ok(Self {
-            lowering: Lowering::new(&provider.info, &model),
+            lowering: Lowering::new(&provider.info(), &model).rules(rules),
             model,
             provider: provider.info(),
             sampling: Sampling::default(),

@@ -15,9 +15,11 @@
 //! ```
 
 mod api;
+mod chat;
 mod client;
 mod endpoint;
 mod failure;
+mod messages;
 mod provider;
 mod reader;
 mod responses;

@@ -15,7 +15,14 @@ pub enum WireApi {
     /// OpenAI's Responses API, at `<base_url>/responses`.
     #[default]
     Responses,
+    /// OpenAI's Chat Completions API, at `<base_url>/chat/completions`.
+    Chat,
+    /// Anthropic's Messages API, at `<base_url>/messages`.
+    Messages,
 }
+
+/// OpenAI refuses a Chat Completions request with more tools.
+const CHAT_MAX_TOOLS: usize = 128;
 
 /// Where a model server is, and how to talk to it.
 #[derive(Clone)]
@@ -23,6 +30,8 @@ pub struct Provider {
     pub(crate) info: ProviderInfo,
     pub(crate) base_url: String,
     pub(crate) wire_api: WireApi,
+    /// `None` until it is set, so that the default follows the API.
+    max_tools: Option<Option<usize>>,
     pub(crate) api_key: Option<String>,
     pub(crate) env_key: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
@@ -47,6 +56,7 @@ impl Provider {
             info: ProviderInfo::new(id, ToolShapes::Lowered),
             base_url: base_url.into(),
             wire_api: WireApi::default(),
+            max_tools: None,
             api_key: None,
             env_key: None,
             headers: Vec::new(),
@@ -63,6 +73,23 @@ impl Provider {
     /// OpenAI, with native tools and the key in `OPENAI_API_KEY`.
     pub fn openai() -> Self {
         Self::new("openai", "https://api.openai.com/v1").env_key("OPENAI_API_KEY").native_tools(true)
+    }
+
+    /// Anthropic, over the Messages API, with the key in `ANTHROPIC_API_KEY`.
+    pub fn anthropic() -> Self {
+        Self::new("anthropic", "https://api.anthropic.com/v1")
+            .wire_api(WireApi::Messages)
+            .env_key("ANTHROPIC_API_KEY")
+    }
+
+    /// Ollama on this machine, at its default port, over Chat Completions.
+    pub fn ollama() -> Self {
+        Self::new("ollama", "http://127.0.0.1:11434/v1").wire_api(WireApi::Chat)
+    }
+
+    /// llama.cpp's server on this machine, at its default port, over Chat Completions.
+    pub fn llama_cpp() -> Self {
+        Self::new("llama-cpp", "http://127.0.0.1:8080/v1").wire_api(WireApi::Chat)
     }
 
     /// Sets where the server is.
@@ -90,11 +117,18 @@ impl Provider {
     }
 
     /// Whether the server takes namespaces, freeform tools, tool search and hosted tools as they are.
-    /// If not, they are lowered to functions.
+    /// If not, they are lowered to functions. Only the Responses API has them, so the others ignore this.
     #[must_use]
     pub fn native_tools(mut self, native: bool) -> Self {
         self.info.tool_shapes = if native { ToolShapes::Native } else { ToolShapes::Lowered };
         self
+    }
+
+    /// The most tools in one request, or `None` for no cap. Past it, tools are deferred behind tool search.
+    /// By default 128 on Chat Completions, and no cap on the other APIs.
+    #[must_use]
+    pub fn max_tools(self, cap: Option<usize>) -> Self {
+        Self { max_tools: Some(cap), ..self }
     }
 
     /// Adds a header to each request.
@@ -148,7 +182,12 @@ impl Provider {
 
     /// What planning needs to know. Needs no key.
     pub fn info(&self) -> ProviderInfo {
-        self.info.clone()
+        let mut info = self.info.clone();
+        info.max_tools = self.max_tools.unwrap_or((self.wire_api == WireApi::Chat).then_some(CHAT_MAX_TOOLS));
+        if self.wire_api != WireApi::Responses {
+            info.tool_shapes = ToolShapes::Lowered;
+        }
+        info
     }
 
     /// The environment variables that hold its secrets, for a host to keep from child processes.
@@ -166,7 +205,7 @@ impl Provider {
 impl fmt::Debug for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Provider")
-            .field("info", &self.info)
+            .field("info", &self.info())
             .field("base_url", &without_secrets(&self.base_url))
             .field("wire_api", &self.wire_api)
             .field("limits", &self.limits)

@@ -1,0 +1,26 @@
+use crate::api::{Api, Decoder, Request};
+use crate::responses::Responses;
+
+pub(crate) struct Chat;
+
+impl Api for Chat {
+    fn path(&self) -> &'static str {
+        "chat/completions"
+    }
+
+    fn key_header(&self, key: &str) -> (String, String) {
+        ("authorization".into(), format!("Bearer {key}"))
+    }
+
+    fn headers(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
+    fn body(&self, _request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
+        Err(serde::ser::Error::custom("this API has no client yet"))
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Responses { lite: false }.decoder()
+    }
+}
