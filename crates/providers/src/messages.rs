@@ -1,5 +1,17 @@
+//! Anthropic's Messages API.
+
+mod block;
+mod content;
+mod conversation;
+mod decode;
+mod output_schema;
+mod request;
+mod usage;
+
 use crate::api::{Api, Decoder, Request};
-use crate::responses::Responses;
+
+/// The field of a reasoning item that holds a `thinking` or `redacted_thinking` block, whole.
+const THINKING_FIELD: &str = "messages_block";
 
 pub(crate) struct Messages;
 
@@ -9,18 +21,18 @@ impl Api for Messages {
     }
 
     fn key_header(&self, key: &str) -> (String, String) {
-        ("authorization".into(), format!("Bearer {key}"))
+        ("x-api-key".into(), key.into())
     }
 
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
-        &[]
+        &[("anthropic-version", "2023-06-01")]
     }
 
-    fn body(&self, _request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
-        Err(serde::ser::Error::custom("this API has no client yet"))
+    fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
+        request::body(request)
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Responses { lite: false }.decoder()
+        Box::<decode::MessagesDecoder>::default()
     }
 }

@@ -1,6 +1,7 @@
 #![allow(missing_docs, clippy::unwrap_used, clippy::panic)]
 
 mod errors;
+mod messages;
 mod requests;
 mod server;
 mod streams;

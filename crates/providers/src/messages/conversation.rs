@@ -1,0 +1,104 @@
+//! A history as a system prompt and messages whose roles alternate.
+
+use serde::Serialize;
+use toolyard_extension_api::{HistoryEntry, MessageRole, ResponseItem};
+
+use super::THINKING_FIELD;
+use super::content::{Block, Cacheable, cache_through};
+
+/// The first message must be the user's, and on newer models the last too.
+const OPENING: &str = "[The conversation starts here.]";
+const CLOSING: &str = "[Continue.]";
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Role {
+    User,
+    Assistant,
+}
+
+#[derive(Serialize)]
+pub(super) struct Turn<'a> {
+    role: Role,
+    content: Vec<Cacheable<Block<'a>>>,
+}
+
+#[derive(Default)]
+pub(super) struct Conversation<'a> {
+    pub(super) system: Vec<Cacheable<Block<'a>>>,
+    pub(super) messages: Vec<Turn<'a>>,
+    pub(super) has_calls: bool,
+    /// Thinking waits for the block that it led to, since no message may end in it.
+    thinking: Vec<Block<'a>>,
+}
+
+impl<'a> Conversation<'a> {
+    pub(super) fn new(
+        instructions: impl Iterator<Item = &'a str>,
+        entries: impl Iterator<Item = &'a HistoryEntry>,
+    ) -> Self {
+        let system = instructions.filter_map(Block::text).map(Cacheable::from).collect();
+        let mut this = Self { system, ..Self::default() };
+        entries.for_each(|entry| this.add(entry));
+        if this.messages.last().is_none_or(|turn| turn.role != Role::User) {
+            let text = if this.messages.is_empty() { OPENING } else { CLOSING };
+            this.push(Role::User, Block::Text { text });
+        }
+        for turn in &mut this.messages {
+            turn.content.sort_by_key(|block| !matches!(block.value, Block::ToolResult { .. }));
+        }
+        cache_through(&mut this.system);
+        // The server looks back only 20 blocks from a marker, so the end of the last request keeps its own.
+        let user_turns = this.messages.iter_mut().rev().step_by(2);
+        user_turns.take(2).for_each(|turn| cache_through(&mut turn.content));
+        this
+    }
+
+    fn add(&mut self, entry: &'a HistoryEntry) {
+        match &entry.item {
+            ResponseItem::Message(message) => {
+                for block in message.content.iter().filter_map(Block::part) {
+                    match (message.role, &block) {
+                        (MessageRole::Assistant, _) => self.push(Role::Assistant, block),
+                        // Later ones stay in place: a changed system prompt would void the whole cache.
+                        (MessageRole::Developer | MessageRole::System, Block::Text { .. })
+                            if self.messages.is_empty() =>
+                        {
+                            self.system.push(block.into());
+                        }
+                        _ => self.push(Role::User, block),
+                    }
+                }
+            }
+            ResponseItem::Reasoning(item) => {
+                let block = item.extra.get(THINKING_FIELD).filter(|block| block.is_object());
+                self.thinking.extend(block.map(Block::Thinking));
+            }
+            ResponseItem::FunctionCall(call) => {
+                self.has_calls = true;
+                self.push(Role::Assistant, Block::call(call));
+            }
+            ResponseItem::FunctionCallOutput(output) => {
+                let mut images = Vec::new();
+                self.push(Role::User, Block::result(output, entry.failed, &mut images));
+                images.into_iter().for_each(|image| self.push(Role::User, image));
+            }
+            // No request declares a server's own tools, so their blocks cannot go back.
+            _ => {}
+        }
+    }
+
+    fn push(&mut self, role: Role, block: Block<'a>) {
+        if role == Role::User {
+            self.thinking.clear();
+        } else if self.messages.is_empty() {
+            self.messages
+                .push(Turn { role: Role::User, content: vec![Block::Text { text: OPENING }.into()] });
+        }
+        let blocks = self.thinking.drain(..).chain([block]).map(Cacheable::from);
+        match self.messages.last_mut() {
+            Some(turn) if turn.role == role => turn.content.extend(blocks),
+            _ => self.messages.push(Turn { role, content: blocks.collect() }),
+        }
+    }
+}
