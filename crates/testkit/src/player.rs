@@ -57,6 +57,12 @@ impl Player {
         Ok(beats)
     }
 
+    /// Records a request that the transport has refused.
+    pub(crate) fn record(&self, request: Request) {
+        self.state().requests.push(request);
+        self.received.notify_waiters();
+    }
+
     fn take(&self, request: &Request) -> Result<Reply, String> {
         let paired = pairing::check(request.history());
         let mut state = self.state();

@@ -20,6 +20,7 @@ struct Inner {
 pub(crate) struct Http {
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) body: Value,
+    pub(crate) flags_failure: bool,
 }
 
 impl Request {
@@ -100,8 +101,8 @@ impl Request {
     /// If there is no such output, or the request came over an API that has no flag for failure.
     #[track_caller]
     pub fn failed(&self, call_id: &str) -> bool {
-        if self.0.http.is_some() {
-            fail("the Responses API has no flag for failure: assert on `output` instead");
+        if self.0.http.as_ref().is_some_and(|http| !http.flags_failure) {
+            fail("this API has no flag for failure: assert on `output` instead");
         }
         self.output_entry(call_id).failed
     }

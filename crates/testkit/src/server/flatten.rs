@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use toolyard_extension_api::{
-    ArgumentDelta, FunctionCall, FunctionSpec, History, ModelEvent, ModelInfo, Prompt, ProviderInfo,
-    ResponseItem, Schema, ToolName, ToolShapes, ToolSpec,
+    ArgumentDelta, FunctionCall, FunctionSpec, History, ModelEvent, ModelInfo, OpaqueItem, Prompt,
+    ProviderInfo, ResponseItem, Schema, ToolName, ToolShapes, ToolSpec,
 };
 use toolyard_lowering::Lowering;
 
@@ -44,6 +44,40 @@ pub(super) fn fit(beats: Vec<Beat>, offered: &[ToolSpec]) -> Vec<Beat> {
     fitter.beats
 }
 
+/// A call of a tool that is not on offer, in the only form that some APIs have.
+pub(super) fn as_function(beat: Beat) -> Beat {
+    let Beat::Event(ModelEvent::Item(item)) = &beat else { return beat };
+    let arguments = match item {
+        ResponseItem::FunctionCall(call) => call.arguments.clone(),
+        ResponseItem::CustomToolCall(call) => json!({"input": call.input}).to_string(),
+        ResponseItem::ToolSearchCall(call) => call.arguments.to_string(),
+        _ => return beat,
+    };
+    let Some(tool) = item.tool_name() else { return beat };
+    let mut call = FunctionCall::new(item.call_id().unwrap_or_default(), flat_name(&tool), arguments);
+    call.extra = item.extra().cloned().unwrap_or_default();
+    Beat::Event(ModelEvent::Item(ResponseItem::FunctionCall(call)))
+}
+
+pub(super) fn flat_name(tool: &ToolName) -> String {
+    match tool.namespace() {
+        Some(namespace) => format!("{namespace}__{}", tool.name()),
+        None => tool.name().to_owned(),
+    }
+}
+
+/// The text of a scripted reasoning item.
+pub(super) fn summary(reasoning: &OpaqueItem) -> String {
+    let parts = reasoning.extra.get("summary").and_then(Value::as_array).into_iter().flatten();
+    parts.filter_map(|part| part["text"].as_str()).collect()
+}
+
+/// How reasoning that came back as text is recorded.
+pub(super) fn reasoning(text: &str) -> ResponseItem {
+    let summary = json!([{"type": "summary_text", "text": text}]);
+    ResponseItem::Reasoning(OpaqueItem::new(Map::from_iter([("summary".into(), summary)])))
+}
+
 struct Fitter<'a> {
     functions: HashMap<&'a str, &'a FunctionSpec>,
     custom: HashSet<String>,
@@ -54,10 +88,7 @@ struct Fitter<'a> {
 
 impl<'a> Fitter<'a> {
     fn function(&self, tool: &ToolName) -> Option<&'a FunctionSpec> {
-        let joined = match tool.namespace() {
-            Some(namespace) => format!("{namespace}__{}", tool.name()),
-            None => tool.name().to_owned(),
-        };
+        let joined = flat_name(tool);
         // First, because beside a hashed name the joined one belongs to another tool.
         let hashed = hashed_name(tool, &joined).and_then(|name| self.functions.get(name.as_str()));
         hashed.or(self.functions.get(joined.as_str())).copied()

@@ -1,9 +1,13 @@
 //! Scripts over loopback HTTP. `http` moves bytes, `flatten` fits calls to the tools on offer, and each API is one
 //! module that implements [`Api`].
 
+mod chat;
+mod field;
 mod flatten;
 mod http;
+mod messages;
 mod responses;
+mod schema;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -12,8 +16,9 @@ use std::{fmt, io, thread};
 
 use serde_json::Value;
 use tokio::net::{TcpListener, TcpStream};
-use toolyard_extension_api::{CancellationToken, ModelError, Prompt};
+use toolyard_extension_api::{CancellationToken, History, ModelError, Prompt, ToolList};
 
+use self::field::Checked;
 use self::http::{Connection, Incoming};
 use crate::player::{Player, script_methods};
 use crate::reply::{Beat, Refusal};
@@ -21,18 +26,36 @@ use crate::request::Http;
 use crate::{Pause, Reply, Request};
 
 /// One model API, from the server's side.
-trait Api: Sync {
+trait Api: Send + Sync {
     /// The path that it serves, below the base URL.
     fn path(&self) -> &'static str;
 
-    /// Reads a request's body, or says what is wrong with it.
-    fn read(&self, body: &Value) -> Result<Prompt, String>;
+    /// Whether every call must be a plain function call.
+    fn only_functions(&self) -> bool {
+        true
+    }
+
+    /// Whether an output says that its call failed.
+    fn flags_failure(&self) -> bool {
+        false
+    }
+
+    /// Reads a request, or says which of the API's rules it breaks.
+    fn read(&self, request: &Http) -> Checked<Prompt>;
 
     /// The body of a refusal.
     fn error(&self, error: &ModelError) -> Value;
 
-    /// A response's event stream. `number` counts the server's responses, for ids.
-    fn stream(&self, number: usize, beats: Vec<Beat>) -> Vec<Frame>;
+    /// The event stream that answers `body`. `number` counts the server's responses, for ids.
+    fn stream(&self, number: usize, body: &Value, beats: Vec<Beat>) -> Vec<Frame>;
+}
+
+fn require_stream(body: &Value) -> Checked {
+    if body["stream"] == true {
+        Ok(())
+    } else {
+        Err("the scripted server only streams: send `stream: true`".into())
+    }
 }
 
 /// One step of an event stream.
@@ -44,8 +67,11 @@ enum Frame {
 
 /// A model server on a loopback port that plays a script, for testing a real client or a whole program.
 ///
-/// It records and refuses requests as [`ScriptedModel`](crate::ScriptedModel) does, and keeps connections alive. It
-/// has a thread of its own, so a test may block while it serves. Dropping it closes the port and every connection.
+/// It records and refuses requests as [`ScriptedModel`](crate::ScriptedModel) does. It also answers 400, with the
+/// place and the cause, to a request that breaks its API's rules for names, ids, order, schemas or content.
+///
+/// It keeps connections alive and has a thread of its own, so a test may block while it serves. Dropping it closes
+/// the port and every connection.
 ///
 /// Write calls in their native form. If the request offers `clock__curr_time`, a call of `clock.curr_time` is sent
 /// under that name, and likewise for lowered freeform tools and search.
@@ -60,7 +86,17 @@ pub struct ScriptedServer {
 impl ScriptedServer {
     /// Starts a server of the Responses API, plain and Lite.
     pub fn responses(replies: impl IntoIterator<Item = Reply>) -> io::Result<Self> {
-        Self::start(&responses::Responses, replies)
+        Self::start(Box::<responses::Responses>::default(), replies)
+    }
+
+    /// Starts a server of the Chat Completions API. Reasoning is streamed as `reasoning_content`.
+    pub fn chat(replies: impl IntoIterator<Item = Reply>) -> io::Result<Self> {
+        Self::start(Box::new(chat::Chat), replies)
+    }
+
+    /// Starts a server of the Anthropic Messages API. Reasoning is streamed as signed `thinking` blocks.
+    pub fn messages(replies: impl IntoIterator<Item = Reply>) -> io::Result<Self> {
+        Self::start(Box::new(messages::Messages), replies)
     }
 
     /// The base URL to give a client: `http://127.0.0.1:PORT/v1`.
@@ -75,7 +111,7 @@ impl ScriptedServer {
 
     script_methods!();
 
-    fn start(api: &'static dyn Api, replies: impl IntoIterator<Item = Reply>) -> io::Result<Self> {
+    fn start(api: Box<dyn Api>, replies: impl IntoIterator<Item = Reply>) -> io::Result<Self> {
         let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let (player, connections, stop) = Default::default();
@@ -125,7 +161,7 @@ impl fmt::Debug for ScriptedServer {
 }
 
 struct Service {
-    api: &'static dyn Api,
+    api: Box<dyn Api>,
     player: Arc<Player>,
     responses: AtomicUsize,
 }
@@ -158,9 +194,19 @@ impl Service {
         }
         let body: Value = serde_json::from_slice(&body)
             .map_err(|error| Refusal::invalid(format!("the request is not JSON: {error}")))?;
-        let prompt = self.api.read(&body).map_err(Refusal::invalid)?;
-        let request = Request::new(prompt, Some(Http { headers, body }));
-        let beats = flatten::fit(self.player.answer(&request)?, &request.prompt().tools);
-        Ok(self.api.stream(self.responses.fetch_add(1, Ordering::Relaxed) + 1, beats))
+        let http = Http { headers, body, flags_failure: self.api.flags_failure() };
+        let request = match self.api.read(&http) {
+            Ok(prompt) => Request::new(prompt, Some(http)),
+            Err(fault) => {
+                let unread = Prompt::new(History::new(), ToolList::default());
+                self.player.record(Request::new(unread, Some(http)));
+                return Err(Refusal::invalid(fault));
+            }
+        };
+        let mut beats = flatten::fit(self.player.answer(&request)?, &request.prompt().tools);
+        if self.api.only_functions() {
+            beats = beats.into_iter().map(flatten::as_function).collect();
+        }
+        Ok(self.api.stream(self.responses.fetch_add(1, Ordering::Relaxed) + 1, request.body(), beats))
     }
 }

@@ -1,6 +1,9 @@
 //! The Responses API.
 
+mod rules;
+
 use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,11 +12,30 @@ use toolyard_extension_api::{
     StopReason, ToolSpec,
 };
 
+use super::field::{Checked, Field};
 use super::flatten::custom_call_ids;
-use super::{Api, Frame};
+use super::{Api, Frame, require_stream};
 use crate::reply::Beat;
+use crate::request::Http;
 
-pub(super) struct Responses;
+#[derive(Default)]
+pub(super) struct Responses {
+    /// The reasoning item that each call came after, by their item ids.
+    reasoned: Mutex<HashMap<String, String>>,
+}
+
+/// An error as both OpenAI APIs give it.
+pub(super) fn error_body(error: &ModelError) -> Value {
+    let (kind, code) = match error.kind() {
+        ModelErrorKind::RateLimit => ("rate_limit_error", "rate_limit_exceeded"),
+        ModelErrorKind::Quota => ("insufficient_quota", "insufficient_quota"),
+        ModelErrorKind::Authentication => ("invalid_request_error", "invalid_api_key"),
+        ModelErrorKind::ContextOverflow => ("invalid_request_error", "context_length_exceeded"),
+        ModelErrorKind::InvalidRequest => ("invalid_request_error", "invalid_prompt"),
+        _ => ("server_error", "server_error"),
+    };
+    json!({"error": {"type": kind, "code": code, "message": error.to_string()}})
+}
 
 #[derive(Deserialize)]
 struct Body {
@@ -32,11 +54,14 @@ impl Api for Responses {
         "/responses"
     }
 
-    fn read(&self, json: &Value) -> Result<Prompt, String> {
+    fn only_functions(&self) -> bool {
+        false
+    }
+
+    fn read(&self, Http { body: json, .. }: &Http) -> Checked<Prompt> {
         let mut body: Body = serde_path_to_error::deserialize(json).map_err(|error| error.to_string())?;
-        if json["stream"] != true {
-            return Err("the scripted server only streams: send `stream: true`".into());
-        }
+        require_stream(json)?;
+        rules::check(&Field::root(json), &self.reasoned.lock().unwrap_or_else(PoisonError::into_inner))?;
         let mut history = History::new();
         match body.input {
             Value::String(text) => history.push(ResponseItem::user(text)),
@@ -61,18 +86,10 @@ impl Api for Responses {
     }
 
     fn error(&self, error: &ModelError) -> Value {
-        let (kind, code) = match error.kind() {
-            ModelErrorKind::RateLimit => ("rate_limit_error", "rate_limit_exceeded"),
-            ModelErrorKind::Quota => ("insufficient_quota", "insufficient_quota"),
-            ModelErrorKind::Authentication => ("invalid_request_error", "invalid_api_key"),
-            ModelErrorKind::ContextOverflow => ("invalid_request_error", "context_length_exceeded"),
-            ModelErrorKind::InvalidRequest => ("invalid_request_error", "invalid_prompt"),
-            _ => ("server_error", "server_error"),
-        };
-        json!({"error": {"type": kind, "code": code, "message": error.to_string()}})
+        error_body(error)
     }
 
-    fn stream(&self, number: usize, beats: Vec<Beat>) -> Vec<Frame> {
+    fn stream(&self, number: usize, _body: &Value, beats: Vec<Beat>) -> Vec<Frame> {
         let custom = custom_call_ids(&beats);
         let mut stream = Stream { number, ..Stream::default() };
         stream.response("created", json!({"status": "in_progress"}));
@@ -103,6 +120,7 @@ impl Api for Responses {
                 Beat::Cut => stream.frames.push(Frame::Cut),
             }
         }
+        self.reasoned.lock().unwrap_or_else(PoisonError::into_inner).extend(stream.reasoned);
         stream.frames
     }
 }
@@ -116,6 +134,7 @@ struct Stream {
     /// The place of each item that has begun and not ended, by its type and call id.
     open: HashMap<String, usize>,
     output: Vec<Value>,
+    reasoned: Vec<(String, String)>,
 }
 
 impl Stream {
@@ -185,6 +204,12 @@ impl Stream {
             fields.entry("id").or_insert_with(|| self.item_id(place));
         }
         self.send("output_item.done", json!({"output_index": place, "item": item}));
+        let reasoning = self.output.last().filter(|last| last["type"] == "reasoning");
+        if let (Some(id), Some(before)) =
+            (item["id"].as_str(), reasoning.and_then(|last| last["id"].as_str()))
+        {
+            self.reasoned.push((id.to_owned(), before.to_owned()));
+        }
         self.output.push(item);
     }
 
