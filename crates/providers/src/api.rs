@@ -1,11 +1,11 @@
 use toolyard_extension_api::{ModelEvent, ModelInfo, Prompt};
 use toolyard_lowering::Lowered;
 
-use crate::WireApi;
 use crate::chat::Chat;
 use crate::failure::Failure;
 use crate::messages::Messages;
 use crate::responses::Responses;
+use crate::{Provider, WireApi};
 
 /// All that differs between wire APIs. Transport, retries, errors and lowering are shared.
 pub(crate) trait Api: Send + Sync {
@@ -23,10 +23,10 @@ pub(crate) trait Api: Send + Sync {
     fn decoder(&self) -> Box<dyn Decoder>;
 }
 
-pub(crate) fn select(wire_api: WireApi, model: &ModelInfo) -> Box<dyn Api> {
-    match wire_api {
+pub(crate) fn select(provider: &Provider, model: &ModelInfo) -> Box<dyn Api> {
+    match provider.wire_api {
         WireApi::Responses => Box::new(Responses { lite: model.use_responses_lite }),
-        WireApi::Chat => Box::new(Chat),
+        WireApi::Chat => Box::new(Chat::new(provider)),
         WireApi::Messages => Box::new(Messages),
     }
 }
@@ -36,7 +36,7 @@ pub(crate) trait Decoder: Send {
     /// Adds what an event means to `out`. [`ModelEvent::Completed`] ends the response.
     fn decode(&mut self, name: Option<&str>, data: &str, out: &mut Vec<ModelEvent>) -> Result<(), Failure>;
 
-    /// The stream has ended cleanly without its closing event. Unless this adds [`ModelEvent::Completed`],
+    /// The stream has ended or broken without its closing event. Unless this adds [`ModelEvent::Completed`],
     /// it counts as broken, after what was added has been passed on.
     fn finish(&mut self, _out: &mut Vec<ModelEvent>) {}
 }

@@ -26,7 +26,7 @@ pub struct Client {
 
 impl Client {
     pub(crate) fn new(provider: &Provider, model: ModelInfo) -> Result<Self, ProviderError> {
-        let api = api::select(provider.wire_api, &model);
+        let api = api::select(provider, &model);
         let transport = Transport::new(Endpoint::new(provider, &*api)?, provider.limits);
         let rules = match provider.wire_api {
             WireApi::Responses => Rules::Responses,

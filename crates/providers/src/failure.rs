@@ -5,11 +5,10 @@ use serde_json::Value;
 use toolyard_extension_api::{ModelError, ModelErrorKind as Kind};
 
 use crate::Provider;
+use crate::classify::classify;
 use crate::endpoint::without_secrets;
 
 const MAX_DETAIL_CHARS: usize = 500;
-/// Servers give an overflow all kinds of codes, `server_error` among them, so the message decides too.
-const OVERFLOW_WORDS: [&str; 4] = ["context window", "context length", "context size", "prompt is too long"];
 
 /// What went wrong, before [`Reporter`] makes it fit to show. Its detail may hold a key.
 #[derive(Debug, thiserror::Error)]
@@ -39,40 +38,8 @@ impl Failure {
 
     /// Classifies an error body, or without a status an error event.
     pub(crate) fn from_server(status: Option<u16>, body: &Value) -> Self {
-        let body = body.get(0).unwrap_or(body);
-        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
-        let text = |key| error.get(key).and_then(Value::as_str);
-        let detail = text("message").or(text("detail")).or(error.as_str());
-        let detail = detail.map_or_else(|| error.to_string(), str::to_owned);
-        let message = detail.to_lowercase();
-        let coded = |codes: &[&str]| [text("code"), text("type")].iter().flatten().any(|c| codes.contains(c));
-        let number = status.filter(|status| *status >= 300).map(u64::from).or(error["code"].as_u64());
-        let rate_limited = number == Some(429) || coded(&["rate_limit_exceeded", "rate_limit_error"]);
-
-        let kind = if coded(&["context_length_exceeded", "exceed_context_size_error"])
-            || (!rate_limited && OVERFLOW_WORDS.iter().any(|words| message.contains(words)))
-        {
-            Kind::ContextOverflow
-        } else if number == Some(402)
-            || coded(&["insufficient_quota", "usage_limit_reached", "billing_hard_limit_reached"])
-        {
-            Kind::Quota
-        } else if matches!(number, Some(401 | 403)) || coded(&["invalid_api_key", "authentication_error"]) {
-            Kind::Authentication
-        } else if rate_limited && message.starts_with("request too large") {
-            // One request is over the limit for a minute, so waiting does not help.
-            Kind::InvalidRequest
-        } else if rate_limited {
-            Kind::RateLimit
-        } else {
-            match number {
-                Some(408 | 409 | 500..) => Kind::Server,
-                Some(_) => Kind::InvalidRequest,
-                None if coded(&["invalid_request_error", "invalid_prompt"]) => Kind::InvalidRequest,
-                None => Kind::Server,
-            }
-        };
-        Self { kind, retry_after: stated_wait(&message), status, detail }
+        let (kind, detail) = classify(status, body);
+        Self { kind, retry_after: stated_wait(&detail.to_lowercase()), status, detail }
     }
 
     pub(crate) fn with_status(self, status: u16) -> Self {
@@ -82,7 +49,7 @@ impl Failure {
 
 /// The wait in a message such as `try again in 1.5s`: inside a stream there is no header for it.
 fn stated_wait(message: &str) -> Option<Duration> {
-    let (_, rest) = message.split_once("try again in ")?;
+    let (_, rest) = message.split_once("try again in ").or_else(|| message.split_once("retry in "))?;
     let (number, unit) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
     let scale =
         [("ms", 0.001), ("s", 1.0)].into_iter().find(|(name, _)| unit.trim_start().starts_with(name))?.1;

@@ -16,6 +16,7 @@
 
 mod api;
 mod chat;
+mod classify;
 mod client;
 mod endpoint;
 mod failure;
@@ -27,3 +28,5 @@ mod transport;
 
 pub use client::Client;
 pub use provider::{Provider, ProviderError, WireApi};
+#[doc(hidden)]
+pub use reader::assemble;

@@ -147,7 +147,7 @@ async fn refusal(mut response: Response) -> Failure {
     })
     .await;
     let body: Value = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
-    if status.is_success() && body["error"].is_null() {
+    if status.is_success() && body.get(0).unwrap_or(&body)["error"].is_null() {
         return Failure::new(Kind::InvalidResponse, "it is not an event stream; check base_url and wire_api");
     }
     let mut failure = Failure::from_server(Some(status.as_u16()), &body);

@@ -30,6 +30,42 @@ async fn refusals_are_typed_and_only_transient_ones_are_retried() {
 }
 
 #[tokio::test]
+async fn each_kind_of_server_is_understood_in_its_own_words() {
+    let typed =
+        |kind: &str, message: &str| json!({"type": "error", "error": {"type": kind, "message": message}});
+    let invalid = |message| typed("invalid_request_error", message);
+    let google = |status: &str, message: &str| json!([{"error": {"status": status, "message": message}}]);
+    let routed =
+        json!({"error": {"message": "Provider returned error", "metadata": {"raw": "prompt is too long"}}});
+    for (status, body, kind) in [
+        (400, invalid("prompt is too long: 9 tokens > 8 maximum"), ContextOverflow),
+        (400, invalid("input length and `max_tokens` exceed context limit: 9 + 1 > 8"), ContextOverflow),
+        (413, typed("request_too_large", "No."), ContextOverflow),
+        (400, typed("exceed_context_size_error", "No."), ContextOverflow),
+        (
+            400,
+            json!({"object": "error", "message": "It is longer than the maximum model length"}),
+            ContextOverflow,
+        ),
+        (
+            400,
+            google("INVALID_ARGUMENT", "It exceeds the maximum number of tokens allowed (8)."),
+            ContextOverflow,
+        ),
+        (400, routed, ContextOverflow),
+        (400, invalid("Your credit balance is too low to access the API."), Quota),
+        (400, google("INVALID_ARGUMENT", "API key not valid."), Authentication),
+        (200, google("RESOURCE_EXHAUSTED", "No."), RateLimit),
+        (429, typed("rate_limit_error", "Reduce the length of the messages, or wait."), RateLimit),
+        (529, typed("overloaded_error", "Overloaded"), Server),
+    ] {
+        let reply = Reply::status(status, "content-type: application/json\r\n", &body);
+        let server = server::Server::start([reply]).await;
+        assert_eq!(error_of(server.provider().request_max_retries(0)).await.kind(), kind, "{body}");
+    }
+}
+
+#[tokio::test]
 async fn errors_inside_a_stream_are_typed_and_left_to_the_turn_loop() {
     let failed = |code, message| json!({"type": "response.failed", "response": body(code, message)});
     for (event, kind, wait) in [

@@ -1,5 +1,7 @@
 #![allow(missing_docs, clippy::unwrap_used, clippy::panic)]
 
+mod chat_requests;
+mod chat_streams;
 mod errors;
 mod messages;
 mod requests;
