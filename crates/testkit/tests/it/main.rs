@@ -6,6 +6,7 @@ mod contract;
 mod fixtures;
 mod model;
 mod probe;
+mod rules;
 mod script;
 mod server;
 

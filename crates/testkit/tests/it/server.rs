@@ -8,19 +8,21 @@ use serde_json::Value;
 use toolyard_lowering::Lowering;
 use toolyard_testkit::*;
 
-struct Client(BufReader<TcpStream>);
+pub(crate) struct Client(BufReader<TcpStream>);
 
 impl Client {
-    fn connect(server: &ScriptedServer) -> Self {
+    pub(crate) fn connect(server: &ScriptedServer) -> Self {
         let address = server.base_url().replace("http://", "").replace("/v1", "");
         Self(BufReader::new(TcpStream::connect(address).unwrap()))
     }
 
     /// Sends a request, and reads the response's head.
-    fn post(&mut self, path: &str, body: &Value) -> String {
+    pub(crate) fn post(&mut self, path: &str, body: &Value) -> String {
         let body = body.to_string();
-        let head =
-            format!("POST {path} HTTP/1.1\r\nAuthorization: Bearer secret\r\nContent-Length: {}", body.len());
+        let head = format!(
+            "POST {path} HTTP/1.1\r\nAuthorization: Bearer secret\r\nAnthropic-Version: 2023-06-01\r\nContent-Length: {}",
+            body.len()
+        );
         self.0.get_mut().write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
         let mut head = String::new();
         while !head.ends_with("\r\n\r\n") {
@@ -36,7 +38,7 @@ impl Client {
     }
 
     /// The next event: `None` at the body's end, and an error if the connection closes before that.
-    fn event(&mut self) -> Result<Option<Value>, &'static str> {
+    pub(crate) fn event(&mut self) -> Result<Option<Value>, &'static str> {
         let mut size = String::new();
         if self.0.read_line(&mut size).unwrap() == 0 {
             return Err("closed");
@@ -45,12 +47,12 @@ impl Client {
         Ok(chunk.split_once("data: ").map(|(_, data)| serde_json::from_str(data).unwrap()))
     }
 
-    fn events(&mut self, body: &Value) -> Vec<Value> {
+    pub(crate) fn events(&mut self, body: &Value) -> Vec<Value> {
         assert!(self.post("/v1/responses", body).starts_with("HTTP/1.1 200"));
         std::iter::from_fn(|| self.event().unwrap()).collect()
     }
 
-    fn refusal(&mut self, path: &str, body: &Value) -> (String, Value) {
+    pub(crate) fn refusal(&mut self, path: &str, body: &Value) -> (String, Value) {
         let head = self.post(path, body);
         let length = head.split_once("content-length: ").unwrap().1.trim().parse().unwrap();
         (head, serde_json::from_str::<Value>(&self.read(length)).unwrap()["error"].take())
