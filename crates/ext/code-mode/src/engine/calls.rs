@@ -28,8 +28,8 @@ struct Pending<'js> {
 }
 
 impl Calls<'_> {
-    pub(super) fn is_empty(&self) -> bool {
-        self.pending.is_empty()
+    pub(super) fn unsettled(&self) -> usize {
+        self.pending.len()
     }
 }
 
@@ -81,7 +81,11 @@ pub(super) fn begin<'js>(
     Ok(promise)
 }
 
-pub(super) fn settle(script: &Script<'_>, task: Task, result: std::result::Result<String, String>) -> Result<()> {
+pub(super) fn settle(
+    script: &Script<'_>,
+    task: Task,
+    result: std::result::Result<String, String>,
+) -> Result<()> {
     script.control.forget(task);
     let Some(call) = script.calls.borrow_mut().pending.remove(&task) else { return Ok(()) };
     script.calls.borrow_mut().bytes -= call.bytes;

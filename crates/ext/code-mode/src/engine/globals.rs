@@ -42,6 +42,9 @@ fn native<'js, R: IntoJs<'js> + 'js>(
 
 pub(super) fn install<'js>(script: &Rc<Script<'js>>) -> Result<()> {
     let globals = script.ctx.globals();
+    // A script has one thread, and must not be able to block it.
+    globals.remove("Atomics")?;
+    globals.remove("SharedArrayBuffer")?;
     globals.set("tools", tools(script)?)?;
     globals.set("searchTools", native(script, |script, args| search_tools(script, args))?)?;
     globals.set("describeTool", native(script, |script, args| describe_tool(script, args))?)?;
@@ -49,12 +52,21 @@ pub(super) fn install<'js>(script: &Rc<Script<'js>>) -> Result<()> {
     globals.set("notify", native(script, |script, args| output::notify(script, args))?)?;
     globals.set("store", native(script, |script, args| store(script, args))?)?;
     globals.set("load", native(script, |script, args| load(script, args))?)?;
-    globals.set("yield_control", native(script, |script, _| script.host().map(|host| host.yield_control()))?)?;
+    globals
+        .set("yield_control", native(script, |script, _| script.host().map(|host| host.yield_control()))?)?;
     globals.set("exit", native(script, |script, _| Err::<(), _>(script.stop(End::Completed)))?)?;
     globals.set("setTimeout", native(script, |script, args| timers::set(script, args, Repeat::Once))?)?;
     globals.set("setInterval", native(script, |script, args| timers::set(script, args, Repeat::Forever))?)?;
-    alias(&globals, &["clearTimeout", "clearInterval"], &native(script, |script, args| timers::clear(script, args))?)?;
-    alias(&globals, &["image", "generatedImage"], &native(script, |script, args| output::image(script, args))?)?;
+    alias(
+        &globals,
+        &["clearTimeout", "clearInterval"],
+        &native(script, |script, args| timers::clear(script, args))?,
+    )?;
+    alias(
+        &globals,
+        &["image", "generatedImage"],
+        &native(script, |script, args| output::image(script, args))?,
+    )?;
 
     let console = Object::new(script.ctx.clone())?;
     let log = native(script, |script, args| output::log(script, args))?;
@@ -112,7 +124,7 @@ fn tool<'js>(script: &Rc<Script<'js>>, name: String) -> Result<Function<'js>> {
 fn unknown_tool(script: &Script<'_>, name: &str) -> Result<rquickjs::Error> {
     let name = &name[..name.floor_char_boundary(MAX_SHOWN_NAME_BYTES)];
     let likeness = |known: &str| match known.rsplit_once("__") {
-        Some((_, bare)) if bare == name => 1.0,
+        Some((namespace, bare)) if bare == name || namespace == name => 1.0,
         _ => strsim::normalized_damerau_levenshtein(known, name),
     };
     let nearest = (script.host()?.tools().into_iter())

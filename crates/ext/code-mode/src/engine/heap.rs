@@ -20,6 +20,8 @@ pub(super) struct Heap {
     control: Arc<Control>,
     used: Cell<usize>,
     ceiling: Cell<usize>,
+    /// Halfway from the least use since the last request for a collection to the limit.
+    collect_at: Cell<usize>,
     /// Set only while an [`Attached`] keeps the runtime alive.
     runtime: Cell<Option<NonNull<qjs::JSRuntime>>>,
 }
@@ -42,6 +44,7 @@ impl Heap {
             control: Arc::clone(control),
             used: Cell::new(0),
             ceiling: Cell::new(control.limits.memory_bytes.saturating_add(HEADROOM_BYTES)),
+            collect_at: Cell::new(control.limits.memory_bytes / 2),
             runtime: Cell::new(None),
         })
     }
@@ -74,9 +77,23 @@ impl Heap {
         ended
     }
 
+    /// QuickJS collects cycles when its heap has grown by half, which may lie past the limit.
+    #[expect(unsafe_code)]
+    fn collect_in_time(&self, wanted: usize) {
+        let halfway = wanted.midpoint(self.control.limits.memory_bytes);
+        if wanted <= self.collect_at.get() {
+            self.collect_at.set(halfway.min(self.collect_at.get()));
+        } else if let Some(runtime) = self.runtime.get() {
+            self.collect_at.set(halfway);
+            // SAFETY: as in `halt`. The collection itself happens when the next object is made.
+            unsafe { qjs::JS_SetGCThreshold(runtime.as_ptr(), 0) };
+        }
+    }
+
     fn admits(&self, bytes: usize) -> bool {
         let wanted = self.used.get().saturating_add(bytes);
         let limit = self.control.limits.memory_bytes;
+        self.collect_in_time(wanted);
         if wanted > limit && !self.control.has_ended() {
             self.control.fail(format!(
                 "the script exceeded its memory limit of {limit} bytes. Keep less data at a time."

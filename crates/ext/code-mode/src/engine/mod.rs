@@ -5,6 +5,7 @@ mod control;
 mod globals;
 mod heap;
 mod output;
+mod rejections;
 mod script;
 mod timers;
 mod values;

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use rquickjs::{Context, Ctx, Error, Exception, Module, Result, Runtime, Value};
+use toolyard_extension_api::ContentItem;
 
 use super::calls::{self, Calls};
 use super::control::{Control, Event};
 use super::heap::{Counted, Heap};
 use super::output::Written;
+use super::rejections::Rejections;
 use super::timers::{self, Timers};
 use super::{End, Host, SCRIPT_STACK_BYTES, globals, values};
 
@@ -24,6 +26,7 @@ pub(super) struct Script<'js> {
     pub(super) timers: RefCell<Timers<'js>>,
     pub(super) written: RefCell<Written>,
     heap: Rc<Heap>,
+    rejections: Rc<Rejections>,
 }
 
 /// Runs `source` until its cell has ended. An error means that the engine did not start.
@@ -33,6 +36,7 @@ pub(super) fn run(source: &str, control: &Arc<Control>, events: &Receiver<Event>
     runtime.set_max_stack_size(SCRIPT_STACK_BYTES);
     let interrupted = Rc::clone(&heap);
     runtime.set_interrupt_handler(Some(Box::new(move || interrupted.interrupt())));
+    let rejections = Rejections::track(&runtime);
     Context::full(&runtime)?.with(|ctx| {
         // The only strong reference: the collector cannot see a cycle through a Rust closure.
         let script = Rc::new(Script {
@@ -42,6 +46,7 @@ pub(super) fn run(source: &str, control: &Arc<Control>, events: &Receiver<Event>
             timers: RefCell::default(),
             written: RefCell::default(),
             heap: Rc::clone(&heap),
+            rejections,
         });
         globals::install(&script)?;
         let _attached = heap.attach(&ctx);
@@ -77,13 +82,17 @@ impl<'js> Script<'js> {
         self.host()?;
         if let Some(at) = source.find('\0') {
             let line = source[..at].matches('\n').count() + 1;
-            return Ok(End::Failed(format!("SyntaxError: line {line} holds a NUL character. Write it as \\0.")));
+            return Ok(End::Failed(format!(
+                "SyntaxError: line {line} holds a NUL character. Write it as \\0."
+            )));
         }
         let (_, module) = Module::declare(self.ctx.clone(), "script", source)?.eval()?;
         loop {
-            self.ctx.drain_jobs().map_err(|error| error.into_value(&self.ctx).map_or_else(|error| error, |value| self.ctx.throw(value)))?;
+            self.ctx.drain_jobs().map_err(|error| {
+                error.into_value(&self.ctx).map_or_else(|error| error, |value| self.ctx.throw(value))
+            })?;
             if let Some(result) = module.result::<()>() {
-                return result.map(|()| End::Completed);
+                return result.and_then(|()| self.complete());
             }
             self.control.enforce_cpu_limit();
             self.host()?;
@@ -94,6 +103,8 @@ impl<'js> Script<'js> {
                 Err(_) => match self.wait(events) {
                     Some(event) => event,
                     None => {
+                        // A lost error is the usual cause, and says more.
+                        self.rejections.throw_first(&self.ctx)?;
                         return Ok(End::Failed(
                             "the script awaits a promise that can never settle: no tool call or timer is \
                              pending. Make sure that every promise is resolved or rejected."
@@ -109,9 +120,22 @@ impl<'js> Script<'js> {
         }
     }
 
+    /// Work that the module did not await must not pass for a success.
+    fn complete(&self) -> Result<End> {
+        self.rejections.throw_first(&self.ctx)?;
+        let left = self.calls.borrow().unsettled();
+        if left > 0 {
+            self.host()?.output(ContentItem::text(format!(
+                "The script ended without waiting for {left} of its calls, which may not have run. Use \
+                 `await` on each call, and on each async function that makes one."
+            )));
+        }
+        Ok(End::Completed)
+    }
+
     /// Sleeps until something happens, or gives `None` if nothing can.
     fn wait(&self, events: &Receiver<Event>) -> Option<Event> {
-        if !timers::set_alarm(self) && self.calls.borrow().is_empty() {
+        if !timers::set_alarm(self) && self.calls.borrow().unsettled() == 0 {
             return None;
         }
         self.control.stop_meter();
@@ -135,7 +159,11 @@ impl<'js> Script<'js> {
             text.push('…');
         }
         let advice = if text.starts_with("RangeError: Maximum call stack size exceeded") {
-            format!("\nThe script exceeded its stack limit of {SCRIPT_STACK_BYTES} bytes. Look for endless recursion.")
+            format!(
+                "\nThe script exceeded its stack limit of {SCRIPT_STACK_BYTES} bytes. Look for endless recursion."
+            )
+        } else if text.starts_with("InternalError: string too long") {
+            "\nThe script exceeded the limit of 2^30 - 1 characters in a string.".to_owned()
         } else if text.starts_with("ReferenceError: could not load module") {
             "\nA script cannot import modules. Use `tools` for files, processes and the network.".to_owned()
         } else if text.starts_with("SyntaxError: return not in a function") {

@@ -59,7 +59,8 @@ pub(super) fn set<'js>(script: &Script<'js>, args: &Args<'js>, repeat: Repeat) -
     let Coerced(ms) = Coerced::<f64>::from_js(&script.ctx, args.get(1))?;
     let delay = Duration::from_millis(ms.clamp(0.0, MAX_DELAY_MS) as u64);
     if script.timers.borrow().queue.len() >= MAX_TIMERS {
-        let message = format!("the script exceeded its limit of {MAX_TIMERS} pending timers. Set fewer at a time.");
+        let message =
+            format!("the script exceeded its limit of {MAX_TIMERS} pending timers. Set fewer at a time.");
         return Err(script.stop(End::Failed(message)));
     }
     let mut timers = script.timers.borrow_mut();

@@ -1,12 +1,13 @@
 //! JavaScript values as text and JSON. Any conversion may run the script's getters.
 
-use rquickjs::{Coerced, Ctx, Exception, FromJs, Result, Value};
+use rquickjs::{Coerced, Ctx, Exception, FromJs, Function, IntoJs, Object, Result, Value};
 
 use super::End;
 use super::script::Script;
 
 /// The deepest nesting that `serde_json` parses.
 const MAX_DEPTH: usize = 127;
+const PROMISE: &str = "[a promise: await it to get its value]";
 
 /// `String(value)`, with lone surrogates replaced.
 fn coerce<'js>(ctx: &Ctx<'js>, value: &Value<'js>) -> Result<String> {
@@ -24,13 +25,34 @@ pub(super) fn string(value: &Value<'_>) -> Result<Option<String>> {
 
 /// Objects as JSON; errors and everything else as `String(value)`.
 pub(super) fn display<'js>(ctx: &Ctx<'js>, value: &Value<'js>) -> Result<String> {
+    if value.is_promise() {
+        return Ok(PROMISE.to_owned());
+    }
     if value.is_object()
         && !value.is_error()
-        && let Some(json) = ctx.json_stringify(value.clone())?
+        && let Some(json) =
+            ctx.json_stringify_replacer(value.clone(), Function::new(ctx.clone(), printable)?)?
     {
         return json.to_string_lossy();
     }
     coerce(ctx, value)
+}
+
+/// Stands in for the values that JSON would show as `{}`, or refuse.
+fn printable<'js>(ctx: Ctx<'js>, _key: Value<'js>, value: Value<'js>) -> Result<Value<'js>> {
+    if value.is_promise() {
+        return PROMISE.into_js(&ctx);
+    }
+    if value.is_error() || value.is_big_int() {
+        return coerce(&ctx, &value)?.into_js(&ctx);
+    }
+    let Some(object) = value.as_object() else { return Ok(value) };
+    let tag = string(&object.get(rquickjs::atom::PredefinedAtom::SymbolToStringTag)?)?;
+    if matches!(tag.as_deref(), Some("Map" | "Set")) {
+        let from: Function = ctx.globals().get::<_, Object>("Array")?.get("from")?;
+        return from.call((value,));
+    }
+    Ok(value)
 }
 
 /// Like [`display`], for places that must not throw.

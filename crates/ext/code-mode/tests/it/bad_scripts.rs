@@ -61,8 +61,12 @@ async fn endless_loops_meet_the_cpu_limit() {
 
 #[tokio::test]
 async fn endless_recursion_meets_the_stack_limit() {
-    for script in ["const f = () => f() + 1; f()", "JSON.parse('['.repeat(1e6))"] {
-        assert_has(&failure(CodeMode::new(), script).await, "stack");
+    for script in [
+        "const f = () => f() + 1; f()",
+        "JSON.parse('['.repeat(1e6))",
+        "const f = async () => await f(); await f()",
+    ] {
+        assert_has(&failure(CodeMode::new(), script).await, "stack limit");
     }
     // A caught overflow has freed its stack, so the script goes on.
     assert_has(&thrown(&Probe::new(agent()), "(function f() { f() })()").await, "stack");
@@ -90,17 +94,14 @@ async fn a_promise_that_never_settles_fails_at_once() {
 
 #[tokio::test]
 async fn a_flood_meets_the_output_limit() {
-    for flood in [
-        "text('x'.repeat(99))",
-        "text('')",
-        "console.log(1)",
-        "notify('x')",
-        "image('data:image/png;base64,AAAA')",
-    ] {
+    for flood in
+        ["text('x'.repeat(99))", "console.log(1)", "notify('x')", "image('data:image/png;base64,AAAA')"]
+    {
         let script = format!("for (;;) {flood};");
         meets_limit(|| CodeMode::new().max_output_bytes(5000), &script, &["output", "5000"]).await;
     }
     assert_has(&failure(CodeMode::new(), "for (;;) text('x'.repeat(1e5))").await, "output");
+    meets_limit(CodeMode::new, "for (;;) text('');", &["output limit of 100000 parts"]).await;
 }
 
 #[tokio::test]
@@ -119,7 +120,66 @@ async fn a_hundred_thousand_calls_meet_the_call_limit() {
 #[tokio::test]
 async fn the_store_is_bounded() {
     let error =
-        failure(CodeMode::new(), "const big = 'x'.repeat(1e6); for (let i = 0; ; i++) store('k' + i, big)")
+        failure(CodeMode::new(), "const big = 'x'.repeat(1e6); for (let i = 0; ; i++) store(big + i, 1)")
             .await;
-    assert_has(&error, "store");
+    assert_has(&error, "limit of 16777216 bytes");
+    assert_has(
+        &failure(CodeMode::new(), "for (let i = 0; ; i++) store('k' + i, 1)").await,
+        "limit of 10000 keys",
+    );
+
+    let probe = Probe::new(agent());
+    printed(&probe, "store('k', 1); store('x'.repeat(16777000), 1)").await;
+    assert_has(&thrown(&probe, "store('k', 'y'.repeat(500))").await, "limit");
+    assert_eq!(value(&probe, "load('k')").await, 1);
+    printed(&probe, "store('x'.repeat(16777000), undefined); store('k', 'y'.repeat(500))").await;
+}
+
+#[tokio::test]
+async fn endless_timers_meet_a_limit() {
+    meets_limit(CodeMode::new, "for (;;) setTimeout(text, 1e6);", &["100000 pending timers"]).await;
+    let code_mode = CodeMode::new().max_cpu_time(Duration::from_millis(100));
+    assert_has(&failure(code_mode, "await new Promise(() => setInterval(() => {}, 1))").await, "CPU");
+}
+
+#[tokio::test]
+async fn the_cpu_limit_ends_a_cell_that_is_stuck_in_a_builtin() {
+    let code_mode = CodeMode::new().max_cpu_time(Duration::from_millis(100));
+    let script = "Array.prototype.reverse.call({length: 3e7}); text('late')";
+    assert_has(&failure(code_mode, script).await, "CPU time limit of 100 ms");
+}
+
+#[tokio::test]
+async fn a_memory_limit_too_small_for_the_engine_is_named() {
+    let probe = Probe::new(agent_of(&ScriptedModel::default(), CodeMode::new().max_memory_bytes(1)));
+    assert_has(&run(&probe, "text(1)").await, "memory limit of 1 bytes");
+}
+
+#[tokio::test]
+async fn an_input_with_no_json_form_rejects() {
+    let probe = Probe::new(agent());
+    for (input, named) in [
+        ("(a => a.a = a)({})", "circular"),
+        ("() => 1", "no JSON form"),
+        ("JSON.parse('['.repeat(200) + ']'.repeat(200))", "127 levels"),
+    ] {
+        assert_has(&thrown(&probe, &format!("tools.ping({input})")).await, named);
+    }
+}
+
+#[tokio::test]
+async fn an_endless_string_meets_the_length_limit() {
+    assert_has(
+        &failure(CodeMode::new(), "let s = 'x'; for (;;) s += s").await,
+        "limit of 2^30 - 1 characters",
+    );
+}
+
+#[tokio::test]
+async fn garbage_in_cycles_is_collected_before_the_memory_limit() {
+    let probe = Probe::new(agent_of(&ScriptedModel::default(), CodeMode::new().max_memory_bytes(10_000_000)));
+    let script = "const kept = new ArrayBuffer(8e6);
+        for (let i = 0; i < 300; i++) { const cycle = {data: new ArrayBuffer(1e5)}; cycle.self = cycle }
+        text(kept.byteLength)";
+    assert_eq!(printed(&probe, script).await, ["8000000"]);
 }

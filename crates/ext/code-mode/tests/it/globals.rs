@@ -118,3 +118,35 @@ async fn a_bad_pragma_is_refused_and_nothing_runs() {
     }
     assert!(log.lines().is_empty());
 }
+
+#[tokio::test]
+async fn values_that_json_would_lose_are_printed() {
+    let script = "text({e: new RangeError('far'), s: new Set([1]), m: new Map([['k', 2n]])});
+        text(Promise.resolve(1)); text([Promise.resolve(1)]);
+        text(await Promise.allSettled([tools.refuse()]))";
+    let lines = printed(&Probe::new(agent()), script).await;
+    assert_eq!(lines[0], r#"{"e":"RangeError: far","s":[1],"m":[["k","2"]]}"#);
+    lines[1..3].iter().for_each(|line| assert_has(line, "await it"));
+    assert_has(&lines[3], "the shop is closed");
+}
+
+#[tokio::test]
+async fn a_forgotten_await_is_reported() {
+    let probe = Probe::new(agent());
+    let script = "async function main() { text(await tools.ping()) } main()";
+    assert_has(&printed(&probe, script).await.concat(), "without waiting for 1 of its calls");
+    for script in [
+        "async function main() { throw new Error('lost') } main()",
+        "await new Promise(async resolve => { throw new Error('lost') })",
+    ] {
+        assert_has(&lines(&run(&probe, script).await, "failed").concat(), "Error: lost");
+    }
+    let caught_later = "const call = tools.refuse(); await tools.ping(); await call.catch(() => text('ok'))";
+    assert_eq!(printed(&probe, caught_later).await, ["ok"]);
+}
+
+#[tokio::test]
+async fn a_namespace_written_with_a_dot_gets_the_right_spelling() {
+    let probe = Probe::new(agent().tool(ping("shop.open")));
+    assert_has(&thrown(&probe, "tools.shop.open()").await, "`shop__open`");
+}
