@@ -5,10 +5,12 @@ use toolyard_tools::strict_mode_fault;
 
 use crate::names::{MAX_NAME_BYTES, is_legal};
 use crate::schema;
+use crate::tools::Target;
 
 /// What some provider would refuse in this spec, a sentence for each fault. Empty if all take it.
 ///
-/// What lowering mends, such as an array without `items`, is no fault.
+/// What lowering mends without loss, such as an array without `items`, is no fault. A union at the root is one,
+/// since the model is shown a looser schema.
 ///
 /// ```
 /// use toolyard_lowering::spec_faults;
@@ -62,7 +64,7 @@ fn name_fault(name: &str) -> Option<String> {
 }
 
 fn parameters_fault(name: &str, parameters: &Schema) -> Option<String> {
-    if schema::wire_copy(parameters).is_none() {
+    if schema::wire_copy(parameters, Target::NATIVE).is_none() {
         return Some(format!("the parameters of `{name}` must be a schema of type `object`"));
     }
     let union = ["anyOf", "oneOf", "allOf"].into_iter().find(|keyword| parameters.get(keyword).is_some())?;

@@ -1,22 +1,18 @@
+//! The order of the wire copy: each response, then the outputs of its calls, then whatever came next.
+
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use serde_json::json;
-use toolyard_protocol::{
-    ContentItem, CustomToolCall, FunctionCall, History, HistoryEntry, Message, MessageRole, OutputBody,
-    PayloadKind, ResponseItem, ToolName,
-};
+use toolyard_protocol::{History, HistoryEntry, Message, MessageRole, PayloadKind, ResponseItem};
 
-use crate::Lowering;
-use crate::names::{MAX_NAME_BYTES, Names, hashed, is_legal};
+use crate::call_ids::CallIds;
 use crate::search::Searched;
-use crate::tools::{Form, INPUT};
+use crate::tools::Form;
+use crate::{Lowering, Rules, calls, images, origin};
 
-/// The Responses API allows longer names inside a namespace.
-const MAX_NATIVE_NAME_BYTES: usize = 128;
-const IMAGE_MOVED: &str = "[The image follows in the next user message.]";
-const IMAGE_OMITTED: &str = "[An image was left out: this model cannot read images.]";
+const NO_OUTPUT: &str = "No output was recorded: the call may or may not have taken effect.";
 
 /// An entry of the wire copy. Most need no change, and are not copied.
 #[derive(Debug)]
@@ -36,49 +32,91 @@ impl Deref for WireEntry<'_> {
     }
 }
 
-pub(crate) fn lower<'a>(rules: &Lowering, history: &'a History, searched: &Searched) -> Vec<WireEntry<'a>> {
-    let mut wire = Vec::with_capacity(history.len());
-    let mut search_outputs = searched.outputs.iter().cloned();
-    let mut moved_images = Vec::new();
-    for entry in history.iter() {
-        let item = &entry.item;
-        if item.output_kind().is_none() {
-            // Not sooner: nothing may stand between the outputs of one response.
-            append_images(&mut wire, &mut moved_images);
+impl<'a> From<Cow<'a, HistoryEntry>> for WireEntry<'a> {
+    fn from(entry: Cow<'a, HistoryEntry>) -> Self {
+        match entry {
+            Cow::Borrowed(entry) => Self::Kept(entry),
+            Cow::Owned(entry) => Self::Changed(Arc::new(entry)),
         }
-        if !is_from_model(item) {
-            drop_trailing_reasoning(&mut wire);
-        }
-        let foreign = entry.provider.as_ref().is_some_and(|maker| *maker != rules.provider);
-        if item.output_kind() == Some(PayloadKind::ToolSearch) {
-            wire.extend(search_outputs.next().map(WireEntry::Changed));
-            continue;
-        }
-        if foreign && !is_portable(item) {
-            continue;
-        }
-        let mut entry = Cow::Borrowed(entry);
-        if foreign && let Some(extra) = entry.to_mut().item.extra_mut() {
-            // Item ids and signatures mean nothing, or something else, to another provider.
-            extra.clear();
-        }
-        match rules.form {
-            Form::Functions => as_function(&mut entry, &searched.tools.names),
-            _ => legalise_name(&mut entry),
-        }
-        place_images(&mut entry, rules, &mut moved_images);
-        wire.push(match entry {
-            Cow::Borrowed(entry) => WireEntry::Kept(entry),
-            Cow::Owned(entry) => WireEntry::Changed(Arc::new(entry)),
-        });
     }
-    append_images(&mut wire, &mut moved_images);
-    drop_trailing_reasoning(&mut wire);
-    wire
 }
 
-fn is_portable(item: &ResponseItem) -> bool {
-    matches!(item, ResponseItem::Message(_)) || item.call_kind().is_some() || item.output_kind().is_some()
+pub(crate) fn lower<'a>(
+    lowering: &Lowering,
+    history: &'a History,
+    searched: &Searched,
+) -> Vec<WireEntry<'a>> {
+    let mut answers = answers(history, searched);
+    let mut wire = Wire {
+        lowering,
+        searched,
+        ids: CallIds::new(lowering, history.len() / 2),
+        entries: Vec::with_capacity(history.len()),
+        response_start: 0,
+        outputs: Vec::new(),
+    };
+    for (entry, answer) in history.iter().zip(&mut answers) {
+        if entry.item.output_kind().is_some() {
+            wire.end_response();
+        } else if let Some(kind) = entry.item.call_kind() {
+            wire.push_call(entry, answer.take().unwrap_or_else(|| no_output(kind, lowering)));
+        } else if origin::is_understood(entry, lowering) {
+            let mut entry = Cow::Borrowed(entry);
+            origin::strip(&mut entry, lowering);
+            images::place(&mut entry, lowering, &mut Vec::new());
+            if is_from_model(&entry.item) {
+                wire.entries.push(entry.into());
+            } else {
+                wire.end_response();
+                wire.entries.push(entry.into());
+                wire.response_start += 1;
+            }
+        }
+    }
+    wire.end_response();
+    wire.entries
+}
+
+/// Each call's output, at the place of the call. An output that answers no call is in none.
+fn answers<'a>(history: &'a History, searched: &Searched) -> Vec<Option<WireEntry<'a>>> {
+    let mut answers: Vec<_> = history.iter().map(|_| None).collect();
+    let mut search_outputs = searched.outputs.iter();
+    // Only open calls, which are few. Of several with one id, the first of the latest response is answered.
+    let mut open: HashMap<&str, Vec<usize>> = HashMap::new();
+    let mut response = Vec::new();
+    for (place, entry) in history.iter().enumerate() {
+        let id = entry.item.call_id().unwrap_or_default();
+        if entry.item.call_kind().is_some() {
+            response.push((id, place));
+        }
+        if is_from_model(&entry.item) {
+            continue;
+        }
+        for (id, call) in response.drain(..).rev() {
+            open.entry(id).or_default().push(call);
+        }
+        let output = match entry.item.output_kind() {
+            None => continue,
+            Some(PayloadKind::ToolSearch) => search_outputs.next().cloned().map(WireEntry::Changed),
+            Some(_) => Some(WireEntry::Kept(entry)),
+        };
+        let Some(calls) = open.get_mut(id) else { continue };
+        let kind_at = |call: usize| history.get(call).and_then(|call| call.item.call_kind());
+        if let Some(call) = calls.pop_if(|call| kind_at(*call) == entry.item.output_kind()) {
+            answers[call] = output;
+        }
+        if calls.is_empty() {
+            open.remove(id);
+        }
+    }
+    answers
+}
+
+fn no_output(kind: PayloadKind, lowering: &Lowering) -> WireEntry<'static> {
+    let kind = if lowering.form() == Form::Functions { PayloadKind::Function } else { kind };
+    let mut entry = HistoryEntry::new(ResponseItem::output(kind, "", NO_OUTPUT));
+    entry.failed = true;
+    WireEntry::Changed(Arc::new(entry))
 }
 
 fn is_from_model(item: &ResponseItem) -> bool {
@@ -88,92 +126,62 @@ fn is_from_model(item: &ResponseItem) -> bool {
     }
 }
 
-/// A response that ended inside its reasoning leaves an item that APIs refuse without what followed it.
-fn drop_trailing_reasoning(wire: &mut Vec<WireEntry<'_>>) {
-    while wire.pop_if(|last| matches!(last.item, ResponseItem::Reasoning(_))).is_some() {}
+struct Wire<'a, 'b> {
+    lowering: &'b Lowering,
+    searched: &'b Searched,
+    ids: CallIds<'a>,
+    entries: Vec<WireEntry<'a>>,
+    /// Where in `entries` the model's current response starts.
+    response_start: usize,
+    /// The outputs of its calls, each with the wire id of the call.
+    outputs: Vec<(WireEntry<'a>, Cow<'a, str>)>,
 }
 
-fn as_function(entry: &mut Cow<'_, HistoryEntry>, names: &Names) {
-    let item = &entry.item;
-    if let ResponseItem::CustomToolCallOutput(output) = item {
-        entry.to_mut().item = ResponseItem::FunctionCallOutput(output.clone());
-        return;
-    }
-    let Some(name) = item.tool_name().map(|tool| names.flat(&tool)) else { return };
-    let arguments = match item {
-        ResponseItem::FunctionCall(call) if call.namespace.is_none() && call.name == name => return,
-        ResponseItem::FunctionCall(call) => call.arguments.clone(),
-        ResponseItem::CustomToolCall(call) => json!({INPUT: call.input}).to_string(),
-        ResponseItem::ToolSearchCall(call) if call.arguments.is_object() => call.arguments.to_string(),
-        _ => "{}".to_owned(),
-    };
-    let mut call = FunctionCall::new(item.call_id().unwrap_or_default(), name, arguments);
-    call.extra = item.extra().cloned().unwrap_or_default();
-    entry.to_mut().item = ResponseItem::FunctionCall(call);
-}
-
-/// A name that a model made up must not get every later request refused.
-fn legalise_name(entry: &mut Cow<'_, HistoryEntry>) {
-    let (ResponseItem::FunctionCall(FunctionCall { namespace, name, .. })
-    | ResponseItem::CustomToolCall(CustomToolCall { namespace, name, .. })) = &entry.item
-    else {
-        return;
-    };
-    if is_legal(name, MAX_NATIVE_NAME_BYTES) && namespace.as_ref().is_none_or(|n| is_legal(n, MAX_NAME_BYTES))
-    {
-        return;
-    }
-    let tool = entry.item.tool_name().unwrap_or_else(|| ToolName::plain(""));
-    let flat = match tool.namespace() {
-        None if is_legal(tool.name(), MAX_NATIVE_NAME_BYTES) => tool.name().to_owned(),
-        _ => hashed(&tool, 0),
-    };
-    if let ResponseItem::FunctionCall(FunctionCall { namespace, name, .. })
-    | ResponseItem::CustomToolCall(CustomToolCall { namespace, name, .. }) = &mut entry.to_mut().item
-    {
-        (*namespace, *name) = (None, flat);
-    }
-}
-
-fn is_image(part: &ContentItem) -> bool {
-    matches!(part, ContentItem::InputImage(_))
-}
-
-fn place_images(entry: &mut Cow<'_, HistoryEntry>, rules: &Lowering, moved: &mut Vec<ContentItem>) {
-    let misplaced = match &entry.item {
-        ResponseItem::Message(message) => !rules.reads_images && message.content.iter().any(is_image),
-        ResponseItem::FunctionCallOutput(output) | ResponseItem::CustomToolCallOutput(output) => {
-            !(rules.reads_images && rules.images_in_outputs)
-                && matches!(&output.output, OutputBody::Content(parts) if parts.iter().any(is_image))
+impl<'a> Wire<'a, '_> {
+    fn push_call(&mut self, call: &'a HistoryEntry, output: WireEntry<'a>) {
+        let own_id = call.item.call_id().unwrap_or_default();
+        let mut call = Cow::Borrowed(call);
+        origin::strip(&mut call, self.lowering);
+        match self.lowering.form() {
+            Form::Functions => calls::as_function(&mut call, &self.searched.tools.names),
+            _ => calls::legalise_name(&mut call),
         }
-        _ => false,
-    };
-    if !misplaced {
-        return;
+        let id = self.ids.stand_in(own_id).map_or(Cow::Borrowed(own_id), Cow::Owned);
+        calls::set_id(&mut call, &id);
+        self.entries.push(call.into());
+        self.outputs.push((output, id));
     }
-    match &mut entry.to_mut().item {
-        ResponseItem::Message(message) => {
-            let images = message.content.iter_mut().filter(|part| is_image(part));
-            images.for_each(|image| *image = ContentItem::text(IMAGE_OMITTED));
+
+    fn end_response(&mut self) {
+        // A response that ended inside its reasoning leaves an item that APIs refuse without what followed it.
+        while self.entries.pop_if(|last| matches!(last.item, ResponseItem::Reasoning(_))).is_some() {}
+        if self.lowering.rules != Rules::Responses {
+            let response = &mut self.entries[self.response_start..];
+            // Messages refuses thinking that has moved, so nothing before the last of it does.
+            let thinking =
+                response.iter().rposition(|entry| matches!(entry.item, ResponseItem::Reasoning(_)));
+            let start = thinking.filter(|_| self.lowering.rules == Rules::Messages).unwrap_or(0);
+            response[start..].sort_by_key(|entry| entry.item.call_kind().is_some());
         }
-        ResponseItem::FunctionCallOutput(output) | ResponseItem::CustomToolCallOutput(output) => {
-            let OutputBody::Content(parts) = &mut output.output else { return };
-            let images = parts.iter_mut().filter(|part| is_image(part));
-            if rules.reads_images {
-                moved.push(ContentItem::text(format!("From the output of call {}:", output.call_id)));
-                moved.extend(images.map(|image| std::mem::replace(image, ContentItem::text(IMAGE_MOVED))));
-            } else {
-                images.for_each(|image| *image = ContentItem::text(IMAGE_OMITTED));
+        let mut moved_images = Vec::new();
+        for (output, id) in self.outputs.drain(..) {
+            let mut copy = Cow::Borrowed(&*output);
+            origin::strip(&mut copy, self.lowering);
+            calls::set_id(&mut copy, &id);
+            images::place(&mut copy, self.lowering, &mut moved_images);
+            if self.lowering.form() == Form::Functions {
+                calls::as_function_output(&mut copy);
             }
-            output.output = output.output.text().into();
+            self.entries.push(match copy {
+                Cow::Owned(copy) => WireEntry::Changed(Arc::new(copy)),
+                Cow::Borrowed(_) => output,
+            });
         }
-        _ => {}
-    }
-}
-
-fn append_images(wire: &mut Vec<WireEntry<'_>>, moved: &mut Vec<ContentItem>) {
-    if !moved.is_empty() {
-        let message = Message::new(MessageRole::User, std::mem::take(moved));
-        wire.push(WireEntry::Changed(Arc::new(ResponseItem::Message(message).into())));
+        // Not sooner: nothing may stand between the outputs of one response.
+        if !moved_images.is_empty() {
+            let message = ResponseItem::Message(Message::new(MessageRole::User, moved_images));
+            self.entries.push(WireEntry::Changed(Arc::new(message.into())));
+        }
+        self.response_start = self.entries.len();
     }
 }

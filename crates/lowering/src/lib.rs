@@ -1,7 +1,8 @@
 //! Lowers Toolyard's tool shapes to what a model API can carry, and lifts the answers back.
 //!
 //! Namespaces become flat names, freeform tools become functions of one string, and tool search becomes a
-//! function whose hits join the list. Only the wire copy changes: tools, hooks and history cannot tell.
+//! function whose hits join the list. Call ids, schemas and the order of outputs follow the API's [`Rules`].
+//! Only the wire copy changes: tools, hooks and history cannot tell.
 //! The crate does no I/O, so a host can use it with its own client.
 //!
 //! ```
@@ -19,11 +20,16 @@
 //! assert_eq!(call.tool_name(), Some(ToolName::namespaced("clock", "curr_time")));
 //! ```
 
+mod call_ids;
+mod calls;
 mod check;
+mod hits;
+mod images;
 mod input;
 mod lift;
 mod lowering;
 mod names;
+mod origin;
 mod raw_input;
 mod rules;
 mod schema;

@@ -1,10 +1,12 @@
 use std::sync::Arc;
 
-use toolyard_protocol::{Diagnostic, HistoryEntry, ModelInfo, Prompt, ProviderInfo, ToolList, ToolShapes};
+use toolyard_protocol::{
+    Diagnostic, HistoryEntry, ModelInfo, Prompt, ProviderInfo, Severity, ToolList, ToolShapes,
+};
 
 use crate::input::{self, WireEntry};
 use crate::search::{Offer, Searched};
-use crate::tools::Form;
+use crate::tools::{Form, Target};
 use crate::{Lifter, Rules};
 
 /// What one model at one provider can carry.
@@ -12,52 +14,69 @@ use crate::{Lifter, Rules};
 pub struct Lowering {
     pub(crate) provider: String,
     pub(crate) rules: Rules,
-    pub(crate) form: Form,
     pub(crate) reads_images: bool,
-    pub(crate) images_in_outputs: bool,
+    pub(crate) short_call_ids: bool,
+    responses_form: Form,
+    images_in_outputs: Option<bool>,
+    max_tools: Option<usize>,
 }
 
 impl Lowering {
     /// Unless the provider's shapes are [`ToolShapes::Native`], every tool becomes a function.
     pub fn new(provider: &ProviderInfo, model: &ModelInfo) -> Self {
-        let form = match provider.tool_shapes {
-            ToolShapes::Native if model.use_responses_lite => Form::NativeWithoutHosted,
-            ToolShapes::Native => Form::Native,
-            _ => Form::Functions,
-        };
         Self {
             provider: provider.id.clone(),
-            rules: Rules::Responses,
-            form,
+            rules: Rules::default(),
             reads_images: model.accepts_images(),
-            images_in_outputs: form != Form::Functions,
+            short_call_ids: false,
+            responses_form: match provider.tool_shapes {
+                ToolShapes::Native if model.use_responses_lite => Form::NativeWithoutHosted,
+                ToolShapes::Native => Form::Native,
+                _ => Form::Functions,
+            },
+            images_in_outputs: None,
+            max_tools: provider.max_tools,
         }
     }
 
-    /// Sets the API whose demands the wire copy meets. The default is [`Rules::Responses`].
+    /// Sets the API whose demands the wire copy meets. The default is [`Rules::Responses`], the only one with
+    /// native tools.
     #[must_use]
     pub fn rules(self, rules: Rules) -> Self {
-        match rules {
-            Rules::Responses => Self { rules, ..self },
-            _ => Self { rules, form: Form::Functions, images_in_outputs: rules == Rules::Messages, ..self },
-        }
+        Self { rules, ..self }
     }
 
     /// Whether a call's output may hold images. If not, they follow the outputs in a user message.
-    /// By default it may only where tools are native.
+    /// By default it may where tools are native, and under [`Rules::Messages`].
     #[must_use]
     pub fn images_in_outputs(self, allowed: bool) -> Self {
-        Self { images_in_outputs: allowed, ..self }
+        Self { images_in_outputs: Some(allowed), ..self }
+    }
+
+    /// Whether every call id is sent as nine letters or digits, as Mistral's models need.
+    #[must_use]
+    pub fn short_call_ids(self, short: bool) -> Self {
+        Self { short_call_ids: short, ..self }
     }
 
     /// Makes the wire copy of a prompt. Its tools are converted once for each [`ToolList`] and search.
     ///
+    /// In the copy, the calls of each response have unique ids and are followed by one output each, in call order.
     /// Reasoning and hosted items that another provider made are left out. An entry that names no provider
     /// counts as this one's.
     pub fn lower<'a>(&self, prompt: &'a Prompt) -> Lowered<'a> {
-        let offer = prompt.tools.derived(&self.form, |specs| Offer::new(specs, self.form));
+        let target = Target { form: self.form(), rules: self.rules, max_tools: self.max_tools };
+        let offer = prompt.tools.derived(&target, |specs| Offer::new(specs, target));
         let searched = offer.after(&prompt.input);
         Lowered { input: input::lower(self, &prompt.input, &searched), searched }
+    }
+
+    pub(crate) fn form(&self) -> Form {
+        if self.rules == Rules::Responses { self.responses_form } else { Form::Functions }
+    }
+
+    pub(crate) fn outputs_hold_images(&self) -> bool {
+        self.images_in_outputs.unwrap_or(self.rules == Rules::Messages || self.form() != Form::Functions)
     }
 }
 
@@ -83,6 +102,11 @@ impl Lowered<'_> {
     /// The tools that could not be sent, and why.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.searched.tools.diagnostics
+    }
+
+    /// Why the request would be refused, and so should not be sent: it has more tools than the provider takes.
+    pub fn error(&self) -> Option<&Diagnostic> {
+        self.diagnostics().iter().find(|diagnostic| diagnostic.severity == Severity::Error)
     }
 
     /// What lifts the answer to this request.

@@ -1,10 +1,11 @@
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
 use toolyard_protocol::{History, HistoryEntry, PayloadKind, ResponseItem, ToolSearchOutput, ToolSpec};
 
-use crate::tools::{Form, WireTools, declared, flatten, mend};
+use crate::hits::Hits;
+use crate::tools::{Form, Target, WireTools, declared, flatten, mend};
 
 /// How many conversations can share one tool list before their hits are converted again.
 const REMEMBERED: usize = 16;
@@ -12,7 +13,7 @@ const REMEMBERED: usize = 16;
 /// What is derived from one tool list: its wire copy, and that copy as searches have extended it.
 #[derive(Debug)]
 pub(crate) struct Offer {
-    form: Form,
+    target: Target,
     unsearched: Arc<Searched>,
     recent: Mutex<VecDeque<Arc<Searched>>>,
 }
@@ -36,9 +37,9 @@ fn searches(history: &History) -> impl Iterator<Item = (&HistoryEntry, &ToolSear
 }
 
 impl Offer {
-    pub(crate) fn new(specs: &[ToolSpec], form: Form) -> Self {
-        let unsearched = Arc::new(Searched { tools: WireTools::new(specs, form), ..Searched::default() });
-        Self { form, unsearched, recent: Mutex::default() }
+    pub(crate) fn new(specs: &[ToolSpec], target: Target) -> Self {
+        let unsearched = Arc::new(Searched { tools: WireTools::new(specs, target), ..Searched::default() });
+        Self { target, unsearched, recent: Mutex::default() }
     }
 
     pub(crate) fn after(&self, history: &History) -> Arc<Searched> {
@@ -53,8 +54,8 @@ impl Offer {
             return Arc::clone(known);
         }
         let mut tools = self.unsearched.tools.clone();
-        let outputs = match self.form {
-            Form::Functions => join_hits(&mut tools, history),
+        let outputs = match self.target.form {
+            Form::Functions => join_hits(&mut tools, history, self.target),
             _ => mend_hits(&mut tools, history),
         };
         let searched = Arc::new(Searched { tools, outputs, _history: history.clone(), addresses });
@@ -72,7 +73,7 @@ fn mend_hits(tools: &mut WireTools, history: &History) -> Vec<Arc<HistoryEntry>>
         let mut output = output.clone();
         output.tools.retain_mut(|hit| {
             let Ok(spec) = ToolSpec::deserialize(&*hit) else { return true };
-            let Some(mended) = mend(&spec, Form::Native, &mut tools.diagnostics) else { return false };
+            let Some(mended) = mend(&spec, Target::NATIVE, &mut tools.diagnostics) else { return false };
             if mended != spec {
                 *hit = serde_json::json!(mended);
             }
@@ -83,46 +84,30 @@ fn mend_hits(tools: &mut WireTools, history: &History) -> Vec<Arc<HistoryEntry>>
     mended.collect()
 }
 
-/// Appends the hits to the list in the order they were found, so that each list starts with the last.
-fn join_hits(tools: &mut WireTools, history: &History) -> Vec<Arc<HistoryEntry>> {
-    let mut list = tools.list.to_vec();
+/// Appends the hits to the list, and makes each search's output name them.
+fn join_hits(tools: &mut WireTools, history: &History, target: Target) -> Vec<Arc<HistoryEntry>> {
     let offered = Arc::clone(&tools.names);
     let names = Arc::make_mut(&mut tools.names);
-    let mut places = HashMap::new();
+    let mut hits = Hits::new(target.max_tools.map_or(usize::MAX, |cap| cap.saturating_sub(tools.list.len())));
     let mut outputs = Vec::new();
     for (entry, output) in searches(history) {
         let specs = output.tools.iter().filter_map(|hit| ToolSpec::deserialize(hit).ok());
-        let specs: Vec<_> =
-            specs.filter_map(|spec| mend(&spec, Form::Functions, &mut tools.diagnostics)).collect();
+        let specs: Vec<_> = specs.filter_map(|spec| mend(&spec, target, &mut tools.diagnostics)).collect();
         names.add(specs.iter().flat_map(declared));
-        let mut found = Vec::new();
-        for function in specs.iter().flat_map(|spec| flatten(spec, names)) {
-            found.push(function.name.clone());
-            if offered.real(&function.name).is_some() {
-                continue;
-            }
-            let place = *places.entry(function.name.clone()).or_insert(list.len());
-            match list.get_mut(place) {
-                // Only a changed schema is worth the provider's cache of the list.
-                Some(known) if known.functions().iter().all(|f| f.parameters == function.parameters) => {}
-                Some(known) => *known = function.into(),
-                None => list.push(function.into()),
-            }
-        }
-        let text = match &entry.note {
-            Some(note) => note.clone(),
-            None if found.is_empty() => "No tool was found. Try other words.".to_owned(),
-            None => format!("These tools can now be called: {}", found.join(", ")),
-        };
+        let functions = specs.iter().flat_map(|spec| flatten(spec, names));
+        let change = hits.load(functions, |name| offered.real(name).is_some());
+        tools.diagnostics.extend(target.max_tools.and_then(|cap| change.diagnostic(cap)));
+        let text = entry.note.clone().unwrap_or_else(|| change.for_model());
         let call_id = output.call_id.as_deref().unwrap_or_default();
         outputs.push(with_item(entry, ResponseItem::output(PayloadKind::Function, call_id, text)));
     }
-    tools.list = list.into();
+    tools.list = tools.list.iter().cloned().chain(hits.into_specs()).collect::<Vec<_>>().into();
     outputs
 }
 
 fn with_item(entry: &HistoryEntry, item: ResponseItem) -> Arc<HistoryEntry> {
     let mut copy = HistoryEntry::new(item);
     copy.failed = entry.failed;
+    copy.provider.clone_from(&entry.provider);
     Arc::new(copy)
 }

@@ -2,12 +2,12 @@ use std::sync::Arc;
 
 use serde_json::json;
 use toolyard_protocol::{
-    Diagnostic, FreeformFormat, FreeformSpec, FunctionSpec, PayloadKind, Schema, ToolList, ToolName,
-    ToolSearchSpec, ToolSpec,
+    Diagnostic, FreeformFormat, FreeformSpec, FunctionSpec, PayloadKind, Schema, Severity, ToolList,
+    ToolName, ToolSearchSpec, ToolSpec,
 };
 
 use crate::names::Names;
-use crate::schema;
+use crate::{Rules, schema};
 
 /// The one parameter of a lowered freeform tool.
 pub(crate) const INPUT: &str = "input";
@@ -20,6 +20,18 @@ pub(crate) enum Form {
     Functions,
 }
 
+/// All that the wire copy of a tool list depends on, apart from the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Target {
+    pub(crate) form: Form,
+    pub(crate) rules: Rules,
+    pub(crate) max_tools: Option<usize>,
+}
+
+impl Target {
+    pub(crate) const NATIVE: Self = Self { form: Form::Native, rules: Rules::Responses, max_tools: None };
+}
+
 /// The wire copy of a tool list.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct WireTools {
@@ -30,15 +42,22 @@ pub(crate) struct WireTools {
 }
 
 impl WireTools {
-    pub(crate) fn new(specs: &[ToolSpec], form: Form) -> Self {
+    pub(crate) fn new(specs: &[ToolSpec], target: Target) -> Self {
         let mut tools = Self::default();
         let mut kept: Vec<_> =
-            specs.iter().filter_map(|spec| mend(spec, form, &mut tools.diagnostics)).collect();
-        if form == Form::Functions {
+            specs.iter().filter_map(|spec| mend(spec, target, &mut tools.diagnostics)).collect();
+        if target.form == Form::Functions {
             let mut names = Names::default();
             names.add(kept.iter().flat_map(declared));
             kept = kept.iter().flat_map(|spec| flatten(spec, &names)).map(ToolSpec::from).collect();
             tools.names = Arc::new(names);
+        }
+        let count: usize = kept.iter().map(|spec| spec.functions().len().max(1)).sum();
+        if let Some(cap) = target.max_tools.filter(|cap| count > *cap) {
+            let message = format!(
+                "the request has {count} tools, and the provider takes at most {cap}: offer fewer, or defer some"
+            );
+            tools.diagnostics.push(Diagnostic::new(Severity::Error, message));
         }
         tools.list = kept.into();
         tools
@@ -51,19 +70,19 @@ pub(crate) fn declared(spec: &ToolSpec) -> impl Iterator<Item = (ToolName, Paylo
 }
 
 /// The spec with its schemas' gaps filled, less the tools that cannot be sent.
-pub(crate) fn mend(spec: &ToolSpec, form: Form, diagnostics: &mut Vec<Diagnostic>) -> Option<ToolSpec> {
+pub(crate) fn mend(spec: &ToolSpec, target: Target, diagnostics: &mut Vec<Diagnostic>) -> Option<ToolSpec> {
     let mut leave_out = |tool: &ToolName, why: &str| {
         diagnostics.push(Diagnostic::warning(format!("`{tool}` is not offered to the model: {why}")));
     };
-    if spec.payload_kind().is_none() && form != Form::Native {
-        let why = match form {
+    if spec.payload_kind().is_none() && target.form != Form::Native {
+        let why = match target.form {
             Form::Functions => "it is a hosted tool, and this provider takes only functions",
             _ => "it is a hosted tool, and Responses Lite carries none",
         };
         spec.tool_names().iter().for_each(|tool| leave_out(tool, why));
         return None;
     }
-    let mut fill = |tool: ToolName, parameters: &mut Schema| match schema::wire_copy(parameters) {
+    let mut fill = |tool: ToolName, parameters: &mut Schema| match schema::wire_copy(parameters, target) {
         Some(copy) => {
             *parameters = copy.into();
             true

@@ -20,28 +20,30 @@ pub(crate) struct Chat(Dialect);
 
 /// Servers refuse fields that they do not know, and no one set suits them all.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Dialect {
+pub(crate) enum Dialect {
     Common,
     OpenAi,
     Mistral,
 }
 
-impl Chat {
-    pub(crate) fn new(provider: &Provider) -> Self {
+impl Dialect {
+    pub(crate) fn of(provider: &Provider) -> Self {
         let url = Url::parse(provider.base_url.trim()).ok();
         let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
-        Self(
-            if provider.info.id == "openai"
-                || host.ends_with(".openai.com")
-                || host.ends_with(".openai.azure.com")
-            {
-                Dialect::OpenAi
-            } else if host.ends_with(".mistral.ai") {
-                Dialect::Mistral
-            } else {
-                Dialect::Common
-            },
-        )
+        let id = &provider.info.id;
+        if id == "openai" || host.ends_with(".openai.com") || host.ends_with(".openai.azure.com") {
+            Self::OpenAi
+        } else if id == "mistral" || host.ends_with(".mistral.ai") {
+            Self::Mistral
+        } else {
+            Self::Common
+        }
+    }
+}
+
+impl Chat {
+    pub(crate) fn new(provider: &Provider) -> Self {
+        Self(Dialect::of(provider))
     }
 }
 

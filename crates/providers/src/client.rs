@@ -4,11 +4,12 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use toolyard_extension_api::{
     ModelClient, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Prompt, ProviderInfo,
-    async_trait,
+    ResponseItem, async_trait,
 };
-use toolyard_lowering::{Lowering, Rules};
+use toolyard_lowering::{Lowered, Lowering, Rules};
 
 use crate::api::{self, Api, Request, Sampling};
+use crate::chat::Dialect;
 use crate::endpoint::Endpoint;
 use crate::transport::Transport;
 use crate::{Provider, ProviderError, WireApi, reader};
@@ -34,7 +35,9 @@ impl Client {
             WireApi::Messages => Rules::Messages,
         };
         Ok(Self {
-            lowering: Lowering::new(&provider.info(), &model).rules(rules),
+            lowering: Lowering::new(&provider.info(), &model)
+                .rules(rules)
+                .short_call_ids(provider.short_call_ids.unwrap_or(Dialect::of(provider) == Dialect::Mistral)),
             model,
             provider: provider.info(),
             sampling: Sampling::default(),
@@ -77,15 +80,38 @@ impl ModelClient for Client {
 
     async fn stream(&self, prompt: &Prompt) -> Result<ModelStream, ModelError> {
         let lowered = self.lowering.lower(prompt);
+        if let Some(error) = lowered.error() {
+            return Err(ModelError::new(ModelErrorKind::InvalidRequest, &*error.message));
+        }
         let request = Request { model: &self.model, sampling: &self.sampling, prompt, lowered: &lowered };
         let body = self.api.body(&request).map_err(|error| {
             ModelError::new(ModelErrorKind::InvalidRequest, format!("cannot write the request: {error}"))
         })?;
-        let response = self.transport.open(body.into()).await?;
+        let response =
+            self.transport.open(body.into()).await.map_err(|error| name_the_tool(error, &lowered))?;
         let events =
             reader::read(response, self.api.decoder(), lowered.lifter(), Arc::clone(&self.transport));
         let diagnostics = stream::iter(lowered.diagnostics().to_vec()).map(ModelEvent::Diagnostic).map(Ok);
         Ok(diagnostics.chain(events).boxed())
+    }
+}
+
+/// Servers point at a tool that they refuse by its place in the wire list, which the host never sees.
+fn name_the_tool(error: ModelError, lowered: &Lowered<'_>) -> ModelError {
+    let message = error.to_string();
+    let named = message.split("tools").skip(1).find_map(|rest| {
+        let digits = rest.strip_prefix(['.', '['])?.split(|c: char| !c.is_ascii_digit()).next()?;
+        let place: usize = digits.parse().ok()?;
+        let names = lowered.tools().get(place)?.tool_names();
+        let mut lifter = lowered.lifter();
+        let declared = names.into_iter().filter_map(|name| {
+            Some(format!("`{}`", lifter.lift_item(ResponseItem::function_call("", name, "")).tool_name()?))
+        });
+        Some(format!("tool {place} is {}", declared.collect::<Vec<_>>().join(", ")))
+    });
+    match named.filter(|_| error.kind() == ModelErrorKind::InvalidRequest) {
+        Some(named) => ModelError::new(error.kind(), format!("{message}; {named}")),
+        None => error,
     }
 }
 

@@ -32,6 +32,7 @@ pub struct Provider {
     pub(crate) wire_api: WireApi,
     /// `None` until it is set, so that the default follows the API.
     max_tools: Option<Option<usize>>,
+    pub(crate) short_call_ids: Option<bool>,
     pub(crate) api_key: Option<String>,
     pub(crate) env_key: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
@@ -57,6 +58,7 @@ impl Provider {
             base_url: base_url.into(),
             wire_api: WireApi::default(),
             max_tools: None,
+            short_call_ids: None,
             api_key: None,
             env_key: None,
             headers: Vec::new(),
@@ -129,6 +131,13 @@ impl Provider {
     #[must_use]
     pub fn max_tools(self, cap: Option<usize>) -> Self {
         Self { max_tools: Some(cap), ..self }
+    }
+
+    /// Whether every call id is sent as nine letters or digits, as Mistral's models need.
+    /// By default only for the id `mistral` and for hosts under `mistral.ai`.
+    #[must_use]
+    pub fn short_call_ids(self, short: bool) -> Self {
+        Self { short_call_ids: Some(short), ..self }
     }
 
     /// Adds a header to each request.

@@ -26,7 +26,7 @@ fn a_lifted_call_is_lowered_back_to_what_the_model_sent() {
         (expected["call_id"], expected["status"]) = (json!("c1"), json!("incomplete"));
         assert_eq!(json!(got), expected);
         prompt.input = History::from_iter([got]);
-        assert_eq!(input(&lower(&prompt)), json!([sent]));
+        assert_eq!(input(&lower(&prompt))[0], json!(sent));
     }
 }
 

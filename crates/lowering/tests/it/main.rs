@@ -1,16 +1,48 @@
 #![allow(missing_docs, clippy::unwrap_used, clippy::panic)]
 
+mod any_history;
+mod cap;
 mod history;
 mod lift;
+mod schemas;
 mod search;
 mod tools;
 
 use serde_json::{Value, json};
-use toolyard_lowering::{Lowered, Lowering};
+use toolyard_lowering::{Lowered, Lowering, Rules};
 use toolyard_protocol::*;
 
 fn rules(shapes: ToolShapes) -> Lowering {
     Lowering::new(&ProviderInfo::new("here", shapes), &ModelInfo::new("model"))
+}
+
+const APIS: [Rules; 3] = [Rules::Responses, Rules::Chat, Rules::Messages];
+
+/// For a provider that claims native tools, which only Responses has.
+fn api(api: Rules) -> Lowering {
+    rules(ToolShapes::Native).rules(api)
+}
+
+fn found(id: &str, specs: &[ToolSpec]) -> ResponseItem {
+    let mut specs = specs.to_vec();
+    specs.iter_mut().flat_map(ToolSpec::functions_mut).for_each(|function| function.defer_loading = true);
+    ResponseItem::ToolSearchOutput(ToolSearchOutput::completed(
+        id,
+        specs.iter().map(|spec| json!(spec)).collect(),
+    ))
+}
+
+fn searching(id: &str) -> ResponseItem {
+    ResponseItem::ToolSearchCall(ToolSearchCall::new(id, json!({"query": "words"})))
+}
+
+/// A search and its result.
+fn finding(id: &str, specs: &[ToolSpec]) -> [ResponseItem; 2] {
+    [searching(id), found(id, specs)]
+}
+
+fn output(id: &str, text: &str) -> ResponseItem {
+    ResponseItem::output(PayloadKind::Function, id, text)
 }
 
 fn lower(prompt: &Prompt) -> Lowered<'_> {

@@ -1,4 +1,4 @@
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -20,6 +20,8 @@ struct Event<'a> {
     item_id: Value,
     output_index: Value,
     error: Value,
+    /// Only Chat Completions has these.
+    choices: Value,
     /// Left unparsed until the end, since it repeats every tool's schema.
     #[serde(borrow)]
     response: Option<&'a RawValue>,
@@ -63,6 +65,8 @@ fn item_id(item: &ResponseItem) -> Option<&str> {
 pub(super) struct ResponsesDecoder {
     open: VecDeque<OpenCall>,
     any_item_done: bool,
+    /// The calls passed on, each with its index, as JSON.
+    done_calls: HashSet<String>,
     /// Text that has come as deltas and not yet as a message.
     text: String,
 }
@@ -72,7 +76,14 @@ impl Decoder for ResponsesDecoder {
         if data == "[DONE]" {
             return Err(Failure::new(Kind::BrokenStream, "the stream ended without `response.completed`"));
         }
-        let event: Event<'_> = parse(data)?;
+        let event: Event<'_> = match parse(data) {
+            Err(_) if name == Some("ping") => return Ok(()),
+            Err(_) if name == Some("error") => {
+                let body = serde_json::from_str(data).unwrap_or_else(|_| Value::from(data));
+                return Err(Failure::from_server(None, &body));
+            }
+            event => event?,
+        };
         let delta = event.delta.as_str().filter(|delta| !delta.is_empty()).map(str::to_owned);
         match event.r#type.as_str().or(name).unwrap_or_default() {
             "response.output_text.delta" | "response.refusal.delta" => {
@@ -87,6 +98,12 @@ impl Decoder for ResponsesDecoder {
             }
             "response.output_item.added" => {
                 let call = event.item.filter(|item| item.call_kind().is_some());
+                let call = call.filter(|item| {
+                    !self
+                        .open
+                        .back()
+                        .is_some_and(|last| last.is_at(&event.output_index) && last.item == *item)
+                });
                 self.open.extend(call.map(|item| OpenCall { item, output_index: event.output_index }));
             }
             "response.output_item.done" => {
@@ -99,6 +116,7 @@ impl Decoder for ResponsesDecoder {
             kind if kind == "error" || (kind.is_empty() && !event.error.is_null()) => {
                 return Err(Failure::from_server(None, &parse(data)?));
             }
+            kind if kind == "message_start" || event.choices.is_array() => return Err(another_api()),
             _ => {}
         }
         Ok(())
@@ -130,7 +148,13 @@ impl ResponsesDecoder {
         } else if item.call_kind().is_some() {
             // Ids can change between `added` and `done`, and no call may be passed on twice.
             let by_index = || self.open.iter().position(|call| call.is_at(output_index));
-            self.open.remove(self.position(&item).or_else(by_index).unwrap_or(0));
+            let announced = self.position(&item).or_else(by_index);
+            let is_new = self.done_calls.insert(json!([output_index, item]).to_string());
+            let has_id = item.call_id().is_some_and(|id| !id.is_empty());
+            if !is_new && has_id && announced.is_none() {
+                return None;
+            }
+            self.open.remove(announced.unwrap_or(0));
         }
         Some(ModelEvent::Item(item))
     }
@@ -158,9 +182,11 @@ impl ResponsesDecoder {
     /// Passes on what the server never closed with `output_item.done`.
     fn finish_the_rest(&mut self, response: &Response<'_>, out: &mut Vec<ModelEvent>) -> Result<(), Failure> {
         let none_done = !self.any_item_done;
-        if let Some(output) = response.output.filter(|_| none_done || !self.open.is_empty()) {
+        let no_call_done = self.done_calls.is_empty();
+        if let Some(output) = response.output.filter(|_| no_call_done || !self.open.is_empty()) {
             for item in parse::<Vec<ResponseItem>>(output.get())? {
-                if none_done || self.position(&item).is_some() {
+                if none_done || (no_call_done && item.call_kind().is_some()) || self.position(&item).is_some()
+                {
                     out.extend(self.finish(item, &Value::Null));
                 }
             }
@@ -186,12 +212,14 @@ fn usage(usage: &Value) -> Option<TokenUsage> {
     Some(tokens)
 }
 
+fn another_api() -> Failure {
+    Failure::new(Kind::InvalidResponse, "an event is not one of the Responses API; check wire_api")
+}
+
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Failure> {
     serde_json::from_str(json).map_err(|error| match error.classify() {
         serde_json::error::Category::Eof => Failure::new(Kind::BrokenStream, "an event was cut short"),
-        serde_json::error::Category::Data => {
-            Failure::new(Kind::InvalidResponse, "an event is not one of the Responses API; check wire_api")
-        }
+        serde_json::error::Category::Data => another_api(),
         _ => Failure::new(Kind::InvalidResponse, format!("an event is not valid JSON: {error}")),
     })
 }

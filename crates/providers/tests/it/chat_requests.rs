@@ -116,3 +116,12 @@ fn the_cap_on_tools_follows_the_api_unless_it_is_set() {
     ];
     assert_eq!(providers.map(|provider| provider.info().max_tools), [None, None, Some(128), None, Some(5)]);
 }
+
+#[tokio::test]
+async fn mistral_gets_short_call_ids_unasked() {
+    let call = ResponseItem::function_call("call_from_elsewhere", "f", "{}");
+    let prompt = Prompt::new(History::from_iter([call]), ToolList::default());
+    let messages = &sent("mistral", &prompt).await["messages"];
+    let id = messages[0]["tool_calls"][0]["id"].as_str().unwrap();
+    assert!(id.len() == 9 && messages[1]["tool_call_id"] == id, "{messages}");
+}

@@ -204,3 +204,18 @@ async fn a_redirect_is_followed_only_within_the_origin() {
     assert_eq!(server.requests()[1].headers["authorization"], format!("Bearer {KEY}"));
     assert!(other.requests().is_empty());
 }
+
+#[tokio::test]
+async fn a_tool_refused_by_its_place_is_named_as_it_was_declared() {
+    let tools = ["first", "clock.now"].map(|name| ToolSpec::function(name, "", Schema::no_parameters()));
+    let prompt = Prompt::new(hello().input, tools.to_vec());
+    for (message, ending) in [
+        ("tools.1.custom.input_schema: invalid", "; tool 1 is `clock.now`"),
+        ("Invalid 'tools[0].function.parameters'", "; tool 0 is `first`"),
+        ("tools.2: invalid", "tools.2: invalid"),
+    ] {
+        let server = server::Server::start([Reply::status(400, "", body("", message))]).await;
+        let error = ask(&client(server.provider()), &prompt).await.1.unwrap();
+        assert!(error.kind() == InvalidRequest && error.to_string().ends_with(ending), "{error}");
+    }
+}

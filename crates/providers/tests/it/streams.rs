@@ -102,3 +102,37 @@ async fn the_size_limit_is_on_one_event_and_does_not_wait_for_its_end() {
         assert!(!error.is_transient() && error.to_string().contains("limit of 1000 bytes"), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_repeated_event_does_not_repeat_its_call() {
+    let mut opening = added("c1");
+    opening["output_index"] = 0.into();
+    let events = [opening.clone(), opening, done(call("c1")), done(call("c1")), completed()];
+    assert_eq!(read(Reply::events(events)).await.0, [ModelEvent::Item(call("c1")), finished()]);
+
+    let announced_anew = [added("c1"), done(call("c1")), added("c1"), done(call("c1")), completed()];
+    assert_eq!(read(Reply::events(announced_anew)).await.0.len(), 3);
+}
+
+#[tokio::test]
+async fn a_call_that_only_the_completion_lists_follows_the_streamed_text() {
+    let words = ResponseItem::assistant("Next.");
+    let end = json!({"type": "response.completed", "response": {"output": [words, call("c1")]}});
+    let (events, _) = read(Reply::events([done(&words), end])).await;
+    assert_eq!(events, [ModelEvent::Item(words), ModelEvent::Item(call("c1")), finished()]);
+}
+
+#[tokio::test]
+async fn a_stream_of_another_api_points_at_the_setting() {
+    for event in [json!({"choices": []}), json!({"type": "message_start"})] {
+        let error = read(Reply::events([event])).await.1.unwrap();
+        assert!(!error.is_transient() && error.to_string().contains("check wire_api"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn pings_and_errors_may_be_plain_text() {
+    let body = "event: ping\ndata: alive\n\nevent: error\ndata: The prompt is too long\n\n";
+    let error = read(Reply::chunks([body.to_owned()])).await.1.unwrap();
+    assert_eq!(error.kind(), ModelErrorKind::ContextOverflow);
+}

@@ -1,4 +1,10 @@
+mod limits;
+mod root;
+
 use serde_json::{Map, Value, json};
+
+use crate::Rules;
+use crate::tools::{Form, Target};
 
 const MAPS_OF_SCHEMAS: [&str; 5] =
     ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
@@ -26,9 +32,9 @@ fn has_type(schema: &Map<String, Value>, wanted: &str) -> bool {
     }
 }
 
-/// A copy that spells out what APIs refuse to assume, and accepts the same arguments.
+/// A copy that spells out what APIs refuse to assume, and accepts at least the same arguments.
 /// `None` if the schema rules out an object.
-pub(crate) fn wire_copy(parameters: &Value) -> Option<Value> {
+pub(crate) fn wire_copy(parameters: &Value, target: Target) -> Option<Value> {
     let mut root = match parameters {
         Value::Null | Value::Bool(true) => Map::new(),
         Value::Object(root) if !root.contains_key("type") || has_type(root, "object") => root.clone(),
@@ -38,12 +44,24 @@ pub(crate) fn wire_copy(parameters: &Value) -> Option<Value> {
     if root.get("properties").is_none_or(Value::is_null) {
         root.insert("properties".into(), json!({}));
     }
+    root::flatten(&mut root, parameters);
+    if target.rules == Rules::Messages {
+        limits::describe_odd_properties(&mut root);
+    }
     let mut root = Value::Object(root);
-    fill_gaps(&mut root, parameters);
+    let unfilled = root.clone();
+    fill_gaps(&mut root, &unfilled, target);
     Some(root)
 }
 
-fn fill_gaps(root: &mut Value, original: &Value) {
+/// Tells the model in words what a keyword may no longer say.
+fn add_note(schema: &mut Map<String, Value>, note: &str) {
+    let before = schema.get("description").and_then(Value::as_str).unwrap_or_default();
+    let description = format!("{before} {note}").trim_start().to_owned();
+    schema.insert("description".into(), description.into());
+}
+
+fn fill_gaps(root: &mut Value, original: &Value, target: Target) {
     let mut pending = vec![root];
     while let Some(value) = pending.pop() {
         let Value::Object(schema) = value else { continue };
@@ -61,6 +79,10 @@ fn fill_gaps(root: &mut Value, original: &Value) {
             ("type", name) => is_type_name(name),
             _ => true,
         });
+        limits::update_old_drafts(schema);
+        if target.form == Form::Functions {
+            limits::describe_costly_bounds(schema);
+        }
         if has_type(schema, "object") && schema.get("properties").is_none_or(Value::is_null) {
             schema.insert("properties".into(), json!({}));
             // A server that turns schemas into grammars would otherwise allow only `{}` here.
@@ -73,7 +95,12 @@ fn fill_gaps(root: &mut Value, original: &Value) {
         }
         for (keyword, value) in schema {
             if MAPS_OF_SCHEMAS.contains(&keyword.as_str()) {
-                pending.extend(value.as_object_mut().into_iter().flat_map(Map::values_mut));
+                for member in value.as_object_mut().into_iter().flat_map(Map::values_mut) {
+                    if member == true && target.form == Form::Functions {
+                        *member = json!({});
+                    }
+                    pending.push(member);
+                }
             } else if SCHEMAS_OR_LISTS.contains(&keyword.as_str()) {
                 match value {
                     Value::Array(schemas) => pending.extend(schemas),

@@ -1,0 +1,66 @@
+//! Keywords that some server refuses, and with them the whole request.
+
+use serde_json::{Map, Value};
+
+use super::add_note;
+
+/// A server that turns schemas into grammars, as llama.cpp does, writes out each repetition.
+const MAX_REPETITIONS: f64 = 1000.0;
+
+/// Respells what drafts before 2020-12 wrote differently.
+pub(super) fn update_old_drafts(schema: &mut Map<String, Value>) {
+    if schema.get("items").is_some_and(Value::is_array) {
+        let tuple = schema.remove("items").filter(|tuple| tuple.get(0).is_some());
+        schema.extend(tuple.map(|tuple| ("prefixItems".to_owned(), tuple)));
+        let rest = schema.remove("additionalItems").filter(Value::is_object);
+        schema.extend(rest.map(|rest| ("items".to_owned(), rest)));
+    }
+    for (exclusive, inclusive) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        if schema.get(exclusive).is_some_and(Value::is_boolean)
+            && schema.remove(exclusive) == Some(true.into())
+            && let Some(bound) = schema.remove(inclusive)
+        {
+            schema.insert(exclusive.into(), bound);
+        }
+    }
+}
+
+/// Moves into the description the bounds and patterns from which a server could not build a grammar.
+pub(super) fn describe_costly_bounds(schema: &mut Map<String, Value>) {
+    for keyword in ["minLength", "maxLength", "minItems", "maxItems", "pattern"] {
+        let costly = match schema.get(keyword) {
+            Some(Value::Number(bound)) => bound.as_f64().is_some_and(|bound| bound > MAX_REPETITIONS),
+            Some(Value::String(pattern)) => !is_plain(pattern),
+            _ => false,
+        };
+        if costly && let Some(value) = schema.remove(keyword) {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            add_note(schema, &format!("({keyword}: {text})"));
+        }
+    }
+}
+
+/// Anchored, with no escape, look-around, lazy or counted repetition, which grammar converters get wrong.
+fn is_plain(pattern: &str) -> bool {
+    let inner = pattern.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
+    inner.is_some_and(|inner| {
+        !["\\", "(?", "*?", "+?", "{", "$"].iter().any(|part| inner.contains(part))
+            && inner.matches('^').count() == inner.matches("[^").count()
+    })
+}
+
+/// Messages takes only some names for parameters. The others can still be passed, as additional ones.
+pub(super) fn describe_odd_properties(root: &mut Map<String, Value>) {
+    let is_odd = |name: &str| {
+        !(1..=64).contains(&name.len())
+            || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+    };
+    let Some(Value::Object(properties)) = root.get_mut("properties") else { return };
+    let (odd, usual): (Map<_, _>, _) =
+        std::mem::take(properties).into_iter().partition(|(name, _)| is_odd(name));
+    *properties = usual;
+    if !odd.is_empty() {
+        root.insert("additionalProperties".into(), true.into());
+        add_note(root, &format!("Further properties: {}", Value::Object(odd)));
+    }
+}
