@@ -60,10 +60,12 @@ impl Call {
 }
 
 impl Outcome {
-    /// Makes JSON arguments compare by value.
+    /// Makes JSON arguments compare by value. Blank ones run as `{}`.
     fn normalised(mut self) -> Self {
         for call in self.calls.iter_mut().filter(|call| call.kind.as_deref() != Some("custom")) {
-            if let Ok(mut value) = serde_json::from_str::<Value>(&call.arguments) {
+            if call.arguments.trim().is_empty() {
+                call.arguments = "{}".into();
+            } else if let Ok(mut value) = serde_json::from_str::<Value>(&call.arguments) {
                 value.sort_all_objects();
                 call.arguments = value.to_string();
             }
@@ -84,15 +86,14 @@ fn streams(data: &Path) -> anyhow::Result<()> {
     paths.sort();
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let (mut matched, mut failed, mut other_apis) = (0, 0, 0);
+    let (mut matched, mut failed) = (0, 0);
     for path in &paths {
         let name = path.file_stem().unwrap_or_default().display();
         match runtime.block_on(check(path)) {
-            Ok(Some(calls)) => {
+            Ok(calls) => {
                 matched += 1;
                 println!("ok    {name} (calls: {calls})");
             }
-            Ok(None) => other_apis += 1,
             Err(error) => {
                 failed += 1;
                 println!("FAIL  {name}: {error:#}");
@@ -100,22 +101,20 @@ fn streams(data: &Path) -> anyhow::Result<()> {
         }
     }
     let (total, ways) = (matched + failed, LONGEST_CHUNKS.len());
-    println!(
-        "{matched} of {total} streams match, each cut {ways} ways; {other_apis} are of an API with no client"
-    );
+    println!("{matched} of {total} streams match, each cut {ways} ways");
     ensure!(total > 0, "found no stream to replay in {}", folder.display());
     ensure!(failed == 0, "{failed} of {total} streams do not give what is expected");
     Ok(())
 }
 
-/// The number of calls in a stream that matches. `None` if no client speaks its API.
-async fn check(path: &Path) -> anyhow::Result<Option<usize>> {
+/// The number of calls in a stream that matches.
+async fn check(path: &Path) -> anyhow::Result<usize> {
     let expectation = path.with_extension("expected.json");
     let unreadable = || format!("cannot read {}", expectation.display());
     let text = fs::read_to_string(&expectation).with_context(unreadable)?;
     let expected: Value =
         serde_json::from_str(text.trim_start_matches('\u{feff}')).with_context(unreadable)?;
-    let Ok(api) = WireApi::deserialize(&expected["api"]) else { return Ok(None) };
+    let api = WireApi::deserialize(&expected["api"]).with_context(unreadable)?;
     let expected = Outcome::deserialize(expected).with_context(unreadable)?.normalised();
     let recording = fs::read(path)?;
     for (seed, longest) in (0..).zip(LONGEST_CHUNKS) {
@@ -124,7 +123,7 @@ async fn check(path: &Path) -> anyhow::Result<Option<usize>> {
             bail!("with seed {seed}\n  expected {expected:?}\n  got      {outcome:?} {error}");
         }
     }
-    Ok(Some(expected.calls.len()))
+    Ok(expected.calls.len())
 }
 
 /// An HTTP response with one chunk for each piece, so the client reads them apart however they travel.

@@ -1,30 +1,50 @@
-//! The closed loop on a real model: `toolyard run` asks for the time, with the clock as the only tool.
+//! The closed loop on a real model: `toolyard run` asks for the time, with the clock as the only tool, once on
+//! each API.
 
 use std::fs;
 use std::path::Path;
 use std::process::{Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
 use serde_json::Value;
 use toml::toml;
 
 /// It names the clock, because a tiny model that is only asked for the time makes one up.
 const QUESTION: &str = "Use the clock tool to get the current time.";
 const CLOCK: &str = "clock.curr_time";
+const APIS: [&str; 3] = ["responses", "chat", "messages"];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// A server of the Responses API that needs no key, such as http://127.0.0.1:8080/v1.
+    /// A server that needs no key, such as http://127.0.0.1:8080/v1.
     #[arg(long, value_name = "URL")]
     base_url: String,
     /// The model to ask.
     #[arg(long, value_name = "NAME")]
     model: String,
+    /// Try only this API. Repeat it for more.
+    #[arg(long = "api", value_name = "API", value_parser = PossibleValuesParser::new(APIS), default_values = APIS)]
+    apis: Vec<String>,
 }
 
+/// A failure on one API does not hide how the others do.
 pub(crate) fn run(options: &Options) -> Result<()> {
+    let mut failed = Vec::new();
+    for api in &options.apis {
+        println!("== {api}");
+        if let Err(error) = round_trip(options, api) {
+            println!("live: FAILED: {error:#}");
+            failed.push(api.as_str());
+        }
+    }
+    ensure!(failed.is_empty(), "no round trip on: {}", failed.join(", "));
+    Ok(())
+}
+
+fn round_trip(options: &Options, api: &str) -> Result<()> {
     let home = tempfile::tempdir().context("cannot make a temporary home")?;
-    configure(home.path(), options)?;
+    configure(home.path(), options, api)?;
 
     let output = toolyard(home.path(), &["run", "--json", QUESTION])?;
     let events = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
@@ -39,7 +59,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn configure(home: &Path, options: &Options) -> Result<()> {
+fn configure(home: &Path, options: &Options, api: &str) -> Result<()> {
     let (model, base_url) = (options.model.as_str(), options.base_url.as_str());
     let config = toml! {
         model = model
@@ -48,6 +68,7 @@ fn configure(home: &Path, options: &Options) -> Result<()> {
 
         [model_providers.live]
         base_url = base_url
+        wire_api = api
         native_tools = false
 
         [features]

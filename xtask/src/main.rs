@@ -29,7 +29,7 @@ enum Task {
     /// The client that the conformance suite runs.
     #[command(hide = true)]
     InteropClient(interop::Client),
-    /// Ask a real model for the time through `toolyard run`, and check that it used the clock.
+    /// Ask a real model for the time through `toolyard run`, on each API, and check that it used the clock.
     Live(live::Options),
 }
 

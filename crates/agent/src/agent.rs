@@ -7,7 +7,8 @@ use toolyard_extension_api::{
     ToolExecutor, ToolHook,
 };
 
-use crate::{Thread, ThreadOptions};
+use crate::compact::{Compactor, Summarizer};
+use crate::{LogError, Thread, ThreadOptions, ThreadStore};
 
 /// A model with its extensions. It holds no conversation: each [`Thread`] does. Clones share it.
 #[derive(Clone)]
@@ -23,6 +24,8 @@ pub(crate) struct Setup {
     pub(crate) settings: Arc<StepSettings>,
     pub(crate) instructions: Option<Arc<str>>,
     pub(crate) max_steps: u32,
+    pub(crate) compactor: Arc<dyn Compactor>,
+    pub(crate) store: Option<Arc<dyn ThreadStore>>,
 }
 
 impl Setup {
@@ -42,13 +45,25 @@ impl Agent {
     /// Starts with a model and no tools.
     pub fn builder(model: impl ModelClient) -> AgentBuilder {
         let settings = Arc::new(StepSettings::new(model.model().clone(), model.provider().clone()));
-        let setup = Setup { model: Arc::new(model), settings, instructions: None, max_steps: 1000 };
+        let setup = Setup {
+            model: Arc::new(model),
+            settings,
+            instructions: None,
+            max_steps: 1000,
+            compactor: Arc::new(Summarizer),
+            store: None,
+        };
         AgentBuilder { planner: Planner::builder(), setup, limits: Limits::default() }
     }
 
     /// Starts a conversation.
     pub fn thread(&self) -> Thread {
         self.thread_options().start()
+    }
+
+    /// Continues a conversation from the agent's [`ThreadStore`]. See [`ThreadOptions::resume`].
+    pub async fn resume(&self, id: &str) -> Result<Thread, LogError> {
+        self.thread_options().resume(id).await
     }
 
     /// Describes a conversation that differs from the agent's defaults, or that has a past.
@@ -105,6 +120,12 @@ impl AgentBuilder {
         Self { planner: self.planner.capability(capability), ..self }
     }
 
+    /// Writes each thread to `store` as it goes, so that [`Agent::resume`] can continue it. By default none is written.
+    pub fn thread_store(mut self, store: impl ThreadStore) -> Self {
+        self.setup.store = Some(Arc::new(store));
+        self
+    }
+
     /// Makes two tools of one name fail the turn, and not only cost a warning.
     pub fn strict_names(self) -> Self {
         Self { planner: self.planner.strict_names(), ..self }
@@ -115,9 +136,15 @@ impl AgentBuilder {
         Self { limits, ..self }
     }
 
-    /// Sets how many requests a turn may make, retries aside. 1,000 by default.
+    /// Sets how many requests a turn may make, retries and summaries aside. 1,000 by default.
     pub fn max_steps(mut self, steps: u32) -> Self {
         self.setup.max_steps = steps;
+        self
+    }
+
+    /// Replaces the model's summary as the way to shorten a conversation that no longer fits.
+    pub fn compactor(mut self, compactor: impl Compactor) -> Self {
+        self.setup.compactor = Arc::new(compactor);
         self
     }
 

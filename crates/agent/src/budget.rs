@@ -4,9 +4,11 @@ use std::io;
 
 use tokio::sync::watch;
 use toolyard_extension_api::{
-    BudgetScope, ContentItem, ContextBudget, ModelInfo, OutputBody, Prompt, ResponseItem, TokenUsage,
-    TruncationPolicy, async_trait,
+    BudgetScope, ContentItem, ContextBudget, History, ModelInfo, OutputBody, Prompt, ResponseItem,
+    TokenUsage, TruncationPolicy, async_trait,
 };
+
+use crate::log::Tokens;
 
 /// Providers charge an image by its pixels, not by the length of its URL. This is about a megapixel's worth.
 const IMAGE_TOKENS: u64 = 1500;
@@ -41,9 +43,12 @@ impl Counts {
 }
 
 impl Meter {
-    /// The one answer to how much is left, for tools, events and the host alike.
+    /// The one answer to how much is left, for tools, events, compaction and the host alike.
     fn tokens_left(&self) -> Option<u64> {
-        let used = self.counts.used();
+        self.left_after(self.counts.used())
+    }
+
+    fn left_after(&self, used: u64) -> Option<u64> {
         if self.scope != BudgetScope::BodyAfterPrefix {
             return Some(self.limit?.saturating_sub(used));
         }
@@ -76,15 +81,44 @@ impl Budget {
         self.0.borrow().tokens_left()
     }
 
+    pub(crate) fn limit(&self) -> Option<u64> {
+        self.0.borrow().limit
+    }
+
+    pub(crate) fn used(&self) -> u64 {
+        self.0.borrow().counts.used()
+    }
+
+    /// Whether the window's first request already left nothing.
+    pub(crate) fn started_full(&self) -> bool {
+        let meter = self.0.borrow();
+        meter.counts.baseline.and_then(|baseline| meter.left_after(baseline)) == Some(0)
+    }
+
     pub(crate) fn add(&self, item: &ResponseItem) {
         let tokens = estimate(item);
         self.0.send_modify(|meter| meter.counts.unreported = meter.counts.unreported.saturating_add(tokens));
     }
 
-    /// Forgets what the provider has reported, and counts `history` alone.
-    pub(crate) fn restart(&self, history: &toolyard_extension_api::History) {
-        let unreported = history.items().map(estimate).sum();
-        self.0.send_modify(|meter| meter.counts = Counts { unreported, ..Counts::default() });
+    /// Forgets what the provider has reported, and counts `history` with the tools and instructions.
+    pub(crate) fn restart(&self, history: &History) {
+        let unreported = size_of_history(history);
+        self.0.send_modify(|Meter { counts, .. }| {
+            *counts = Counts { unreported, overhead: counts.overhead, ..Counts::default() };
+        });
+    }
+
+    /// The counts, for the log.
+    pub(crate) fn save(&self) -> Tokens {
+        let Counts { reported, overhead, unreported, baseline, .. } = self.0.borrow().counts;
+        Tokens { reported, overhead, unreported, baseline }
+    }
+
+    pub(crate) fn restore(&self, tokens: Tokens) {
+        self.0.send_modify(|Meter { counts, .. }| {
+            (counts.reported, counts.overhead) = (tokens.reported, tokens.overhead);
+            (counts.unreported, counts.baseline) = (tokens.unreported, tokens.baseline);
+        });
     }
 
     /// Marks a response as under way until the guard is dropped.
@@ -146,7 +180,11 @@ impl ContextBudget for Budget {
     }
 }
 
-fn estimate(item: &ResponseItem) -> u64 {
+pub(crate) fn size_of_history(history: &History) -> u64 {
+    history.items().map(estimate).sum()
+}
+
+pub(crate) fn estimate(item: &ResponseItem) -> u64 {
     let parts = match item {
         ResponseItem::Message(message) => &message.content,
         ResponseItem::FunctionCallOutput(output) | ResponseItem::CustomToolCallOutput(output) => {

@@ -17,8 +17,11 @@
 
 mod agent;
 mod budget;
+mod compact;
+mod log;
 mod options;
 mod response;
+mod retry;
 mod run;
 mod thread;
 mod turn;
@@ -26,6 +29,8 @@ mod turn;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent::{Agent, AgentBuilder, BuildError};
+pub use compact::{Compaction, CompactionError, CompactionReason, Compactor};
+pub use log::{FileStore, LogError, ThreadLog, ThreadStore, parse_thread_log};
 pub use options::ThreadOptions;
 pub use thread::Thread;
 pub use toolyard_core::{CallReport, FatalError, Limits, PlannedTools, ToolRouter};

@@ -5,7 +5,8 @@ use toolyard_extension_api::{
     Capability, CollaborationMode, Event, History, ModelClient, Role, ThreadBuilder,
 };
 
-use crate::{Agent, Thread};
+use crate::log::{Journal, Past, replay};
+use crate::{Agent, LogError, Thread};
 
 /// Describes a thread before it starts. What is not set comes from the agent.
 #[must_use]
@@ -77,7 +78,20 @@ impl ThreadOptions {
 
     /// Starts the thread.
     pub fn start(self) -> Thread {
-        Thread::new(self)
+        Thread::new(self.agent, self.context, Past { history: self.history, ..Past::default() }, None)
+    }
+
+    /// Continues the thread `id` from the agent's [`ThreadStore`](crate::ThreadStore), with these options and on any
+    /// model. The id and the history are the log's, whatever was set here.
+    ///
+    /// A call with no recorded outcome gets an output that says so, and is never run again. A torn last record is
+    /// dropped, with a warning among the next turn's events. The log has this one writer until the thread is dropped.
+    pub async fn resume(self, id: &str) -> Result<Thread, LogError> {
+        let store = self.agent.setup.store.clone().ok_or(LogError::NoStore)?;
+        let (log, bytes) = store.open(id).await?;
+        let (past, repair) = replay(&store.location(id), &bytes)?;
+        let journal = Journal::new(store, id, Some(log), repair);
+        Ok(Thread::new(self.agent, self.context.id(id), past, Some(journal)))
     }
 }
 

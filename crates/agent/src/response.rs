@@ -9,8 +9,9 @@ use toolyard_extension_api::{
     ModelErrorKind, ModelEvent, Prompt, ResponseItem, StopReason, Text, TokenCount, TokenUsage,
 };
 
-use crate::TurnError;
+use crate::log::Record;
 use crate::thread::Shared;
+use crate::{LogError, TurnError};
 
 /// What a turn needs to know of a response that completed.
 pub(crate) struct Response {
@@ -39,6 +40,7 @@ pub(crate) struct Exchange<'a> {
 impl<'a> Exchange<'a> {
     pub(crate) fn new(thread: &'a Shared, router: &'a ToolRouter, cancel: &'a CancellationToken) -> Self {
         let calls = ToolCallRuntime::new(router.clone(), cancel.clone());
+        let calls = thread.log_outputs(calls, router.step().turn());
         Self { thread, router, cancel, calls, reasoning: Vec::new(), has_calls: false, text: String::new() }
     }
 
@@ -50,6 +52,7 @@ impl<'a> Exchange<'a> {
         total: &mut TokenUsage,
     ) -> Result<Response, Failure> {
         let (thread, step, cancel) = (self.thread, self.router.step(), self.cancel);
+        thread.flush().await.map_err(|error| Failure::Final(error.into()))?;
         let responding = thread.budget.request(&prompt);
         let streamed = tokio::select! {
             biased;
@@ -62,7 +65,10 @@ impl<'a> Exchange<'a> {
         let completion = streamed.as_ref().ok();
         let usage = completion.and_then(|completion| completion.usage);
         match completion {
-            Some(_) => responding.completed(usage),
+            Some(_) => {
+                responding.completed(usage);
+                thread.log(&Record::Tokens(thread.budget.save()));
+            }
             None => drop(responding),
         }
         self.calls.stopped(completion.map_or(StopReason::Interrupted, |completion| completion.stop));
@@ -71,8 +77,18 @@ impl<'a> Exchange<'a> {
             thread.planner.report_usage(step, usage).await;
         }
 
+        // Calls may take long. What fails to be written stays queued, for the flush before the next request.
+        _ = thread.flush().await;
         let drained = self.calls.drain().await;
-        drained.entries.into_iter().for_each(|entry| thread.record(entry));
+        if self.has_calls {
+            thread.log(&Record::StepEnd);
+        }
+        for entry in drained.entries {
+            match entry.item.output_kind() {
+                Some(_) => thread.remember(entry),
+                None => thread.record(entry),
+            }
+        }
         if let Some(usage) = usage {
             step.turn().emit(TokenCount::new(usage, thread.budget.tokens_left_now()));
         }
@@ -90,7 +106,9 @@ impl<'a> Exchange<'a> {
                 ModelEvent::TextDelta(text) => turn.emit(EventKind::TextDelta(Text::new(text))),
                 ModelEvent::ReasoningDelta(text) => turn.emit(EventKind::ReasoningDelta(Text::new(text))),
                 ModelEvent::ArgumentDelta(delta) => self.calls.argument_delta(&delta),
-                ModelEvent::Item(item) => self.accept(item),
+                ModelEvent::Item(item) => {
+                    self.accept(item).await.map_err(|error| Failure::Final(error.into()))?
+                }
                 ModelEvent::Diagnostic(diagnostic) => self.thread.report(turn, &diagnostic),
                 ModelEvent::Completed(completion) => return Ok(completion),
                 _ => {}
@@ -104,27 +122,36 @@ impl<'a> Exchange<'a> {
         )))
     }
 
-    fn accept(&mut self, item: ResponseItem) {
+    async fn accept(&mut self, item: ResponseItem) -> Result<(), LogError> {
         // A client's output that the model made up would be a second one for its call, or one without a call.
         // Nor may the model speak as the user or the host.
-        if item.output_kind().is_some()
-            || matches!(&item, ResponseItem::Message(message) if message.role != MessageRole::Assistant)
-        {
-            return;
+        if !is_from_model(&item) {
+            return Ok(());
         }
-        if let ResponseItem::Message(message) = &item
-            && let text = message.text()
-            && !text.is_empty()
-        {
-            self.router.step().turn().emit(EventKind::Message(Text::new(&text)));
-            self.text = text;
-        }
+        let text = match &item {
+            ResponseItem::Message(message) => message.text(),
+            _ => String::new(),
+        };
         self.has_calls |= item.call_kind().is_some();
-        let entry = self.calls.submit(item);
+        let entry = self.calls.prepare(item);
         if matches!(entry.item, ResponseItem::Reasoning(_)) {
             self.reasoning.push(entry);
         } else {
             self.reasoning.drain(..).chain([entry]).for_each(|entry| self.thread.record(entry));
+            self.thread.flush().await?;
+            self.calls.commit();
         }
+        // Only now, so that a crash loses no message that the host has heard of.
+        if !text.is_empty() {
+            self.router.step().turn().emit(EventKind::Message(Text::new(&text)));
+            self.text = text;
+        }
+        Ok(())
     }
+}
+
+/// Whether a response can hold this item.
+pub(crate) fn is_from_model(item: &ResponseItem) -> bool {
+    item.output_kind().is_none()
+        && !matches!(item, ResponseItem::Message(message) if message.role != MessageRole::Assistant)
 }

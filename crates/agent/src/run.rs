@@ -3,16 +3,17 @@
 use std::mem;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::FutureExt;
 use toolyard_core::pair_calls;
 use toolyard_extension_api::{
-    CancellationToken, EventKind, History, ResponseItem, Retrying, Schema, TokenUsage, TurnContext,
-    TurnFinished, TurnOutcome,
+    CancellationToken, EventKind, History, ModelErrorKind, ResponseItem, Retrying, Schema, TokenUsage,
+    TurnContext, TurnFinished, TurnOutcome,
 };
 
+use crate::compact::Compactions;
 use crate::response::{Exchange, Failure, Response};
+use crate::retry::Retries;
 use crate::thread::Shared;
 use crate::{Answer, TurnError, TurnInput, lock};
 
@@ -21,8 +22,6 @@ const ABORTED: &str = "<turn_aborted>\nThe user stopped the last turn. A call th
 /// No API takes a request without a message.
 const NEW_WINDOW: &str = "<new_context>\nA new context window has started, without the conversation so far. Go on \
                           from what you saved outside it.\n</new_context>";
-const FIRST_RETRY: Duration = Duration::from_millis(200);
-const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 /// Runs a turn once it has the `floor`. `cancel` is its own token, and fires when it ends.
 pub(crate) async fn turn<Floor>(
@@ -51,6 +50,7 @@ pub(crate) async fn turn<Floor>(
         run.abandon(error, floor.is_some());
     }
     drop(end_of_turn);
+    let result = thread.log_turn_end(&context, result).await;
 
     let mut finished = TurnFinished::new(outcome_of(&result), run.usage);
     thread.planner.finish_turn(&context, finished.outcome).await;
@@ -81,14 +81,25 @@ struct Run<'a> {
 impl Run<'_> {
     async fn steps(&mut self, input: TurnInput) -> Result<Answer, TurnError> {
         self.reset_window_if_asked();
+        let mut compactions =
+            Compactions::new(self.thread, self.context, self.cancel, Some(input.message.clone()));
         self.thread.record(ResponseItem::Message(input.message));
+        self.thread.log_turn_start(self.context).await?;
         let max_steps = lock(&self.thread.setup).max_steps;
         for _ in 0..max_steps {
             if self.reset_window_if_asked() {
                 self.thread.record(ResponseItem::user(NEW_WINDOW));
             }
             self.record_inbox();
-            let response = self.step(input.output_schema.as_ref()).await?;
+            compactions.before_step(&mut self.usage).await?;
+            let response = loop {
+                match self.step(input.output_schema.as_ref()).await {
+                    Err(TurnError::Model(error)) if error.kind() == ModelErrorKind::ContextOverflow => {
+                        compactions.after_overflow(&error, &mut self.usage).await?;
+                    }
+                    result => break result?,
+                }
+            };
             if !response.has_calls && self.close_inbox_if_empty() {
                 return Ok(Answer { text: response.text, stop: response.stop, usage: self.usage });
             }
@@ -105,7 +116,7 @@ impl Run<'_> {
         pair_calls(&mut lock(&self.thread.history));
         let (step, setup) = self.thread.step(self.context);
         let router = self.thread.plan(&step, self.cancel).await?;
-        let mut attempt = 0;
+        let mut retries = Retries::new(&setup.settings.provider);
         loop {
             let mut prompt = router.prompt(lock(&self.thread.history).clone());
             prompt.instructions.clone_from(&setup.instructions);
@@ -116,15 +127,7 @@ impl Run<'_> {
                 Err(Failure::Final(error)) => return Err(error),
                 Err(Failure::Broken(error)) => error,
             };
-            let delay =
-                error.retry_after().unwrap_or((FIRST_RETRY * (1 << attempt.min(10))).min(LONGEST_RETRY));
-            attempt += 1;
-            if !error.is_transient()
-                || attempt > setup.settings.provider.stream_max_retries
-                || delay > LONGEST_RETRY
-            {
-                return Err(error.into());
-            }
+            let Some((attempt, delay)) = retries.after(&error) else { return Err(error.into()) };
             self.context.emit(Retrying::new(attempt, delay.as_millis() as u64, error.to_string()));
             self.cancel.run_until_cancelled(tokio::time::sleep(delay)).await.ok_or(TurnError::Cancelled)?;
         }

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -8,12 +9,14 @@ use tokio::sync::mpsc;
 use toolyard_core::{CallReport, Planner, ToolRouter, pair_calls};
 use toolyard_extension_api::{
     CancellationToken, CollaborationMode, ContextBudget, Diagnostic, Event, EventKind, History, HistoryEntry,
-    Message, ModelClient, StepContext, ThreadContext, ToolName, TurnContext, TurnOutcome,
+    Message, ModelClient, SavedState, StepContext, ThreadBuilder, ThreadContext, ToolName, TurnContext,
+    TurnOutcome,
 };
 
 use crate::agent::Setup;
 use crate::budget::Budget;
-use crate::{Answer, ThreadOptions, Turn, TurnError, TurnInput, lock, run};
+use crate::log::{Journal, Past, Record, State};
+use crate::{Agent, Answer, Turn, TurnError, TurnInput, lock, run};
 
 /// One conversation. Its turns run one after another, in the order in which they were started. Clones share it.
 ///
@@ -27,8 +30,11 @@ pub(crate) struct Shared {
     pub(crate) setup: Mutex<Setup>,
     pub(crate) history: Mutex<History>,
     pub(crate) inbox: Mutex<Inbox>,
-    context: ThreadContext,
-    floor: Arc<tokio::sync::Mutex<()>>,
+    pub(crate) journal: Option<Arc<Journal>>,
+    /// What resuming found wrong, until a turn can tell the host.
+    pub(crate) log_warnings: Mutex<Vec<Diagnostic>>,
+    pub(crate) context: ThreadContext,
+    pub(crate) floor: Arc<tokio::sync::Mutex<()>>,
     readers: Arc<Readers>,
     reported: Mutex<HashSet<Diagnostic>>,
 }
@@ -45,11 +51,18 @@ pub(crate) struct Inbox {
 type Readers = Mutex<Vec<(String, mpsc::UnboundedSender<Event>)>>;
 
 impl Thread {
-    pub(crate) fn new(options: ThreadOptions) -> Self {
-        let ThreadOptions { agent, context, mut history } = options;
+    /// `resumed` is the log that `past` came from.
+    pub(crate) fn new(agent: Agent, context: ThreadBuilder, past: Past, resumed: Option<Journal>) -> Self {
+        let Past { mut history, tokens, state, memory_polluted, warnings } = past;
         pair_calls(&mut history);
         let budget = Arc::new(Budget::new(&agent.setup.settings.model));
-        history.items().for_each(|item| budget.add(item));
+        let counted = tokens.map_or(0, |(tokens, counted)| {
+            budget.restore(tokens);
+            counted
+        });
+        history.items().skip(counted).for_each(|item| budget.add(item));
+        let state = Arc::new(State::new(state));
+        let context = context.capability::<dyn SavedState>(state.clone());
         let readers = Arc::<Readers>::default();
         let listening = Arc::clone(&readers);
         let context = context.capability::<dyn ContextBudget>(budget.clone()).on_event(move |event| {
@@ -58,13 +71,26 @@ impl Thread {
                     || reader.send(event.clone()).is_ok() && !matches!(event.kind, EventKind::TurnFinished(_))
             });
         });
+        let context = context.build();
+        if memory_polluted {
+            context.mark_memory_polluted();
+        }
+        let journal = resumed.or_else(|| {
+            let journal = Journal::create(agent.setup.store.clone()?, context.id());
+            if !history.is_empty() {
+                journal.push(&Record::History { entries: history.clone() });
+            }
+            Some(journal)
+        });
         Self(Arc::new(Shared {
+            journal: journal.map(Arc::new).inspect(|journal| state.log_to(journal)),
+            log_warnings: Mutex::new(warnings),
             planner: agent.planner,
             budget,
             setup: Mutex::new(agent.setup),
             history: Mutex::new(history),
             inbox: Mutex::default(),
-            context: context.build(),
+            context,
             floor: Arc::default(),
             readers,
             reported: Mutex::default(),
@@ -212,12 +238,19 @@ impl Shared {
 
     pub(crate) fn record(&self, entry: impl Into<HistoryEntry>) {
         let entry = entry.into();
+        self.log(&Record::Entry(Cow::Borrowed(&entry)));
+        self.remember(entry);
+    }
+
+    /// Adds an entry that the log already has.
+    pub(crate) fn remember(&self, entry: HistoryEntry) {
         self.budget.add(&entry.item);
         lock(&self.history).push(entry);
     }
 
     /// Starts a new window that holds `history`.
     pub(crate) fn replace_history(&self, history: History) {
+        self.log(&Record::History { entries: history.clone() });
         self.budget.restart(&history);
         *lock(&self.history) = history;
     }

@@ -11,6 +11,8 @@ use toolyard_extension_api::{
     CancellationToken, Diagnostic, Event, Message, ModelError, Schema, StopReason, TokenUsage, TurnContext,
 };
 
+use crate::CompactionError;
+
 /// What starts a turn. It converts from text, and from a [`Message`] that may hold images.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TurnInput {
@@ -72,6 +74,9 @@ pub enum TurnError {
     /// A request failed, after any retries.
     #[error(transparent)]
     Model(#[from] ModelError),
+    /// The conversation had to be made shorter, and that failed.
+    #[error("the conversation could not be compacted: {0}")]
+    Compaction(#[from] CompactionError),
     /// A tool broke an internal contract.
     #[error(transparent)]
     Fatal(#[from] FatalError),
@@ -85,6 +90,9 @@ pub enum TurnError {
         /// The limit.
         limit: u32,
     },
+    /// The thread's log cannot be written. No call starts until it can, and the next turn tries again.
+    #[error(transparent)]
+    Log(#[from] crate::LogError),
     /// The model's client panicked, or the async runtime shut down.
     #[error("the turn stopped unexpectedly: {0}")]
     Internal(String),
@@ -92,10 +100,14 @@ pub enum TurnError {
 
 impl TurnError {
     pub(crate) fn of_panic(panic: &(dyn Any + Send)) -> Self {
-        let text = panic.downcast_ref::<&str>().copied().or_else(|| Some(panic.downcast_ref::<String>()?));
-        let detail = text.map(|text| format!(": {text}")).unwrap_or_default();
-        Self::Internal(format!("the model's client panicked{detail}"))
+        Self::Internal(format!("the model's client panicked{}", panic_detail(panic)))
     }
+}
+
+/// A colon and the panic's message, if it has one.
+pub(crate) fn panic_detail(panic: &(dyn Any + Send)) -> String {
+    let text = panic.downcast_ref::<&str>().copied().or_else(|| Some(panic.downcast_ref::<String>()?));
+    text.map(|text| format!(": {text}")).unwrap_or_default()
 }
 
 /// A running turn, and the stream of its events. Dropping it cancels the turn.

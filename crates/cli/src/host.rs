@@ -6,8 +6,8 @@ use std::sync::Arc;
 use toolyard::core::ToolRouter;
 use toolyard::mcp::Mcp;
 use toolyard::{
-    Agent, Defaults, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt, ProviderInfo,
-    Thread, ToolName, ToolSearchSpec, async_trait,
+    Agent, Defaults, FileStore, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt,
+    ProviderInfo, ThreadOptions, ToolName, ToolSearchSpec, async_trait,
 };
 use toolyard_testkit::{Script, ScriptedModel};
 
@@ -40,8 +40,8 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// A thread for a turn. If a tool acts on the environment, the instructions end with a note about that.
-    pub(crate) async fn thread(&self) -> Thread {
+    /// Describes a thread for a turn. If a tool acts on the environment, the instructions end with a note about that.
+    pub(crate) async fn thread_options(&self) -> ThreadOptions {
         let router = self.agent.thread().plan().await;
         let planned = |name: &&str| router.plan().get(*name).is_some();
         if let Some(name) = COMMAND_TOOLS.into_iter().find(planned) {
@@ -51,9 +51,9 @@ impl Host {
             COMMAND_TOOLS.iter().chain(&FILE_TOOLS).any(planned).then_some(self.workspace.note.as_str());
         let parts: Vec<_> = self.instructions.as_deref().into_iter().chain(note).collect();
         if parts.is_empty() {
-            return self.agent.thread();
+            return self.agent.thread_options();
         }
-        self.agent.thread_options().instructions(parts.join("\n\n")).start()
+        self.agent.thread_options().instructions(parts.join("\n\n"))
     }
 
     /// The plan once every MCP server is ready or has failed.
@@ -91,6 +91,16 @@ fn reaches_all(tool: &ToolName) -> bool {
 
 /// Reads the configuration, warns of unknown keys, and moves to the folder of `-C`.
 pub(crate) fn load(options: &Options, home: &Path, model: Model) -> Result<Host, Failure> {
+    load_with_store(options, home, model, None)
+}
+
+/// As [`load`], for a command whose threads are kept.
+pub(crate) fn load_with_store(
+    options: &Options,
+    home: &Path,
+    model: Model,
+    store: Option<FileStore>,
+) -> Result<Host, Failure> {
     let mut keys = config::load(options, home)?;
     let info = config::model::take(&mut keys)?;
     let mut provider = Choice::take(&mut keys)?;
@@ -111,6 +121,9 @@ pub(crate) fn load(options: &Options, home: &Path, model: Model) -> Result<Host,
     };
 
     let mut agent = Agent::builder(Arc::clone(client.as_ref().unwrap_or(&absent)));
+    if let Some(store) = store {
+        agent = agent.thread_store(store);
+    }
     let instructions = keys.take("instructions")?;
     if let Some(mode) = keys.take("collaboration_mode")? {
         agent = agent.collaboration_mode(mode);

@@ -6,10 +6,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use toolyard::code_mode::CodeMode;
-use toolyard::{AgentBuilder, Feature, JsonSchema, schemars, tool_fn};
+use toolyard::providers::Provider;
+use toolyard::{Agent, AgentBuilder, Feature, JsonSchema, ModelInfo, schemars, tool_fn};
 use toolyard_testkit::{Reply, Request};
 
-use crate::support::{Wire, bare_agent, serve};
+use crate::support::serve;
 
 const SCRIPT: &str = "const ids = await tools.list_orders({});
 const orders = await Promise.all(ids.map(id => tools.get_order({id})));
@@ -97,7 +98,10 @@ async fn bytes_sent(orders: u64, mode: Option<Feature>) -> usize {
     let replies = if mode.is_some() { scripted() } else { direct() };
     let requests = replies.len();
     let server = serve(replies);
-    let mut agent = with_shop(bare_agent(&server, Wire::Native), orders).extension(CodeMode::new());
+    // With no known window, nothing is compacted.
+    let provider = Provider::new("loopback", server.base_url()).native_tools(true);
+    let model = provider.client(ModelInfo::new("some-model")).unwrap();
+    let mut agent = with_shop(Agent::builder(model), orders).extension(CodeMode::new());
     if let Some(mode) = mode {
         agent = agent.feature(mode, true);
     }

@@ -1,6 +1,7 @@
 //! The facade, a real client and the default extensions, against a loopback server.
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
+mod apis;
 mod bytes_sent;
 mod closed_loop;
 mod code_mode;

@@ -4,6 +4,16 @@ use toolyard_testkit::*;
 
 use crate::support::*;
 
+/// Declines, so that a context with nothing left can be seen.
+struct NoCompaction;
+
+#[async_trait]
+impl Compactor for NoCompaction {
+    async fn compact(&self, compaction: &Compaction) -> Result<History, CompactionError> {
+        Ok(compaction.history().clone())
+    }
+}
+
 fn metered(
     scope: BudgetScope,
     window: Option<u64>,
@@ -14,7 +24,7 @@ fn metered(
         info.auto_compact_token_limit_scope = scope;
         (info.context_window, info.auto_compact_token_limit) = (window, limit);
     });
-    (agent(&model).build().unwrap().thread(), model)
+    (agent(&model).compactor(NoCompaction).build().unwrap().thread(), model)
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,7 +3,9 @@
 
 mod budget;
 mod cancel;
+mod compaction;
 mod faults;
+mod log;
 mod queue;
 mod steps;
 mod support;

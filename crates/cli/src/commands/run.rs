@@ -1,14 +1,14 @@
 //! `toolyard run`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use toolyard::{Thread, TurnError};
+use toolyard::{FileStore, LogError, Thread, TurnError};
 use toolyard_testkit::Script;
 
 use crate::args::{Options, text_or_stdin};
 use crate::failure::Failure;
-use crate::host::{self, Model};
+use crate::host::{self, Host, Model};
 use crate::terminal::{self, Transcript};
 use crate::{config, interrupt};
 
@@ -19,6 +19,9 @@ pub(crate) struct Run {
     /// Print the turn's events as JSON, one a line
     #[arg(long)]
     json: bool,
+    /// Continue the thread with this id, or with `last` the one that was written last
+    #[arg(long, value_name = "ID|last")]
+    resume: Option<String>,
     /// Play this script in place of a model
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
@@ -38,7 +41,9 @@ impl Run {
             }
             None => Model::Configured,
         };
-        let host = host::load(options, &config::home()?, model)?;
+        let home = config::home()?;
+        let threads = home.join("threads");
+        let host = host::load_with_store(options, &home, model, Some(FileStore::new(&threads)))?;
         let prompt = text_or_stdin(self.prompt)?;
         if prompt.trim().is_empty() {
             return Err(Failure::Usage(
@@ -46,7 +51,45 @@ impl Run {
             ));
         }
         let format = if self.json { Format::Json } else { Format::Text };
-        host.closing(async { turn(&interrupt::guard(host.thread()).await?, prompt, format).await }).await
+        let resumed = self.resume.map(|choice| thread_id(choice, &threads)).transpose()?;
+        host.closing(async {
+            let thread = interrupt::guard(open(&host, resumed.as_deref())).await??;
+            // Before the turn, so that a run which is killed has told it. Events carry it themselves.
+            if matches!(format, Format::Text) {
+                terminal::note(&format!("thread: {}", thread.id()));
+            }
+            turn(&thread, prompt, format).await
+        })
+        .await
+    }
+}
+
+fn thread_id(choice: String, threads: &Path) -> Result<String, Failure> {
+    if choice != "last" {
+        return Ok(choice);
+    }
+    FileStore::new(threads).last().map_err(unresumable)?.ok_or_else(|| {
+        Failure::Usage(format!(
+            "there is no thread in `{}` yet; leave out --resume to start one",
+            threads.display()
+        ))
+    })
+}
+
+async fn open(host: &Host, resumed: Option<&str>) -> Result<Thread, Failure> {
+    let options = host.thread_options().await;
+    match resumed {
+        Some(id) => options.resume(id).await.map_err(unresumable),
+        None => Ok(options.start()),
+    }
+}
+
+fn unresumable(error: LogError) -> Failure {
+    match error {
+        LogError::NotFound(_) | LogError::InvalidId(_) => {
+            Failure::Usage(format!("{error}; --resume takes the id that `run` printed, or `last`"))
+        }
+        _ => Failure::Failed(error.to_string()),
     }
 }
 

@@ -18,7 +18,10 @@ use crate::failure::Failure;
 const DEFAULT: &str = "openai";
 
 fn built_in() -> BTreeMap<String, Provider> {
-    [Provider::openai()].into_iter().map(|provider| (provider.info().id, provider)).collect()
+    [Provider::openai(), Provider::anthropic(), Provider::ollama(), Provider::llama_cpp()]
+        .into_iter()
+        .map(|provider| (provider.info().id, provider))
+        .collect()
 }
 
 #[derive(Default, Deserialize)]
@@ -31,6 +34,8 @@ struct ProviderKeys {
     /// Judged for the chosen provider only, so that one file can serve builds with different APIs.
     wire_api: Option<Value>,
     native_tools: Option<bool>,
+    /// 0 lifts the cap, since TOML has no null.
+    max_tools: Option<usize>,
     env_key: Option<String>,
     env_key_instructions: Option<String>,
     query_params: BTreeMap<String, String>,
@@ -128,6 +133,7 @@ impl Choice {
 impl ProviderKeys {
     fn apply(self, mut provider: Provider) -> Provider {
         provider = set(provider, self.native_tools, Provider::native_tools);
+        provider = set(provider, self.max_tools.map(|cap| (cap > 0).then_some(cap)), Provider::max_tools);
         provider = set(provider, self.env_key, Provider::env_key);
         provider = set(provider, self.request_max_retries, Provider::request_max_retries);
         provider = set(provider, self.stream_max_retries, Provider::stream_max_retries);

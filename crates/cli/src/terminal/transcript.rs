@@ -64,6 +64,11 @@ impl Transcript {
                 warning(&format!("{} (retry {} in {wait})", retry.reason, retry.attempt));
             }
             EventKind::ContextReset => note("A new context window has started."),
+            EventKind::Compacted(compacted) => {
+                self.end_message()?;
+                let (before, after) = (compacted.tokens_before, compacted.tokens_after);
+                note(&format!("The conversation was compacted from about {before} tokens to {after}."));
+            }
             EventKind::Diagnostic(diagnostic) => warning(&diagnostic.message),
             EventKind::TurnFinished(turn) => {
                 self.end_message()?;

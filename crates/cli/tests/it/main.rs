@@ -7,10 +7,13 @@ mod config;
 mod demo;
 #[cfg(unix)]
 mod interrupt;
+#[cfg(unix)]
+mod kill;
 mod mcp;
 #[cfg(target_os = "linux")]
 mod prompt;
 mod provider;
+mod resume;
 mod run;
 mod search;
 mod support;

@@ -105,6 +105,16 @@ fn a_provider_that_cannot_be_used_is_refused() {
 }
 
 #[test]
+fn built_in_providers_need_no_table() {
+    let (yard, _server) = Yard::serving([]);
+    for id in ["openai", "anthropic", "ollama", "llama-cpp"] {
+        yard.run(&["tools", "--provider", id]).ok();
+    }
+    yard.run(&["tools", "-c", "model_providers.local.max_tools=many"])
+        .refused(2, &["model_providers.local.max_tools"]);
+}
+
+#[test]
 fn a_provider_that_is_not_chosen_is_not_judged() {
     let (yard, _server) = Yard::serving([]);
     yard.run(&["tools", "-c", "model_providers.other.wire_api=smoke"]).ok();

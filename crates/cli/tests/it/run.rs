@@ -130,3 +130,13 @@ fn bad_usage_has_status_two() {
     }
     Yard::new().run(&["tools", "-C", "missing"]).refused(2, &["missing", "-C"]);
 }
+
+#[test]
+fn a_compaction_is_told_and_its_summary_is_not_printed() {
+    let [ask, answer] = ask_the_time();
+    let (yard, server) = Yard::serving([ask.usage(9000, 0), Reply::text("It read the clock."), answer]);
+    let ran = yard.run(&["run", "Time?", "-c", CLOCK, "-c", "model_auto_compact_token_limit=9000"]).ok();
+    assert_eq!(ran.stdout, "It is late.\n");
+    ran.says(&["The conversation was compacted from about 90"]);
+    assert!(server.request(2).outline()[0].contains("It read the clock."));
+}

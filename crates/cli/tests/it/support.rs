@@ -47,6 +47,12 @@ impl Yard {
         self.work.path()
     }
 
+    /// The threads' logs. A kill may leave an empty file, which is none.
+    pub(crate) fn logs(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.home().join("threads")).into_iter().flatten();
+        entries.map(|entry| entry.unwrap().path()).filter(|path| path.metadata().unwrap().len() > 0).collect()
+    }
+
     /// Writes a file in the working directory.
     pub(crate) fn write(&self, name: &str, text: impl AsRef<[u8]>) -> PathBuf {
         let path = self.work.path().join(name);
@@ -90,7 +96,9 @@ impl Yard {
 pub(crate) struct Ran {
     pub(crate) status: Option<i32>,
     pub(crate) stdout: String,
+    /// Without the line that gives `thread`.
     pub(crate) stderr: String,
+    pub(crate) thread: Option<String>,
 }
 
 impl Ran {
@@ -143,6 +151,11 @@ impl Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        let mut stderr = text(output.stderr);
+        let thread = stderr.lines().find_map(|line| line.strip_prefix("thread: ")).map(str::to_owned);
+        if let Some(id) = &thread {
+            stderr = stderr.replacen(&format!("thread: {id}\n"), "", 1);
+        }
+        Self { status: output.status.code(), stdout: text(output.stdout), stderr, thread }
     }
 }

@@ -1,10 +1,11 @@
 use std::collections::VecDeque;
+use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 use std::{fmt, mem};
 
 use tokio::task::JoinHandle;
 use toolyard_extension_api::{
-    ArgumentDelta, CancellationToken, HistoryEntry, ResponseItem, StopReason, ToolInvocation,
+    ArgumentDelta, CancellationToken, HistoryEntry, ResponseItem, StopReason, ToolError, ToolInvocation,
 };
 
 use super::call::{Ending, FatalError, Origin, TurnCalls, begin};
@@ -14,6 +15,7 @@ use super::intake::Request;
 use super::lock;
 use super::previews::Previews;
 use crate::ToolRouter;
+use crate::contain::supervise;
 
 /// Runs the calls of one response, and gives exactly one output for each.
 ///
@@ -30,9 +32,16 @@ pub struct ToolCallRuntime {
     previews: Previews,
     /// A call whose input may have been cut off. It waits to learn whether the response went on.
     held: Option<(Arc<str>, Request)>,
+    /// A call that waits for the host to record it.
+    prepared: Option<(Arc<str>, Request)>,
     pending: VecDeque<Pending>,
     outputs: Vec<HistoryEntry>,
+    on_output: Option<OnOutput>,
 }
+
+type OnOutput = Arc<dyn Fn(&HistoryEntry) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync>;
+
+const NOT_RECORDED: &str = "Tool call not run: it could not be put on record first.";
 
 struct Pending {
     call: ToolInvocation,
@@ -62,15 +71,38 @@ impl ToolCallRuntime {
             previews: Previews::default(),
             held: None,
             pending: VecDeque::new(),
+            prepared: None,
             outputs: Vec::new(),
+            on_output: None,
         }
+    }
+
+    /// Shows each output to `listener` as soon as its call ends, on that call's task. [`Self::drain`] waits for the
+    /// future that it returns, and still gives every output.
+    #[must_use]
+    pub fn on_output<Done>(mut self, listener: impl Fn(&HistoryEntry) -> Done + Send + Sync + 'static) -> Self
+    where
+        Done: Future<Output = ()> + Send + 'static,
+    {
+        self.on_output = Some(Arc::new(move |output| Box::pin(listener(output))));
+        self
     }
 
     /// Takes a finished item of the response, starts it now if it is a call, and gives back the entry to record.
     ///
     /// A call comes back with an id that is unique in the thread, and with `{}` for arguments that are no JSON object.
     #[must_use = "a call must be in the history, before its output"]
-    pub fn submit(&mut self, mut item: ResponseItem) -> HistoryEntry {
+    pub fn submit(&mut self, item: ResponseItem) -> HistoryEntry {
+        let entry = self.prepare(item);
+        self.commit();
+        entry
+    }
+
+    /// The first half of [`Self::submit`], for a host that stores a call before it starts: store the entry, and then
+    /// [`Self::commit`]. A call that is not committed before the next item or the response's end never runs, and its
+    /// output says so.
+    #[must_use = "a call must be in the history, before its output"]
+    pub fn prepare(&mut self, mut item: ResponseItem) -> HistoryEntry {
         self.stopped(StopReason::Finished);
         if let Some(request) = Request::of_item(&self.router, &mut item) {
             let given = item.call_id().unwrap_or_default();
@@ -78,15 +110,20 @@ impl ToolCallRuntime {
             let call_id = previewed
                 .unwrap_or_else(|| self.ids.get_or_init(|| CallIds::of(self.router.step())).claim(given));
             item.set_call_id(&*call_id);
-            if request.doubtful {
-                self.held = Some((call_id, request));
-            } else {
-                self.start(call_id, request);
-            }
+            self.prepared = Some((call_id, request));
         }
         let mut entry = HistoryEntry::new(item);
         entry.provider = Some(self.router.step().settings().provider.id.clone());
         entry
+    }
+
+    /// Lets the call that was last prepared start. After an item that is no call, it does nothing.
+    pub fn commit(&mut self) {
+        match self.prepared.take() {
+            Some((call_id, request)) if request.doubtful => self.held = Some((call_id, request)),
+            Some((call_id, request)) => self.start(call_id, request),
+            None => {}
+        }
     }
 
     /// Shows a piece of a call's input to its tool, which may emit a preview. Nothing runs.
@@ -96,6 +133,12 @@ impl ToolCallRuntime {
 
     /// Says why the response ended. Unless the model had finished, a last call with empty or incomplete input is not run.
     pub fn stopped(&mut self, reason: StopReason) {
+        if let Some((call_id, mut request)) = self.prepared.take() {
+            if !self.cancel.is_cancelled() {
+                request.refusal = Some(NOT_RECORDED.into());
+            }
+            self.start(call_id, request);
+        }
         if let Some((call_id, mut request)) = self.held.take() {
             // After a cancel it reads as aborted, like its siblings.
             if reason != StopReason::Finished && !self.cancel.is_cancelled() {
@@ -109,17 +152,21 @@ impl ToolCallRuntime {
     pub async fn drain(&mut self) -> Drained {
         self.stopped(StopReason::Finished);
         while let Some(Pending { call, task }) = self.pending.front_mut() {
-            let output = match task.await {
-                Ok(output) => output,
-                Err(_) => Ending::lost().output.into_entry(
+            let ended = task.await;
+            let is_lost = ended.is_err();
+            let output = ended.unwrap_or_else(|_| {
+                Ending::lost().output.into_entry(
                     call.payload().kind(),
                     call.call_id(),
                     call.output_limit(),
                     None,
-                ),
-            };
+                )
+            });
             self.outputs.push(output);
             self.pending.pop_front();
+            if let Some(output) = self.outputs.last().filter(|_| is_lost) {
+                show(self.on_output.as_ref(), output).await;
+            }
         }
         let mut entries = mem::take(&mut self.outputs);
         entries.extend(lock(&self.turn.context).drain(..).map(|text| ResponseItem::developer(text).into()));
@@ -129,8 +176,24 @@ impl ToolCallRuntime {
     fn start(&mut self, call_id: Arc<str>, request: Request) {
         let (call, running) = begin(&self.router, &self.gate, &self.cancel, Origin::direct(call_id), request);
         let (router, invocation) = (self.router.clone(), call.clone());
-        let task = self.turn.spawn(async move { running.await.into_entry(&router, &invocation).await });
+        let on_output = self.on_output.clone();
+        let task = self.turn.spawn(async move {
+            let output = running.await.into_entry(&router, &invocation).await;
+            show(on_output.as_ref(), &output).await;
+            output
+        });
         self.pending.push_back(Pending { call, task });
+    }
+}
+
+async fn show(listener: Option<&OnOutput>, output: &HistoryEntry) {
+    if let Some(listener) = listener {
+        // A listener that panics must not cost the call its output.
+        let shown = async {
+            listener(output).await;
+            Ok::<_, ToolError>(())
+        };
+        _ = supervise(None, shown).await;
     }
 }
 

@@ -1,6 +1,7 @@
 //! Planning: from extensions and a step to the tools of that step.
 
 mod cache;
+mod cap;
 mod collect;
 mod planned;
 mod planner;

@@ -8,8 +8,8 @@ use toolyard_extension_api::{
     ToolExposure, ToolName, ToolShapes, ToolSpec,
 };
 
-use super::Installed;
 use super::collect::{collect, name_fault};
+use super::{Installed, cap};
 use crate::contain::contain;
 
 /// Whether every policy and surface ran to its end. A plan that a panic shaped must not be reused.
@@ -47,11 +47,18 @@ pub(super) fn run<'a>(
         }
     }
     settle_names(installed, &mut owners, &mut catalog);
-    enforce_cap(installed, &mut catalog);
+    enforce_limit(installed, &mut catalog);
+    let finish = |catalog| finish(installed, step, catalog, &mut health);
+    let catalog = cap::fit(installed, &step.settings().provider, catalog, finish);
+    (catalog, health)
+}
+
+/// The stages from the surfaces on. They run again if the list comes out too long for the provider.
+fn finish(installed: &Installed, step: &StepContext, mut catalog: Catalog, health: &mut Health) -> Catalog {
     for (name, surface) in &installed.surfaces {
         if let Err(fault) = apply_surface(installed, step, (name, &**surface), &mut catalog) {
             catalog.warn(format!("`{name}` gives no tools in this step: it {fault}"));
-            health = Health::Panicked;
+            *health = Health::Panicked;
         }
     }
     if !installed.surfaces.is_empty() {
@@ -64,7 +71,7 @@ pub(super) fn run<'a>(
     }
     fit_provider(step, &mut catalog);
     catalog.parts.tools.sort_by_key(PlannedTool::is_hosted);
-    (catalog, health)
+    catalog
 }
 
 fn append(catalog: &mut Catalog, other: Catalog) {
@@ -121,7 +128,7 @@ fn settle_names(installed: &Installed, owners: &mut HashMap<ToolName, Owner>, ca
     catalog.parts.diagnostics.extend(diagnostics);
 }
 
-fn enforce_cap(installed: &Installed, catalog: &mut Catalog) {
+fn enforce_limit(installed: &Installed, catalog: &mut Catalog) {
     let (count, limit) = (catalog.parts.tools.len(), installed.limits.max_tools);
     if count > limit {
         catalog.warn(format!(

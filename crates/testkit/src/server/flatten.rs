@@ -21,6 +21,10 @@ pub(super) fn custom_call_ids(beats: &[Beat]) -> HashSet<String> {
 
 /// Rewrites the calls whose tools are on offer as plain functions. Any other goes out as the script has it.
 pub(super) fn fit(beats: Vec<Beat>, offered: &[ToolSpec]) -> Vec<Beat> {
+    // Nothing was lowered, so a flat name such as `a__b` is a tool of its own.
+    if offered.iter().any(|spec| matches!(spec, ToolSpec::Namespace(_))) {
+        return beats;
+    }
     let functions = offered.iter().filter_map(|spec| match spec {
         ToolSpec::Function(function) => Some((function.name.as_str(), function)),
         _ => None,

@@ -1,3 +1,4 @@
+mod cap;
 mod exposure;
 mod faults;
 mod names;

@@ -1,7 +1,17 @@
-use toolyard_extension_api::{BudgetScope, ModelInfo, json};
-use toolyard_testkit::{Reply, ScriptedModel};
+use toolyard_extension_api::{BudgetScope, History, ModelInfo, async_trait, json};
+use toolyard_testkit::{Compaction, CompactionError, Compactor, Reply, ScriptedModel};
 
 use crate::{call, with_every_gate_open};
+
+/// Declines, so that a context with nothing left can be seen.
+struct NoCompaction;
+
+#[async_trait]
+impl Compactor for NoCompaction {
+    async fn compact(&self, compaction: &Compaction) -> Result<History, CompactionError> {
+        Ok(compaction.history().clone())
+    }
+}
 
 fn info(scope: BudgetScope, window: Option<u64>, limit: Option<u64>) -> ModelInfo {
     let mut info = ModelInfo::new("scripted");
@@ -18,7 +28,7 @@ fn ask() -> Reply {
 async fn told(info: ModelInfo) -> String {
     let replies = [Reply::text("One.").usage(2000, 100), ask().usage(3000, 500), Reply::text("Ok.")];
     let model = ScriptedModel::new(replies).with_info(info);
-    let thread = with_every_gate_open(&model).build().unwrap().thread();
+    let thread = with_every_gate_open(&model).compactor(NoCompaction).build().unwrap().thread();
     thread.run("First").await.unwrap();
     thread.run("Second").await.unwrap();
     model.request(2).output("left")

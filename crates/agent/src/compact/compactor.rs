@@ -1,0 +1,114 @@
+//! What a host implements to replace compaction.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use toolyard_extension_api::{History, ModelClient, ModelError, StepContext, TokenUsage, async_trait};
+
+use crate::turn::panic_detail;
+
+/// Makes a conversation shorter. Install one with [`AgentBuilder::compactor`](crate::AgentBuilder::compactor).
+///
+/// ```
+/// use toolyard_agent::{Compaction, CompactionError, Compactor};
+/// use toolyard_extension_api::{History, ResponseItem, async_trait};
+///
+/// struct SummaryOnly;
+///
+/// #[async_trait]
+/// impl Compactor for SummaryOnly {
+///     async fn compact(&self, compaction: &Compaction) -> Result<History, CompactionError> {
+///         let summary = compaction.summarize(compaction.history()).await?;
+///         Ok(History::from_iter([ResponseItem::user(format!("So far: {summary}"))]))
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Compactor: Send + Sync + 'static {
+    /// The conversation to go on with. An unchanged one declines to compact.
+    ///
+    /// The agent pairs its calls and outputs, and puts back the user's latest request and the tools that searches
+    /// found. An error or a panic leaves the history as it was. A cancel drops the future.
+    async fn compact(&self, compaction: &Compaction) -> Result<History, CompactionError>;
+}
+
+#[async_trait]
+impl<C: Compactor + ?Sized> Compactor for Arc<C> {
+    async fn compact(&self, compaction: &Compaction) -> Result<History, CompactionError> {
+        (**self).compact(compaction).await
+    }
+}
+
+/// What a [`Compactor`] works from.
+pub struct Compaction {
+    pub(super) step: StepContext,
+    pub(super) reason: CompactionReason,
+    /// The places in the history of the user's latest request.
+    pub(super) request: Vec<usize>,
+    /// How many tokens of recent work may stay verbatim.
+    pub(super) recent: u64,
+    pub(super) model: Arc<dyn ModelClient>,
+    pub(super) usage: Mutex<Vec<TokenUsage>>,
+}
+
+impl Compaction {
+    /// The conversation, with one output for each call.
+    pub fn history(&self) -> &History {
+        self.step.history()
+    }
+
+    /// Why it is being compacted.
+    pub fn reason(&self) -> CompactionReason {
+        self.reason
+    }
+
+    /// The model's facts, the turn, and the thread with its data and capabilities.
+    pub fn step(&self) -> &StepContext {
+        &self.step
+    }
+}
+
+impl fmt::Debug for Compaction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Compaction").field("reason", &self.reason).finish_non_exhaustive()
+    }
+}
+
+/// Why a conversation is being compacted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CompactionReason {
+    /// No tokens are left before the model's `auto_compact_token_limit`.
+    Limit,
+    /// The provider found a request too long.
+    Overflow,
+    /// The host called [`Thread::compact`](crate::Thread::compact).
+    Requested,
+}
+
+/// Why a conversation could not be compacted. Its history is as it was.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CompactionError {
+    /// The request for a summary failed, after any retries.
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    /// The summary, or the conversation that a compactor returned, was empty.
+    #[error("the result was empty")]
+    Empty,
+    /// Any other cause, in words.
+    #[error("{0}")]
+    Other(String),
+}
+
+impl CompactionError {
+    /// A failure with this cause.
+    pub fn other(cause: impl fmt::Display) -> Self {
+        Self::Other(cause.to_string())
+    }
+
+    pub(super) fn of_panic(panic: &(dyn Any + Send)) -> Self {
+        Self::Other(format!("the compactor panicked{}", panic_detail(panic)))
+    }
+}
