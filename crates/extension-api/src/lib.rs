@@ -10,6 +10,7 @@
 //! | Reshape other people's tools | [`ExposurePolicy`], [`SurfaceContributor`] |
 //! | Bundle several of these | [`Extension`] |
 //! | Run commands and change files | [`Environments::for_call`], or [`Environment`] to supply a machine |
+//! | Hand work to another thread | [`AgentSpawner`], [`Inbox`] |
 //! | Connect a model | [`ModelClient`] |
 //!
 //! ```
@@ -50,6 +51,7 @@ mod patch;
 mod planned;
 mod policy;
 mod search;
+mod spawn;
 mod surface;
 mod user_input;
 
@@ -75,6 +77,7 @@ pub use schemars::{self, JsonSchema};
 pub use search::{ToolIndex, ToolSearch};
 pub use serde;
 pub use serde_json::{self, json};
+pub use spawn::{AgentSpawner, ChildOptions, ChildThread, Inbox};
 pub use surface::{Placement, SurfaceContributor};
 pub use toolyard_protocol::*;
 pub use toolyard_tools::*;

@@ -45,6 +45,8 @@ pub enum EventKind {
     Notification(Text),
     /// A call has ended. Each call has exactly one.
     CallFinished(CallFinished),
+    /// A hook of the operator's has run.
+    HookRan(HookRan),
     /// The model has changed its plan.
     PlanUpdated(PlanUpdate),
     /// The model is writing a patch.
@@ -182,6 +184,40 @@ record! {
         /// The output, cut to the size of a log preview.
         pub output: String,
     }
+}
+
+record! {
+    /// A hook of the operator's has run.
+    #[derive(Serialize, Deserialize)]
+    pub struct HookRan {
+        /// Names the hook for a person.
+        pub hook: String,
+        /// The point at which it ran, as its configuration names it.
+        pub point: String,
+        /// What came of it.
+        pub outcome: HookOutcome,
+        /// How long it took, in milliseconds.
+        pub duration_ms: f64,
+        ..
+        /// Its reason or message, or what went wrong.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub message: Option<String>,
+    }
+}
+
+/// What came of a hook's run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum HookOutcome {
+    /// It had no objection.
+    Passed,
+    /// It changed the input.
+    Rewrote,
+    /// It blocked the call or its result.
+    Blocked,
+    /// It crashed, ran out of time or gave an answer that means nothing.
+    Failed,
 }
 
 record! {
@@ -336,6 +372,7 @@ into_kind!(
     CallStarted(CallStarted),
     Progress(Progress),
     CallFinished(CallFinished),
+    HookRan(HookRan),
     PlanUpdated(PlanUpdate),
     PatchPreview(PatchPreview),
     TurnDiff(TurnDiff),

@@ -33,8 +33,8 @@ mod tool_list;
 pub use content::{ContentItem, ImageContent, OutputBody, TextContent};
 pub use event::{
     CallFinished, CallOutcome, CallSource, CallStarted, Compacted, CustomEvent, Diagnostic, Event, EventKind,
-    PlanStep, PlanStepStatus, PlanUpdate, Progress, Retrying, Severity, Text, TokenCount, TurnFinished,
-    TurnOutcome,
+    HookOutcome, HookRan, PlanStep, PlanStepStatus, PlanUpdate, Progress, Retrying, Severity, Text,
+    TokenCount, TurnFinished, TurnOutcome,
 };
 pub use history::{History, HistoryEntry};
 pub use item::{

@@ -42,6 +42,9 @@
 //! | `mcp` | Tools and resources of MCP servers | `mcp` |
 //! | `search` | `tool_search`, and its rankers | `search` |
 //! | `code_mode` | `exec` and `wait`: the model calls tools from a script | `code-mode` |
+//! | `dynamic` | Tools that the host's client declares and answers | `dynamic` |
+//! | `hooks` | An operator's commands as hooks | `hooks` |
+//! | `agents` | Child agents, and jobs over the rows of a CSV file | `agents` |
 //!
 //! All these features are on by default. [`Defaults`] installs the extensions among them. The feature
 //! `hybrid-search`, which is off, adds a ranker that uses embeddings.
@@ -50,6 +53,9 @@ mod defaults;
 
 pub use defaults::Defaults;
 pub use toolyard_agent::*;
+#[cfg(feature = "agents")]
+#[doc(inline)]
+pub use toolyard_agents as agents;
 #[cfg(feature = "builtins")]
 #[doc(inline)]
 pub use toolyard_builtins as builtins;
@@ -58,10 +64,16 @@ pub use toolyard_builtins as builtins;
 pub use toolyard_code_mode as code_mode;
 #[doc(inline)]
 pub use toolyard_core as core;
+#[cfg(feature = "dynamic")]
+#[doc(inline)]
+pub use toolyard_dynamic as dynamic;
 pub use toolyard_extension_api::*;
 #[cfg(feature = "goal")]
 #[doc(inline)]
 pub use toolyard_goal as goal;
+#[cfg(feature = "hooks")]
+#[doc(inline)]
+pub use toolyard_hooks as hooks;
 #[doc(inline)]
 pub use toolyard_lowering as lowering;
 #[cfg(feature = "mcp")]

@@ -1,0 +1,1 @@
+//! Toolyard tools that hand work to other agents.

@@ -1,0 +1,1 @@
+//! Tools that a Toolyard host's client declares and answers.

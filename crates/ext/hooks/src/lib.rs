@@ -1,0 +1,1 @@
+//! Command hooks that guard Toolyard tool calls.
