@@ -53,6 +53,12 @@ impl ToolInvocation {
         Self { payload: Arc::new(payload), ..self.clone() }
     }
 
+    /// The same call with another cancellation, for clean-up that must go on after a cancel, such as a last write.
+    #[must_use]
+    pub fn with_cancellation(&self, cancellation: CancellationToken) -> Self {
+        Self { cancellation, ..self.clone() }
+    }
+
     /// The call's id, unique in its thread.
     pub fn call_id(&self) -> &str {
         &self.call_id
