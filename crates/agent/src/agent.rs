@@ -1,13 +1,15 @@
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use toolyard_core::{Limits, Planner, PlannerBuilder};
 use toolyard_extension_api::{
-    Capability, CollaborationMode, ExposurePolicy, Extension, ModelClient, Observer, Role, StepSettings,
-    ToolExecutor, ToolHook,
+    AgentSpawner, Capability, CollaborationMode, ExposurePolicy, Extension, ModelClient, Observer, Role,
+    StepSettings, ToolExecutor, ToolHook,
 };
 
 use crate::compact::{Compactor, Summarizer};
+use crate::spawn::Spawner;
 use crate::{LogError, Thread, ThreadOptions, ThreadStore};
 
 /// A model with its extensions. It holds no conversation: each [`Thread`] does. Clones share it.
@@ -21,6 +23,7 @@ pub struct Agent {
 #[derive(Clone)]
 pub(crate) struct Setup {
     pub(crate) model: Arc<dyn ModelClient>,
+    pub(crate) child_models: Arc<BTreeMap<String, Arc<dyn ModelClient>>>,
     pub(crate) settings: Arc<StepSettings>,
     pub(crate) instructions: Option<Arc<str>>,
     pub(crate) max_steps: u32,
@@ -33,11 +36,11 @@ impl Setup {
         Arc::make_mut(&mut self.settings)
     }
 
-    pub(crate) fn set_model(&mut self, model: impl ModelClient) {
+    pub(crate) fn set_model(&mut self, model: Arc<dyn ModelClient>) {
         let settings = self.settings_mut();
         settings.model = model.model().clone();
         settings.provider = model.provider().clone();
-        self.model = Arc::new(model);
+        self.model = model;
     }
 }
 
@@ -47,13 +50,15 @@ impl Agent {
         let settings = Arc::new(StepSettings::new(model.model().clone(), model.provider().clone()));
         let setup = Setup {
             model: Arc::new(model),
+            child_models: Arc::default(),
             settings,
             instructions: None,
             max_steps: 1000,
             compactor: Arc::new(Summarizer),
             store: None,
         };
-        AgentBuilder { planner: Planner::builder(), setup, limits: Limits::default() }
+        let planner = Planner::builder().capability::<dyn AgentSpawner>(Arc::new(Spawner));
+        AgentBuilder { planner, setup, limits: Limits::default() }
     }
 
     /// Starts a conversation.
@@ -123,6 +128,12 @@ impl AgentBuilder {
     /// Writes each thread to `store` as it goes, so that [`Agent::resume`] can continue it. By default none is written.
     pub fn thread_store(mut self, store: impl ThreadStore) -> Self {
         self.setup.store = Some(Arc::new(store));
+        self
+    }
+
+    /// Offers a model to children, which ask for it by its name. A child may always have its parent's.
+    pub fn child_model(mut self, model: impl ModelClient) -> Self {
+        Arc::make_mut(&mut self.setup.child_models).insert(model.model().name.clone(), Arc::new(model));
         self
     }
 

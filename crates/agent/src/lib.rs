@@ -18,11 +18,13 @@
 mod agent;
 mod budget;
 mod compact;
+mod inbox;
 mod log;
 mod options;
 mod response;
 mod retry;
 mod run;
+mod spawn;
 mod thread;
 mod turn;
 

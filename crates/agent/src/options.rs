@@ -1,10 +1,11 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use toolyard_extension_api::{
     Capability, CollaborationMode, Event, History, ModelClient, Role, ThreadBuilder,
 };
 
+use crate::agent::Setup;
 use crate::log::{Journal, Past, replay};
 use crate::{Agent, LogError, Thread};
 
@@ -33,7 +34,7 @@ impl ThreadOptions {
 
     /// Uses another model.
     pub fn model(mut self, model: impl ModelClient) -> Self {
-        self.agent.setup.set_model(model);
+        self.agent.setup.set_model(Arc::new(model));
         self
     }
 
@@ -66,19 +67,26 @@ impl ThreadOptions {
         Self { context: self.context.capability(capability), ..self }
     }
 
-    /// Puts a value in the thread's data, where extensions find it by its type.
+    /// Puts a value in the thread's data, where extensions find it by its type. Its children share the value.
     pub fn data<T: Send + Sync + 'static>(self, value: T) -> Self {
         Self { context: self.context.data(value), ..self }
     }
 
-    /// Adds a listener to the events of all its turns. It is called on the task that emits, so it must not block.
+    /// Adds a listener to the events of all its turns, and of its descendants', which carry their own thread's id. It
+    /// is called on the task that emits, so it must not block.
     pub fn on_event(self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         Self { context: self.context.on_event(listener), ..self }
     }
 
     /// Starts the thread.
     pub fn start(self) -> Thread {
-        Thread::new(self.agent, self.context, Past { history: self.history, ..Past::default() }, None)
+        Thread::new(
+            self.agent,
+            self.context,
+            Past { history: self.history, ..Past::default() },
+            None,
+            Weak::new(),
+        )
     }
 
     /// Continues the thread `id` from the agent's [`ThreadStore`](crate::ThreadStore), with these options and on any
@@ -86,13 +94,23 @@ impl ThreadOptions {
     ///
     /// A call with no recorded outcome gets an output that says so, and is never run again. A torn last record is
     /// dropped, with a warning among the next turn's events. The log has this one writer until the thread is dropped.
-    pub async fn resume(self, id: &str) -> Result<Thread, LogError> {
-        let store = self.agent.setup.store.clone().ok_or(LogError::NoStore)?;
-        let (log, bytes) = store.open(id).await?;
-        let (past, repair) = replay(&store.location(id), &bytes)?;
-        let journal = Journal::new(store, id, Some(log), repair);
-        Ok(Thread::new(self.agent, self.context.id(id), past, Some(journal)))
+    ///
+    /// A thread that was another's child keeps the name of its role and its depth.
+    pub async fn resume(mut self, id: &str) -> Result<Thread, LogError> {
+        let (past, journal) = open_log(&self.agent.setup, id).await?;
+        if let Some(lineage) = &past.lineage {
+            let role = &mut self.agent.setup.settings_mut().role;
+            *role = role.child(&lineage.role).at_depth(lineage.depth.max(role.depth()));
+        }
+        Ok(Thread::new(self.agent, self.context.id(id), past, Some(journal), Weak::new()))
     }
+}
+
+pub(crate) async fn open_log(setup: &Setup, id: &str) -> Result<(Past, Journal), LogError> {
+    let store = setup.store.clone().ok_or(LogError::NoStore)?;
+    let (log, bytes) = store.open(id).await?;
+    let (past, repair) = replay(&store.location(id), &bytes)?;
+    Ok((past, Journal::new(store, id, Some(log), repair)))
 }
 
 impl fmt::Debug for ThreadOptions {

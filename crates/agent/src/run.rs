@@ -83,7 +83,10 @@ impl Run<'_> {
         self.reset_window_if_asked();
         let mut compactions =
             Compactions::new(self.thread, self.context, self.cancel, Some(input.message.clone()));
-        self.thread.record(ResponseItem::Message(input.message));
+        let earlier = mem::take(&mut lock(&self.thread.inbox).earlier);
+        for message in earlier.into_iter().chain([input.message]) {
+            self.thread.record(ResponseItem::Message(message));
+        }
         self.thread.log_turn_start(self.context).await?;
         let max_steps = lock(&self.thread.setup).max_steps;
         for _ in 0..max_steps {

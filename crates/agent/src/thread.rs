@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use futures::FutureExt;
 use futures::future::maybe_done;
@@ -9,13 +9,15 @@ use tokio::sync::mpsc;
 use toolyard_core::{CallReport, Planner, ToolRouter, pair_calls};
 use toolyard_extension_api::{
     CancellationToken, CollaborationMode, ContextBudget, Diagnostic, Event, EventKind, History, HistoryEntry,
-    Message, ModelClient, SavedState, StepContext, ThreadBuilder, ThreadContext, ToolName, TurnContext,
-    TurnOutcome,
+    Inbox, Message, ModelClient, SavedState, StepContext, ThreadBuilder, ThreadContext, ToolName,
+    TurnContext, TurnOutcome,
 };
 
 use crate::agent::Setup;
 use crate::budget::Budget;
+use crate::inbox::{Letterbox, Waiting};
 use crate::log::{Journal, Past, Record, State};
+use crate::spawn::{Family, Owner};
 use crate::{Agent, Answer, Turn, TurnError, TurnInput, lock, run};
 
 /// One conversation. Its turns run one after another, in the order in which they were started. Clones share it.
@@ -29,7 +31,7 @@ pub(crate) struct Shared {
     pub(crate) budget: Arc<Budget>,
     pub(crate) setup: Mutex<Setup>,
     pub(crate) history: Mutex<History>,
-    pub(crate) inbox: Mutex<Inbox>,
+    pub(crate) inbox: Mutex<Waiting>,
     pub(crate) journal: Option<Arc<Journal>>,
     /// What resuming found wrong, until a turn can tell the host.
     pub(crate) log_warnings: Mutex<Vec<Diagnostic>>,
@@ -37,14 +39,8 @@ pub(crate) struct Shared {
     pub(crate) floor: Arc<tokio::sync::Mutex<()>>,
     readers: Arc<Readers>,
     reported: Mutex<HashSet<Diagnostic>>,
-}
-
-/// Input that waits for the next step.
-#[derive(Default)]
-pub(crate) struct Inbox {
-    /// The turns that will still look here.
-    pub(crate) open_turns: usize,
-    pub(crate) messages: Vec<Message>,
+    /// Last, so that the log is free by the time this says that the thread has ended.
+    pub(crate) family: Family,
 }
 
 /// Those who read a turn as a stream, by the turn's id.
@@ -52,48 +48,18 @@ type Readers = Mutex<Vec<(String, mpsc::UnboundedSender<Event>)>>;
 
 impl Thread {
     /// `resumed` is the log that `past` came from.
-    pub(crate) fn new(agent: Agent, context: ThreadBuilder, past: Past, resumed: Option<Journal>) -> Self {
-        let Past { mut history, tokens, state, memory_polluted, warnings } = past;
-        pair_calls(&mut history);
-        let budget = Arc::new(Budget::new(&agent.setup.settings.model));
-        let counted = tokens.map_or(0, |(tokens, counted)| {
-            budget.restore(tokens);
-            counted
-        });
-        history.items().skip(counted).for_each(|item| budget.add(item));
-        let state = Arc::new(State::new(state));
-        let context = context.capability::<dyn SavedState>(state.clone());
-        let readers = Arc::<Readers>::default();
-        let listening = Arc::clone(&readers);
-        let context = context.capability::<dyn ContextBudget>(budget.clone()).on_event(move |event| {
-            lock(&listening).retain(|(turn, reader)| {
-                *turn != *event.turn_id
-                    || reader.send(event.clone()).is_ok() && !matches!(event.kind, EventKind::TurnFinished(_))
-            });
-        });
-        let context = context.build();
-        if memory_polluted {
-            context.mark_memory_polluted();
-        }
-        let journal = resumed.or_else(|| {
-            let journal = Journal::create(agent.setup.store.clone()?, context.id());
-            if !history.is_empty() {
-                journal.push(&Record::History { entries: history.clone() });
-            }
-            Some(journal)
-        });
-        Self(Arc::new(Shared {
-            journal: journal.map(Arc::new).inspect(|journal| state.log_to(journal)),
-            log_warnings: Mutex::new(warnings),
-            planner: agent.planner,
-            budget,
-            setup: Mutex::new(agent.setup),
-            history: Mutex::new(history),
-            inbox: Mutex::default(),
-            context,
-            floor: Arc::default(),
-            readers,
-            reported: Mutex::default(),
+    pub(crate) fn new(
+        agent: Agent,
+        context: ThreadBuilder,
+        past: Past,
+        resumed: Option<Journal>,
+        parent: Weak<Shared>,
+    ) -> Self {
+        Self(Arc::new_cyclic(|this| {
+            let family = Family::new(context.fork(), parent);
+            let inbox = Arc::new(Letterbox(this.clone()));
+            let context = context.data(Owner(this.clone())).capability::<dyn Inbox>(inbox);
+            Shared::new(agent, context, past, resumed, family)
         }))
     }
 
@@ -124,7 +90,11 @@ impl Thread {
 
     /// Starts a turn, which can be read as a stream of events and cancelled.
     pub fn start(&self, input: impl Into<TurnInput>) -> Turn {
-        let (input, context, cancel) = (input.into(), self.0.context.turn(), CancellationToken::new());
+        self.start_under(input.into(), CancellationToken::new())
+    }
+
+    pub(crate) fn start_under(&self, input: TurnInput, cancel: CancellationToken) -> Turn {
+        let context = self.0.context.turn();
         let (sender, events) = mpsc::unbounded_channel();
         lock(&self.0.readers).push((context.id().to_owned(), sender));
         lock(&self.0.inbox).open_turns += 1;
@@ -154,7 +124,7 @@ impl Thread {
     /// Uses another model from the next step on.
     pub fn set_model(&self, model: impl ModelClient) {
         self.0.budget.set_model(model.model());
-        lock(&self.0.setup).set_model(model);
+        lock(&self.0.setup).set_model(Arc::new(model));
     }
 
     /// Sets a switch from the next step on.
@@ -207,9 +177,82 @@ impl Thread {
 }
 
 impl Shared {
+    fn new(
+        agent: Agent,
+        context: ThreadBuilder,
+        past: Past,
+        resumed: Option<Journal>,
+        family: Family,
+    ) -> Self {
+        let Past { mut history, tokens, state, memory_polluted, warnings, lineage, posted } = past;
+        pair_calls(&mut history);
+        let budget = Arc::new(Budget::new(&agent.setup.settings.model));
+        let counted = tokens.map_or(0, |(tokens, counted)| {
+            budget.restore(tokens);
+            counted
+        });
+        history.items().skip(counted).for_each(|item| budget.add(item));
+        let state = Arc::new(State::new(state));
+        let context = context.capability::<dyn SavedState>(state.clone());
+        let readers = Arc::<Readers>::default();
+        let listening = Arc::clone(&readers);
+        let context = context.capability::<dyn ContextBudget>(budget.clone()).on_event(move |event| {
+            lock(&listening).retain(|(turn, reader)| {
+                *turn != *event.turn_id
+                    || reader.send(event.clone()).is_ok() && !matches!(event.kind, EventKind::TurnFinished(_))
+            });
+        });
+        let context = context.build();
+        if memory_polluted {
+            context.mark_memory_polluted();
+        }
+        let journal = resumed.or_else(|| {
+            let journal = Journal::create(agent.setup.store.clone()?, context.id());
+            if let Some(lineage) = lineage {
+                journal.push(&Record::Child(lineage));
+            }
+            if memory_polluted {
+                journal.note_pollution();
+            }
+            if !history.is_empty() {
+                journal.push(&Record::History { entries: history.clone() });
+            }
+            Some(journal)
+        });
+        Self {
+            journal: journal.map(Arc::new).inspect(|journal| state.log_to(journal)),
+            log_warnings: Mutex::new(warnings),
+            planner: agent.planner,
+            budget,
+            setup: Mutex::new(agent.setup),
+            history: Mutex::new(history),
+            inbox: Mutex::new(Waiting { earlier: posted, ..Waiting::default() }),
+            context,
+            floor: Arc::default(),
+            readers,
+            reported: Mutex::default(),
+            family,
+        }
+    }
+
+    /// A child follows its parent's switches and mode, so that what the host takes from one it takes from both.
+    pub(crate) fn current_setup(&self) -> Setup {
+        let inherited = self.family.parent().map(|parent| parent.current_setup().settings);
+        let mut setup = lock(&self.setup);
+        if let Some(parent) = inherited
+            && (parent.features != setup.settings.features
+                || parent.collaboration_mode != setup.settings.collaboration_mode)
+        {
+            let own = setup.settings_mut();
+            own.features.clone_from(&parent.features);
+            own.collaboration_mode = parent.collaboration_mode;
+        }
+        setup.clone()
+    }
+
     /// Captures a step, with the setup that it is to keep.
     pub(crate) fn step(&self, turn: &TurnContext) -> (StepContext, Setup) {
-        let setup = lock(&self.setup).clone();
+        let setup = self.current_setup();
         (turn.step(Arc::clone(&setup.settings), lock(&self.history).clone()), setup)
     }
 

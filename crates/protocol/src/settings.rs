@@ -127,6 +127,12 @@ impl Role {
         Self { depth, ..self }
     }
 
+    /// The role of a thread that works for this one: a level deeper, with the same limits on tools and tool mode.
+    #[must_use]
+    pub fn child(&self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), depth: self.depth.saturating_add(1), ..self.clone() }
+    }
+
     /// The role's name.
     pub fn name(&self) -> &str {
         &self.name

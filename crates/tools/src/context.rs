@@ -33,6 +33,15 @@ impl ThreadBuilder {
         Self(ThreadState { id: new_id(), session, data, capabilities, listeners: Vec::new(), polluted })
     }
 
+    /// Describes another thread, with a new id and the data, capabilities and listeners given so far.
+    #[doc(hidden)]
+    pub fn fork(&self) -> Self {
+        let mut fork = Self::new(self.0.session.clone(), self.0.capabilities.clone());
+        fork.0.data = self.0.data.fork();
+        fork.0.listeners.clone_from(&self.0.listeners);
+        fork
+    }
+
     /// Sets the id, in place of a new UUID.
     pub fn id(mut self, id: impl Into<Arc<str>>) -> Self {
         self.0.id = id.into();

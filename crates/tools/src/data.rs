@@ -54,6 +54,11 @@ impl ExtensionData {
         self.get_or_init(T::default)
     }
 
+    /// Another store that starts with the same values.
+    pub(crate) fn fork(&self) -> Self {
+        Self(Arc::new(Mutex::new(self.slots().clone())))
+    }
+
     fn slots(&self) -> MutexGuard<'_, HashMap<TypeId, Slot>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -1,11 +1,11 @@
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolyard_extension_api::async_trait;
 
-use super::{LogError, ThreadLog, ThreadStore};
+use super::{LogError, Record, ThreadLog, ThreadStore};
 
 const SUFFIX: &str = ".jsonl";
 
@@ -21,14 +21,14 @@ impl FileStore {
         Self { dir: dir.into() }
     }
 
-    /// The id of the thread that was written to last, if there is any.
+    /// The id of the thread that was written to last, if there is any. Threads that work for others do not count.
     pub fn last(&self) -> Result<Option<String>, LogError> {
         let unlisted = |error| failed("list the threads in", &self.dir, &error);
         let entries = match fs::read_dir(&self.dir) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             entries => entries.map_err(unlisted)?,
         };
-        let mut last = None;
+        let mut logs = Vec::new();
         for entry in entries {
             let entry = entry.map_err(unlisted)?;
             let name = entry.file_name();
@@ -38,10 +38,11 @@ impl FileStore {
                 && file.is_file()
                 && file.len() > 0
             {
-                last = last.max(Some((file.modified().map_err(unlisted)?, id.to_owned())));
+                logs.push((file.modified().map_err(unlisted)?, id.to_owned(), entry.path()));
             }
         }
-        Ok(last.map(|(_, id)| id))
+        logs.sort_unstable();
+        Ok(logs.into_iter().rev().find(|(_, _, path)| !is_child(path)).map(|(_, id, _)| id))
     }
 
     fn path(&self, id: &str) -> Result<PathBuf, LogError> {
@@ -49,6 +50,14 @@ impl FileStore {
             .then(|| self.dir.join(format!("{id}{SUFFIX}")))
             .ok_or_else(|| LogError::InvalidId(id.into()))
     }
+}
+
+/// A log that cannot be read counts as none, so that resuming it names the cause.
+fn is_child(path: &Path) -> bool {
+    let Ok(file) = File::open(path) else { return false };
+    let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
+    let first_record = lines.filter(|line| !line.trim_ascii().is_empty()).nth(1);
+    first_record.is_some_and(|line| matches!(serde_json::from_slice(&line), Ok(Record::Child(_))))
 }
 
 fn is_id(id: &str) -> bool {

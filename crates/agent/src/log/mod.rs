@@ -10,7 +10,7 @@ mod store;
 
 pub use files::FileStore;
 pub(crate) use journal::Journal;
-pub(crate) use record::{Record, Tokens};
+pub(crate) use record::{Lineage, Record, Tokens};
 pub use replay::parse_thread_log;
 pub(crate) use replay::{Past, replay};
 pub(crate) use state::State;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolyard_extension_api::{History, HistoryEntry};
+use toolyard_extension_api::{History, HistoryEntry, Message};
 
 pub(super) const VERSION: u64 = 1;
 pub(super) const FORMAT: &str = "toolyard-thread";
@@ -42,6 +42,20 @@ pub(crate) enum Record<'a> {
         value: Cow<'a, Value>,
     },
     MemoryPolluted,
+    /// The thread works for another. Only ever the first record.
+    Child(Lineage),
+    /// Waits for a step, until an `Entry` has the same message.
+    Posted {
+        message: Cow<'a, Message>,
+    },
+}
+
+/// Where a child stands.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Lineage {
+    pub(crate) parent: String,
+    pub(crate) role: String,
+    pub(crate) depth: u32,
 }
 
 /// The token accounting after a response.

@@ -1,15 +1,15 @@
 //! From a log's bytes to the thread that wrote them. No I/O.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use toolyard_core::pair_calls;
-use toolyard_extension_api::{Diagnostic, History, HistoryEntry, ResponseItem};
+use toolyard_extension_api::{Diagnostic, History, HistoryEntry, Message, ResponseItem};
 
 use super::record::{FORMAT, Header, VERSION, header_line};
-use super::{LogError, Record, Tokens};
+use super::{Lineage, LogError, Record, Tokens};
 use crate::response::is_from_model;
 
 /// What a thread starts from.
@@ -21,6 +21,9 @@ pub(crate) struct Past {
     pub(crate) state: HashMap<String, Value>,
     pub(crate) memory_polluted: bool,
     pub(crate) warnings: Vec<Diagnostic>,
+    pub(crate) lineage: Option<Lineage>,
+    /// Posted, and not yet taken by a step.
+    pub(crate) posted: Vec<Message>,
 }
 
 /// What a log needs before it can take new records.
@@ -87,6 +90,7 @@ pub(crate) fn replay(location: &str, bytes: &[u8]) -> Result<(Past, Repair), Log
         replay.past.tokens = None;
         repair.records.push(Record::History { entries: replay.past.history.clone() });
     }
+    replay.past.posted = replay.posted.into();
     Ok((replay.past, repair))
 }
 
@@ -114,6 +118,7 @@ struct Replay {
     /// The places in the history of the calls of the step under way.
     calls: Vec<usize>,
     outputs: HashMap<String, Option<HistoryEntry>>,
+    posted: VecDeque<Message>,
 }
 
 impl Replay {
@@ -133,6 +138,8 @@ impl Replay {
             Record::Tokens(tokens) => self.past.tokens = Some((tokens, self.past.history.len())),
             Record::State { key, value } => _ = self.past.state.insert(key.into_owned(), value.into_owned()),
             Record::MemoryPolluted => self.past.memory_polluted = true,
+            Record::Child(lineage) => self.past.lineage = Some(lineage),
+            Record::Posted { message } => self.posted.push_back(message.into_owned()),
         }
         true
     }
@@ -140,6 +147,11 @@ impl Replay {
     fn add(&mut self, entry: HistoryEntry) {
         if matches!(entry.item, ResponseItem::Reasoning(_)) {
             return self.reasoning.push(entry);
+        }
+        if let ResponseItem::Message(message) = &entry.item
+            && let Some(taken) = self.posted.iter().position(|posted| posted == message)
+        {
+            self.posted.remove(taken);
         }
         if !is_from_model(&entry.item) {
             self.end_step();

@@ -3,6 +3,7 @@
 
 mod budget;
 mod cancel;
+mod children;
 mod compaction;
 mod faults;
 mod log;
