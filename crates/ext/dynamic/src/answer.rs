@@ -1,0 +1,122 @@
+//! A client's answer, and the output that it becomes.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use toolyard_extension_api::serde_json::Value;
+use toolyard_extension_api::{
+    CallSource, ContentItem, FunctionCallError, ToolError, ToolInvocation, ToolOutput, json,
+};
+
+const REMOTE_IMAGE: &str = "remote image URLs are not supported; use an inline data URL instead";
+const NO_IMAGE_INPUT: &str = "image content omitted because you do not support image inputs";
+/// What every model API takes. One other image would get each later request of the thread refused.
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+/// What a client says to a call: text and inline images, and whether the call succeeded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct DynamicAnswer {
+    parts: Vec<Part>,
+    success: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Part {
+    Text(String),
+    Image(String),
+}
+
+impl DynamicAnswer {
+    /// A success that says `text`.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { parts: vec![Part::Text(text.into())], success: true }
+    }
+
+    /// Adds an image, as a base64 `data:` URL of a PNG, JPEG, GIF or WebP. Any other URL is refused.
+    pub fn with_image(mut self, url: &str) -> Result<Self, ToolError> {
+        self.parts.push(Part::image(url)?);
+        Ok(self)
+    }
+
+    /// Makes it a failure. The model reads it after a marker, and a script gets an exception.
+    pub fn failed(self) -> Self {
+        Self { success: false, ..self }
+    }
+
+    /// Reads `{"contentItems": […], "success": true}`. The error names the fault, and is meant for the model.
+    pub fn from_json(answer: &Value) -> Result<Self, ToolError> {
+        let items =
+            answer["contentItems"].as_array().ok_or_else(|| invalid("`contentItems` must be an array"))?;
+        let success =
+            answer["success"].as_bool().ok_or_else(|| invalid("`success` must be true or false"))?;
+        let parts = items.iter().enumerate().map(|(index, item)| Part::from_json(index, item));
+        Ok(Self { parts: parts.collect::<Result<_, _>>()?, success })
+    }
+
+    /// Whether the client says that the call succeeded.
+    pub fn is_success(&self) -> bool {
+        self.success
+    }
+
+    pub(crate) fn into_output(self, call: &ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
+        let (mut texts, mut images) = (Vec::new(), Vec::new());
+        for part in &self.parts {
+            match part {
+                Part::Text(text) => texts.push(text.as_str()),
+                Part::Image(url) => images.push(url.as_str()),
+            }
+        }
+        let text = texts.join("\n");
+        // A script would take a failed output's value for a success, so only the model gets one.
+        if !self.success && (images.is_empty() || *call.source() != CallSource::Direct) {
+            let cause = if text.trim().is_empty() { "the client gave no reason" } else { &text };
+            return Err(FunctionCallError::failed(cause));
+        }
+        if images.is_empty() {
+            return Ok(ToolOutput::text(text));
+        }
+        let value = json!({"text": text, "images": images});
+        let sees_images = call.step().model().accepts_images();
+        let parts = self.parts.into_iter().map(|part| match part {
+            Part::Text(text) => ContentItem::text(text),
+            Part::Image(url) if sees_images => ContentItem::image(url),
+            Part::Image(_) => ContentItem::text(NO_IMAGE_INPUT),
+        });
+        let output = ToolOutput::content(parts.collect()).with_value(value);
+        Ok(if self.success { output } else { output.failed() })
+    }
+}
+
+impl Part {
+    fn from_json(index: usize, item: &Value) -> Result<Self, ToolError> {
+        let string = |field: &str| {
+            item[field]
+                .as_str()
+                .ok_or_else(|| invalid(&format!("`contentItems[{index}].{field}` must be a string")))
+        };
+        match item["type"].as_str() {
+            Some("inputText") => Ok(Self::Text(string("text")?.to_owned())),
+            Some("inputImage") => Self::image(string("imageUrl")?),
+            _ => Err(invalid(&format!("`contentItems[{index}].type` must be `inputText` or `inputImage`"))),
+        }
+    }
+
+    fn image(url: &str) -> Result<Self, ToolError> {
+        let (head, data) = url.split_once(',').unwrap_or((url, ""));
+        let head = head.to_ascii_lowercase();
+        let format = head.strip_prefix("data:").ok_or_else(|| ToolError::respond(REMOTE_IMAGE))?;
+        if !format.strip_suffix(";base64").is_some_and(|media_type| IMAGE_TYPES.contains(&media_type)) {
+            let types = IMAGE_TYPES.join(", ");
+            return Err(invalid(&format!("an image must start with `data:TYPE;base64,` for one of {types}")));
+        }
+        match STANDARD.decode(data) {
+            Ok(bytes) if bytes.is_empty() => Err(invalid("an image has no data")),
+            Ok(_) => Ok(Self::Image(format!("{head},{data}"))),
+            Err(error) => Err(invalid(&format!("an image is not base64: {error}"))),
+        }
+    }
+}
+
+fn invalid(fault: &str) -> ToolError {
+    ToolError::respond(format!("dynamic tool response was invalid: {fault}"))
+}

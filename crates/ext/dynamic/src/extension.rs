@@ -1,0 +1,71 @@
+use std::time::Duration;
+
+use toolyard_extension_api::{
+    Contribution, Rank, Revision, StepContext, ToolContributor, ToolError, async_trait,
+};
+
+use crate::saved::{self, Unreadable};
+use crate::tool::{DynamicTool, NO_CLIENT};
+use crate::{Declarations, DynamicClient};
+
+/// Offers each thread the tools of its [`Declarations`], and sends their calls to its [`DynamicClient`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct DynamicTools {
+    timeout: Duration,
+}
+
+impl Default for DynamicTools {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(300) }
+    }
+}
+
+impl DynamicTools {
+    /// With the default time-out. A thread without declarations gets nothing from it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets how long a client may take over one call. The default is 5 minutes.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+}
+
+#[async_trait]
+impl ToolContributor for DynamicTools {
+    async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
+        saved::reconcile(step).await;
+        Ok(())
+    }
+
+    fn contribute(&self, step: &StepContext, tools: &mut Contribution) {
+        let data = step.thread().data();
+        let Some(declarations) = data.get::<Declarations>() else {
+            if let Some(cause) = data.get::<Unreadable>() {
+                tools.warn(format!("this thread's saved dynamic tools are not offered: {}", cause.0));
+            }
+            return;
+        };
+        let has_client = step.capability::<dyn DynamicClient>().is_some();
+        for spec in declarations.specs() {
+            for function in spec.functions() {
+                tools.add_if(has_client, DynamicTool::new(spec, function, self.timeout), NO_CLIENT);
+            }
+        }
+    }
+
+    fn rank(&self) -> Rank {
+        Rank::Dynamic
+    }
+
+    fn revision(&self, step: &StepContext) -> Option<Revision> {
+        let data = step.thread().data();
+        Some(match data.get::<Declarations>().map(|declarations| declarations.id()) {
+            None if data.get::<Unreadable>().is_none() => Revision::FIXED,
+            id => Revision::of_thread(step, id),
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! Keeps a thread's declarations in its saved state, and brings them back when it is resumed.
+
+use toolyard_extension_api::serde_json::Value;
+use toolyard_extension_api::{Diagnostic, SavedState, StepContext, json};
+
+use crate::Declarations;
+
+const KEY: &str = "dynamic.declarations";
+const VERSION: u64 = 1;
+
+/// The id of the declarations that the saved state holds.
+struct Saved(u64);
+
+/// Why the saved declarations cannot be used. They are left as they are, for a release that can read them.
+pub(crate) struct Unreadable(pub(crate) String);
+
+pub(crate) async fn reconcile(step: &StepContext) {
+    let Some(state) = step.capability::<dyn SavedState>() else { return };
+    let data = step.thread().data();
+    match data.get::<Declarations>() {
+        Some(given) if data.get::<Saved>().is_none_or(|saved| saved.0 != given.id()) => {
+            let record = json!({"version": VERSION, "tools": crate::json::write(given.specs())});
+            if let Err(error) = state.set(KEY, record).await {
+                let warning =
+                    format!("the dynamic tools may be missing when this thread is resumed: {error}");
+                step.turn().emit(Diagnostic::warning(warning));
+            }
+            data.insert(Saved(given.id()));
+        }
+        None if data.get::<Unreadable>().is_none() => match state.get(KEY).as_ref().map(read) {
+            Some(Ok(restored)) => {
+                data.insert(Saved(restored.id()));
+                data.insert(restored);
+            }
+            Some(Err(cause)) => {
+                data.insert(Unreadable(cause));
+            }
+            None => {}
+        },
+        _ => {}
+    }
+}
+
+fn read(record: &Value) -> Result<Declarations, String> {
+    match record["version"].as_u64() {
+        Some(VERSION) => Declarations::from_json(&record["tools"]).map_err(|error| error.to_string()),
+        Some(other) => {
+            Err(format!("they have format version {other}, and this release reads version {VERSION}"))
+        }
+        None => Err("they have no format version".into()),
+    }
+}
