@@ -11,6 +11,7 @@
 //! | `request_permissions` | [`REQUEST_PERMISSIONS_TOOL`], an environment and a `dyn Approver` |
 //! | `wait_for_environment` | [`DEFERRED_EXECUTOR`], and an environment |
 //! | `read_output` | the separate extension [`KeptOutputs`] |
+//! | `request_plugin_install`, `list_available_plugins_to_install` | the separate extension [`Plugins`], [`TOOL_SUGGEST`], a `dyn Approver` and a candidate |
 //!
 //! An agent that has the clock and nothing else:
 //!
@@ -32,6 +33,8 @@ mod environment;
 mod kept;
 mod permissions;
 mod plan;
+mod plugin_tools;
+mod plugins;
 mod read_output;
 mod tailored;
 mod user_input;
@@ -45,4 +48,5 @@ pub use environment::DEFERRED_EXECUTOR;
 pub use kept::KeptOutputs;
 pub use permissions::REQUEST_PERMISSIONS_TOOL;
 pub use plan::UPDATE_PLAN;
+pub use plugins::{PluginCandidate, PluginInstaller, Plugins, TOOL_SUGGEST};
 pub use user_input::DEFAULT_MODE_REQUEST_USER_INPUT;

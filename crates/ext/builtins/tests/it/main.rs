@@ -8,6 +8,7 @@ mod gates;
 mod kept;
 mod permissions;
 mod plan;
+mod plugins;
 mod user_input;
 #[cfg(feature = "view-image")]
 mod view_image;
