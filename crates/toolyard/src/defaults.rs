@@ -6,6 +6,8 @@ use toolyard_extension_api::{Extension, Extensions};
 use crate::builtins::Builtins;
 #[cfg(feature = "code-mode")]
 use crate::code_mode::CodeMode;
+#[cfg(feature = "dynamic")]
+use crate::dynamic::DynamicTools;
 #[cfg(feature = "goal")]
 use crate::goal::Goals;
 #[cfg(feature = "mcp")]
@@ -42,6 +44,8 @@ pub struct Defaults {
     mcp: Option<Mcp>,
     #[cfg(feature = "code-mode")]
     code_mode: CodeMode,
+    #[cfg(feature = "dynamic")]
+    dynamic: DynamicTools,
 }
 
 impl Defaults {
@@ -62,6 +66,8 @@ impl Defaults {
             mcp: None,
             #[cfg(feature = "code-mode")]
             code_mode: CodeMode::new(),
+            #[cfg(feature = "dynamic")]
+            dynamic: DynamicTools::new(),
         }
     }
 
@@ -113,6 +119,13 @@ impl Defaults {
         self.code_mode = code_mode;
         self
     }
+
+    /// Replaces the dynamic tools, which stay idle until a thread is given declarations.
+    #[cfg(feature = "dynamic")]
+    pub fn with_dynamic(mut self, dynamic: DynamicTools) -> Self {
+        self.dynamic = dynamic;
+        self
+    }
 }
 
 impl Default for Defaults {
@@ -140,5 +153,7 @@ impl Extension for Defaults {
         }
         #[cfg(feature = "code-mode")]
         extensions.extension(self.code_mode);
+        #[cfg(feature = "dynamic")]
+        extensions.extension(self.dynamic);
     }
 }
