@@ -1,5 +1,7 @@
 //! Recognises a script that starts by feeding a here-document to `apply_patch`.
 
+use std::path::Path;
+
 const BLANK: [char; 2] = [' ', '\t'];
 
 pub(crate) struct PatchScript<'a> {
@@ -8,6 +10,31 @@ pub(crate) struct PatchScript<'a> {
     pub(crate) patch: &'a str,
     /// Whether the script holds nothing else.
     pub(crate) alone: bool,
+}
+
+impl PatchScript<'_> {
+    /// The same patch as the `apply_patch` tool would get it: its paths do not depend on `workdir` or on `cd`.
+    pub(crate) fn standalone(&self, workdir: Option<&str>) -> String {
+        let base = Path::new(workdir.unwrap_or_default()).join(self.folder.unwrap_or_default());
+        if base.as_os_str().is_empty() {
+            return self.patch.to_owned();
+        }
+        let rebase = |line: &str| {
+            let (marker, path) = line.strip_prefix("***")?.split_once(':')?;
+            let names_file = ["Add File", "Update File", "Delete File", "Move to"].contains(&marker.trim());
+            names_file.then(|| format!("***{marker}: {}\n", base.join(path.trim()).display()))
+        };
+        self.patch.split_inclusive('\n').map(|line| rebase(line).unwrap_or_else(|| line.into())).collect()
+    }
+}
+
+/// A script that is only this patch.
+pub(crate) fn script_of(patch: &str) -> String {
+    let mut delimiter = "EOF".to_owned();
+    while patch.lines().any(|line| line.trim_end() == delimiter) {
+        delimiter.push('_');
+    }
+    format!("apply_patch <<'{delimiter}'\n{}\n{delimiter}", patch.trim_end())
 }
 
 /// `None` for anything else, or for anything that only a shell could work out.

@@ -9,6 +9,7 @@ use toolyard_extension_api::{
 };
 
 use crate::arguments::Input;
+use crate::heredoc::{patch_script, script_of};
 use crate::sessions::Sessions;
 use crate::{Shell, report, run, spec};
 
@@ -98,11 +99,18 @@ impl ToolExecutor for ShellTool {
     }
 
     fn hook_input(&self, call: &ToolInvocation) -> HookInput {
+        let arguments = HookInput::of(call).input;
         let command = match self.kind.script_key() {
-            Some(key) => HookInput::of(call).input[key].as_str().map(str::to_owned),
+            Some(key) => arguments[key].as_str().map(str::to_owned),
             None => call.arguments::<Input>().ok().and_then(|input| Sessions::of(call).script(input.id()?)),
         };
-        let mut view = HookInput::new("Bash", json!({"command": command.unwrap_or_default()}));
+        let command = command.unwrap_or_default();
+        let mut view = HookInput::new("Bash", json!({"command": command}));
+        if let Some(script) = patch_script(&command).filter(|script| script.alone) {
+            // It changes files as `apply_patch` does, so it answers to that tool's guards too.
+            view.aliases = vec!["apply_patch".into(), "Edit".into(), "Write".into()];
+            view.input["patch"] = script.standalone(arguments["workdir"].as_str()).into();
+        }
         view.skip_pre_hooks = self.kind == Kind::WriteStdin;
         view
     }
@@ -112,12 +120,17 @@ impl ToolExecutor for ShellTool {
         call: &ToolInvocation,
         input: Value,
     ) -> Result<ToolPayload, FunctionCallError> {
-        let (Some(key), Some(command)) = (self.kind.script_key(), input["command"].as_str()) else {
+        let mut arguments: Map<String, Value> = call.arguments()?;
+        let command = input["command"].as_str().map(str::to_owned).or_else(|| {
+            // Hooks saw the patch with the folder in its paths.
+            arguments.remove("workdir");
+            input["patch"].as_str().map(script_of)
+        });
+        let (Some(key), Some(command)) = (self.kind.script_key(), command) else {
             return Err(FunctionCallError::respond(
                 "Tool call blocked: a hook rewrote its input to one without the string `command`.",
             ));
         };
-        let mut arguments: Map<String, Value> = call.arguments()?;
         arguments.insert(key.into(), command.into());
         Ok(ToolPayload::Function { arguments: Value::Object(arguments).to_string() })
     }
