@@ -135,7 +135,7 @@ pub(crate) fn load_with_store(
             Failure::Usage(format!("cannot work in {}: {error}; -C takes a folder", directory.display()))
         })?;
     }
-    let (environment, workspace) = config::workspace::take(&mut keys, secrets)?;
+    let (environment, workspace) = config::workspace::take(&mut keys, secrets.clone())?;
     let mcp = extensions::mcp::take(&mut keys, home, &workspace)?;
     let ranking = Ranking::take(&mut keys, home)?;
     agent = terminal::ask::lend(agent.extension(environment.withhold_variables(mcp.secret_variables())));
@@ -144,6 +144,8 @@ pub(crate) fn load_with_store(
         defaults = defaults.with_search(ranking.search());
     }
     agent = extensions::install(&mut keys, home, defaults, agent)?;
+    let secrets = secrets.into_iter().chain(mcp.secret_variables());
+    agent = agent.extension(extensions::hooks::take(&mut keys, home, workspace.approval, secrets)?);
     agent = config::tools::apply(&mut keys, agent)?;
 
     // The warnings come first: a misspelt key is the likeliest reason why there is no client.

@@ -36,6 +36,7 @@ impl Call {
             .on_event(move |event| match (&event.kind, transcript.lock()) {
                 (EventKind::Diagnostic(diagnostic), _) => terminal::warning(&diagnostic.message),
                 (EventKind::Progress(progress), Ok(mut transcript)) => transcript.progress(event, progress),
+                (EventKind::HookRan(ran), _) => Transcript::hook(ran),
                 (EventKind::Notification(notice), _) => Transcript::notification(&notice.text),
                 _ => {}
             })

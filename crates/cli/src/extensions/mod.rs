@@ -1,10 +1,13 @@
 //! Each extension's configuration keys. A new one adds a module, and a row to [`ALL`].
 //!
 //! MCP and search have no row: commands use them directly, so the host takes their keys and keeps them.
+//! Nor have hooks, which need the names of the secrets that the host has gathered.
 
 mod builtins;
 mod code_mode;
+mod dynamic;
 mod goal;
+pub(crate) mod hooks;
 pub(crate) mod mcp;
 pub(crate) mod search;
 mod shell;
@@ -22,6 +25,7 @@ type Entry = (&'static [Feature], fn(&mut Context<'_>, Parts) -> Result<Parts, F
 const ALL: &[Entry] = &[
     (builtins::FEATURES, builtins::configure),
     (code_mode::FEATURES, code_mode::configure),
+    (&[], dynamic::configure),
     (goal::FEATURES, goal::configure),
     (shell::FEATURES, shell::configure),
 ];

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use toolyard::{
-    CallFinished, CallOutcome, CallSource, Event, EventKind, PlanStepStatus, PlanUpdate, Progress, StopReason,
+    CallFinished, CallOutcome, CallSource, Event, EventKind, HookOutcome, HookRan, PlanStepStatus,
+    PlanUpdate, Progress, StopReason,
 };
 
 use super::{Colour, PROGRESS_GAP, note, print, status, warning, work};
@@ -57,6 +58,7 @@ impl Transcript {
                 finished(call, self.labels.remove(&event.call_id));
             }
             EventKind::TurnDiff(turn) => self.diff.clone_from(&turn.diff),
+            EventKind::HookRan(ran) => Self::hook(ran),
             EventKind::PlanUpdated(update) => plan(update),
             EventKind::Retrying(retry) => {
                 self.end_message()?;
@@ -93,6 +95,18 @@ impl Transcript {
 
     pub(crate) fn notification(text: &str) {
         status(Colour::Yellow, "  ! ", &excerpt(text));
+    }
+
+    pub(crate) fn hook(ran: &HookRan) {
+        let (colour, outcome) = match ran.outcome {
+            HookOutcome::Passed => (Colour::Dim, "passed"),
+            HookOutcome::Rewrote => (Colour::Yellow, "rewrote the input"),
+            HookOutcome::Blocked => (Colour::Yellow, "blocked"),
+            _ => (Colour::Red, "failed"),
+        };
+        let (name, time) = (excerpt(&ran.hook), duration(ran.duration_ms));
+        let message = ran.message.as_ref().map(|text| format!(": {}", excerpt(text))).unwrap_or_default();
+        status(colour, &format!("  {} hook {name} {outcome} in {time}", ran.point), &message);
     }
 
     /// A server may report thousands of times a second.

@@ -6,6 +6,8 @@ mod code_mode;
 mod config;
 mod demo;
 #[cfg(unix)]
+mod hooks;
+#[cfg(unix)]
 mod interrupt;
 #[cfg(unix)]
 mod kill;

@@ -1,1 +1,28 @@
 //! Command hooks that guard Toolyard tool calls.
+//!
+//! A hook is a shell command. It reads a call as JSON on stdin, and can block it, rewrite it or withhold its result.
+//! One that crashes, runs out of time or answers nonsense blocks the call, unless it is marked `advisory`.
+//!
+//! ```
+//! use toolyard_extension_api::json;
+//! use toolyard_hooks::CommandHooks;
+//!
+//! let guard = json!({"type": "command", "command": "/opt/guards/no-push", "timeout": 5});
+//! let hooks = CommandHooks::new()
+//!     .with_events(&json!({"PreToolUse": [{"matcher": "Bash", "hooks": [guard]}]}), "the host's settings")?
+//!     .withhold_variables(["OPENAI_API_KEY"]);
+//! assert!(hooks.warnings().is_empty());
+//! # Ok::<(), toolyard_hooks::ConfigError>(())
+//! ```
+
+mod answer;
+mod config;
+mod extension;
+mod hook;
+mod matcher;
+mod process;
+mod run;
+mod view;
+
+pub use config::ConfigError;
+pub use extension::{CommandHooks, HOOKS};

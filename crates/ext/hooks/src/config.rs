@@ -1,0 +1,203 @@
+//! The tree of events, matchers and commands, as `hooks.json` holds it.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use toolyard_extension_api::serde_json::{self, Value};
+
+use crate::matcher::Matcher;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// Why hooks could not be read: one line with the place and the cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Point {
+    Pre,
+    Post,
+    Failure,
+}
+
+impl Point {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Pre => "PreToolUse",
+            Self::Post => "PostToolUse",
+            Self::Failure => "PostToolUseFailure",
+        }
+    }
+}
+
+/// One configured command.
+#[derive(Clone)]
+pub(crate) struct Handler {
+    pub(crate) point: Point,
+    pub(crate) matcher: Matcher,
+    pub(crate) command: String,
+    pub(crate) label: String,
+    pub(crate) timeout: Duration,
+    pub(crate) advisory: bool,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Config {
+    pub(crate) handlers: Vec<Handler>,
+    pub(crate) warnings: Vec<String>,
+}
+
+type Rest = BTreeMap<String, IgnoredAny>;
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `hooks`")]
+struct Document {
+    hooks: Events,
+    #[serde(flatten)]
+    rest: Rest,
+}
+
+/// Fields and not a map, so that an event written twice is an error and loses no guard.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase", expecting = "events by name")]
+struct Events {
+    pre_tool_use: Vec<Group>,
+    post_tool_use: Vec<Group>,
+    post_tool_use_failure: Vec<Group>,
+    #[serde(flatten)]
+    rest: Rest,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a group with `matcher` and `hooks`")]
+struct Group {
+    matcher: Option<Matcher>,
+    hooks: Vec<Entry>,
+    #[serde(flatten)]
+    rest: Rest,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a hook with `type` and `command`")]
+struct Entry {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(default)]
+    command: String,
+    timeout: Option<f64>,
+    #[serde(default)]
+    advisory: bool,
+    #[serde(rename = "statusMessage")]
+    label: Option<String>,
+    #[serde(flatten)]
+    rest: Rest,
+}
+
+impl Config {
+    pub(crate) fn add_file(&mut self, path: &Path) -> Result<(), ConfigError> {
+        let origin = path.display().to_string();
+        let unreadable = |cause: String| ConfigError(format!("cannot read the hooks in {origin}: {cause}"));
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| unreadable(error.to_string()))? as u64 > MAX_FILE_BYTES {
+            return Err(unreadable(format!("the file is over {MAX_FILE_BYTES} bytes")));
+        }
+        let text = str::from_utf8(&bytes).map_err(|_| unreadable("save the file as UTF-8".into()))?;
+        let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+        let mut document: Document =
+            serde_path_to_error::deserialize(&mut json).map_err(|error| invalid(&origin, &error))?;
+        json.end().map_err(|error| invalid(&origin, &error))?;
+        document.rest.retain(|key, _| key != "description" && key != "$schema");
+        self.ignore(&document.rest, "", &origin);
+        self.add_events(document.hooks, &origin)
+    }
+
+    pub(crate) fn add_tree(&mut self, events: &Value, origin: &str) -> Result<(), ConfigError> {
+        let events = serde_path_to_error::deserialize(events).map_err(|error| invalid(origin, &error))?;
+        self.add_events(events, origin)
+    }
+
+    fn add_events(&mut self, events: Events, origin: &str) -> Result<(), ConfigError> {
+        self.warnings.extend(events.rest.keys().map(|name| match name.as_str() {
+            "state" => format!("`hooks.state` in {origin} is ignored: every configured hook runs"),
+            _ => format!(
+                "the hook event `{name}` in {origin} is not supported, so its hooks do not run; \
+                 the events are PreToolUse, PostToolUse and PostToolUseFailure"
+            ),
+        }));
+        for (point, groups) in [
+            (Point::Pre, events.pre_tool_use),
+            (Point::Post, events.post_tool_use),
+            (Point::Failure, events.post_tool_use_failure),
+        ] {
+            for (index, group) in groups.into_iter().enumerate() {
+                let place = format!("{}[{index}].", point.name());
+                self.ignore(&group.rest, &place, origin);
+                let matcher = group.matcher.unwrap_or(Matcher::All);
+                if let Some((written, shown)) = matcher.near_miss() {
+                    self.warnings.push(format!(
+                        "`{written}` in {place}matcher in {origin} does not match the tool that hooks see as `{shown}`"
+                    ));
+                }
+                for (index, entry) in group.hooks.into_iter().enumerate() {
+                    self.add_entry(point, &matcher, entry, &format!("{place}hooks[{index}]"), origin)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_entry(
+        &mut self,
+        point: Point,
+        matcher: &Matcher,
+        entry: Entry,
+        place: &str,
+        origin: &str,
+    ) -> Result<(), ConfigError> {
+        let Entry { kind, command, timeout, advisory, label, rest } = entry;
+        if !kind.eq_ignore_ascii_case("command") {
+            self.warnings.push(format!(
+                "the hook {place} in {origin} does not run: its type is `{kind}`, and only `command` is supported"
+            ));
+            return Ok(());
+        }
+        let refuse = |problem: &str| invalid(origin, &format!("{place}: {problem}"));
+        if command.trim().is_empty() {
+            return Err(refuse("`command` is missing or empty"));
+        }
+        let timeout = timeout.map_or(Ok(DEFAULT_TIMEOUT), Duration::try_from_secs_f64).ok();
+        let timeout = timeout.filter(|timeout| !timeout.is_zero());
+        let timeout = timeout.ok_or_else(|| refuse("`timeout` must be a number of seconds above 0"))?;
+        self.ignore(&rest, &format!("{place}."), origin);
+        let label = label.unwrap_or_else(|| program(&command));
+        self.handlers.push(Handler { point, matcher: matcher.clone(), command, label, timeout, advisory });
+        Ok(())
+    }
+
+    fn ignore(&mut self, rest: &Rest, place: &str, origin: &str) {
+        let warn = |key| format!("unknown key `{place}{key}` of the hooks in {origin} is ignored");
+        self.warnings.extend(rest.keys().map(warn));
+    }
+}
+
+fn invalid(origin: &str, problem: &dyn std::fmt::Display) -> ConfigError {
+    ConfigError(format!("correct the hooks in {origin}: {problem}"))
+}
+
+/// The program, and the script if it is given one. The model and the log read this, and the rest may hold a key.
+fn program(command: &str) -> String {
+    let mut words = command.split_whitespace().skip_while(|word| word.contains('='));
+    let program = words.next().unwrap_or("sh");
+    match words.next().filter(|word| word.contains(['/', '.']) && !word.contains([':', '='])) {
+        Some(script) => format!("{program} {script}"),
+        None => program.to_owned(),
+    }
+}

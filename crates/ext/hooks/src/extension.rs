@@ -1,0 +1,108 @@
+//! The extension and its settings.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use toolyard_extension_api::serde_json::Value;
+use toolyard_extension_api::{ApprovalPolicy, Extension, Extensions, Feature};
+
+use crate::config::{Config, ConfigError, Point};
+use crate::hook::CommandHook;
+
+/// Runs the configured command hooks. On by default.
+pub const HOOKS: Feature = Feature::on("hooks");
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) withheld: Vec<String>,
+    pub(crate) max_output_bytes: usize,
+    pub(crate) approval: ApprovalPolicy,
+}
+
+/// Shell commands that run before and after tool calls, on the host and outside any sandbox.
+///
+/// Put all of an agent's commands in one value, and add it after any other hook that rewrites input: a command is
+/// asked again only after a rewrite by one of its own set.
+#[derive(Clone)]
+pub struct CommandHooks {
+    config: Config,
+    settings: Settings,
+}
+
+impl CommandHooks {
+    /// No hooks yet.
+    pub fn new() -> Self {
+        let approval = ApprovalPolicy::default();
+        let settings = Settings { withheld: Vec::new(), max_output_bytes: 16 << 20, approval };
+        Self { config: Config::default(), settings }
+    }
+
+    /// Adds the hooks of a `hooks.json`.
+    pub fn with_file(mut self, path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        self.config.add_file(path.as_ref())?;
+        Ok(self)
+    }
+
+    /// Adds hooks in the form that `hooks.json` has under `hooks`. Errors and warnings call their source `origin`.
+    pub fn with_events(mut self, events: &Value, origin: &str) -> Result<Self, ConfigError> {
+        self.config.add_tree(events, origin)?;
+        Ok(self)
+    }
+
+    /// Keeps these environment variables from hooks, which inherit all others. Name every one that holds a key.
+    #[must_use]
+    pub fn withhold_variables(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.settings.withheld.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// How much a run may write to each of stdout and stderr before it counts as broken. The default is 16 MiB.
+    #[must_use]
+    pub fn max_output_bytes(mut self, bytes: usize) -> Self {
+        self.settings.max_output_bytes = bytes;
+        self
+    }
+
+    /// The host's policy, which hooks read as `permission_mode`.
+    #[must_use]
+    pub fn approval_policy(mut self, policy: ApprovalPolicy) -> Self {
+        self.settings.approval = policy;
+        self
+    }
+
+    /// A line for each event, hook or key that was read and has no effect. Show them to the user.
+    pub fn warnings(&self) -> &[String] {
+        &self.config.warnings
+    }
+}
+
+impl Default for CommandHooks {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for CommandHooks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let labels: Vec<_> = self.config.handlers.iter().map(|handler| &handler.label).collect();
+        f.debug_struct("CommandHooks").field("hooks", &labels).field("settings", &self.settings).finish()
+    }
+}
+
+impl Extension for CommandHooks {
+    fn install(self, extensions: &mut Extensions) {
+        let settings = Arc::new(self.settings);
+        let mut rechecks = Vec::new();
+        for (index, handler) in self.config.handlers.into_iter().enumerate() {
+            let hook = CommandHook { handler, settings: Arc::clone(&settings), index, recheck: false };
+            if hook.handler.point == Point::Pre {
+                rechecks.push(CommandHook { recheck: true, ..hook.clone() });
+            }
+            extensions.hook(hook);
+        }
+        for hook in rechecks {
+            extensions.hook(hook);
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! A configured command in the runtime's chain of hooks.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use toolyard_extension_api::serde_json::Value;
+use toolyard_extension_api::{
+    AfterCall, BeforeCall, HookCall, ToolError, ToolHook, ToolOutput, async_trait, cut_middle,
+};
+
+use crate::answer::Verdict;
+use crate::config::{Handler, Point};
+use crate::extension::{HOOKS, Settings};
+use crate::run::run;
+use crate::view::View;
+
+const DISAGREEMENT: &str = "a hook wants to change the input that a later hook wrote";
+
+#[derive(Clone)]
+pub(crate) struct CommandHook {
+    pub(crate) handler: Handler,
+    pub(crate) settings: Arc<Settings>,
+    /// Its place among the configured hooks.
+    pub(crate) index: usize,
+    /// Whether this is its second place in the chain, after every hook that could rewrite the input.
+    pub(crate) recheck: bool,
+}
+
+/// What the hooks of one call have done so far.
+#[derive(Default)]
+struct Trail {
+    last_rewriter: Option<usize>,
+    context: Vec<String>,
+}
+
+/// By call id, in the turn's data.
+#[derive(Default)]
+struct Trails(Mutex<HashMap<String, Trail>>);
+
+fn with_trails<T>(call: &HookCall, work: impl FnOnce(&mut HashMap<String, Trail>, &str) -> T) -> T {
+    let trails = call.invocation().turn().data().get_or_default::<Trails>();
+    let mut trails = trails.0.lock().unwrap_or_else(PoisonError::into_inner);
+    work(&mut trails, call.invocation().call_id())
+}
+
+impl CommandHook {
+    fn views<'a>(&self, point: Point, call: &'a HookCall) -> Vec<View<'a>> {
+        if self.handler.point != point || !call.invocation().step().enabled(HOOKS) {
+            return Vec::new();
+        }
+        View::matching(call, &self.handler.matcher)
+    }
+
+    async fn ask(&self, view: &View<'_>, result: &Value) -> Result<Verdict, ToolError> {
+        let (call, answer) = (view.call(), run(&self.handler, &self.settings, view, result).await?);
+        if let Some(context) = answer.context {
+            let context = cut_middle(&context, call.invocation().output_limit()).into_owned();
+            // A hook that runs twice for a call says the same thing twice.
+            with_trails(call, |trails, id| {
+                let said = &mut trails.entry(id.into()).or_default().context;
+                if !said.contains(&context) {
+                    call.add_context(context.as_str());
+                    said.push(context);
+                }
+            });
+        }
+        Ok(answer.verdict)
+    }
+
+    async fn review(&self, views: Vec<View<'_>>, result: impl Fn() -> Value) -> Result<AfterCall, ToolError> {
+        for view in views {
+            let result = result();
+            match self.ask(&view, &result).await? {
+                Verdict::Block(reason) => return Ok(AfterCall::Block(reason)),
+                Verdict::Stop(reason) => return Ok(AfterCall::Replace(reason)),
+                Verdict::Pass | Verdict::Rewrite(_) => {}
+            }
+        }
+        Ok(AfterCall::Keep)
+    }
+}
+
+#[async_trait]
+impl ToolHook for CommandHook {
+    async fn before(&self, call: &HookCall) -> Result<BeforeCall, ToolError> {
+        if self.recheck && with_trails(call, |trails, id| trails.get(id)?.last_rewriter) <= Some(self.index) {
+            return Ok(BeforeCall::Allow);
+        }
+        let mut decision = BeforeCall::Allow;
+        for view in self.views(Point::Pre, call) {
+            match self.ask(&view, &Value::Null).await? {
+                Verdict::Pass => {}
+                Verdict::Block(reason) | Verdict::Stop(reason) => {
+                    return Ok(BeforeCall::Block(view.blocked(&reason)));
+                }
+                // To take it would need yet another round, and to drop it could undo a guard's edit.
+                Verdict::Rewrite(_) if self.recheck => {
+                    return Ok(BeforeCall::Block(view.blocked(DISAGREEMENT)));
+                }
+                Verdict::Rewrite(input) => decision = BeforeCall::Rewrite(view.rewrite(input)),
+            }
+        }
+        if decision != BeforeCall::Allow {
+            with_trails(call, |trails, id| {
+                trails.entry(id.into()).or_default().last_rewriter = Some(self.index)
+            });
+        }
+        Ok(decision)
+    }
+
+    async fn after(&self, call: &HookCall, output: &ToolOutput) -> Result<AfterCall, ToolError> {
+        self.review(self.views(Point::Post, call), || output.hook_view()).await
+    }
+
+    async fn failed(&self, call: &HookCall, message: &str) -> Result<AfterCall, ToolError> {
+        self.review(self.views(Point::Failure, call), || message.into()).await
+    }
+
+    fn name(&self) -> &str {
+        &self.handler.label
+    }
+
+    fn is_advisory(&self) -> bool {
+        self.handler.advisory
+    }
+
+    /// Each run has its own.
+    fn timeout(&self) -> Option<Duration> {
+        None
+    }
+}
