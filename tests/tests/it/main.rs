@@ -8,5 +8,6 @@ mod code_mode;
 mod defaults;
 #[cfg(target_os = "linux")]
 mod machine;
+mod plan_matrix;
 mod recovery;
 mod support;
