@@ -1,0 +1,157 @@
+//! Reads a CSV file as spreadsheets save it. Errors are for the model, and follow the file's name.
+
+use std::collections::{HashMap, HashSet};
+
+use csv::StringRecord;
+use toolyard_extension_api::{TruncationPolicy, cut_middle};
+
+use super::JobLimits;
+use super::layout::{self, fold};
+
+/// Added as a last row. The parser forgives a quote that is never closed, which would swallow this row too.
+const END: &str = "\0";
+
+pub(super) struct Table {
+    pub(super) columns: Vec<String>,
+    /// Each has a cell for every column.
+    pub(super) rows: Vec<Vec<String>>,
+    pub(super) has_bom: bool,
+    /// What was left out or named in reading.
+    pub(super) notes: Vec<String>,
+}
+
+impl Table {
+    /// `wanted` holds the folded column names that the call uses.
+    pub(super) fn read(bytes: &[u8], wanted: &HashSet<String>, limits: &JobLimits) -> Result<Self, String> {
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        if text.contains(END) {
+            return Err(
+                "it holds a NUL byte, so it is damaged or is not CSV text; save it as \"CSV UTF-8\"".into()
+            );
+        }
+        if malformed {
+            return Err(
+                "it is not text in UTF-8, or in UTF-16 with a byte-order mark; save it as \"CSV UTF-8\""
+                    .into(),
+            );
+        }
+        let text = format!("{}\n{END}", text.replace("\r\n", "\n").replace('\r', "\n"));
+        let (declared, text) = layout::declared_separator(&text);
+        let empty = "it is empty; it needs a header and at least one row";
+        let layout = layout::find(text.trim_end_matches(END), declared, wanted).ok_or(empty)?;
+
+        let most = limits.max_rows.saturating_add(2);
+        let mut records = layout::records(text, layout.separator).skip(layout.titles).take(most);
+        let header = records.next().ok_or(empty)?;
+        let mut records: Vec<_> = records.collect();
+        let last = records.pop().unwrap_or_else(|| header.clone());
+        if !last.iter().eq([END]) {
+            return Err(if last.as_slice().ends_with(END) {
+                let line = line(text, &last);
+                format!(
+                    "the row at line {line} opens a quote that is never closed; close it, or write it as \"\""
+                )
+            } else {
+                format!("it has more than the limit of {} rows; split it", limits.max_rows)
+            });
+        }
+        let header_line = line(text, &header);
+        if header.len() > limits.max_columns {
+            return Err(format!("it has more than the limit of {} columns", limits.max_columns));
+        }
+        if layout.titles > 0 && !layout.confirmed {
+            return Err(format!(
+                "its header may be its first row, or line {header_line} ({}); \
+                 use one of its columns as {{column}} in `instruction`, or remove what is above the header",
+                list(&header)
+            ));
+        }
+        if records.is_empty() {
+            return Err(format!("it has a header ({}) but no rows", list(&header)));
+        }
+        for record in &records {
+            check_row(record, &header, header_line)
+                .map_err(|fault| format!("line {} {fault}", line(text, record)))?;
+        }
+
+        let has_bom = encoding_rs::Encoding::for_bom(bytes).is_some();
+        let mut table = Self::of(&header, &records, has_bom)?;
+        if layout.titles > 0 {
+            table.notes.push(format!("The header is at line {header_line}; what is above it was left out."));
+        }
+        Ok(table)
+    }
+
+    fn of(header: &StringRecord, records: &[StringRecord], has_bom: bool) -> Result<Self, String> {
+        // In `a, b, c` the spaces belong to the separator. Elsewhere they are data.
+        let spaced = header.len() > 1 && header.iter().skip(1).all(|name| name.starts_with(' '));
+        let mut table = Self { columns: vec![], rows: vec![vec![]; records.len()], has_bom, notes: vec![] };
+        let mut seen = HashMap::new();
+        for (index, name) in header.iter().enumerate() {
+            let cells = records.iter().map(|record| record.get(index).unwrap_or_default());
+            let (mut name, number) = (name.trim().to_owned(), index + 1);
+            if name.is_empty() {
+                if cells.clone().all(|cell| cell.trim().is_empty()) {
+                    continue;
+                }
+                name = format!("column_{number}");
+                table.notes.push(format!("Column {number} has no name, and is called `{name}`."));
+            }
+            if let Some(first) = seen.insert(name.clone(), number) {
+                return Err(format!(
+                    "columns {first} and {number} are both named {}; rename one",
+                    list([&*name])
+                ));
+            }
+            table.columns.push(name);
+            for (row, cell) in table.rows.iter_mut().zip(cells) {
+                row.push(if spaced { cell.trim() } else { cell }.to_owned());
+            }
+        }
+        Ok(table)
+    }
+
+    /// The column of exactly this name, or else the only one that differs in letter case.
+    pub(super) fn column(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column == name.trim()).or_else(|| {
+            let name = fold(name);
+            let mut alike = self.columns.iter().enumerate().filter(|(_, column)| fold(column) == name);
+            alike.next().filter(|_| alike.next().is_none()).map(|(index, _)| index)
+        })
+    }
+
+    pub(super) fn no_column(&self, name: &str) -> String {
+        format!(
+            "it has no column {}; its columns are {}",
+            list([name]),
+            list(self.columns.iter().map(|c| &**c))
+        )
+    }
+}
+
+fn check_row(record: &StringRecord, header: &StringRecord, header_line: usize) -> Result<(), String> {
+    if record.iter().skip(header.len()).any(|cell| !cell.trim().is_empty()) {
+        return Err(format!(
+            "has {} cells, but the header at line {header_line} has {} ({}); \
+             put quotes around a cell that holds the separator, or add the missing column",
+            record.len(),
+            header.len(),
+            list(header)
+        ));
+    }
+    if header.len() > 1 && record.iter().eq(header) {
+        return Err("repeats the header; remove it".into());
+    }
+    Ok(())
+}
+
+/// The line at which a record starts. The parser's own position is before any blank lines.
+fn line(text: &str, record: &StringRecord) -> usize {
+    let (line, byte) = record.position().map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
+    line + text.bytes().skip(byte).take_while(|&byte| byte == b'\n').count()
+}
+
+fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let names: Vec<_> = names.into_iter().map(|name| format!("`{}`", name.trim())).collect();
+    cut_middle(&names.join(", "), TruncationPolicy::Bytes(1_000)).into_owned()
+}

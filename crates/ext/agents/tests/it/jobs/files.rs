@@ -1,0 +1,120 @@
+use toolyard_agents::JobLimits;
+use toolyard_extension_api::{ApprovalPolicy, SandboxMode};
+
+use super::*;
+
+#[tokio::test]
+async fn files_as_spreadsheets_save_them_read_alike() {
+    let clean = "name,city\nZoë,\"Oslo, N\"\nBo,\n";
+    let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        clean,
+        &format!("\u{feff}{clean}"),
+        &clean.replace('\n', "\r\n"),
+        &clean.replace('\n', "\r"),
+        "name;city\nZoë;Oslo, N\nBo;",
+        "name\tcity\nZoë\tOslo, N\nBo\t\n",
+        "sep=:\r\nname:city\r\nZoë:Oslo, N\r\nBo:\r\n",
+        "\n,\nname,city\n\nZoë,\"Oslo, N\"\n , \nBo,\n,\n",
+        "People, by city;\n\nname;city\nZoë;Oslo, N\nBo;\n",
+        &format!("Name\n{clean}"),
+        &format!("```csv\n{clean}```\n"),
+        " NAME ,City\nZoë,\"Oslo, N\"\nBo,\n",
+        "name,city,\nZoë,\"Oslo, N\",,\nBo\n",
+    ];
+    for file in texts.iter().map(|text| text.as_bytes()).chain([&*utf16]) {
+        let project = Project::new(file, Task::echo);
+        let results = column(&project.run(json!({"instruction": "{name}/{city}"})).await, "result_json");
+        assert_eq!(results, [r#"{"did":"Zoë/Oslo, N"}"#, r#"{"did":"Bo/"}"#], "{}", file.escape_ascii());
+    }
+}
+
+#[tokio::test]
+async fn a_bad_file_or_argument_is_refused_with_its_cause() {
+    let cases: [(&[u8], Value, &str); 15] = [
+        (b"name,a\n,\n", json!({}), "but no rows"),
+        (b"", json!({}), "it is empty"),
+        (b"name\nZo\xeb\n", json!({}), "save it as \"CSV UTF-8\""),
+        (b"name,a,a\n1,2,3\n", json!({}), "columns 2 and 3 are both named `a`"),
+        (b"name,a\r\r1,2,3\r", json!({}), "line 3 has 3 cells, but the header at line 1 has 2"),
+        (b"name,a\n1,\"2\n3,4\n", json!({}), "line 2 opens a quote that is never closed"),
+        (b"name,a\n1,2\nname,a\n", json!({}), "line 3 repeats the header"),
+        (b"title\na,b\n1,2\n", json!({"instruction": "Go"}), "its first row, or line 2"),
+        (b"nom,a\n1,2\n", json!({}), "no column `name`; its columns are `nom`, `a`"),
+        (b"name\n1\n", json!({"id_column": "id"}), "Correct `id_column`"),
+        (b"name\n1\n", json!({"csv_path": "gone.csv"}), "cannot read"),
+        (b"name\n1\n", json!({"output_schema": {"required": 1}}), "does not compile"),
+        (b"name\n1\n", json!({"output_schema": {"type": "array"}}), "a result is an object"),
+        (b"name\n1\n", json!({"output_csv_path": "./in.csv"}), "a job overwrites nothing"),
+        (b"name\n1\n", json!({"output_csv_path": "in.csv/out.csv"}), "cannot write the results"),
+    ];
+    for (file, more, cause) in cases {
+        let project = Project::new(file, Task::echo);
+        assert_has(&project.refusal(project.probe(), more).await, cause);
+        assert_eq!(fs::read(project.folder.path().join("in.csv")).unwrap(), file);
+    }
+}
+
+#[tokio::test]
+async fn a_read_only_sandbox_starts_no_worker() {
+    let project = Project::new(numbered(1), Task::echo);
+    let environment = project.environment().sandbox(SandboxMode::ReadOnly).approval(ApprovalPolicy::Never);
+    let probe = Probe::new(project.agent(Agents::new(), environment));
+    assert_has(&project.refusal(probe, json!({})).await, "read-only sandbox");
+}
+
+#[tokio::test]
+async fn limits_are_named() {
+    let mut limits = JobLimits::default();
+    (limits.max_rows, limits.max_columns, limits.max_file_bytes, limits.max_result_bytes) = (2, 2, 30, 5);
+    let probe = |project: &Project| {
+        Probe::new(project.agent(Agents::new().job_limits(limits.clone()), project.environment()))
+    };
+    for (file, cause) in
+        [(numbered(3), "2 rows"), ("name,b,c\n1,2,3".into(), "2 columns"), (numbered(20), "30 bytes")]
+    {
+        let project = Project::new(file, Task::echo);
+        assert_has(&project.refusal(probe(&project), json!({})).await, &format!("limit of {cause}"));
+    }
+    let project = Project::new(numbered(2), Task::echo);
+    assert_has(&probe(&project).call(SPAWN, arguments(json!({}))).await.text(), "and the limit is 5");
+}
+
+#[tokio::test]
+async fn cells_are_substituted_once() {
+    let project = Project::new("a,b\n{b},{a}\n", Task::echo);
+    project.run(json!({"instruction": r#"{a} {b} {{a}} {} {"x":{"y":1}} {"#})).await;
+    assert_eq!(Task::of(&project.model.request(0)).instruction, r#"{b} {a} {a} {} {"x":{"y":1}} {"#);
+}
+
+#[tokio::test]
+async fn the_output_holds_text_and_every_column() {
+    let cells = ["=1+1", "@SUM(A1)", "-2+3", " +A1", "-5", "-1.5e-3", "-1 234.50 €", "a=b"];
+    let rows: String = cells.iter().map(|cell| format!("{cell},old,x\n")).collect();
+    let project = Project::new(format!("name,Status,=h\n{rows}"), Task::echo);
+    let summary = project.run(json!({"id_column": "name"})).await;
+    let safe = ["'=1+1", "'@SUM(A1)", "'-2+3", "' +A1", "-5", "-1.5e-3", "-1 234.50 €", "a=b"];
+    assert_eq!(column(&summary, "name"), safe);
+    for (name, first) in
+        [("source_id", "'=1+1"), ("'=h", "x"), ("input_Status", "old"), ("status", "completed")]
+    {
+        assert_eq!(column(&summary, name)[0], first);
+    }
+    assert_eq!(summary["notes"], json!(["The input's column `Status` is `input_Status` in the output."]));
+}
+
+#[tokio::test]
+async fn an_output_that_was_edited_meanwhile_is_left_alone() {
+    let elsewhere = TempDir::new().unwrap();
+    let path = elsewhere.path().join("out.csv");
+    let edited = path.clone();
+    let project = Project::new(numbered(1), move |task| {
+        fs::write(&edited, "mine").unwrap();
+        task.echo()
+    });
+    let probe =
+        Probe::new(project.agent(Agents::new(), project.environment().writable_root(elsewhere.path())));
+    let report = probe.call(SPAWN, arguments(json!({"output_csv_path": path}))).await;
+    assert_eq!(column(&serde_json::from_str(&report.text()).unwrap(), "status"), ["completed"]);
+    assert_eq!(fs::read_to_string(path).unwrap(), "mine");
+}
