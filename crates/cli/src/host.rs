@@ -12,10 +12,12 @@ use toolyard::{
 use toolyard_testkit::{Script, ScriptedModel};
 
 use crate::args::Options;
+use crate::config::limits::RpcLimits;
 use crate::config::provider::Choice;
 use crate::config::workspace::Workspace;
 use crate::extensions::search::Ranking;
 use crate::failure::Failure;
+use crate::serve::Outbox;
 use crate::{config, extensions, terminal};
 
 /// Who answers requests. The tools are planned for the configured model and provider in every case.
@@ -28,6 +30,14 @@ pub(crate) enum Model {
     Caller(ToolName),
 }
 
+impl Model {
+    /// The script at `path`, or without one the configured model.
+    pub(crate) fn of_script(path: Option<&Path>) -> Result<Self, Failure> {
+        let script = path.map(Script::load).transpose().map_err(|error| Failure::Usage(error.to_string()))?;
+        Ok(script.map_or(Self::Configured, Self::Scripted))
+    }
+}
+
 const COMMAND_TOOLS: [&str; 2] = ["exec_command", "shell_command"];
 const FILE_TOOLS: [&str; 2] = ["apply_patch", "view_image"];
 
@@ -35,21 +45,30 @@ pub(crate) struct Host {
     pub(crate) agent: Agent,
     pub(crate) mcp: Mcp,
     pub(crate) ranking: Ranking,
-    instructions: Option<String>,
+    pub(crate) rpc: RpcLimits,
+    pub(crate) instructions: Option<String>,
     workspace: Workspace,
 }
 
 impl Host {
     /// Describes a thread for a turn. If a tool acts on the environment, the instructions end with a note about that.
     pub(crate) async fn thread_options(&self) -> ThreadOptions {
+        self.instructed([self.instructions.as_deref(), self.environment_note().await])
+    }
+
+    /// What the model is told of the environment, if a tool acts on it.
+    pub(crate) async fn environment_note(&self) -> Option<&str> {
         let router = self.agent.thread().plan().await;
         let planned = |name: &&str| router.plan().get(*name).is_some();
         if let Some(name) = COMMAND_TOOLS.into_iter().find(planned) {
             self.warn_if_unconfined(name);
         }
-        let note =
-            COMMAND_TOOLS.iter().chain(&FILE_TOOLS).any(planned).then_some(self.workspace.note.as_str());
-        let parts: Vec<_> = self.instructions.as_deref().into_iter().chain(note).collect();
+        COMMAND_TOOLS.iter().chain(&FILE_TOOLS).any(planned).then_some(self.workspace.note.as_str())
+    }
+
+    /// Describes a thread whose instructions are these parts.
+    pub(crate) fn instructed<const N: usize>(&self, parts: [Option<&str>; N]) -> ThreadOptions {
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
         if parts.is_empty() {
             return self.agent.thread_options();
         }
@@ -101,6 +120,27 @@ pub(crate) fn load_with_store(
     model: Model,
     store: Option<FileStore>,
 ) -> Result<Host, Failure> {
+    build(options, home, model, store, None)
+}
+
+/// As [`load`], for a program that reads `outbox`. The model waits for it, and the terminal is never asked.
+pub(crate) fn load_for_client(
+    options: &Options,
+    home: &Path,
+    model: Model,
+    store: FileStore,
+    outbox: &Outbox,
+) -> Result<Host, Failure> {
+    build(options, home, model, Some(store), Some(outbox))
+}
+
+fn build(
+    options: &Options,
+    home: &Path,
+    model: Model,
+    store: Option<FileStore>,
+    outbox: Option<&Outbox>,
+) -> Result<Host, Failure> {
     let mut keys = config::load(options, home)?;
     let info = config::model::take(&mut keys)?;
     let mut provider = Choice::take(&mut keys)?;
@@ -120,6 +160,11 @@ pub(crate) fn load_with_store(
         Model::Absent | Model::Caller(_) => Ok(Arc::clone(&absent)),
     };
 
+    let client = match outbox {
+        Some(outbox) => client.map(|client| outbox.pace(client)),
+        None => client,
+    };
+
     let mut agent = Agent::builder(Arc::clone(client.as_ref().unwrap_or(&absent)));
     if let Some(store) = store {
         agent = agent.thread_store(store);
@@ -129,6 +174,7 @@ pub(crate) fn load_with_store(
         agent = agent.collaboration_mode(mode);
     }
     agent = config::limits::apply(&mut keys, agent)?;
+    let rpc = RpcLimits::take(&mut keys)?;
 
     if let Some(directory) = &options.directory {
         std::env::set_current_dir(directory).map_err(|error| {
@@ -138,7 +184,10 @@ pub(crate) fn load_with_store(
     let (environment, workspace) = config::workspace::take(&mut keys, secrets.clone())?;
     let mcp = extensions::mcp::take(&mut keys, home, &workspace)?;
     let ranking = Ranking::take(&mut keys, home)?;
-    agent = terminal::ask::lend(agent.extension(environment.withhold_variables(mcp.secret_variables())));
+    agent = agent.extension(environment.withhold_variables(mcp.secret_variables()));
+    if outbox.is_none() {
+        agent = terminal::ask::lend(agent);
+    }
     let mut defaults = Defaults::new().with_mcp(mcp.clone());
     if may_search {
         defaults = defaults.with_search(ranking.search());
@@ -152,7 +201,7 @@ pub(crate) fn load_with_store(
     keys.unknown().iter().for_each(|warning| terminal::warning(warning));
     client?;
     let agent = agent.build().map_err(|error| Failure::Usage(error.to_string()))?;
-    Ok(Host { agent, mcp, ranking, instructions, workspace })
+    Ok(Host { agent, mcp, ranking, rpc, instructions, workspace })
 }
 
 struct Absent {

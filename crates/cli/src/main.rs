@@ -9,6 +9,7 @@ mod extensions;
 mod failure;
 mod host;
 mod interrupt;
+mod serve;
 mod terminal;
 
 use std::process::ExitCode;

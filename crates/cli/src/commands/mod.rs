@@ -23,6 +23,8 @@ pub(crate) enum Command {
     Call(call::Call),
     /// Rank the deferred tools, or those of a catalog, against a query
     Search(search::Search),
+    /// Let another program run threads, by JSON-RPC on standard input and output
+    Serve(crate::serve::Serve),
 }
 
 impl Command {
@@ -33,6 +35,7 @@ impl Command {
             Self::Tools(tools) => tools.execute(options).await,
             Self::Call(call) => call.execute(options).await,
             Self::Search(search) => search.execute(options).await,
+            Self::Serve(serve) => serve.execute(options).await,
         }
     }
 }

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use toolyard::{FileStore, LogError, Thread, TurnError};
-use toolyard_testkit::Script;
 
 use crate::args::{Options, text_or_stdin};
 use crate::failure::Failure;
@@ -35,12 +34,7 @@ pub(super) enum Format {
 
 impl Run {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
-        let model = match &self.script {
-            Some(path) => {
-                Model::Scripted(Script::load(path).map_err(|error| Failure::Usage(error.to_string()))?)
-            }
-            None => Model::Configured,
-        };
+        let model = Model::of_script(self.script.as_deref())?;
         let home = config::home()?;
         let threads = home.join("threads");
         let host = host::load_with_store(options, &home, model, Some(FileStore::new(&threads)))?;

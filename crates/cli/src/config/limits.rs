@@ -34,6 +34,21 @@ pub(crate) fn apply(keys: &mut Keys, mut agent: AgentBuilder) -> Result<AgentBui
     Ok(agent.limits(limits))
 }
 
+/// The limits of `serve`.
+pub(crate) struct RpcLimits {
+    pub(crate) line_bytes: usize,
+    pub(crate) backlog_bytes: usize,
+}
+
+impl RpcLimits {
+    pub(crate) fn take(keys: &mut Keys) -> Result<Self, Failure> {
+        Ok(Self {
+            line_bytes: keys.take("limits.max_rpc_line_bytes")?.map_or(32 << 20, NonZeroUsize::get),
+            backlog_bytes: keys.take("limits.max_rpc_backlog_bytes")?.map_or(4 << 20, NonZeroUsize::get),
+        })
+    }
+}
+
 pub(crate) fn millis(ms: NonZeroU64) -> Duration {
     Duration::from_millis(ms.get())
 }

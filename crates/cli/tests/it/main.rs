@@ -1,6 +1,7 @@
 //! Tests of the `toolyard` binary, each with a home of its own and loopback servers only.
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
+mod agents;
 mod call;
 mod code_mode;
 mod config;
@@ -18,6 +19,7 @@ mod provider;
 mod resume;
 mod run;
 mod search;
+mod serve;
 mod support;
 mod tools;
 #[cfg(target_os = "linux")]

@@ -1,0 +1,44 @@
+//! Standard input, as messages.
+
+use std::io::{self, BufRead, Read};
+
+use tokio::sync::mpsc::{self, Receiver, Sender};
+
+use super::message::{Incoming, RpcError};
+
+/// Starts the thread that reads. It stays at most two lines ahead of the receiver.
+pub(super) fn open(max_line_bytes: usize) -> io::Result<Receiver<io::Result<Incoming>>> {
+    let (sender, messages) = mpsc::channel(1);
+    std::thread::Builder::new().name("input".into()).spawn(move || {
+        if let Err(error) = read(max_line_bytes, &sender) {
+            _ = sender.blocking_send(Err(error));
+        }
+    })?;
+    Ok(messages)
+}
+
+fn read(limit: usize, sender: &Sender<io::Result<Incoming>>) -> io::Result<()> {
+    let mut input = io::stdin().lock();
+    loop {
+        let mut line = Vec::new();
+        // Two more, for a line end.
+        if input.by_ref().take((limit as u64).saturating_add(2)).read_until(b'\n', &mut line)? == 0 {
+            return Ok(());
+        }
+        let text = line.strip_suffix(b"\n").map_or(&*line, |text| text.strip_suffix(b"\r").unwrap_or(text));
+        let too_long = text.len() > limit;
+        let message = if too_long {
+            Some(Incoming::anonymous(RpcError::invalid(format!(
+                "the line is over the limit of {limit} bytes; send less, or raise `limits.max_rpc_line_bytes`"
+            ))))
+        } else {
+            Incoming::parse(text)
+        };
+        if message.is_some_and(|message| sender.blocking_send(Ok(message)).is_err()) {
+            return Ok(());
+        }
+        if too_long && !line.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+        }
+    }
+}

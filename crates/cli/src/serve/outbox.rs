@@ -1,0 +1,133 @@
+//! The lines that wait for the client to read them.
+//!
+//! Adding a line never waits, because events come from tasks that must not block. Memory is bounded at the
+//! sources instead: models wait for [`Outbox::room`], and input for [`Outbox::room_for_reply`].
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::watch;
+
+/// Small enough that a reader who is only slow is seen to move.
+const CHUNK: usize = 4096;
+
+#[derive(Clone)]
+pub(crate) struct Outbox(Arc<Shared>);
+
+struct Shared {
+    backlog: watch::Sender<Backlog>,
+    wake: std::sync::mpsc::SyncSender<()>,
+}
+
+#[derive(Default)]
+struct Backlog {
+    lines: VecDeque<(Kind, String)>,
+    bytes: usize,
+    /// The part of `bytes` that answers the client's own lines.
+    reply_bytes: usize,
+    limit: usize,
+    written: u64,
+    /// Why nothing more can be written.
+    broken: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Reply,
+    Other,
+}
+
+impl Outbox {
+    /// Starts the thread that writes to standard output.
+    pub(super) fn open() -> io::Result<Self> {
+        let (wake, woken) = std::sync::mpsc::sync_channel(1);
+        let backlog = watch::Sender::new(Backlog { limit: usize::MAX, ..Backlog::default() });
+        let outbox = Self(Arc::new(Shared { backlog: backlog.clone(), wake }));
+        std::thread::Builder::new().name("output".into()).spawn(move || {
+            if let Err(error) = woken.iter().try_for_each(|()| write_all(&backlog)) {
+                backlog.send_replace(Backlog { broken: Some(error.to_string()), ..Backlog::default() });
+            }
+        })?;
+        Ok(outbox)
+    }
+
+    pub(super) fn limit_to(&self, bytes: usize) {
+        self.0.backlog.send_modify(|backlog| backlog.limit = bytes);
+    }
+
+    pub(super) fn push(&self, kind: Kind, message: &Value) {
+        let line = format!("{message}\n");
+        // Nobody waits for the backlog to grow.
+        self.0.backlog.send_if_modified(|backlog| {
+            if backlog.broken.is_none() {
+                backlog.bytes += line.len();
+                backlog.reply_bytes += if kind == Kind::Reply { line.len() } else { 0 };
+                backlog.lines.push_back((kind, line));
+            }
+            false
+        });
+        _ = self.0.wake.try_send(());
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        let backlog = self.0.backlog.borrow();
+        backlog.bytes >= backlog.limit
+    }
+
+    /// Waits until the backlog is under its limit. Once the output is broken, that is never.
+    pub(super) async fn room(&self) {
+        self.until(|backlog| backlog.broken.is_none() && backlog.bytes < backlog.limit).await;
+    }
+
+    /// Replies are counted apart, so that unread events never keep an interrupt from being read.
+    pub(super) async fn room_for_reply(&self) {
+        self.until(|backlog| backlog.reply_bytes < backlog.limit.max(CHUNK * 16)).await;
+    }
+
+    /// Waits until a write fails, and gives the reason.
+    pub(super) async fn broken(&self) -> String {
+        self.until(|backlog| backlog.broken.is_some()).await;
+        self.0.backlog.borrow().broken.clone().unwrap_or_default()
+    }
+
+    /// Waits until nothing is left to write. False if the client took nothing for the time of `patience`.
+    pub(super) async fn drain(&self, patience: Duration) -> bool {
+        loop {
+            let written = self.0.backlog.borrow().written;
+            if tokio::time::timeout(patience, self.until(|backlog| backlog.bytes == 0)).await.is_ok() {
+                return true;
+            }
+            if self.0.backlog.borrow().written == written {
+                return false;
+            }
+        }
+    }
+
+    async fn until(&self, ready: impl FnMut(&Backlog) -> bool) {
+        _ = self.0.backlog.subscribe().wait_for(ready).await;
+    }
+}
+
+fn write_all(backlog: &watch::Sender<Backlog>) -> io::Result<()> {
+    let mut output = io::stdout();
+    loop {
+        let mut next = None;
+        backlog.send_if_modified(|backlog| {
+            next = backlog.lines.pop_front();
+            false
+        });
+        let Some((kind, line)) = next else { return Ok(()) };
+        for chunk in line.as_bytes().chunks(CHUNK) {
+            output.write_all(chunk)?;
+            output.flush()?;
+            backlog.send_modify(|backlog| {
+                backlog.written += 1;
+                backlog.bytes -= chunk.len();
+                backlog.reply_bytes -= if kind == Kind::Reply { chunk.len() } else { 0 };
+            });
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The client, as the server speaks to it. Messages reach it in the order of these calls.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::lock;
+use super::message::RpcError;
+use super::outbox::{Kind, Outbox};
+
+#[derive(Clone)]
+pub(crate) struct Peer {
+    pub(super) outbox: Outbox,
+    requests: Arc<Mutex<Requests>>,
+}
+
+#[derive(Default)]
+struct Requests {
+    next_id: u64,
+    waiting: HashMap<u64, oneshot::Sender<Result<Value, RequestError>>>,
+    closed: bool,
+}
+
+/// Why a request has no result.
+#[derive(Debug)]
+pub(crate) enum RequestError {
+    /// The client answered with an error that has this message.
+    Refused(String),
+    /// The client's input has ended.
+    Closed,
+}
+
+impl fmt::Display for RequestError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refused(message) => write!(f, "the client answered with an error: {message}"),
+            Self::Closed => f.write_str("the client disconnected before it answered"),
+        }
+    }
+}
+
+impl Peer {
+    pub(super) fn new(outbox: Outbox) -> Self {
+        Self { outbox, requests: Arc::default() }
+    }
+
+    /// Queues a notification. It is ready at once, so it can be used while a call is being cancelled.
+    pub(crate) async fn notify(&self, method: &str, params: Value) {
+        self.send(method, params);
+    }
+
+    /// As [`Self::notify`], for code that cannot wait.
+    pub(crate) fn send(&self, method: &str, params: Value) {
+        self.outbox.push(Kind::Other, &json!({"method": method, "params": params}));
+    }
+
+    /// Asks the client. Dropping the future forgets the request, and tells the client so.
+    pub(crate) async fn request(&self, method: &str, params: Value) -> Result<Value, RequestError> {
+        self.outbox.room().await;
+        let (sender, answer) = oneshot::channel();
+        let id = {
+            let mut requests = lock(&self.requests);
+            if requests.closed {
+                return Err(RequestError::Closed);
+            }
+            let id = requests.next_id;
+            requests.next_id += 1;
+            requests.waiting.insert(id, sender);
+            id
+        };
+        let _open = OpenRequest { peer: self, id, thread_id: params["threadId"].clone() };
+        self.outbox.push(Kind::Other, &json!({"id": id, "method": method, "params": params}));
+        answer.await.unwrap_or(Err(RequestError::Closed))
+    }
+
+    pub(super) fn reply(&self, id: &Value, result: Result<Value, RpcError>) {
+        let message = match result {
+            Ok(result) => json!({"id": id, "result": result}),
+            Err(error) => json!({"id": id, "error": error}),
+        };
+        self.outbox.push(Kind::Reply, &message);
+    }
+
+    /// Hands an answer to its request. False if no request ever had this id; a late answer is only dropped.
+    pub(super) fn answer(&self, id: &Value, result: Result<Value, RequestError>) -> bool {
+        let mut requests = lock(&self.requests);
+        let Some(id) = id.as_u64().filter(|id| *id < requests.next_id) else { return false };
+        if let Some(waiting) = requests.waiting.remove(&id) {
+            _ = waiting.send(result);
+        }
+        true
+    }
+
+    /// Fails every request, open or to come.
+    pub(super) fn close(&self) {
+        let mut requests = lock(&self.requests);
+        requests.closed = true;
+        requests.waiting.clear();
+    }
+}
+
+struct OpenRequest<'a> {
+    peer: &'a Peer,
+    id: u64,
+    thread_id: Value,
+}
+
+impl Drop for OpenRequest<'_> {
+    fn drop(&mut self) {
+        let unanswered = lock(&self.peer.requests).waiting.remove(&self.id).is_some();
+        if unanswered {
+            self.peer
+                .send("serverRequest/resolved", json!({"threadId": self.thread_id, "requestId": self.id}));
+        }
+    }
+}

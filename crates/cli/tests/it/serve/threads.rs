@@ -1,0 +1,84 @@
+//! Threads and turns.
+
+use serde_json::{Value, json};
+use toolyard_testkit::Reply;
+
+use super::client::Client;
+use crate::support::Yard;
+
+fn say(thread: &str, text: &str) -> Value {
+    json!({"threadId": thread, "input": [{"type": "text", "text": text}]})
+}
+
+#[test]
+fn a_turn_is_answered_and_then_streamed() {
+    let yard = Yard::new();
+    let mut client = Client::scripted(&yard, json!([{"items": [{"text": "Hello there"}]}]));
+    let thread = client.thread(json!({}));
+    let turn = client.turn(&thread, "Hi");
+    let start = client.seen.len();
+    client.until("turn/completed");
+    let events = &client.seen[start..];
+    assert!(events.iter().all(|m| m["params"]["threadId"] == *thread && m["params"]["turnId"] == *turn));
+    let methods = events.iter().map(|m| m["method"].as_str().unwrap());
+    let methods: Vec<_> = methods.filter(|m| m.starts_with("turn") || m.starts_with("item")).collect();
+    let delta = "item/agentMessage/delta";
+    assert_eq!(methods, ["turn/started", "item/started", delta, delta, "item/completed", "turn/completed"]);
+    let id = client.until(delta)["params"]["itemId"].clone();
+    let item = json!({"type": "agentMessage", "id": id, "text": "Hello there"});
+    assert_eq!(client.until("item/completed")["params"]["item"], item);
+
+    client.turn(&thread, "The script has no more");
+    let failed = client.until("turn/completed")["params"]["turn"].clone();
+    assert!(failed["status"] == "failed" && failed["error"]["message"].is_string(), "{failed}");
+}
+
+#[test]
+fn more_input_joins_the_running_turn() {
+    let (yard, server) = Yard::serving([Reply::call("wait_here", json!({})), Reply::text("Done")]);
+    let mut client = Client::start(&yard, &[]);
+    let tool = json!({"type": "function", "name": "wait_here", "description": "d", "inputSchema": {"type": "object"}});
+    let thread = client.thread(json!({"dynamicTools": [tool]}));
+    let turn = client.turn(&thread, "One");
+    let call = client.until("item/tool/call");
+    let mut stale = say(&thread, "Never");
+    stale["expectedTurnId"] = "other".into();
+    assert_eq!(client.request("turn/steer", stale)["error"]["code"], -32600);
+    assert_eq!(client.call("turn/steer", say(&thread, "Two")), json!({"turnId": turn}));
+    assert_eq!(client.turn(&thread, "Three"), turn);
+    client.answer(&call, json!({"contentItems": [], "success": true}));
+    client.until("turn/completed");
+    assert_eq!(server.requests()[1].outline()[3..], ["user: Two", "user: Three"]);
+    assert_eq!(client.request("turn/steer", say(&thread, "Late"))["error"]["code"], -32600);
+}
+
+#[test]
+fn threads_run_at_once_and_the_end_of_input_interrupts_them() {
+    let yard = Yard::new();
+    let hang = json!({"items": [{"text": "Wait"}], "stop": "hang"});
+    let mut client = Client::scripted(&yard, vec![hang; 20].into());
+    for _ in 0..20 {
+        let thread = client.thread(json!({}));
+        client.turn(&thread, "Go");
+        client.until("item/completed");
+    }
+    let ended = client.close();
+    let interrupted = ended.seen.iter().filter(|m| m["params"]["turn"]["status"] == "interrupted");
+    assert_eq!((ended.status, interrupted.count(), yard.logs().len()), (Some(0), 20, 20));
+}
+
+#[test]
+fn a_released_thread_resumes_with_its_history() {
+    let (yard, server) = Yard::serving([Reply::text("First"), Reply::text("Second")]);
+    let mut client = Client::start(&yard, &[]);
+    let thread = client.thread(json!({"personality": "dry"}));
+    assert_eq!(client.until("warning")["params"]["message"], "ignored parameters: `personality`");
+    client.turn(&thread, "One");
+    client.until("turn/completed");
+    assert_eq!(client.call("thread/unsubscribe", json!({"threadId": thread}))["status"], "unsubscribed");
+    assert_eq!(client.request("turn/start", say(&thread, "Closed"))["error"]["code"], -32600);
+    client.call("thread/resume", json!({"threadId": thread}));
+    client.turn(&thread, "Two");
+    client.until("turn/completed");
+    assert_eq!(server.requests()[1].outline(), ["user: One", "assistant: First", "user: Two"]);
+}
