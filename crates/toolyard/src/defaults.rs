@@ -2,6 +2,8 @@
 
 use toolyard_extension_api::{Extension, Extensions};
 
+#[cfg(feature = "agents")]
+use crate::agents::Agents;
 #[cfg(feature = "builtins")]
 use crate::builtins::Builtins;
 #[cfg(feature = "code-mode")]
@@ -44,6 +46,8 @@ pub struct Defaults {
     mcp: Option<Mcp>,
     #[cfg(feature = "code-mode")]
     code_mode: CodeMode,
+    #[cfg(feature = "agents")]
+    agents: Agents,
     #[cfg(feature = "dynamic")]
     dynamic: DynamicTools,
 }
@@ -66,6 +70,8 @@ impl Defaults {
             mcp: None,
             #[cfg(feature = "code-mode")]
             code_mode: CodeMode::new(),
+            #[cfg(feature = "agents")]
+            agents: Agents::new(),
             #[cfg(feature = "dynamic")]
             dynamic: DynamicTools::new(),
         }
@@ -113,6 +119,13 @@ impl Defaults {
         self
     }
 
+    /// Replaces the agent tools.
+    #[cfg(feature = "agents")]
+    pub fn with_agents(mut self, agents: Agents) -> Self {
+        self.agents = agents;
+        self
+    }
+
     /// Replaces code mode, which stays idle until a feature or the model asks for it.
     #[cfg(feature = "code-mode")]
     pub fn with_code_mode(mut self, code_mode: CodeMode) -> Self {
@@ -153,6 +166,8 @@ impl Extension for Defaults {
         }
         #[cfg(feature = "code-mode")]
         extensions.extension(self.code_mode);
+        #[cfg(feature = "agents")]
+        extensions.extension(self.agents);
         #[cfg(feature = "dynamic")]
         extensions.extension(self.dynamic);
     }

@@ -7,7 +7,7 @@ use toolyard_testkit::Reply;
 use crate::support::{Wire, agent, bare_agent, serve};
 
 #[tokio::test]
-async fn the_default_composition_offers_the_plan_and_goal_tools() {
+async fn the_default_composition_offers_the_plan_and_goal_tools_and_a_search_for_agents() {
     let server = serve([Reply::text("Hello.")]);
     bare_agent(&server, Wire::Native)
         .extension(Defaults::new())
@@ -17,7 +17,10 @@ async fn the_default_composition_offers_the_plan_and_goal_tools() {
         .run("Hi.")
         .await
         .unwrap();
-    assert_eq!(server.request(0).tool_names(), ["update_plan", "get_goal", "create_goal", "update_goal"]);
+    assert_eq!(
+        server.request(0).tool_names(),
+        ["update_plan", "get_goal", "create_goal", "update_goal", "tool_search"]
+    );
 }
 
 #[tokio::test]

@@ -1,0 +1,146 @@
+use std::sync::Arc;
+
+use toolyard_extension_api::{
+    Contribution, Extension, Extensions, Observer, Rank, Revision, StepContext, ToolContributor, ToolError,
+    ToolExecutor, TurnContext, TurnOutcome, async_trait,
+};
+
+use crate::gate::{self, Family, MULTI_AGENT_V2, Settings};
+use crate::jobs::{JobLimits, Jobs};
+use crate::tree::Seat;
+use crate::{v1, v2};
+
+/// The tools that start and steer other agents.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Agents {
+    settings: Settings,
+}
+
+impl Agents {
+    /// Six children at once, which start none of their own.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the depth at which a thread gets no agent tools. The root is at 0, and the default is 1.
+    pub fn max_depth(mut self, depth: u32) -> Self {
+        self.settings.max_depth = depth;
+        self
+    }
+
+    /// Sets how many agents one root thread may have at once, at all depths together. The default is 6.
+    ///
+    /// In the first family an agent counts until it is closed, and in the second while it works.
+    pub fn max_threads(mut self, threads: usize) -> Self {
+        self.settings.max_threads = threads;
+        self
+    }
+
+    /// Sets how many agents may ever be started under one root thread, which keeps their conversations. The default
+    /// is 256.
+    pub fn max_spawns(mut self, spawns: usize) -> Self {
+        self.settings.max_spawns = spawns;
+        self
+    }
+
+    /// Gives `spawn_agent` a `model` parameter that takes these names. Offer each with `AgentBuilder::child_model`.
+    pub fn models(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.settings.models = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Sets the bounds on a CSV job.
+    pub fn job_limits(mut self, limits: JobLimits) -> Self {
+        self.settings.jobs = limits;
+        self
+    }
+
+    /// Sets the namespace of the second family, in place of `collaboration`.
+    pub fn v2_namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.settings.v2_namespace = namespace.into();
+        self
+    }
+
+    /// Sets whether the second family is closed to scripts, and so stays in the tool list in every tool mode.
+    pub fn v2_model_only(mut self, model_only: bool) -> Self {
+        self.settings.v2_model_only = model_only;
+        self
+    }
+
+    /// Sets whether the second family leaves out the choice of [`Self::models`], as it does by default.
+    pub fn v2_hide_models(mut self, hide: bool) -> Self {
+        self.settings.v2_hides_models = hide;
+        self
+    }
+}
+
+impl Extension for Agents {
+    fn install(self, extensions: &mut Extensions) {
+        let settings = Arc::new(self.settings);
+        let families = [(Family::V1, v1::tools(&settings)), (Family::V2, v2::tools(&settings))];
+        extensions.contributor(Jobs::new(Arc::clone(&settings)));
+        extensions.contributor(AgentTools { settings, families }).observer(StopDescendants);
+    }
+}
+
+struct AgentTools {
+    settings: Arc<Settings>,
+    families: [(Family, Vec<Arc<dyn ToolExecutor>>); 2],
+}
+
+#[async_trait]
+impl ToolContributor for AgentTools {
+    fn contribute(&self, step: &StepContext, contribution: &mut Contribution) {
+        let chosen = gate::collaboration(step, &self.settings);
+        for (family, tools) in &self.families {
+            let why_not = match &chosen {
+                Ok(chosen) if chosen == family => None,
+                Ok(Family::V1) => {
+                    Some("the feature `multi_agent_v2` is off, and the model knows the first family")
+                }
+                Ok(Family::V2) if step.enabled(MULTI_AGENT_V2) => Some("the feature `multi_agent_v2` is on"),
+                Ok(Family::V2) => Some("the model's `multi_agent_version` is `v2`"),
+                Err(reason) => Some(reason.as_str()),
+            };
+            for tool in tools {
+                match why_not {
+                    None => contribution.add_shared(Arc::clone(tool)),
+                    Some(reason) => contribution.withhold(tool.name(), reason),
+                };
+            }
+        }
+    }
+
+    async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
+        if let Some(seat) = step.thread().data().get::<Seat>() {
+            seat.before_step(step);
+        }
+        Ok(())
+    }
+
+    fn revision(&self, _step: &StepContext) -> Option<Revision> {
+        Some(Revision::FIXED)
+    }
+
+    fn rank(&self) -> Rank {
+        Rank::Collaboration
+    }
+
+    fn name(&self) -> &str {
+        "Agents"
+    }
+}
+
+/// Carries the cancel of a turn to every agent below its thread.
+struct StopDescendants;
+
+#[async_trait]
+impl Observer for StopDescendants {
+    async fn turn_finished(&self, turn: &TurnContext, outcome: TurnOutcome) -> Result<(), ToolError> {
+        if let Some(seat) = turn.thread().data().get::<Seat>().filter(|_| outcome == TurnOutcome::Cancelled) {
+            seat.interrupt_descendants();
+        }
+        Ok(())
+    }
+}

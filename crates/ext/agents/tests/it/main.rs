@@ -1,0 +1,8 @@
+//! Tests of the agent tools, with real child threads and a scripted model.
+#![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
+
+mod jobs;
+mod support;
+mod tree;
+mod v1;
+mod v2;
