@@ -3,6 +3,7 @@
 //! MCP and search have no row: commands use them directly, so the host takes their keys and keeps them.
 //! Nor have hooks, which need the names of the secrets that the host has gathered.
 
+mod agents;
 mod builtins;
 mod code_mode;
 mod dynamic;
@@ -23,6 +24,7 @@ use crate::failure::Failure;
 type Entry = (&'static [Feature], fn(&mut Context<'_>, Parts) -> Result<Parts, Failure>);
 
 const ALL: &[Entry] = &[
+    (agents::FEATURES, agents::configure),
     (builtins::FEATURES, builtins::configure),
     (code_mode::FEATURES, code_mode::configure),
     (&[], dynamic::configure),

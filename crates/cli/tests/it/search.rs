@@ -39,7 +39,8 @@ fn a_bad_catalog_is_refused_with_its_place() {
 
 #[test]
 fn a_plan_with_nothing_deferred_says_what_to_do() {
-    Yard::new().run(&["search", "x"]).ok().says(&["no deferred tool", "--catalog"]);
+    let yard = Yard::with_config("features.multi_agent = false");
+    yard.run(&["search", "x"]).ok().says(&["no deferred tool", "--catalog"]);
 }
 
 #[test]
