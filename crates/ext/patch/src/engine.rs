@@ -114,5 +114,5 @@ fn unverified(reason: String) -> FunctionCallError {
 }
 
 fn rejected(reason: &str) -> FunctionCallError {
-    FunctionCallError::respond(format!("patch rejected: {}", reason.trim_start_matches("patch rejected: ")))
+    FunctionCallError::respond(format!("patch rejected: {}", reason.trim_start_matches("write rejected: ")))
 }

@@ -84,13 +84,13 @@ pub(crate) async fn commit(
         let steps = plan::plan(&changes)?;
         if plan::writes(&steps) != writes {
             return Err(EnvironmentError::Refused(
-                "patch rejected: a link changed where one of its paths leads. Check the paths, and send it again."
+                "write rejected: a link changed where one of its paths leads. Check the paths, and send it again."
                     .into(),
             ));
         }
         if cancellation.is_cancelled() {
             return Err(EnvironmentError::Refused(
-                "patch rejected: the call was cancelled, and no file was changed.".into(),
+                "write rejected: the call was cancelled, and no file was changed.".into(),
             ));
         }
         Ok(transaction::run(&steps)?)

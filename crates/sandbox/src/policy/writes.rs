@@ -32,11 +32,11 @@ impl Policy {
         };
         if self.approval == ApprovalPolicy::Never {
             return Err(EnvironmentError::Refused(format!(
-                "patch rejected: {reason}; the approval policy is never to ask. {instead}"
+                "write rejected: {reason}; the approval policy is never to ask. {instead}"
             )));
         }
         let request = ApprovalRequest::new(Action::FileChanges(changes), reason);
-        self.ask(call, request, "patch rejected", &instead).await.map(drop)
+        self.ask(call, request, "write rejected", &instead).await.map(drop)
     }
 
     /// Why the sandbox does not allow these writes, and what a model can do instead.
@@ -56,12 +56,12 @@ impl Policy {
                 reason.extend(shared.map(|shared| format!("; {shared}")));
                 return Some((
                     reason,
-                    "Leave `.git` out of the patch, and show the user that change.".into(),
+                    "Leave `.git` as it is, and show the user that change.".into(),
                 ));
             }
             return Some((
                 shared?,
-                "Delete the file in one patch and add it in the next, or tell the user.".into(),
+                "Delete the file in one call and add it in the next, or tell the user.".into(),
             ));
         };
         let mut reason = match self.mode {

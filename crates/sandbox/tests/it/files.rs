@@ -141,7 +141,7 @@ async fn no_path_leads_out_of_the_writable_folders() {
             FileChange::Delete { path: at("folder-link/secret"), old: None },
         ] {
             let changes = vec![create(at("innocent")), change];
-            refused(&folders, &environment, call, changes, "patch rejected: writing outside").await;
+            refused(&folders, &environment, call, changes, "write rejected: writing outside").await;
         }
         refused(&folders, &environment, call, vec![update(at("hard"))], "hard links").await;
 
@@ -162,7 +162,7 @@ async fn the_policy_decides_who_is_asked() {
     let read_only = |approval| folders.environment(approval).sandbox(SandboxMode::ReadOnly);
     let change = |name| vec![create(folders.work.join(name))];
     in_call(None, async |call| {
-        let start = "patch rejected: writing is blocked by read-only sandbox; ";
+        let start = "write rejected: writing is blocked by read-only sandbox; ";
         refused(&folders, &read_only(ApprovalPolicy::Never), call, change("a"), start).await;
         refused(&folders, &read_only(ApprovalPolicy::OnRequest), call, change("a"), "no approver").await;
     })
