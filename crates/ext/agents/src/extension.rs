@@ -6,7 +6,7 @@ use toolyard_extension_api::{
 };
 
 use crate::gate::{self, Family, MULTI_AGENT_V2, Settings};
-use crate::jobs::{JobLimits, Jobs};
+use crate::jobs::{JobLimits, Jobs, is_worker};
 use crate::tree::Seat;
 use crate::{v1, v2};
 
@@ -31,7 +31,8 @@ impl Agents {
 
     /// Sets how many agents one root thread may have at once, at all depths together. The default is 6.
     ///
-    /// In the first family an agent counts until it is closed, and in the second while it works.
+    /// In the first family an agent counts until it is closed, and in the second while it works. A CSV job holds a
+    /// place for each worker that it runs at once.
     pub fn max_threads(mut self, threads: usize) -> Self {
         self.settings.max_threads = threads;
         self
@@ -119,8 +120,8 @@ impl ToolContributor for AgentTools {
         Ok(())
     }
 
-    fn revision(&self, _step: &StepContext) -> Option<Revision> {
-        Some(Revision::FIXED)
+    fn revision(&self, step: &StepContext) -> Option<Revision> {
+        Some(Revision::shared(is_worker(step)))
     }
 
     fn rank(&self) -> Rank {

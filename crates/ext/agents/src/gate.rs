@@ -46,7 +46,7 @@ pub(crate) enum Family {
     V2,
 }
 
-/// The family that this step may use, or why it may use none. It depends on nothing that a revision must cover.
+/// The family that this step may use, or why it may use none. A revision must cover whether it is a worker.
 pub(crate) fn collaboration(step: &StepContext, settings: &Settings) -> Result<Family, String> {
     let family = match step.model().multi_agent_version {
         _ if step.enabled(MULTI_AGENT_V2) => Family::V2,
@@ -58,6 +58,10 @@ pub(crate) fn collaboration(step: &StepContext, settings: &Settings) -> Result<F
     let (depth, max_depth) = (step.settings().role.depth(), settings.max_depth);
     if depth >= max_depth {
         return Err(format!("the thread is at depth {depth}, and `agents.max_depth` is {max_depth}"));
+    }
+    // A worker has no seat in the tree, so its agents would escape the cap.
+    if crate::jobs::is_worker(step) {
+        return Err("the thread is a worker of a CSV job".to_owned());
     }
     if step.capability::<dyn AgentSpawner>().is_none() {
         return Err("the host has lent no `AgentSpawner`".to_owned());

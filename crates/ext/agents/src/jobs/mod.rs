@@ -51,7 +51,7 @@ impl Jobs {
     }
 }
 
-fn is_worker(step: &StepContext) -> bool {
+pub(crate) fn is_worker(step: &StepContext) -> bool {
     step.thread().data().get::<Assignment>().is_some()
 }
 

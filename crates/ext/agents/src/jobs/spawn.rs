@@ -19,7 +19,8 @@ use super::summary::Summary;
 use super::table::Table;
 use super::template::{self, Template};
 use super::{JobLimits, workers};
-use crate::gate::Settings;
+use crate::gate::{self, Settings};
+use crate::tree::Seat;
 
 pub(super) const NAME: &str = "spawn_agents_on_csv";
 const DESCRIPTION: &str = "Do the same task for every row of a CSV file, with a fresh agent for each row. \
@@ -88,17 +89,22 @@ async fn run(settings: Arc<Settings>, args: Arguments, call: ToolInvocation) -> 
     let bytes = bytes.map_err(|error| refuse(format!("cannot read {}: {error}", input.display())))?;
 
     let asked = args.max_concurrency.into_iter().chain(args.max_workers).min();
-    let concurrency = asked.map_or(DEFAULT_CONCURRENCY, NonZeroUsize::get).min(settings.max_threads).max(1);
+    let concurrency = asked.map_or(DEFAULT_CONCURRENCY, NonZeroUsize::get);
     let path = given(&args.output_csv_path).map(|path| environment.cwd().join(path));
     let (limits, clock) = (settings.jobs.clone(), call.capability().unwrap_or_else(system_clock));
     let job = tokio::task::spawn_blocking(move || prepare(args, &bytes, limits, clock)).await?;
     let job = Arc::new(job.map_err(refuse)?);
+    let family = gate::collaboration(call.step(), &settings).map_err(refuse)?;
+    let reserved =
+        Seat::of(call.thread(), &settings).reserve(family, concurrency.min(job.items.len()).max(1));
+    let reserved = reserved.map_err(|error| refuse(error.to_string()))?;
 
     let path = path.unwrap_or_else(|| output::beside(&input, &job));
     let output = Output::create(&job, path.clone(), &*environment, &call).await;
     let mut output =
         output.map_err(|error| refuse(format!("cannot write the results to {}: {error}", path.display())))?;
-    workers::run(&job, &*spawner, &call, concurrency).await;
+    workers::run(&job, &*spawner, &call, reserved.slots).await;
+    drop(reserved);
     let saved = output.save(&job, &*environment, &call).await;
     Ok(Summary::of(&job, &output, saved))
 }

@@ -27,12 +27,24 @@ pub(crate) struct Birth {
     pub(crate) task: Option<Message>,
 }
 
+/// Slots under the tree's cap, which are given back on drop.
+pub(crate) struct Reservation {
+    tree: Arc<Tree>,
+    pub(crate) slots: usize,
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.tree.read().reserved -= self.slots;
+    }
+}
+
 impl Seat {
     /// A thread that has no seat is the root of a new tree.
     pub(crate) fn of(thread: &ThreadContext, settings: &Arc<Settings>) -> Arc<Self> {
         thread.data().get_or_init(|| {
             let root = Node::new("/root".to_owned(), None, thread.capabilities().get::<dyn Inbox>());
-            let state = State { nodes: vec![root], settings: Arc::clone(settings) };
+            let state = State { nodes: vec![root], settings: Arc::clone(settings), reserved: 0 };
             let tree = Arc::new(Tree { state: Mutex::new(state), changed: Default::default() });
             Self { tree, me: AgentRef::ROOT }
         })
@@ -44,6 +56,15 @@ impl Seat {
 
     pub(crate) fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         self.tree.change(change)
+    }
+
+    /// Takes up to `wanted` free slots. It does not wait for one, since its holder may be waiting for this thread.
+    pub(crate) fn reserve(&self, family: Family, wanted: usize) -> Result<Reservation, ToolError> {
+        let mut state = self.tree.read();
+        state.check_free_slot(family)?;
+        let slots = wanted.min(state.free_slots());
+        state.reserved += slots;
+        Ok(Reservation { tree: Arc::clone(&self.tree), slots })
     }
 
     /// Starts a child, or opens a closed one again.

@@ -85,6 +85,8 @@ impl Node {
 pub(crate) struct State {
     pub(super) nodes: Vec<Node>,
     pub(super) settings: Arc<Settings>,
+    /// The slots that running CSV jobs hold for their workers, which have no nodes.
+    pub(super) reserved: usize,
 }
 
 impl State {
@@ -112,12 +114,18 @@ impl State {
         self.agents().map(|(agent, _)| agent).filter(move |&agent| self.is_below(agent, ancestor))
     }
 
+    pub(super) fn free_slots(&self) -> usize {
+        let taken = self.nodes.iter().filter(|node| node.takes_a_slot()).count();
+        self.settings.max_threads.saturating_sub(taken + self.reserved)
+    }
+
     pub(super) fn check_free_slot(&self, family: Family) -> Result<(), ToolError> {
         let limit = self.settings.max_threads;
-        if self.nodes.iter().filter(|node| node.takes_a_slot()).count() < limit {
+        if self.free_slots() > 0 {
             return Ok(());
         }
         let remedy = match family {
+            _ if self.reserved > 0 => "The workers of a CSV job count too: try again when it has ended.",
             Family::V1 => "Close one with close_agent; a finished agent counts until it is closed.",
             Family::V2 => "Wait for one to finish, or interrupt one.",
         };

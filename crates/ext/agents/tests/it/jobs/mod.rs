@@ -19,6 +19,9 @@ use toolyard_testkit::{Probe, Reply, Request, ScriptedModel};
 const SPAWN: &str = "spawn_agents_on_csv";
 const REPORT: &str = "report_agent_job_result";
 
+/// An agent that is given this never answers.
+const IDLE_TASK: &str = "Idle";
+
 /// What a worker has been told.
 struct Task {
     job_id: String,
@@ -65,7 +68,9 @@ impl Project {
     fn new(csv: impl AsRef<[u8]>, worker: impl Fn(&Task) -> Reply + Send + Sync + 'static) -> Self {
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("in.csv"), csv).unwrap();
-        let reply = Reply::from_fn(move |request| worker(&Task::of(request)));
+        let reply = Reply::from_fn(move |request| {
+            if request.user_text() == IDLE_TASK { Reply::hang() } else { worker(&Task::of(request)) }
+        });
         Self { folder, model: ScriptedModel::new([reply.repeated()]) }
     }
 

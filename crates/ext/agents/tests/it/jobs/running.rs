@@ -162,3 +162,42 @@ async fn the_tool_keeps_the_contract() {
     let project = Project::new(numbered(1), Task::echo);
     project.probe().check_contract(SPAWN, [arguments(json!({}))]).await.unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn workers_and_agents_share_the_cap() {
+    let project = Project::new(numbered(2), |task| match task.outputs.len() {
+        0 => Reply::call("meet", json!({})),
+        1 => task.report(json!({})),
+        _ => Reply::text("Done."),
+    });
+    let agent = project.agent(Agents::new().max_threads(2), project.environment());
+    let probe = Probe::new(agent.tool(Barrier::new(2).tool("meet")));
+    let job = async || probe.call(SPAWN, arguments(json!({"max_runtime_seconds": 5}))).await.text();
+    let first_status = |text: String| column(&text.parse().unwrap(), "status").remove(0);
+    let spawn = async || {
+        let text = probe.call("multi_agent_v1.spawn_agent", json!({"message": IDLE_TASK})).await.text();
+        assert_has(&text, "agent_id");
+    };
+
+    assert_eq!(first_status(job().await), "completed");
+    spawn().await;
+    // Alone, the first worker meets nobody.
+    assert_eq!(first_status(job().await), "failed");
+    spawn().await;
+    assert_has(
+        &job().await,
+        "No worker was started: The limit on agents at once, `agents.max_threads`, is 2",
+    );
+    assert_eq!(project.folder.path().read_dir().unwrap().count(), 3);
+}
+
+#[tokio::test]
+async fn a_worker_starts_no_agents_at_any_depth() {
+    let project = Project::new(numbered(1), Task::echo);
+    let probe = Probe::new(project.agent(Agents::new().max_depth(3), project.environment()));
+    probe.call("multi_agent_v1.spawn_agent", json!({"message": IDLE_TASK})).await;
+    project.model.wait_for_request(0).await;
+    assert!(project.model.request(0).offers(SPAWN));
+    probe.call(SPAWN, arguments(json!({}))).await;
+    assert_eq!(project.model.last_request().tool_names(), [REPORT]);
+}
