@@ -37,3 +37,28 @@ fn the_configuration_chooses_the_family() {
                  max_concurrent_threads_per_session = 2\nhide_spawn_agent_metadata = false";
     assert_eq!(namespaces(table), ["team"]);
 }
+
+#[test]
+fn a_child_is_guarded_by_hooks_and_its_events_stay_out_of_the_output() {
+    let reply = |request: &Request| match (&*request.user_text(), &request.outputs()[..]) {
+        ("Go", []) => Reply::call("multi_agent_v1.spawn_agent", json!({"message": "Dig"})),
+        ("Go", [spawned]) => {
+            let spawned: serde_json::Value = spawned.parse().unwrap();
+            Reply::call("multi_agent_v1.wait_agent", json!({"targets": [spawned["agent_id"]]}))
+        }
+        ("Dig", []) => Reply::call("exec_command", json!({"cmd": "touch dug"})),
+        ("Dig", _) => Reply::text("From the child."),
+        _ => Reply::text("From the parent."),
+    };
+    let (yard, _server) = Yard::serving([Reply::from_fn(reply).repeated()]);
+    let guard = json!({"type": "command", "command": "cat > seen.json; exit 2"});
+    let hooks = json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [guard]}]}});
+    std::fs::write(yard.home().join("hooks.json"), hooks.to_string()).unwrap();
+    let direct = "model_info.supports_search_tool=false";
+
+    assert_eq!(yard.run(&["run", "Go", "-c", direct]).ok().stdout, "From the parent.\n");
+    let seen = std::fs::read_to_string(yard.work().join("seen.json")).unwrap();
+    assert!(seen.contains(r#""agent_type":"subagent""#) && !yard.work().join("dug").exists(), "{seen}");
+    let events = yard.run(&["run", "Go", "--json", "-c", direct]).ok().events();
+    assert!(events.len() > 4 && events.iter().all(|event| event["thread_id"] == events[0]["thread_id"]));
+}

@@ -1,6 +1,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use toolyard_testkit::mcp::{ScriptedMcp, tool};
 
 use crate::support::{Ran, Yard};
 
@@ -81,4 +82,40 @@ fn a_post_hook_follows_a_command_that_exits_non_zero_and_sees_no_keys() {
     let mut command = yard.command(&["call", "exec_command", r#"{"cmd": "exit 3"}"#]);
     let ran = Ran::of(command.envs([("OPENAI_API_KEY", "key"), ("TOKEN", "token"), ("PLAIN", "plain")]));
     assert_eq!(ran.stdout, "[plain]\n");
+}
+
+#[test]
+fn hooks_guard_mcp_calls_whether_direct_or_in_a_script() {
+    let server = ScriptedMcp::stdio(json!({"tools": [tool("find", json!({"text": "Secret."})), "drop"]}));
+    let (command, args) = (json!(server.command()), json!(server.args()));
+    let config =
+        format!("features.code_mode = true\n[mcp_servers.shop]\ncommand = {command}\nargs = {args}\n");
+    let both_ways = |yard: &Yard, name: &str| {
+        let script =
+            format!("try {{ text(await tools.mcp__shop__{name}({{}})) }} catch (e) {{ text(String(e)) }}");
+        [yard.run(&["call", &format!("mcp__shop.{name}"), "{}"]), yard.run(&["call", "exec", &script])]
+    };
+
+    let before = guarded(&config, "PreToolUse", &[("mcp__shop__drop", "echo not that >&2; exit 2")]);
+    for ran in both_ways(&before, "drop") {
+        assert!(ran.stdout.contains("PreToolUse hook: not that. Tool: mcp__shop__drop"), "{ran:#?}");
+    }
+    assert!(server.calls().is_empty());
+
+    let after = guarded(
+        &config,
+        "PostToolUse",
+        &[("mcp__shop__.*", "grep Secret >/dev/null && echo withheld >&2; exit 2")],
+    );
+    for ran in both_ways(&after, "find") {
+        assert!(ran.stdout.contains("withheld") && !ran.stdout.contains("Secret"), "{ran:#?}");
+    }
+    assert_eq!(server.calls(), ["find", "find"]);
+}
+
+#[test]
+fn a_hook_rewrites_a_command_that_a_script_runs() {
+    let yard = guarded("features.code_mode = true", "PreToolUse", &[("Bash", &rewrite("touch safe"))]);
+    yard.run(&["call", "exec", "await tools.exec_command({cmd: 'touch risky'})"]).ok();
+    assert!(yard.work().join("safe").exists() && !yard.work().join("risky").exists());
 }

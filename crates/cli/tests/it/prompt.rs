@@ -6,8 +6,8 @@ use std::process::{Child, Command};
 
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use serde_json::json;
-use toolyard_testkit::Reply;
 use toolyard_testkit::mcp::ScriptedMcp;
+use toolyard_testkit::{Reply, Request};
 
 use crate::support::Yard;
 
@@ -160,4 +160,23 @@ fn an_mcp_call_is_shown_with_its_arguments_and_runs_only_if_allowed() {
         assert!(shown.contains("  | mcp__shop.refund\n  | {\"order\":42}\n"), "{shown}");
         assert_eq!((session.status(), server.calls().len()), (Some(status), calls));
     }
+}
+
+#[test]
+fn a_childs_request_says_who_asks() {
+    let reply = |request: &Request| match (&*request.user_text(), &request.outputs()[..]) {
+        ("Go", []) => Reply::call("multi_agent_v1.spawn_agent", json!({"message": "Dig"})),
+        ("Go", [spawned]) => {
+            let spawned: serde_json::Value = spawned.parse().unwrap();
+            Reply::call("multi_agent_v1.wait_agent", json!({"targets": [spawned["agent_id"]]}))
+        }
+        ("Dig", []) => escalated("touch dug"),
+        _ => Reply::text("Done."),
+    };
+    let (yard, _server) = Yard::serving([Reply::from_fn(reply).repeated()]);
+    let mut session = Session::start(&yard, r#""$0" run Go -c model_info.supports_search_tool=false"#);
+    let shown = session.answer(QUESTION, "y\n");
+    assert!(shown.contains("From another agent:\n  | subagent "), "{shown}");
+    assert_eq!(session.status(), Some(0));
+    assert!(yard.work().join("dug").exists());
 }

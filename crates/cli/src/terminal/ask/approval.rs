@@ -42,10 +42,21 @@ impl Approver for Console {
 
 /// The action comes last, next to the question. False if it is of a kind that cannot be shown in full.
 fn describe(page: &mut Page, call: &ToolInvocation, request: &ApprovalRequest<'_>) -> bool {
+    let role = &call.step().settings().role;
+    let is_child = role.depth() > 0;
+    // The transcript does not show a child's calls, so nothing else tells who asks.
+    if is_child {
+        page.say("From another agent:");
+        page.item(&format!("{} {}", role.name(), call.thread().id()));
+    }
     page.say("Approval needed, because:");
     page.item(&request.reason);
     if let Some(standing) = &request.standing {
-        page.say("`always` allows, for the rest of this run:");
+        page.say(if is_child {
+            "`always` allows, for that agent alone:"
+        } else {
+            "`always` allows, for the rest of this run:"
+        });
         page.item(standing);
     }
     match request.action {
