@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use toolyard::{FileStore, LogError, Thread, TurnError};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use toolyard::{Event, EventKind, FileStore, LogError, Thread, TurnError};
 
 use crate::args::{Options, text_or_stdin};
 use crate::failure::Failure;
@@ -47,12 +48,13 @@ impl Run {
         let format = if self.json { Format::Json } else { Format::Text };
         let resumed = self.resume.map(|choice| thread_id(choice, &threads)).transpose()?;
         host.closing(async {
-            let thread = interrupt::guard(open(&host, resumed.as_deref())).await??;
+            let (sender, work) = unbounded_channel();
+            let thread = interrupt::guard(open(&host, resumed.as_deref(), sender)).await??;
             // Before the turn, so that a run which is killed has told it. Events carry it themselves.
             if matches!(format, Format::Text) {
                 terminal::note(&format!("thread: {}", thread.id()));
             }
-            turn(&thread, prompt, format).await
+            turn_with_children(&thread, prompt, format, work).await
         })
         .await
     }
@@ -70,8 +72,16 @@ fn thread_id(choice: String, threads: &Path) -> Result<String, Failure> {
     })
 }
 
-async fn open(host: &Host, resumed: Option<&str>) -> Result<Thread, Failure> {
-    let options = host.thread_options().await;
+/// `work` gets what the thread and its descendants do. A child's words are for its parent, and are left out.
+async fn open(host: &Host, resumed: Option<&str>, work: UnboundedSender<Event>) -> Result<Thread, Failure> {
+    let options = host.thread_options().await.on_event(move |event| {
+        if matches!(
+            event.kind,
+            EventKind::CallStarted(_) | EventKind::CallFinished(_) | EventKind::HookRan(_)
+        ) {
+            let _ = work.send(event.clone());
+        }
+    });
     match resumed {
         Some(id) => options.resume(id).await.map_err(unresumable),
         None => Ok(options.start()),
@@ -89,6 +99,15 @@ fn unresumable(error: LogError) -> Failure {
 
 /// Runs a turn to its end. A cancelled turn is waited for too, so that its tools can clean up.
 pub(super) async fn turn(thread: &Thread, prompt: String, format: Format) -> Result<(), Failure> {
+    turn_with_children(thread, prompt, format, unbounded_channel().1).await
+}
+
+async fn turn_with_children(
+    thread: &Thread,
+    prompt: String,
+    format: Format,
+    mut work: UnboundedReceiver<Event>,
+) -> Result<(), Failure> {
     let interrupted = interrupt::watch()?;
     let mut turn = thread.start(prompt);
     let (cancel, on_interrupt) = (turn.cancellation(), interrupted.clone());
@@ -99,9 +118,30 @@ pub(super) async fn turn(thread: &Thread, prompt: String, format: Format) -> Res
 
     let mut transcript = Transcript::default();
     let mut printed = Ok(());
-    while let Some(event) = turn.next_event().await {
+    let (mut started, mut finished) = (false, false);
+    loop {
+        // The turn's own events open and close the output.
+        let event = tokio::select! {
+            biased;
+            Some(event) = work.recv(), if started && !finished => {
+                if *event.thread_id == *thread.id() {
+                    continue;
+                }
+                event
+            }
+            event = turn.next_event() => match event {
+                Some(event) => event,
+                None => break,
+            },
+        };
+        started = true;
+        finished |= matches!(event.kind, EventKind::TurnFinished(_));
         let _floor = terminal::ask::floor().await;
         let shown = match format {
+            Format::Text if *event.thread_id != *thread.id() => {
+                transcript.show_child(&event);
+                Ok(())
+            }
             Format::Text => transcript.show(&event),
             Format::Json => terminal::print_json(&event),
         };

@@ -25,6 +25,8 @@ pub(crate) struct Transcript {
     /// When each call last showed its progress.
     progressed: HashMap<Option<Arc<str>>, Instant>,
     diff: String,
+    /// The number of each child agent, by its thread's id.
+    children: HashMap<Arc<str>, usize>,
 }
 
 impl Transcript {
@@ -93,11 +95,37 @@ impl Transcript {
         Ok(())
     }
 
+    /// One labelled line for a call or hook of a child agent.
+    pub(crate) fn show_child(&mut self, event: &Event) {
+        let next = self.children.len() + 1;
+        let number = *self.children.entry(event.thread_id.clone()).or_insert_with(|| {
+            note(&format!("[agent {next}] thread: {}", event.thread_id));
+            next
+        });
+        let label = format!("[agent {number}] ");
+        match &event.kind {
+            EventKind::CallStarted(call) => {
+                let input = excerpt(work::label(call).as_ref().unwrap_or(&call.input));
+                status(Colour::Dim, &format!("{label}> {} ", call.tool), &input);
+            }
+            EventKind::CallFinished(call) => {
+                let head = format!("{label}< {} {}: ", call.tool, call.outcome);
+                status(Colour::Dim, &head, &excerpt(&call.output));
+            }
+            EventKind::HookRan(ran) => Self::hook_after(&label, ran),
+            _ => {}
+        }
+    }
+
     pub(crate) fn notification(text: &str) {
         status(Colour::Yellow, "  ! ", &excerpt(text));
     }
 
     pub(crate) fn hook(ran: &HookRan) {
+        Self::hook_after("  ", ran);
+    }
+
+    fn hook_after(start: &str, ran: &HookRan) {
         let (colour, outcome) = match ran.outcome {
             HookOutcome::Passed => (Colour::Dim, "passed"),
             HookOutcome::Rewrote => (Colour::Yellow, "rewrote the input"),
@@ -106,7 +134,7 @@ impl Transcript {
         };
         let (name, time) = (excerpt(&ran.hook), duration(ran.duration_ms));
         let message = ran.message.as_ref().map(|text| format!(": {}", excerpt(text))).unwrap_or_default();
-        status(colour, &format!("  {} hook {name} {outcome} in {time}", ran.point), &message);
+        status(colour, &format!("{start}{} hook {name} {outcome} in {time}", ran.point), &message);
     }
 
     /// A server may report thousands of times a second.

@@ -39,7 +39,7 @@ fn the_configuration_chooses_the_family() {
 }
 
 #[test]
-fn a_child_is_guarded_by_hooks_and_its_events_stay_out_of_the_output() {
+fn a_child_is_guarded_by_hooks_and_its_work_is_labelled() {
     let reply = |request: &Request| match (&*request.user_text(), &request.outputs()[..]) {
         ("Go", []) => Reply::call("multi_agent_v1.spawn_agent", json!({"message": "Dig"})),
         ("Go", [spawned]) => {
@@ -56,9 +56,13 @@ fn a_child_is_guarded_by_hooks_and_its_events_stay_out_of_the_output() {
     std::fs::write(yard.home().join("hooks.json"), hooks.to_string()).unwrap();
     let direct = "model_info.supports_search_tool=false";
 
-    assert_eq!(yard.run(&["run", "Go", "-c", direct]).ok().stdout, "From the parent.\n");
+    let ran = yard.run(&["run", "Go", "-c", direct]).ok();
+    assert_eq!(ran.stdout, "From the parent.\n");
+    ran.says(&["[agent 1] > exec_command $ touch dug", "[agent 1] PreToolUse hook cat blocked"]);
     let seen = std::fs::read_to_string(yard.work().join("seen.json")).unwrap();
     assert!(seen.contains(r#""agent_type":"subagent""#) && !yard.work().join("dug").exists(), "{seen}");
     let events = yard.run(&["run", "Go", "--json", "-c", direct]).ok().events();
-    assert!(events.len() > 4 && events.iter().all(|event| event["thread_id"] == events[0]["thread_id"]));
+    let of_child = events.iter().filter(|event| event["thread_id"] != events[0]["thread_id"]);
+    let kinds: Vec<_> = of_child.map(|event| event["type"].as_str().unwrap()).collect();
+    assert_eq!(kinds, ["call_started", "hook_ran", "call_finished"]);
 }

@@ -44,7 +44,6 @@ impl Approver for Console {
 fn describe(page: &mut Page, call: &ToolInvocation, request: &ApprovalRequest<'_>) -> bool {
     let role = &call.step().settings().role;
     let is_child = role.depth() > 0;
-    // The transcript does not show a child's calls, so nothing else tells who asks.
     if is_child {
         page.say("From another agent:");
         page.item(&format!("{} {}", role.name(), call.thread().id()));
