@@ -45,6 +45,10 @@
 //! | `dynamic` | Tools that the host's client declares and answers | `dynamic` |
 //! | `hooks` | An operator's commands as hooks | `hooks` |
 //! | `agents` | Child agents, and jobs over the rows of a CSV file | `agents` |
+//! | `web` | `web.run`, and hosted web search | `web` |
+//! | `memories` | Notes in a folder | `memories` |
+//! | `skills` | `SKILL.md` folders, read on demand | `skills` |
+//! | `imagegen` | Image generation | `imagegen` |
 //!
 //! All these features are on by default. [`Defaults`] installs the extensions among them. The feature
 //! `hybrid-search`, which is off, adds a ranker that uses embeddings.
@@ -94,3 +98,15 @@ pub use toolyard_search as search;
 #[cfg(feature = "shell")]
 #[doc(inline)]
 pub use toolyard_shell as shell;
+#[cfg(feature = "web")]
+#[doc(inline)]
+pub use toolyard_web as web;
+#[cfg(feature = "memories")]
+#[doc(inline)]
+pub use toolyard_memories as memories;
+#[cfg(feature = "skills")]
+#[doc(inline)]
+pub use toolyard_skills as skills;
+#[cfg(feature = "imagegen")]
+#[doc(inline)]
+pub use toolyard_imagegen as imagegen;

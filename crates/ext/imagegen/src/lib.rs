@@ -1,0 +1,1 @@
+//! A Toolyard tool that makes images with the OpenAI Images API.

@@ -1,0 +1,1 @@
+//! Toolyard tools that list, read, search and add notes in a folder.

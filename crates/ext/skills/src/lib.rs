@@ -1,0 +1,1 @@
+//! Toolyard tools that list and read Agent Skills.

@@ -1,0 +1,1 @@
+//! A Toolyard tool that searches and reads the web.
