@@ -78,6 +78,12 @@ impl ThreadOptions {
         Self { context: self.context.on_event(listener), ..self }
     }
 
+    /// Keeps the thread and its children out of the agent's [`ThreadStore`](crate::ThreadStore).
+    pub fn ephemeral(mut self) -> Self {
+        self.agent.setup.store = None;
+        self
+    }
+
     /// Starts the thread.
     pub fn start(self) -> Thread {
         Thread::new(

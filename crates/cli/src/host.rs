@@ -47,7 +47,8 @@ pub(crate) struct Host {
     pub(crate) ranking: Ranking,
     pub(crate) rpc: RpcLimits,
     pub(crate) instructions: Option<String>,
-    workspace: Workspace,
+    pub(crate) workspace: Workspace,
+    pub(crate) model_name: String,
 }
 
 impl Host {
@@ -143,6 +144,7 @@ fn build(
 ) -> Result<Host, Failure> {
     let mut keys = config::load(options, home)?;
     let info = config::model::take(&mut keys)?;
+    let model_name = info.name.clone();
     let mut provider = Choice::take(&mut keys)?;
     let secrets = std::mem::take(&mut provider.key_variables);
 
@@ -181,8 +183,9 @@ fn build(
             Failure::Usage(format!("cannot work in {}: {error}; -C takes a folder", directory.display()))
         })?;
     }
-    let (environment, workspace) = config::workspace::take(&mut keys, secrets.clone())?;
+    let (environment, mut workspace) = config::workspace::take(&mut keys, secrets.clone())?;
     let mcp = extensions::mcp::take(&mut keys, home, &workspace)?;
+    workspace.recipe.secrets.extend(mcp.secret_variables());
     let ranking = Ranking::take(&mut keys, home)?;
     agent = agent.extension(environment.withhold_variables(mcp.secret_variables()));
     if outbox.is_none() {
@@ -201,7 +204,7 @@ fn build(
     keys.unknown().iter().for_each(|warning| terminal::warning(warning));
     client?;
     let agent = agent.build().map_err(|error| Failure::Usage(error.to_string()))?;
-    Ok(Host { agent, mcp, ranking, rpc, instructions, workspace })
+    Ok(Host { agent, mcp, ranking, rpc, instructions, workspace, model_name })
 }
 
 struct Absent {

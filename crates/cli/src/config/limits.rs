@@ -38,6 +38,7 @@ pub(crate) fn apply(keys: &mut Keys, mut agent: AgentBuilder) -> Result<AgentBui
 pub(crate) struct RpcLimits {
     pub(crate) line_bytes: usize,
     pub(crate) backlog_bytes: usize,
+    pub(crate) threads: usize,
 }
 
 impl RpcLimits {
@@ -45,6 +46,7 @@ impl RpcLimits {
         Ok(Self {
             line_bytes: keys.take("limits.max_rpc_line_bytes")?.map_or(32 << 20, NonZeroUsize::get),
             backlog_bytes: keys.take("limits.max_rpc_backlog_bytes")?.map_or(4 << 20, NonZeroUsize::get),
+            threads: keys.take("limits.max_rpc_threads")?.map_or(256, NonZeroUsize::get),
         })
     }
 }

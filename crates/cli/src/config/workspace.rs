@@ -1,6 +1,7 @@
 //! The local environment: its folder, sandbox and approvals.
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toolyard::sandbox::LocalEnvironment;
@@ -9,7 +10,7 @@ use toolyard::{ApprovalPolicy, Environment, SandboxMode};
 use super::Keys;
 use crate::failure::Failure;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, expecting = "a table")]
 struct WorkspaceWrite {
     writable_roots: Vec<PathBuf>,
@@ -17,6 +18,7 @@ struct WorkspaceWrite {
 }
 
 /// What the model and the user are told of the environment.
+#[derive(Clone)]
 pub(crate) struct Workspace {
     /// For the model.
     pub(crate) note: String,
@@ -24,49 +26,104 @@ pub(crate) struct Workspace {
     pub(crate) warning: Option<String>,
     pub(crate) mode: SandboxMode,
     pub(crate) approval: ApprovalPolicy,
+    /// With its links resolved.
+    pub(crate) cwd: PathBuf,
+    pub(crate) recipe: Recipe,
+}
+
+/// What all environments of one configuration have in common.
+#[derive(Clone)]
+pub(crate) struct Recipe {
+    extra: WorkspaceWrite,
+    login_shell: bool,
+    approved_prefixes: Vec<Vec<String>>,
+    unconfined_prefixes: Vec<Vec<String>>,
+    /// The variables that commands do not see.
+    pub(crate) secrets: Vec<String>,
 }
 
 /// An environment in the working directory, whose commands do not see the variables in `secrets`.
 pub(crate) fn take(keys: &mut Keys, secrets: Vec<String>) -> Result<(LocalEnvironment, Workspace), Failure> {
     let mode: SandboxMode = keys.take("sandbox_mode")?.unwrap_or_default();
     let approval: ApprovalPolicy = keys.take("approval_policy")?.unwrap_or_default();
-    let extra: WorkspaceWrite = keys.take("sandbox_workspace_write")?.unwrap_or_default();
-    let network = extra.network_access && mode == SandboxMode::WorkspaceWrite;
-
-    let mut environment = std::env::current_dir()
-        .and_then(LocalEnvironment::new)
-        .map_err(|error| Failure::Usage(format!("cannot use the working directory: {error}; pass -C DIR")))?
-        .sandbox(mode)
-        .approval(approval)
-        .network(network)
-        .login_shell(keys.take("allow_login_shell")?.unwrap_or(false))
-        .withhold_variables(secrets);
-    for root in &extra.writable_roots {
-        if !root.is_absolute() || !root.is_dir() {
+    let mut extra: WorkspaceWrite = keys.take("sandbox_workspace_write")?.unwrap_or_default();
+    for root in &mut extra.writable_roots {
+        // Resolved once, or a command could point a link elsewhere for the environments made later.
+        let Some(resolved) = root.canonicalize().ok().filter(|path| root.is_absolute() && path.is_dir())
+        else {
             let problem = format!("{} is not the absolute path of a folder", root.display());
             return Err(keys.invalid(&["sandbox_workspace_write", "writable_roots"], &problem));
-        }
-        environment = environment.writable_root(root);
+        };
+        *root = resolved;
     }
-    for prefix in take_prefixes(keys, "approved_prefixes")? {
-        environment = environment.approved_prefix(prefix);
-    }
-    for prefix in take_prefixes(keys, "unconfined_prefixes")? {
-        environment = environment.unconfined_prefix(prefix);
+    let recipe = Recipe {
+        extra,
+        login_shell: keys.take("allow_login_shell")?.unwrap_or(false),
+        approved_prefixes: take_prefixes(keys, "approved_prefixes")?,
+        unconfined_prefixes: take_prefixes(keys, "unconfined_prefixes")?,
+        secrets,
+    };
+    std::env::current_dir()
+        .and_then(|cwd| recipe.make(&cwd, mode, approval))
+        .map_err(|error| Failure::Usage(format!("cannot use the working directory: {error}; pass -C DIR")))
+}
+
+impl Workspace {
+    /// Whether `workspace-write` covers this resolved path.
+    pub(crate) fn contains(&self, path: &Path) -> bool {
+        [&self.cwd].into_iter().chain(&self.recipe.extra.writable_roots).any(|root| path.starts_with(root))
     }
 
-    let unconfined = environment.confinement().err().filter(|_| mode != SandboxMode::DangerFullAccess);
-    let warning = unconfined.map(|reason| {
-        let consequence = if approval == ApprovalPolicy::Never { "are refused" } else { "need approval" };
-        format!("commands cannot be confined on this machine ({reason}), so they {consequence}")
-    });
-    let note = format!(
-        "Your working folder is {}. {} {}",
-        environment.cwd().display(),
-        describe_sandbox(mode, &extra),
-        describe_approval(approval, mode, warning.is_none()),
-    );
-    Ok((environment, Workspace { note: note.trim_end().into(), warning, mode, approval }))
+    /// Whether confined commands may use the network.
+    pub(crate) fn network(&self) -> bool {
+        self.recipe.network(self.mode)
+    }
+}
+
+impl Recipe {
+    pub(crate) fn make(
+        &self,
+        cwd: &Path,
+        mode: SandboxMode,
+        approval: ApprovalPolicy,
+    ) -> io::Result<(LocalEnvironment, Workspace)> {
+        let mut environment = LocalEnvironment::new(cwd)?
+            .sandbox(mode)
+            .approval(approval)
+            .network(self.network(mode))
+            .login_shell(self.login_shell)
+            .withhold_variables(&self.secrets);
+        for root in &self.extra.writable_roots {
+            if root.canonicalize().is_ok_and(|now| now != *root) {
+                return Err(io::Error::other(format!(
+                    "the writable root {} has become a link",
+                    root.display()
+                )));
+            }
+            environment = environment.writable_root(root);
+        }
+        environment = self.approved_prefixes.iter().fold(environment, LocalEnvironment::approved_prefix);
+        environment = self.unconfined_prefixes.iter().fold(environment, LocalEnvironment::unconfined_prefix);
+
+        let unconfined = environment.confinement().err().filter(|_| mode != SandboxMode::DangerFullAccess);
+        let warning = unconfined.map(|reason| {
+            let consequence = if approval == ApprovalPolicy::Never { "are refused" } else { "need approval" };
+            format!("commands cannot be confined on this machine ({reason}), so they {consequence}")
+        });
+        let cwd = environment.cwd().to_owned();
+        let note = format!(
+            "Your working folder is {}. {} {}",
+            cwd.display(),
+            describe_sandbox(mode, &self.extra),
+            describe_approval(approval, mode, warning.is_none()),
+        );
+        let note = note.trim_end().into();
+        Ok((environment, Workspace { note, warning, mode, approval, cwd, recipe: self.clone() }))
+    }
+
+    fn network(&self, mode: SandboxMode) -> bool {
+        self.extra.network_access && mode == SandboxMode::WorkspaceWrite
+    }
 }
 
 fn take_prefixes(keys: &mut Keys, key: &'static str) -> Result<Vec<Vec<String>>, Failure> {

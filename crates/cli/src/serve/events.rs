@@ -11,15 +11,17 @@ use super::Peer;
 
 /// Reports the turns of a thread, and of its children.
 pub(super) struct Reporter {
+    /// The thread that the client opened.
+    pub(super) root: Arc<str>,
     peer: Peer,
     turns: HashMap<Arc<str>, Report>,
-    /// What each thread has cost since it was opened.
+    /// What each thread that the client has heard of has cost since it was opened.
     totals: HashMap<Arc<str>, TokenUsage>,
 }
 
 impl Reporter {
     pub(super) fn new(peer: Peer) -> Self {
-        Self { peer, turns: HashMap::new(), totals: HashMap::new() }
+        Self { root: Arc::default(), peer, turns: HashMap::new(), totals: HashMap::new() }
     }
 
     /// Whether a turn has started and not finished.
@@ -28,6 +30,12 @@ impl Reporter {
     }
 
     pub(super) fn report(&mut self, event: &Event) {
+        // A child's first event precedes its first request, so the client is never asked about a stranger.
+        if event.thread_id != self.root && !self.totals.contains_key(&event.thread_id) {
+            self.totals.insert(Arc::clone(&event.thread_id), TokenUsage::default());
+            let thread = json!({"id": *event.thread_id, "rootThreadId": *self.root});
+            self.peer.send("thread/started", json!({"thread": thread}));
+        }
         // A process or a script may speak after its turn, which must leave nothing behind here.
         let mut report = self.turns.remove(&event.turn_id).unwrap_or_else(|| Report::new(&self.peer, event));
         match &event.kind {

@@ -1,16 +1,19 @@
 //! What the server does with each message.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
-use toolyard::ThreadOptions;
 use toolyard::dynamic::Declarations;
+use toolyard::{Environments, ThreadOptions};
 
 use super::Peer;
+use super::access::{self, Access};
 use super::message::{Incoming, RpcError, read};
 use super::params::{CloseThread, InterruptTurn, OpenThread, StartTurn, SteerTurn};
 use super::thread::Served;
+use crate::config::workspace::Workspace;
 use crate::host::Host;
 
 const METHODS: [&str; 7] = [
@@ -74,13 +77,19 @@ impl<'a> Server<'a> {
             "thread/start" => self.open(id, OpenThread { thread_id: None, ..read(params)? }).await,
             "thread/resume" => match read(params)? {
                 OpenThread { thread_id: None, .. } => Err(RpcError::params("missing field `threadId`")),
+                OpenThread { ephemeral: Some(true), .. } => {
+                    Err(RpcError::params("only a new thread can be `ephemeral`"))
+                }
                 params => self.open(id, params).await,
             },
             "thread/unsubscribe" => self.release(id, &read(params)?).await,
             "turn/start" => {
                 let params: StartTurn = read(params)?;
-                let (warning, thread_id) = (params.rest.check()?, params.thread_id.clone());
-                self.thread(&thread_id)?.start(id, params)?;
+                let (access, warning) = params.rest.split(&self.host.model_name)?;
+                let thread_id = params.thread_id.clone();
+                let served = self.thread(&thread_id)?;
+                access.confirm(&served.workspace)?;
+                served.start(id, params)?;
                 self.warn(&thread_id, warning);
                 Ok(())
             }
@@ -113,7 +122,7 @@ impl<'a> Server<'a> {
     }
 
     async fn open(&mut self, id: &Value, params: OpenThread) -> Result<(), RpcError> {
-        let warning = params.rest.check()?;
+        let (access, warning) = params.rest.split(&self.host.model_name)?;
         let changes = params.dynamic_tools.is_some()
             || params.base_instructions.is_some()
             || params.developer_instructions.is_some();
@@ -123,34 +132,58 @@ impl<'a> Server<'a> {
                     "thread `{open}` is open; send `thread/unsubscribe` first to change its tools or instructions"
                 )));
             }
-            Some(open) if self.threads.contains_key(open) => open.clone(),
+            Some(open) if self.threads.contains_key(open) => {
+                access.confirm(&self.thread(open)?.workspace)?;
+                open.clone()
+            }
+            _ if self.threads.len() >= self.host.rpc.threads => {
+                return Err(RpcError::invalid(format!(
+                    "{} threads are open, which is `limits.max_rpc_threads`; close one with `thread/unsubscribe`",
+                    self.threads.len()
+                )));
+            }
             resumed => {
-                let served =
-                    Served::open(self.options(&params).await?, resumed.as_deref(), &self.peer).await?;
+                let (options, workspace) = self.options(&params, &access).await?;
+                let served = Served::open(options, workspace, resumed.as_deref(), &self.peer).await?;
                 let thread_id = served.id().to_owned();
                 self.threads.insert(thread_id.clone(), served);
                 thread_id
             }
         };
-        let thread = json!({"thread": {"id": thread_id}});
-        self.peer.reply(id, Ok(thread.clone()));
+        let mut result = access::describe(&self.thread(&thread_id)?.workspace);
+        result["thread"] = json!({"id": thread_id});
+        result["model"] = self.host.model_name.as_str().into();
+        self.peer.reply(id, Ok(result));
         if params.thread_id.is_none() {
-            self.peer.send("thread/started", thread);
+            self.peer.send("thread/started", json!({"thread": {"id": thread_id}}));
         }
         self.warn(&thread_id, warning);
         Ok(())
     }
 
-    async fn options(&self, params: &OpenThread) -> Result<ThreadOptions, RpcError> {
+    async fn options(
+        &self,
+        params: &OpenThread,
+        access: &Access,
+    ) -> Result<(ThreadOptions, Workspace), RpcError> {
         let tools = params.dynamic_tools.as_ref().map(Declarations::from_json);
         let tools = tools.transpose().map_err(RpcError::invalid)?;
+        let (environment, workspace) = access.grant(&self.host.workspace)?.unzip();
+        let workspace = workspace.unwrap_or_else(|| self.host.workspace.clone());
         let note = *self.note.get_or_init(|| self.host.environment_note()).await;
+        let note = note.and(Some(workspace.note.as_str()));
         let base = params.base_instructions.as_deref().or(self.host.instructions.as_deref());
-        let options = self.host.instructed([base, params.developer_instructions.as_deref(), note]);
-        Ok(match tools {
-            Some(tools) => options.data(tools),
-            None => options,
-        })
+        let mut options = self.host.instructed([base, params.developer_instructions.as_deref(), note]);
+        if let Some(environment) = environment {
+            options = options.capability(Arc::new(Environments::of(environment)));
+        }
+        if let Some(tools) = tools {
+            options = options.data(tools);
+        }
+        if params.ephemeral == Some(true) {
+            options = options.ephemeral();
+        }
+        Ok((options, workspace))
     }
 
     async fn release(&mut self, id: &Value, params: &CloseThread) -> Result<(), RpcError> {

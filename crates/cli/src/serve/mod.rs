@@ -1,5 +1,6 @@
 //! `toolyard serve`: JSON-RPC on standard input and output.
 
+mod access;
 mod events;
 mod input;
 mod message;

@@ -1,12 +1,11 @@
 //! The parameters of the methods.
 
-use std::path::Path;
-
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use toolyard::{ContentItem, Message, MessageRole};
 
-use super::message::RpcError;
+use super::access::Access;
+use super::message::{RpcError, read};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +15,7 @@ pub(super) struct OpenThread {
     pub(super) dynamic_tools: Option<Value>,
     pub(super) base_instructions: Option<String>,
     pub(super) developer_instructions: Option<String>,
+    pub(super) ephemeral: Option<bool>,
     #[serde(flatten)]
     pub(super) rest: Rest,
 }
@@ -79,33 +79,27 @@ impl TryFrom<Vec<Part>> for Input {
     }
 }
 
-/// Parameters that the server does not act on.
+/// The parameters that threads and turns have in common, and those that the server does not know.
 #[derive(Deserialize)]
 pub(super) struct Rest(Map<String, Value>);
 
 impl Rest {
-    /// A warning that names them. Those that say where or how freely tools act are too grave to ignore.
-    pub(super) fn check(&self) -> Result<Option<String>, RpcError> {
-        let mut ignored = Vec::new();
+    /// What is asked of the environment, and a warning that names whatever is ignored.
+    pub(super) fn split(&self, model: &str) -> Result<(Access, Option<String>), RpcError> {
+        let (mut access, mut ignored) = (Map::new(), Vec::new());
         for (name, value) in self.0.iter().filter(|(_, value)| !value.is_null()) {
-            let option = match name.as_str() {
-                "cwd" if value.as_str().is_some_and(is_working_directory) => continue,
-                "cwd" => "-C DIR",
-                "sandbox" | "sandboxPolicy" | "permissions" => "-c sandbox_mode=MODE",
-                "approvalPolicy" => "-c approval_policy=POLICY",
-                _ => {
-                    ignored.push(format!("`{name}`"));
-                    continue;
+            match name.as_str() {
+                name if Access::PARAMETERS.contains(&name) => _ = access.insert(name.into(), value.clone()),
+                // Too grave to ignore.
+                "permissions" => {
+                    return Err(RpcError::params("`permissions` profiles are not supported; use `sandbox`"));
                 }
-            };
-            return Err(RpcError::params(format!(
-                "`{name}` is the same for all threads; leave it out, and start the server with `{option}`"
-            )));
+                "model" if value == model => {}
+                "model" => ignored.push(format!("`model` (all threads use `{model}`, which `--model` sets)")),
+                _ => ignored.push(format!("`{name}`")),
+            }
         }
-        Ok((!ignored.is_empty()).then(|| format!("ignored parameters: {}", ignored.join(", "))))
+        let warning = (!ignored.is_empty()).then(|| format!("ignored parameters: {}", ignored.join(", ")));
+        Ok((read(access.into())?, warning))
     }
-}
-
-fn is_working_directory(path: &str) -> bool {
-    matches!((Path::new(path).canonicalize(), Path::new(".").canonicalize()), (Ok(one), Ok(other)) if one == other)
 }

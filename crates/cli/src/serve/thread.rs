@@ -12,11 +12,13 @@ use super::events::{self, Reporter};
 use super::message::RpcError;
 use super::params::{InterruptTurn, StartTurn, SteerTurn};
 use super::{Peer, lock};
+use crate::config::workspace::Workspace;
 
 /// How long closing waits for the turns of child agents, which the server cannot cancel itself.
 const CHILDREN: Duration = Duration::from_secs(5);
 
 pub(super) struct Served {
+    pub(super) workspace: Workspace,
     thread: Thread,
     peer: Peer,
     /// Every event takes this lock, so a reply that is sent under it precedes the events that it causes.
@@ -40,6 +42,7 @@ impl Served {
     /// Starts a thread, or continues the one with the id `resumed`.
     pub(super) async fn open(
         options: ThreadOptions,
+        workspace: Workspace,
         resumed: Option<&str>,
         peer: &Peer,
     ) -> Result<Self, RpcError> {
@@ -58,7 +61,8 @@ impl Served {
             Some(id) => options.resume(id).await.map_err(unresumable)?,
             None => options.start(),
         };
-        Ok(Self { thread, peer: peer.clone(), state, turn_finished, turns: JoinSet::new() })
+        lock(&state).reporter.root = thread.id().into();
+        Ok(Self { workspace, thread, peer: peer.clone(), state, turn_finished, turns: JoinSet::new() })
     }
 
     pub(super) fn id(&self) -> &str {
@@ -88,7 +92,6 @@ impl Served {
         let turn = self.thread.start(input);
         self.thread.context().data().insert(super::requests::Interrupt(turn.cancellation()));
         self.peer.reply(request, started(turn.id()));
-        self.thread.context().data().insert(super::requests::Interrupt(turn.cancellation()));
         state.running = Some(Running { id: turn.id().into(), cancel: turn.cancellation() });
         // The listener reports the outcome. `finish` closes the turn's own queue of events, which has no bound.
         self.turns.spawn(async move { drop(turn.finish().await) });

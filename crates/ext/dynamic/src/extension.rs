@@ -8,7 +8,11 @@ use crate::saved::{self, Unreadable};
 use crate::tool::{DynamicTool, NO_CLIENT};
 use crate::{Declarations, DynamicClient};
 
+const CHILD: &str = "a client's tools are not passed on to child agents";
+
 /// Offers each thread the tools of its [`Declarations`], and sends their calls to its [`DynamicClient`].
+///
+/// A child agent gets none.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct DynamicTools {
@@ -37,7 +41,9 @@ impl DynamicTools {
 #[async_trait]
 impl ToolContributor for DynamicTools {
     async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
-        saved::reconcile(step).await;
+        if !is_child(step) {
+            saved::reconcile(step).await;
+        }
         Ok(())
     }
 
@@ -49,10 +55,14 @@ impl ToolContributor for DynamicTools {
             }
             return;
         };
-        let has_client = step.capability::<dyn DynamicClient>().is_some();
+        let (offered, reason) = if is_child(step) {
+            (false, CHILD)
+        } else {
+            (step.capability::<dyn DynamicClient>().is_some(), NO_CLIENT)
+        };
         for spec in declarations.specs() {
             for function in spec.functions() {
-                tools.add_if(has_client, DynamicTool::new(spec, function, self.timeout), NO_CLIENT);
+                tools.add_if(offered, DynamicTool::new(spec, function, self.timeout), reason);
             }
         }
     }
@@ -68,4 +78,9 @@ impl ToolContributor for DynamicTools {
             id => Revision::of_thread(step, id),
         })
     }
+}
+
+/// A child shares the data that its parent started with, which lacks declarations that were restored or changed since.
+fn is_child(step: &StepContext) -> bool {
+    step.settings().role.depth() > 0
 }

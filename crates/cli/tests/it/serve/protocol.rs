@@ -30,7 +30,7 @@ fn a_malformed_line_gets_an_error_and_the_server_goes_on() {
             "empty",
         ),
         (
-            br#"{"id":8,"method":"thread/start","params":{"sandbox":"read-only"}}"#,
+            br#"{"id":8,"method":"thread/start","params":{"sandbox":"danger-full-access"}}"#,
             json!(8),
             -32602,
             "sandbox_mode",

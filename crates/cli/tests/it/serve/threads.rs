@@ -82,3 +82,27 @@ fn a_released_thread_resumes_with_its_history() {
     client.until("turn/completed");
     assert_eq!(server.requests()[1].outline(), ["user: One", "assistant: First", "user: Two"]);
 }
+
+#[test]
+fn open_threads_have_a_cap() {
+    let (yard, _server) = Yard::serving([]);
+    let mut client = Client::start(&yard, &["-c", "limits.max_rpc_threads=1"]);
+    let thread = json!({"threadId": client.thread(json!({}))});
+    let refusal = client.request("thread/start", json!({}));
+    assert!(refusal["error"]["message"].as_str().unwrap().contains("limits.max_rpc_threads"), "{refusal}");
+    client.call("thread/resume", thread.clone());
+    client.call("thread/unsubscribe", thread);
+    client.thread(json!({}));
+}
+
+#[test]
+fn an_ephemeral_thread_is_not_saved_and_another_model_is_reported() {
+    let (yard, _server) = Yard::serving([Reply::text("Hi")]);
+    let mut client = Client::start(&yard, &[]);
+    let thread = client.thread(json!({"ephemeral": true, "model": "huge"}));
+    assert!(client.until("warning")["params"]["message"].as_str().unwrap().contains("use `tiny`"));
+    client.turn(&thread, "Go");
+    assert_eq!(client.until("turn/completed")["params"]["turn"]["status"], "completed");
+    client.close();
+    assert!(yard.logs().is_empty());
+}
