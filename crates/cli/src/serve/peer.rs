@@ -47,12 +47,7 @@ impl Peer {
         Self { outbox, requests: Arc::default() }
     }
 
-    /// Queues a notification. It is ready at once, so it can be used while a call is being cancelled.
-    pub(crate) async fn notify(&self, method: &str, params: Value) {
-        self.send(method, params);
-    }
-
-    /// As [`Self::notify`], for code that cannot wait.
+    /// Queues a notification. It never waits, so it can be used while a call is being cancelled.
     pub(crate) fn send(&self, method: &str, params: Value) {
         self.outbox.push(Kind::Other, &json!({"method": method, "params": params}));
     }
