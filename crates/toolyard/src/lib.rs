@@ -78,11 +78,17 @@ pub use toolyard_goal as goal;
 #[cfg(feature = "hooks")]
 #[doc(inline)]
 pub use toolyard_hooks as hooks;
+#[cfg(feature = "imagegen")]
+#[doc(inline)]
+pub use toolyard_imagegen as imagegen;
 #[doc(inline)]
 pub use toolyard_lowering as lowering;
 #[cfg(feature = "mcp")]
 #[doc(inline)]
 pub use toolyard_mcp as mcp;
+#[cfg(feature = "memories")]
+#[doc(inline)]
+pub use toolyard_memories as memories;
 #[cfg(feature = "patch")]
 #[doc(inline)]
 pub use toolyard_patch as patch;
@@ -98,15 +104,9 @@ pub use toolyard_search as search;
 #[cfg(feature = "shell")]
 #[doc(inline)]
 pub use toolyard_shell as shell;
-#[cfg(feature = "web")]
-#[doc(inline)]
-pub use toolyard_web as web;
-#[cfg(feature = "memories")]
-#[doc(inline)]
-pub use toolyard_memories as memories;
 #[cfg(feature = "skills")]
 #[doc(inline)]
 pub use toolyard_skills as skills;
-#[cfg(feature = "imagegen")]
+#[cfg(feature = "web")]
 #[doc(inline)]
-pub use toolyard_imagegen as imagegen;
+pub use toolyard_web as web;
