@@ -1,1 +1,28 @@
 //! A Toolyard tool that searches and reads the web.
+//!
+//! The model gets `web.run`, which reaches public addresses only, unless the host allows others.
+//!
+//! ```
+//! use toolyard_agent::Agent;
+//! use toolyard_extension_api::ModelClient;
+//! use toolyard_web::{STANDALONE_WEB_SEARCH, Web};
+//!
+//! async fn read(model: impl ModelClient) -> Result<(), Box<dyn std::error::Error>> {
+//!     let agent = Agent::builder(model).extension(Web::new()).feature(STANDALONE_WEB_SEARCH, true).build()?;
+//!     agent.thread().run("What does https://example.com say?").await?;
+//!     Ok(())
+//! }
+//! ```
+
+mod arguments;
+mod cache;
+mod extension;
+mod fetch;
+mod guard;
+mod page;
+mod search;
+mod tool;
+
+pub use extension::{STANDALONE_WEB_SEARCH, Web};
+pub use guard::is_public_address;
+pub use search::{SearchBackend, SearchError, SearchHit, SearchQuery};

@@ -1,0 +1,156 @@
+//! Downloads a page. Each hop is resolved once, judged, and sent to the addresses that passed.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION};
+use reqwest::{Client, Response, redirect};
+use rustls_platform_verifier::BuilderVerifierExt;
+use tokio::sync::OnceCell;
+use toolyard_extension_api::{CancellationToken, ToolError};
+use url::{Host, Url};
+
+use crate::guard::Guard;
+use crate::page::{ContentType, Page};
+
+const MAX_REDIRECTS: usize = 10;
+const MAX_URL_BYTES: usize = 8192;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Fetcher {
+    pub(crate) guard: Guard,
+    pub(crate) max_page_bytes: usize,
+    pub(crate) timeout: Duration,
+    /// Made for the first `https` page, because it reads the CA store.
+    tls: Arc<OnceCell<rustls::ClientConfig>>,
+}
+
+impl Default for Fetcher {
+    fn default() -> Self {
+        let timeout = Duration::from_secs(30);
+        Self { guard: Guard::default(), max_page_bytes: 10 << 20, timeout, tls: Arc::default() }
+    }
+}
+
+impl Fetcher {
+    pub(crate) async fn page(&self, url: &Url) -> Result<Page, ToolError> {
+        let stop = CancellationToken::new();
+        // A cancel or a time-out drops this future, which tells the blocking thread too.
+        let _stop_on_drop = stop.clone().drop_guard();
+        let work = async {
+            let (url, response) = self.follow(url.clone()).await?;
+            let content_type = ContentType::parse(header(&response, CONTENT_TYPE))?;
+            let body = self.body(response).await?;
+            tokio::task::spawn_blocking(move || Page::new(url, content_type, &body, &stop)).await?
+        };
+        let late = |_| ToolError::respond(format!("it was not ready within {:?}", self.timeout));
+        tokio::time::timeout(self.timeout, work).await.map_err(late)?
+    }
+
+    async fn follow(&self, mut url: Url) -> Result<(Url, Response), ToolError> {
+        for hop in 0..=MAX_REDIRECTS {
+            let response = self.get(&url).await.map_err(|error| match hop {
+                0 => error,
+                _ => ToolError::respond(format!("it redirects to {:.200}: {error}", url.as_str())),
+            })?;
+            let status = response.status();
+            match response.headers().get(LOCATION) {
+                Some(target) if status.is_redirection() => {
+                    let target = url.join(&String::from_utf8_lossy(target.as_bytes()));
+                    url = target.map_err(|error| format!("it redirects to a broken URL: {error}"))?;
+                    url.set_fragment(None);
+                }
+                _ if status.is_success() => return Ok((url, response)),
+                _ => return Err(format!("the server answered {status}").into()),
+            }
+        }
+        Err(format!("it redirects more than {MAX_REDIRECTS} times").into())
+    }
+
+    async fn get(&self, url: &Url) -> Result<Response, ToolError> {
+        let addresses = self.permitted_addresses(url).await?;
+        let client = Client::builder()
+            // A proxy would resolve the name again, out of the guard's sight.
+            .no_proxy()
+            .redirect(redirect::Policy::none())
+            .dns_resolver(Pinned(addresses))
+            .tls_backend_preconfigured(self.tls(url).await?)
+            .user_agent(concat!("toolyard/", env!("CARGO_PKG_VERSION")))
+            .build()?;
+        let request = client.get(url.clone()).header(ACCEPT, "text/html, text/*;q=0.9, */*;q=0.5");
+        Ok(request.send().await.map_err(reqwest::Error::without_url)?)
+    }
+
+    async fn permitted_addresses(&self, url: &Url) -> Result<Vec<SocketAddr>, ToolError> {
+        let ("http" | "https", Some(host), Some(port)) =
+            (url.scheme(), url.host(), url.port_or_known_default())
+        else {
+            return Err("only http and https URLs can be opened".into());
+        };
+        if url.as_str().len() > MAX_URL_BYTES {
+            return Err(format!("the URL is over {MAX_URL_BYTES} bytes long").into());
+        }
+        // `Url` has already turned spellings such as `0x7f.1` into addresses.
+        let mut addresses: Vec<SocketAddr> = match host {
+            Host::Ipv4(address) => vec![(address, port).into()],
+            Host::Ipv6(address) => vec![(address, port).into()],
+            Host::Domain(name) => tokio::net::lookup_host((name, port)).await?.collect(),
+        };
+        addresses.retain(|&address| self.guard.permits(address));
+        if addresses.is_empty() {
+            return Err(
+                format!("{host}:{port} is not a public address, and the host has not allowed it").into()
+            );
+        }
+        Ok(addresses)
+    }
+
+    /// Names its own cryptography, so that the process-wide default stays the host's to choose.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and quick to build")]
+    async fn tls(&self, url: &Url) -> Result<rustls::ClientConfig, ToolError> {
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let builder =
+            rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        if url.scheme() == "http" {
+            return Ok(builder.with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth());
+        }
+        let load = || async { builder.with_platform_verifier().map(|builder| builder.with_no_client_auth()) };
+        Ok(self.tls.get_or_try_init(load).await?.clone())
+    }
+
+    async fn body(&self, mut response: Response) -> Result<Vec<u8>, ToolError> {
+        let limit = self.max_page_bytes;
+        let too_large = || ToolError::respond(format!("it is over the limit of {limit} bytes for a page"));
+        if response.content_length().is_some_and(|length| length > limit as u64) {
+            return Err(too_large());
+        }
+        let coding = header(&response, CONTENT_ENCODING).to_ascii_lowercase();
+        if ["gzip", "deflate", "br", "zstd"].contains(&coding.as_str()) {
+            return Err(format!("the server compressed it with {coding}, which was not asked for").into());
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await? {
+            if chunk.len() > limit - body.len() {
+                return Err(too_large());
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+}
+
+fn header(response: &Response, name: HeaderName) -> &str {
+    response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+/// Answers with addresses that were judged, so a name cannot change its meaning before the connection.
+struct Pinned(Vec<SocketAddr>);
+
+impl Resolve for Pinned {
+    fn resolve(&self, _name: Name) -> Resolving {
+        let addresses: Addrs = Box::new(self.0.clone().into_iter());
+        Box::pin(std::future::ready(Ok(addresses)))
+    }
+}

@@ -1,0 +1,124 @@
+//! A page as the model reads it: text in numbered lines, and numbered links.
+
+mod clean;
+mod markdown;
+mod view;
+
+use encoding_rs::{Encoding, UTF_8};
+use toolyard_extension_api::{CancellationToken, ToolError};
+use url::Url;
+
+/// Longer lines are split, so that a minified file can be paged too.
+const MAX_LINE_BYTES: usize = 500;
+/// How far into a page a `<meta>` may declare its character set.
+const META_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Html,
+    Text,
+    Undeclared,
+}
+
+pub(crate) struct ContentType {
+    format: Format,
+    charset: Option<&'static Encoding>,
+}
+
+impl ContentType {
+    pub(crate) fn parse(header: &str) -> Result<Self, ToolError> {
+        let media = header.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+        let suffix = media.rsplit(['/', '+']).next().unwrap_or_default();
+        let format = match (media.as_str(), suffix) {
+            ("", _) => Format::Undeclared,
+            ("text/html" | "application/xhtml+xml", _) => Format::Html,
+            (_, "json" | "x-ndjson" | "xml" | "javascript" | "yaml" | "toml") => Format::Text,
+            _ if media.starts_with("text/") => Format::Text,
+            _ => return Err(format!("it is {media:.100}, and only HTML, text and JSON can be read").into()),
+        };
+        Ok(Self { format, charset: charset_parameter(header) })
+    }
+}
+
+fn charset_parameter(content_type: &str) -> Option<&'static Encoding> {
+    let mut parameters = content_type.split(';').filter_map(|parameter| parameter.split_once('='));
+    let (_, label) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
+    Encoding::for_label(label.trim_matches([' ', '"', '\'']).as_bytes())
+}
+
+pub(crate) struct Page {
+    /// Where the redirects ended.
+    pub(crate) url: Url,
+    title: String,
+    text: String,
+    /// Where each line starts in `text`.
+    starts: Vec<usize>,
+    /// As written. Joining each to a long base now would multiply the page's size.
+    links: Vec<String>,
+    base: Option<Url>,
+}
+
+impl Page {
+    pub(crate) fn new(
+        url: Url,
+        kind: ContentType,
+        body: &[u8],
+        stop: &CancellationToken,
+    ) -> Result<Self, ToolError> {
+        let head = String::from_utf8_lossy(&body[..body.len().min(META_BYTES)]);
+        let html = kind.format == Format::Html
+            || kind.format == Format::Undeclared
+                && head.trim_start_matches('\u{feff}').trim_start().starts_with('<');
+        let charset = match kind.charset {
+            None if html => clean::clean(&head, stop)?.charset,
+            declared => declared,
+        };
+        // A byte order mark overrides what was declared.
+        let (text, ..) = charset.unwrap_or(UTF_8).decode(body);
+        if kind.format == Format::Undeclared && text.contains('\0') {
+            return Err("it is binary data, and only HTML, text and JSON can be read".into());
+        }
+        let (text, parts) = if html {
+            let parts = clean::clean(&text, stop)?;
+            (markdown::convert(&parts.html)?, parts)
+        } else {
+            (text.into_owned(), clean::Cleaned::default())
+        };
+        let title = parts.title.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+        let base = parts.base.and_then(|base| url.join(&base).ok());
+        Ok(Self {
+            url,
+            title: format!("{title:.200}"),
+            starts: line_starts(&text),
+            text,
+            links: parts.links,
+            base,
+        })
+    }
+
+    pub(crate) fn link(&self, id: usize) -> Result<Url, ToolError> {
+        let Some(target) = id.checked_sub(1).and_then(|index| self.links.get(index)) else {
+            return Err(format!("there is no link {id}; the page has {}", self.links.len()).into());
+        };
+        Ok(self.base.as_ref().unwrap_or(&self.url).join(target)?)
+    }
+
+    /// About how much memory it holds.
+    pub(crate) fn bytes(&self) -> usize {
+        let links: usize = self.links.iter().map(|link| link.len() + size_of::<String>()).sum();
+        let base = self.base.as_ref().map_or(0, |base| base.as_str().len());
+        self.text.len() + size_of_val(self.starts.as_slice()) + links + base + self.url.as_str().len()
+    }
+}
+
+fn line_starts(text: &str) -> Vec<usize> {
+    let (mut starts, mut start) = (Vec::new(), 0);
+    while start < text.len() {
+        starts.push(start);
+        let rest = &text[start..];
+        let window = &rest[..rest.floor_char_boundary(MAX_LINE_BYTES)];
+        let space = || window.rfind(' ').filter(|&at| at > MAX_LINE_BYTES / 2 && window.len() < rest.len());
+        start += window.find('\n').or_else(space).map_or(window.len(), |at| at + 1);
+    }
+    starts
+}

@@ -1,0 +1,7 @@
+//! Tests of the web tools, on loopback servers only.
+#![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
+
+mod guard;
+mod pages;
+mod run;
+mod site;
