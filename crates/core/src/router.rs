@@ -2,8 +2,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Diagnostic, History, PlannedTool, Prompt, RuntimeSlot, Severity, StepContext, ToolExecutor, ToolList,
-    ToolName,
+    Diagnostic, History, PlannedTool, Prompt, RuntimeSlot, Severity, StepContext, ToolExecutor,
+    ToolInvocation, ToolList, ToolName,
 };
 
 use crate::PlannedTools;
@@ -31,6 +31,13 @@ pub(crate) struct ToolRegistry {
 pub(crate) struct Registered<'a> {
     pub(crate) planned: &'a PlannedTool,
     pub(crate) executor: &'a dyn ToolExecutor,
+}
+
+impl Registered<'_> {
+    /// The call under the name that the tool's author gave it, so that a rename breaks no handler and evades no hook.
+    pub(crate) fn declared(&self, call: &ToolInvocation) -> ToolInvocation {
+        call.with_tool(self.planned.declared_name().clone())
+    }
 }
 
 impl ToolRegistry {

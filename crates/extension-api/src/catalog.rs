@@ -1,6 +1,6 @@
 use toolyard_protocol::{Diagnostic, ToolName};
 
-use crate::{OmittedTool, PlannedTool};
+use crate::{OmittedTool, PlannedTool, ToolSelector};
 
 /// The tools of a plan in the making, in plan order. Exposure policies and surface contributors reshape it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,6 +15,8 @@ pub struct CatalogParts {
     pub tools: Vec<PlannedTool>,
     pub omitted: Vec<OmittedTool>,
     pub diagnostics: Vec<Diagnostic>,
+    /// Names in rules that no tool had. A surface may yet bring one.
+    pub unmatched: Vec<ToolName>,
 }
 
 impl Catalog {
@@ -32,6 +34,22 @@ impl Catalog {
     pub fn get_mut(&mut self, name: impl Into<ToolName>) -> Option<&mut PlannedTool> {
         let name = name.into();
         self.tools_mut().find(|tool| *tool.name() == name)
+    }
+
+    /// The tools that a selector matches, to change them.
+    pub fn select(&mut self, tools: &ToolSelector) -> impl Iterator<Item = &mut PlannedTool> {
+        self.tools_mut().filter(move |tool| tools.matches(tool))
+    }
+
+    /// Moves the functions that match into a namespace, and warns of each match that is not a function.
+    pub fn move_to_namespace(&mut self, tools: &ToolSelector, namespace: &str, description: &str) {
+        for tool in self.parts.tools.iter_mut().filter(|tool| tools.matches(tool)) {
+            if !tool.move_to_namespace(namespace, description) {
+                let name = tool.name();
+                let message = format!("`{name}` is not moved into `{namespace}`: only a function can be");
+                self.parts.diagnostics.push(Diagnostic::warning(message));
+            }
+        }
     }
 
     /// Whether a tool has this name.

@@ -7,7 +7,7 @@
 //! | Keep state | [`ExtensionData`], on the session, thread or turn |
 //! | Block or rewrite calls | [`ToolHook`] |
 //! | Watch calls and turns | [`Observer`] |
-//! | Reshape other people's tools | [`ExposurePolicy`], [`SurfaceContributor`] |
+//! | Reshape other people's tools | [`ToolRules`], [`ExposurePolicy`], [`SurfaceContributor`] |
 //! | Bundle several of these | [`Extension`] |
 //! | Run commands and change files | [`Environments::for_call`], or [`Environment`] to supply a machine |
 //! | Hand work to another thread | [`AgentSpawner`], [`Inbox`] |
@@ -50,7 +50,9 @@ mod observer;
 mod patch;
 mod planned;
 mod policy;
+mod rules;
 mod search;
+mod selector;
 mod spawn;
 mod surface;
 mod user_input;
@@ -73,8 +75,10 @@ pub use patch::PatchEngine;
 pub use planned::RuntimeSlot;
 pub use planned::{OmittedTool, PlannedTool};
 pub use policy::{ExposurePolicy, direct_only_namespaces, policy_fn};
+pub use rules::ToolRules;
 pub use schemars::{self, JsonSchema};
 pub use search::{ToolIndex, ToolSearch};
+pub use selector::ToolSelector;
 pub use serde;
 pub use serde_json::{self, json};
 pub use spawn::{AgentSpawner, ChildOptions, ChildThread, Inbox};

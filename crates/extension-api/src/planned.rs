@@ -9,6 +9,9 @@ use toolyard_tools::{Concurrency, SchemaCheck, SearchInfo, ToolExecutor, ToolExp
 #[derive(Clone, PartialEq)]
 pub struct PlannedTool {
     name: ToolName,
+    /// Its author's name for it, once it has been renamed.
+    declared: Option<ToolName>,
+    approval: Option<Arc<str>>,
     source: Arc<str>,
     spec: Arc<MeasuredSpec>,
     search: Option<Arc<SearchInfo>>,
@@ -95,6 +98,8 @@ impl PlannedTool {
     pub fn hosted(spec: ToolSpec, source: Arc<str>) -> Self {
         Self {
             name: spec.tool_names().into_iter().next().unwrap_or_else(|| ToolName::plain("")),
+            declared: None,
+            approval: None,
             source,
             spec: MeasuredSpec::new(spec),
             search: None,
@@ -112,6 +117,16 @@ impl PlannedTool {
     /// The name by which the model calls it.
     pub fn name(&self) -> &ToolName {
         &self.name
+    }
+
+    /// The name that its author gave it, which a policy cannot change.
+    pub fn declared_name(&self) -> &ToolName {
+        self.declared.as_ref().unwrap_or(&self.name)
+    }
+
+    /// Why each of its calls needs approval, if a policy requires that.
+    pub fn approval_reason(&self) -> Option<&str> {
+        self.approval.as_deref()
     }
 
     /// The name of the contributor that offered it.
@@ -176,11 +191,26 @@ impl PlannedTool {
 
     /// Changes its exposure and nothing else, except that a tool made hidden becomes serial.
     pub fn expose(&mut self, exposure: ToolExposure, reason: &str) {
-        if exposure == ToolExposure::Hidden {
+        if exposure == ToolExposure::Hidden && self.exposure != exposure {
             self.concurrency = Concurrency::Serial;
         }
         self.exposure = exposure;
         self.reason = Some(reason.into());
+    }
+
+    /// Leaves a direct tool to search. Any other stays as it is, because deferring would open it to scripts.
+    pub fn defer(&mut self, reason: &str) {
+        if self.exposure == ToolExposure::Direct {
+            self.expose(ToolExposure::Deferred, reason);
+        }
+    }
+
+    /// Puts each call to the [`Approver`](crate::Approver), after the pre hooks and the check of its arguments.
+    ///
+    /// `reason` completes "approval is needed because". Without an approver, calls are refused. A hosted tool cannot
+    /// wait for an answer, so it leaves the plan.
+    pub fn require_approval(&mut self, reason: &str) {
+        self.approval = Some(reason.into());
     }
 
     /// Keeps it out of the request's tool list, whatever its exposure. It can still be called.
@@ -218,11 +248,17 @@ impl PlannedTool {
     }
 
     /// Moves a function into a namespace, and says whether it did: other tools cannot have one.
+    ///
+    /// Its handler and hooks go on seeing its declared name. Hooks match either name, and a search finds either.
     pub fn move_to_namespace(&mut self, namespace: &str, description: &str) -> bool {
         let functions = self.spec().functions().to_vec();
         if functions.is_empty() {
             return false;
         }
+        if let Some(search) = &mut self.search {
+            Arc::make_mut(search).aliases.push(self.name.to_string());
+        }
+        self.declared.get_or_insert_with(|| self.name.clone());
         self.name = ToolName::namespaced(namespace, self.name.name());
         self.spec = MeasuredSpec::new(NamespaceSpec::new(namespace, description, functions).into());
         true

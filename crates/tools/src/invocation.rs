@@ -59,12 +59,18 @@ impl ToolInvocation {
         Self { cancellation, ..self.clone() }
     }
 
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_tool(&self, tool: ToolName) -> Self {
+        Self { tool, ..self.clone() }
+    }
+
     /// The call's id, unique in its thread.
     pub fn call_id(&self) -> &str {
         &self.call_id
     }
 
-    /// The name that was called.
+    /// The name that was called. If a host has renamed the tool, its handler and hooks still get the declared name.
     pub fn tool(&self) -> &ToolName {
         &self.tool
     }

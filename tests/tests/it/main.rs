@@ -6,6 +6,7 @@ mod bytes_sent;
 mod closed_loop;
 mod code_mode;
 mod defaults;
+mod host_rules;
 #[cfg(target_os = "linux")]
 mod machine;
 mod plan_matrix;

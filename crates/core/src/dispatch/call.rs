@@ -21,7 +21,7 @@ use super::intake::{Request, check_arguments};
 use super::lifecycle::Lifecycle;
 use super::nested::Nesting;
 use super::timer::Timer;
-use super::{lock, report_fault};
+use super::{approval, lock, report_fault};
 use crate::ToolRouter;
 use crate::contain::{contain, seconds, supervise};
 use crate::router::Registered;
@@ -176,7 +176,7 @@ async fn run(
     outer: CancellationToken,
 ) -> Ending {
     let tool = router.registry().get(call.tool());
-    let hooks = Hooks { all: &router.installed().hooks, executor: tool.map(|tool| tool.executor) };
+    let hooks = Hooks { all: &router.installed().hooks, tool };
     let mut running = Running { router: &router, hooks, call, timer, lifecycle: &mut lifecycle };
     // Held until the outcome is published, so that serial calls never appear to overlap.
     let mut _permit = None;
@@ -225,6 +225,12 @@ impl Running<'_> {
         }
         if let Err(error) = self.admit(tool) {
             return self.failure(error);
+        }
+        // Last, so that the approver sees the input that will run, and only one that can.
+        match approval::obtain(tool.planned, &self.call).await {
+            _ if token.is_cancelled() => return self.aborted(tool, None),
+            Err(text) => return Ending::error(CallOutcome::Blocked, text),
+            Ok(()) => {}
         }
         let started = Instant::now();
         let handled = handler::run(tool, &self.call, &self.timer, &self.router.installed().limits).await;

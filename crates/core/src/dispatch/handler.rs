@@ -28,7 +28,7 @@ pub(super) async fn run(
     let cleans_up = contain(|| tool.executor.on_cancel()) == Ok(OnCancel::CleanUp);
     let timeout = tool.planned.timeout().or(limits.call_timeout);
     let mut handler = pin!(async {
-        let result = contain_async(async { tool.executor.handle(call.clone()).await }).await;
+        let result = contain_async(async { tool.executor.handle(tool.declared(call)).await }).await;
         result.unwrap_or_else(|fault| {
             let fault = report_fault(call, &format!("`{}`", call.tool()), &fault);
             Err(FunctionCallError::failed(format!("{fault}. It may have done part of its work.")))

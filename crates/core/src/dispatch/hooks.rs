@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolyard_extension_api::{
-    AfterCall, BeforeCall, HookCall, HookInput, ToolError, ToolExecutor, ToolHook, ToolInvocation, ToolOutput,
+    AfterCall, BeforeCall, HookCall, HookInput, ToolError, ToolHook, ToolInvocation, ToolOutput,
 };
 
 use super::call::{Ending, TurnCalls};
 use super::report_fault;
 use crate::contain::{contain, supervise};
+use crate::router::Registered;
 
 /// A hook with its settings, which are read once.
 pub(crate) struct Hook {
@@ -46,13 +47,13 @@ impl Hook {
 pub(super) struct Hooks<'a> {
     pub(super) all: &'a [Hook],
     /// `None` if the call names no tool that exists.
-    pub(super) executor: Option<&'a dyn ToolExecutor>,
+    pub(super) tool: Option<Registered<'a>>,
 }
 
 impl Hooks<'_> {
     /// Applies rewrites to `call`. The error is the text of a block.
     pub(super) async fn before(&self, call: &mut ToolInvocation) -> Result<(), String> {
-        let (Some(executor), false) = (self.executor, self.all.is_empty()) else { return Ok(()) };
+        let (Some(tool), false) = (self.tool, self.all.is_empty()) else { return Ok(()) };
         let blocked = |fault| format!("Tool call blocked: {fault}");
         let (mut shown, skip) = self.show(call).map_err(blocked)?;
         for hook in self.all.iter().filter(|_| !skip) {
@@ -61,7 +62,7 @@ impl Hooks<'_> {
                     return Err(or_else(text, || blocked(format!("the hook `{}` refused it", hook.name))));
                 }
                 Some(BeforeCall::Rewrite(input)) => {
-                    let payload = contain(|| executor.apply_hook_rewrite(call, input));
+                    let payload = contain(|| tool.executor.apply_hook_rewrite(shown.invocation(), input));
                     let payload = payload.map_err(|fault| {
                         blocked(report_fault(call, "while it took a hook's rewrite, the tool", &fault))
                     })?;
@@ -127,14 +128,18 @@ impl Hooks<'_> {
 
     /// The call as hooks see it, and whether it skips the pre hooks.
     fn show(&self, call: &ToolInvocation) -> Result<(HookCall, bool), String> {
+        let declared = self.tool.map_or_else(|| call.clone(), |tool| tool.declared(call));
         let view = contain(|| {
-            self.executor.map_or_else(|| HookInput::of(call), |executor| executor.hook_input(call))
+            self.tool.map_or_else(|| HookInput::of(call), |tool| tool.executor.hook_input(&declared))
         });
-        let view =
+        let mut view =
             view.map_err(|fault| report_fault(call, "while it showed its input to hooks, the tool", &fault))?;
+        if declared.tool() != call.tool() {
+            view.aliases.push(HookInput::of(call).name);
+        }
         let skip = view.skip_pre_hooks;
         let turn = TurnCalls::of(call.turn());
-        Ok((HookCall::new(call.clone(), view, Arc::new(move |text| turn.add_context(text))), skip))
+        Ok((HookCall::new(declared, view, Arc::new(move |text| turn.add_context(text))), skip))
     }
 }
 

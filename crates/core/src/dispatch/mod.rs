@@ -1,5 +1,6 @@
 //! Dispatch: from a model's call to its one output.
 
+mod approval;
 mod call;
 mod direct;
 mod gate;

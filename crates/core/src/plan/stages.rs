@@ -64,6 +64,10 @@ fn finish(installed: &Installed, step: &StepContext, mut catalog: Catalog, healt
     if !installed.surfaces.is_empty() {
         settle_names(installed, &mut HashMap::new(), &mut catalog);
     }
+    catalog.remove("it needs approval, but the provider would run it without asking", |tool| {
+        tool.is_hosted() && tool.approval_reason().is_some()
+    });
+    warn_of_unmatched(&mut catalog);
     for tool in
         catalog.tools_mut().filter(|tool| tool.exposure() == ToolExposure::Deferred && !tool.is_findable())
     {
@@ -72,6 +76,18 @@ fn finish(installed: &Installed, step: &StepContext, mut catalog: Catalog, healt
     fit_provider(step, &mut catalog);
     catalog.parts.tools.sort_by_key(PlannedTool::is_hosted);
     catalog
+}
+
+/// Runs after the surfaces, since a rule may be about one of their tools.
+fn warn_of_unmatched(catalog: &mut Catalog) {
+    for name in std::mem::take(&mut catalog.parts.unmatched) {
+        let is_surface =
+            |tool: &PlannedTool| matches!(tool.runtime(), RuntimeSlot::Surface(_)) && *tool.name() == name;
+        if !catalog.tools().any(is_surface) && !catalog.parts.omitted.iter().any(|tool| *tool.name() == name)
+        {
+            catalog.warn(format!("a rule names `{name}`, but no tool had that name when the rule ran"));
+        }
+    }
 }
 
 fn append(catalog: &mut Catalog, other: Catalog) {

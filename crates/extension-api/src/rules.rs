@@ -1,0 +1,100 @@
+use toolyard_tools::StepContext;
+
+use crate::{Catalog, ExposurePolicy, Revision, ToolSelector};
+
+/// A policy that removes, defers, moves or guards anyone's tools.
+///
+/// Moves come first, so the other rules may use either name of a tool. A name that no tool has gets a warning.
+/// Removal and approval also reach the tools of surfaces, such as `tool_search` and `exec`.
+///
+/// ```
+/// use toolyard_extension_api::{ToolRules, ToolSelector};
+///
+/// let rules = ToolRules::new()
+///     .remove("mail.*")
+///     .move_to_namespace(ToolSelector::source("Orders"), "shop", "The shop's orders.")
+///     .defer("shop.*")
+///     .require_approval(["shop.refund", "shop.cancel"], "it moves money");
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ToolRules {
+    moves: Vec<Move>,
+    deferred: Vec<ToolSelector>,
+    guarded: Vec<(ToolSelector, String)>,
+    removed: Vec<ToolSelector>,
+}
+
+#[derive(Clone, Debug)]
+struct Move {
+    tools: ToolSelector,
+    namespace: String,
+    description: String,
+}
+
+impl ToolRules {
+    /// No rules.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Removes these tools, so that they can be neither seen nor called.
+    pub fn remove(mut self, tools: impl Into<ToolSelector>) -> Self {
+        self.removed.push(tools.into());
+        self
+    }
+
+    /// Leaves these tools to search. See [`PlannedTool::defer`](crate::PlannedTool::defer).
+    pub fn defer(mut self, tools: impl Into<ToolSelector>) -> Self {
+        self.deferred.push(tools.into());
+        self
+    }
+
+    /// Moves these functions into a namespace, whose description the model reads. Other tools stay, with a warning.
+    pub fn move_to_namespace(
+        mut self,
+        tools: impl Into<ToolSelector>,
+        namespace: impl Into<String>,
+        description: impl Into<String>,
+    ) -> Self {
+        let (tools, namespace, description) = (tools.into(), namespace.into(), description.into());
+        self.moves.push(Move { tools, namespace, description });
+        self
+    }
+
+    /// Asks before each call of these tools. See [`PlannedTool::require_approval`](crate::PlannedTool::require_approval).
+    pub fn require_approval(mut self, tools: impl Into<ToolSelector>, reason: impl Into<String>) -> Self {
+        self.guarded.push((tools.into(), reason.into()));
+        self
+    }
+}
+
+impl ExposurePolicy for ToolRules {
+    fn apply(&self, step: &StepContext, catalog: &mut Catalog) {
+        for Move { tools, namespace, description } in &self.moves {
+            tools.check(catalog);
+            catalog.move_to_namespace(tools, namespace, description);
+        }
+        for tools in self.deferred.iter().chain(&self.removed).chain(self.guarded.iter().map(|rule| &rule.0))
+        {
+            tools.check(catalog);
+        }
+        for tools in &self.deferred {
+            catalog.select(tools).for_each(|tool| tool.defer("a rule of the host defers it"));
+        }
+        self.apply_to_surface(step, catalog);
+    }
+
+    fn apply_to_surface(&self, _step: &StepContext, catalog: &mut Catalog) {
+        for (tools, reason) in &self.guarded {
+            catalog.select(tools).for_each(|tool| tool.require_approval(reason));
+        }
+        for tools in &self.removed {
+            catalog.remove("a rule of the host removes it", |tool| tools.matches(tool));
+        }
+    }
+
+    fn revision(&self, _step: &StepContext) -> Option<Revision> {
+        Some(Revision::FIXED)
+    }
+}

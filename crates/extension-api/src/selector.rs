@@ -1,0 +1,114 @@
+use std::fmt;
+use std::ops::Not;
+use std::sync::Arc;
+
+use toolyard_protocol::ToolName;
+
+use crate::{Catalog, PlannedTool};
+
+/// Says which tools a rule is about.
+///
+/// It converts from `"tool"`, `"namespace.tool"`, `"namespace.*"` and `"*"`, and from an array of these. `!` inverts
+/// it. A tool that was moved into a namespace matches by its new name and by the one that its author gave it.
+#[derive(Clone)]
+pub struct ToolSelector(Kind);
+
+#[derive(Clone)]
+enum Kind {
+    Name(ToolName),
+    Source(String),
+    Any(Vec<ToolSelector>),
+    Test(Arc<dyn Fn(&PlannedTool) -> bool + Send + Sync>),
+}
+
+impl ToolSelector {
+    /// The tools of one contributor, by the name that [`PlannedTool::source`] gives.
+    pub fn source(name: impl Into<String>) -> Self {
+        Self(Kind::Source(name.into()))
+    }
+
+    /// The tools that pass a test. Plans are reused, so it must depend on the tool alone.
+    pub fn matching(test: impl Fn(&PlannedTool) -> bool + Send + Sync + 'static) -> Self {
+        Self(Kind::Test(Arc::new(test)))
+    }
+
+    /// Whether it selects this tool.
+    pub fn matches(&self, tool: &PlannedTool) -> bool {
+        match &self.0 {
+            Kind::Name(pattern) => fits(pattern, tool.name()) || fits(pattern, tool.declared_name()),
+            Kind::Source(source) => tool.source() == source,
+            Kind::Any(selectors) => selectors.iter().any(|selector| selector.matches(tool)),
+            Kind::Test(test) => test(tool),
+        }
+    }
+
+    /// Warns of each name that nothing has, since a misspelt restriction restricts nothing.
+    pub(crate) fn check(&self, catalog: &mut Catalog) {
+        if let Kind::Any(selectors) = &self.0 {
+            return selectors.iter().for_each(|selector| selector.check(catalog));
+        }
+        if catalog.tools().any(|tool| self.matches(tool)) {
+            return;
+        }
+        let omitted = &catalog.parts.omitted;
+        match &self.0 {
+            Kind::Name(pattern) if !omitted.iter().any(|tool| fits(pattern, tool.name())) => {
+                catalog.parts.unmatched.push(pattern.clone());
+            }
+            Kind::Source(source) if !omitted.iter().any(|tool| tool.source() == source) => {
+                catalog.warn(format!("a rule names the source `{source}`, but no tool comes from there"));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn fits(pattern: &ToolName, name: &ToolName) -> bool {
+    match pattern.name() {
+        "*" => pattern.namespace().is_none() || pattern.namespace() == name.namespace(),
+        _ => pattern == name,
+    }
+}
+
+impl From<&str> for ToolSelector {
+    fn from(pattern: &str) -> Self {
+        Self(Kind::Name(pattern.into()))
+    }
+}
+
+impl From<ToolName> for ToolSelector {
+    fn from(name: ToolName) -> Self {
+        Self(Kind::Name(name))
+    }
+}
+
+impl<S: Into<Self>, const N: usize> From<[S; N]> for ToolSelector {
+    fn from(selectors: [S; N]) -> Self {
+        selectors.into_iter().collect()
+    }
+}
+
+impl<S: Into<Self>> FromIterator<S> for ToolSelector {
+    fn from_iter<I: IntoIterator<Item = S>>(selectors: I) -> Self {
+        Self(Kind::Any(selectors.into_iter().map(Into::into).collect()))
+    }
+}
+
+impl Not for ToolSelector {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self::matching(move |tool| !self.matches(tool))
+    }
+}
+
+impl fmt::Debug for ToolSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Kind::Name(pattern) => write!(f, "`{pattern}`"),
+            Kind::Source(source) => write!(f, "source `{source}`"),
+            Kind::Any(selectors) => selectors.fmt(f),
+            Kind::Test(_) => f.write_str("a test"),
+        }
+    }
+}
