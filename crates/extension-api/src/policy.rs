@@ -30,7 +30,7 @@ pub trait ExposurePolicy: Send + Sync + 'static {
 }
 
 /// Makes a policy of a function. Its result is reused while the settings and the tools stay the same, so it must
-/// depend on nothing else.
+/// depend on nothing else. It does not see the tools of surfaces, such as `tool_search` and `exec`.
 ///
 /// ```
 /// use std::time::Duration;

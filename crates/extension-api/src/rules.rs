@@ -51,6 +51,8 @@ impl ToolRules {
     }
 
     /// Moves these functions into a namespace, whose description the model reads. Other tools stay, with a warning.
+    ///
+    /// It replaces a namespace that they had: `mail.send` moved into `office` is `office.send`.
     pub fn move_to_namespace(
         mut self,
         tools: impl Into<ToolSelector>,
@@ -67,10 +69,19 @@ impl ToolRules {
         self.guarded.push((tools.into(), reason.into()));
         self
     }
+
+    fn restrict(&self, catalog: &mut Catalog) {
+        for (tools, reason) in &self.guarded {
+            catalog.select(tools).for_each(|tool| tool.require_approval(reason));
+        }
+        for tools in &self.removed {
+            catalog.remove("a rule of the host removes it", |tool| tools.matches(tool));
+        }
+    }
 }
 
 impl ExposurePolicy for ToolRules {
-    fn apply(&self, step: &StepContext, catalog: &mut Catalog) {
+    fn apply(&self, _step: &StepContext, catalog: &mut Catalog) {
         for Move { tools, namespace, description } in &self.moves {
             tools.check(catalog);
             catalog.move_to_namespace(tools, namespace, description);
@@ -82,16 +93,17 @@ impl ExposurePolicy for ToolRules {
         for tools in &self.deferred {
             catalog.select(tools).for_each(|tool| tool.defer("a rule of the host defers it"));
         }
-        self.apply_to_surface(step, catalog);
+        self.restrict(catalog);
     }
 
     fn apply_to_surface(&self, _step: &StepContext, catalog: &mut Catalog) {
-        for (tools, reason) in &self.guarded {
-            catalog.select(tools).for_each(|tool| tool.require_approval(reason));
+        let reshaping = || self.deferred.iter().chain(self.moves.iter().map(|rule| &rule.tools));
+        let names: Vec<_> = catalog.tools().map(|tool| tool.name().clone()).collect();
+        for name in names.iter().filter(|name| reshaping().any(|tools| tools.names(name))) {
+            catalog
+                .warn(format!("`{name}` reaches the other tools, so it can be neither deferred nor moved"));
         }
-        for tools in &self.removed {
-            catalog.remove("a rule of the host removes it", |tool| tools.matches(tool));
-        }
+        self.restrict(catalog);
     }
 
     fn revision(&self, _step: &StepContext) -> Option<Revision> {

@@ -8,8 +8,8 @@ use crate::{Catalog, PlannedTool};
 
 /// Says which tools a rule is about.
 ///
-/// It converts from `"tool"`, `"namespace.tool"`, `"namespace.*"` and `"*"`, and from an array of these. `!` inverts
-/// it. A tool that was moved into a namespace matches by its new name and by the one that its author gave it.
+/// It converts from `"tool"`, `"namespace.tool"`, `"namespace.*"` and `"*"`, and from an array or a `Vec` of these.
+/// `!` inverts it. A tool that was moved into a namespace matches by its new name and by the one that its author gave it.
 #[derive(Clone)]
 pub struct ToolSelector(Kind);
 
@@ -18,6 +18,7 @@ enum Kind {
     Name(ToolName),
     Source(String),
     Any(Vec<ToolSelector>),
+    Not(Box<ToolSelector>),
     Test(Arc<dyn Fn(&PlannedTool) -> bool + Send + Sync>),
 }
 
@@ -38,17 +39,27 @@ impl ToolSelector {
             Kind::Name(pattern) => fits(pattern, tool.name()) || fits(pattern, tool.declared_name()),
             Kind::Source(source) => tool.source() == source,
             Kind::Any(selectors) => selectors.iter().any(|selector| selector.matches(tool)),
+            Kind::Not(selector) => !selector.matches(tool),
             Kind::Test(test) => test(tool),
+        }
+    }
+
+    /// Whether it spells out this name, and does not merely cover it.
+    pub(crate) fn names(&self, name: &ToolName) -> bool {
+        match &self.0 {
+            Kind::Name(pattern) => pattern == name,
+            Kind::Any(selectors) => selectors.iter().any(|selector| selector.names(name)),
+            Kind::Source(_) | Kind::Not(_) | Kind::Test(_) => false,
         }
     }
 
     /// Warns of each name that nothing has, since a misspelt restriction restricts nothing.
     pub(crate) fn check(&self, catalog: &mut Catalog) {
-        if let Kind::Any(selectors) = &self.0 {
-            return selectors.iter().for_each(|selector| selector.check(catalog));
-        }
-        if catalog.tools().any(|tool| self.matches(tool)) {
-            return;
+        match &self.0 {
+            Kind::Any(selectors) => return selectors.iter().for_each(|selector| selector.check(catalog)),
+            Kind::Not(selector) => return selector.check(catalog),
+            _ if catalog.tools().any(|tool| self.matches(tool)) => return,
+            _ => {}
         }
         let omitted = &catalog.parts.omitted;
         match &self.0 {
@@ -76,6 +87,18 @@ impl From<&str> for ToolSelector {
     }
 }
 
+impl From<String> for ToolSelector {
+    fn from(pattern: String) -> Self {
+        pattern.as_str().into()
+    }
+}
+
+impl From<&String> for ToolSelector {
+    fn from(pattern: &String) -> Self {
+        pattern.as_str().into()
+    }
+}
+
 impl From<ToolName> for ToolSelector {
     fn from(name: ToolName) -> Self {
         Self(Kind::Name(name))
@@ -84,6 +107,12 @@ impl From<ToolName> for ToolSelector {
 
 impl<S: Into<Self>, const N: usize> From<[S; N]> for ToolSelector {
     fn from(selectors: [S; N]) -> Self {
+        selectors.into_iter().collect()
+    }
+}
+
+impl<S: Into<Self>> From<Vec<S>> for ToolSelector {
+    fn from(selectors: Vec<S>) -> Self {
         selectors.into_iter().collect()
     }
 }
@@ -98,7 +127,7 @@ impl Not for ToolSelector {
     type Output = Self;
 
     fn not(self) -> Self {
-        Self::matching(move |tool| !self.matches(tool))
+        Self(Kind::Not(Box::new(self)))
     }
 }
 
@@ -108,6 +137,7 @@ impl fmt::Debug for ToolSelector {
             Kind::Name(pattern) => write!(f, "`{pattern}`"),
             Kind::Source(source) => write!(f, "source `{source}`"),
             Kind::Any(selectors) => selectors.fmt(f),
+            Kind::Not(selector) => write!(f, "not {selector:?}"),
             Kind::Test(_) => f.write_str("a test"),
         }
     }

@@ -284,3 +284,28 @@ async fn deferring_opens_no_tool_to_scripts() {
     let agent = Probe::agent().tool(refund()).policy(close).policy(ToolRules::new().defer("*"));
     assert_eq!(Probe::new(agent).plan().await.tool("refund").exposure(), ToolExposure::Hidden);
 }
+
+#[tokio::test]
+async fn a_misspelt_name_in_a_list_of_allowed_tools_gets_a_warning() {
+    let allowed = vec![String::from("refund"), String::from("update_pan")];
+    let rules = ToolRules::new().remove(!ToolSelector::from(allowed));
+    let plan =
+        Probe::new(Probe::agent().extension(Defaults::new()).tool(refund()).policy(rules)).plan().await;
+    assert_eq!(plan.registered(), ["refund"]);
+    let warnings = plan.diagnostics();
+    assert!(warnings.len() == 1 && warnings[0].contains("a rule names `update_pan`"), "{warnings:?}");
+}
+
+#[tokio::test]
+async fn a_rule_that_cannot_apply_to_a_surface_gets_a_warning() {
+    for (rules, warnings) in [
+        (ToolRules::new().defer("exec"), 1),
+        (ToolRules::new().move_to_namespace(["refund", "wait"], "shop", "Shop."), 1),
+        (ToolRules::new().defer("*"), 0),
+    ] {
+        let agent = Probe::agent().extension(Defaults::new()).feature(Feature::CODE_MODE, true);
+        let given = Probe::new(agent.tool(refund()).policy(rules)).plan().await.diagnostics();
+        assert_eq!(given.len(), warnings, "{given:?}");
+        assert!(given.iter().all(|warning| warning.contains("neither deferred nor moved")), "{given:?}");
+    }
+}
