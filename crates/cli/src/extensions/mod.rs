@@ -10,8 +10,10 @@ mod dynamic;
 mod goal;
 pub(crate) mod hooks;
 pub(crate) mod mcp;
+mod memories;
 pub(crate) mod search;
 mod shell;
+mod skills;
 
 use std::path::Path;
 
@@ -29,7 +31,9 @@ const ALL: &[Entry] = &[
     (code_mode::FEATURES, code_mode::configure),
     (&[], dynamic::configure),
     (goal::FEATURES, goal::configure),
+    (memories::FEATURES, memories::configure),
     (shell::FEATURES, shell::configure),
+    (skills::FEATURES, skills::configure),
 ];
 
 /// What an extension is configured from.

@@ -13,6 +13,7 @@ mod interrupt;
 #[cfg(unix)]
 mod kill;
 mod mcp;
+mod memories;
 #[cfg(target_os = "linux")]
 mod prompt;
 mod provider;
@@ -20,6 +21,7 @@ mod resume;
 mod run;
 mod search;
 mod serve;
+mod skills;
 mod support;
 mod tools;
 #[cfg(target_os = "linux")]
