@@ -115,6 +115,7 @@ pub struct ContributionParts {
     pub tools: Vec<Arc<dyn ToolExecutor>>,
     pub hosted: Vec<ToolSpec>,
     pub withheld: Vec<(ToolName, String)>,
+    pub explained: Vec<(ToolName, String)>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -138,6 +139,12 @@ impl Contribution {
     /// Offers a tool that the provider runs itself.
     pub fn add_hosted(&mut self, spec: impl Into<ToolSpec>) -> &mut Self {
         self.parts.hosted.push(spec.into());
+        self
+    }
+
+    /// Records why a tool that is offered here has its exposure, such as why it is hidden in this step.
+    pub fn explain(&mut self, tool: impl Into<ToolName>, reason: impl Into<String>) -> &mut Self {
+        self.parts.explained.push((tool.into(), reason.into()));
         self
     }
 

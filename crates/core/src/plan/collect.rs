@@ -51,6 +51,11 @@ pub(super) fn collect(
     for spec in offer.hosted {
         admit(PlannedTool::hosted(spec, Arc::clone(source)), limits, &mut catalog);
     }
+    for (name, reason) in &offer.explained {
+        if let Some(tool) = catalog.get_mut(name) {
+            tool.expose(tool.exposure(), reason);
+        }
+    }
     Ok((catalog, offer.tools.into()))
 }
 

@@ -23,7 +23,7 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution, with_slee
     let sleep = tool_fn("clock.sleep", "Wait for a while before you go on.", sleep);
 
     if step.enabled(CURRENT_TIME_REMINDER) {
-        tools.add(curr_time).add_if(with_sleep, sleep, "the host has not turned on the clock's sleep tool");
+        tools.add(curr_time).add_if(with_sleep, sleep, "the host has not turned on the clock's `sleep_tool`");
     } else {
         let reason = "the feature `current_time_reminder` is off";
         tools.withhold("clock.curr_time", reason).withhold("clock.sleep", reason);

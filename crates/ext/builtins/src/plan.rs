@@ -20,6 +20,9 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
         .with_model_text(|_| "Plan updated".into())
         .with_exposure(exposure);
     tools.add_if(step.enabled(UPDATE_PLAN), tool, "the feature `update_plan` is off");
+    if exposure == ToolExposure::Hidden {
+        tools.explain("update_plan", "the `collaboration_mode` is `plan`");
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -25,8 +25,16 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
     tools.add_if(
         step.capability::<dyn UserInput>().is_some(),
         tool_fn("request_user_input", DESCRIPTION, request_user_input).with_exposure(exposure),
-        "the host lends no `UserInput`, so nobody could answer",
+        "the host lends no `UserInput`, such as a terminal, so nobody could answer",
     );
+    if step.settings().role.depth() > 0 {
+        tools.explain("request_user_input", "only the root thread may ask the user");
+    } else if exposure == ToolExposure::Hidden {
+        tools.explain(
+            "request_user_input",
+            "the `collaboration_mode` is not `plan`, and the feature `default_mode_request_user_input` is off",
+        );
+    }
 }
 
 fn refusal(step: &StepContext) -> Option<&'static str> {

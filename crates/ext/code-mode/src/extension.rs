@@ -3,8 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolyard_extension_api::{
-    Catalog, Contribution, Extension, Extensions, PayloadKind, Placement, PlannedTool, Revision, StepContext,
-    SurfaceContributor, ToolExposure, ToolMode, ToolName, ToolShapes,
+    Catalog, Contribution, Extension, Extensions, Feature, PayloadKind, Placement, PlannedTool, Revision,
+    StepContext, SurfaceContributor, ToolExposure, ToolMode, ToolName, ToolShapes,
 };
 
 use crate::describe;
@@ -102,7 +102,12 @@ struct Surface(CodeMode);
 fn closed_gate(step: &StepContext) -> Option<&'static str> {
     let settings = step.settings();
     if settings.tool_mode() == ToolMode::Direct {
-        Some("the tool mode is direct")
+        let asked = step.enabled(Feature::CODE_MODE) || step.enabled(Feature::CODE_MODE_ONLY);
+        Some(match step.model().tool_mode {
+            Some(ToolMode::Direct) => "the model's `tool_mode` is `direct`",
+            None if !asked => "the features `code_mode` and `code_mode_only` are off",
+            _ => "the role's tool mode is `direct`",
+        })
     } else if settings.provider.tool_shapes == ToolShapes::FunctionsOnly {
         Some("the provider takes only functions, and nothing lowers a freeform tool")
     } else if !settings.role.allows(&Exec::NAME.into()) {
@@ -133,7 +138,7 @@ impl SurfaceContributor for Surface {
                     description.announce(entry);
                 }
                 (true, false) => {
-                    tool.unlist("only scripts call it in this tool mode");
+                    tool.unlist("the tool mode is `code_mode_only`, so only scripts call it");
                     description.declare(entry);
                 }
                 (false, true) if tool.is_findable() => description.announce(entry),

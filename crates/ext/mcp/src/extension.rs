@@ -56,6 +56,12 @@ impl Mcp {
         self.0.servers.iter().map(|server| server.status()).collect()
     }
 
+    /// The state of the server whose tools are in this namespace, such as `mcp__files`, even if it offers none now.
+    pub fn server_of(&self, namespace: &str) -> Option<ServerStatus> {
+        let (name, _) = self.0.common.rules.namespaces.iter().find(|(_, own)| *own == namespace)?;
+        self.0.servers.iter().find(|server| server.settings.name == *name).map(|server| server.status())
+    }
+
     /// The variables that hold servers' tokens and header values, and those passed to a program whose name has `KEY`,
     /// `TOKEN`, `SECRET` or `PASS` in it. Keep them from the model's commands.
     pub fn secret_variables(&self) -> Vec<String> {
@@ -146,10 +152,16 @@ impl ToolContributor for Resources {
     fn contribute(&self, _step: &StepContext, contribution: &mut Contribution) {
         let enabled = self.0.servers.iter().filter(|server| server.settings.enabled);
         let peers: Vec<_> = enabled.map(|server| (server.settings.name.clone(), server.peer())).collect();
-        if !peers.is_empty() {
-            for tool in tools::resource_tools(peers) {
-                contribution.add_shared(tool);
-            }
+        let why_not = match (self.0.servers.is_empty(), peers.is_empty()) {
+            (true, _) => Some("no MCP server is configured"),
+            (false, true) => Some("every MCP server has `enabled = false`"),
+            (false, false) => None,
+        };
+        for tool in tools::resource_tools(peers) {
+            match why_not {
+                None => contribution.add_shared(tool),
+                Some(reason) => contribution.withhold(tool.name(), reason),
+            };
         }
     }
 }

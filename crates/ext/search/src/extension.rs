@@ -52,11 +52,11 @@ struct Surface(Arc<Indexes>);
 
 fn closed_gate(step: &StepContext) -> Option<&'static str> {
     if !step.model().supports_search_tool {
-        Some("the model does not support tool search")
+        Some("the model's `supports_search_tool` is false")
     } else if step.settings().provider.tool_shapes == ToolShapes::FunctionsOnly {
         Some("the provider takes only functions, and nothing lowers a search")
     } else if step.settings().tool_mode() == ToolMode::CodeModeOnly {
-        Some("scripts find the deferred tools")
+        Some("the tool mode is `code_mode_only`, so scripts find the deferred tools")
     } else {
         None
     }

@@ -80,6 +80,8 @@ impl ToolContributor for Shell {
         }
         let exposure = if why_not.is_some() { ToolExposure::Direct } else { ToolExposure::Hidden };
         tools.add(ShellTool::new(Kind::ShellCommand, exposure, self, step));
+        let in_its_place = "the feature `unified_exec` is on, so `exec_command` is offered in its place";
+        tools.explain(Kind::ShellCommand.name(), why_not.unwrap_or(in_its_place));
     }
 
     fn rank(&self) -> Rank {

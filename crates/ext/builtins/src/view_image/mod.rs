@@ -23,6 +23,9 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution, max_bytes
         .parallel();
     let tool = Tailored::new(step, tool).keep_if(step.model().supports_image_detail_original, "detail");
     tools.add_if(!step.settings().environments.is_empty(), tool, NO_ENVIRONMENT);
+    if exposure == ToolExposure::Hidden {
+        tools.explain("view_image", "the model's `input_modalities` lack `image`");
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

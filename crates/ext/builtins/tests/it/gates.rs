@@ -43,7 +43,7 @@ async fn every_closed_gate_gives_its_reason() {
         [
             "update_plan: the feature `update_plan` is off",
             "wait_for_environment: the feature `deferred_executor` is off",
-            "request_user_input: the host lends no `UserInput`, so nobody could answer",
+            "request_user_input: the host lends no `UserInput`, such as a terminal, so nobody could answer",
             "request_permissions: the feature `request_permissions_tool` is off",
             "new_context: the feature `token_budget` is off",
             "get_context_remaining: the feature `token_budget` is off",

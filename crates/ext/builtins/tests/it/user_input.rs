@@ -71,6 +71,18 @@ async fn a_limited_wait_ends_unanswered_and_its_limit_is_kept_in_range() {
 }
 
 #[tokio::test]
+async fn the_plan_says_why_it_is_hidden() {
+    let agent = || planning(&ScriptedModel::default(), Duration::ZERO);
+    for (agent, reason) in [
+        (agent().collaboration_mode(CollaborationMode::Default), "`collaboration_mode` is not `plan`"),
+        (agent().role(Role::new("worker").at_depth(1)), "only the root thread"),
+    ] {
+        let plan = Probe::new(agent).plan().await;
+        assert!(plan.why(TOOL).contains(reason), "{plan}");
+    }
+}
+
+#[tokio::test]
 async fn it_is_offered_only_where_it_works() {
     let agent = || planning(&ScriptedModel::default(), Duration::ZERO);
     let acting = || agent().collaboration_mode(CollaborationMode::Default);
