@@ -1,14 +1,16 @@
 //! A Toolyard tool that searches and reads the web.
 //!
-//! The model gets `web.run`, which reaches public addresses only, unless the host allows others.
+//! The model gets `web.run`, which reaches public addresses only, unless the host allows others. It searches
+//! through a [`SearchBackend`], such as [`Searxng`] or [`Brave`]. [`HostedSearch`] leaves searching to the provider.
 //!
 //! ```
 //! use toolyard_agent::Agent;
 //! use toolyard_extension_api::ModelClient;
-//! use toolyard_web::{STANDALONE_WEB_SEARCH, Web};
+//! use toolyard_web::{STANDALONE_WEB_SEARCH, Searxng, Web};
 //!
 //! async fn read(model: impl ModelClient) -> Result<(), Box<dyn std::error::Error>> {
-//!     let agent = Agent::builder(model).extension(Web::new()).feature(STANDALONE_WEB_SEARCH, true).build()?;
+//!     let web = Web::new().search(Searxng::new("http://127.0.0.1:8888"));
+//!     let agent = Agent::builder(model).extension(web).feature(STANDALONE_WEB_SEARCH, true).build()?;
 //!     agent.thread().run("What does https://example.com say?").await?;
 //!     Ok(())
 //! }
@@ -19,10 +21,12 @@ mod cache;
 mod extension;
 mod fetch;
 mod guard;
+mod hosted;
 mod page;
 mod search;
 mod tool;
 
 pub use extension::{STANDALONE_WEB_SEARCH, Web};
 pub use guard::is_public_address;
-pub use search::{SearchBackend, SearchError, SearchHit, SearchQuery};
+pub use hosted::HostedSearch;
+pub use search::{Brave, SearchBackend, SearchError, SearchHit, SearchQuery, Searxng};

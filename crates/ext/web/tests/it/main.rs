@@ -1,7 +1,9 @@
 //! Tests of the web tools, on loopback servers only.
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
+mod backends;
 mod guard;
+mod hosted;
 mod pages;
 mod run;
 mod site;
