@@ -1,0 +1,117 @@
+use std::fs;
+
+use tempfile::TempDir;
+use toolyard_imagegen::ImageGen;
+use toolyard_sandbox::LocalEnvironment;
+use toolyard_testkit::{ApprovalPolicy, ContentItem, Message, MessageRole, Probe, Reply, SandboxMode, json};
+
+use crate::support::{KEY, PNG, TOOL, agent, data_url, made, model, serve};
+
+const JPEG: &[u8] = b"\xFF\xD8\xFFphoto";
+
+fn local(folder: &TempDir) -> LocalEnvironment {
+    LocalEnvironment::new(folder.path()).unwrap().sandbox(SandboxMode::WorkspaceWrite)
+}
+
+fn probe(images: ImageGen, environment: LocalEnvironment) -> Probe {
+    Probe::new(agent(model([]), images).extension(environment))
+}
+
+#[tokio::test]
+async fn the_model_gets_the_image_and_the_path_of_its_file() {
+    let ((images, requests), folder) = (serve("200 OK", made(PNG)), TempDir::new().unwrap());
+    let model = model([Reply::call(TOOL, json!({"prompt": "A \"red\" fox"})), Reply::text("Done.")]);
+    let agent = agent(model.clone(), images).extension(local(&folder)).build().unwrap();
+    agent.thread().run("Draw.").await.unwrap();
+
+    let (head, body) = requests.try_recv().unwrap();
+    assert_eq!(head[0], "POST /v1/images/generations HTTP/1.1");
+    assert!(head.contains(&format!("authorization: Bearer {KEY}")));
+    assert_eq!(body, json!({"model": "gpt-image-2", "prompt": "A \"red\" fox"}));
+    let output = json!(model.request(1).output_entry("call_1").item)["output"].take();
+    assert_eq!(output[0], json!({"type": "input_image", "image_url": data_url("png", PNG)}));
+    let path = output[1]["text"].as_str().unwrap().strip_prefix("The image is saved at ").unwrap();
+    assert!(path.contains("generated_images") && path.ends_with(".png"), "{path}");
+    assert_eq!(fs::read(path).unwrap(), PNG);
+}
+
+#[tokio::test]
+async fn an_edit_sends_the_files_and_then_the_latest_images_in_order() {
+    let ((images, requests), folder) = (serve("200 OK", made(PNG)), TempDir::new().unwrap());
+    fs::write(folder.path().join("photo.PNG"), JPEG).unwrap();
+    let edit =
+        json!({"prompt": "Join", "referenced_image_paths": ["photo.PNG"], "num_last_images_to_include": 2});
+    let model =
+        model([Reply::call(TOOL, json!({"prompt": "Fox"})), Reply::call(TOOL, edit), Reply::text("Done.")]);
+    let agent = agent(model, images).extension(local(&folder)).build().unwrap();
+    let shown = [b"old", b"new"].map(|bytes| ContentItem::image(data_url("png", bytes)));
+    agent.thread().run(Message::new(MessageRole::User, shown.to_vec())).await.unwrap();
+
+    let (head, body) = requests.try_iter().nth(1).unwrap();
+    assert_eq!(head[0], "POST /v1/images/edits HTTP/1.1");
+    let urls = [data_url("jpeg", JPEG), data_url("png", b"new"), data_url("png", PNG)];
+    assert_eq!(body["images"], json!(urls.map(|url| json!({"image_url": url}))));
+    assert_eq!(fs::read_dir(folder.path().join("generated_images")).unwrap().count(), 2);
+}
+
+#[tokio::test]
+async fn an_image_that_cannot_be_saved_is_still_returned() {
+    let folder = TempDir::new().unwrap();
+    let read_only = local(&folder).sandbox(SandboxMode::ReadOnly).approval(ApprovalPolicy::Never);
+    let report = probe(serve("200 OK", made(PNG)).0, read_only).call(TOOL, json!({"prompt": "Fox"})).await;
+    assert!(report.text().contains("The image could not be saved: "), "{}", report.text());
+    assert_eq!(json!(report.value), json!({"image_url": data_url("png", PNG), "path": null}));
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn bad_arguments_are_refused_before_any_request() {
+    let ((images, requests), folder) = (serve("200 OK", made(PNG)), TempDir::new().unwrap());
+    fs::write(folder.path().join("notes.png"), "words").unwrap();
+    let probe = probe(images, local(&folder));
+    for (arguments, cause) in [
+        (json!({"prompt": " "}), "1 to 32000 characters"),
+        (json!({"prompt": "x".repeat(32_001)}), "1 to 32000 characters"),
+        (json!({"prompt": "x", "num_last_images_to_include": 17}), "at most 16 images"),
+        (json!({"prompt": "x", "num_last_images_to_include": 1}), "the conversation has 0"),
+        (json!({"prompt": "x", "referenced_image_paths": ["gone.png"]}), "cannot use `gone.png`"),
+        (json!({"prompt": "x", "referenced_image_paths": ["notes.png"]}), "not a PNG, JPEG or WebP"),
+    ] {
+        let report = probe.call(TOOL, arguments).await;
+        assert!(report.text().contains(cause), "{}", report.text());
+    }
+    assert!(requests.try_recv().is_err());
+}
+
+#[tokio::test]
+async fn a_failure_names_its_cause_and_never_the_key() {
+    let folder = TempDir::new().unwrap();
+    for (status, answer, cause) in [
+        (
+            "401 Unauthorized",
+            json!({"error": {"message": format!("Bad key {KEY}")}}),
+            "Unauthorized: Bad key [key]",
+        ),
+        ("307 Temporary Redirect\r\nlocation: /elsewhere", json!(null), "answered 307"),
+        ("200 OK", json!({"data": []}), "no `data[0].b64_json`"),
+        ("200 OK", json!({"data": [{"b64_json": "?"}]}), "not base64"),
+        ("200 OK", made(b"<html>"), "not a PNG"),
+        ("200 OK", made(&PNG.repeat(10)), "limit of 100 bytes"),
+        ("200 OK", json!(" ".repeat(2 << 20)), "limit of 100 bytes"),
+    ] {
+        let (images, requests) = serve(status, answer);
+        assert!(!format!("{images:?}").contains(KEY));
+        let report =
+            probe(images.max_image_bytes(100), local(&folder)).call(TOOL, json!({"prompt": "x"})).await;
+        let text = report.text();
+        assert!(text.starts_with("image generation failed: ") && text.contains(cause), "{text}");
+        assert_eq!(requests.try_iter().count(), 1);
+    }
+}
+
+#[tokio::test]
+async fn it_keeps_the_tool_contract() {
+    let folder = TempDir::new().unwrap();
+    let probe = probe(serve("200 OK", made(PNG)).0, local(&folder));
+    probe.check_contract(TOOL, [json!({"prompt": "Fox"})]).await.unwrap();
+}
