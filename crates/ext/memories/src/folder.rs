@@ -95,7 +95,7 @@ impl Memories {
         Ok(children)
     }
 
-    /// The text of `file`, without a BOM and with `\n` for `\r\n`.
+    /// The text of `file`, without a BOM and with `\n` for every line end.
     pub(crate) fn text(&self, file: &Entry) -> Result<String, ToolError> {
         let failed = |error| unreadable(&file.path, &error);
         if file.entry_type == Kind::Directory {
@@ -110,7 +110,7 @@ impl Memories {
             return Err(refusal(&file.path, &format!("is over the limit of {} bytes", self.max_file_bytes)));
         }
         let text = io::read_to_string(opened.take(self.max_file_bytes)).map_err(failed)?;
-        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
     }
 
     /// The note appears whole or not at all, and never in place of something else, be that a dangling link.

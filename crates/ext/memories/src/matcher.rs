@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::ToolError;
+use unicode_normalization::UnicodeNormalization;
 
 pub(crate) const MAX_QUERIES: usize = 32;
 pub(crate) const MAX_QUERY_CHARS: usize = 1000;
@@ -37,8 +38,10 @@ pub(crate) struct Ignore {
 
 impl Ignore {
     fn fold(self, text: &str) -> String {
-        let mut text =
-            if self.case { text.chars().flat_map(char::to_lowercase).collect() } else { text.to_owned() };
+        // An accent may be typed as a character of its own, or as part of its letter.
+        let chars = text.nfc();
+        let mut text: String =
+            if self.case { chars.flat_map(char::to_lowercase).collect() } else { chars.collect() };
         if self.separators {
             text.retain(char::is_alphanumeric);
         }

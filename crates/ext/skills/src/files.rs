@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path};
 
-/// The text of `resource` in `folder`, which is canonical, without a BOM and with `\n` for `\r\n`.
+/// The text of `resource` in `folder`, which is canonical, without a BOM and with `\n` for every line end.
 pub(crate) fn read(folder: &Path, resource: &str, max_bytes: u64) -> io::Result<String> {
     let outside = || io::Error::other("it is outside the skill's folder; use a relative path with no `..`");
     // Before the disk is asked, so that the answer does not tell what exists elsewhere.
@@ -26,7 +26,7 @@ pub(crate) fn read(folder: &Path, resource: &str, max_bytes: u64) -> io::Result<
     }
     match io::read_to_string(File::open(path)?.take(max_bytes)) {
         Err(error) if error.kind() == ErrorKind::InvalidData => Err(io::Error::other("it is not UTF-8 text")),
-        text => Ok(text?.trim_start_matches('\u{feff}').replace("\r\n", "\n")),
+        text => Ok(text?.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")),
     }
 }
 

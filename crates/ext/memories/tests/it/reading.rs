@@ -80,3 +80,13 @@ async fn each_mode_finds_its_lines() {
     refused(&probe, "memories.search", json!({"queries": ["-"], "normalized": true}), "letter or digit")
         .await;
 }
+
+#[tokio::test]
+async fn a_search_overlooks_how_a_file_was_saved() {
+    for text in ["a\nCafé\n", "\u{feff}a\r\nCAFÉ", "a\rCafe\u{301}\r"] {
+        let notes = folder(&[("a.md", text)]);
+        let found =
+            ask(&probe(Memories::new(notes.path())), "memories.search", json!({"queries": ["café"]})).await;
+        assert_eq!(found["matches"][0]["match_line_number"], 2, "{text:?}");
+    }
+}

@@ -10,6 +10,7 @@ async fn a_skill_loads_however_it_was_saved() {
     let bomb: String = (1..60).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
     for (file, text) in [
         ("skill.md", clean.clone()),
+        ("SKILL.md", clean.replace('\n', "\r")),
         ("SKILL.MD", format!("\u{feff}{}", clean.replace('\n', "\r\n"))),
         ("SKILL.md", format!("\n \n{}", clean.replace("---", "--- "))),
         ("SKILL.md", clean.replace("name:", "Name:").replace("description:", "DESCRIPTION:")),
