@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use toolyard::core::ToolRouter;
 use toolyard::mcp::Mcp;
+use toolyard::web::HostedSearch;
 use toolyard::{
     Agent, Defaults, FileStore, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt,
     ProviderInfo, ThreadOptions, ToolName, ToolSearchSpec, async_trait,
@@ -146,7 +147,8 @@ fn build(
     let info = config::model::take(&mut keys)?;
     let model_name = info.name.clone();
     let mut provider = Choice::take(&mut keys)?;
-    let secrets = std::mem::take(&mut provider.key_variables);
+    let secrets = [std::mem::take(&mut provider.key_variables), extensions::key_variables(&keys)].concat();
+    let endpoint = provider.endpoint.clone();
 
     let may_search = match &model {
         Model::Configured | Model::Scripted(_) => true,
@@ -195,10 +197,12 @@ fn build(
     if may_search {
         defaults = defaults.with_search(ranking.search());
     }
-    agent = extensions::install(&mut keys, home, defaults, agent)?;
+    agent = extensions::install(&mut keys, home, &endpoint, defaults, agent)?;
     let secrets = secrets.into_iter().chain(mcp.secret_variables());
     agent = agent.extension(extensions::hooks::take(&mut keys, home, workspace.approval, secrets)?);
     agent = config::tools::apply(&mut keys, agent)?;
+    // After `[tools]`, which may remove the `web.run` that it gives way to.
+    agent = agent.extension(keys.take::<HostedSearch>("web_search")?.unwrap_or_default());
 
     // The warnings come first: a misspelt key is the likeliest reason why there is no client.
     keys.unknown().iter().for_each(|warning| terminal::warning(warning));

@@ -12,6 +12,8 @@ use crate::code_mode::CodeMode;
 use crate::dynamic::DynamicTools;
 #[cfg(feature = "goal")]
 use crate::goal::Goals;
+#[cfg(feature = "imagegen")]
+use crate::imagegen::ImageGen;
 #[cfg(feature = "mcp")]
 use crate::mcp::Mcp;
 #[cfg(feature = "patch")]
@@ -20,6 +22,8 @@ use crate::patch::Patch;
 use crate::search::Search;
 #[cfg(feature = "shell")]
 use crate::shell::Shell;
+#[cfg(feature = "web")]
+use crate::web::Web;
 
 /// The extensions that `toolyard run` uses, as far as their cargo features are on.
 ///
@@ -50,6 +54,10 @@ pub struct Defaults {
     agents: Agents,
     #[cfg(feature = "dynamic")]
     dynamic: DynamicTools,
+    #[cfg(feature = "web")]
+    web: Web,
+    #[cfg(feature = "imagegen")]
+    imagegen: ImageGen,
 }
 
 impl Defaults {
@@ -74,6 +82,10 @@ impl Defaults {
             agents: Agents::new(),
             #[cfg(feature = "dynamic")]
             dynamic: DynamicTools::new(),
+            #[cfg(feature = "web")]
+            web: Web::new(),
+            #[cfg(feature = "imagegen")]
+            imagegen: ImageGen::new(),
         }
     }
 
@@ -139,6 +151,20 @@ impl Defaults {
         self.dynamic = dynamic;
         self
     }
+
+    /// Replaces `web.run`, which otherwise reads public pages and cannot search.
+    #[cfg(feature = "web")]
+    pub fn with_web(mut self, web: Web) -> Self {
+        self.web = web;
+        self
+    }
+
+    /// Replaces image generation, which otherwise has no key, and so offers no tool.
+    #[cfg(feature = "imagegen")]
+    pub fn with_imagegen(mut self, imagegen: ImageGen) -> Self {
+        self.imagegen = imagegen;
+        self
+    }
 }
 
 impl Default for Defaults {
@@ -170,5 +196,9 @@ impl Extension for Defaults {
         extensions.extension(self.agents);
         #[cfg(feature = "dynamic")]
         extensions.extension(self.dynamic);
+        #[cfg(feature = "web")]
+        extensions.extension(self.web);
+        #[cfg(feature = "imagegen")]
+        extensions.extension(self.imagegen);
     }
 }

@@ -51,6 +51,24 @@ impl Keys {
         table.remove(*last).map(|value| self.parse(key, value)).transpose()
     }
 
+    /// Takes a server's address.
+    pub(crate) fn take_url(&mut self, key: &str) -> Result<Option<String>, Failure> {
+        let url: Option<String> = self.take(key)?;
+        let scheme = url.as_ref().map(|url| url.split("://").next().unwrap_or_default().to_ascii_lowercase());
+        if scheme.is_some_and(|scheme| scheme != "http" && scheme != "https") {
+            let key: Vec<_> = key.split('.').collect();
+            return Err(self.invalid(&key, "expected an address that starts with http:// or https://"));
+        }
+        Ok(url)
+    }
+
+    /// The string at a dotted key, which stays to be taken.
+    pub(crate) fn peek_text(&self, key: &str) -> Option<&str> {
+        let mut parts = key.split('.');
+        let first = self.table.get(parts.next()?)?;
+        parts.try_fold(first, |value, name| value.get(name))?.as_str()
+    }
+
     /// Takes a switch, written as `features.x = true` or as `enabled` in the table `[features.x]`.
     ///
     /// Call it before taking that table's other keys.

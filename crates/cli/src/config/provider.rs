@@ -46,9 +46,19 @@ struct ProviderKeys {
     stream_idle_timeout_ms: Option<NonZeroU64>,
 }
 
+/// Where the chosen provider is, for an extension that calls another of its APIs.
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    pub(crate) id: String,
+    /// `None` for a built-in provider at its own address.
+    pub(crate) base_url: Option<String>,
+    pub(crate) env_key: Option<String>,
+}
+
 /// The chosen provider, before any key has been read.
 pub(crate) struct Choice {
     provider: Provider,
+    pub(crate) endpoint: Endpoint,
     /// The variables that hold the keys of all providers, chosen or not.
     pub(crate) key_variables: Vec<String>,
     key_instructions: Option<String>,
@@ -76,6 +86,8 @@ impl Choice {
             built_in.values().flat_map(Provider::key_variables).chain(configured.cloned()).collect();
 
         let mut table = tables.remove(&id).unwrap_or_default();
+        let env_key = table.env_key.clone().or_else(|| built_in.get(&id)?.key_variables().into_iter().next());
+        let endpoint = Endpoint { id: id.clone(), base_url: table.base_url.clone(), env_key };
         let mut provider = match (built_in.remove(&id), table.base_url.take()) {
             (Some(provider), url) => set(provider, url, Provider::base_url),
             (None, Some(url)) => Provider::new(&id, url),
@@ -98,6 +110,7 @@ impl Choice {
         Ok(Self {
             key_instructions: table.env_key_instructions.take(),
             provider: table.apply(provider),
+            endpoint,
             key_variables,
             temperature,
             reasoning_effort: keys.take("model_reasoning_effort")?,

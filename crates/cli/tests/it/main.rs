@@ -8,6 +8,7 @@ mod config;
 mod demo;
 #[cfg(unix)]
 mod hooks;
+mod images;
 #[cfg(unix)]
 mod interrupt;
 #[cfg(unix)]
@@ -24,5 +25,6 @@ mod serve;
 mod skills;
 mod support;
 mod tools;
+mod web;
 #[cfg(target_os = "linux")]
 mod workspace;
