@@ -54,6 +54,24 @@ impl ExtensionData {
         self.get_or_init(T::default)
     }
 
+    /// Reads or changes the `Mutex<T>` in this store, which starts from `T`'s default.
+    ///
+    /// The lock is held only while `change` runs, so never across an `await`. `change` must not update the same `T`.
+    ///
+    /// ```
+    /// #[derive(Default)]
+    /// struct Notes(Vec<&'static str>);
+    ///
+    /// let data = toolyard_tools::ExtensionData::default();
+    /// data.update(|notes: &mut Notes| notes.0.push("milk"));
+    /// assert_eq!(data.update(|notes: &mut Notes| notes.0.clone()), ["milk"]);
+    /// ```
+    pub fn update<T: Default + Send + 'static, R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let state = self.get_or_default::<Mutex<T>>();
+        // One call's panic must not fail every later call.
+        change(&mut state.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
     /// Another store that starts with the same values.
     pub(crate) fn fork(&self) -> Self {
         Self(Arc::new(Mutex::new(self.slots().clone())))

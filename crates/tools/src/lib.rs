@@ -24,6 +24,7 @@ mod invocation;
 mod nested;
 mod output;
 mod schema;
+mod signature;
 mod truncate;
 mod typed;
 
@@ -36,6 +37,7 @@ pub use invocation::ToolInvocation;
 pub use nested::{NestedCall, NestedDispatcher, NestedOutput, NestedResult};
 pub use output::ToolOutput;
 pub use schema::{SchemaCheck, SchemaError, input_schema_for, output_schema_for, strict_mode_fault};
+pub use signature::{HandlerFuture, ToolArguments};
 pub use tokio_util::sync::CancellationToken;
 pub use truncate::{cut_middle, join_cut, preview};
 pub use typed::{IntoToolOutput, NoArguments, TypedTool, tool_fn};

@@ -5,14 +5,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolyard_protocol::{Schema, ToolName, ToolSpec, TruncationPolicy};
 
 use crate::{
-    Concurrency, FunctionCallError, OnCancel, SearchInfo, ToolError, ToolExecutor, ToolExposure,
-    ToolInvocation, ToolOutput, input_schema_for, output_schema_for,
+    Concurrency, FunctionCallError, HandlerFuture, OnCancel, SearchInfo, ToolArguments, ToolError,
+    ToolExecutor, ToolExposure, ToolInvocation, ToolOutput, input_schema_for, output_schema_for,
 };
 
 /// Makes a tool of an async function. Its schemas come from the argument and result types.
@@ -42,10 +41,10 @@ pub fn tool_fn<A, O, F, Fut>(
     handler: F,
 ) -> TypedTool<O>
 where
-    A: DeserializeOwned + JsonSchema,
+    A: ToolArguments,
     O: IntoToolOutput,
     F: Fn(A, ToolInvocation) -> Fut + Send + Sync + 'static,
-    Fut: Future<Output = Result<O, ToolError>> + Send + 'static,
+    Fut: HandlerFuture<Output = Result<O, ToolError>> + Send + 'static,
 {
     let name = name.into();
     let mut spec = ToolSpec::function(&name, description, input_schema_for::<A>());
