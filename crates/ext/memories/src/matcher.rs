@@ -8,9 +8,6 @@ use serde::{Deserialize, Serialize};
 use toolyard_extension_api::ToolError;
 use unicode_normalization::UnicodeNormalization;
 
-pub(crate) const MAX_QUERIES: usize = 32;
-pub(crate) const MAX_QUERY_CHARS: usize = 1000;
-
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MatchMode {
@@ -59,14 +56,6 @@ pub(crate) struct Matcher {
 
 impl Matcher {
     pub(crate) fn new(queries: &[String], mode: &MatchMode, ignore: Ignore) -> Result<Self, ToolError> {
-        // A schema's bounds only advise the model, so the handler checks them.
-        if !(1..=MAX_QUERIES).contains(&queries.len())
-            || queries.iter().any(|query| query.chars().count() > MAX_QUERY_CHARS)
-        {
-            return Err(ToolError::respond(format!(
-                "queries must have 1 to {MAX_QUERIES} texts, each of up to {MAX_QUERY_CHARS} characters"
-            )));
-        }
         let needles: Vec<_> = queries.iter().map(|query| ignore.fold(query)).collect();
         if needles.iter().any(|needle| needle.trim().is_empty() || needle.contains('\n')) {
             return Err(ToolError::respond(

@@ -9,7 +9,7 @@ use toolyard_extension_api::{ToolError, ToolInvocation};
 use crate::Memories;
 use crate::browse::bad_cursor;
 use crate::folder::{Entry, Kind};
-use crate::matcher::{Ignore, MAX_QUERIES, MAX_QUERY_CHARS, MatchMode, Matcher};
+use crate::matcher::{Ignore, MatchMode, Matcher};
 use crate::page::Room;
 
 pub(crate) const ABOUT: &str = "Find lines in the memories that contain given texts. \
@@ -19,7 +19,7 @@ pub(crate) const ABOUT: &str = "Find lines in the memories that contain given te
 #[serde(deny_unknown_fields)]
 pub(crate) struct Search {
     /// The texts to look for. They are not patterns.
-    #[schemars(length(min = 1, max = MAX_QUERIES), inner(length(max = MAX_QUERY_CHARS)))]
+    #[schemars(length(min = 1, max = 32), inner(length(max = 1000)))]
     queries: Vec<String>,
     /// By default, `any` one of the queries makes a match.
     match_mode: Option<MatchMode>,
