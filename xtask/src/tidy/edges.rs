@@ -2,23 +2,6 @@
 
 use super::metadata::{DependencyKind, Metadata};
 
-const EXTENSIONS: [&str; 14] = [
-    "builtins",
-    "shell",
-    "patch",
-    "search",
-    "code-mode",
-    "mcp",
-    "dynamic",
-    "hooks",
-    "agents",
-    "goal",
-    "web",
-    "memories",
-    "skills",
-    "imagegen",
-];
-
 /// The workspace crates that a crate may use, by the names of their folders.
 enum Allowed {
     Only(&'static [&'static str]),
@@ -37,7 +20,7 @@ fn allowed(folder: &str) -> Option<Allowed> {
         "crates/testkit" => &["lowering", "agent", "core", "extension-api", "tools", "protocol"],
         "crates/cli" => &["toolyard", "testkit"],
         "crates/toolyard" | "tests" | "xtask" => return Some(Allowed::Any),
-        _ if EXTENSIONS.contains(&folder.strip_prefix("crates/ext/")?) => API,
+        _ if !folder.strip_prefix("crates/ext/")?.contains('/') => API,
         _ => return None,
     }))
 }

@@ -116,10 +116,11 @@ fn unknown_crates_wrong_names_and_stray_files_fail() {
     let workspace = Workspace::new();
     workspace.package("crates/utils", "toolyard-utils");
     workspace.package("crates/ext/weather", "toolyard-weather");
+    workspace.depend("ext/weather", "dependencies", "core", "");
     workspace.package("crates/ext/web", "toolyard-ext-web");
     workspace.append("notes.txt", "");
     workspace.assert_fault("`toolyard-utils` in crates/utils is an unknown crate");
-    workspace.assert_fault("`toolyard-weather` in crates/ext/weather is an unknown crate");
+    workspace.assert_fault("`toolyard-weather` must not depend on `toolyard-core`");
     workspace.assert_fault("must be named `toolyard-web`, not `toolyard-ext-web`");
     workspace.assert_fault("`notes.txt` does not belong at the top level");
 }
