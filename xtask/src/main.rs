@@ -3,11 +3,15 @@
 mod corpus;
 mod interop;
 mod live;
+mod new_extension;
+mod reference;
 mod tidy;
+mod trial;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
+use anyhow::{Context, Result};
 use clap::Parser;
 
 /// Toolyard's development tasks.
@@ -19,6 +23,22 @@ enum Task {
         /// The workspace to check, by default this one.
         root: Option<PathBuf>,
     },
+    /// Write the tool reference, `docs/tools.md`, from the tools' specs.
+    Reference {
+        /// Write nothing, and fail if the page is stale.
+        #[arg(long)]
+        check: bool,
+    },
+    /// Make a crate in crates/ext, with a tool and tests that pass.
+    NewExtension {
+        /// The folder's name, such as `order-book`. The package is `toolyard-NAME`.
+        name: String,
+        /// The workspace to add it to, by default this one.
+        #[arg(long)]
+        root: Option<PathBuf>,
+    },
+    /// Follow the extension guide outside the checkout, and check compiler messages and `new-extension`. Needs `just`.
+    Trial,
     /// Replay recorded streams, plan real MCP tools, compile their declarations and score search. Needs Node and npm.
     Corpus {
         /// The folder that holds `streams/`.
@@ -36,6 +56,11 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Tidy { root } => tidy::run(root.as_deref().unwrap_or(workspace_root())),
+        Task::Reference { check } => reference::run(check),
+        Task::NewExtension { name, root } => {
+            new_extension::run(root.as_deref().unwrap_or(workspace_root()), &name)
+        }
+        Task::Trial => trial::run(),
         Task::Corpus { data } => corpus::run(&data),
         Task::Interop => interop::run(),
         Task::InteropClient(client) => interop::client(client),
@@ -60,4 +85,12 @@ fn cargo(folder: &Path) -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     command.current_dir(folder);
     command
+}
+
+/// Writes a file, and makes the folders above it.
+fn write(file: &Path, text: &str) -> Result<()> {
+    let folders = file.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folders
+        .and_then(|()| std::fs::write(file, text))
+        .with_context(|| format!("cannot write {}", file.display()))
 }
