@@ -61,7 +61,10 @@ impl Host {
     /// What the model is told of the environment, if a tool acts on it.
     pub(crate) async fn environment_note(&self) -> Option<&str> {
         let router = self.agent.thread().plan().await;
-        let planned = |name: &&str| router.plan().get(*name).is_some();
+        let planned = |name: &&str| {
+            let name = ToolName::plain(*name);
+            router.plan().tools().any(|tool| *tool.declared_name() == name)
+        };
         if let Some(name) = COMMAND_TOOLS.into_iter().find(planned) {
             self.warn_if_unconfined(name);
         }
@@ -200,7 +203,7 @@ fn build(
     agent = extensions::install(&mut keys, home, &endpoint, defaults, agent)?;
     let secrets = secrets.into_iter().chain(mcp.secret_variables());
     agent = agent.extension(extensions::hooks::take(&mut keys, home, workspace.approval, secrets)?);
-    agent = config::tools::apply(&mut keys, agent)?;
+    agent = config::tools::apply(&mut keys, agent, workspace.approval)?;
     // After `[tools]`, which may remove the `web.run` that it gives way to.
     agent = agent.extension(keys.take::<HostedSearch>("web_search")?.unwrap_or_default());
 

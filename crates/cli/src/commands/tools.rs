@@ -1,9 +1,11 @@
 //! `toolyard tools`
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use serde::Serialize;
-use toolyard::mcp::ServerStatus;
-use toolyard::{Concurrency, OmittedTool, PlannedTool, ToolExposure, ToolName, ToolSpec};
+use toolyard::mcp::{ServerState, ServerStatus};
+use toolyard::{
+    Concurrency, OmittedTool, PlannedTool, Role, ThreadOptions, ToolExposure, ToolName, ToolSpec,
+};
 
 use crate::args::Options;
 use crate::failure::Failure;
@@ -18,6 +20,26 @@ pub(crate) struct Tools {
     /// Print JSON, with each tool's spec
     #[arg(long)]
     json: bool,
+    /// Plan for a thread in this role, in place of the root thread
+    #[arg(long, value_enum)]
+    role: Option<ThreadRole>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ThreadRole {
+    /// An agent that the root thread has started
+    Child,
+    /// A reviewer, which may only run commands and view images
+    Guardian,
+}
+
+impl From<ThreadRole> for Role {
+    fn from(role: ThreadRole) -> Self {
+        match role {
+            ThreadRole::Child => Self::new("child").at_depth(1),
+            ThreadRole::Guardian => Self::guardian(),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -32,12 +54,16 @@ struct Listing<'a> {
 struct Planned<'a> {
     #[serde(flatten)]
     name: &'a ToolName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    moved_from: Option<&'a ToolName>,
     source: &'a str,
     exposure: ToolExposure,
     visible: bool,
     concurrency: Concurrency,
     estimated_tokens: usize,
     reason: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approval: Option<&'a str>,
     spec: &'a ToolSpec,
 }
 
@@ -52,8 +78,15 @@ struct Omitted<'a> {
 impl Tools {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
         let host = host::load(options, &config::home()?, Model::Absent)?;
-        let survey = async { (host.settled_plan().await, host.mcp.servers()) };
-        let (router, servers) = host.closing(interrupt::guard(survey)).await?;
+        let name = self.why.as_deref().map(ToolName::from);
+        let survey = async {
+            host.mcp.settled().await;
+            let thread =
+                self.role.into_iter().map(Role::from).fold(host.agent.thread_options(), ThreadOptions::role);
+            let owner = name.as_ref().and_then(|name| host.mcp.server_of(name.namespace()?));
+            (thread.start().plan().await, host.mcp.servers(), owner)
+        };
+        let (router, servers, owner) = host.closing(interrupt::guard(survey)).await?;
         let error = router.error();
         for diagnostic in router.diagnostics().filter(|diagnostic| Some(*diagnostic) != error) {
             terminal::warning(&diagnostic.message);
@@ -64,8 +97,13 @@ impl Tools {
             omitted: router.plan().omitted().iter().map(Omitted::from).collect(),
             servers,
         };
-        if let Some(name) = &self.why {
-            listing.keep_only(&name.as_str().into())?;
+        let outage = owner.as_ref().and_then(outage);
+        if let Some(name) = &name {
+            // A server that is down has listed nothing, so no source has withheld its tools.
+            if let Some(reason) = outage.as_deref().filter(|_| router.plan().get(name).is_none()) {
+                listing.omitted.push(Omitted { name, source: "Mcp", reason });
+            }
+            listing.keep_only(name)?;
         }
         terminal::delivered(match (self.json, &self.why) {
             (true, _) => terminal::print_json(&listing),
@@ -76,13 +114,25 @@ impl Tools {
     }
 }
 
+/// Why a server offers nothing.
+fn outage(server: &ServerStatus) -> Option<String> {
+    let name = &server.name;
+    match (server.state, &server.error) {
+        (ServerState::Disabled, _) => Some(format!("the MCP server `{name}` has `enabled = false`")),
+        (ServerState::Failed, Some(error)) => Some(format!("the MCP server `{name}` has failed: {error}")),
+        _ => None,
+    }
+}
+
 impl Listing<'_> {
     /// A name can stay more than once: for the tool that won it, and for those that lost.
     fn keep_only(&mut self, name: &ToolName) -> Result<(), Failure> {
         let mut names =
             self.tools.iter().map(|tool| tool.name).chain(self.omitted.iter().map(|tool| tool.name));
-        let namesake = names.find(|known| known.name() == name.name());
-        self.tools.retain(|tool| tool.name == name);
+        // Without namespaces, a provider and its logs know `a.b` as `a__b`.
+        let namesake = names
+            .find(|known| known.name() == name.name() || known.to_string().replace('.', "__") == name.name());
+        self.tools.retain(|tool| tool.name == name || tool.moved_from == Some(name));
         self.omitted.retain(|tool| tool.name == name);
         if !(self.tools.is_empty() && self.omitted.is_empty()) {
             return Ok(());
@@ -131,14 +181,17 @@ impl Listing<'_> {
             terminal::table(rows.iter().map(|(label, value)| [format!("  {label}"), value.clone()]))
         };
         let planned = self.tools.iter().map(|tool| {
-            let facts = facts(&[
+            let mut rows = vec![
                 ("source", tool.source.into()),
                 ("exposure", word(tool.exposure)),
                 ("visible", yes_or_no(tool.visible)),
                 ("reason", tool.reason.into()),
                 ("concurrency", word(tool.concurrency)),
                 ("tokens", format!("about {}", tool.estimated_tokens)),
-            ]);
+            ];
+            rows.extend(tool.moved_from.map(|name| ("moved from", name.to_string())));
+            rows.extend(tool.approval.map(|why| ("approval", format!("needed, because {why}"))));
+            let facts = facts(&rows);
             format!("{} is in the plan.\n{facts}", tool.name)
         });
         let omitted = self.omitted.iter().map(|tool| {
@@ -153,12 +206,14 @@ impl<'a> From<&'a PlannedTool> for Planned<'a> {
     fn from(tool: &'a PlannedTool) -> Self {
         Self {
             name: tool.name(),
+            moved_from: Some(tool.declared_name()).filter(|declared| *declared != tool.name()),
             source: tool.source(),
             exposure: tool.exposure(),
             visible: tool.is_visible(),
             concurrency: tool.concurrency(),
             estimated_tokens: tool.estimated_tokens(),
             reason: tool.reason(),
+            approval: tool.approval_reason(),
             spec: tool.spec(),
         }
     }

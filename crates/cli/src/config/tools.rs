@@ -1,9 +1,12 @@
-//! `[tools]`: the list of allowed tools, and settings for one tool, whichever extension brings it.
+//! `[tools]`: the list of allowed tools, and settings for some of them, whichever extension brings them.
 
 use std::num::NonZeroU64;
 
 use serde::Deserialize;
-use toolyard::{AgentBuilder, Catalog, ExposurePolicy, Revision, StepContext, ToolName, TruncationPolicy};
+use toolyard::{
+    AgentBuilder, ApprovalPolicy, Catalog, ExposurePolicy, Revision, StepContext, ToolSelector,
+    TruncationPolicy,
+};
 
 use super::Keys;
 use super::limits::millis;
@@ -14,50 +17,80 @@ struct ToolKeys {
     enabled: Option<bool>,
     timeout_ms: Option<NonZeroU64>,
     output_token_limit: Option<usize>,
+    #[serde(default)]
+    defer: bool,
+    #[serde(default)]
+    require_approval: bool,
+    namespace: Option<String>,
+    namespace_description: Option<String>,
 }
 
 /// Runs after the extensions have taken their own tables out of `[tools]`.
-pub(crate) fn apply(keys: &mut Keys, agent: AgentBuilder) -> Result<AgentBuilder, Failure> {
-    let only = keys.take::<Vec<String>>("tools.enabled_tools")?;
-    let only = only.map(|names| names.into_iter().map(ToolName::from).collect());
-    let mut tools = Vec::new();
+pub(crate) fn apply(
+    keys: &mut Keys,
+    agent: AgentBuilder,
+    approval: ApprovalPolicy,
+) -> Result<AgentBuilder, Failure> {
+    let only = keys.take("tools.enabled_tools")?;
+    let mut tables = Vec::new();
     for name in keys.tables_in("tools") {
-        let tool = keys.take_at::<ToolKeys>(&["tools", &name])?;
-        tools.extend(tool.map(|tool| (ToolName::from(name), tool)));
+        let table = keys.take_at::<ToolKeys>(&["tools", &name])?;
+        tables.extend(table.map(|table| (name, table)));
     }
-    Ok(agent.policy(ToolTables { tools, only }))
+    tables.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(agent.policy(ToolTables { tables, only, approval }))
 }
 
 /// Tools that join the plan after the others have been reshaped.
 const SURFACE_TOOLS: [&str; 3] = ["tool_search", "exec", "wait"];
 
 struct ToolTables {
-    tools: Vec<(ToolName, ToolKeys)>,
-    only: Option<Vec<ToolName>>,
+    tables: Vec<(String, ToolKeys)>,
+    only: Option<Vec<String>>,
+    approval: ApprovalPolicy,
 }
 
 impl ExposurePolicy for ToolTables {
     fn apply(&self, step: &StepContext, catalog: &mut Catalog) {
-        let absent = |catalog: &Catalog, name: &ToolName| {
-            !catalog.contains(name) && !SURFACE_TOOLS.contains(&name.to_string().as_str())
+        // Moves come first, so that every other key may use either name of a tool.
+        for (name, table) in &self.tables {
+            let Some(namespace) = &table.namespace else { continue };
+            let description =
+                table.namespace_description.clone().unwrap_or_else(|| format!("Tools for {namespace}."));
+            catalog.move_to_namespace(&name.as_str().into(), namespace, &description);
+        }
+        let absent = |catalog: &mut Catalog, name: &str| {
+            catalog.select(&name.into()).next().is_none() && !SURFACE_TOOLS.contains(&name)
         };
         for name in self.only.iter().flatten() {
             if absent(catalog, name) {
                 catalog.warn(format!("`tools.enabled_tools` lists {name}, but the plan has no such tool"));
             }
         }
-        for (name, _) in &self.tools {
+        for (name, table) in &self.tables {
             if absent(catalog, name) {
                 catalog.warn(format!("[tools.\"{name}\"] has no effect, as the plan has no such tool"));
+            }
+            if SURFACE_TOOLS.contains(&name.as_str()) && (table.defer || table.namespace.is_some()) {
+                catalog
+                    .warn(format!("{name} reaches the other tools, so it can be neither deferred nor moved"));
+            }
+            if table.namespace.is_none() && table.namespace_description.is_some() {
+                catalog.warn(format!("[tools.\"{name}\"] has a `namespace_description`, but no `namespace`"));
+            }
+            if table.defer {
+                let reason = format!("[tools.\"{name}\"] has `defer = true`");
+                catalog.select(&name.as_str().into()).for_each(|tool| tool.defer(&reason));
             }
         }
         self.apply_to_surface(step, catalog);
     }
 
     fn apply_to_surface(&self, _step: &StepContext, catalog: &mut Catalog) {
-        self.tools.iter().for_each(|(name, tool)| tool.apply(name, catalog));
+        self.tables.iter().for_each(|(name, table)| table.restrict(name, self.approval, catalog));
         if let Some(only) = &self.only {
-            catalog.remove("`tools.enabled_tools` does not list it", |tool| !only.contains(tool.name()));
+            let only: ToolSelector = only.iter().map(String::as_str).collect();
+            catalog.remove("`tools.enabled_tools` does not list it", |tool| !only.matches(tool));
         }
     }
 
@@ -67,16 +100,26 @@ impl ExposurePolicy for ToolTables {
 }
 
 impl ToolKeys {
-    fn apply(&self, name: &ToolName, catalog: &mut Catalog) {
-        let Some(tool) = catalog.get_mut(name) else { return };
-        if let Some(ms) = self.timeout_ms {
-            tool.set_timeout(millis(ms));
-        }
-        if let Some(tokens) = self.output_token_limit {
-            tool.set_output_limit(TruncationPolicy::Tokens(tokens));
+    fn restrict(&self, name: &str, approval: ApprovalPolicy, catalog: &mut Catalog) {
+        let tools = ToolSelector::from(name);
+        let guarded = format!("[tools.\"{name}\"] has `require_approval = true`");
+        for tool in catalog.select(&tools) {
+            if let Some(ms) = self.timeout_ms {
+                tool.set_timeout(millis(ms));
+            }
+            if let Some(tokens) = self.output_token_limit {
+                tool.set_output_limit(TruncationPolicy::Tokens(tokens));
+            }
+            if self.require_approval {
+                tool.require_approval(&guarded);
+            }
         }
         if self.enabled == Some(false) {
-            catalog.remove(&format!("[tools.\"{name}\"] has `enabled = false`"), |tool| tool.name() == name);
+            catalog.remove(&format!("[tools.\"{name}\"] has `enabled = false`"), |tool| tools.matches(tool));
+        }
+        if self.require_approval && approval == ApprovalPolicy::Never {
+            let reason = format!("{guarded}, and `approval_policy` is \"never\"");
+            catalog.remove(&reason, |tool| tools.matches(tool));
         }
     }
 }

@@ -4,6 +4,7 @@ use toolyard::builtins::{
     REQUEST_PERMISSIONS_TOOL, TOKEN_BUDGET, UPDATE_PLAN,
 };
 
+use super::withheld::Withheld;
 use super::{Context, Parts};
 use crate::failure::Failure;
 
@@ -31,6 +32,17 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     if context.features.enabled(KEPT_OUTPUTS) {
         let kept = max_bytes.map_or_else(KeptOutputs::new, |bytes| KeptOutputs::new().with_max_bytes(bytes));
         parts.agent = parts.agent.extension(kept);
+    } else {
+        parts.agent = parts.agent.extension(Withheld {
+            source: "KeptOutputs",
+            tools: &["read_output"],
+            reason: "the feature `kept_outputs` is off",
+        });
     }
+    parts.agent = parts.agent.extension(Withheld {
+        source: "Plugins",
+        tools: &["list_available_plugins_to_install", "request_plugin_install"],
+        reason: "the `toolyard` command has no plugin installer; only a host of your own can supply one",
+    });
     Ok(parts)
 }

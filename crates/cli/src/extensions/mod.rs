@@ -16,6 +16,7 @@ pub(crate) mod search;
 mod shell;
 mod skills;
 mod web;
+mod withheld;
 
 use std::path::Path;
 

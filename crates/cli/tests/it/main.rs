@@ -24,7 +24,9 @@ mod search;
 mod serve;
 mod skills;
 mod support;
+mod tool_tables;
 mod tools;
 mod web;
+mod why;
 #[cfg(target_os = "linux")]
 mod workspace;

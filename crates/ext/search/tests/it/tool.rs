@@ -62,7 +62,7 @@ async fn hits_are_loadable_specs_merged_by_namespace() {
 async fn a_closed_gate_withholds_the_search_and_exposes_the_tools() {
     let model = || ScriptedModel::new([]);
     for (model, reason) in [
-        (model().edit_info(|info| info.supports_search_tool = false), "does not support"),
+        (model().edit_info(|info| info.supports_search_tool = false), "supports_search_tool"),
         (model().with_tool_shapes(ToolShapes::FunctionsOnly), "only functions"),
         (model().edit_info(|info| info.tool_mode = Some(ToolMode::CodeModeOnly)), "scripts"),
     ] {
