@@ -1,1 +1,13 @@
 //! End-to-end tests of Toolyard through its facade. They are in `tests/it`.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/hosts.md")]
+struct HostGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/writing-extensions.md")]
+struct WritingExtensions;
