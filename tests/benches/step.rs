@@ -33,7 +33,7 @@ async fn compare() -> Result<()> {
     let mcp = servers.fold(Mcp::builder(), |mcp, server| mcp.server(server)).build()?;
 
     let none = Subject::new(Defaults::new(), 0).await?;
-    let many = Subject::new(Defaults::new().with_mcp(mcp.clone()), TOOLS).await?;
+    let many = Subject::new(Defaults::new().mcp(mcp.clone()), TOOLS).await?;
     // Taking turns spreads the machine's noise over both.
     let (mut without, mut with) = (Vec::new(), Vec::new());
     for _ in 0..TURNS {

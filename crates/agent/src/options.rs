@@ -106,7 +106,7 @@ impl ThreadOptions {
         let (past, journal) = open_log(&self.agent.setup, id).await?;
         if let Some(lineage) = &past.lineage {
             let role = &mut self.agent.setup.settings_mut().role;
-            *role = role.child(&lineage.role).at_depth(lineage.depth.max(role.depth()));
+            *role = role.child(&lineage.role).with_depth(lineage.depth.max(role.depth()));
         }
         Ok(Thread::new(self.agent, self.context.id(id), past, Some(journal), Weak::new()))
     }

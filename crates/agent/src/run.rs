@@ -7,8 +7,8 @@ use std::sync::Arc;
 use futures::FutureExt;
 use toolyard_core::pair_calls;
 use toolyard_extension_api::{
-    CancellationToken, EventKind, History, ModelErrorKind, ResponseItem, Retrying, Schema, TokenUsage,
-    TurnContext, TurnFinished, TurnOutcome,
+    CancellationToken, ContextReset, History, ModelErrorKind, ResponseItem, Retrying, Schema, TokenUsage,
+    TurnContext, TurnFinished, TurnOutcome, TurnStarted,
 };
 
 use crate::compact::Compactions;
@@ -38,7 +38,7 @@ pub(crate) async fn turn<Floor>(
         floor = floor => Some(floor),
         () = cancel.cancelled() => None,
     };
-    context.emit(EventKind::TurnStarted);
+    context.emit(TurnStarted::new());
     let mut run = Run { thread: &thread, context: &context, cancel: &cancel, usage: TokenUsage::default() };
     let result = if floor.is_some() {
         let result = AssertUnwindSafe(run.steps(input)).catch_unwind().await;
@@ -140,7 +140,7 @@ impl Run<'_> {
         let asked = self.thread.budget.take_reset();
         if asked {
             self.thread.replace_history(History::new());
-            self.context.emit(EventKind::ContextReset);
+            self.context.emit(ContextReset::new());
         }
         asked
     }

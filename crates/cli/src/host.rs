@@ -196,9 +196,9 @@ fn build(
     if outbox.is_none() {
         agent = terminal::ask::lend(agent);
     }
-    let mut defaults = Defaults::new().with_mcp(mcp.clone());
+    let mut defaults = Defaults::new().mcp(mcp.clone());
     if may_search {
-        defaults = defaults.with_search(ranking.search());
+        defaults = defaults.search(ranking.search());
     }
     agent = extensions::install(&mut keys, home, &endpoint, defaults, agent)?;
     let secrets = secrets.into_iter().chain(mcp.secret_variables());

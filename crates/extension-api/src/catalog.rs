@@ -17,6 +17,8 @@ pub struct CatalogParts {
     pub diagnostics: Vec<Diagnostic>,
     /// Names in rules that no tool had. A surface may yet bring one.
     pub unmatched: Vec<ToolName>,
+    /// Likewise the sources in rules that had no tool. One may be a surface.
+    pub unmatched_sources: Vec<String>,
 }
 
 impl Catalog {

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -158,5 +159,12 @@ impl Contribution {
     pub fn warn(&mut self, message: impl Into<String>) -> &mut Self {
         self.parts.diagnostics.push(Diagnostic::warning(message));
         self
+    }
+}
+
+impl fmt::Debug for Contribution {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tools = self.parts.tools.len() + self.parts.hosted.len();
+        f.debug_struct("Contribution").field("tools", &tools).finish_non_exhaustive()
     }
 }

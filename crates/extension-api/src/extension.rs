@@ -1,3 +1,4 @@
+use std::fmt;
 use std::sync::Arc;
 
 use toolyard_tools::{Capabilities, Capability, ToolExecutor};
@@ -112,5 +113,11 @@ impl Extensions {
     pub fn capability<T: Capability + ?Sized>(&mut self, capability: Arc<T>) -> &mut Self {
         self.parts.capabilities.insert(capability);
         self
+    }
+}
+
+impl fmt::Debug for Extensions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Extensions").finish_non_exhaustive()
     }
 }

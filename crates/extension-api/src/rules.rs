@@ -98,8 +98,9 @@ impl ExposurePolicy for ToolRules {
 
     fn apply_to_surface(&self, _step: &StepContext, catalog: &mut Catalog) {
         let reshaping = || self.deferred.iter().chain(self.moves.iter().map(|rule| &rule.tools));
-        let names: Vec<_> = catalog.tools().map(|tool| tool.name().clone()).collect();
-        for name in names.iter().filter(|name| reshaping().any(|tools| tools.names(name))) {
+        let named = catalog.tools().filter(|tool| reshaping().any(|tools| tools.names(tool)));
+        let names: Vec<_> = named.map(|tool| tool.name().clone()).collect();
+        for name in names {
             catalog
                 .warn(format!("`{name}` reaches the other tools, so it can be neither deferred nor moved"));
         }

@@ -44,16 +44,17 @@ impl ToolSelector {
         }
     }
 
-    /// Whether it spells out this name, and does not merely cover it.
-    pub(crate) fn names(&self, name: &ToolName) -> bool {
+    /// Whether it spells out this tool's name or source, and does not merely cover it.
+    pub(crate) fn names(&self, tool: &PlannedTool) -> bool {
         match &self.0 {
-            Kind::Name(pattern) => pattern == name,
-            Kind::Any(selectors) => selectors.iter().any(|selector| selector.names(name)),
-            Kind::Source(_) | Kind::Not(_) | Kind::Test(_) => false,
+            Kind::Name(pattern) => pattern == tool.name(),
+            Kind::Source(source) => source == tool.source(),
+            Kind::Any(selectors) => selectors.iter().any(|selector| selector.names(tool)),
+            Kind::Not(_) | Kind::Test(_) => false,
         }
     }
 
-    /// Warns of each name that nothing has, since a misspelt restriction restricts nothing.
+    /// Notes each name that nothing has, for a warning, since a misspelt restriction restricts nothing.
     pub(crate) fn check(&self, catalog: &mut Catalog) {
         match &self.0 {
             Kind::Any(selectors) => return selectors.iter().for_each(|selector| selector.check(catalog)),
@@ -67,7 +68,7 @@ impl ToolSelector {
                 catalog.parts.unmatched.push(pattern.clone());
             }
             Kind::Source(source) if !omitted.iter().any(|tool| tool.source() == source) => {
-                catalog.warn(format!("a rule names the source `{source}`, but no tool comes from there"));
+                catalog.parts.unmatched_sources.push(source.clone());
             }
             _ => {}
         }

@@ -30,7 +30,7 @@ record! {
 #[non_exhaustive]
 pub enum EventKind {
     /// The first event of a turn.
-    TurnStarted,
+    TurnStarted(TurnStarted),
     /// More of the model's message.
     TextDelta(Text),
     /// More of the model's reasoning.
@@ -58,7 +58,7 @@ pub enum EventKind {
     /// The stream broke, and the step will be tried again. Deltas of an unfinished message are void.
     Retrying(Retrying),
     /// A new context window has started.
-    ContextReset,
+    ContextReset(ContextReset),
     /// The conversation has been replaced by a shorter one.
     Compacted(Compacted),
     /// A problem that the host should see.
@@ -67,6 +67,18 @@ pub enum EventKind {
     Custom(CustomEvent),
     /// The last event of a turn.
     TurnFinished(TurnFinished),
+}
+
+record! {
+    /// The start of a turn. It has no fields yet.
+    #[derive(Default, Serialize, Deserialize)]
+    pub struct TurnStarted {}
+}
+
+record! {
+    /// The start of a new context window. It has no fields yet.
+    #[derive(Default, Serialize, Deserialize)]
+    pub struct ContextReset {}
 }
 
 record! {
@@ -369,6 +381,7 @@ macro_rules! into_kind {
 }
 
 into_kind!(
+    TurnStarted(TurnStarted),
     CallStarted(CallStarted),
     Progress(Progress),
     CallFinished(CallFinished),
@@ -378,6 +391,8 @@ into_kind!(
     TurnDiff(TurnDiff),
     TokenCount(TokenCount),
     Retrying(Retrying),
+    ContextReset(ContextReset),
+    Compacted(Compacted),
     Diagnostic(Diagnostic),
     Custom(CustomEvent),
     TurnFinished(TurnFinished)

@@ -32,9 +32,9 @@ mod tool_list;
 
 pub use content::{ContentItem, ImageContent, OutputBody, TextContent};
 pub use event::{
-    CallFinished, CallOutcome, CallSource, CallStarted, Compacted, CustomEvent, Diagnostic, Event, EventKind,
-    HookOutcome, HookRan, PlanStep, PlanStepStatus, PlanUpdate, Progress, Retrying, Severity, Text,
-    TokenCount, TurnFinished, TurnOutcome,
+    CallFinished, CallOutcome, CallSource, CallStarted, Compacted, ContextReset, CustomEvent, Diagnostic,
+    Event, EventKind, HookOutcome, HookRan, PlanStep, PlanStepStatus, PlanUpdate, Progress, Retrying,
+    Severity, Text, TokenCount, TurnFinished, TurnOutcome, TurnStarted,
 };
 pub use history::{History, HistoryEntry};
 pub use item::{

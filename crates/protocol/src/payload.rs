@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 #[non_exhaustive]
 pub enum ToolPayload {
     /// A call of a function.
+    #[non_exhaustive]
     Function {
         /// JSON text, not yet parsed.
         arguments: String,
     },
     /// A search for deferred tools.
+    #[non_exhaustive]
     ToolSearch {
         /// What to look for.
         query: String,
@@ -17,6 +19,7 @@ pub enum ToolPayload {
         limit: Option<usize>,
     },
     /// A call of a freeform tool.
+    #[non_exhaustive]
     Custom {
         /// The raw input.
         input: String,
@@ -24,6 +27,21 @@ pub enum ToolPayload {
 }
 
 impl ToolPayload {
+    /// A function's arguments, as JSON text.
+    pub fn function(arguments: impl Into<String>) -> Self {
+        Self::Function { arguments: arguments.into() }
+    }
+
+    /// A search for at most `limit` tools.
+    pub fn tool_search(query: impl Into<String>, limit: Option<usize>) -> Self {
+        Self::ToolSearch { query: query.into(), limit }
+    }
+
+    /// A freeform tool's raw input.
+    pub fn custom(input: impl Into<String>) -> Self {
+        Self::Custom { input: input.into() }
+    }
+
     /// Which of the forms this is.
     pub fn kind(&self) -> PayloadKind {
         match self {

@@ -123,7 +123,7 @@ impl Role {
 
     /// Sets how many agents stand between this thread and the user.
     #[must_use]
-    pub fn at_depth(self, depth: u32) -> Self {
+    pub fn with_depth(self, depth: u32) -> Self {
         Self { depth, ..self }
     }
 

@@ -31,8 +31,8 @@ impl HookInput {
             None => tool.name().to_owned(),
         };
         let input = match call.payload() {
-            ToolPayload::Function { arguments } => serde_json::from_str(arguments).unwrap_or_default(),
-            ToolPayload::ToolSearch { query, limit } => json!({"query": query, "limit": limit}),
+            ToolPayload::Function { arguments, .. } => serde_json::from_str(arguments).unwrap_or_default(),
+            ToolPayload::ToolSearch { query, limit, .. } => json!({"query": query, "limit": limit}),
             other => json!({"input": other.text()}),
         };
         Self::new(name, input)
@@ -50,13 +50,13 @@ impl HookInput {
                 .ok_or(FunctionCallError::respond(missing))
         };
         Ok(match kind {
-            PayloadKind::Function => ToolPayload::Function { arguments: input.to_string() },
+            PayloadKind::Function => ToolPayload::function(input.to_string()),
             PayloadKind::ToolSearch => {
                 let limit =
                     input.get("limit").and_then(Value::as_u64).and_then(|limit| limit.try_into().ok());
-                ToolPayload::ToolSearch { query: text("query")?, limit }
+                ToolPayload::tool_search(text("query")?, limit)
             }
-            _ => ToolPayload::Custom { input: text("input")? },
+            _ => ToolPayload::custom(text("input")?),
         })
     }
 }

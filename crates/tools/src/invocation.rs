@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use toolyard_protocol::{CallSource, EventKind, ToolName, ToolPayload, TruncationPolicy};
 
 use crate::{
-    CancellationToken, Capability, FunctionCallError, NestedCall, NestedDispatcher, NestedResult,
+    CancellationToken, Capability, FunctionCallError, NestedCall, NestedDispatcher, NestedFuture,
     StepContext, ThreadContext, TurnContext,
 };
 
@@ -146,7 +146,7 @@ impl ToolInvocation {
     ///
     /// The call is queued at once, at a gate of its own, so it never waits for this one. Hidden and model-only tools
     /// are refused.
-    pub fn call_tool(&self, call: NestedCall) -> NestedResult {
+    pub fn call_tool(&self, call: NestedCall) -> NestedFuture {
         self.dispatcher.submit(self, call)
     }
 }

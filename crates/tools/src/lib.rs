@@ -34,7 +34,7 @@ pub use error::{FunctionCallError, ToolError};
 pub use executor::{ArgumentConsumer, Concurrency, OnCancel, SearchInfo, ToolExecutor, ToolExposure};
 pub use hook_input::HookInput;
 pub use invocation::ToolInvocation;
-pub use nested::{NestedCall, NestedDispatcher, NestedOutput, NestedResult};
+pub use nested::{NestedCall, NestedDispatcher, NestedFuture, NestedOutput};
 pub use output::ToolOutput;
 pub use schema::{SchemaCheck, SchemaError, input_schema_for, output_schema_for, strict_mode_fault};
 pub use signature::{HandlerFuture, ToolArguments};

@@ -7,7 +7,7 @@ use toolyard_protocol::ToolName;
 use crate::{FunctionCallError, ToolInvocation};
 
 /// The result of a nested call: an error if the tool gave no output. Dropping the future cancels the call.
-pub type NestedResult = BoxFuture<'static, Result<NestedOutput, FunctionCallError>>;
+pub type NestedFuture = BoxFuture<'static, Result<NestedOutput, FunctionCallError>>;
 
 /// What a tool gave to the tool that called it.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +46,7 @@ impl NestedCall {
 
     /// Names the script's cell.
     #[must_use]
-    pub fn in_cell(self, cell_id: impl Into<Arc<str>>) -> Self {
+    pub fn with_cell_id(self, cell_id: impl Into<Arc<str>>) -> Self {
         Self { cell_id: Some(cell_id.into()), ..self }
     }
 }
@@ -55,7 +55,7 @@ impl NestedCall {
 #[doc(hidden)]
 pub trait NestedDispatcher: Send + Sync {
     /// Queues `call` before it returns, so that calls pass the gate in the order in which they were made.
-    fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedResult;
+    fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedFuture;
 
     /// Stops the call's time-out until the guard is dropped.
     fn pause_timeout(&self) -> Box<dyn Send + Sync>;

@@ -91,77 +91,77 @@ impl Defaults {
 
     /// Replaces the utility tools.
     #[cfg(feature = "builtins")]
-    pub fn with_builtins(mut self, builtins: Builtins) -> Self {
+    pub fn builtins(mut self, builtins: Builtins) -> Self {
         self.builtins = builtins;
         self
     }
 
     /// Replaces the goals, which are otherwise kept in memory.
     #[cfg(feature = "goal")]
-    pub fn with_goals(mut self, goals: Goals) -> Self {
+    pub fn goals(mut self, goals: Goals) -> Self {
         self.goals = goals;
         self
     }
 
     /// Replaces the shell tools.
     #[cfg(feature = "shell")]
-    pub fn with_shell(mut self, shell: Shell) -> Self {
+    pub fn shell(mut self, shell: Shell) -> Self {
         self.shell = shell;
         self
     }
 
     /// Replaces the patch tool.
     #[cfg(feature = "patch")]
-    pub fn with_patch(mut self, patch: Patch) -> Self {
+    pub fn patch(mut self, patch: Patch) -> Self {
         self.patch = patch;
         self
     }
 
     /// Replaces tool search, which otherwise ranks by words alone.
     #[cfg(feature = "search")]
-    pub fn with_search(mut self, search: Search) -> Self {
+    pub fn search(mut self, search: Search) -> Self {
         self.search = search;
         self
     }
 
     /// Sets the MCP servers, of which there are otherwise none.
     #[cfg(feature = "mcp")]
-    pub fn with_mcp(mut self, mcp: Mcp) -> Self {
+    pub fn mcp(mut self, mcp: Mcp) -> Self {
         self.mcp = Some(mcp);
         self
     }
 
     /// Replaces the agent tools.
     #[cfg(feature = "agents")]
-    pub fn with_agents(mut self, agents: Agents) -> Self {
+    pub fn agents(mut self, agents: Agents) -> Self {
         self.agents = agents;
         self
     }
 
     /// Replaces code mode, which stays idle until a feature or the model asks for it.
     #[cfg(feature = "code-mode")]
-    pub fn with_code_mode(mut self, code_mode: CodeMode) -> Self {
+    pub fn code_mode(mut self, code_mode: CodeMode) -> Self {
         self.code_mode = code_mode;
         self
     }
 
     /// Replaces the dynamic tools, which stay idle until a thread is given declarations.
     #[cfg(feature = "dynamic")]
-    pub fn with_dynamic(mut self, dynamic: DynamicTools) -> Self {
+    pub fn dynamic(mut self, dynamic: DynamicTools) -> Self {
         self.dynamic = dynamic;
         self
     }
 
     /// Replaces `web.run`, which otherwise reads public pages and cannot search.
     #[cfg(feature = "web")]
-    pub fn with_web(mut self, web: Web) -> Self {
+    pub fn web(mut self, web: Web) -> Self {
         self.web = web;
         self
     }
 
     /// Replaces image generation, which otherwise has no key, and so offers no tool.
     #[cfg(feature = "imagegen")]
-    pub fn with_imagegen(mut self, imagegen: ImageGen) -> Self {
+    pub fn imagegen(mut self, imagegen: ImageGen) -> Self {
         self.imagegen = imagegen;
         self
     }

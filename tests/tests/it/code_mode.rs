@@ -54,7 +54,7 @@ async fn a_script_finds_and_calls_an_mcp_tool_that_is_not_declared() {
         let shop = ScriptedMcp::http(json!({"tools": ["refund_order", track, "list_stock"]}));
         let mcp = Mcp::builder().server(McpServer::http("shop", shop.url()).required(true)).build().unwrap();
         let server = serve([Reply::custom_call("exec", SCRIPT), Reply::text("Done.")]);
-        let agent = bare_agent(&server, wire).extension(Defaults::new().with_mcp(mcp.clone()));
+        let agent = bare_agent(&server, wire).extension(Defaults::new().mcp(mcp.clone()));
         let agent = agent.feature(Feature::CODE_MODE_ONLY, true).build().unwrap();
         agent.thread().run("Where is it?").await.unwrap();
         mcp.shutdown().await;

@@ -45,8 +45,7 @@ async fn the_servers_usage_is_charged_to_a_goal_that_outlives_the_agent() {
     let open = || Goals::open(folder.path().join("goals.sqlite")).unwrap();
     let server =
         serve([Reply::call("create_goal", json!({"objective": "Ship"})), Reply::text("Set.").usage(100, 20)]);
-    let agent =
-        bare_agent(&server, Wire::Native).extension(Defaults::new().with_goals(open())).build().unwrap();
+    let agent = bare_agent(&server, Wire::Native).extension(Defaults::new().goals(open())).build().unwrap();
     agent.thread_options().id("thread").start().run("Set a goal.").await.unwrap();
     drop(agent);
 

@@ -301,11 +301,30 @@ async fn a_rule_that_cannot_apply_to_a_surface_gets_a_warning() {
     for (rules, warnings) in [
         (ToolRules::new().defer("exec"), 1),
         (ToolRules::new().move_to_namespace(["refund", "wait"], "shop", "Shop."), 1),
+        (ToolRules::new().defer(ToolSelector::source("CodeMode")), 2),
         (ToolRules::new().defer("*"), 0),
     ] {
         let agent = Probe::agent().extension(Defaults::new()).feature(Feature::CODE_MODE, true);
         let given = Probe::new(agent.tool(refund()).policy(rules)).plan().await.diagnostics();
         assert_eq!(given.len(), warnings, "{given:?}");
         assert!(given.iter().all(|warning| warning.contains("neither deferred nor moved")), "{given:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_rule_may_name_a_surface_as_its_source() {
+    let plan = async |source| {
+        let hidden = tool_fn("rare", "Do a rare thing.", |_: NoArguments, _| async { Ok(true) }).deferred();
+        let agent = Probe::agent().extension(Defaults::new()).feature(Feature::CODE_MODE, true).tool(hidden);
+        Probe::new(agent.policy(ToolRules::new().remove(ToolSelector::source(source)))).plan().await
+    };
+    let misspelt = plan("Serach").await;
+    let warnings = misspelt.diagnostics();
+    assert!(warnings.len() == 1 && warnings[0].contains("the source `Serach`"), "{warnings:?}");
+    for (source, tool) in [("Search", "tool_search"), ("CodeMode", "exec")] {
+        let plan = plan(source).await;
+        assert!(misspelt.registered().iter().any(|name| name == tool));
+        assert!(plan.registered().iter().all(|name| name != tool));
+        assert_eq!(plan.diagnostics(), [""; 0], "{source}");
     }
 }

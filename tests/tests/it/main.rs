@@ -5,6 +5,7 @@ mod apis;
 mod bytes_sent;
 mod closed_loop;
 mod code_mode;
+mod compatibility;
 mod defaults;
 mod host_rules;
 #[cfg(target_os = "linux")]

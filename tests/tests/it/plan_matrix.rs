@@ -110,7 +110,8 @@ impl Case {
             info.supports_search_tool = self.search;
         });
         let role = if self.guardian { Role::guardian() } else { Role::default() };
-        let agent = Agent::builder(model.clone()).extension(Defaults::new()).role(role.at_depth(self.depth));
+        let agent =
+            Agent::builder(model.clone()).extension(Defaults::new()).role(role.with_depth(self.depth));
         let environments =
             (0..self.environments).map(|n| LocalEnvironment::new(folder).unwrap().id(format!("e{n}")));
         (Probe::new(environments.fold(agent, |agent, environment| agent.extension(environment))), model)

@@ -208,7 +208,7 @@ async fn a_logged_child_stays_a_child() {
     assert_eq!(outline(&model), ["user: First.", "assistant: Done.", "user: Second."]);
 
     let plan = agent.resume(&id).await.unwrap().plan().await;
-    assert_eq!(plan.step().settings().role, Role::new("worker").at_depth(1));
+    assert_eq!(plan.step().settings().role, Role::new("worker").with_depth(1));
 }
 
 #[tokio::test]
@@ -246,5 +246,5 @@ async fn a_childs_log_of_format_1_opens() {
     let thread = agent(&model).thread_store(store).build().unwrap().resume("t").await.unwrap();
     thread.run("Go.").await.unwrap();
     assert_eq!(outline(&model), ["user: Taken.", "user: Waiting.", "user: Go."]);
-    assert_eq!(thread.plan().await.step().settings().role, Role::new("scout").at_depth(2));
+    assert_eq!(thread.plan().await.step().settings().role, Role::new("scout").with_depth(2));
 }

@@ -36,7 +36,7 @@ enum ThreadRole {
 impl From<ThreadRole> for Role {
     fn from(role: ThreadRole) -> Self {
         match role {
-            ThreadRole::Child => Self::new("child").at_depth(1),
+            ThreadRole::Child => Self::new("child").with_depth(1),
             ThreadRole::Guardian => Self::guardian(),
         }
     }

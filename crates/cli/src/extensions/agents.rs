@@ -36,6 +36,6 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     if let Some(hide) = keys.take("features.multi_agent_v2.hide_spawn_agent_metadata")? {
         agents = agents.v2_hide_models(hide);
     }
-    parts.defaults = parts.defaults.with_agents(agents);
+    parts.defaults = parts.defaults.agents(agents);
     Ok(parts)
 }

@@ -26,7 +26,7 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     if let Some(bytes) = context.keys.take::<std::num::NonZeroU64>("limits.max_image_bytes")? {
         builtins = builtins.with_max_image_bytes(bytes.get());
     }
-    parts.defaults = parts.defaults.with_builtins(builtins);
+    parts.defaults = parts.defaults.builtins(builtins);
 
     let max_bytes = context.keys.take("features.kept_outputs.max_bytes")?;
     if context.features.enabled(KEPT_OUTPUTS) {

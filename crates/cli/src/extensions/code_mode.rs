@@ -35,6 +35,6 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     if let Some(names) = keys.take::<Vec<String>>("features.code_mode.direct_only_tool_namespaces")? {
         parts.agent = parts.agent.policy(direct_only_namespaces(names));
     }
-    parts.defaults = parts.defaults.with_code_mode(code_mode);
+    parts.defaults = parts.defaults.code_mode(code_mode);
     Ok(parts)
 }

@@ -10,7 +10,7 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     // With the feature off, a damaged file is nobody's problem.
     if context.features.enabled(GOALS) {
         let goals = Goals::open(context.home.join("goals.sqlite"));
-        parts.defaults = parts.defaults.with_goals(goals.map_err(|error| Failure::Usage(error.to_string()))?);
+        parts.defaults = parts.defaults.goals(goals.map_err(|error| Failure::Usage(error.to_string()))?);
     }
     Ok(parts)
 }

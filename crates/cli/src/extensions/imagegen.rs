@@ -41,6 +41,6 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     if let Some(ms) = keys.take("limits.image_timeout_ms")? {
         images = images.timeout(millis(ms));
     }
-    parts.defaults = parts.defaults.with_imagegen(images);
+    parts.defaults = parts.defaults.imagegen(images);
     Ok(parts)
 }

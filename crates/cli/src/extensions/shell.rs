@@ -16,6 +16,6 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     if let Some(ms) = context.keys.take("background_terminal_max_timeout")? {
         shell = shell.max_wait(std::time::Duration::from_millis(ms));
     }
-    parts.defaults = parts.defaults.with_shell(shell);
+    parts.defaults = parts.defaults.shell(shell);
     Ok(parts)
 }

@@ -45,7 +45,7 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     if let Some(ms) = keys.take("limits.web_timeout_ms")? {
         web = web.timeout(millis(ms));
     }
-    parts.defaults = parts.defaults.with_web(with_search(context, web)?);
+    parts.defaults = parts.defaults.web(with_search(context, web)?);
     Ok(parts)
 }
 

@@ -95,7 +95,7 @@ impl Report {
     fn add(&mut self, event: &Event) {
         let full = self.peer.outbox.is_full();
         match &event.kind {
-            EventKind::TurnStarted => {
+            EventKind::TurnStarted(_) => {
                 self.running = true;
                 self.send("turn/started", json!({"turn": turn(&self.turn_id, "inProgress", None)}));
             }

@@ -67,7 +67,7 @@ impl Transcript {
                 let wait = duration(retry.delay_ms as f64);
                 warning(&format!("{} (retry {} in {wait})", retry.reason, retry.attempt));
             }
-            EventKind::ContextReset => note("A new context window has started."),
+            EventKind::ContextReset(_) => note("A new context window has started."),
             EventKind::Compacted(compacted) => {
                 self.end_message()?;
                 let (before, after) = (compacted.tokens_before, compacted.tokens_after);

@@ -121,9 +121,9 @@ impl Reading {
 
     fn refused(kind: PayloadKind, text: String, refusal: String) -> Self {
         let payload = match kind {
-            PayloadKind::Custom => ToolPayload::Custom { input: text },
-            PayloadKind::ToolSearch => ToolPayload::ToolSearch { query: text, limit: None },
-            _ => ToolPayload::Function { arguments: text },
+            PayloadKind::Custom => ToolPayload::custom(text),
+            PayloadKind::ToolSearch => ToolPayload::tool_search(text, None),
+            _ => ToolPayload::function(text),
         };
         Self { refusal: Some(refusal), ..Self::accepted(payload) }
     }
@@ -131,7 +131,7 @@ impl Reading {
     fn of(planned: Option<&PlannedTool>, kind: PayloadKind, input: String) -> Self {
         let blank = input.trim().is_empty();
         if kind == PayloadKind::Custom {
-            return Self { doubtful: blank, ..Self::accepted(ToolPayload::Custom { input }) };
+            return Self { doubtful: blank, ..Self::accepted(ToolPayload::custom(input)) };
         }
         let mut value = match if blank { Ok(Value::Null) } else { serde_json::from_str(&input) } {
             Ok(value) => value,
@@ -165,13 +165,11 @@ impl Reading {
                 (_, None) => Self::refused(kind, input, format!("{UNPARSED}: `query` must be a string")),
                 (_, Some(query)) => {
                     let limit = value["limit"].as_f64().map(|limit| limit as usize);
-                    Self::accepted(ToolPayload::ToolSearch { query: query.to_owned(), limit })
+                    Self::accepted(ToolPayload::tool_search(query, limit))
                 }
             }
         } else {
-            Self::accepted(ToolPayload::Function {
-                arguments: if absent || changed { value.to_string() } else { input },
-            })
+            Self::accepted(ToolPayload::function(if absent || changed { value.to_string() } else { input }))
         };
         Self { doubtful: blank, replayable, ..reading }
     }
@@ -182,7 +180,7 @@ pub(super) fn check_arguments(
     planned: &PlannedTool,
     payload: &ToolPayload,
 ) -> Result<Option<String>, String> {
-    let (ToolPayload::Function { arguments }, Some(check)) = (payload, planned.argument_check()) else {
+    let (ToolPayload::Function { arguments, .. }, Some(check)) = (payload, planned.argument_check()) else {
         return Ok(None);
     };
     let value = serde_json::from_str(arguments).map_err(|error| format!("{UNPARSED}: {error}"))?;

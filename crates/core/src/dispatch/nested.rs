@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use toolyard_extension_api::{
-    CallSource, FunctionCallError, NestedCall, NestedDispatcher, NestedOutput, NestedResult, ToolInvocation,
+    CallSource, FunctionCallError, NestedCall, NestedDispatcher, NestedFuture, NestedOutput, ToolInvocation,
 };
 
 use super::call::{Ending, Origin, TurnCalls, begin};
@@ -27,7 +27,7 @@ impl NestedDispatcher for Nesting {
         Box::new(self.timer.pause())
     }
 
-    fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedResult {
+    fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedFuture {
         let _runtime = self.runtime.enter();
         let limits = &self.router.installed().limits;
         let mut request = Request::nested(&self.router, call.tool, call.input);

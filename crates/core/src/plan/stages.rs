@@ -67,7 +67,7 @@ fn finish(installed: &Installed, step: &StepContext, mut catalog: Catalog, healt
     catalog.remove("it needs approval, but the provider would run it without asking", |tool| {
         tool.is_hosted() && tool.approval_reason().is_some()
     });
-    warn_of_unmatched(&mut catalog);
+    warn_of_unmatched(installed, &mut catalog);
     for tool in
         catalog.tools_mut().filter(|tool| tool.exposure() == ToolExposure::Deferred && !tool.is_findable())
     {
@@ -79,7 +79,12 @@ fn finish(installed: &Installed, step: &StepContext, mut catalog: Catalog, healt
 }
 
 /// Runs after the surfaces, since a rule may be about one of their tools.
-fn warn_of_unmatched(catalog: &mut Catalog) {
+fn warn_of_unmatched(installed: &Installed, catalog: &mut Catalog) {
+    for source in std::mem::take(&mut catalog.parts.unmatched_sources) {
+        if !installed.surfaces.iter().any(|(name, _)| **name == *source) {
+            catalog.warn(format!("a rule names the source `{source}`, but no tool comes from there"));
+        }
+    }
     for name in std::mem::take(&mut catalog.parts.unmatched) {
         let is_surface =
             |tool: &PlannedTool| matches!(tool.runtime(), RuntimeSlot::Surface(_)) && *tool.name() == name;

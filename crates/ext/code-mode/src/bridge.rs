@@ -50,7 +50,7 @@ impl Host for Bridge {
                 "scripts have no tool `{name}`. Find one with `searchTools`."
             ))));
         };
-        let nested = NestedCall::new(entry.tool.name(), input).in_cell(Arc::clone(&self.cell_id));
+        let nested = NestedCall::new(entry.tool.name(), input).with_cell_id(Arc::clone(&self.cell_id));
         let result = self.call.call_tool(nested);
         Box::pin(async { result.await.map(|output| output.value).map_err(|error| error.to_string()) })
     }

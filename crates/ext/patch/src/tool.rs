@@ -105,7 +105,7 @@ impl ToolExecutor for ApplyPatch {
         input: Value,
     ) -> Result<ToolPayload, FunctionCallError> {
         match input.get("command").and_then(Value::as_str) {
-            Some(patch) => Ok(ToolPayload::Custom { input: patch.to_owned() }),
+            Some(patch) => Ok(ToolPayload::custom(patch)),
             None => Err(FunctionCallError::respond(
                 "Tool call blocked: a hook rewrote its input to one without the string `command`.",
             )),

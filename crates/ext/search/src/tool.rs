@@ -67,7 +67,7 @@ impl ToolExecutor for SearchTool {
     }
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
-        let ToolPayload::ToolSearch { query, limit } = call.payload() else {
+        let ToolPayload::ToolSearch { query, limit, .. } = call.payload() else {
             return Err(FunctionCallError::respond("Call `tool_search` as a tool search, with a `query`."));
         };
         let found = self.index.search(query, *limit).await?;

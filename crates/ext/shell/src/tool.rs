@@ -132,6 +132,6 @@ impl ToolExecutor for ShellTool {
             ));
         };
         arguments.insert(key.into(), command.into());
-        Ok(ToolPayload::Function { arguments: Value::Object(arguments).to_string() })
+        Ok(ToolPayload::function(Value::Object(arguments).to_string()))
     }
 }

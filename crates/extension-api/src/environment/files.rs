@@ -32,6 +32,9 @@ pub enum FileKind {
 }
 
 /// One change to a file. `old` is what the change was worked out from: if the file differs by now, the commit fails.
+///
+/// An environment must not overlook any part of a change, so the variants never gain fields. Refuse a variant that you
+/// do not know.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FileChange {

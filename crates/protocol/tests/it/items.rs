@@ -73,9 +73,9 @@ fn a_call_with_missing_or_mistyped_fields_stays_a_call() {
 fn a_payload_holds_its_input_unparsed() {
     let text = "{ not json";
     for (payload, kind) in [
-        (ToolPayload::Function { arguments: text.into() }, PayloadKind::Function),
-        (ToolPayload::ToolSearch { query: text.into(), limit: Some(2) }, PayloadKind::ToolSearch),
-        (ToolPayload::Custom { input: text.into() }, PayloadKind::Custom),
+        (ToolPayload::function(text), PayloadKind::Function),
+        (ToolPayload::tool_search(text, Some(2)), PayloadKind::ToolSearch),
+        (ToolPayload::custom(text), PayloadKind::Custom),
     ] {
         assert_eq!((payload.kind(), payload.text()), (kind, text));
     }

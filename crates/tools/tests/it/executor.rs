@@ -25,7 +25,7 @@ impl ToolExecutor for Minimal {
 }
 
 fn custom(input: &str) -> ToolPayload {
-    ToolPayload::Custom { input: input.into() }
+    ToolPayload::custom(input)
 }
 
 #[test]
@@ -42,8 +42,8 @@ fn a_tool_is_direct_serial_and_aborted_on_cancel_by_default() {
 #[test]
 fn hooks_see_every_kind_of_payload_and_can_hand_it_back() {
     for (payload, view) in [
-        (ToolPayload::Function { arguments: r#"{"a":1}"#.into() }, json!({"a": 1})),
-        (ToolPayload::ToolSearch { query: "q".into(), limit: Some(2) }, json!({"query": "q", "limit": 2})),
+        (ToolPayload::function(r#"{"a":1}"#), json!({"a": 1})),
+        (ToolPayload::tool_search("q", Some(2)), json!({"query": "q", "limit": 2})),
         (custom("raw"), json!({"input": "raw"})),
     ] {
         let call = invocation_in(thread(), "mail.send", payload.clone());
@@ -74,7 +74,7 @@ fn an_invocation_holds_its_step_and_its_own_threads_capabilities() {
         (None, None)
     );
     assert_ne!(with.turn().id(), without.turn().id());
-    let nested = with.call_tool(NestedCall::new("n.g", json!({})).in_cell("cell")).now_or_never();
+    let nested = with.call_tool(NestedCall::new("n.g", json!({})).with_cell_id("cell")).now_or_never();
     assert_eq!(nested.unwrap().unwrap().value, json!(["c1", "n.g", {}, "cell"]));
 }
 

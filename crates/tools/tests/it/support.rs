@@ -8,7 +8,7 @@ use toolyard_tools::*;
 struct Mirror;
 
 impl NestedDispatcher for Mirror {
-    fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedResult {
+    fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedFuture {
         let seen = serde_json::json!([parent.call_id(), call.tool.to_string(), call.input, call.cell_id]);
         Box::pin(async { Ok(toolyard_tools::NestedOutput::new(seen, true)) })
     }
@@ -41,7 +41,7 @@ pub(crate) fn invocation_in(thread: ThreadBuilder, tool: &str, payload: ToolPayl
 
 /// Runs a handler that never waits.
 pub(crate) fn run(tool: &impl ToolExecutor, arguments: &str) -> Result<ToolOutput, FunctionCallError> {
-    let payload = ToolPayload::Function { arguments: arguments.into() };
+    let payload = ToolPayload::function(arguments);
     tool.handle(invocation_in(thread(), &tool.name().to_string(), payload)).now_or_never().unwrap()
 }
 

@@ -115,7 +115,7 @@ impl ToolExecutor for Shell {
 
     fn apply_hook_rewrite(&self, _: &ToolInvocation, input: Value) -> Result<ToolPayload, FunctionCallError> {
         assert_ne!(input["command"], "rewrite");
-        Ok(ToolPayload::Custom { input: input["command"].as_str().unwrap().into() })
+        Ok(ToolPayload::custom(input["command"].as_str().unwrap()))
     }
 
     fn on_cancel(&self) -> OnCancel {

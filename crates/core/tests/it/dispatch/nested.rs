@@ -11,7 +11,7 @@ use super::rig::*;
 async fn script(call: ToolInvocation) -> Handled {
     let input: Value = call.arguments()?;
     let start = |made: &Value| {
-        call.call_tool(NestedCall::new(made[0].as_str().unwrap(), made[1].clone()).in_cell("7"))
+        call.call_tool(NestedCall::new(made[0].as_str().unwrap(), made[1].clone()).with_cell_id("7"))
     };
     let results: Vec<_> = input["calls"].as_array().unwrap().iter().map(start).collect();
     if let Some(then) = input["then"].as_str() {

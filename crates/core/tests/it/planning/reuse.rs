@@ -88,7 +88,7 @@ async fn any_change_of_settings_or_capabilities_asks_the_sources_again() {
         |settings| settings.model.supports_search_tool = false,
         |settings| settings.provider.tool_shapes = ToolShapes::Lowered,
         |settings| settings.features.set("new", true),
-        |settings| settings.role = Role::default().at_depth(1),
+        |settings| settings.role = Role::default().with_depth(1),
         |settings| settings.collaboration_mode = CollaborationMode::Plan,
         |settings| settings.environments.push(EnvironmentInfo::new("remote")),
     ];

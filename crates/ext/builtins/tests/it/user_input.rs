@@ -75,7 +75,7 @@ async fn the_plan_says_why_it_is_hidden() {
     let agent = || planning(&ScriptedModel::default(), Duration::ZERO);
     for (agent, reason) in [
         (agent().collaboration_mode(CollaborationMode::Default), "`collaboration_mode` is not `plan`"),
-        (agent().role(Role::new("worker").at_depth(1)), "only the root thread"),
+        (agent().role(Role::new("worker").with_depth(1)), "only the root thread"),
     ] {
         let plan = Probe::new(agent).plan().await;
         assert!(plan.why(TOOL).contains(reason), "{plan}");
@@ -91,7 +91,7 @@ async fn it_is_offered_only_where_it_works() {
         (acting().feature(DEFAULT_MODE_REQUEST_USER_INPUT, true), ToolExposure::DirectModelOnly, ANSWERED),
         (acting(), ToolExposure::Hidden, "request_user_input is unavailable in Default mode"),
         (
-            agent().role(Role::new("worker").at_depth(1)),
+            agent().role(Role::new("worker").with_depth(1)),
             ToolExposure::Hidden,
             "request_user_input can only be used by the root thread",
         ),

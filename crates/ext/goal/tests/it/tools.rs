@@ -72,7 +72,7 @@ async fn the_tools_appear_only_where_goals_are_available() {
         (agent.thread_options(), None),
         (agent.thread_options().data(WithoutGoals), Some("without goals")),
         (agent.thread_options().feature(GOALS, false), Some("`goals` is off")),
-        (agent.thread_options().role(Role::new("worker").at_depth(1)), Some("sub-agent")),
+        (agent.thread_options().role(Role::new("worker").with_depth(1)), Some("sub-agent")),
         (agent.thread_options(), None),
     ] {
         let thread = options.start();

@@ -107,7 +107,7 @@ async fn the_input_describes_the_call_and_a_child_agent() {
     let root = probe(hooks.clone());
     say(&root, "$(exit 1) '\"").await;
     let child =
-        Probe::new(Probe::agent().tool(echo()).extension(hooks).role(Role::new("worker").at_depth(1)));
+        Probe::new(Probe::agent().tool(echo()).extension(hooks).role(Role::new("worker").with_depth(1)));
     say(&child, "fail").await;
 
     let log = std::fs::read_to_string(log).unwrap();
