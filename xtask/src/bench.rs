@@ -1,0 +1,128 @@
+//! The speed, memory and size of the `toolyard` executable, alone or beside Codex.
+
+mod codex;
+mod isolation;
+mod mcp_server;
+mod model;
+mod program;
+mod report;
+mod run;
+mod workload;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Context, Result, ensure};
+pub(crate) use mcp_server::serve as serve_mcp;
+use program::Program;
+use report::Column;
+use serde_json::Value;
+use workload::Workload;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Measure this `toolyard`, in place of a new release build.
+    #[arg(long, value_name = "PATH")]
+    program: Option<PathBuf>,
+    /// Run Codex too, cut off from the network. Needs npm, `unshare` and `ip`.
+    #[arg(long)]
+    peers: bool,
+    /// The npm prefix that has Codex, or that gets it. By default one in the target folder.
+    #[arg(long, value_name = "DIR", requires = "peers")]
+    npm_prefix: Option<PathBuf>,
+    /// How often each program runs each workload.
+    #[arg(long, value_name = "N", default_value = "5")]
+    runs: NonZeroUsize,
+    /// The calls in a run, each in a step of its own.
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..1000))]
+    steps: u16,
+    /// The number of MCP tools in the workload that has them.
+    #[arg(long, value_name = "N", default_value = "10000")]
+    tools: NonZeroUsize,
+    /// This process was started in a new network namespace.
+    #[arg(long, hide = true)]
+    isolated: bool,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "the benchmark reads memory from /proc, so it needs Linux");
+    let toolyard = match &options.program {
+        Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
+        None => build()?,
+    };
+    if !options.peers {
+        return measure(options, &[Program::Toolyard(toolyard)]);
+    }
+    let prefix = match &options.npm_prefix {
+        Some(prefix) => std::path::absolute(prefix)?,
+        None => target_folder()?.join("bench"),
+    };
+    if options.isolated {
+        isolation::enter()?;
+        return measure(options, &[Program::Toolyard(toolyard), Program::Codex(codex::find(&prefix)?)]);
+    }
+    isolation::check()?;
+    codex::install(&prefix)?;
+    run_isolated(options, &toolyard, &prefix)
+}
+
+fn run_isolated(options: &Options, toolyard: &Path, prefix: &Path) -> Result<()> {
+    let status = isolation::command(&std::env::current_exe()?)
+        .args(["bench", "--peers", "--isolated"])
+        .args([Path::new("--program"), toolyard, Path::new("--npm-prefix"), prefix])
+        .args(["--runs", &options.runs.to_string(), "--steps", &options.steps.to_string()])
+        .args(["--tools", &options.tools.to_string()])
+        .status()
+        .context("cannot run `unshare`")?;
+    ensure!(status.success(), "the run in the network namespace ended with {status}");
+    Ok(())
+}
+
+fn measure(options: &Options, programs: &[Program]) -> Result<()> {
+    let workloads = [Workload::Trivial, Workload::Command, Workload::Deferred(options.tools.get())];
+    let attempt = |program: &Program, workload: Workload, calls| {
+        run::once(program, workload, calls).with_context(|| format!("{program} failed {workload}"))
+    };
+    // Untimed. It also brings each executable into the page cache.
+    for program in programs {
+        for workload in workloads {
+            attempt(program, workload, workload.proof())?;
+        }
+    }
+    let mut columns = programs.iter().map(Column::new).collect::<Result<Vec<_>>>()?;
+    for number in 1..=options.runs.get() {
+        eprintln!("bench: run {number} of {}", options.runs);
+        for workload in workloads {
+            // The programs take turns, so that a change in the machine's load reaches both.
+            for (program, column) in programs.iter().zip(&mut columns) {
+                column.add(workload, attempt(program, workload, workload.calls(options.steps.into()))?);
+            }
+        }
+    }
+    report::print(options, &columns)
+}
+
+fn build() -> Result<PathBuf> {
+    let output = crate::cargo(crate::workspace_root())
+        .args(["build", "--release", "--package", "toolyard-cli"])
+        .args(["--message-format", "json-render-diagnostics"])
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
+    ensure!(output.status.success(), "`cargo build` ended with {}", output.status);
+    let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let built = messages.find_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from));
+    built.context("cargo built no program")
+}
+
+fn target_folder() -> Result<PathBuf> {
+    let output = crate::cargo(crate::workspace_root())
+        .args(["metadata", "--no-deps", "--format-version", "1"])
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
+    let metadata: Value =
+        serde_json::from_slice(&output.stdout).context("`cargo metadata` printed no JSON")?;
+    metadata["target_directory"].as_str().map(PathBuf::from).context("cargo named no target folder")
+}
