@@ -2,22 +2,8 @@ use toolyard_testkit::*;
 
 use crate::events;
 
-const SCRIPT: &str = r#"{
-  "version": 1,
-  "replies": [
-    {"items": [
-      {"reasoning": "Think."},
-      {"text": "Let me look."},
-      {"call": "clock.curr_time"},
-      {"call": "add", "arguments": {"a": 1}, "id": "sum", "deltas": 3},
-      {"call": "add", "arguments": "{\"a\":"},
-      {"call": "patch", "input": "one\ntwo"},
-      {"search": "calendar", "limit": 2},
-      {"item": {"type": "web_search_call", "id": "w1"}}
-    ], "usage": {"input_tokens": 9, "output_tokens": 4}, "stop": "token_limit"},
-    {"items": [], "stop": "cut"}
-  ]
-}"#;
+/// Has every field and value of version 1.
+const SCRIPT: &str = include_str!("../fixtures/script-v1.json");
 
 #[tokio::test]
 async fn a_file_plays_like_the_same_replies_in_code_however_it_was_saved() {
@@ -31,14 +17,23 @@ async fn a_file_plays_like_the_same_replies_in_code_however_it_was_saved() {
         Reply::search(json!({"query": "calendar", "limit": 2})),
         Reply::item(serde_json::from_value(json!({"type": "web_search_call", "id": "w1"})).unwrap()),
     ]);
-    let coded = ScriptedModel::new([first.usage(9, 4).stop(StopReason::TokenLimit), Reply::cut()]);
-    let expected = [events(&coded).await, events(&coded).await];
+    let coded = ScriptedModel::new([
+        first.usage(9, 4).stop(StopReason::TokenLimit),
+        Reply::cut(),
+        Reply::search(json!({"query": "mail"})).id("find"),
+        Reply::from_iter([]).stop(StopReason::ContentFilter),
+    ]);
+    // The fifth reply never ends.
+    let play = async |model: ScriptedModel| {
+        [events(&model).await, events(&model).await, events(&model).await, events(&model).await]
+    };
+    let expected = play(coded).await;
 
     let file = tempfile::NamedTempFile::new().unwrap();
     for text in [SCRIPT.to_owned(), format!("\u{feff}{}\r\n", SCRIPT.replace('\n', "\r\n"))] {
         std::fs::write(&file, text).unwrap();
         let model = ScriptedModel::new(Script::load(&file).unwrap());
-        assert_eq!([events(&model).await, events(&model).await], expected);
+        assert_eq!(play(model).await, expected);
     }
 }
 

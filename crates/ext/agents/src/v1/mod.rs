@@ -209,9 +209,18 @@ async fn resume(seat: Arc<Seat>, args: Resume, call: ToolInvocation) -> Result<R
     let record = call.capability::<dyn SavedState>().and_then(|saved| saved.get(&saved_key(&args.id)));
     let known = match seat.read(|state| child(state, &seat, &call, &args.id)) {
         Ok(agent) => Some(agent),
-        // A child from before this thread was itself resumed.
-        Err(_) if record.as_ref().is_some_and(|record| record["version"] == SAVED_VERSION) => None,
-        Err(error) => return Err(error),
+        Err(error) => match record.as_ref().map(|record| &record["version"]) {
+            // A child from before this thread was itself resumed.
+            Some(version) if *version == SAVED_VERSION => None,
+            Some(version) => {
+                return Err(ToolError::respond(format!(
+                    "agent {} was saved in format version {version}, and this release reads version \
+                     {SAVED_VERSION}. Spawn a new agent.",
+                    args.id
+                )));
+            }
+            None => return Err(error),
+        },
     };
     let model = record.and_then(|record| record["model"].as_str().map(str::to_owned));
     let mut options = seat.read(|state| child_options(state.settings(), model))?;

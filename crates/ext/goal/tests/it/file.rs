@@ -12,12 +12,22 @@ use toolyard_testkit::{Reply, ScriptedModel};
 
 use crate::{agent, call, start};
 
-const VERSION_1: &str = include_str!("version-1.sql");
+/// As `toolyard` wrote it. Every later release must open it.
+const VERSION_1: &[u8] = include_bytes!("../fixtures/goals-v1.sqlite");
 
 fn database(sql: &str) -> (TempDir, PathBuf) {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("goals.sqlite");
     Connection::open(&path).unwrap().execute_batch(sql).unwrap();
+    (folder, path)
+}
+
+/// A file of version 1 in which the thread `old` has a goal, after `sql` has run on it.
+fn holding_a_goal(sql: &str) -> (TempDir, PathBuf) {
+    const GOAL: &str = "INSERT INTO goals VALUES (9, 'old', 'Ship it', 'active', 5000, 1200, 61500, 1735689200, 1735689300);";
+    let (folder, path) = database("");
+    fs::write(&path, VERSION_1).unwrap();
+    Connection::open(&path).unwrap().execute_batch(&format!("{GOAL} {sql}")).unwrap();
     (folder, path)
 }
 
@@ -31,17 +41,53 @@ fn refusal(path: &Path) -> GoalError {
 }
 
 #[tokio::test]
-async fn a_version_1_file_opens_and_its_thread_goes_on() {
-    let (_folder, path) = database(VERSION_1);
+async fn a_version_1_file_opens_and_its_threads_go_on() {
+    let (_folder, path) = database("");
+    fs::write(&path, VERSION_1).unwrap();
     let goals = Goals::open(&path).unwrap();
+    // The first thread also has an earlier goal, which is complete.
+    let stored = [
+        json!({"threadId": "01a2b18d-b094-7558-8766-df6d34b033c8", "objective": "Ship it", "status": "active",
+               "tokenBudget": 5000, "tokensUsed": 120, "timeUsedSeconds": 0,
+               "createdAt": 1_798_275_183, "updatedAt": 1_798_275_183}),
+        json!({"threadId": "01a2b18d-b953-750c-94b2-edc40bd8058a", "objective": "Réserver la salle",
+               "status": "blocked", "tokensUsed": 120, "timeUsedSeconds": 0,
+               "createdAt": 1_798_275_186, "updatedAt": 1_798_275_186}),
+        json!({"threadId": "01a2b18d-c2fc-7455-9ffc-81e83ae7f1de", "objective": "Count", "status": "budgetLimited",
+               "tokenBudget": 10, "tokensUsed": 120, "timeUsedSeconds": 0,
+               "createdAt": 1_798_275_188, "updatedAt": 1_798_275_188}),
+    ];
+    for goal in &stored {
+        assert_eq!(json!(goals.get(goal["threadId"].as_str().unwrap()).await.unwrap()), *goal);
+    }
+    let (id, model) =
+        (stored[0]["threadId"].as_str().unwrap(), ScriptedModel::new([Reply::text("Ok.").usage(30, 4)]));
+    start(agent(&goals, &model), id).0.run("Go on").await.unwrap();
+    assert_eq!(Goals::open(&path).unwrap().get(id).await.unwrap().unwrap().tokens_used, 154);
+}
+
+#[tokio::test]
+async fn a_new_file_has_the_layout_of_version_1() {
+    let layout = |path: &Path| -> String {
+        let sql = "SELECT concat_ws(' ', group_concat(sql ORDER BY name), application_id, user_version)
+                   FROM sqlite_schema, pragma_application_id, pragma_user_version";
+        Connection::open(path).unwrap().query_row(sql, [], |row| row.get(0)).unwrap()
+    };
+    let ((_old, old), (_new, new)) = (database(""), database(""));
+    fs::write(&old, VERSION_1).unwrap();
+    let (thread, _) = start(agent(&Goals::open(&new).unwrap(), &ScriptedModel::default()), "t");
+    call(&thread, "create_goal", json!({"objective": "Ship it"})).await;
+    assert_eq!(layout(&new), layout(&old));
+}
+
+#[tokio::test]
+async fn each_column_is_read_in_its_unit() {
+    let (_folder, path) = holding_a_goal("");
     assert_eq!(
-        json!(goals.get("old").await.unwrap()),
+        json!(Goals::open(&path).unwrap().get("old").await.unwrap()),
         json!({"threadId": "old", "objective": "Ship it", "status": "active", "tokenBudget": 5000, "tokensUsed": 1200,
                "timeUsedSeconds": 61, "createdAt": 1_735_689_200, "updatedAt": 1_735_689_300})
     );
-    let model = ScriptedModel::new([Reply::text("Ok.").usage(30, 4)]);
-    start(agent(&goals, &model), "old").0.run("Go on").await.unwrap();
-    assert_eq!(Goals::open(&path).unwrap().get("old").await.unwrap().unwrap().tokens_used, 1234);
 }
 
 #[tokio::test]
@@ -60,7 +106,7 @@ async fn the_file_is_made_by_the_first_goal() {
 
 #[tokio::test]
 async fn steps_without_a_goal_leave_the_database_alone() {
-    let (_folder, path) = database(VERSION_1);
+    let (_folder, path) = holding_a_goal("");
     let goals = Goals::open(&path).unwrap();
     // From the first response on, any query would fail and warn.
     let spoil = Reply::from_fn(move |_| {
@@ -75,7 +121,7 @@ async fn steps_without_a_goal_leave_the_database_alone() {
 
 #[tokio::test]
 async fn a_file_upgraded_meanwhile_is_not_written_and_the_turn_goes_on() {
-    let (_folder, path) = database(VERSION_1);
+    let (_folder, path) = holding_a_goal("");
     let goals = Goals::open(&path).unwrap();
     let other = Mutex::new(Connection::open(&path).unwrap());
     let upgrade = Reply::from_fn(move |_| {
@@ -95,7 +141,7 @@ async fn a_file_upgraded_meanwhile_is_not_written_and_the_turn_goes_on() {
 
 #[test]
 fn a_newer_or_foreign_database_is_refused() {
-    let (_folder, path) = database(&format!("{VERSION_1} PRAGMA user_version = 2;"));
+    let (_folder, path) = holding_a_goal("PRAGMA user_version = 2;");
     assert!(matches!(refusal(&path), GoalError::Newer { version: 2, .. }));
     for sql in ["CREATE TABLE notes (text)", "CREATE TABLE goals (id); PRAGMA user_version = 1"] {
         let (_folder, path) = database(sql);
@@ -115,21 +161,21 @@ fn a_foreign_write_ahead_log_is_not_folded_in() {
 
 #[test]
 fn a_damaged_file_is_refused() {
-    let (folder, path) = database(VERSION_1);
+    let (folder, path) = holding_a_goal("");
     let whole = fs::read(&path).unwrap();
     for bytes in [b"my goals: ship it\r\n".as_slice(), &whole[..50], &whole[..5000]] {
         fs::write(&path, bytes).unwrap();
         let error = refusal(&path);
         assert!(matches!(error, GoalError::Damaged { .. }), "{} bytes: {error}", bytes.len());
     }
-    let (_folder, path) = database(&format!("{VERSION_1} DROP TABLE goals;"));
+    let (_folder, path) = holding_a_goal("DROP TABLE goals;");
     assert!(matches!(refusal(&path), GoalError::Damaged { .. }));
     assert!(matches!(Goals::open(folder.path()), Err(GoalError::Unavailable { .. })));
 }
 
 #[tokio::test]
 async fn damage_further_in_fails_the_call_that_meets_it() {
-    let (_folder, path) = database(VERSION_1);
+    let (_folder, path) = holding_a_goal("");
     let mut bytes = fs::read(&path).unwrap();
     bytes[4096..].fill(0xFF);
     fs::write(&path, &bytes).unwrap();
@@ -145,7 +191,7 @@ async fn damage_further_in_fails_the_call_that_meets_it() {
 
 #[tokio::test]
 async fn a_lock_holds_up_neither_opening_nor_the_runtime() {
-    let (_folder, path) = database(VERSION_1);
+    let (_folder, path) = holding_a_goal("");
     let other = Connection::open(&path).unwrap();
     other.execute_batch("BEGIN EXCLUSIVE; UPDATE goals SET tokens_used = 7").unwrap();
     let goals = Goals::open(&path).unwrap();

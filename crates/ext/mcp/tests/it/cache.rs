@@ -71,6 +71,19 @@ async fn the_first_stored_format_is_read_and_then_replaced_by_the_live_listing()
 }
 
 #[tokio::test]
+async fn a_listing_is_written_in_the_first_stored_format() {
+    let stored: Value = include_str!("../fixtures/listing-v1.json").parse().unwrap();
+    let (_script, server) =
+        STDIO.serve("s", json!({"tools": stored["tools"], "instructions": stored["instructions"]}));
+    let folder = TempDir::new().unwrap();
+    let mcp = builder([server]).cache_dir(folder.path()).build().unwrap();
+    assert_eq!(tools(&Probe::of(mcp.clone())).await, ["mcp__s.remembered"]);
+    mcp.shutdown().await;
+    let file = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
+    assert_eq!(fs::read_to_string(file).unwrap().parse::<Value>().unwrap(), stored);
+}
+
+#[tokio::test]
 async fn an_unusable_file_is_named_and_costs_nothing_once_the_server_is_up() {
     let newer = json!({"version": 2, "tools": {"new": "shape"}}).to_string();
     for (content, cause) in [(r#"{"version":1,"tools":[{"na"#, "damaged"), ("", "damaged"), (&newer, "newer")]
@@ -82,10 +95,8 @@ async fn an_unusable_file_is_named_and_costs_nothing_once_the_server_is_up() {
         assert_says(&diagnostics(&probe).await, &["`s`", cause]);
         cached.script.release("initialize");
         eventually("the live listing is offered", async || tools(&probe).await == ["mcp__s.echo"]).await;
-        if cause == "damaged" {
-            let sound = async || serde_json::from_slice::<Value>(&fs::read(&cached.file).unwrap()).is_ok();
-            eventually("the file is mended", sound).await;
-        }
+        let rebuilt = async || fs::read_to_string(&cached.file).unwrap().contains("echo");
+        eventually("the file is rebuilt", rebuilt).await;
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use super::*;
 
 /// The vectors of `tools()`, but with those of `post` and `sky` swapped, so that reading them shows.
-const VERSION_1: &[u8] = include_bytes!("embeddings-v1.bin");
+const VERSION_1: &[u8] = include_bytes!("../../fixtures/embeddings-v1.bin");
 
 fn file(folder: &TempDir) -> PathBuf {
     fs::read_dir(folder.path().join("cache")).unwrap().next().unwrap().unwrap().path()
@@ -31,6 +31,17 @@ async fn a_file_of_version_1_is_read() {
     fs::write(file(&folder), VERSION_1).unwrap();
     let (finder, lines) = settled(local(&folder), tools()).await;
     assert_eq!((lines.len(), first(&finder, "rain").as_deref()), (0, Some("post")));
+}
+
+#[tokio::test]
+async fn a_file_of_a_newer_version_is_not_read() {
+    let folder = folder();
+    settled(local(&folder), tools()).await;
+    let sound = fs::read(file(&folder)).unwrap();
+    let records = VERSION_1.strip_prefix(b"toolyard embeddings 1\n").unwrap();
+    fs::write(file(&folder), [b"toolyard embeddings 2\n", records].concat()).unwrap();
+    assert_eq!(first(&settled(local(&folder), tools()).await.0, "rain").as_deref(), Some("sky"));
+    assert_eq!(fs::read(file(&folder)).unwrap(), sound);
 }
 
 #[tokio::test]
