@@ -190,9 +190,9 @@ fn build(
     }
     let (environment, mut workspace) = config::workspace::take(&mut keys, secrets.clone())?;
     let mcp = extensions::mcp::take(&mut keys, home, &workspace)?;
-    workspace.recipe.secrets.extend(mcp.secret_variables());
+    workspace.recipe.secrets.extend(mcp.key_variables());
     let ranking = Ranking::take(&mut keys, home)?;
-    agent = agent.extension(environment.withhold_variables(mcp.secret_variables()));
+    agent = agent.extension(environment.withhold_variables(mcp.key_variables()));
     if outbox.is_none() {
         agent = terminal::ask::lend(agent);
     }
@@ -201,7 +201,7 @@ fn build(
         defaults = defaults.search(ranking.search());
     }
     agent = extensions::install(&mut keys, home, &endpoint, defaults, agent)?;
-    let secrets = secrets.into_iter().chain(mcp.secret_variables());
+    let secrets = secrets.into_iter().chain(mcp.key_variables());
     agent = agent.extension(extensions::hooks::take(&mut keys, home, workspace.approval, secrets)?);
     agent = config::tools::apply(&mut keys, agent, workspace.approval)?;
     // After `[tools]`, which may remove the `web.run` that it gives way to.

@@ -18,7 +18,7 @@ async fn measure(call: &ToolInvocation) -> Result<String, Box<dyn std::error::Er
         ("confined, terminal", SandboxMode::WorkspaceWrite, true, false),
         ("confined, login", SandboxMode::WorkspaceWrite, false, true),
     ] {
-        let local = LocalEnvironment::new(".")?.sandbox(mode).login_shell(login);
+        let local = LocalEnvironment::new(".")?.sandbox_mode(mode).login_shell(login);
         let mut command = ShellCommand::new("true", local.cwd());
         (command.tty, command.login) = (tty, login);
         let mut times = Vec::new();

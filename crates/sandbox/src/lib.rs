@@ -5,8 +5,8 @@
 //! use toolyard_sandbox::LocalEnvironment;
 //!
 //! let local = LocalEnvironment::new(".")?
-//!     .sandbox(SandboxMode::ReadOnly)
-//!     .approval(ApprovalPolicy::Never)
+//!     .sandbox_mode(SandboxMode::ReadOnly)
+//!     .approval_policy(ApprovalPolicy::Never)
 //!     .withhold_variables(["DATABASE_URL"]);
 //! if let Err(reason) = local.confinement() {
 //!     eprintln!("commands cannot be confined here: {reason}");

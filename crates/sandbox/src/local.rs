@@ -65,14 +65,14 @@ impl LocalEnvironment {
 
     /// Sets what commands and patches may do without approval.
     #[must_use]
-    pub fn sandbox(mut self, mode: SandboxMode) -> Self {
+    pub fn sandbox_mode(mut self, mode: SandboxMode) -> Self {
         self.policy.mode = mode;
         self
     }
 
     /// Sets when a person is asked.
     #[must_use]
-    pub fn approval(mut self, policy: ApprovalPolicy) -> Self {
+    pub fn approval_policy(mut self, policy: ApprovalPolicy) -> Self {
         self.policy.approval = policy;
         self
     }

@@ -56,7 +56,7 @@ async fn a_patch_through_the_shell_is_applied_and_joins_the_diff() {
 async fn a_patch_through_the_shell_obeys_the_sandbox() {
     let (server, folder) = (serve([]), tempfile::tempdir().unwrap());
     fs::write(folder.path().join("a.txt"), "old\n").unwrap();
-    let environment = LocalEnvironment::new(folder.path()).unwrap().sandbox(SandboxMode::ReadOnly);
+    let environment = LocalEnvironment::new(folder.path()).unwrap().sandbox_mode(SandboxMode::ReadOnly);
     let probe = Probe::new(agent(&server, Wire::Native).extension(environment));
     let told = probe.call("exec_command", json!({"cmd": PATCH})).await.text().to_string();
     assert!(told.contains("patch rejected"), "{told}");

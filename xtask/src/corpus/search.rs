@@ -27,14 +27,36 @@ struct Query {
 }
 
 pub(crate) fn run(data: &Path) -> anyhow::Result<()> {
+    let mut faults = compare("lexical", TARGET, data, |_, documents, queries| {
+        let finder = Finder::new(&Lexical::new(), documents);
+        Ok(score(queries, |query| finder.find(query, CUT_OFF)))
+    })?;
+    for set in SETS.map(|set| format!("tool-search/{set}")).into_iter().chain(["mcp-tools".into()]) {
+        let documents = catalog(&data.join(&set))?;
+        let misses = exact_misses(&documents);
+        println!("{set}: {} tools; exact names that do not rank first: {}", documents.len(), misses.len());
+        faults.extend(misses.first().map(|name| format!("`{name}` does not rank first in {set}")));
+    }
+    #[cfg(feature = "hybrid")]
+    faults.extend(hybrid::run(data).err().map(|error| format!("{error:#}")));
+    ensure!(faults.is_empty(), "tool search: {}", faults.join("; "));
+    Ok(())
+}
+
+/// Prints a ranker's score on each set beside the reference's, and returns where it falls short.
+fn compare(
+    ranker: &str,
+    target: [f64; 2],
+    data: &Path,
+    mut score_set: impl FnMut(&str, &[Document], &[Query]) -> anyhow::Result<[f64; 2]>,
+) -> anyhow::Result<Vec<String>> {
     let (mut means, mut faults) = ([[0.0; 2]; 2], Vec::new());
-    println!("\nrecall@{CUT_OFF} / nDCG@{CUT_OFF}    lexical      reference");
+    println!("\nrecall@{CUT_OFF} / nDCG@{CUT_OFF}    {ranker:12} reference");
     for set in SETS {
         let folder = data.join("tool-search").join(set);
         let (documents, queries) = (catalog(&folder)?, queries(&folder)?);
-        let finder = Finder::new(&Lexical::new(), documents.clone());
+        let ours = score_set(set, &documents, &queries)?;
         let reference = Reference::new(&documents);
-        let ours = score(&queries, |query| finder.find(query, CUT_OFF));
         let theirs = score(&queries, |query| {
             reference.find(query, CUT_OFF).into_iter().map(|place| &documents[place]).collect()
         });
@@ -47,19 +69,10 @@ pub(crate) fn run(data: &Path) -> anyhow::Result<()> {
         }
     }
     print_row("mean", means);
-    if means[0][0] < TARGET[0] || means[0][1] < TARGET[1] {
-        faults.push(format!("the mean is below {} / {}", TARGET[0], TARGET[1]));
+    if means[0][0] < target[0] || means[0][1] < target[1] {
+        faults.push(format!("the mean is below {} / {}", target[0], target[1]));
     }
-    for set in SETS.map(|set| format!("tool-search/{set}")).into_iter().chain(["mcp-tools".into()]) {
-        let documents = catalog(&data.join(&set))?;
-        let misses = exact_misses(&documents);
-        println!("{set}: {} tools; exact names that do not rank first: {}", documents.len(), misses.len());
-        faults.extend(misses.first().map(|name| format!("`{name}` does not rank first in {set}")));
-    }
-    #[cfg(feature = "hybrid")]
-    faults.extend(hybrid::run(data).err().map(|error| format!("{error:#}")));
-    ensure!(faults.is_empty(), "tool search: {}", faults.join("; "));
-    Ok(())
+    Ok(faults)
 }
 
 fn print_row(name: &str, [ours, theirs]: [[f64; 2]; 2]) {

@@ -43,7 +43,7 @@ pub(super) async fn tools() -> Result<Tools> {
     let seen = Seen::default();
     let agent = Agent::builder(ScriptedModel::new([Reply::text("Done.").repeated()]))
         .extension(LocalEnvironment::new(folder.path())?)
-        .extension(Defaults::new().builtins(Builtins::new().with_sleep(true)).mcp(mcp))
+        .extension(Defaults::new().builtins(Builtins::new().sleep_tool(true)).mcp(mcp))
         .extension(KeptOutputs::new())
         .extension(Plugins::new(Bystander))
         .capability::<dyn Approver>(Arc::new(Bystander))

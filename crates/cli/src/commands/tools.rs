@@ -165,7 +165,7 @@ impl Listing<'_> {
         if !self.servers.is_empty() {
             let header = ["MCP SERVER", "STATE", "TOOLS", "DETAIL"].map(String::from);
             let rows = self.servers.iter().map(|server| {
-                let tools = format!("{}{}", server.tools, if server.cached { " (cached)" } else { "" });
+                let tools = format!("{}{}", server.tool_count, if server.cached { " (cached)" } else { "" });
                 let protocol = server.protocol_version.as_ref().map(|version| format!("protocol {version}"));
                 let detail = server.error.clone().or(protocol).unwrap_or_default();
                 [server.name.clone(), server.state.to_string(), tools, detail]

@@ -88,8 +88,8 @@ impl Recipe {
         approval: ApprovalPolicy,
     ) -> io::Result<(LocalEnvironment, Workspace)> {
         let mut environment = LocalEnvironment::new(cwd)?
-            .sandbox(mode)
-            .approval(approval)
+            .sandbox_mode(mode)
+            .approval_policy(approval)
             .network(self.network(mode))
             .login_shell(self.login_shell)
             .withhold_variables(&self.secrets);

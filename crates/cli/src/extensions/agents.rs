@@ -1,4 +1,4 @@
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 
 use toolyard::Feature;
 use toolyard::agents::{Agents, ENABLE_FANOUT, MULTI_AGENT, MULTI_AGENT_V2};
@@ -20,8 +20,17 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     if let Some(spawns) = keys.take::<NonZeroUsize>("agents.max_spawns")? {
         agents = agents.max_spawns(spawns.get());
     }
-    if let Some(limits) = keys.take("agents.jobs")? {
-        agents = agents.job_limits(limits);
+    if let Some(bytes) = keys.take::<NonZeroU64>("limits.max_job_file_bytes")? {
+        agents = agents.max_job_file_bytes(bytes.get());
+    }
+    if let Some(rows) = keys.take::<NonZeroUsize>("limits.max_job_rows")? {
+        agents = agents.max_job_rows(rows.get());
+    }
+    if let Some(columns) = keys.take::<NonZeroUsize>("limits.max_job_columns")? {
+        agents = agents.max_job_columns(columns.get());
+    }
+    if let Some(bytes) = keys.take::<NonZeroUsize>("limits.max_job_result_bytes")? {
+        agents = agents.max_job_result_bytes(bytes.get());
     }
     let threads = keys.take::<NonZeroUsize>("features.multi_agent_v2.max_concurrent_threads_per_session")?;
     if let Some(threads) = threads.filter(|_| context.features.enabled(MULTI_AGENT_V2)) {

@@ -22,15 +22,15 @@ pub(super) const FEATURES: &[Feature] = &[
 
 pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<Parts, Failure> {
     let sleep = context.keys.take("features.current_time_reminder.sleep_tool")?.unwrap_or(false);
-    let mut builtins = Builtins::new().with_sleep(sleep);
+    let mut builtins = Builtins::new().sleep_tool(sleep);
     if let Some(bytes) = context.keys.take::<std::num::NonZeroU64>("limits.max_image_bytes")? {
-        builtins = builtins.with_max_image_bytes(bytes.get());
+        builtins = builtins.max_image_bytes(bytes.get());
     }
     parts.defaults = parts.defaults.builtins(builtins);
 
-    let max_bytes = context.keys.take("features.kept_outputs.max_bytes")?;
+    let max_bytes = context.keys.take("limits.max_kept_output_bytes")?.map(std::num::NonZeroUsize::get);
     if context.features.enabled(KEPT_OUTPUTS) {
-        let kept = max_bytes.map_or_else(KeptOutputs::new, |bytes| KeptOutputs::new().with_max_bytes(bytes));
+        let kept = max_bytes.map_or_else(KeptOutputs::new, |bytes| KeptOutputs::new().max_bytes(bytes));
         parts.agent = parts.agent.extension(kept);
     } else {
         parts.agent = parts.agent.extension(Withheld {

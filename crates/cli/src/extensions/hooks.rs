@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use toolyard::ApprovalPolicy;
-use toolyard::hooks::{CommandHooks, ConfigError, HOOKS};
+use toolyard::hooks::{CommandHooks, HOOKS, HooksError};
 
 use crate::config::Keys;
 use crate::failure::Failure;
@@ -26,15 +26,15 @@ pub(crate) fn take(
     if keys.feature(HOOKS)? == Some(false) {
         return Ok(hooks);
     }
-    let usage = |error: ConfigError| Failure::Usage(error.to_string());
+    let usage = |error: HooksError| Failure::Usage(error.to_string());
     let file = home.join("hooks.json");
     // Only a file that is surely absent is passed over: a broken link must not switch guards off.
     if !file.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
-        hooks = hooks.with_file(file).map_err(usage)?;
+        hooks = hooks.file(file).map_err(usage)?;
     }
     if let Some(events) = events {
         let origin = format!("{} or `-c`", keys.file().display());
-        hooks = hooks.with_events(&events, &origin).map_err(usage)?;
+        hooks = hooks.events(&events, &origin).map_err(usage)?;
     }
     hooks.warnings().iter().for_each(|warning| terminal::warning(warning));
     Ok(hooks)

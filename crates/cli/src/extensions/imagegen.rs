@@ -18,7 +18,7 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     // A provider's key goes to that provider's address and to no other.
     match (keys.take_url("images.base_url")?, keys.take::<String>(ENV_KEY)?) {
         (Some(url), Some(variable)) => {
-            images = images.base_url(url).env_key(&variable).providers([&provider.id]);
+            images = images.base_url(url).env_key(variable).providers([&provider.id]);
         }
         (Some(_), None) => {
             let problem = "it is missing; name the variable that holds the key for `images.base_url`";
@@ -26,7 +26,7 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
         }
         (None, variable) => {
             images = provider.base_url.iter().fold(images, ImageGen::base_url);
-            images = variable.iter().chain(&provider.env_key).take(1).fold(images, |i, name| i.env_key(name));
+            images = variable.iter().chain(&provider.env_key).take(1).fold(images, ImageGen::env_key);
         }
     }
     if let Some(model) = keys.take::<String>("images.model")? {

@@ -115,10 +115,10 @@ impl ServerKeys {
             server = server.enabled_tools(tools);
         }
         if let Some(mode) = self.default_tools_approval_mode {
-            server = server.approval(mode);
+            server = server.approval_mode(mode);
         }
         let modes = self.tools.into_iter().filter_map(|(tool, keys)| Some((tool, keys.approval_mode?)));
-        Ok(modes.fold(server, |server, (tool, mode)| server.tool_approval(tool, mode)))
+        Ok(modes.fold(server, |server, (tool, mode)| server.tool_approval_mode(tool, mode)))
     }
 
     fn transport(&self, name: &str, keys: &Keys) -> Result<McpServer, Failure> {
@@ -156,7 +156,7 @@ impl ServerKeys {
                 for (header, variable) in &self.env_http_headers {
                     server = server.env_header(header, variable);
                 }
-                Ok(self.bearer_token_env_var.iter().fold(server, McpServer::bearer_token_env))
+                Ok(self.bearer_token_env_var.iter().fold(server, McpServer::bearer_token_env_var))
             }
             _ => {
                 Err(keys.invalid(&[SERVERS, name], "a server needs either `command` or `url`, and not both"))

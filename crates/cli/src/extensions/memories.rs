@@ -16,7 +16,7 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
         return Err(keys.invalid(&["memories", "folder"], "expected the absolute path of a folder"));
     }
     let mut memories = Memories::new(folder);
-    if let Some(bytes) = keys.take::<NonZeroUsize>("limits.max_note_bytes")? {
+    if let Some(bytes) = keys.take::<NonZeroUsize>("limits.max_memories_note_bytes")? {
         memories = memories.max_note_bytes(bytes.get());
     }
     if let Some(bytes) = keys.take::<NonZeroU64>("limits.max_memories_file_bytes")? {

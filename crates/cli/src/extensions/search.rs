@@ -55,7 +55,7 @@ impl Ranking {
             Self::Lexical => Search::new(),
             #[cfg(feature = "hybrid-search")]
             Self::Hybrid { model_dir, cache_dir } => {
-                Search::new().with_ranker(hybrid::builder(model_dir.as_deref(), cache_dir).build())
+                Search::new().ranker(hybrid::builder(model_dir.as_deref(), cache_dir).build())
             }
         }
     }

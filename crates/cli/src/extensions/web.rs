@@ -34,9 +34,7 @@ pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<P
     let keys = &mut *context.keys;
     let allowed = keys.take::<Vec<SocketAddr>>("web.allowed_addresses")?;
     let mut web = allowed.into_iter().flatten().fold(Web::new(), Web::allow_address);
-    if keys.take("web.allow_private_addresses")? == Some(true) {
-        web = web.allow_private_addresses();
-    }
+    web = web.allow_private_addresses(keys.take("web.allow_private_addresses")?.unwrap_or(false));
     for (key, set) in LIMITS {
         if let Some(limit) = keys.take::<NonZeroUsize>(key)? {
             web = set(web, limit.get());

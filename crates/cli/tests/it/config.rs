@@ -194,3 +194,29 @@ fn a_damaged_goal_database_is_named_and_left_alone() {
     yard.run(&["tools", "-c", "features.goals=false"]).ok();
     assert_eq!(std::fs::read_to_string(path).unwrap(), content);
 }
+
+#[test]
+fn the_limits_on_a_viewed_image_and_a_silent_wait_reach_their_tools() {
+    let (yard, server) = Yard::serving([Reply::text("Hello.")]);
+    yard.write("x.png", "1234");
+    let call = ["call", "view_image", r#"{"path": "x.png"}"#, "-c", "limits.max_image_bytes=3"];
+    let ran = yard.run(&call).refused(1, &["view_image failed"]);
+    assert!(ran.stdout.contains("has 4 bytes, and the limit is 3"), "{ran:#?}");
+
+    yard.run(&["run", "Hi", "-c", "background_terminal_max_timeout=7654"]).ok();
+    assert!(server.request(0).body()["tools"].to_string().contains("5000 (default) to 7654."));
+}
+
+#[test]
+fn every_documented_limit_is_read_and_refuses_zero() {
+    let page = include_str!("../../../../docs/configuration.md");
+    let (_, table) = page.split_once("## `[limits]`").unwrap();
+    let first_cells = table.lines().filter_map(|row| row.strip_prefix("| ")?.split('|').next());
+    let names: Vec<_> = first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    assert!(names.contains(&"max_job_rows"), "{names:?}");
+    let yard = Yard::new();
+    for name in names {
+        let key = format!("limits.{name}");
+        yard.run(&["tools", "-c", &format!("{key}=0")]).refused(2, &[&key]);
+    }
+}

@@ -24,7 +24,8 @@ fn memories_are_off_until_they_are_switched_on() {
 fn a_note_outlasts_the_process_and_the_keys_apply() {
     let yard = Yard::with_config("features.memories = true");
     let note = json!({"filename": NAME, "note": "Likes tabs."}).to_string();
-    let long = yard.run(&["call", ADD, &note, "-c", "limits.max_note_bytes=3"]).refused(1, &["failed"]);
+    let long =
+        yard.run(&["call", ADD, &note, "-c", "limits.max_memories_note_bytes=3"]).refused(1, &["failed"]);
     assert!(long.stdout.contains("over the limit of 3"), "{long:#?}");
     yard.run(&["call", ADD, &note]).ok();
     assert_eq!(fs::read_to_string(yard.home().join("memories").join(NAME)).unwrap(), "Likes tabs.");

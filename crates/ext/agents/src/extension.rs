@@ -6,7 +6,7 @@ use toolyard_extension_api::{
 };
 
 use crate::gate::{self, Family, MULTI_AGENT_V2, Settings};
-use crate::jobs::{JobLimits, Jobs, is_worker};
+use crate::jobs::{Jobs, is_worker};
 use crate::tree::Seat;
 use crate::{v1, v2};
 
@@ -51,9 +51,27 @@ impl Agents {
         self
     }
 
-    /// Sets the bounds on a CSV job.
-    pub fn job_limits(mut self, limits: JobLimits) -> Self {
-        self.settings.jobs = limits;
+    /// Sets the size of a CSV job's largest input file, and of one row's instruction. The default is 16 MiB.
+    pub fn max_job_file_bytes(mut self, bytes: u64) -> Self {
+        self.settings.jobs.max_file_bytes = bytes;
+        self
+    }
+
+    /// Sets how many rows a CSV job may have, without the header and empty ones. The default is 10,000.
+    pub fn max_job_rows(mut self, rows: usize) -> Self {
+        self.settings.jobs.max_rows = rows;
+        self
+    }
+
+    /// Sets how many columns a CSV job may have. The default is 1,000.
+    pub fn max_job_columns(mut self, columns: usize) -> Self {
+        self.settings.jobs.max_columns = columns;
+        self
+    }
+
+    /// Sets the size of the largest result for one row of a CSV job, as JSON. The default is 64 KiB.
+    pub fn max_job_result_bytes(mut self, bytes: usize) -> Self {
+        self.settings.jobs.max_result_bytes = bytes;
         self
     }
 

@@ -21,7 +21,7 @@ pub(crate) struct Settings {
     pub(crate) v2_model_only: bool,
     /// The models that a parent may name for a child.
     pub(crate) models: Vec<String>,
-    pub(crate) jobs: crate::JobLimits,
+    pub(crate) jobs: crate::jobs::JobLimits,
 }
 
 impl Default for Settings {
@@ -34,7 +34,7 @@ impl Default for Settings {
             v2_namespace: "collaboration".to_owned(),
             v2_model_only: false,
             models: Vec::new(),
-            jobs: crate::JobLimits::default(),
+            jobs: crate::jobs::JobLimits::default(),
         }
     }
 }

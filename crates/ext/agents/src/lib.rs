@@ -4,14 +4,13 @@
 //! user messages. Cancelling a turn stops every agent below its thread, and dropping the thread ends them.
 //!
 //! ```
-//! use toolyard_agent::Agent;
 //! use toolyard_agents::Agents;
-//! use toolyard_extension_api::ModelClient;
+//! use toolyard_testkit::Probe;
 //!
-//! async fn review(model: impl ModelClient) -> Result<String, Box<dyn std::error::Error>> {
-//!     let agent = Agent::builder(model).extension(Agents::new().max_threads(3)).build()?;
-//!     Ok(agent.thread().run("Have a sub-agent review each of the three drafts.").await?.text)
-//! }
+//! # #[tokio::main(flavor = "current_thread")] async fn main() {
+//! let plan = Probe::of(Agents::new().max_depth(2).max_threads(3)).plan().await;
+//! assert!(plan.registered().contains(&"multi_agent_v1.spawn_agent".into()));
+//! # }
 //! ```
 
 mod envelope;
@@ -25,4 +24,4 @@ mod v2;
 
 pub use extension::Agents;
 pub use gate::{MULTI_AGENT, MULTI_AGENT_V2};
-pub use jobs::{ENABLE_FANOUT, JobLimits};
+pub use jobs::ENABLE_FANOUT;

@@ -24,13 +24,13 @@ impl Builtins {
     }
 
     /// Sets whether the clock also offers `clock.sleep`, with which a model can hold a turn for up to 12 hours.
-    pub fn with_sleep(mut self, enabled: bool) -> Self {
+    pub fn sleep_tool(mut self, enabled: bool) -> Self {
         self.sleep = enabled;
         self
     }
 
     /// Sets the size of the largest file that `view_image` reads. The default is 50 MiB.
-    pub fn with_max_image_bytes(self, bytes: u64) -> Self {
+    pub fn max_image_bytes(self, bytes: u64) -> Self {
         Self { max_image_bytes: bytes, ..self }
     }
 }

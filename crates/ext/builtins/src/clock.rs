@@ -14,7 +14,7 @@ pub const CURRENT_TIME_REMINDER: Feature = Feature::off("current_time_reminder")
 
 const MAX_SLEEP_MS: f64 = 12.0 * 60.0 * 60.0 * 1000.0;
 
-pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution, with_sleep: bool) {
+pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution, sleep_tool: bool) {
     let curr_time = tool_fn("clock.curr_time", "Get the current date and time, in UTC.", curr_time)
         .with_namespace_description("The time of day.")
         .with_model_text(|now| format!("It is {}.", now.current_time))
@@ -23,7 +23,7 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution, with_slee
     let sleep = tool_fn("clock.sleep", "Wait for a while before you go on.", sleep);
 
     if step.enabled(CURRENT_TIME_REMINDER) {
-        tools.add(curr_time).add_if(with_sleep, sleep, "the host has not turned on the clock's `sleep_tool`");
+        tools.add(curr_time).add_if(sleep_tool, sleep, "the host has not turned on the clock's `sleep_tool`");
     } else {
         let reason = "the feature `current_time_reminder` is off";
         tools.withhold("clock.curr_time", reason).withhold("clock.sleep", reason);

@@ -25,7 +25,7 @@ impl KeptOutputs {
     }
 
     /// Sets how much text is kept for each thread.
-    pub fn with_max_bytes(mut self, max_bytes: usize) -> Self {
+    pub fn max_bytes(mut self, max_bytes: usize) -> Self {
         self.max_bytes = max_bytes;
         self
     }

@@ -5,7 +5,7 @@
 //! | `update_plan` | [`UPDATE_PLAN`], on by default |
 //! | `new_context`, `get_context_remaining` | [`TOKEN_BUDGET`] |
 //! | `clock.curr_time` | [`CURRENT_TIME_REMINDER`] |
-//! | `clock.sleep` | the same, and [`Builtins::with_sleep`] |
+//! | `clock.sleep` | the same, and [`Builtins::sleep_tool`] |
 //! | `view_image` | an environment, a model that takes images, and the default cargo feature `view-image` |
 //! | `request_user_input` | a `dyn UserInput`, the root thread, and Plan mode or [`DEFAULT_MODE_REQUEST_USER_INPUT`] |
 //! | `request_permissions` | [`REQUEST_PERMISSIONS_TOOL`], an environment and a `dyn Approver` |
@@ -16,14 +16,14 @@
 //! An agent that has the clock and nothing else:
 //!
 //! ```
-//! use toolyard_agent::{Agent, BuildError};
 //! use toolyard_builtins::{Builtins, CURRENT_TIME_REMINDER, UPDATE_PLAN};
-//! use toolyard_extension_api::ModelClient;
+//! use toolyard_testkit::Probe;
 //!
-//! fn timekeeper(model: impl ModelClient) -> Result<Agent, BuildError> {
-//!     let agent = Agent::builder(model).extension(Builtins::new());
-//!     agent.feature(CURRENT_TIME_REMINDER, true).feature(UPDATE_PLAN, false).build()
-//! }
+//! # #[tokio::main(flavor = "current_thread")] async fn main() {
+//! let agent = Probe::agent().extension(Builtins::new());
+//! let probe = Probe::new(agent.feature(CURRENT_TIME_REMINDER, true).feature(UPDATE_PLAN, false));
+//! assert_eq!(probe.plan().await.visible(), ["clock.curr_time"]);
+//! # }
 //! ```
 
 mod builtins;

@@ -181,3 +181,22 @@ impl Mailbox {
         state.handed_over.is_some() || (state.yield_pending && !state.unread.is_empty())
     }
 }
+
+/// The `ToolExecutor` methods of a tool that waits on a cell: no script may call it, and a cancel keeps what the cell
+/// has printed.
+macro_rules! cell_tool_methods {
+    () => {
+        fn exposure(&self) -> toolyard_extension_api::ToolExposure {
+            toolyard_extension_api::ToolExposure::DirectModelOnly
+        }
+
+        fn on_cancel(&self) -> toolyard_extension_api::OnCancel {
+            toolyard_extension_api::OnCancel::CleanUp
+        }
+
+        fn aborted_text(&self, elapsed: std::time::Duration, partial: Option<&ToolOutput>) -> String {
+            $crate::report::aborted(elapsed, partial)
+        }
+    };
+}
+pub(crate) use cell_tool_methods;

@@ -1,16 +1,15 @@
 //! `exec`, which starts a script.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::Instant;
 use toolyard_extension_api::{
-    FreeformFormat, FreeformSpec, FunctionCallError, OnCancel, ToolExecutor, ToolExposure, ToolInvocation,
-    ToolName, ToolOutput, ToolSpec, async_trait,
+    FreeformFormat, FreeformSpec, FunctionCallError, ToolExecutor, ToolInvocation, ToolName, ToolOutput,
+    ToolSpec, async_trait,
 };
 
 use crate::bridge::Bridge;
-use crate::cells::Cells;
+use crate::cells::{Cells, cell_tool_methods};
 use crate::engine::{Cell, Limits};
 use crate::toolbox::Toolbox;
 use crate::{pragma, report};
@@ -61,17 +60,7 @@ impl ToolExecutor for Exec {
         Self::NAME.into()
     }
 
-    fn exposure(&self) -> ToolExposure {
-        ToolExposure::DirectModelOnly
-    }
-
-    fn on_cancel(&self) -> OnCancel {
-        OnCancel::CleanUp
-    }
-
-    fn aborted_text(&self, elapsed: Duration, partial: Option<&ToolOutput>) -> String {
-        report::aborted(elapsed, partial)
-    }
+    cell_tool_methods!();
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
         self.run(&call).await.map_err(FunctionCallError::respond)

@@ -37,7 +37,7 @@ impl CodeMode {
 
     /// Closes these namespaces to scripts. The model can still call their tools directly, in every mode.
     #[must_use]
-    pub fn exclude_namespaces<S: Into<String>>(mut self, namespaces: impl IntoIterator<Item = S>) -> Self {
+    pub fn exclude_namespaces(mut self, namespaces: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.excluded.extend(namespaces.into_iter().map(Into::into));
         self
     }

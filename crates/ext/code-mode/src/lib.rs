@@ -11,13 +11,16 @@
 //! | `CodeModeOnly` | `exec`, which declares the tools, `wait`, and whatever a script cannot call |
 //!
 //! ```
-//! use std::time::Duration;
 //! use toolyard_code_mode::CodeMode;
-//! use toolyard_extension_api::{Extension, Extensions};
+//! use toolyard_testkit::{Feature, NoArguments, Probe, json, tool_fn};
 //!
-//! let code_mode = CodeMode::new().exclude_namespaces(["payments"]).max_cpu_time(Duration::from_secs(5));
-//! // A host hands it to its builder's `extension`, which does this.
-//! code_mode.install(&mut Extensions::default());
+//! # #[tokio::main(flavor = "current_thread")] async fn main() {
+//! let ping = tool_fn("ping", "Answer with pong.", |_: NoArguments, _call| async { Ok("pong") });
+//! let probe = Probe::new(Probe::agent().extension(CodeMode::new()).tool(ping).feature(Feature::CODE_MODE, true));
+//!
+//! let report = probe.call("exec", json!("text((await tools.ping({})).toUpperCase())")).await;
+//! assert!(report.text().contains("PONG"));
+//! # }
 //! ```
 
 mod bridge;

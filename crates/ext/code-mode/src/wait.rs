@@ -1,15 +1,12 @@
 //! `wait`, which resumes or ends a script that is still running.
 
-use std::time::Duration;
-
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 use toolyard_extension_api::{
-    FunctionCallError, HookInput, OnCancel, ToolExecutor, ToolExposure, ToolInvocation, ToolOutput, ToolSpec,
-    async_trait, preview,
+    FunctionCallError, HookInput, ToolExecutor, ToolInvocation, ToolOutput, ToolSpec, async_trait, preview,
 };
 
-use crate::cells::Cells;
+use crate::cells::{Cells, cell_tool_methods};
 use crate::pragma::Budget;
 use crate::report;
 
@@ -39,17 +36,7 @@ impl ToolExecutor for Wait {
         ToolSpec::function(Self::NAME, DESCRIPTION, parameters)
     }
 
-    fn exposure(&self) -> ToolExposure {
-        ToolExposure::DirectModelOnly
-    }
-
-    fn on_cancel(&self) -> OnCancel {
-        OnCancel::CleanUp
-    }
-
-    fn aborted_text(&self, elapsed: Duration, partial: Option<&ToolOutput>) -> String {
-        report::aborted(elapsed, partial)
-    }
+    cell_tool_methods!();
 
     // Pre hooks have seen the script, and see each of its calls.
     fn hook_input(&self, call: &ToolInvocation) -> HookInput {

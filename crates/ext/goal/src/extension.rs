@@ -10,12 +10,8 @@ use crate::database::Database;
 use crate::meter::Meter;
 use crate::{Goal, GoalError, store, tools};
 
-/// Offers the goal tools. On by default.
+/// Offers the goal tools. On by default. Turn it off for a thread that should have no goals: one that is not saved, say.
 pub const GOALS: Feature = Feature::on("goals");
-
-/// Put this in a thread's data, and the thread has no goals: for one that is not saved, say.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct WithoutGoals;
 
 /// The goal extension, and the host's way to read goals. Clones share the database.
 #[derive(Clone, Debug)]
@@ -87,8 +83,6 @@ impl ToolContributor for GoalTools {
 pub(crate) fn why_unavailable(step: &StepContext) -> Option<&'static str> {
     if !step.enabled(GOALS) {
         Some("the feature `goals` is off")
-    } else if step.thread().data().get::<WithoutGoals>().is_some() {
-        Some("the host has marked this thread as without goals")
     } else if step.settings().role.depth() > 0 {
         Some("a sub-agent works on its parent's task, and has no goal of its own")
     } else {

@@ -3,19 +3,17 @@
 //! The model gets `get_goal`, `create_goal` and `update_goal`. The host keeps a clone of [`Goals`] to read them.
 //!
 //! ```
-//! use toolyard_agent::Agent;
-//! use toolyard_extension_api::ModelClient;
 //! use toolyard_goal::Goals;
+//! use toolyard_testkit::{Agent, Reply, ScriptedModel, json};
 //!
-//! async fn work(model: impl ModelClient) -> Result<(), Box<dyn std::error::Error>> {
-//!     let goals = Goals::open("goals.sqlite")?;
-//!     let thread = Agent::builder(model).extension(goals.clone()).build()?.thread();
-//!     thread.run("Make it your goal to get the tests to pass.").await?;
-//!     if let Some(goal) = goals.get(thread.id()).await? {
-//!         println!("{}: {} tokens", goal.objective, goal.tokens_used);
-//!     }
-//!     Ok(())
-//! }
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let goals = Goals::in_memory(); // or `Goals::open("goals.sqlite")?`
+//! let model = ScriptedModel::new([Reply::call("create_goal", json!({"objective": "Ship it"})), Reply::text("Set.")]);
+//! let thread = Agent::builder(model).extension(goals.clone()).build()?.thread();
+//! thread.run("Make it your goal to ship it.").await?;
+//!
+//! assert_eq!(goals.get(thread.id()).await?.ok_or("no goal")?.objective, "Ship it");
+//! # Ok(()) }
 //! ```
 
 mod database;
@@ -27,5 +25,5 @@ mod store;
 mod tools;
 
 pub use error::GoalError;
-pub use extension::{GOALS, Goals, WithoutGoals};
+pub use extension::{GOALS, Goals};
 pub use goal::{Goal, GoalStatus};

@@ -18,7 +18,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Why hooks could not be read: one line with the place and the cause.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct ConfigError(String);
+pub struct HooksError(String);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Point {
@@ -101,9 +101,9 @@ struct Entry {
 }
 
 impl Config {
-    pub(crate) fn add_file(&mut self, path: &Path) -> Result<(), ConfigError> {
+    pub(crate) fn add_file(&mut self, path: &Path) -> Result<(), HooksError> {
         let origin = path.display().to_string();
-        let unreadable = |cause: String| ConfigError(format!("cannot read the hooks in {origin}: {cause}"));
+        let unreadable = |cause: String| HooksError(format!("cannot read the hooks in {origin}: {cause}"));
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
         if read.map_err(|error| unreadable(error.to_string()))? as u64 > MAX_FILE_BYTES {
@@ -119,12 +119,12 @@ impl Config {
         self.add_events(document.hooks, &origin)
     }
 
-    pub(crate) fn add_tree(&mut self, events: &Value, origin: &str) -> Result<(), ConfigError> {
+    pub(crate) fn add_tree(&mut self, events: &Value, origin: &str) -> Result<(), HooksError> {
         let events = serde_path_to_error::deserialize(events).map_err(|error| invalid(origin, &error))?;
         self.add_events(events, origin)
     }
 
-    fn add_events(&mut self, events: Events, origin: &str) -> Result<(), ConfigError> {
+    fn add_events(&mut self, events: Events, origin: &str) -> Result<(), HooksError> {
         self.warnings.extend(events.rest.keys().map(|name| match name.as_str() {
             "state" => format!("`hooks.state` in {origin} is ignored: every configured hook runs"),
             _ => format!(
@@ -161,7 +161,7 @@ impl Config {
         entry: Entry,
         place: &str,
         origin: &str,
-    ) -> Result<(), ConfigError> {
+    ) -> Result<(), HooksError> {
         let Entry { kind, command, timeout, advisory, label, rest } = entry;
         if !kind.eq_ignore_ascii_case("command") {
             self.warnings.push(format!(
@@ -188,8 +188,8 @@ impl Config {
     }
 }
 
-fn invalid(origin: &str, problem: &dyn std::fmt::Display) -> ConfigError {
-    ConfigError(format!("correct the hooks in {origin}: {problem}"))
+fn invalid(origin: &str, problem: &dyn std::fmt::Display) -> HooksError {
+    HooksError(format!("correct the hooks in {origin}: {problem}"))
 }
 
 /// The program, and the script if it is given one. The model and the log read this, and the rest may hold a key.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use toolyard_extension_api::serde_json::Value;
 use toolyard_extension_api::{ApprovalPolicy, Extension, Extensions, Feature};
 
-use crate::config::{Config, ConfigError, Point};
+use crate::config::{Config, HooksError, Point};
 use crate::hook::CommandHook;
 
 /// Runs the configured command hooks. On by default.
@@ -39,13 +39,13 @@ impl CommandHooks {
     }
 
     /// Adds the hooks of a `hooks.json`.
-    pub fn with_file(mut self, path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+    pub fn file(mut self, path: impl AsRef<Path>) -> Result<Self, HooksError> {
         self.config.add_file(path.as_ref())?;
         Ok(self)
     }
 
     /// Adds hooks in the form that `hooks.json` has under `hooks`. Errors and warnings call their source `origin`.
-    pub fn with_events(mut self, events: &Value, origin: &str) -> Result<Self, ConfigError> {
+    pub fn events(mut self, events: &Value, origin: &str) -> Result<Self, HooksError> {
         self.config.add_tree(events, origin)?;
         Ok(self)
     }

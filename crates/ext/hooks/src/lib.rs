@@ -9,10 +9,10 @@
 //!
 //! let guard = json!({"type": "command", "command": "/opt/guards/no-push", "timeout": 5});
 //! let hooks = CommandHooks::new()
-//!     .with_events(&json!({"PreToolUse": [{"matcher": "Bash", "hooks": [guard]}]}), "the host's settings")?
+//!     .events(&json!({"PreToolUse": [{"matcher": "Bash", "hooks": [guard]}]}), "the host's settings")?
 //!     .withhold_variables(["OPENAI_API_KEY"]);
 //! assert!(hooks.warnings().is_empty());
-//! # Ok::<(), toolyard_hooks::ConfigError>(())
+//! # Ok::<(), toolyard_hooks::HooksError>(())
 //! ```
 
 mod answer;
@@ -24,5 +24,5 @@ mod process;
 mod run;
 mod view;
 
-pub use config::ConfigError;
+pub use config::HooksError;
 pub use extension::{CommandHooks, HOOKS};

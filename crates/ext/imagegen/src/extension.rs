@@ -44,12 +44,13 @@ impl ImageGen {
     }
 
     /// Sets the key.
-    pub fn api_key(self, key: impl AsRef<str>) -> Self {
-        self.key_or(key.as_ref(), "the key of the Images API is empty".into())
+    pub fn api_key(self, key: impl Into<String>) -> Self {
+        self.key_or(&key.into(), "the key of the Images API is empty".into())
     }
 
     /// Reads the key from this environment variable, now. Keep the variable from commands that the model runs.
-    pub fn env_key(self, variable: &str) -> Self {
+    pub fn env_key(self, variable: impl Into<String>) -> Self {
+        let variable = variable.into();
         let missing = format!("the Images API needs a key, and `{variable}` holds none");
         self.key_or(&std::env::var(variable).unwrap_or_default(), missing)
     }

@@ -3,20 +3,17 @@
 //! The model gets `image_gen.imagegen`, which returns the image and saves it through the thread's environment.
 //!
 //! ```
-//! use toolyard_extension_api::ModelClient;
 //! use toolyard_imagegen::{IMAGE_GENERATION, ImageGen};
 //! use toolyard_sandbox::LocalEnvironment;
-//! # use toolyard_testkit::Agent;
+//! use toolyard_testkit::Probe;
 //!
-//! async fn draw(model: impl ModelClient) -> Result<(), Box<dyn std::error::Error>> {
-//!     let agent = Agent::builder(model)
-//!         .extension(LocalEnvironment::new(".")?.withhold_variables(["OPENAI_API_KEY"]))
-//!         .extension(ImageGen::new().env_key("OPENAI_API_KEY").folder("art"))
-//!         .feature(IMAGE_GENERATION, true)
-//!         .build()?;
-//!     agent.thread().run("Draw a red fox.").await?;
-//!     Ok(())
-//! }
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let images = ImageGen::new().api_key("a key").providers(["scripted"]).folder("art");
+//! let agent = Probe::agent().extension(LocalEnvironment::new(".")?).extension(images);
+//!
+//! let plan = Probe::new(agent.feature(IMAGE_GENERATION, true)).plan().await;
+//! assert_eq!(plan.registered(), ["image_gen.imagegen"]);
+//! # Ok(()) }
 //! ```
 
 mod api;

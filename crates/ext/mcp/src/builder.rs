@@ -12,24 +12,8 @@ use crate::{Mcp, McpServer, McpTool};
 
 /// Why the settings of [`Mcp`] cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum McpError {
-    /// Two servers have one name.
-    #[error("two MCP servers are named `{0}`; rename one")]
-    DuplicateServer(String),
-    /// A server's settings are wrong.
-    #[error("MCP server `{server}`: {reason}")]
-    #[non_exhaustive]
-    InvalidServer {
-        /// Its name.
-        server: String,
-        /// What is wrong.
-        reason: String,
-    },
-    /// No message would fit the limit.
-    #[error("`max_message_bytes` must be more than zero")]
-    ZeroMessageLimit,
-}
+#[error("{0}")]
+pub struct McpError(String);
 
 /// Configures [`Mcp`].
 #[must_use]
@@ -97,15 +81,15 @@ impl McpBuilder {
     /// Checks the settings. It starts nothing, and needs no runtime.
     pub fn build(mut self) -> Result<Mcp, McpError> {
         if self.common.max_message_bytes == 0 {
-            return Err(McpError::ZeroMessageLimit);
+            return Err(McpError("`max_message_bytes` must be more than zero".into()));
         }
         self.servers.sort_by(|a, b| a.name.cmp(&b.name));
         if let Some(pair) = self.servers.windows(2).find(|pair| pair[0].name == pair[1].name) {
-            return Err(McpError::DuplicateServer(pair[0].name.clone()));
+            return Err(McpError(format!("two MCP servers are named `{}`; rename one", pair[0].name)));
         }
         for server in self.servers.iter().filter(|server| server.enabled) {
             if let Some(reason) = server.fault() {
-                return Err(McpError::InvalidServer { server: server.name.clone(), reason });
+                return Err(McpError(format!("MCP server `{}`: {reason}", server.name)));
             }
         }
         self.common.rules.namespaces = namespaces(self.servers.iter().map(|server| server.name.as_str()));

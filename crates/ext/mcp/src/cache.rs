@@ -53,8 +53,8 @@ pub(crate) fn path(folder: &Path, server: &McpServer) -> PathBuf {
             let cwd = env::current_dir().unwrap_or_default().join(cwd.as_deref().unwrap_or(Path::new("")));
             json!([server.name, command, args, sorted(env), sorted(pass_env), cwd.to_string_lossy()])
         }
-        Endpoint::Http { url, bearer_token_env, headers, env_headers } => {
-            json!([server.name, url, bearer_token_env, sorted(headers), sorted(env_headers)])
+        Endpoint::Http { url, bearer_token_env_var, headers, env_headers } => {
+            json!([server.name, url, bearer_token_env_var, sorted(headers), sorted(env_headers)])
         }
     };
     let name: String =

@@ -9,12 +9,12 @@
 //!
 //! let mcp = Mcp::builder()
 //!     .server(McpServer::stdio("files", "mcp-server-filesystem").args(["/srv/docs"]).required(true))
-//!     .server(McpServer::http("tickets", "https://example.com/mcp").bearer_token_env("TICKETS_TOKEN"))
+//!     .server(McpServer::http("tickets", "https://example.com/mcp").bearer_token_env_var("TICKETS_TOKEN"))
 //!     .build()?;
 //! Extensions::default().extension(mcp.clone());
 //!
 //! assert!(mcp.servers().iter().all(|server| server.state == ServerState::NotStarted));
-//! assert_eq!(mcp.secret_variables(), ["TICKETS_TOKEN"]);
+//! assert_eq!(mcp.key_variables(), ["TICKETS_TOKEN"]);
 //! # Ok::<(), toolyard_mcp::McpError>(())
 //! ```
 

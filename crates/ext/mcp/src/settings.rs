@@ -58,7 +58,7 @@ impl McpServer {
     pub fn http(name: impl Into<String>, url: impl Into<String>) -> Self {
         let url = url.into();
         let endpoint =
-            Endpoint::Http { url, bearer_token_env: None, headers: Vec::new(), env_headers: Vec::new() };
+            Endpoint::Http { url, bearer_token_env_var: None, headers: Vec::new(), env_headers: Vec::new() };
         Self::new(name.into(), endpoint)
     }
 
@@ -117,10 +117,10 @@ impl McpServer {
     }
 
     /// Sends the value of this variable as a bearer token. It is read at each connection.
-    pub fn bearer_token_env(mut self, variable: impl Into<String>) -> Self {
+    pub fn bearer_token_env_var(mut self, variable: impl Into<String>) -> Self {
         match &mut self.endpoint {
-            Endpoint::Http { bearer_token_env, .. } => *bearer_token_env = Some(variable.into()),
-            Endpoint::Stdio { .. } => self.misplaced = Some("bearer_token_env"),
+            Endpoint::Http { bearer_token_env_var, .. } => *bearer_token_env_var = Some(variable.into()),
+            Endpoint::Stdio { .. } => self.misplaced = Some("bearer_token_env_var"),
         }
         self
     }
@@ -192,13 +192,13 @@ impl McpServer {
     }
 
     /// When its tools need approval.
-    pub fn approval(mut self, mode: ApprovalMode) -> Self {
+    pub fn approval_mode(mut self, mode: ApprovalMode) -> Self {
         self.approval = mode;
         self
     }
 
-    /// When one tool needs approval. It overrides [`Self::approval`].
-    pub fn tool_approval(mut self, tool: impl Into<String>, mode: ApprovalMode) -> Self {
+    /// When one tool needs approval. It overrides [`Self::approval_mode`].
+    pub fn tool_approval_mode(mut self, tool: impl Into<String>, mode: ApprovalMode) -> Self {
         self.tool_approval.insert(tool.into(), mode);
         self
     }
@@ -207,7 +207,7 @@ impl McpServer {
         self.max_tool_time.unwrap_or(self.tool_timeout.saturating_mul(10))
     }
 
-    pub(crate) fn secret_variables(&self) -> Vec<&String> {
+    pub(crate) fn key_variables(&self) -> Vec<&String> {
         match &self.endpoint {
             Endpoint::Stdio { pass_env, .. } => {
                 let is_secret = |name: &&String| {
@@ -215,8 +215,8 @@ impl McpServer {
                 };
                 pass_env.iter().filter(is_secret).collect()
             }
-            Endpoint::Http { bearer_token_env, env_headers, .. } => {
-                bearer_token_env.iter().chain(env_headers.iter().map(|(_, variable)| variable)).collect()
+            Endpoint::Http { bearer_token_env_var, env_headers, .. } => {
+                bearer_token_env_var.iter().chain(env_headers.iter().map(|(_, variable)| variable)).collect()
             }
         }
     }

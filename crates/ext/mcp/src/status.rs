@@ -11,7 +11,7 @@ pub struct ServerStatus {
     /// Its connection.
     pub state: ServerState,
     /// How many tools it offers, after filtering.
-    pub tools: usize,
+    pub tool_count: usize,
     /// Whether those come from the cache on disk, and the server has not confirmed them.
     pub cached: bool,
     /// The revision of MCP in use, while it is ready.

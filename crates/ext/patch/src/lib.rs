@@ -4,13 +4,17 @@
 //! written. It also lends a [`PatchEngine`](toolyard_extension_api::PatchEngine), for a shell that is given a patch.
 //!
 //! ```
-//! use toolyard_agent::{Agent, BuildError};
-//! use toolyard_extension_api::{Environment, Environments, ModelClient};
 //! use toolyard_patch::Patch;
+//! use toolyard_sandbox::LocalEnvironment;
+//! use toolyard_testkit::{Probe, json};
 //!
-//! fn editor(model: impl ModelClient, machine: impl Environment) -> Result<Agent, BuildError> {
-//!     Agent::builder(model).extension(Environments::of(machine)).extension(Patch::new()).build()
-//! }
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let folder = tempfile::tempdir()?;
+//! let probe = Probe::new(Probe::agent().extension(LocalEnvironment::new(&folder)?).extension(Patch::new()));
+//!
+//! probe.call("apply_patch", json!("*** Begin Patch\n*** Add File: a.txt\n+Hello\n*** End Patch")).await;
+//! assert_eq!(std::fs::read_to_string(folder.path().join("a.txt"))?, "Hello\n");
+//! # Ok(()) }
 //! ```
 
 mod diff;

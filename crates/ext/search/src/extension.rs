@@ -24,7 +24,7 @@ impl Search {
 
     /// Replaces the ranker.
     #[must_use]
-    pub fn with_ranker(mut self, ranker: impl Ranker) -> Self {
+    pub fn ranker(mut self, ranker: impl Ranker) -> Self {
         self.0 = Arc::new(Indexes::new(Arc::new(ranker)));
         self
     }

@@ -122,7 +122,7 @@ async fn launch(shell: &Shell, call: &ToolInvocation, arguments: &Launch) -> Han
     let lease =
         Sessions::of(call).reserve(&command.script, shell.max_processes).map_err(|why| failed(call, why))?;
     let process = unless_cancelled(call, environment.spawn(call, command)).await?;
-    let session = Arc::new(Session::start(process, tty, shell.buffer_bytes));
+    let session = Arc::new(Session::start(process, tty, shell.max_buffer_bytes));
     lease.fill(&session);
     Ok(Launched::Process(lease, session))
 }

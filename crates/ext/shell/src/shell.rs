@@ -20,7 +20,7 @@ pub const EXEC_PERMISSION_APPROVALS: Feature = Feature::off("exec_permission_app
 #[must_use]
 pub struct Shell {
     pub(crate) max_processes: usize,
-    pub(crate) buffer_bytes: usize,
+    pub(crate) max_buffer_bytes: usize,
     pub(crate) default_timeout: Duration,
     pub(crate) max_wait: Duration,
 }
@@ -30,7 +30,7 @@ impl Shell {
     pub fn new() -> Self {
         Self {
             max_processes: 64,
-            buffer_bytes: 1 << 20,
+            max_buffer_bytes: 1 << 20,
             default_timeout: Duration::from_secs(10),
             max_wait: Duration::from_secs(300),
         }
@@ -42,8 +42,8 @@ impl Shell {
     }
 
     /// Sets how much of a command's unread output is kept, half from each end. The default is 1 MiB.
-    pub fn buffer_bytes(self, bytes: usize) -> Self {
-        Self { buffer_bytes: bytes, ..self }
+    pub fn max_buffer_bytes(self, bytes: usize) -> Self {
+        Self { max_buffer_bytes: bytes, ..self }
     }
 
     /// Sets how long a `shell_command` without `timeout_ms` may run. The default is 10 seconds.

@@ -3,13 +3,17 @@
 //! The model sees each skill's name and description, and reads the rest when a task calls for it.
 //!
 //! ```
-//! use toolyard_agent::{Agent, AgentBuilder};
-//! use toolyard_extension_api::ModelClient;
 //! use toolyard_skills::{SKILLS, Skills};
+//! use toolyard_testkit::{Probe, json};
 //!
-//! fn agent(model: impl ModelClient) -> AgentBuilder {
-//!     Agent::builder(model).extension(Skills::new(["skills"])).feature(SKILLS, true)
-//! }
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let folder = tempfile::tempdir()?;
+//! std::fs::create_dir(folder.path().join("tea"))?;
+//! std::fs::write(folder.path().join("tea/SKILL.md"), "---\nname: tea\ndescription: Brew tea.\n---\nBoil water.")?;
+//!
+//! let probe = Probe::new(Probe::agent().extension(Skills::new([folder.path()])).feature(SKILLS, true));
+//! assert!(probe.call("skills.list", json!({})).await.text().contains("Brew tea."));
+//! # Ok(()) }
 //! ```
 
 mod extension;

@@ -39,9 +39,9 @@ impl Web {
         self
     }
 
-    /// Lets the model reach every address: this machine, its networks and a cloud's metadata service too.
-    pub fn allow_private_addresses(mut self) -> Self {
-        self.fetcher.guard.allow_all = true;
+    /// Sets whether the model may reach every address: this machine, its networks and a cloud's metadata service too.
+    pub fn allow_private_addresses(mut self, allowed: bool) -> Self {
+        self.fetcher.guard.allow_all = allowed;
         self
     }
 

@@ -24,11 +24,6 @@ const CLOSED_V4: [([u8; 4], u32); 15] = [
 /// Whether an address is on the public internet. `web.run` connects to no other unless the host allows it.
 ///
 /// An IPv6 address that stands for an IPv4 one (mapped, NAT64 or 6to4) is judged as that one.
-///
-/// ```
-/// assert!(!toolyard_web::is_public_address("::ffff:10.0.0.1".parse()?));
-/// # Ok::<(), std::net::AddrParseError>(())
-/// ```
 pub fn is_public_address(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => is_public_v4(address),

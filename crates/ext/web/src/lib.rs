@@ -4,16 +4,14 @@
 //! through a [`SearchBackend`], such as [`Searxng`] or [`Brave`]. [`HostedSearch`] leaves searching to the provider.
 //!
 //! ```
-//! use toolyard_agent::Agent;
-//! use toolyard_extension_api::ModelClient;
+//! use toolyard_testkit::Probe;
 //! use toolyard_web::{STANDALONE_WEB_SEARCH, Searxng, Web};
 //!
-//! async fn read(model: impl ModelClient) -> Result<(), Box<dyn std::error::Error>> {
-//!     let web = Web::new().search(Searxng::new("http://127.0.0.1:8888"));
-//!     let agent = Agent::builder(model).extension(web).feature(STANDALONE_WEB_SEARCH, true).build()?;
-//!     agent.thread().run("What does https://example.com say?").await?;
-//!     Ok(())
-//! }
+//! # #[tokio::main(flavor = "current_thread")] async fn main() {
+//! let web = Web::new().search(Searxng::new("http://127.0.0.1:8888"));
+//! let probe = Probe::new(Probe::agent().extension(web).feature(STANDALONE_WEB_SEARCH, true));
+//! assert_eq!(probe.plan().await.registered(), ["web.run"]);
+//! # }
 //! ```
 
 mod arguments;
@@ -27,6 +25,7 @@ mod search;
 mod tool;
 
 pub use extension::{STANDALONE_WEB_SEARCH, Web};
+#[doc(hidden)]
 pub use guard::is_public_address;
 pub use hosted::HostedSearch;
 pub use search::{Brave, SearchBackend, SearchError, SearchHit, SearchQuery, Searxng};

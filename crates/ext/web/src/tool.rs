@@ -82,7 +82,8 @@ impl Browser {
             return Err("`q` is blank; send the words to search for".into());
         }
         let domains = search.domains.iter().flatten().cloned();
-        let query = SearchQuery::new(search.q.clone()).with_recency(search.recency).with_domains(domains);
+        let query =
+            SearchQuery::new(search.q.clone()).with_recency_days(search.recency).with_domains(domains);
         let timeout = self.web.fetcher.timeout;
         let hits = tokio::time::timeout(timeout, backend.search(&query)).await;
         let hits = hits.map_err(|_| format!("the search service did not answer within {timeout:?}"))??;

@@ -84,7 +84,7 @@ impl Folders {
     }
 
     pub(crate) fn environment(&self, approval: ApprovalPolicy) -> LocalEnvironment {
-        LocalEnvironment::new(&self.work).unwrap().approval(approval)
+        LocalEnvironment::new(&self.work).unwrap().approval_policy(approval)
     }
 
     fn command(&self, script: &str, access: Access, prefix: &[&str]) -> ShellCommand {
@@ -242,7 +242,8 @@ async fn a_prefix_covers_only_plain_commands() {
 #[tokio::test]
 async fn untrusted_asks_for_all_but_harmless_commands() {
     let (folders, person) = (Folders::new(), denier());
-    let environment = folders.environment(ApprovalPolicy::Untrusted).sandbox(SandboxMode::DangerFullAccess);
+    let environment =
+        folders.environment(ApprovalPolicy::Untrusted).sandbox_mode(SandboxMode::DangerFullAccess);
     in_call(Some(&person), async |call| {
         let harmless =
             ["ls *.rs", "cat a | sort | uniq -c", "sed -n 1,5p a", "git diff --stat", "grep \"a\\|b\" x"];
@@ -345,7 +346,7 @@ mod confined {
     #[tokio::test]
     async fn additional_access_lasts_for_one_command_and_a_grant_for_more() {
         let (folders, person) = (Folders::new(), Person::saying(Decision::Allow));
-        let environment = folders.environment(ApprovalPolicy::OnRequest).sandbox(SandboxMode::ReadOnly);
+        let environment = folders.environment(ApprovalPolicy::OnRequest).sandbox_mode(SandboxMode::ReadOnly);
         let more = Access::Additional(writing(&folders.work.join("../work-outside")));
         in_call(Some(&person), async |call| {
             let write = async |access: &Access| {

@@ -16,7 +16,7 @@ async fn stops(machine: &Machine, script: &str) {
     let denied =
         ["Permission denied", "not permitted", "cross-device"].iter().any(|text| output.contains(text));
     assert!(code != 0 && denied, "{script}: {code} {output}");
-    Machine::with(|local| local.sandbox(SandboxMode::DangerFullAccess)).await.succeeds(script).await;
+    Machine::with(|local| local.sandbox_mode(SandboxMode::DangerFullAccess)).await.succeeds(script).await;
 }
 
 /// A script that builds `probe.c` in the workspace, once, and runs it.
@@ -56,7 +56,7 @@ async fn nothing_outside_the_workspace_is_written() {
 
 #[tokio::test]
 async fn read_only_changes_nothing_but_its_temporary_folder() {
-    let machine = Machine::with(|local| local.sandbox(SandboxMode::ReadOnly)).await;
+    let machine = Machine::with(|local| local.sandbox_mode(SandboxMode::ReadOnly)).await;
     let file = machine.local.cwd().join("file");
     fs::write(&file, "kept").unwrap();
     assert_eq!(machine.succeeds("cat file > $TMPDIR/copy 2>/dev/null; cat $TMPDIR/copy").await, "kept");
@@ -157,7 +157,7 @@ async fn without_landlock_or_seccomp_nothing_runs_in_silence() {
     assert!(reason.contains("Landlock"), "{reason}");
     assert!(machine.refusal(machine.command(": > ran", false)).await.contains(reason));
     assert!(!machine.local.cwd().join("ran").exists());
-    Machine::with(|local| local.sandbox(SandboxMode::DangerFullAccess)).await.succeeds("true").await;
+    Machine::with(|local| local.sandbox_mode(SandboxMode::DangerFullAccess)).await.succeeds("true").await;
 }
 
 #[test]

@@ -159,7 +159,7 @@ async fn no_path_leads_out_of_the_writable_folders() {
 #[tokio::test]
 async fn the_policy_decides_who_is_asked() {
     let folders = Folders::new();
-    let read_only = |approval| folders.environment(approval).sandbox(SandboxMode::ReadOnly);
+    let read_only = |approval| folders.environment(approval).sandbox_mode(SandboxMode::ReadOnly);
     let change = |name| vec![create(folders.work.join(name))];
     in_call(None, async |call| {
         let start = "write rejected: writing is blocked by read-only sandbox; ";
@@ -182,7 +182,11 @@ async fn the_policy_decides_who_is_asked() {
                 "../work-outside/b",
                 0,
             ),
-            (folders.environment(ApprovalPolicy::Never).sandbox(SandboxMode::DangerFullAccess), "../c", 0),
+            (
+                folders.environment(ApprovalPolicy::Never).sandbox_mode(SandboxMode::DangerFullAccess),
+                "../c",
+                0,
+            ),
             (folders.environment(ApprovalPolicy::Untrusted), "b", 1),
             (read_only(ApprovalPolicy::OnRequest), "c", 1),
         ] {
@@ -232,7 +236,7 @@ async fn what_changes_while_approval_waits_is_noticed() {
 #[tokio::test]
 async fn a_failure_on_the_last_file_leaves_everything_as_it_was() {
     let folders = Folders::new();
-    let environment = folders.environment(ApprovalPolicy::Never).sandbox(SandboxMode::DangerFullAccess);
+    let environment = folders.environment(ApprovalPolicy::Never).sandbox_mode(SandboxMode::DangerFullAccess);
     let at = |name: &str| folders.work.join(name);
     fs::hard_link(old(at("hard")), at("twin")).unwrap();
     fs::set_permissions(old(at("locked")), fs::Permissions::from_mode(0o444)).unwrap();
@@ -246,6 +250,8 @@ async fn a_failure_on_the_last_file_leaves_everything_as_it_was() {
         rename(old(at("moved")), at("x/y/moved")),
         FileChange::Delete { path: old(at("deleted")), old: None },
         create(at("z/new")),
+        rename(old(at("left")), at("right")),
+        rename(old(at("right")), at("left")),
     ];
     let long = "n".repeat(300);
     in_call(None, async |call| {
@@ -265,6 +271,8 @@ async fn a_failure_on_the_last_file_leaves_everything_as_it_was() {
             (rename(at("alias"), at("free")), "symbolic link"),
             (update(at("alias")), "the same file"),
             (update(at("twin")), "the same file"),
+            (create(at("left")), "the same file"),
+            (update(at("deleted")), "the same file"),
             (create(at("z/../z/new")), "the same file"),
             (update(at("loop")), "symbolic links"),
             (FileChange::Delete { path: folders.outside.clone(), old: None }, "a folder"),

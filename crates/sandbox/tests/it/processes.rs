@@ -180,7 +180,7 @@ async fn keys_are_withheld() {
         return passes(host.envs([("OPENAI_API_KEY", "s3cret"), ("OURS", "s3cret"), ("PLAIN", "kept")]));
     }
     for mode in [SandboxMode::ReadOnly, SandboxMode::WorkspaceWrite, SandboxMode::DangerFullAccess] {
-        let machine = Machine::with(|local| local.sandbox(mode).withhold_variables(["OURS"])).await;
+        let machine = Machine::with(|local| local.sandbox_mode(mode).withhold_variables(["OURS"])).await;
         let variables = machine.succeeds("env").await;
         assert!(!variables.contains("s3cret"));
         let thread = format!("TOOLYARD_THREAD_ID={}", machine.call.thread().id());

@@ -18,7 +18,7 @@ use toolyard_extension_api::{
 };
 
 use crate::gate::{self, Settings};
-pub use limits::JobLimits;
+pub(crate) use limits::JobLimits;
 use report::{Assignment, Receipt};
 use spawn::SpawnOnCsv;
 

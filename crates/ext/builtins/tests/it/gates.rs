@@ -14,13 +14,13 @@ async fn offered(builtins: Builtins, set: impl FnOnce(AgentBuilder) -> AgentBuil
 #[tokio::test]
 async fn each_gate_opens_its_own_tools() {
     assert_eq!(offered(Builtins::new(), |agent| agent).await, ["update_plan"]);
-    assert_eq!(offered(Builtins::new().with_sleep(true), |agent| agent).await, ["update_plan"]);
+    assert_eq!(offered(Builtins::new().sleep_tool(true), |agent| agent).await, ["update_plan"]);
     assert_eq!(
         offered(Builtins::new(), |agent| agent.feature(TOKEN_BUDGET, true)).await,
         ["update_plan", "new_context", "get_context_remaining"]
     );
     assert_eq!(
-        offered(Builtins::new().with_sleep(true), |agent| agent.feature(CURRENT_TIME_REMINDER, true)).await,
+        offered(Builtins::new().sleep_tool(true), |agent| agent.feature(CURRENT_TIME_REMINDER, true)).await,
         ["update_plan", "clock.curr_time", "clock.sleep"]
     );
 }

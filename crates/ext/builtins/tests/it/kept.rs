@@ -102,7 +102,7 @@ async fn a_search_shows_every_match_even_in_one_long_line() {
 #[tokio::test]
 async fn the_oldest_is_dropped_and_threads_keep_apart() {
     let replies = [dump("a").and(dump("b")).and(dump("c")), Reply::text("Done.")];
-    let (agent, _) = agent(KeptOutputs::new().with_max_bytes(2000), &"x".repeat(1000), replies);
+    let (agent, _) = agent(KeptOutputs::new().max_bytes(2000), &"x".repeat(1000), replies);
     let thread = agent.thread();
     thread.run("Go").await.unwrap();
     let dropped = call(&thread, "read_output", json!({"id": "a"})).await;
@@ -118,7 +118,7 @@ async fn the_oldest_is_dropped_and_threads_keep_apart() {
 
 #[tokio::test]
 async fn no_id_is_promised_that_could_not_be_read() {
-    let (small, _) = agent(KeptOutputs::new().with_max_bytes(999), &"x".repeat(1000), []);
+    let (small, _) = agent(KeptOutputs::new().max_bytes(999), &"x".repeat(1000), []);
     let text = call(&small.thread(), "dump", json!({})).await.text();
     assert!(text.ends_with("It is over the 999 bytes that can be kept, so ask for less.]"), "{text}");
 

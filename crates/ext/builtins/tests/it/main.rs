@@ -20,7 +20,7 @@ use toolyard_extension_api::serde_json::Value;
 use toolyard_testkit::ScriptedModel;
 
 fn with_every_gate_open(model: &ScriptedModel) -> AgentBuilder {
-    let agent = Agent::builder(model.clone()).extension(Builtins::new().with_sleep(true));
+    let agent = Agent::builder(model.clone()).extension(Builtins::new().sleep_tool(true));
     agent.feature(CURRENT_TIME_REMINDER, true).feature(TOKEN_BUDGET, true)
 }
 

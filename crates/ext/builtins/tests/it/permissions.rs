@@ -48,7 +48,7 @@ fn agent(model: &ScriptedModel) -> (TempDir, AgentBuilder) {
     let (dir, set) = (TempDir::new().unwrap(), Environments::default());
     fs::create_dir(dir.path().join("out")).unwrap();
     for id in ["a", "b"] {
-        set.insert(LocalEnvironment::new(dir.path()).unwrap().id(id).sandbox(SandboxMode::ReadOnly));
+        set.insert(LocalEnvironment::new(dir.path()).unwrap().id(id).sandbox_mode(SandboxMode::ReadOnly));
     }
     let agent = Agent::builder(model.clone()).extension(Builtins::new()).extension(set);
     (dir, agent.tool(tool_fn("touch", "Make a file.", touch)).feature(REQUEST_PERMISSIONS_TOOL, true))
@@ -166,7 +166,7 @@ async fn under_the_policy_never_nobody_is_asked() {
     let local = || LocalEnvironment::new(dir.path()).unwrap();
     let agent = || {
         let agent = Probe::agent().extension(Builtins::new()).feature(REQUEST_PERMISSIONS_TOOL, true);
-        let never = local().approval(toolyard_testkit::ApprovalPolicy::Never);
+        let never = local().approval_policy(toolyard_testkit::ApprovalPolicy::Never);
         agent.extension(never).capability(Person::deciding(Decision::Allow))
     };
     let plan = Probe::new(agent()).plan().await;

@@ -167,7 +167,7 @@ async fn each_closed_gate_gives_its_reason() {
     let open = |store: &Store| agent(&ScriptedModel::default(), store, &user(Decision::Allow));
     let exhausted = Store { installed: Arc::new(Mutex::new(vec!["calendar".into()])), broken: false };
     let folder = tempfile::TempDir::new().unwrap();
-    let never = LocalEnvironment::new(folder.path()).unwrap().approval(ApprovalPolicy::Never);
+    let never = LocalEnvironment::new(folder.path()).unwrap().approval_policy(ApprovalPolicy::Never);
     for (agent, reason) in [
         (open(&Store::default()).extension(never), "the approval policy is `never`"),
         (open(&Store::default()).feature(TOOL_SUGGEST, false), "the feature `tool_suggest` is off"),

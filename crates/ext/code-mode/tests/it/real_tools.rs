@@ -31,7 +31,7 @@ impl Approver for Person {
 fn machine(mode: SandboxMode, person: Person) -> (TempDir, AgentBuilder) {
     let dir = TempDir::new().unwrap();
     let agent = agent_of(&ScriptedModel::default(), CodeMode::new().max_cpu_time(CPU_TIME))
-        .extension(LocalEnvironment::new(dir.path()).unwrap().sandbox(mode).login_shell(false))
+        .extension(LocalEnvironment::new(dir.path()).unwrap().sandbox_mode(mode).login_shell(false))
         .extension(Shell::new())
         .extension(Patch::new())
         .capability::<dyn Approver>(Arc::new(person));
@@ -102,7 +102,7 @@ async fn every_built_in_result_fits_its_output_schema() {
     fs::write(dir.path().join("pixel.gif"), PIXEL).unwrap();
     let log = Log::default();
     let agent = agent
-        .extension(Builtins::new().with_sleep(true))
+        .extension(Builtins::new().sleep_tool(true))
         .extension(Goals::in_memory())
         .extension(KeptOutputs::new());
     let features = [TOKEN_BUDGET, CURRENT_TIME_REMINDER, REQUEST_PERMISSIONS_TOOL, DEFERRED_EXECUTOR];

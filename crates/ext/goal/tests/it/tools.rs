@@ -1,5 +1,5 @@
 use toolyard_extension_api::{CallOutcome, Role, json};
-use toolyard_goal::{GOALS, GoalStatus, Goals, WithoutGoals};
+use toolyard_goal::{GOALS, GoalStatus, Goals};
 use toolyard_testkit::{Probe, Reply, ScriptedModel, TestClock};
 
 use crate::{agent, call, start};
@@ -70,7 +70,6 @@ async fn the_tools_appear_only_where_goals_are_available() {
     let agent = agent(&Goals::in_memory(), &model).build().unwrap();
     for (options, reason) in [
         (agent.thread_options(), None),
-        (agent.thread_options().data(WithoutGoals), Some("without goals")),
         (agent.thread_options().feature(GOALS, false), Some("`goals` is off")),
         (agent.thread_options().role(Role::new("worker").with_depth(1)), Some("sub-agent")),
         (agent.thread_options(), None),

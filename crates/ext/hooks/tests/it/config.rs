@@ -5,7 +5,7 @@ use crate::*;
 fn from_file(bytes: impl AsRef<[u8]>) -> Result<CommandHooks, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    CommandHooks::new().with_file(&file).map_err(|error| error.to_string())
+    CommandHooks::new().file(&file).map_err(|error| error.to_string())
 }
 
 fn document(matcher: &str, hook: Value) -> String {

@@ -30,7 +30,7 @@ fn hooks(event: &str, commands: &[&str]) -> CommandHooks {
 }
 
 fn configured(events: Value) -> CommandHooks {
-    CommandHooks::new().with_events(&events, "the test").unwrap()
+    CommandHooks::new().events(&events, "the test").unwrap()
 }
 
 fn probe(hooks: CommandHooks) -> Probe {

@@ -10,7 +10,7 @@ use crate::support::{KEY, PNG, TOOL, agent, data_url, made, model, serve};
 const JPEG: &[u8] = b"\xFF\xD8\xFFphoto";
 
 fn local(folder: &TempDir) -> LocalEnvironment {
-    LocalEnvironment::new(folder.path()).unwrap().sandbox(SandboxMode::WorkspaceWrite)
+    LocalEnvironment::new(folder.path()).unwrap().sandbox_mode(SandboxMode::WorkspaceWrite)
 }
 
 fn probe(images: ImageGen, environment: LocalEnvironment) -> Probe {
@@ -57,7 +57,7 @@ async fn an_edit_sends_the_files_and_then_the_latest_images_in_order() {
 #[tokio::test]
 async fn an_image_that_cannot_be_saved_is_still_returned() {
     let folder = TempDir::new().unwrap();
-    let read_only = local(&folder).sandbox(SandboxMode::ReadOnly).approval(ApprovalPolicy::Never);
+    let read_only = local(&folder).sandbox_mode(SandboxMode::ReadOnly).approval_policy(ApprovalPolicy::Never);
     let report = probe(serve("200 OK", made(PNG)).0, read_only).call(TOOL, json!({"prompt": "Fox"})).await;
     assert!(report.text().contains("The image could not be saved: "), "{}", report.text());
     assert_eq!(json!(report.value), json!({"image_url": data_url("png", PNG), "path": null}));

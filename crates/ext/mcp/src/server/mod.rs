@@ -168,7 +168,7 @@ impl Server {
         ServerStatus {
             name: self.settings.name.clone(),
             state: shown,
-            tools: state.offer.as_ref().map_or(0, |offer| offer.tools.len()),
+            tool_count: state.offer.as_ref().map_or(0, |offer| offer.tools.len()),
             cached: state.offer.is_some() && !state.confirmed,
             protocol_version,
             error: state.failure.as_ref().map(|failure| failure.why.clone()),

@@ -68,8 +68,8 @@ impl Client {
                 let stdio = Stdio::start(command, &inbox, &mut tasks)?;
                 (inbox, Link::Stdio(Arc::new(stdio)))
             }
-            Endpoint::Http { url, bearer_token_env, headers, env_headers } => {
-                let remote = Remote::new(url, bearer_token_env.as_deref(), headers, env_headers)?;
+            Endpoint::Http { url, bearer_token_env_var, headers, env_headers } => {
+                let remote = Remote::new(url, bearer_token_env_var.as_deref(), headers, env_headers)?;
                 let inbox = inbox(remote.secrets.clone());
                 let http = Http::new(remote, Arc::clone(&inbox), Arc::clone(&version));
                 (inbox, Link::Http(Arc::new(http)))

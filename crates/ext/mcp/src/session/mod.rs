@@ -42,7 +42,7 @@ pub(crate) enum Endpoint {
     },
     Http {
         url: String,
-        bearer_token_env: Option<String>,
+        bearer_token_env_var: Option<String>,
         headers: Vec<(String, String)>,
         env_headers: Vec<(String, String)>,
     },

@@ -24,7 +24,7 @@ pub(super) struct Remote {
 impl Remote {
     pub(super) fn new(
         url: &str,
-        bearer_token_env: Option<&str>,
+        bearer_token_env_var: Option<&str>,
         headers: &[(String, String)],
         env_headers: &[(String, String)],
     ) -> Result<Self, String> {
@@ -34,7 +34,8 @@ impl Remote {
         for (name, variable) in env_headers {
             private.push((name.clone(), read(variable, "env_headers")?));
         }
-        let token = bearer_token_env.map(|variable| read(variable, "bearer_token_env")).transpose()?;
+        let token =
+            bearer_token_env_var.map(|variable| read(variable, "bearer_token_env_var")).transpose()?;
         if let Some(token) = &token {
             private.push(("authorization".into(), format!("Bearer {token}")));
         }
@@ -42,7 +43,7 @@ impl Remote {
         let query = url.query_pairs().map(|(_, value)| value.into_owned());
         let secrets = words.map(str::to_owned).chain(query).filter(|word| word.len() >= SHORTEST_SECRET);
         let secrets = secrets.chain(token.filter(|token| token.len() >= SHORTEST_TOKEN)).collect();
-        let token_variable = bearer_token_env.map(str::to_owned);
+        let token_variable = bearer_token_env_var.map(str::to_owned);
         Ok(Self { client: client(&url, header_map(&private)?)?, url, secrets, token_variable })
     }
 }

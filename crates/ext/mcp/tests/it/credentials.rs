@@ -11,7 +11,7 @@ async fn the_token_and_headers_go_with_every_request() {
     alone(&[("SHOP_TOKEN", "t-123"), ("SHOP_TEAM", "blue")], async {
         for wire in [HTTP, HTTP_2026] {
             let (script, server) = wire.serve("s", json!({"tools": ["echo"], "bearer": "t-123"}));
-            let server = server.bearer_token_env("SHOP_TOKEN").header("X-Region", "eu");
+            let server = server.bearer_token_env_var("SHOP_TOKEN").header("X-Region", "eu");
             succeeds(&probe(server.env_header("X-Team", "SHOP_TEAM")), "mcp__s.echo").await;
             for method in ["server/discover", "tools/list", "tools/call"] {
                 let headers = &script.received(method)[0]["headers"];
@@ -28,7 +28,7 @@ async fn a_wrong_or_missing_token_is_named_by_its_variable_and_never_shown() {
     alone(&[("WRONG_TOKEN", "t-wrong"), ("BROKEN_TOKEN", "t-wrong\nmore")], async {
         for variable in ["WRONG_TOKEN", "BROKEN_TOKEN", "TOOLYARD_UNSET_TOKEN"] {
             let (script, server) = HTTP.serve("s", json!({"tools": ["echo"], "bearer": "t-123"}));
-            let mcp = builder([server.bearer_token_env(variable)]).build().unwrap();
+            let mcp = builder([server.bearer_token_env_var(variable)]).build().unwrap();
             let said = diagnostics(&Probe::of(mcp.clone())).await;
             assert_says(&said, &["`s`", variable]);
             assert!(!format!("{said} {mcp:?} {:?}", mcp.servers()).contains("t-wrong"), "{said}");

@@ -238,10 +238,10 @@ async fn approval_follows_the_hint_the_mode_and_the_answer() {
     assert_eq!(asked_and_run(allow(), plain).await, (2, 3));
     assert_eq!(asked_and_run(standing(), plain).await, (1, 3));
     assert_eq!(asked_and_run(allow(), open).await, (0, 3));
-    assert_eq!(asked_and_run(allow(), |s| open(s.approval(Writes))).await, (2, 3));
-    assert_eq!(asked_and_run(standing(), |s| open(s.approval(Prompt))).await, (3, 3));
+    assert_eq!(asked_and_run(allow(), |s| open(s.approval_mode(Writes))).await, (2, 3));
+    assert_eq!(asked_and_run(standing(), |s| open(s.approval_mode(Prompt))).await, (3, 3));
     assert_eq!(
-        asked_and_run(allow(), |s| plain(s.approval(Prompt).tool_approval("write", Approve))).await,
+        asked_and_run(allow(), |s| plain(s.approval_mode(Prompt).tool_approval_mode("write", Approve))).await,
         (1, 3)
     );
     assert_eq!(asked_and_run(allow(), |s| plain(s).approval_policy(ApprovalPolicy::Never)).await, (0, 1));
@@ -279,4 +279,30 @@ async fn resource_tools_page_read_and_keep_the_contract() {
     probe.check_contract("list_mcp_resource_templates", [json!({"server": "s"})]).await.unwrap();
     probe.check_contract("read_mcp_resource", [read]).await.unwrap();
     assert!(script.calls().is_empty());
+}
+
+#[tokio::test]
+async fn the_hosts_filter_sees_the_server_the_raw_name_and_each_hint() {
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let listed = [
+        writer("says.nothing"),
+        with("adds", "annotations", json!({"destructiveHint": false})),
+        with("stays", "annotations", json!({"openWorldHint": false})),
+    ];
+    let (_script, server) = HTTP.serve("my-srv", json!({"tools": listed}));
+    let log = Arc::clone(&seen);
+    let mcp = builder([server]).filter(move |tool| {
+        let row = json!([tool.server(), tool.name(), tool.is_destructive(), tool.is_open_world()]);
+        log.lock().unwrap().push(row);
+        !tool.is_open_world()
+    });
+    assert_eq!(tools(&Probe::of(mcp.build().unwrap())).await, ["mcp__my_srv.stays"]);
+    let seen = seen.lock().unwrap();
+    for row in [
+        json!(["my-srv", "says.nothing", true, true]),
+        json!(["my-srv", "adds", false, true]),
+        json!(["my-srv", "stays", true, false]),
+    ] {
+        assert!(seen.contains(&row), "{row} is not in {seen:?}");
+    }
 }

@@ -25,9 +25,9 @@ async fn operations_on_one_file_build_on_each_other() {
         ("*** Update File: a\n-1\n+3\n*** Update File: x/../a\n-3\n+4", "M a\n", "a=4\nb=2\n"),
         ("*** Update File: a\n*** Move to: ./a\n-1\n+3", "M a\n", "a=3\nb=2\n"),
         ("*** Delete File: a\n*** Add File: a\n+3", "M a\n", "a=3\nb=2\n"),
-        ("*** Delete File: b\n*** Update File: a\n*** Move to: b", "M b\nD a\n", "b=1\n"),
+        ("*** Delete File: b\n*** Update File: a\n*** Move to: b", "M b\n", "b=1\n"),
         ("*** Update File: a\n*** Move to: c\n*** Update File: c\n*** Move to: d", "M d\n", "b=2\nd=1\n"),
-        ("*** Update File: a\n*** Move to: c\n*** Add File: a", "A c\nM a\n", "a=b=2\nc=1\n"),
+        ("*** Update File: a\n*** Move to: c\n*** Add File: a", "A a\nM c\n", "a=b=2\nc=1\n"),
         ("*** Add File: c\n+1\n*** Delete File: c", "", "a=1\nb=2\n"),
     ] {
         let project = Project::new(&[("a", "1\n"), ("b", "2\n")]);
@@ -81,7 +81,8 @@ async fn a_file_past_the_limit_can_only_be_deleted() {
 #[tokio::test]
 async fn the_environment_can_refuse() {
     let project = Project::new(&[]);
-    let environment = project.environment().sandbox(SandboxMode::ReadOnly).approval(ApprovalPolicy::Never);
+    let environment =
+        project.environment().sandbox_mode(SandboxMode::ReadOnly).approval_policy(ApprovalPolicy::Never);
     let probe = Probe::new(Probe::agent().extension(environment).extension(Patch::new()));
     let report = send(&probe, &wrap("*** Add File: f\n+a")).await;
     assert!(report.text().starts_with("patch rejected: writing is blocked"), "{}", report.text());
@@ -100,11 +101,40 @@ async fn an_edited_and_moved_file_keeps_its_mode() {
     assert_eq!(project.path().join("b").metadata().unwrap().permissions().mode() & 0o777, 0o750);
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn a_mode_follows_its_file_through_paths_that_are_freed_and_filled() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let moving = |from: &str, to: &str| format!("*** Update File: {from}\n*** Move to: {to}\n");
+    for (body, expected) in [
+        (format!("*** Delete File: b\n{}", moving("a", "b")), &[("b", "1\n", 0o600)][..]),
+        (moving("a", "c") + "*** Add File: a\n+3", &[("c", "1\n", 0o600)]),
+        (moving("b", "c") + &moving("a", "b"), &[("b", "1\n", 0o600), ("c", "2\n", 0o750)]),
+        (
+            moving("a", "c") + &moving("b", "a") + &moving("c", "b"),
+            &[("a", "2\n", 0o750), ("b", "1\n", 0o600)],
+        ),
+        ("*** Delete File: b\n*** Add File: b\n+3".into(), &[("b", "3\n", 0o750)]),
+    ] {
+        let project = Project::new(&[("a", "1\n"), ("b", "2\n")]);
+        for (name, mode) in [("a", 0o600), ("b", 0o750)] {
+            std::fs::set_permissions(project.path().join(name), PermissionsExt::from_mode(mode)).unwrap();
+        }
+        project.apply(body.trim_end()).await;
+        for &(name, text, mode) in expected {
+            let found = project.path().join(name).metadata().unwrap().permissions().mode() & 0o777;
+            assert_eq!((project.read(name).as_str(), found), (text, mode), "{name} after {body}");
+        }
+        assert!(project.files().keys().all(|name| name.len() == 1), "{:?}", project.files());
+    }
+}
+
 #[tokio::test]
 async fn replacing_a_link_does_not_overwrite_its_target() {
     let project = Project::new(&[("target", "kept\n")]);
     std::os::unix::fs::symlink("target", project.path().join("link")).unwrap();
-    let refusal = project.refusal(&wrap("*** Delete File: link\n*** Add File: link\n+new")).await;
-    assert!(refusal.contains("two patches"), "{refusal}");
+    assert_eq!(project.apply("*** Delete File: link\n*** Add File: link\n+new").await, "M link\n");
+    assert_eq!(project.read("link"), "new\n");
     assert_eq!(project.read("target"), "kept\n");
 }

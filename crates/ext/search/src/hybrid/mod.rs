@@ -34,7 +34,7 @@ const GRACE: Duration = Duration::from_secs(2);
 /// use toolyard_search::{Hybrid, Search};
 ///
 /// let hybrid = Hybrid::builder().cache_dir("cache/search").on_progress(|step| eprintln!("{step}")).build();
-/// let search = Search::new().with_ranker(hybrid);
+/// let search = Search::new().ranker(hybrid);
 /// ```
 #[derive(Clone)]
 pub struct Hybrid(Arc<Handle>);

@@ -30,7 +30,7 @@ impl Index for Places {
 #[tokio::test]
 async fn one_index_is_built_off_the_runtime_for_each_set_of_tools() {
     let (ranker, shelf) = (Backwards::default(), Shelf::of(["a", "b", "c"], "Text."));
-    let search = Search::new().with_ranker(ranker.clone());
+    let search = Search::new().ranker(ranker.clone());
     let agent = Probe::agent().extension(search).extension(shelf.clone()).build().unwrap();
     let (one, two) = (Probe::of_thread(agent.thread_options()), Probe::of_thread(agent.thread_options()));
     let builds = || ranker.0.lock().unwrap().clone();
@@ -55,7 +55,7 @@ async fn one_index_is_built_off_the_runtime_for_each_set_of_tools() {
 
 #[tokio::test]
 async fn a_rankers_panic_costs_one_search() {
-    let search = Search::new().with_ranker(Backwards::default());
+    let search = Search::new().ranker(Backwards::default());
     let probe = Probe::new(Probe::agent().extension(search).extension(Shelf::of(["a"], "Text.")));
     assert!(probe.call("tool_search", json!({"query": "panic"})).await.text().contains("ranker stopped"));
     assert_eq!(found(&probe, json!({"query": "x"})).await, ["a"]);

@@ -16,7 +16,7 @@ const WITH_CHILD: &str = "sleep 600 & echo so far; echo $! > new; mv new pid";
 fn local(mode: SandboxMode) -> (TempDir, Probe) {
     crate::tags::record();
     let dir = TempDir::new().unwrap();
-    let environment = LocalEnvironment::new(dir.path()).unwrap().sandbox(mode).login_shell(false);
+    let environment = LocalEnvironment::new(dir.path()).unwrap().sandbox_mode(mode).login_shell(false);
     (dir, Probe::new(Probe::agent().extension(environment).extension(Shell::new()).extension(Patch::new())))
 }
 

@@ -51,7 +51,7 @@ async fn output_past_the_buffer_is_counted_and_breaks_no_character() {
         let text: String = (0..count).map(|_| ['a', '\n', 'é', '€', '🦀'][random.usize(..5)]).collect();
         let hex = |chunk: &[u8]| chunk.iter().fold("hex".to_owned(), |all, byte| format!("{all} {byte:x}"));
         let steps: Vec<_> = text.as_bytes().chunks(random.usize(1..80)).map(hex).collect();
-        let probe = Probe::new(agent_with(&Fake::new("box"), Shell::new().buffer_bytes(capacity)));
+        let probe = Probe::new(agent_with(&Fake::new("box"), Shell::new().max_buffer_bytes(capacity)));
         let report = exec(&probe, &steps.join(";")).await;
         assert_eq!(field(&report, "original_token_count"), text.len().div_ceil(4));
         let shown = field(&report, "output").as_str().unwrap();

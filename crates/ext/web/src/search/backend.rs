@@ -14,7 +14,7 @@ use toolyard_extension_api::async_trait;
 /// impl SearchBackend for Handbook {
 ///     async fn search(&self, query: &SearchQuery) -> Result<Vec<SearchHit>, SearchError> {
 ///         let hit = SearchHit::new("Leave", "https://handbook.example/leave").with_snippet("How to book leave.");
-///         Ok(query.q.contains("leave").then_some(hit).into_iter().collect())
+///         Ok(query.text.contains("leave").then_some(hit).into_iter().collect())
 ///     }
 /// }
 /// ```
@@ -31,23 +31,23 @@ pub trait SearchBackend: Send + Sync + 'static {
 #[non_exhaustive]
 pub struct SearchQuery {
     /// The words to search for.
-    pub q: String,
+    pub text: String,
     /// Prefer pages from the last so many days.
-    pub recency: Option<u32>,
+    pub recency_days: Option<u32>,
     /// Only pages of these domains and their subdomains. Empty means any.
     pub domains: Vec<String>,
 }
 
 impl SearchQuery {
     /// A search with no filter.
-    pub fn new(q: impl Into<String>) -> Self {
-        Self { q: q.into(), recency: None, domains: Vec::new() }
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), recency_days: None, domains: Vec::new() }
     }
 
-    /// Sets [`recency`](Self::recency).
+    /// Sets [`recency_days`](Self::recency_days).
     #[must_use]
-    pub fn with_recency(mut self, days: impl Into<Option<u32>>) -> Self {
-        self.recency = days.into();
+    pub fn with_recency_days(mut self, days: impl Into<Option<u32>>) -> Self {
+        self.recency_days = days.into();
         self
     }
 

@@ -71,14 +71,14 @@ struct Found {
 impl SearchBackend for Brave {
     async fn search(&self, query: &SearchQuery) -> Result<Vec<SearchHit>, SearchError> {
         let sites = Sites::of(query)?;
-        let q = sites.narrow(&query.q);
+        let q = sites.narrow(&query.text);
         if q.chars().count() > MAX_CHARACTERS || q.split_whitespace().count() > MAX_WORDS {
             return Err(self.service.error(format!(
                 "takes at most {MAX_CHARACTERS} characters and {MAX_WORDS} words, with the domains; shorten the query"
             )));
         }
         let mut parameters = vec![("q", q.as_str()), ("result_filter", "web"), ("text_decorations", "false")];
-        parameters.extend(query.recency.and_then(freshness).map(|range| ("freshness", range)));
+        parameters.extend(query.recency_days.and_then(freshness).map(|range| ("freshness", range)));
         let answer: Answer =
             self.service.get(&["web", "search"], &parameters, self.headers()?, advice).await?;
         let found =

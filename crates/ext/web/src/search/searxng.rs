@@ -43,9 +43,9 @@ struct Found {
 impl SearchBackend for Searxng {
     async fn search(&self, query: &SearchQuery) -> Result<Vec<SearchHit>, SearchError> {
         let sites = Sites::of(query)?;
-        let q = sites.narrow(&as_text(&query.q));
+        let q = sites.narrow(&as_text(&query.text));
         let mut parameters = vec![("q", q.as_str()), ("format", "json")];
-        parameters.extend(query.recency.and_then(time_range).map(|range| ("time_range", range)));
+        parameters.extend(query.recency_days.and_then(time_range).map(|range| ("time_range", range)));
         let answer: Answer = self.0.get(&["search"], &parameters, HeaderMap::new(), advice).await?;
         if answer.results.is_empty() && !answer.unresponsive_engines.is_empty() {
             let engines: Vec<_> =

@@ -34,7 +34,8 @@ async fn searxng_is_asked_in_its_format_and_other_domains_are_dropped() {
         {"url": "https://b.example/", "title": "Two", "publishedDate": null},
     ]});
     let (url, request) = serve("200 OK", results);
-    let query = SearchQuery::new("rust").with_recency(7).with_domains(["Example.org", "https://b.example/"]);
+    let query =
+        SearchQuery::new("rust").with_recency_days(7).with_domains(["Example.org", "https://b.example/"]);
     let hits = Searxng::new(format!("{url}/searx/")).search(&query).await.unwrap();
     let one = SearchHit::new("One", "https://a.example.org/1").with_snippet("First");
     assert_eq!(
@@ -76,7 +77,8 @@ async fn brave_is_asked_in_its_format() {
     let found = json!({"title": "One", "url": "https://example.org/", "description": "First", "page_age": "2026-01-02"});
     let (url, request) =
         serve("200 OK", json!({"type": "search", "web": {"type": "search", "results": [found]}}));
-    let hits = Brave::new(KEY).base_url(url).search(&SearchQuery::new("a&b").with_recency(7)).await.unwrap();
+    let hits =
+        Brave::new(KEY).base_url(url).search(&SearchQuery::new("a&b").with_recency_days(7)).await.unwrap();
     assert_eq!(
         hits,
         [SearchHit::new("One", "https://example.org/").with_snippet("First").with_published("2026-01-02")]

@@ -12,11 +12,11 @@ struct Echo;
 #[async_trait]
 impl SearchBackend for Echo {
     async fn search(&self, query: &SearchQuery) -> Result<Vec<SearchHit>, SearchError> {
-        match query.q.as_str() {
+        match query.text.as_str() {
             "fail" => Err(SearchError::new("out of quota")),
             "hang" => std::future::pending().await,
             q => {
-                let filters = format!("{:?} {:?}", query.recency, query.domains);
+                let filters = format!("{:?} {:?}", query.recency_days, query.domains);
                 Ok(vec![SearchHit::new(q, "https://tea.example/").with_snippet(filters)])
             }
         }

@@ -1,4 +1,3 @@
-use toolyard_agents::JobLimits;
 use toolyard_extension_api::{ApprovalPolicy, SandboxMode};
 
 use super::*;
@@ -58,18 +57,17 @@ async fn a_bad_file_or_argument_is_refused_with_its_cause() {
 #[tokio::test]
 async fn a_read_only_sandbox_starts_no_worker() {
     let project = Project::new(numbered(1), Task::echo);
-    let environment = project.environment().sandbox(SandboxMode::ReadOnly).approval(ApprovalPolicy::Never);
+    let environment =
+        project.environment().sandbox_mode(SandboxMode::ReadOnly).approval_policy(ApprovalPolicy::Never);
     let probe = Probe::new(project.agent(Agents::new(), environment));
     assert_has(&project.refusal(probe, json!({})).await, "read-only sandbox");
 }
 
 #[tokio::test]
 async fn limits_are_named() {
-    let mut limits = JobLimits::default();
-    (limits.max_rows, limits.max_columns, limits.max_file_bytes, limits.max_result_bytes) = (2, 2, 30, 5);
-    let probe = |project: &Project| {
-        Probe::new(project.agent(Agents::new().job_limits(limits.clone()), project.environment()))
-    };
+    let agents =
+        Agents::new().max_job_rows(2).max_job_columns(2).max_job_file_bytes(30).max_job_result_bytes(5);
+    let probe = |project: &Project| Probe::new(project.agent(agents.clone(), project.environment()));
     for (file, cause) in
         [(numbered(3), "2 rows"), ("name,b,c\n1,2,3".into(), "2 columns"), (numbered(20), "30 bytes")]
     {

@@ -106,7 +106,7 @@ async fn a_vocabulary_saved_on_windows_is_the_same() {
 
 fn probe(hybrid: Hybrid) -> Probe {
     let sky = toolyard_extension_api::tool_fn("sky", "forecast", |_: Nothing, _| async { Ok("dry") });
-    Probe::new(Probe::agent().extension(Search::new().with_ranker(hybrid)).tool(sky.deferred()))
+    Probe::new(Probe::agent().extension(Search::new().ranker(hybrid)).tool(sky.deferred()))
 }
 
 #[derive(serde::Deserialize, toolyard_extension_api::JsonSchema)]
