@@ -1,4 +1,4 @@
-//! Plays a patch's operations in memory, and reduces them to at most one change for each path.
+//! Plays a patch's operations in memory, and reduces them to their net changes.
 
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
@@ -42,6 +42,11 @@ pub(crate) struct Transition {
 }
 
 impl Transition {
+    /// The other path that the file now at `path` came from.
+    fn source(&self, path: &Path) -> Option<&Path> {
+        self.origin.as_deref().filter(|origin| *origin != path)
+    }
+
     /// The path that it was renamed from, if that is now free and this one was.
     pub(crate) fn renamed_from<'a>(
         &'a self,
@@ -135,51 +140,46 @@ impl Staging {
         Ok(())
     }
 
-    fn source<'a>(&'a self, file: &'a Transition) -> Option<(&'a Path, &'a Transition)> {
-        file.renamed_from(|path| self.files.get(path).map(|(_, source)| source))
-    }
-
     fn was_file(&self, path: &Path) -> bool {
         self.files.get(path).is_some_and(|(_, file)| file.before != Content::Absent)
     }
 
     fn reduce(self) -> Result<Outcome, String> {
-        let moved: HashSet<_> =
-            self.files.values().filter_map(|(_, file)| Some(self.source(file)?.0)).collect();
+        let moved: HashSet<_> = self.files.iter().filter_map(|(path, (_, file))| file.source(path)).collect();
         let (mut changes, mut lines) = (Vec::new(), Vec::new());
         for (path, (name, file)) in &self.files {
             let bytes =
                 |content: &Content| content.bytes().map(Vec::from).map_err(|why| unreadable(path, why));
-            let path = path.clone();
-            let (letter, change) = match (&file.before, &file.after, self.source(file)) {
-                (Content::Absent, Content::Absent, _) => continue,
-                (_, Content::Absent, _) if moved.contains(path.as_path()) => continue,
-                (before, Content::Absent, _) => ('D', FileChange::Delete { path, old: bytes(before).ok() }),
-                (_, after, Some((from, source))) => {
-                    let (old, new) = (bytes(&source.before)?, bytes(after)?);
-                    ('M', FileChange::Move { path: from.to_owned(), to: path, old, new })
+            let occupied = file.before != Content::Absent && !moved.contains(path.as_path());
+            // An update writes through a link, and so would overwrite a file that the patch does not name.
+            let replaces_link = file.origin.is_none() && self.links.contains(path);
+            let (source, path) = (file.source(path), path.clone());
+            let (letter, filling) = match (&file.after, source) {
+                (Content::Absent, _) if occupied => ('D', None),
+                (Content::Absent, _) => continue,
+                (after, Some(from)) => {
+                    let (old, new) = (bytes(&self.files[from].1.before)?, bytes(after)?);
+                    ('M', Some(FileChange::Move { path: from.to_owned(), to: path.clone(), old, new }))
                 }
-                (Content::Absent, after, None) => ('A', FileChange::Create { path, new: bytes(after)? }),
-                // An update writes through the link, and so would overwrite a file that the patch does not name.
-                (_, _, None) if self.links.contains(&path) && file.origin.as_ref() != Some(&path) => {
-                    return Err(format!(
-                        "{} is a symbolic link. Remove and replace it in two patches.",
-                        path.display()
-                    ));
+                (after, None) if occupied && !replaces_link => {
+                    let (old, new) = (bytes(&file.before)?, bytes(after)?);
+                    ('M', Some(FileChange::Update { path: path.clone(), old, new }))
                 }
-                (before, after, None) => {
-                    ('M', FileChange::Update { path, old: bytes(before)?, new: bytes(after)? })
+                (after, None) => {
+                    let letter = if occupied { 'M' } else { 'A' };
+                    (letter, Some(FileChange::Create { path: path.clone(), new: bytes(after)? }))
                 }
             };
-            if let Some(file) =
-                change.paths().flat_map(|path| path.ancestors().skip(1)).find(|above| self.was_file(above))
-            {
+            if let Some(file) = path.ancestors().skip(1).find(|above| self.was_file(above)) {
                 return Err(format!(
                     "{} is a file. Delete it, and make a folder of that name, in two patches.",
                     file.display()
                 ));
             }
-            changes.push(change);
+            if occupied && !matches!(filling, Some(FileChange::Update { .. })) {
+                changes.push(FileChange::Delete { path, old: bytes(&file.before).ok() });
+            }
+            changes.extend(filling);
             lines.push((letter, name));
         }
         lines.sort_by_key(|(letter, _)| "AMD".find(*letter));

@@ -53,7 +53,10 @@ pub trait Environment: Send + Sync + 'static {
     /// The whole of a regular file. One of more than `max_bytes` is refused before it is read.
     async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError>;
 
-    /// Makes all of these changes or none, once it has any approval that they need. No path is in two of them.
+    /// Makes all of these changes or none, once it has any approval that they need.
+    ///
+    /// Each starts from the files as they were before the commit. A path is in two of them only if one frees it (a
+    /// deletion, or a move away) and the other fills it, so free paths first: two files may swap places.
     ///
     /// If `call` is cancelled before the first write, nothing changes. After that, it runs to its end.
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError>;

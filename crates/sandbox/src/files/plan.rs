@@ -1,6 +1,6 @@
 //! Checks changes against the files as they are, and writes nothing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
@@ -44,29 +44,36 @@ pub(super) fn plan(changes: &[FileChange]) -> io::Result<Vec<Step<'_>>> {
     #[derive(PartialEq, Eq, Hash)]
     enum Identity {
         Name(PathBuf),
+        /// A name that the same commit frees.
+        Refilled(PathBuf),
         Inode(u64, u64),
     }
 
-    let (mut all, mut seen) = (Vec::new(), HashMap::new());
+    let mut all = Vec::new();
     for change in changes {
-        for (given, step) in change.paths().zip(steps(change)?) {
-            let inode = match &step.kind {
-                Kind::Overwrite { like, .. } | Kind::Replace { like, .. } => {
-                    Some(Identity::Inode(like.dev(), like.ino()))
-                }
-                _ => None,
-            };
-            for identity in inode.into_iter().chain([Identity::Name(step.path.clone())]) {
-                if let Some(other) = seen.insert(identity, given) {
-                    let message =
-                        format!("it is the same file as {}; change it under one name", other.display());
-                    return Err(at(given)(io::Error::new(ErrorKind::InvalidInput, message)));
-                }
+        all.extend(change.paths().zip(steps(change)?));
+    }
+    // Removals go first, so that a file can take the place of one that leaves.
+    all.sort_by_key(|(_, step)| !matches!(step.kind, Kind::Remove));
+    let (mut freed, mut seen) = (HashSet::new(), HashMap::new());
+    for (given, step) in &all {
+        let (mut name, mut inode) = (Identity::Name(step.path.clone()), None);
+        match &step.kind {
+            Kind::Remove => _ = freed.insert(&step.path),
+            Kind::Create { .. } if freed.contains(&step.path) => name = Identity::Refilled(step.path.clone()),
+            Kind::Create { .. } => require_free(&step.path).map_err(at(given))?,
+            Kind::Overwrite { like, .. } | Kind::Replace { like, .. } => {
+                inode = Some(Identity::Inode(like.dev(), like.ino()));
             }
-            all.push(step);
+        }
+        for identity in inode.into_iter().chain([name]) {
+            if let Some(other) = seen.insert(identity, *given) {
+                let message = format!("it is the same file as {}; change it under one name", other.display());
+                return Err(at(given)(io::Error::new(ErrorKind::InvalidInput, message)));
+            }
         }
     }
-    Ok(all)
+    Ok(all.into_iter().map(|(_, step)| step).collect())
 }
 
 pub(super) fn writes(steps: &[Step<'_>]) -> Vec<Write> {
@@ -74,7 +81,8 @@ pub(super) fn writes(steps: &[Step<'_>]) -> Vec<Write> {
         path: step.path.clone(),
         shared: matches!(step.kind, Kind::Overwrite { .. }),
     };
-    steps.iter().map(write).collect()
+    let mut seen = HashSet::new();
+    steps.iter().filter(|step| seen.insert(&step.path)).map(write).collect()
 }
 
 /// A step for each of the change's paths, in their order.
@@ -99,15 +107,16 @@ fn steps(change: &FileChange) -> io::Result<Vec<Step<'_>>> {
 }
 
 fn create<'a>(path: &Path, new: &'a [u8], like: Option<Metadata>) -> io::Result<Step<'a>> {
-    let path = resolve_parent(path)?;
+    Ok(Step { path: resolve_parent(path)?, kind: Kind::Create { new, like } })
+}
+
+fn require_free(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
         Ok(_) => Err(io::Error::new(
             ErrorKind::AlreadyExists,
             "it already exists; update it, or choose another path",
         )),
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            Ok(Step { path, kind: Kind::Create { new, like } })
-        }
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) => Err(error),
     }
 }
