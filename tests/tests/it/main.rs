@@ -12,4 +12,6 @@ mod host_rules;
 mod machine;
 mod plan_matrix;
 mod recovery;
+mod sources;
+mod stored;
 mod support;

@@ -74,3 +74,26 @@ async fn a_nested_call_that_is_left_running_ends_before_its_turn_does() {
     let outcomes: Vec<_> = events.iter().filter_map(|event| event["outcome"].as_str()).collect();
     assert_eq!(outcomes, ["completed", "aborted", "completed"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_cancel_ends_a_hosts_call_that_waits_for_a_contributor_and_frees_the_thread() {
+    struct Stuck(Pause);
+    #[async_trait]
+    impl ToolContributor for Stuck {
+        fn contribute(&self, _: &StepContext, _: &mut Contribution) {}
+
+        async fn prepare(&self, _: &StepContext) -> Result<(), ToolError> {
+            self.0.wait().await;
+            Ok(())
+        }
+    }
+    let (model, pause, cancel) = (ScriptedModel::new([done()]), Pause::new(), CancellationToken::new());
+    let thread = agent(&model).extension(Stuck(pause.clone())).build().unwrap().thread();
+    let (report, ()) = tokio::join!(soon(thread.call("ping", "{}", cancel.clone())), async {
+        pause.reached().await;
+        cancel.cancel();
+    });
+    assert_eq!(report, Err(TurnError::Cancelled));
+    pause.release();
+    soon(thread.run("Go.")).await.unwrap();
+}

@@ -109,3 +109,15 @@ fn keys_that_cannot_be_used_are_named() {
     let server = ScriptedMcp::http(json!({}));
     tools(&format!("url = '{}'\nscopes = ['read']", server.url())).ok().says(&["OAuth is not supported"]);
 }
+
+#[test]
+fn a_tool_that_may_write_needs_approval_unless_access_is_full() {
+    let mut writer = tool("drop", json!({}));
+    writer["annotations"] = json!({});
+    let server = offering(json!([writer]));
+    let yard = yard(&server, "");
+    assert!(yard.run(&["call", "mcp__shop.drop"]).stdout.contains("no terminal"));
+    assert!(server.calls().is_empty());
+    yard.run(&["call", "mcp__shop.drop", "-c", "sandbox_mode=danger-full-access"]).ok();
+    assert_eq!(server.calls(), ["drop"]);
+}

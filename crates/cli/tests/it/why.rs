@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolyard_testkit::mcp::{ScriptedMcp, tool};
 
 use self::State::{Deferred, Hidden, Listed, Out, Unlisted};
-use crate::support::Yard;
+use crate::support::{Ran, Yard};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum State {
@@ -30,6 +30,10 @@ const SLEEP: &str =
 const FANOUT: &str = "features.enable_fanout=true";
 const PERMISSIONS: &str = "features.request_permissions_tool=true";
 const CODE: &str = "features.code_mode=true";
+const HOSTED: &str = "web_search=live";
+const IMAGE: &str = "image_gen.imagegen";
+const IMAGES: &str = "features.image_generation=true images.env_key=ART_KEY";
+const NOTES: &str = "memories.list memories.read memories.search memories.add_ad_hoc_note";
 
 #[rustfmt::skip]
 const WORKSPACE: &[Gate] = &[
@@ -100,6 +104,22 @@ const MCP: &[Gate] = &[
     ("mcp__shop.find", "", "mcp_servers.shop.command=no-such-program", Out, "the MCP server `shop` has failed"),
 ];
 
+#[rustfmt::skip]
+const EXTENSIONS: &[Gate] = &[
+    ("web.run", "features.standalone_web_search=true", "features.standalone_web_search=false", Out, "`standalone_web_search` is off"),
+    ("web_search", HOSTED, "web_search=disabled", Out, "`web_search` is `disabled`"),
+    ("web_search", HOSTED, "features.standalone_web_search=true", Out, "`web.run` is planned"),
+    ("web_search", HOSTED, "model_provider=anthropic", Out, "`anthropic` cannot carry hosted tools"),
+    ("web_search", HOSTED, "model_info.use_responses_lite=true", Unlisted, "Responses Lite"),
+    (IMAGE, IMAGES, "features.image_generation=false", Out, "the feature `image_generation` is off"),
+    (IMAGE, IMAGES, "model_provider=ollama", Out, "`ollama` is not set up for image generation"),
+    (IMAGE, IMAGES, "model_info.input_modalities=['text']", Out, "takes no image input"),
+    (IMAGE, IMAGES, "images.env_key=UNSET", Out, "`UNSET` holds none"),
+    (NOTES, "features.memories=true", "features.memories=false", Out, "the feature `memories` is off"),
+    ("skills.list skills.read", "features.skills=true", "features.skills=false", Out, "the feature `skills` is off"),
+    ("skills.list skills.read", "features.skills=true", "skills.folders=[]", Out, "no usable skill"),
+];
+
 /// A later setting overrides an earlier one.
 fn why(yard: &Yard, tool: &str, settings: &str) -> (State, String) {
     let mut args = vec!["tools", "--json", "--why", tool];
@@ -107,7 +127,7 @@ fn why(yard: &Yard, tool: &str, settings: &str) -> (State, String) {
         args.extend((!setting.starts_with("--")).then_some("-c"));
         args.push(setting);
     }
-    let ran = yard.run(&args).ok();
+    let ran = Ran::of(yard.command(&args).env("ART_KEY", "art-key")).ok();
     assert!(!ran.stderr.contains("unknown"), "{settings}: {}", ran.stderr);
     let listing = ran.json();
     let (planned, omitted) = (&listing["tools"][0], &listing["omitted"][0]);
@@ -162,6 +182,16 @@ fn the_gates_of_agents() {
 #[test]
 fn the_gates_of_modes_roles_policies_and_limits() {
     check(&Yard::new(), PLANNING);
+}
+
+#[test]
+fn the_gates_of_the_web_images_memories_and_skills() {
+    let yard = Yard::new();
+    let skill = yard.home().join("skills/pdf");
+    std::fs::create_dir_all(&skill).unwrap();
+    std::fs::write(skill.join("SKILL.md"), "---\nname: pdf\ndescription: Fill forms.\n---\nThe steps.")
+        .unwrap();
+    check(&yard, EXTENSIONS);
 }
 
 #[test]

@@ -105,3 +105,30 @@ fn spoilt(tool: &PlannedTool, example: &Value) -> Vec<Value> {
     }
     inputs
 }
+
+#[cfg(test)]
+mod tests {
+    use toolyard_extension_api::{NoArguments, ResponseItem, tool_fn};
+
+    use super::*;
+    use crate::Probe;
+
+    /// The runtime writes the id and the form, so no tool can spoil them, and the report is edited instead.
+    #[tokio::test]
+    async fn an_output_with_another_id_or_form_is_found() {
+        let probe = Probe::of_tool(tool_fn("ping", "Answer.", |_: NoArguments, _call| async { Ok("pong") }));
+        let (plan, mut report) = (probe.plan().await, probe.call("ping", json!({})).await);
+        let trial =
+            Trial { thread: probe.thread(), tool: plan.tool("ping"), output: None, findings: Vec::new() };
+        let own = report.call_id.clone();
+        for (kind, id, expected) in [
+            (PayloadKind::Function, &*own, &[][..]),
+            (PayloadKind::Function, "other", &[FindingKind::CallId]),
+            (PayloadKind::Custom, &*own, &[FindingKind::CallId]),
+        ] {
+            report.entry.item = ResponseItem::output(kind, id, "pong");
+            let found = trial.judge(FindingKind::Example, &report).into_iter().map(|(kind, _)| kind);
+            assert_eq!(found.collect::<Vec<_>>(), expected);
+        }
+    }
+}

@@ -112,3 +112,17 @@ async fn every_tool_keeps_the_contract() {
         team.probe.check_contract(&*team.name(tool), [example]).await.unwrap();
     }
 }
+
+#[tokio::test]
+async fn the_host_chooses_the_namespace_and_whether_scripts_may_call_it() {
+    use toolyard_testkit::ToolExposure::{Direct, DirectModelOnly};
+
+    for (model_only, exposure) in [(false, Direct), (true, DirectModelOnly)] {
+        let plan = Team::v2(Agents::new().v2_namespace("team").v2_model_only(model_only)).probe.plan().await;
+        assert_eq!(plan.registered().len(), 6);
+        for name in plan.registered() {
+            assert!(name.starts_with("team."), "{name}");
+            assert_eq!(plan.tool(&*name).exposure(), exposure, "{name}");
+        }
+    }
+}

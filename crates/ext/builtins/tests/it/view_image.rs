@@ -179,3 +179,18 @@ async fn a_heavy_image_becomes_a_jpeg_unless_it_is_transparent() {
         assert!(sent(&report)[0]["image_url"].as_str().unwrap().starts_with(start));
     }
 }
+
+#[tokio::test]
+async fn the_hosts_limit_on_a_file_holds_to_the_byte() {
+    let (dir, image) = (TempDir::new().unwrap(), png(4, 4));
+    fs::write(dir.path().join("x.png"), &image).unwrap();
+    let view = async |limit| {
+        let agent = Probe::agent().extension(Builtins::new().max_image_bytes(limit));
+        let probe = Probe::new(agent.extension(LocalEnvironment::new(dir.path()).unwrap()));
+        probe.call("view_image", json!({"path": "x.png"})).await
+    };
+    let size = image.len() as u64;
+    assert_eq!(seen(&view(size).await).dimensions(), (4, 4));
+    let refusal = view(size - 1).await.text();
+    assert!(refusal.contains(&format!("has {size} bytes, and the limit is {}", size - 1)), "{refusal}");
+}

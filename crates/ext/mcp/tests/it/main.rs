@@ -10,6 +10,7 @@ mod processes;
 mod restart;
 mod startup;
 mod support;
+mod tags;
 mod tools;
 mod tools_schemas;
 

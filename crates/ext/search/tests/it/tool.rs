@@ -149,3 +149,13 @@ async fn a_search_that_cannot_run_says_why() {
         assert!(report.entry.failed && report.text().contains(message), "{}", report.text());
     }
 }
+
+#[tokio::test]
+async fn another_tool_cannot_take_the_searchs_name() {
+    let rival = tool_fn("tool_search", "Text.", |_: NoArguments, _| async { Ok(1) });
+    let agent = Probe::agent().tool(rival).extension(Search::new()).extension(Shelf::of(["a"], "Text."));
+    let probe = Probe::new(agent);
+    let warnings = probe.plan().await.diagnostics().concat();
+    assert!(warnings.contains("`host`") && warnings.contains("`Search`"), "{warnings}");
+    assert_eq!(found(&probe, json!({"query": "a"})).await, ["a"]);
+}

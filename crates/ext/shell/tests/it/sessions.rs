@@ -182,3 +182,21 @@ async fn what_cannot_start_says_why_and_takes_no_place() {
     assert_eq!(body(&lost), "a\n[The command's exit code is unknown: the link is down.]");
     assert!(lost.entry.failed);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_hosts_longest_wait_bounds_only_a_call_that_types_nothing() {
+    for (most, waits) in [(20, [5.0, 20.0, 30.0]), (2, [2.0, 2.0, 30.0])] {
+        let shell = Shell::new().max_wait(Duration::from_secs(most));
+        let probe = Probe::new(agent_with(&Fake::new("box"), shell));
+        let id = start(&probe, "read;hang", true).await;
+        let inputs = [
+            json!({"session_id": id}),
+            json!({"session_id": id, "yield_time_ms": 1e9}),
+            json!({"session_id": id, "chars": "a", "yield_time_ms": 1e9}),
+        ];
+        for (input, seconds) in inputs.into_iter().zip(waits) {
+            let report = probe.call("write_stdin", input.clone()).await;
+            assert_eq!(field(&report, "wall_time_seconds"), seconds, "{input}");
+        }
+    }
+}

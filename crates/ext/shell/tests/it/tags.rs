@@ -46,3 +46,18 @@ async fn a_span_names_the_environment_and_its_sandbox() {
     probe.call("exec_command", json!({"cmd": "", "sandbox_permissions": "require_escalated"})).await;
     assert!(TAGS.lock().unwrap().contains(&"environment=traced sandbox=memory escalation=requested".into()));
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_span_of_this_machine_names_its_sandbox_mode_and_approval_policy() {
+    use toolyard_extension_api::{ApprovalPolicy, SandboxMode};
+
+    record();
+    let folder = tempfile::TempDir::new().unwrap();
+    let environment = toolyard_sandbox::LocalEnvironment::new(folder.path()).unwrap().id("tagged");
+    let environment = environment.sandbox_mode(SandboxMode::ReadOnly).approval_policy(ApprovalPolicy::Never);
+    let probe = Probe::new(Probe::agent().extension(environment).extension(Shell::new()));
+    probe.call("shell_command", json!({"command": "true", "login": false})).await;
+    let tags = TAGS.lock().unwrap().clone();
+    assert!(tags.contains(&"environment=tagged sandbox=read-only approval_policy=never".into()), "{tags:?}");
+}
