@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use rmcp::model::{CustomResult, RequestId, ServerJsonRpcMessage, ServerResult};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::Instant;
 
 use super::mend::mend;
 use super::{LastStderr, OnProgress, OnToolsChanged, Progress, SessionError, lock};
@@ -14,10 +16,24 @@ use super::{LastStderr, OnProgress, OnToolsChanged, Progress, SessionError, lock
 pub(super) const SHORTEST_SECRET: usize = 8;
 const LONGEST_QUOTE: usize = 2000;
 
+/// Never dropped under the lock: its listener may be the agent's last owner, and the agent's end closes this inbox.
 struct Pending {
     sent: bool,
     progress: Option<OnProgress>,
     failure: oneshot::Sender<SessionError>,
+}
+
+/// The time since the server's last message.
+struct Silence {
+    since: Instant,
+    /// It has lasted for a call's whole time-out.
+    suspect: bool,
+}
+
+impl Silence {
+    fn begin() -> Self {
+        Self { since: Instant::now(), suspect: false }
+    }
 }
 
 pub(super) struct Inbox {
@@ -27,6 +43,7 @@ pub(super) struct Inbox {
     /// Turns true when the server acknowledges a subscription.
     pub(super) subscribed: watch::Sender<bool>,
     pending: Mutex<HashMap<i64, Pending>>,
+    silence: Mutex<Silence>,
     closed: watch::Sender<Option<String>>,
     secrets: Vec<String>,
     service: mpsc::UnboundedSender<ServerJsonRpcMessage>,
@@ -48,6 +65,7 @@ impl Inbox {
             last_stderr,
             subscribed,
             pending: Mutex::default(),
+            silence: Mutex::new(Silence::begin()),
             closed,
             secrets,
             service,
@@ -74,13 +92,17 @@ impl Inbox {
         lock(&self.pending).contains_key(&id)
     }
 
+    fn take(&self, id: i64) -> Option<Pending> {
+        lock(&self.pending).remove(&id)
+    }
+
     /// True if the server may be working on the request.
     pub(super) fn forget(&self, id: i64) -> bool {
-        lock(&self.pending).remove(&id).is_some_and(|pending| pending.sent)
+        self.take(id).is_some_and(|pending| pending.sent)
     }
 
     pub(super) fn fail(&self, id: i64, error: SessionError) {
-        if let Some(pending) = lock(&self.pending).remove(&id) {
+        if let Some(pending) = self.take(id) {
             let _ = pending.failure.send(error);
         }
     }
@@ -91,7 +113,9 @@ impl Inbox {
         if self.why_closed().is_none() {
             self.closed.send_replace(Some(why.to_owned()));
         }
-        for (_, Pending { sent, failure, .. }) in pending.drain() {
+        let ended = std::mem::take(&mut *pending);
+        drop(pending);
+        for Pending { sent, failure, .. } in ended.into_values() {
             let error = if sent { SessionError::Lost } else { SessionError::NotSent };
             let _ = failure.send(error(why.to_owned()));
         }
@@ -106,6 +130,16 @@ impl Inbox {
         self.why_closed().unwrap_or_default()
     }
 
+    /// Doubts the server until its next message, if it has sent none for `limit`.
+    pub(super) fn suspect_if_silent_for(&self, limit: Duration) {
+        let mut silence = lock(&self.silence);
+        silence.suspect |= silence.since.elapsed() >= limit;
+    }
+
+    pub(super) fn is_suspect(&self) -> bool {
+        lock(&self.silence).suspect
+    }
+
     /// Takes a message or a batch. The error says why it is not JSON.
     pub(super) fn deliver(&self, bytes: &[u8]) -> Result<(), serde_json::Error> {
         let text = String::from_utf8_lossy(bytes);
@@ -118,6 +152,7 @@ impl Inbox {
     }
 
     fn route(&self, mut message: Value) {
+        *lock(&self.silence) = Silence::begin();
         let params = &message["params"];
         match (message["method"].as_str(), reply_id(&message)) {
             (Some("notifications/progress"), _) => self.progress(params),
@@ -134,7 +169,7 @@ impl Inbox {
             },
             (None, Some(id)) if !message["error"].is_null() => self.fail(id, self.refusal(&message["error"])),
             (None, Some(id)) => {
-                if lock(&self.pending).remove(&id).is_some() {
+                if self.take(id).is_some() {
                     let result = ServerResult::CustomResult(CustomResult(message["result"].take()));
                     let _ = self.service.send(ServerJsonRpcMessage::response(result, RequestId::Number(id)));
                 }

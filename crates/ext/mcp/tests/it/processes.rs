@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::json;
 use toolyard_mcp::McpServer;
 use toolyard_testkit::Probe;
-use toolyard_testkit::mcp::ScriptedMcp;
+use toolyard_testkit::mcp::{ScriptedMcp, tool};
 
 use crate::support::*;
 
@@ -121,4 +121,44 @@ async fn a_server_that_dies_between_calls_is_restarted_by_the_next() {
         assert_eq!(tools(&probe).await, ["mcp__s.echo"]);
     }
     assert_eq!(script.calls().len(), 5);
+}
+
+/// The waiting request is then the last owner of the extension, and so of its own connection.
+#[test]
+fn a_host_that_drops_everything_during_a_call_leaves_no_child_and_no_deadlock() {
+    let host = async || {
+        let script = ScriptedMcp::stdio(json!({"tools": [tool("slow", json!({"hold": "never"}))]}));
+        let probe = probe(behind_a_shell(words(&script)));
+        tokio::select! {
+            report = probe.call("mcp__s.slow", json!({})) => panic!("{}", report.text()),
+            _ = script.wait_for("tools/call", 1) => {}
+        }
+        drop(probe);
+        all_end(&script).await;
+    };
+    let (done, ended) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(host());
+        done.send(())
+    });
+    ended.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
+}
+
+#[tokio::test]
+async fn a_server_that_hangs_is_ended_when_it_is_replaced() {
+    let script = stubborn();
+    script.set("hold", json!(["tools/call", "ping"]));
+    let probe = probe(behind_a_shell(words(&script)));
+    tokio::join!(fails(&probe, "mcp__s.echo"), async {
+        script.wait_for("tools/call", 1).await;
+        skip(LONG).await;
+    });
+    tokio::join!(succeeds(&probe, "mcp__s.echo"), async {
+        script.wait_for("ping", 1).await;
+        skip(std::time::Duration::from_secs(31)).await;
+        script.wait_for("tools/call", 2).await;
+        script.release("tools/call");
+    });
+    eventually("the first process ends", async || !is_running(script.pids()[0])).await;
+    assert!(is_running(script.pids()[1]));
 }
