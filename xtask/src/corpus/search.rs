@@ -2,7 +2,7 @@
 
 #[cfg(feature = "hybrid")]
 mod hybrid;
-#[path = "../../../crates/ext/search/benches/speed/reference.rs"]
+// A link to the search benchmark's file, because a `#[path]` may not leave the package.
 mod reference;
 
 use std::collections::HashSet;

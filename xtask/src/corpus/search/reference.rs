@@ -1,0 +1,1 @@
+../../../../crates/ext/search/benches/speed/reference.rs
