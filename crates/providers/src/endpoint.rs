@@ -58,7 +58,7 @@ pub(crate) fn without_secrets(url: &str) -> String {
     shown.replace(char::is_control, " ")
 }
 
-fn read(variable: &str) -> Option<String> {
+pub(crate) fn read(variable: &str) -> Option<String> {
     let value = std::env::var_os(variable)?;
     Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
 }

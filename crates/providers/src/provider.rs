@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{ModelInfo, ProviderInfo, ToolShapes};
 
 use crate::Client;
-use crate::endpoint::without_secrets;
+use crate::endpoint::{read, without_secrets};
 
 /// The API that a server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,8 +73,11 @@ impl Provider {
     }
 
     /// OpenAI, with native tools and the key in `OPENAI_API_KEY`.
+    ///
+    /// If `OPENAI_BASE_URL` is set and not blank, it is the address. [`Self::base_url`] wins over it.
     pub fn openai() -> Self {
-        Self::new("openai", "https://api.openai.com/v1").env_key("OPENAI_API_KEY").native_tools(true)
+        let base_url = read("OPENAI_BASE_URL").unwrap_or_else(|| "https://api.openai.com/v1".into());
+        Self::new("openai", base_url).env_key("OPENAI_API_KEY").native_tools(true)
     }
 
     /// Anthropic, over the Messages API, with the key in `ANTHROPIC_API_KEY`.

@@ -45,6 +45,17 @@ fn images_come_from_the_address_and_key_of_the_openai_provider() {
 }
 
 #[test]
+fn images_follow_the_provider_to_the_address_in_its_variable() {
+    let (url, request) = serve();
+    let yard = Yard::with_config(ON);
+    let mut command = yard.command(&["call", TOOL, r#"{"prompt": "Fox"}"#]);
+    // With the proxy, a request that ignores the variable still stays on this machine.
+    command.envs([("OPENAI_API_KEY", "provider-key"), ("OPENAI_BASE_URL", &url), ("HTTPS_PROXY", &url)]);
+    Ran::of(&mut command).ok();
+    assert!(request.recv().unwrap().0.contains(&"authorization: Bearer provider-key".into()));
+}
+
+#[test]
 fn another_service_serves_any_provider_and_gets_only_its_own_key() {
     let (url, request) = serve();
     let yard = Yard::with_config(format!(

@@ -1,5 +1,5 @@
 use serde_json::json;
-use toolyard_testkit::Reply;
+use toolyard_testkit::{Reply, ScriptedServer};
 
 use crate::support::{CLOCK, Ran, Yard};
 
@@ -33,6 +33,21 @@ fn the_configuration_reaches_the_request() {
     assert_eq!(json!([body["max_output_tokens"], body["parallel_tool_calls"]]), json!([64, false]));
     let headers = ["authorization", "x-team", "x-project"].map(|name| request.header(name));
     assert_eq!(headers, [Some("Bearer sesame"), Some("blue"), Some("yard")]);
+}
+
+#[test]
+fn openai_is_at_the_address_in_its_variable_unless_one_is_configured() {
+    let (yard, configured) = Yard::serving([Reply::text("From the setting.")]);
+    let named = ScriptedServer::responses([Reply::text("From the variable.")]).unwrap();
+    let ask = |setting: &str| {
+        let mut command = yard.command(&["run", "Hi", "-c", "model_provider=openai", "-c", setting]);
+        // With the proxy, a request that ignores the variable still stays on this machine.
+        command.env("OPENAI_BASE_URL", named.base_url()).env("HTTPS_PROXY", named.base_url());
+        Ran::of(command.env("OPENAI_API_KEY", "sesame")).ok().stdout
+    };
+    assert_eq!(ask("temperature=0").trim(), "From the variable.");
+    let setting = format!("model_providers.openai.base_url={}", configured.base_url());
+    assert_eq!(ask(&setting).trim(), "From the setting.");
 }
 
 #[test]

@@ -31,10 +31,15 @@ pub struct ImageGen {
 
 impl ImageGen {
     /// OpenAI's service, for threads whose provider is `openai`. The tool is withheld until there is a key.
+    ///
+    /// If `OPENAI_BASE_URL` is set and not blank, it is the address, as it is the provider's.
     pub fn new() -> Self {
+        let chosen = std::env::var_os("OPENAI_BASE_URL").map(|url| url.to_string_lossy().trim().to_owned());
         Self {
             key: Err("the Images API has been given no key".into()),
-            base_url: "https://api.openai.com/v1".into(),
+            base_url: chosen
+                .filter(|url| !url.is_empty())
+                .unwrap_or_else(|| "https://api.openai.com/v1".into()),
             model: "gpt-image-2".into(),
             folder: "generated_images".into(),
             timeout: Duration::from_secs(300),
@@ -55,7 +60,7 @@ impl ImageGen {
         self.key_or(&std::env::var(variable).unwrap_or_default(), missing)
     }
 
-    /// Sets the address before `/images`, in place of `https://api.openai.com/v1`.
+    /// Sets the address before `/images`, in place of `OPENAI_BASE_URL` or `https://api.openai.com/v1`.
     pub fn base_url(self, url: impl Into<String>) -> Self {
         Self { base_url: url.into(), ..self }
     }
