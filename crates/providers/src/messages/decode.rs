@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 use toolyard_extension_api::{
     Completion, Diagnostic, ModelErrorKind as Kind, ModelEvent, ResponseItem, StopReason,
@@ -11,6 +12,7 @@ use super::usage::Usage;
 use crate::api::Decoder;
 use crate::failure::Failure;
 
+const FOREIGN_BLOCK: &str = "a content block is an item of the Responses API, and is dropped; check wire_api";
 const PAUSED: &str = "the server paused the turn while it ran tools of its own; send a message to continue";
 
 #[derive(Default)]
@@ -166,7 +168,15 @@ impl MessagesDecoder {
             self.text.push_str(block.field("text"));
         } else {
             self.pass_on_text(out);
-            out.push(ModelEvent::Item(block.into_item(cut_off)));
+            out.push(match block.into_item(cut_off) {
+                // A log would give it back as that item, and so perhaps as a call that was never made.
+                ResponseItem::Other(json)
+                    if !matches!(ResponseItem::deserialize(&json), Ok(ResponseItem::Other(_))) =>
+                {
+                    ModelEvent::Diagnostic(Diagnostic::warning(FOREIGN_BLOCK))
+                }
+                item => ModelEvent::Item(item),
+            });
         }
     }
 

@@ -140,6 +140,11 @@ impl ResponsesDecoder {
     }
 
     fn finish(&mut self, item: ResponseItem, output_index: &Value) -> Option<ModelEvent> {
+        // An item with a key twice parses as unknown. Sent back, it would be a call without an output.
+        let item = match item {
+            ResponseItem::Other(json) => ResponseItem::deserialize(json).ok()?,
+            known => known,
+        };
         // Whatever is passed on comes back in the next request, where only objects are allowed.
         item.extra()?;
         self.any_item_done = true;

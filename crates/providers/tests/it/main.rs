@@ -6,6 +6,7 @@ mod errors;
 mod messages;
 mod requests;
 mod server;
+mod stored_items;
 mod streams;
 
 use futures::StreamExt;

@@ -27,6 +27,7 @@ fuzz_target!(|input: &[u8]| {
 
     // As lowering does. Without a keyword at its root, a schema reads as bare properties.
     offered["type"] = "object".into();
+    offered["nullable"] = false.into();
     // A flattened union may have grown past a limit.
     if let Ok(again) = convert_schema(&offered) {
         assert!(again.0 == offered && again.1.is_none(), "{offered} became {}", again.0);

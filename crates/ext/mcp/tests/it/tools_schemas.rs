@@ -1,9 +1,10 @@
 //! Servers' schemas, as the model is offered them and as calls are held to them.
 
 use serde_json::{Value, json};
-use toolyard_testkit::{CallOutcome, SchemaCheck};
+use toolyard_lowering::Lowering;
+use toolyard_testkit::{CallOutcome, ModelInfo, ProviderInfo, Reply, SchemaCheck, ToolShapes};
 
-use crate::support::{HTTP, assert_says, diagnostics, probe, succeeds, tools};
+use crate::support::{HTTP, assert_says, builder, diagnostics, probe, succeeds, tools, turn};
 use crate::tools::with;
 
 #[tokio::test]
@@ -50,6 +51,39 @@ async fn references_in_an_output_schema_hold_inside_the_whole_result() {
 }
 
 #[test]
+fn what_the_2020_12_draft_forbids_is_rewritten_or_dropped() {
+    let of = |property: Value| json!({"properties": {"p": property}});
+    let cases = [
+        (json!({"$id": "#/properties/p", "type": "string"}), json!({"type": "string"})),
+        (
+            json!({"$id": "#node", "items": {"$ref": "#node"}}),
+            json!({"$anchor": "node", "items": {"$ref": "#node"}}),
+        ),
+        (
+            json!({"multipleOf": 0, "minContains": -1, "$comment": 1, "$anchor": "1st", "$recursiveAnchor": true}),
+            json!({}),
+        ),
+        (
+            json!({"contentMediaType": [], "contentSchema": {"type": "dict"}}),
+            json!({"contentSchema": {"type": "object"}}),
+        ),
+        (json!({"title": "T", "$ref": "#/properties/p/title"}), json!({"title": "T"})),
+        (
+            json!({"dependencies": {"a": ["b", "b", 1], "c": {"type": "dict"}}}),
+            json!({"dependentRequired": {"a": ["b"]}, "dependentSchemas": {"c": {"type": "object"}}}),
+        ),
+    ];
+    for (listed, offered) in cases {
+        assert_eq!(toolyard_mcp::convert_schema(&of(listed)), Ok((of(offered), None)));
+    }
+    let borrowed = json!({"$ref": "#/components/a", "components": {"a": of(json!({"type": "int"}))}});
+    assert_eq!(
+        toolyard_mcp::convert_schema(&borrowed).unwrap().0["properties"],
+        json!({"p": {"type": "integer"}})
+    );
+}
+
+#[test]
 fn conversion_keeps_the_meaning_of_a_schema() {
     let sound = json!({
         "type": "object",
@@ -77,4 +111,20 @@ fn conversion_keeps_the_meaning_of_a_schema() {
     for (listed, offered) in cases {
         assert_eq!(toolyard_mcp::convert_schema(&listed), Ok((offered, None)), "{listed}");
     }
+}
+
+#[tokio::test]
+async fn a_bound_that_is_kept_off_the_wire_is_still_enforced() {
+    let schema = json!({"type": "object", "properties": {"body": {"type": "string", "maxLength": 65536}}});
+    let (script, server) = HTTP.serve("s", json!({"tools": [with("post", "inputSchema", schema)]}));
+    let calls = [65536, 65537].map(|length| Reply::call("mcp__s.post", json!({"body": "x".repeat(length)})));
+    let request = turn(&builder([server]).build().unwrap(), calls).await.last_request();
+
+    let lowering = Lowering::new(&ProviderInfo::new("local", ToolShapes::Lowered), &ModelInfo::new("small"));
+    let lowered = lowering.lower(request.prompt());
+    let post = lowered.tools().iter().flat_map(|spec| spec.functions()).find(|f| f.name == "mcp__s__post");
+    let body = json!({"type": "string", "description": "(maxLength: 65536)"});
+    assert_eq!(post.unwrap().parameters["properties"]["body"], body);
+    assert_says(&request.output("call_2"), &["`body`", "65536"]);
+    assert_eq!(script.calls(), ["post"]);
 }

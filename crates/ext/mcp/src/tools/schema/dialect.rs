@@ -9,8 +9,11 @@ use super::{LISTS_OF_SCHEMAS, MAPS_OF_SCHEMAS, Object, SCHEMAS, is_schema};
 /// Rewrites one subschema as 2020-12. What has no meaning is dropped, so nothing valid is refused afterwards.
 pub(super) fn update(schema: &mut Object) {
     schema.remove("$schema");
+    schema.remove("$vocabulary");
+    id(schema);
     types(schema);
     tuple(schema);
+    dependencies(schema);
     exclusive_bound(schema, "exclusiveMinimum", "minimum");
     exclusive_bound(schema, "exclusiveMaximum", "maximum");
     schema.retain(|keyword, value| is_well_formed(keyword, value));
@@ -26,6 +29,40 @@ pub(super) fn update(schema: &mut Object) {
         }
     }
     required(schema);
+    if let Some(Value::Object(lists)) = schema.get_mut("dependentRequired") {
+        lists.values_mut().for_each(|list| *list = distinct(names(list)).into());
+    }
+}
+
+/// An id may no longer have a fragment. One that is a name becomes an anchor; generators also put pointers there.
+fn id(schema: &mut Object) {
+    let Some((base, fragment)) = schema.get("$id").and_then(Value::as_str).and_then(|id| id.split_once('#'))
+    else {
+        return;
+    };
+    if fragment.is_empty() {
+        return;
+    }
+    let anchor = (base.is_empty() && is_anchor(fragment)).then(|| Value::from(fragment));
+    schema.remove("$id");
+    if let Some(anchor) = anchor {
+        schema.entry("$anchor").or_insert(anchor);
+    }
+}
+
+fn is_anchor(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+}
+
+fn dependencies(schema: &mut Object) {
+    let Some(Value::Object(dependencies)) = schema.remove("dependencies") else { return };
+    for (name, needs) in dependencies {
+        let keyword = if needs.is_array() { "dependentRequired" } else { "dependentSchemas" };
+        if let Value::Object(known) = schema.entry(keyword).or_insert_with(|| json!({})) {
+            known.entry(name).or_insert(needs);
+        }
+    }
 }
 
 fn type_name(name: &Value) -> Option<&'static str> {
@@ -78,9 +115,14 @@ fn exclusive_bound(schema: &mut Object, exclusive: &str, inclusive: &str) {
 
 fn is_well_formed(keyword: &str, value: &Value) -> bool {
     match keyword {
-        "description" | "title" | "format" | "pattern" | "$ref" | "$id" => value.is_string(),
-        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf" => value.is_number(),
-        "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" => {
+        "description" | "title" | "format" | "pattern" | "$ref" | "$id" | "$comment" | "$dynamicRef"
+        | "$recursiveRef" | "contentEncoding" | "contentMediaType" => value.is_string(),
+        "$anchor" | "$dynamicAnchor" | "$recursiveAnchor" => value.as_str().is_some_and(is_anchor),
+        "multipleOf" => value.as_f64().is_some_and(|step| step > 0.0),
+        "dependentRequired" => value.is_object(),
+        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
+        "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties"
+        | "minContains" | "maxContains" => {
             value.as_f64().is_some_and(|count| count >= 0.0 && count.fract() == 0.0)
         }
         "enum" | "required" | "examples" => value.is_array(),
@@ -101,15 +143,21 @@ fn make_schema(value: &mut Value) {
 
 /// Takes up `required: true` from the properties, and leaves distinct names.
 fn required(schema: &mut Object) {
-    let listed =
-        schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    let listed = schema.get("required").into_iter().flat_map(names);
     let properties = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
     let flagged =
         properties.filter(|(_, property)| property["required"] == true).map(|(name, _)| name.as_str());
-    let mut seen = HashSet::new();
-    let names: Vec<Value> =
-        listed.chain(flagged).filter(|name| seen.insert(*name)).map(Value::from).collect();
+    let names = distinct(listed.chain(flagged));
     if !names.is_empty() || schema.contains_key("required") {
         schema.insert("required".into(), names.into());
     }
+}
+
+fn names(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Value> {
+    let mut seen = HashSet::new();
+    names.filter(|name| seen.insert(*name)).map(Value::from).collect()
 }

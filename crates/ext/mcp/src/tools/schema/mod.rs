@@ -8,19 +8,20 @@ mod root;
 
 use serde_json::{Map, Value, json};
 
-const MAX_BYTES: usize = 1024 * 1024;
+pub(crate) const DEFAULT_MAX_BYTES: usize = 1024 * 1024;
 const MAX_DEPTH: usize = 128;
 
 const MAPS_OF_SCHEMAS: [&str; 5] =
     ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
 const LISTS_OF_SCHEMAS: [&str; 4] = ["anyOf", "oneOf", "allOf", "prefixItems"];
-const SCHEMAS: [&str; 10] = [
+const SCHEMAS: [&str; 11] = [
     "items",
     "additionalProperties",
     "unevaluatedProperties",
     "unevaluatedItems",
     "propertyNames",
     "contains",
+    "contentSchema",
     "not",
     "if",
     "then",
@@ -34,7 +35,7 @@ type Object = Map<String, Value>;
 /// The error completes the sentence "its `inputSchema` …".
 #[doc(hidden)]
 pub fn convert_schema(input: &Value) -> Result<(Value, Option<Value>), String> {
-    check_size(input)?;
+    check_depth(input)?;
     let mut whole = match input {
         Value::Null | Value::Bool(true) => json!({}),
         Value::Object(schema) => root::as_schema(schema.clone()).into(),
@@ -51,6 +52,8 @@ pub fn convert_schema(input: &Value) -> Result<(Value, Option<Value>), String> {
     references::mend(&mut whole);
     Ok(match root::flatten(&whole) {
         Some(mut flat) => {
+            // A reference may have led to properties outside the keywords, such as OpenAPI's `components`.
+            visit(&mut flat, dialect::update);
             references::mend(&mut flat);
             (flat, Some(whole))
         }
@@ -60,14 +63,15 @@ pub fn convert_schema(input: &Value) -> Result<(Value, Option<Value>), String> {
 
 /// A tool's `outputSchema`, to stand at `structuredContent` in the schema of a whole result.
 pub(super) fn structured_content(output: &Value) -> Option<Value> {
-    let mut structured = (output.is_object() && check_size(output).is_ok()).then(|| output.clone())?;
+    let fits = check_depth(output).and_then(|()| check_bytes(output, DEFAULT_MAX_BYTES)).is_ok();
+    let mut structured = (output.is_object() && fits).then(|| output.clone())?;
     visit(&mut structured, dialect::update);
     references::mend(&mut structured);
     references::rebase(&mut structured, "/properties/structuredContent");
     Some(structured)
 }
 
-fn check_size(schema: &Value) -> Result<(), String> {
+fn check_depth(schema: &Value) -> Result<(), String> {
     let mut pending = vec![(schema, 1)];
     while let Some((value, depth)) = pending.pop() {
         if depth > MAX_DEPTH {
@@ -76,8 +80,12 @@ fn check_size(schema: &Value) -> Result<(), String> {
         let fields = value.as_object().into_iter().flat_map(Map::values);
         pending.extend(fields.chain(value.as_array().into_iter().flatten()).map(|inner| (inner, depth + 1)));
     }
+    Ok(())
+}
+
+pub(super) fn check_bytes(schema: &Value, limit: usize) -> Result<(), String> {
     match schema.to_string().len() {
-        bytes if bytes > MAX_BYTES => Err(format!("has {bytes} bytes, over the limit of {MAX_BYTES}")),
+        bytes if bytes > limit => Err(format!("has {bytes} bytes, over the limit of {limit}")),
         _ => Ok(()),
     }
 }

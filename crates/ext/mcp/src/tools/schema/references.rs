@@ -3,11 +3,12 @@ use std::collections::{HashMap, HashSet};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::visit;
+use super::{is_schema, visit};
 
-/// What a reference of the form `#/path` points at.
+/// The schema that a reference of the form `#/path` points at.
 pub(super) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     root.pointer(&percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?)
+        .filter(|target| is_schema(target))
 }
 
 /// Drops each reference that leads nowhere in the schema. None is ever fetched.
