@@ -44,7 +44,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         let binary = binaries.join(target);
         let status = Command::new(&binary)
             .arg(format!("-max_total_time={}", options.seconds))
-            .args(["-max_len=8192", "-timeout=10", "-print_final_stats=1", "-verbosity=0"])
+            .args(["-max_len=8192", "-timeout=10", "-print_final_stats=1", "-verbosity=0", "-print_funcs=0"])
             .arg(format!("-dict={}", package.join(format!("dictionaries/{target}.dict")).display()))
             .arg(format!("-artifact_prefix={}/", artifacts.display()))
             // New inputs go to the first folder.
