@@ -180,7 +180,7 @@ fn build(
     if let Some(mode) = keys.take("collaboration_mode")? {
         agent = agent.collaboration_mode(mode);
     }
-    agent = config::limits::apply(&mut keys, agent)?;
+    let (mut agent, limits) = config::limits::apply(&mut keys, agent)?;
     let rpc = RpcLimits::take(&mut keys)?;
 
     if let Some(directory) = &options.directory {
@@ -189,7 +189,7 @@ fn build(
         })?;
     }
     let (environment, mut workspace) = config::workspace::take(&mut keys, secrets.clone())?;
-    let mcp = extensions::mcp::take(&mut keys, home, &workspace)?;
+    let mcp = extensions::mcp::take(&mut keys, home, &workspace, &limits)?;
     workspace.recipe.secrets.extend(mcp.key_variables());
     let ranking = Ranking::take(&mut keys, home)?;
     agent = agent.extension(environment.withhold_variables(mcp.key_variables()));

@@ -8,7 +8,8 @@ use toolyard::{AgentBuilder, Limits};
 use super::Keys;
 use crate::failure::Failure;
 
-pub(crate) fn apply(keys: &mut Keys, mut agent: AgentBuilder) -> Result<AgentBuilder, Failure> {
+/// Also gives the limits that it set, for the extensions that follow them.
+pub(crate) fn apply(keys: &mut Keys, mut agent: AgentBuilder) -> Result<(AgentBuilder, Limits), Failure> {
     let mut limits = Limits::default();
     for (key, limit) in [
         ("limits.max_argument_bytes", &mut limits.max_argument_bytes),
@@ -31,7 +32,7 @@ pub(crate) fn apply(keys: &mut Keys, mut agent: AgentBuilder) -> Result<AgentBui
     if let Some(steps) = keys.take::<NonZeroU32>("limits.max_steps")? {
         agent = agent.max_steps(steps.get());
     }
-    Ok(agent.limits(limits))
+    Ok((agent.limits(limits.clone()), limits))
 }
 
 /// The limits of `serve`.

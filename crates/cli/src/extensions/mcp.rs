@@ -19,9 +19,15 @@ const SERVERS: &str = "mcp_servers";
 type Strings = BTreeMap<String, String>;
 
 /// The keys are taken whether or not there is a server, so that none of them counts as unknown.
-pub(crate) fn take(keys: &mut Keys, home: &Path, workspace: &Workspace) -> Result<Mcp, Failure> {
+pub(crate) fn take(
+    keys: &mut Keys,
+    home: &Path,
+    workspace: &Workspace,
+    limits: &toolyard::Limits,
+) -> Result<Mcp, Failure> {
     let mut mcp = Mcp::builder()
         .cache_dir(home.join("cache").join("mcp"))
+        .max_schema_bytes(limits.max_spec_bytes)
         .sandbox_mode(workspace.mode)
         .approval_policy(workspace.approval);
     if let Some(ms) = keys.take("mcp.startup_wait_ms")? {

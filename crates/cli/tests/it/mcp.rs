@@ -40,6 +40,17 @@ fn tools_waits_for_every_server_and_shows_its_state() {
 }
 
 #[test]
+fn the_limit_on_a_spec_can_be_raised_for_a_servers_schema() {
+    let mut wide = tool("wide", json!({"text": "Taken."}));
+    wide["inputSchema"]["description"] = "x".repeat(1 << 20).into();
+    let server = offering(json!([wide]));
+    let why = yard(&server, "").run(&["tools", "--why", "mcp__shop.wide"]).ok().stdout;
+    assert!(why.contains("over the limit of 1048576"), "{why}");
+    let raised = yard(&server, "[limits]\nmax_spec_bytes = 2000000");
+    assert!(raised.run(&["call", "mcp__shop.wide", "{}"]).ok().stdout.contains("Taken."));
+}
+
+#[test]
 fn call_and_search_wait_for_the_server() {
     let server = offering(json!([tool("find", json!({"text": "Found it."})), "count"]));
     let new = || yard(&server, "[mcp]\nstartup_wait_ms = 0");
@@ -97,6 +108,26 @@ fn a_servers_token_reaches_it_and_no_command() {
     call("mcp__shop.find", "{}");
     let seen = call("exec_command", r#"{"cmd": "echo \"<$SHOP|$OTHER>\""}"#);
     assert!(seen.contains("<|plain>"), "{seen}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_secret_that_is_passed_to_a_server_reaches_no_command_or_hook() {
+    let server = offering(json!([tool("env", json!({"env": ["SHOP_PAT"]}))]));
+    let hook = r#"{type = 'command', command = 'echo "hook <$SHOP_PAT|$SHOP_AREA>" >&2; exit 2'}"#;
+    let more = format!(
+        "env_vars = ['SHOP_PAT', 'SHOP_AREA']\n[[hooks.PreToolUse]]\nmatcher = 'update_plan'\nhooks = [{hook}]"
+    );
+    let yard = yard(&server, &more);
+    for (tool, arguments, expected) in [
+        ("mcp__shop.env", "{}", "sesame"),
+        ("exec_command", r#"{"cmd": "echo \"command <$SHOP_PAT|$SHOP_AREA>\""}"#, "command <|north>"),
+        ("update_plan", r#"{"plan": []}"#, "hook <|north>"),
+    ] {
+        let mut command = yard.command(&["call", tool, arguments, "-c", "sandbox_mode=danger-full-access"]);
+        let ran = Ran::of(command.envs([("SHOP_PAT", "sesame"), ("SHOP_AREA", "north")]));
+        assert!(ran.stdout.contains(expected), "{ran:#?}");
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use toolyard_extension_api::{ApprovalPolicy, SandboxMode};
 
 use crate::server::Common;
-use crate::tools::{Rules, namespaces};
+use crate::tools::{DEFAULT_MAX_SCHEMA_BYTES, Rules, namespaces};
 use crate::{Mcp, McpServer, McpTool};
 
 /// Why the settings of [`Mcp`] cannot be used.
@@ -28,7 +28,7 @@ impl McpBuilder {
         let common = Common {
             cache_dir: None,
             max_message_bytes: 32 << 20,
-            rules: Rules::default(),
+            rules: Rules { max_schema_bytes: DEFAULT_MAX_SCHEMA_BYTES, ..Rules::default() },
             revision: AtomicU64::new(0),
         };
         Self { servers: Vec::new(), startup_wait: Duration::from_secs(3), common }
@@ -78,10 +78,21 @@ impl McpBuilder {
         self
     }
 
+    /// The largest input schema that is converted. By default 1 MiB. A tool with a larger one is skipped.
+    ///
+    /// The plan has its own limit on a whole spec, `Limits::max_spec_bytes`, so raise the two together.
+    pub fn max_schema_bytes(mut self, limit: usize) -> Self {
+        self.common.rules.max_schema_bytes = limit;
+        self
+    }
+
     /// Checks the settings. It starts nothing, and needs no runtime.
     pub fn build(mut self) -> Result<Mcp, McpError> {
         if self.common.max_message_bytes == 0 {
             return Err(McpError("`max_message_bytes` must be more than zero".into()));
+        }
+        if self.common.rules.max_schema_bytes == 0 {
+            return Err(McpError("`max_schema_bytes` must be more than zero".into()));
         }
         self.servers.sort_by(|a, b| a.name.cmp(&b.name));
         if let Some(pair) = self.servers.windows(2).find(|pair| pair[0].name == pair[1].name) {

@@ -21,6 +21,7 @@ use self::executor::{Origin, RemoteTool};
 pub use self::listed::McpTool;
 pub(crate) use self::names::namespaces;
 pub(crate) use self::resources::resource_tools;
+pub(crate) use self::schema::DEFAULT_MAX_BYTES as DEFAULT_MAX_SCHEMA_BYTES;
 pub use self::schema::convert_schema;
 use crate::McpServer;
 
@@ -58,6 +59,7 @@ pub(crate) struct Rules {
     pub(crate) sandbox_mode: SandboxMode,
     pub(crate) approval_policy: ApprovalPolicy,
     pub(crate) filter: Option<Filter>,
+    pub(crate) max_schema_bytes: usize,
     /// By server name.
     pub(crate) namespaces: BTreeMap<String, String>,
 }
@@ -103,7 +105,8 @@ impl ServerTools {
                 converted.withheld.push((name, reason.into()));
                 continue;
             }
-            match convert_schema(&tool.raw()["inputSchema"]) {
+            let input = &tool.raw()["inputSchema"];
+            match schema::check_bytes(input, rules.max_schema_bytes).and_then(|()| convert_schema(input)) {
                 Ok(schemas) => {
                     let asking = approval::Asking::of(server, rules, &tool);
                     let parallel = server.parallel_calls || tool.is_read_only();
