@@ -63,7 +63,7 @@ impl Mcp {
     }
 
     /// The variables that hold servers' tokens and header values, and those passed to a program whose name has `KEY`,
-    /// `TOKEN`, `SECRET` or `PASS` in it. Keep them from the model's commands.
+    /// `TOKEN`, `SECRET`, `PASS` or `CREDENTIAL` in it, or the word `PAT` or `DSN`. Keep them from the model's commands.
     pub fn key_variables(&self) -> Vec<String> {
         let variables = self.0.servers.iter().flat_map(|server| server.settings.key_variables());
         variables.collect::<BTreeSet<_>>().into_iter().cloned().collect()

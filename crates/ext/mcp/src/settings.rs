@@ -209,12 +209,7 @@ impl McpServer {
 
     pub(crate) fn key_variables(&self) -> Vec<&String> {
         match &self.endpoint {
-            Endpoint::Stdio { pass_env, .. } => {
-                let is_secret = |name: &&String| {
-                    ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.to_uppercase().contains(word))
-                };
-                pass_env.iter().filter(is_secret).collect()
-            }
+            Endpoint::Stdio { pass_env, .. } => pass_env.iter().filter(|name| names_a_secret(name)).collect(),
             Endpoint::Http { bearer_token_env_var, env_headers, .. } => {
                 bearer_token_env_var.iter().chain(env_headers.iter().map(|(_, variable)| variable)).collect()
             }
@@ -250,6 +245,13 @@ impl McpServer {
             _ => return None,
         })
     }
+}
+
+/// Not every passed variable is a secret, and commands need such ones as `JAVA_HOME` and `HTTPS_PROXY` too.
+fn names_a_secret(variable: &str) -> bool {
+    let name = variable.to_uppercase();
+    ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL"].iter().any(|part| name.contains(part))
+        || name.split('_').any(|word| matches!(word, "PAT" | "DSN"))
 }
 
 // Arguments, variables, URLs and headers may all hold keys.

@@ -121,6 +121,9 @@ impl Engine {
     fn call(&self, does: &Value, params: &Value, sink: &dyn Sink) -> io::Result<Answer> {
         if let Some(token) = params["_meta"].get("progressToken") {
             for mut progress in items(&does["progress"]).iter().cloned() {
+                if let Some(Value::String(name)) = progress.as_object_mut().and_then(|it| it.remove("hold")) {
+                    self.hold(&name, sink)?;
+                }
                 progress["progressToken"] = token.clone();
                 sink.send(&notification("notifications/progress", progress))?;
             }

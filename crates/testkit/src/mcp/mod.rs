@@ -20,7 +20,7 @@
 //!
 //! | Field of `does`, in order of effect | Meaning |
 //! |---|---|
-//! | `progress` | A list of progress notifications' parameters |
+//! | `progress` | A list of progress notifications' parameters. One with a `hold` waits for its `release` |
 //! | `hold` | Waits for `release` of this name |
 //! | `die` | The child exits, or the HTTP connection breaks |
 //! | `add` | Adds this tool and announces the change |

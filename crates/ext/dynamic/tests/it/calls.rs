@@ -166,3 +166,27 @@ async fn a_script_gets_images_and_an_exception_for_a_failure() {
     let output = script(with_image(PNG, false), source).await;
     assert!(output.contains("caught ") && output.contains("Ada"), "{output}");
 }
+
+/// Lets only the customer 7 be looked up.
+struct Guard;
+
+#[async_trait]
+impl ToolHook for Guard {
+    async fn before(&self, call: &HookCall) -> Result<BeforeCall, ToolError> {
+        Ok(if call.input()["id"] == 7 {
+            BeforeCall::Allow
+        } else {
+            BeforeCall::Block("Not that one.".into())
+        })
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_a_hook_blocks_never_reaches_the_client() {
+    let calls = [7, 8].map(|id| Reply::call("lookup", json!({"id": id})));
+    let model = ScriptedModel::new([calls.into_iter().collect(), Reply::text("Done.")]);
+    let client = Client::saying("Ada");
+    options(agent(&model).hook(Guard), client.clone()).start().run("Go").await.unwrap();
+    assert_eq!(model.request(1).outputs(), ["Ada", "Not that one."]);
+    assert_eq!(client.calls(), [r#"lookup {"id":7}"#]);
+}

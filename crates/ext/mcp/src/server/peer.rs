@@ -58,6 +58,7 @@ impl Server {
         let mut resent = false;
         loop {
             let session = call.untimed(self.session()).await?;
+            call.untimed(session.close_if_hung(self.settings.startup_timeout)).await;
             let result = self.send(&session, call, request).await;
             let closed = session.is_closed();
             if matches!(result, Ok(_) | Err(SessionError::Rpc(_)))
@@ -138,7 +139,10 @@ impl Server {
             biased;
             result = answer => result,
             () = sleep(hard) => late(hard, "in all, the most that a call to this server may take"),
-            () = silence => late(idle, "without an answer or progress"),
+            () = silence => {
+                session.call_timed_out(idle);
+                late(idle, "without an answer or progress")
+            }
         }
     }
 }

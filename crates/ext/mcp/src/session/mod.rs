@@ -19,8 +19,10 @@ mod stdio;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use self::client::{Client, Extras};
 use self::handshake::Greeting;
@@ -136,6 +138,25 @@ impl Session {
             ResourceRequest::Read { uri } => ("resources/read", json!({ "uri": uri })),
         };
         self.client.complete(method, params, Extras::default()).await
+    }
+
+    /// Notes that a call has heard nothing for `idle`. A server that spoke of other calls meanwhile is only busy.
+    pub(crate) fn call_timed_out(&self, idle: Duration) {
+        self.client.inbox.suspect_if_silent_for(idle);
+    }
+
+    /// Ends the connection if the server has been silent since a call timed out, and stays so for `limit` when asked.
+    pub(crate) async fn close_if_hung(&self, limit: Duration) {
+        let inbox = &self.client.inbox;
+        if !inbox.is_suspect() {
+            return;
+        }
+        // The stateless revision has no `ping`.
+        let method = if self.greeting.version == handshake::STATELESS { "server/discover" } else { "ping" };
+        let asking = client::request(self.client.peer(), method, json!({}), Extras::default());
+        if timeout(limit, asking).await.is_err() && inbox.is_suspect() {
+            inbox.close("the server has stopped answering");
+        }
     }
 
     /// Waits for the connection to end, and says why it did.

@@ -16,6 +16,11 @@ fn clean(text: &str) -> String {
     text.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect()
 }
 
+/// The start of a cleaned name, which is ASCII.
+fn head(name: &str, length: usize) -> &str {
+    &name[..name.len().min(length)]
+}
+
 fn suffix(identity: &str) -> String {
     let digest = Sha1::digest(identity);
     digest[..6].iter().fold("_".to_owned(), |text, byte| format!("{text}{byte:02x}"))
@@ -31,10 +36,12 @@ fn counts(names: &[String]) -> HashMap<&str, usize> {
 pub(crate) fn namespaces<'a>(servers: impl Iterator<Item = &'a str> + Clone) -> BTreeMap<String, String> {
     let plain: Vec<_> =
         servers.clone().map(|server| format!("mcp__{}", clean(server).trim_end_matches('_'))).collect();
-    let counts = counts(&plain);
-    let unique = |server: &str, plain: &str| match counts[plain] {
+    // Namespaces must still differ when a long tool name has cut them.
+    let cut: Vec<_> = plain.iter().map(|plain| head(plain, MAX_NAMESPACE).to_owned()).collect();
+    let counts = counts(&cut);
+    let unique = |server: &str, plain: &str| match counts[head(plain, MAX_NAMESPACE)] {
         1 if plain != "mcp__" => plain.to_owned(),
-        _ => format!("{plain}{}", suffix(&format!("{server}\0{server}\0"))),
+        _ => format!("{}{}", head(plain, MAX_NAMESPACE - SUFFIX), suffix(&format!("{server}\0{server}\0"))),
     };
     servers.zip(&plain).map(|(server, plain)| (server.to_owned(), unique(server, plain))).collect()
 }
@@ -49,13 +56,12 @@ pub(super) fn tool_names<'a>(
     let counts = counts(&plain);
     let stands = |plain: &str| counts[plain] == 1 && namespace.len() + 2 + plain.len() <= MAX_FLAT;
     let mut taken: HashSet<String> = plain.iter().filter(|plain| stands(plain)).cloned().collect();
-    let (whole, cut): (Arc<str>, Arc<str>) =
-        (namespace.into(), namespace[..namespace.len().min(MAX_NAMESPACE)].into());
+    let (whole, cut): (Arc<str>, Arc<str>) = (namespace.into(), head(namespace, MAX_NAMESPACE).into());
     let name = |(tool, plain): (&str, &String)| {
         if stands(plain) {
             return ToolName::namespaced(whole.clone(), plain.as_str());
         }
-        let stem = &plain[..plain.len().min(MAX_NAMESPACE - cut.len())];
+        let stem = head(plain, MAX_NAMESPACE - cut.len());
         let mut identity = format!("{server}\0{server}\0\0{tool}\0{tool}");
         // A server may list the very name that another of its tools is given.
         loop {

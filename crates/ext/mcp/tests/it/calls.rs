@@ -11,6 +11,7 @@ use crate::support::*;
 on_every_wire!(
     results_and_failures_reach_the_model,
     progress_reaches_the_host,
+    progress_resets_the_idle_limit_but_not_the_hard_one,
     a_cancel_reaches_the_server,
     a_time_out_cancels_the_call,
     five_megabytes_are_cut_on_a_character,
@@ -65,6 +66,23 @@ async fn progress_reaches_the_host(wire: Wire) {
     assert_eq!(seen.collect::<Vec<_>>(), [(1.0, Some(2.0), Some("Half".into())), (2.0, None, None)]);
 }
 
+async fn progress_resets_the_idle_limit_but_not_the_hard_one(wire: Wire) {
+    let steps = Vec::from_iter((0..4).map(|n| json!({"progress": n, "hold": n.to_string()})));
+    let work = tool("work", json!({"progress": steps, "hold": "never"}));
+    let (script, server) = wire.serve("s", json!({"tools": [work]}));
+    let probe = probe(server.tool_timeout(Duration::from_secs(400)).max_tool_time(Duration::from_secs(1100)));
+    let reports =
+        || probe.events().iter().filter(|event| matches!(event.kind, EventKind::Progress(_))).count();
+    let (text, ()) = tokio::join!(fails(&probe, "mcp__s.work"), async {
+        for n in 0..4 {
+            script.release(&n.to_string());
+            eventually("progress is reported", async || reports() > n).await;
+            skip(Duration::from_secs(300)).await;
+        }
+    });
+    assert_says(&text, &["timed out after 1100 s in all"]);
+}
+
 fn slow_and_echo() -> serde_json::Value {
     json!({"tools": [tool("slow", json!({"hold": "slow"})), "echo"]})
 }
@@ -110,7 +128,8 @@ async fn five_megabytes_are_cut_on_a_character(wire: Wire) {
         wire.serve("s", json!({"tools": [tool("big", json!({"repeat": ["語", 1_750_000]}))]}));
     let model = turn(&builder([server]).build().unwrap(), [Reply::call("mcp__s.big", json!({}))]).await;
     let text = model.request(1).output("call_1");
-    assert_says(&text, &["語語語", "truncated"]);
+    assert_says(&text, &["語語語", "The whole output has 1312500 tokens"]);
+    assert_eq!(text.matches("truncated").count(), 1);
     assert!(text.len() < 100_000 && !text.contains('\u{fffd}'), "{} bytes", text.len());
     assert!(!model.request(1).failed("call_1"));
 }

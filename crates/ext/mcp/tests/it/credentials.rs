@@ -1,6 +1,7 @@
 //! Tokens go to the server that they are for, and nowhere else.
 
 use serde_json::json;
+use toolyard_mcp::McpServer;
 use toolyard_testkit::Probe;
 use toolyard_testkit::mcp::tool;
 
@@ -52,4 +53,12 @@ async fn a_child_gets_only_the_variables_that_are_meant_for_it() {
         assert_says(&text, &[&expected.to_string()]);
     })
     .await;
+}
+
+#[test]
+fn passed_variables_are_secret_by_their_names() {
+    let secret = ["AWS_CREDENTIALS", "GITHUB_PAT", "PGPASSWORD", "SENTRY_DSN", "SHOP_API_KEY", "shop_token"];
+    let passed = secret.into_iter().chain(["HTTPS_PROXY", "JAVA_HOME", "NODE_PATH"]);
+    let server = passed.fold(McpServer::stdio("s", "unused"), McpServer::pass_env);
+    assert_eq!(builder([server]).build().unwrap().key_variables(), secret);
 }

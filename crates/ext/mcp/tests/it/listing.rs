@@ -137,3 +137,29 @@ async fn half_an_emoji_or_a_bottomless_schema_costs_no_tool() {
     assert!(plan.visible().contains(&"mcp__s.deep".into()), "{plan}");
     assert!(plan.diagnostics().concat().contains("lists no `typo`"), "{plan}");
 }
+
+#[tokio::test]
+async fn a_listing_without_end_stops_at_the_limit_on_pages() {
+    let names = Vec::from_iter((0..1001).map(|n| n.to_string()));
+    let (_script, server) = STDIO.serve("s", json!({"tools": names, "page_size": 1}));
+    let probe = probe(server.startup_timeout(LONG));
+    assert_eq!(tools(&probe).await.len(), 1000);
+    assert_says(&diagnostics(&probe).await, &["`s`", "limit of 1000 pages"]);
+}
+
+#[tokio::test]
+async fn a_found_tool_is_not_declared_once_its_server_is_gone() {
+    let (_script, server) = STDIO.serve("s", json!({"tools": ["weather"]}));
+    let mcp = builder([server]).build().unwrap();
+    let model =
+        ScriptedModel::new([Reply::search(json!({"query": "weather"})), Reply::text("Done.").repeated()])
+            .edit_info(|info| info.supports_search_tool = true);
+    let agent = Agent::builder(model.clone()).extension(mcp.clone());
+    let thread = agent.extension(toolyard_search::Search::default()).build().unwrap().thread();
+    let declares = || json!(model.last_request().items()).to_string().contains("The weather tool.");
+    thread.run("Go.").await.unwrap();
+    assert!(declares());
+    mcp.shutdown().await;
+    thread.run("Again.").await.unwrap();
+    assert!(!declares());
+}

@@ -8,7 +8,10 @@ use toolyard_testkit::{Probe, Reply};
 
 use crate::support::*;
 
-on_every_wire!(a_call_that_the_server_died_in_fails_and_is_not_replayed);
+on_every_wire!(
+    a_call_that_the_server_died_in_fails_and_is_not_replayed,
+    a_silent_server_is_restarted_only_if_it_gives_no_sign_of_life,
+);
 
 async fn a_call_that_the_server_died_in_fails_and_is_not_replayed(wire: Wire) {
     let (script, server) = wire.serve("s", json!({"tools": [tool("crash", json!({"die": true})), "echo"]}));
@@ -80,4 +83,34 @@ async fn a_call_answered_with_a_server_error_is_not_replayed() {
         succeeds(&probe, "mcp__s.echo").await;
         assert_eq!(script.calls(), ["pay", "echo"]);
     }
+}
+
+async fn a_silent_server_is_restarted_only_if_it_gives_no_sign_of_life(wire: Wire) {
+    let (script, server) = wire.serve("s", json!({"tools": [tool("slow", json!({"hold": "slow"})), "echo"]}));
+    let probe = probe(server.tool_timeout(Duration::from_secs(40)));
+    let time_out = async |count| {
+        tokio::join!(fails(&probe, "mcp__s.slow"), async {
+            script.wait_for("tools/call", count).await;
+            skip(Duration::from_secs(41)).await;
+        })
+    };
+    time_out(1).await;
+    succeeds(&probe, "mcp__s.echo").await;
+    assert_eq!(script.received("tools/list").len(), 1);
+
+    let question = if wire.is_stateless() { "server/discover" } else { "ping" };
+    let asked = script.received(question).len();
+    script.set("hold", json!([question]));
+    time_out(3).await;
+    tokio::join!(succeeds(&probe, "mcp__s.echo"), async {
+        script.wait_for(question, asked + 1).await;
+        skip(Duration::from_secs(31)).await;
+        if wire.is_stateless() {
+            // The new connection opens with the same request.
+            script.wait_for(question, asked + 2).await;
+            script.release(question);
+        }
+    });
+    assert_eq!(script.received("tools/list").len(), 2);
+    assert_eq!(script.calls(), ["slow", "echo", "slow", "echo"]);
 }

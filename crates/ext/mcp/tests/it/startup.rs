@@ -56,6 +56,7 @@ async fn a_late_server_joins_a_later_step() {
     let (script, late) = STDIO.serve("late", json!({"tools": ["t"], "hold": ["initialize"]}));
     let probe = Probe::of(builder([late]).startup_wait(Duration::ZERO).build().unwrap());
     assert!(tools(&probe).await.is_empty());
+    assert_says(&diagnostics(&probe).await, &["`late` is still starting"]);
     script.release("initialize");
     eventually("it joins", async || tools(&probe).await == ["mcp__late.t"]).await;
 }

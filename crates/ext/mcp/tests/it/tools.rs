@@ -1,5 +1,6 @@
 //! What the model sees of a server: filters, names, schemas, results, approval and resources.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -92,6 +93,28 @@ async fn servers_with_awkward_names_keep_their_own_tools() {
         succeeds(&probe, name).await;
     }
     assert!(scripts.iter().all(|script| script.calls() == ["run"]), "{names:?}");
+    let namespaces = BTreeSet::from_iter(names.iter().map(|name| name.split_once('.').unwrap().0));
+    assert_eq!(namespaces.len(), scripts.len(), "{names:?}");
+}
+
+#[tokio::test]
+async fn shortened_and_colliding_names_do_not_depend_on_the_order_of_the_listing() {
+    let id = "0b9d6c1e-52f7-4a38-9c04-7e1f3a6d8b25";
+    let mut raw = ["a.b", "a_b", "list_open_pull_request_comments"];
+    let mut routes = Vec::new();
+    for _ in 0..2 {
+        let (script, server) = HTTP.serve(id, json!({"tools": raw}));
+        let probe = probe(server);
+        let names = tools(&probe).await;
+        for name in &names {
+            assert!(name.replace('.', "__").len() <= 64, "{name}");
+            succeeds(&probe, name).await;
+        }
+        routes.push(Vec::from_iter(names.into_iter().zip(script.calls())));
+        raw.reverse();
+    }
+    assert_eq!(BTreeSet::from_iter(routes[0].iter().map(|(_, raw)| raw.as_str())), raw.into());
+    assert_eq!(routes[0], routes[1]);
 }
 
 #[tokio::test]
