@@ -81,6 +81,8 @@ struct Run<'a> {
 impl Run<'_> {
     async fn steps(&mut self, input: TurnInput) -> Result<Answer, TurnError> {
         self.reset_window_if_asked();
+        // The last turn may have been dropped with its runtime. From here on, each exchange pairs its own calls.
+        pair_calls(&mut lock(&self.thread.history));
         let mut compactions =
             Compactions::new(self.thread, self.context, self.cancel, Some(input.message.clone()));
         let earlier = mem::take(&mut lock(&self.thread.inbox).earlier);
@@ -116,7 +118,6 @@ impl Run<'_> {
 
     /// One plan, and as many requests as it takes to get a whole response.
     async fn step(&mut self, output_schema: Option<&Schema>) -> Result<Response, TurnError> {
-        pair_calls(&mut lock(&self.thread.history));
         let (step, setup) = self.thread.step(self.context);
         let router = self.thread.plan(&step, self.cancel).await?;
         let mut retries = Retries::new(&setup.settings.provider);

@@ -1,6 +1,7 @@
 use std::sync::Arc;
+use std::{fmt, mem};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::ResponseItem;
 
@@ -30,9 +31,19 @@ impl From<ResponseItem> for HistoryEntry {
 }
 
 /// A conversation. A clone is a snapshot, and copies no entry.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct History(Arc<Vec<Arc<HistoryEntry>>>);
+#[derive(Clone, Default)]
+pub struct History(Arc<Entries>);
+
+/// Every step adds to a history while it holds a snapshot. In blocks, that copies only the pointers in `recent`.
+#[derive(Clone, Default)]
+struct Entries {
+    /// Each holds exactly `BLOCK` entries.
+    blocks: Arc<Vec<Arc<[Arc<HistoryEntry>]>>>,
+    /// Fewer than `BLOCK`.
+    recent: Vec<Arc<HistoryEntry>>,
+}
+
+const BLOCK: usize = 64;
 
 impl History {
     /// An empty conversation.
@@ -42,20 +53,42 @@ impl History {
 
     /// Adds an entry at the end.
     pub fn push(&mut self, entry: impl Into<HistoryEntry>) {
-        Arc::make_mut(&mut self.0).push(Arc::new(entry.into()));
+        let Entries { blocks, recent } = Arc::make_mut(&mut self.0);
+        recent.push(Arc::new(entry.into()));
+        if recent.len() == BLOCK {
+            Arc::make_mut(blocks).push(mem::take(recent).into());
+        }
     }
 
     /// Replaces the entry at `index`, if there is one. The others stay shared with earlier snapshots.
     #[doc(hidden)]
     pub fn replace(&mut self, index: usize, entry: HistoryEntry) {
-        if let Some(place) = Arc::make_mut(&mut self.0).get_mut(index) {
-            *place = Arc::new(entry);
+        if index >= self.len() {
+            return;
         }
+        let Entries { blocks, recent } = Arc::make_mut(&mut self.0);
+        let block = Arc::make_mut(blocks).get_mut(index / BLOCK).map_or(&mut **recent, Arc::make_mut);
+        block[index % BLOCK] = Arc::new(entry);
+    }
+
+    /// The entries after those that this history shares with `earlier`: all of them, unless it grew from that one.
+    #[doc(hidden)]
+    pub fn since(&self, earlier: &Self) -> impl Iterator<Item = &HistoryEntry> {
+        let (ours, theirs) = (&self.0.blocks, &earlier.0.blocks);
+        let same_blocks = if Arc::ptr_eq(ours, theirs) {
+            ours.len()
+        } else {
+            ours.iter().zip(theirs.iter()).take_while(|(ours, theirs)| Arc::ptr_eq(ours, theirs)).count()
+        };
+        let start = same_blocks * BLOCK;
+        let shared = start..self.len().min(earlier.len());
+        let same = shared.take_while(|&index| std::ptr::eq(self.entry(index), earlier.entry(index))).count();
+        (start + same..self.len()).map(|index| self.entry(index))
     }
 
     /// The entries, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &HistoryEntry> + ExactSizeIterator + Clone {
-        self.0.iter().map(|entry| &**entry)
+        (0..self.len()).map(|index| self.entry(index))
     }
 
     /// The entries' items: the `input` of a request.
@@ -65,17 +98,49 @@ impl History {
 
     /// The entry at `index`.
     pub fn get(&self, index: usize) -> Option<&HistoryEntry> {
-        self.0.get(index).map(|entry| &**entry)
+        (index < self.len()).then(|| self.entry(index))
     }
 
     /// The number of entries.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.0.blocks.len() * BLOCK + self.0.recent.len()
     }
 
     /// Whether there is no entry.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.len() == 0
+    }
+
+    /// `index` must be less than the length.
+    #[inline]
+    fn entry(&self, index: usize) -> &HistoryEntry {
+        let block = self.0.blocks.get(index / BLOCK).map_or(&*self.0.recent, |block| block);
+        &block[index % BLOCK]
+    }
+}
+
+impl PartialEq for History {
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len() && self.iter().eq(other.iter())
+    }
+}
+
+impl fmt::Debug for History {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
+
+/// A list of its entries.
+impl Serialize for History {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for History {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::<HistoryEntry>::deserialize(deserializer).map(Self::from_iter)
     }
 }
 

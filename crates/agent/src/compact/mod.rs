@@ -142,6 +142,8 @@ impl<'a> Compactions<'a> {
             // A turn that was cancelled while it waited records its steered input under this lock, without the floor.
             let _inbox = lock(&thread.inbox);
             new.extend(lock(&thread.history).iter().skip(old.len()).cloned());
+            // Again, since what was restored may repeat an id, and no step checks the history.
+            pair_calls(&mut new);
             thread.replace_history(new);
         }
         self.compacted = true;

@@ -99,6 +99,32 @@ fn an_entry_keeps_its_provider_and_failure_off_the_wire() {
 }
 
 #[test]
+fn a_history_of_any_length_keeps_its_order_and_its_snapshots() {
+    let entries: Vec<HistoryEntry> = (0..200).map(|n| ResponseItem::user(n.to_string()).into()).collect();
+    let mut history = History::new();
+    let mut snapshots = Vec::new();
+    for entry in &entries {
+        snapshots.push(history.clone());
+        history.push(entry.clone());
+    }
+
+    for (len, snapshot) in snapshots.iter().enumerate() {
+        assert!(snapshot.iter().eq(&entries[..len]), "{len}");
+        assert_eq!((snapshot.len(), snapshot.get(len)), (len, None));
+        assert_eq!(serde_json::from_value::<History>(json!(snapshot)).unwrap(), *snapshot);
+        assert!(history.since(snapshot).eq(&entries[len..]), "{len}");
+        assert_eq!(snapshot.since(&history).count(), 0);
+
+        let (mut edited, mut expected) = (history.clone(), entries.clone());
+        expected[len] = ResponseItem::user("edited").into();
+        edited.replace(len, expected[len].clone());
+        assert!(edited.iter().eq(&expected), "{len}");
+        assert!(edited.since(&history).eq(&expected[len..]), "{len}");
+    }
+    assert!(history.iter().eq(&entries));
+}
+
+#[test]
 fn a_clone_of_a_history_is_a_snapshot() {
     let mut history = History::from_iter([ResponseItem::user("one")]);
     let snapshot = history.clone();
