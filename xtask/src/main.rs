@@ -1,10 +1,14 @@
 //! Toolyard's development tasks. Run one with `cargo xtask TASK`.
 
 mod corpus;
+mod features;
 mod interop;
 mod live;
+mod metadata;
 mod new_extension;
+mod package;
 mod reference;
+mod semver;
 mod tidy;
 mod trial;
 
@@ -23,6 +27,16 @@ enum Task {
         /// The workspace to check, by default this one.
         root: Option<PathBuf>,
     },
+    /// Check that each published crate builds with no feature, and with each one alone, without a warning.
+    Features {
+        /// The workspace to check, by default this one.
+        #[arg(long)]
+        root: Option<PathBuf>,
+    },
+    /// Package the workspace, then run the demo and the README's host from the packages and from git.
+    Package(package::Options),
+    /// Check that no published library breaks the API that it had at a git revision. Needs cargo-semver-checks.
+    Semver(semver::Options),
     /// Write the tool reference, `docs/tools.md`, from the tools' specs.
     Reference {
         /// Write nothing, and fail if the page is stale.
@@ -56,6 +70,9 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Tidy { root } => tidy::run(root.as_deref().unwrap_or(workspace_root())),
+        Task::Features { root } => features::run(root.as_deref().unwrap_or(workspace_root())),
+        Task::Package(options) => package::run(&options),
+        Task::Semver(options) => semver::run(&options),
         Task::Reference { check } => reference::run(check),
         Task::NewExtension { name, root } => {
             new_extension::run(root.as_deref().unwrap_or(workspace_root()), &name)

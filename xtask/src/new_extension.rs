@@ -69,5 +69,11 @@ fn fill(folder: &Path, name: &str) -> Result<()> {
             .replace("__snake__", &name.replace('-', "_"));
         crate::write(&folder.join(file), &text)?;
     }
+    // A package holds only what is in its folder.
+    #[cfg(unix)]
+    for licence in crate::package::LICENCES {
+        std::os::unix::fs::symlink(Path::new("../../..").join(licence), folder.join(licence))
+            .with_context(|| format!("cannot link {licence}"))?;
+    }
     Ok(())
 }

@@ -3,13 +3,12 @@
 mod edges;
 mod layout;
 mod licences;
-mod metadata;
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use metadata::Metadata;
+use crate::metadata::Metadata;
 
 pub(crate) fn run(root: &Path) -> Result<()> {
     let metadata = Metadata::read(root)?;

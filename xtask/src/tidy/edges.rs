@@ -1,6 +1,6 @@
 //! Which crates there may be, what they are called, and which may use which.
 
-use super::metadata::{DependencyKind, Metadata};
+use crate::metadata::{DependencyKind, Metadata};
 
 /// The workspace crates that a crate may use, by the names of their folders.
 enum Allowed {

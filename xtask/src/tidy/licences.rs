@@ -2,7 +2,7 @@
 
 use std::iter::Peekable;
 
-use super::metadata::Metadata;
+use crate::metadata::Metadata;
 
 const PERMISSIVE: [&str; 13] = [
     "0BSD",

@@ -2,4 +2,5 @@
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
 mod new_extension;
+mod release;
 mod tidy;

@@ -1,0 +1,131 @@
+//! Uses a release as a stranger would: outside the checkout, from its packages and from a git URL.
+
+mod host;
+
+use std::env::consts::EXE_SUFFIX;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use toml::{Table, Value};
+
+use crate::metadata::Metadata;
+use crate::{cargo, workspace_root, write};
+
+pub(crate) const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Skip cargo's build of each package on its own, which is most of the time.
+    #[arg(long)]
+    no_verify: bool,
+    /// The checkout to use, by default this one. Its changes must be committed.
+    #[arg(long)]
+    root: Option<PathBuf>,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let metadata = Metadata::read(options.root.as_deref().unwrap_or(workspace_root()))?;
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let release = Release { metadata };
+    let mut package = release.cargo(&release.metadata.workspace_root);
+    package.args(["package", "--workspace", "--locked"]).args(options.no_verify.then_some("--no-verify"));
+    succeed(&mut package)?;
+    release.use_packages(&scratch.path().join("packages"))?;
+    release.use_git(&scratch.path().join("git"))
+}
+
+struct Release {
+    metadata: Metadata,
+}
+
+impl Release {
+    fn use_packages(&self, folder: &Path) -> Result<()> {
+        self.unpack(folder)?;
+        // `cargo install` would either ignore the package's lock file, or refuse to patch it.
+        succeed(self.cargo(&folder.join(self.stem("toolyard-cli")?)).arg("build"))?;
+        demo(&self.built("toolyard"), folder)?;
+        println!("package: the demo runs from the packages");
+
+        host::check(self, &folder.join("host"), "version", &format!("={}", self.version("toolyard")?))?;
+        println!("package: the README's host runs from the packages");
+        Ok(())
+    }
+
+    fn use_git(&self, folder: &Path) -> Result<()> {
+        let root = &self.metadata.workspace_root;
+        let url = url::Url::from_file_path(root).ok().context("the checkout's path is not absolute")?;
+        fs::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let install = ["install", "--git", url.as_str(), "toolyard-cli", "--locked", "--debug", "--root"];
+        succeed(self.cargo(folder).args(install).arg(folder))?;
+        demo(&folder.join(format!("bin/toolyard{EXE_SUFFIX}")), folder)?;
+        println!("package: the demo runs from git");
+
+        host::check(self, &folder.join("host"), "git", url.as_str())?;
+        println!("package: the README's host runs from git");
+        Ok(())
+    }
+
+    /// Unpacks each published crate. For builds below `folder`, they stand in for the registry's.
+    fn unpack(&self, folder: &Path) -> Result<()> {
+        fs::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let mut patches = Table::new();
+        for name in self.metadata.published().map(|package| &package.name) {
+            let stem = self.stem(name)?;
+            let archive = self.metadata.target_directory.join(format!("package/{stem}.crate"));
+            succeed(Command::new("tar").arg("-xzf").arg(archive).current_dir(folder))?;
+            for file in LICENCES.into_iter().chain(["README.md"]) {
+                ensure!(
+                    fs::read(folder.join(&stem).join(file)).ok() == Some(self.read(file)?.into_bytes()),
+                    "the package of `{name}` lacks the workspace's {file}: link to it from the crate's folder"
+                );
+            }
+            patches.insert(name.clone(), table("path", stem));
+        }
+        let config = table("patch", table("crates-io", patches));
+        write(&folder.join(".cargo/config.toml"), &toml::to_string(&config)?)
+    }
+
+    /// All builds share the checkout's target folder and profile, and so its compiled dependencies.
+    fn cargo(&self, folder: &Path) -> Command {
+        let mut command = cargo(folder);
+        command.env("CARGO_TARGET_DIR", &self.metadata.target_directory);
+        command.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
+        command
+    }
+
+    fn built(&self, binary: &str) -> PathBuf {
+        self.metadata.target_directory.join(format!("debug/{binary}{EXE_SUFFIX}"))
+    }
+
+    fn read(&self, file: &str) -> Result<String> {
+        let file = self.metadata.workspace_root.join(file);
+        fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))
+    }
+
+    fn version(&self, name: &str) -> Result<&str> {
+        let package = self.metadata.published().find(|package| package.name == name);
+        Ok(&package.with_context(|| format!("the workspace does not publish `{name}`"))?.version)
+    }
+
+    /// The name of a package's archive, and of the folder in it.
+    fn stem(&self, name: &str) -> Result<String> {
+        Ok(format!("{name}-{}", self.version(name)?))
+    }
+}
+
+fn demo(toolyard: &Path, folder: &Path) -> Result<()> {
+    succeed(Command::new(toolyard).arg("demo").current_dir(folder))
+}
+
+fn table(key: &str, value: impl Into<Value>) -> Value {
+    Table::from_iter([(key.to_owned(), value.into())]).into()
+}
+
+fn succeed(command: &mut Command) -> Result<()> {
+    let status =
+        command.status().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    ensure!(status.success(), "{command:?} failed");
+    Ok(())
+}
