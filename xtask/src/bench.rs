@@ -14,9 +14,10 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
-pub(crate) use mcp_server::serve as serve_mcp;
+pub(crate) use mcp_server::{ANSWER as MCP_ANSWER, serve as serve_mcp, tool_name as mcp_tool_name};
 use program::Program;
 use report::Column;
+pub(crate) use run::peak_kib;
 use serde_json::Value;
 use workload::Workload;
 
@@ -47,10 +48,7 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark reads memory from /proc, so it needs Linux");
-    let toolyard = match &options.program {
-        Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
-        None => build()?,
-    };
+    let toolyard = find_or_build(options.program.as_deref())?;
     if !options.peers {
         return measure(options, &[Program::Toolyard(toolyard)]);
     }
@@ -101,6 +99,14 @@ fn measure(options: &Options, programs: &[Program]) -> Result<()> {
         }
     }
     report::print(options, &columns)
+}
+
+/// The given `toolyard`, or else a new release build.
+pub(crate) fn find_or_build(program: Option<&Path>) -> Result<PathBuf> {
+    match program {
+        Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display())),
+        None => build(),
+    }
 }
 
 fn build() -> Result<PathBuf> {

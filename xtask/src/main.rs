@@ -1,14 +1,18 @@
 //! Toolyard's development tasks. Run one with `cargo xtask TASK`.
 
+mod bench;
 mod corpus;
 mod features;
+mod fuzz;
 mod interop;
+mod limits;
 mod live;
 mod metadata;
 mod new_extension;
 mod package;
 mod reference;
 mod semver;
+mod soak;
 mod tidy;
 mod trial;
 
@@ -58,6 +62,17 @@ enum Task {
         /// The folder that holds `streams/`.
         data: PathBuf,
     },
+    /// Measure the release `toolyard` against a scripted model: time, memory and size. Needs Linux.
+    Bench(bench::Options),
+    /// The MCP server that the benchmark configures.
+    #[command(hide = true)]
+    BenchMcp { tools: usize },
+    /// Fuzz the parsers of patches, streams, schemas and thread logs. Needs a C++ compiler.
+    Fuzz(fuzz::Options),
+    /// Run seeded turns with every kind of fault, and count what must never come of one. Needs Linux.
+    Soak(soak::Options),
+    /// Try each default limit of `toolyard` from both sides, under a memory cap. Needs Linux.
+    Limits(limits::Options),
     /// Drive the official MCP servers and conformance suite through `toolyard`. Needs Node 22 and npm.
     Interop,
     /// The client that the conformance suite runs.
@@ -68,6 +83,8 @@ enum Task {
 }
 
 fn main() -> ExitCode {
+    // The soak and the trials of limits start this program as their MCP servers.
+    toolyard_testkit::mcp::serve_if_child();
     let result = match Task::parse() {
         Task::Tidy { root } => tidy::run(root.as_deref().unwrap_or(workspace_root())),
         Task::Features { root } => features::run(root.as_deref().unwrap_or(workspace_root())),
@@ -79,6 +96,11 @@ fn main() -> ExitCode {
         }
         Task::Trial => trial::run(),
         Task::Corpus { data } => corpus::run(&data),
+        Task::Bench(options) => bench::run(&options),
+        Task::BenchMcp { tools } => bench::serve_mcp(tools),
+        Task::Fuzz(options) => fuzz::run(&options),
+        Task::Soak(options) => soak::run(&options),
+        Task::Limits(options) => limits::run(&options),
         Task::Interop => interop::run(),
         Task::InteropClient(client) => interop::client(client),
         Task::Live(options) => live::run(&options),

@@ -3,23 +3,39 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// What every tool returns.
-pub(super) const ANSWER: &str = "The record is in order.";
+pub(crate) const ANSWER: &str = "The record is in order.";
 
 const ACTIONS: [&str; 8] = ["add", "find", "read", "change", "remove", "copy", "approve", "share"];
 const RECORDS: [&str; 9] =
     ["lease", "shipment", "meeting", "customer", "claim", "draft", "refund", "quote", "badge"];
 const OFFICES: [&str; 7] = ["finance", "legal", "warehouse", "travel", "marketing", "hiring", "facilities"];
 
+/// A call's arguments are skipped, so they may nest to any depth.
+#[derive(Deserialize)]
+struct Request {
+    id: Option<Value>,
+    method: Option<String>,
+    params: Option<Params>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Params {
+    protocol_version: Option<String>,
+}
+
 pub(crate) fn serve(tools: usize) -> Result<()> {
     for line in io::stdin().lines() {
-        let request: Value = serde_json::from_str(&line?)?;
-        let (Some(id), Some(method)) = (request.get("id"), request["method"].as_str()) else { continue };
-        let mut response = match method {
+        let Request { id: Some(id), method: Some(method), params } = serde_json::from_str(&line?)? else {
+            continue;
+        };
+        let mut response = match method.as_str() {
             "initialize" => json!({"result": {
-                "protocolVersion": request["params"]["protocolVersion"],
+                "protocolVersion": params.and_then(|params| params.protocol_version),
                 "capabilities": {"tools": {}},
                 "serverInfo": {"name": "office", "version": "1"},
             }}),
@@ -28,13 +44,13 @@ pub(crate) fn serve(tools: usize) -> Result<()> {
             _ => json!({"error": {"code": -32601, "message": "no such method"}}),
         };
         response["jsonrpc"] = "2.0".into();
-        response["id"] = id.clone();
+        response["id"] = id;
         io::stdout().write_all(format!("{response}\n").as_bytes())?;
     }
     Ok(())
 }
 
-pub(super) fn tool_name(index: usize) -> String {
+pub(crate) fn tool_name(index: usize) -> String {
     format!("{}_{}_{index}", pick(&ACTIONS, index), pick(&RECORDS, index))
 }
 

@@ -6,7 +6,7 @@ use std::process::{Child, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::model::{Model, Turn};
 use super::program::Program;
@@ -27,7 +27,7 @@ pub(super) fn once(program: &Program, workload: Workload, calls: Vec<Call>) -> R
         ["home", "work", "stdout", "stderr"].map(|name| root.path().join(name));
     let model = Model::start(&calls)?;
     let mut config = program.config(&model.base_url());
-    config.insert("mcp_servers".into(), workload.server_config()?.into());
+    config.extend(workload.config()?);
     crate::write(&home.join("config.toml"), &config.to_string())?;
     fs::create_dir(&work)?;
 
@@ -40,8 +40,11 @@ pub(super) fn once(program: &Program, workload: Workload, calls: Vec<Call>) -> R
     let started = Instant::now();
     let child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
     let watched = Running { child, deadline: started + PATIENCE }.watch(&model);
-    let (turn, peak_kib) = watched.with_context(|| {
-        format!("its standard error is {:?}", fs::read_to_string(&stderr).unwrap_or_default().trim())
+    let (turn, peak_kib) = watched.map_err(|error| {
+        anyhow!(
+            "{error:#}; its standard error is {:?}",
+            fs::read_to_string(&stderr).unwrap_or_default().trim()
+        )
     })?;
 
     workload.check(&calls, &turn.last_request)?;
@@ -68,10 +71,10 @@ impl Running {
                 bail!("it ended with {status} before its last request");
             }
         };
-        let mut peak_kib = self.peak_kib().context("cannot read its peak memory in /proc")?;
+        let mut peak_kib = self::peak_kib(self.child.id()).context("cannot read its peak memory in /proc")?;
         turn.finish()?;
         loop {
-            peak_kib = peak_kib.max(self.peak_kib().unwrap_or_default());
+            peak_kib = peak_kib.max(self::peak_kib(self.child.id()).unwrap_or_default());
             if let Some(status) = self.status()? {
                 ensure!(status.success(), "it ended with {status}");
                 return Ok((turn, peak_kib));
@@ -84,13 +87,13 @@ impl Running {
         ensure!(Instant::now() < self.deadline, "it took over {PATIENCE:?}");
         Ok(self.child.try_wait()?)
     }
+}
 
-    /// `wait4` would mix in the size of this process, from before the `exec`, and that of the MCP servers.
-    fn peak_kib(&self) -> Option<u32> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-        line.split_whitespace().next()?.parse().ok()
-    }
+/// `wait4` would mix in the size of this process, from before the `exec`, and that of the MCP servers.
+pub(crate) fn peak_kib(process: u32) -> Option<u32> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    line.split_whitespace().next()?.parse().ok()
 }
 
 impl Drop for Running {

@@ -52,8 +52,11 @@ impl Workload {
         self.calls(1).into_iter().chain(last_tools).collect()
     }
 
-    /// The `mcp_servers` table.
-    pub(super) fn server_config(self) -> Result<Table> {
+    /// What it adds to either program's configuration.
+    pub(super) fn config(self) -> Result<Table> {
+        if !matches!(self, Self::Deferred(_)) {
+            return Ok(Table::new());
+        }
         let xtask = std::env::current_exe()?;
         let xtask = xtask.to_str().context("the path of this program is not UTF-8")?;
         let table = |tools: String| {
@@ -64,7 +67,9 @@ impl Workload {
                 startup_timeout_sec = 120
             }
         };
-        Ok(self.servers().map(|(server, tools)| (server, table(tools.to_string()).into())).collect())
+        let servers: Table =
+            self.servers().map(|(server, tools)| (server, table(tools.to_string()).into())).collect();
+        Ok(toml! { mcp_servers = servers })
     }
 
     /// Checks the turn's last request, which holds the output of every call.

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 const XTASK: &str = env!("CARGO_BIN_EXE_xtask");
 
 /// The workspace's tests build it anyway. This crate's alone do not.
-fn toolyard() -> PathBuf {
+pub(crate) fn toolyard() -> PathBuf {
     let file = Path::new(XTASK).with_file_name("toolyard");
     if !file.exists() {
         let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
@@ -30,7 +30,7 @@ fn refusal(command: &mut Command) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
-fn script(file: PathBuf, line: &str) -> PathBuf {
+pub(crate) fn script(file: PathBuf, line: &str) -> PathBuf {
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     fs::write(&file, format!("#!/bin/sh\n{line}\n")).unwrap();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o755)).unwrap();
