@@ -29,10 +29,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let metadata = Metadata::read(options.root.as_deref().unwrap_or(workspace_root()))?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let release = Release { metadata };
-    let mut package = release.cargo(&release.metadata.workspace_root);
-    package.args(["package", "--workspace", "--locked"]).args(options.no_verify.then_some("--no-verify"));
-    succeed(&mut package)?;
-    release.use_packages(&scratch.path().join("packages"))?;
+    let archives = release.package(&scratch.path().join("target"), options)?;
+    release.use_packages(&archives, &scratch.path().join("packages"))?;
     release.use_git(&scratch.path().join("git"))
 }
 
@@ -41,8 +39,22 @@ struct Release {
 }
 
 impl Release {
-    fn use_packages(&self, folder: &Path) -> Result<()> {
-        self.unpack(folder)?;
+    /// Gives the folder of the archives.
+    fn package(&self, target: &Path, options: &Options) -> Result<PathBuf> {
+        // Cargo caches the packages by version and by the target folder's path. Under the usual path, it would
+        // verify each crate against an earlier run's copies of the others.
+        #[cfg(unix)]
+        fs::create_dir_all(&self.metadata.target_directory)
+            .and_then(|()| std::os::unix::fs::symlink(&self.metadata.target_directory, target))
+            .context("cannot link to the target folder")?;
+        let mut package = self.cargo(&self.metadata.workspace_root);
+        package.args(["package", "--workspace", "--locked"]).args(options.no_verify.then_some("--no-verify"));
+        succeed(package.env("CARGO_TARGET_DIR", target))?;
+        Ok(target.join("package"))
+    }
+
+    fn use_packages(&self, archives: &Path, folder: &Path) -> Result<()> {
+        self.unpack(archives, folder)?;
         // `cargo install` would either ignore the package's lock file, or refuse to patch it.
         succeed(self.cargo(&folder.join(self.stem("toolyard-cli")?)).arg("build"))?;
         demo(&self.built("toolyard"), folder)?;
@@ -68,12 +80,12 @@ impl Release {
     }
 
     /// Unpacks each published crate. For builds below `folder`, they stand in for the registry's.
-    fn unpack(&self, folder: &Path) -> Result<()> {
+    fn unpack(&self, archives: &Path, folder: &Path) -> Result<()> {
         fs::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let mut patches = Table::new();
         for name in self.metadata.published().map(|package| &package.name) {
             let stem = self.stem(name)?;
-            let archive = self.metadata.target_directory.join(format!("package/{stem}.crate"));
+            let archive = archives.join(format!("{stem}.crate"));
             succeed(Command::new("tar").arg("-xzf").arg(archive).current_dir(folder))?;
             for file in LICENCES.into_iter().chain(["README.md"]) {
                 ensure!(
