@@ -248,7 +248,7 @@ record! {
         pub arguments: String,
         ..
         /// The function's namespace.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default, deserialize_with = "any_as_optional_text", skip_serializing_if = "Option::is_none")]
         pub namespace: Option<String>,
         /// Fields that Toolyard does not interpret.
         #[serde(flatten)]
@@ -271,7 +271,7 @@ record! {
         pub input: String,
         ..
         /// The namespace that the model named.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(default, deserialize_with = "any_as_optional_text", skip_serializing_if = "Option::is_none")]
         pub namespace: Option<String>,
         /// Fields that Toolyard does not interpret.
         #[serde(flatten)]
@@ -301,7 +301,7 @@ const CLIENT: &str = "client";
 #[non_exhaustive]
 pub struct ToolSearchCall {
     /// The id that its output repeats. A search that the provider ran has none.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "any_as_optional_text")]
     pub call_id: Option<String>,
     /// Who runs it: `client` or `server`.
     pub execution: String,
@@ -346,9 +346,13 @@ impl ToolSearchOutput {
 
 /// A call must stay a call, to be answered, even if a server sends null or JSON where text belongs.
 fn any_as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    any_as_optional_text(deserializer).map(Option::unwrap_or_default)
+}
+
+fn any_as_optional_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     Ok(match Value::deserialize(deserializer)? {
-        Value::String(text) => text,
-        Value::Null => String::new(),
-        other => other.to_string(),
+        Value::String(text) => Some(text),
+        Value::Null => None,
+        other => Some(other.to_string()),
     })
 }

@@ -63,6 +63,11 @@ fn three_kinds_of_call_need_an_answer_of_their_own_kind() {
 
 #[test]
 fn a_call_with_missing_or_mistyped_fields_stays_a_call() {
+    for kind in ["function_call", "custom_tool_call", "tool_search_call"] {
+        let call = item(&json!({"type": kind, "call_id": 7, "namespace": [], "execution": "client"}));
+        assert!(call.call_kind().is_some(), "{call:?}");
+        assert_eq!(call.call_id(), Some("7"));
+    }
     let call = item(&json!({"type": "function_call", "call_id": null, "name": "f", "arguments": {"a": 1}}));
     assert_eq!(call, ResponseItem::function_call("", "f", r#"{"a":1}"#));
     let call = item(&json!({"type": "custom_tool_call", "call_id": 7, "name": "p"}));
