@@ -80,7 +80,8 @@ impl Keys {
     }
 
     /// The names of the tables inside a top-level table.
-    pub(crate) fn tables_in(&self, key: &str) -> Vec<String> {
+    pub(crate) fn tables_in(&mut self, key: &str) -> Vec<String> {
+        self.known_tables.insert(owned(&[key]));
         let entries = self.table.get(key).and_then(Value::as_table).into_iter().flatten();
         entries.filter(|(_, value)| value.is_table()).map(|(name, _)| name.clone()).collect()
     }

@@ -6,7 +6,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use toml::Value;
 use toolyard::providers::{Client, Provider, ProviderError};
 use toolyard::{ModelClient, ModelInfo, ProviderInfo};
@@ -29,7 +28,7 @@ fn built_in() -> BTreeMap<String, Provider> {
 struct ProviderKeys {
     /// A label for the file's reader.
     #[serde(rename = "name")]
-    _name: Option<IgnoredAny>,
+    _name: Option<String>,
     base_url: Option<String>,
     /// Judged for the chosen provider only, so that one file can serve builds with different APIs.
     wire_api: Option<Value>,

@@ -87,6 +87,12 @@ fn each_unknown_key_gets_one_warning_that_names_it() {
 }
 
 #[test]
+fn a_providers_label_and_an_empty_table_are_not_unknown() {
+    let yard = Yard::with_config("[mcp_servers]\n[models]\n[model_providers.local]\nname = 'Mine'\n");
+    assert_eq!(yard.run(&["tools"]).ok().stderr, "");
+}
+
+#[test]
 fn a_bad_file_gets_one_line_with_the_place() {
     Yard::with_config("model = 'a'\nmodel = 'b'")
         .run(&["tools"])

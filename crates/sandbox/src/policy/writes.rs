@@ -54,10 +54,7 @@ impl Policy {
                 let mut reason =
                     format!("it would change {git}, and what is in `.git` can make Git run programs");
                 reason.extend(shared.map(|shared| format!("; {shared}")));
-                return Some((
-                    reason,
-                    "Leave `.git` as it is, and show the user that change.".into(),
-                ));
+                return Some((reason, "Leave `.git` as it is, and show the user that change.".into()));
             }
             return Some((
                 shared?,
