@@ -14,12 +14,15 @@ pub(crate) struct Options {
     /// Check only this crate, such as `toolyard-core`. May be repeated.
     #[arg(short, long)]
     package: Vec<String>,
+    /// Leave out this crate, such as one that did not exist at the revision. May be repeated.
+    #[arg(long, conflicts_with = "package")]
+    exclude: Vec<String>,
     /// The workspace to check, by default this one.
     #[arg(long)]
     root: Option<PathBuf>,
 }
 
-pub(crate) fn run(Options { rev, package, root }: &Options) -> Result<()> {
+pub(crate) fn run(Options { rev, package, exclude, root }: &Options) -> Result<()> {
     let root = root.as_deref().unwrap_or(workspace_root());
     let found = Command::new("git")
         .args(["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{rev}^{{commit}}")])
@@ -40,7 +43,7 @@ pub(crate) fn run(Options { rev, package, root }: &Options) -> Result<()> {
     check.args(["semver-checks", "--release-type=minor", "--all-features", "--baseline-rev", commit.trim()]);
     if package.is_empty() {
         // This leaves out binaries and unpublished members.
-        check.arg("--workspace");
+        check.arg("--workspace").args(exclude.iter().map(|name| format!("--exclude={name}")));
     }
     check.args(package.iter().map(|name| format!("--package={name}")));
     let status = check.status().context("cannot run cargo")?;
