@@ -1,5 +1,5 @@
 //! Tests of the `toolyard` binary, each with a home of its own and loopback servers only.
-#![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
+#![allow(clippy::panic, clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
 mod agents;
 mod call;
