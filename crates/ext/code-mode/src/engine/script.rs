@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
 
 use rquickjs::{Context, Ctx, Error, Exception, Module, Result, Runtime, Value};
 use toolyard_extension_api::ContentItem;
@@ -139,7 +140,7 @@ impl<'js> Script<'js> {
             return None;
         }
         self.control.stop_meter();
-        let event = events.recv().ok();
+        let event = poll_briefly(events).or_else(|| events.recv().ok());
         self.control.start_meter();
         event
     }
@@ -178,4 +179,17 @@ impl<'js> Script<'js> {
         }
         text
     }
+}
+
+/// A quick tool answers sooner than a sleeping thread wakes.
+fn poll_briefly(events: &Receiver<Event>) -> Option<Event> {
+    const PATIENCE: Duration = Duration::from_micros(100);
+    let start = Instant::now();
+    while start.elapsed() < PATIENCE {
+        if let Ok(event) = events.try_recv() {
+            return Some(event);
+        }
+        std::thread::yield_now();
+    }
+    None
 }
