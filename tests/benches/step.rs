@@ -64,9 +64,10 @@ impl Subject {
         let agent =
             Agent::builder(client).extension(LocalEnvironment::new(".")?).extension(defaults).build()?;
         let router = agent.thread().plan().await;
-        let planned = router.plan().tools().filter(|tool| tool.exposure() == ToolExposure::Deferred).count();
+        let from_mcp = router.plan().tools().filter(|tool| tool.name().to_string().starts_with("mcp__"));
+        let planned = from_mcp.filter(|tool| tool.exposure() == ToolExposure::Deferred).count();
         if planned != deferred {
-            return Err(format!("{planned} tools are deferred, not {deferred}").into());
+            return Err(format!("{planned} MCP tools are deferred, not {deferred}").into());
         }
         Ok(Self { model, agent })
     }
