@@ -54,7 +54,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     let prefix = match &options.npm_prefix {
         Some(prefix) => std::path::absolute(prefix)?,
-        None => target_folder()?.join("bench"),
+        None => crate::target_folder()?.join("bench"),
     };
     if options.isolated {
         isolation::enter()?;
@@ -120,15 +120,4 @@ fn build() -> Result<PathBuf> {
     let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
     let built = messages.find_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from));
     built.context("cargo built no program")
-}
-
-fn target_folder() -> Result<PathBuf> {
-    let output = crate::cargo(crate::workspace_root())
-        .args(["metadata", "--no-deps", "--format-version", "1"])
-        .stderr(Stdio::inherit())
-        .output()
-        .context("cannot run cargo")?;
-    let metadata: Value =
-        serde_json::from_slice(&output.stdout).context("`cargo metadata` printed no JSON")?;
-    metadata["target_directory"].as_str().map(PathBuf::from).context("cargo named no target folder")
 }

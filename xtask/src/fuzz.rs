@@ -1,12 +1,12 @@
 //! Builds the targets in `xtask/fuzz` with libFuzzer's coverage on stable Rust, and runs them.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{cargo, workspace_root};
+use crate::{cargo, target_folder, workspace_root};
 
 const TARGETS: [&str; 4] = ["patch", "stream", "schema", "log"];
 
@@ -30,8 +30,7 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     let package = workspace_root().join("xtask/fuzz");
-    let out = env::var_os("CARGO_TARGET_DIR").map_or_else(|| workspace_root().join("target"), PathBuf::from);
-    let out = std::path::absolute(out)?;
+    let out = target_folder()?;
     let binaries = build(&package, &out)?;
 
     let mut failed = Vec::new();

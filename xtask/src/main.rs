@@ -17,7 +17,7 @@ mod tidy;
 mod trial;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -117,6 +117,18 @@ fn main() -> ExitCode {
 fn workspace_root() -> &'static Path {
     let own = Path::new(env!("CARGO_MANIFEST_DIR"));
     own.parent().unwrap_or(own)
+}
+
+/// Where cargo builds this workspace, as an absolute path.
+fn target_folder() -> Result<PathBuf> {
+    let output = cargo(workspace_root())
+        .args(["metadata", "--no-deps", "--format-version", "1"])
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
+    let metadata: serde_json::Value =
+        serde_json::from_slice(&output.stdout).context("`cargo metadata` printed no JSON")?;
+    metadata["target_directory"].as_str().map(PathBuf::from).context("cargo named no target folder")
 }
 
 /// The cargo that started this task, run in `folder`.

@@ -4,7 +4,7 @@ mod guide;
 mod scaffold;
 mod signatures;
 
-use std::path::{self, Path};
+use std::path::Path;
 use std::process::{Command, Output};
 
 use anyhow::{Context, Result, ensure};
@@ -37,11 +37,7 @@ fn point_at_checkout(manifest: &mut toml::Value, prefix: &str) {
 
 /// Runs a build. All of them share the checkout's target folder and profile, and so its compiled dependencies.
 fn build(command: &mut Command) -> Result<Output> {
-    let target = match std::env::var_os("CARGO_TARGET_DIR") {
-        Some(target) => path::absolute(target).context("cannot resolve CARGO_TARGET_DIR")?,
-        None => crate::workspace_root().join("target"),
-    };
-    command.env("CARGO_TARGET_DIR", target).env("CARGO_PROFILE_DEV_DEBUG", "false");
+    command.env("CARGO_TARGET_DIR", crate::target_folder()?).env("CARGO_PROFILE_DEV_DEBUG", "false");
     command.env("CARGO_TERM_COLOR", "never");
     command.output().with_context(|| format!("cannot run {}", command.get_program().display()))
 }
