@@ -46,6 +46,7 @@ pub struct ModelError {
     kind: ModelErrorKind,
     message: String,
     retry_after: Option<Duration>,
+    refused_entry: Option<usize>,
 }
 
 /// The kinds of [`ModelError`] that call for different handling.
@@ -66,6 +67,14 @@ pub enum ModelErrorKind {
     Authentication,
     /// The request does not fit the model's context.
     ContextOverflow,
+    /// The provider's policy forbids the request. It must not be sent again, and nothing of it may be acted on.
+    PolicyBlock,
+    /// The server refused an image. The thread goes on with notes in place of its images.
+    InvalidImage,
+    /// The server no longer takes earlier reasoning. The thread goes on without it.
+    StaleReasoning,
+    /// The model's answer could not be held to its schema, and was discarded. It is asked once more.
+    UnmetSchema,
     /// The server refused the request for another reason.
     InvalidRequest,
     /// The answer is not what the API documents, or is past a size limit.
@@ -75,13 +84,24 @@ pub enum ModelErrorKind {
 impl ModelError {
     /// An error of the given kind.
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+        Self { kind, message: message.into(), retry_after: None, refused_entry: None }
     }
 
     /// Adds the wait that the server asked for.
     #[must_use]
     pub fn with_retry_after(self, wait: Duration) -> Self {
         Self { retry_after: Some(wait), ..self }
+    }
+
+    /// Adds the place in [`Prompt::input`] of the first entry that the server refused.
+    #[must_use]
+    pub fn with_refused_entry(self, index: usize) -> Self {
+        Self { refused_entry: Some(index), ..self }
+    }
+
+    /// The place in [`Prompt::input`] of the first entry that the server refused, if it named one.
+    pub fn refused_entry(&self) -> Option<usize> {
+        self.refused_entry
     }
 
     /// Its kind.

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
 use toolyard_protocol::{
-    Diagnostic, HistoryEntry, ModelInfo, Prompt, ProviderInfo, Severity, ToolList, ToolShapes,
+    Diagnostic, HistoryEntry, ModelInfo, Prompt, ProviderInfo, Severity, ToolList, ToolName, ToolShapes,
 };
 
 use crate::input::{self, WireEntry};
 use crate::search::{Offer, Searched};
-use crate::tools::{Form, Target};
+use crate::tools::{Form, Target, WireTools};
 use crate::{Lifter, Rules};
 
 /// What one model at one provider can carry.
@@ -92,6 +92,13 @@ impl Lowered<'_> {
     /// of it with [`ToolList::derived`].
     pub fn tools(&self) -> &ToolList {
         &self.searched.tools.list
+    }
+
+    /// The name by which the model calls a tool that it can see in this request, a search's hit included.
+    pub fn wire_name(&self, tool: &ToolName) -> Option<ToolName> {
+        let WireTools { list, names, .. } = &self.searched.tools;
+        let listed = || list.iter().any(|spec| spec.tool_names().contains(tool)).then(|| tool.clone());
+        names.wire(tool).map(ToolName::plain).or_else(listed)
     }
 
     /// The conversation to send.

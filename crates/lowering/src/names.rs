@@ -96,6 +96,10 @@ impl Names {
         })
     }
 
+    pub(crate) fn wire(&self, tool: &ToolName) -> Option<&str> {
+        self.flat.get(tool).map(String::as_str)
+    }
+
     pub(crate) fn real(&self, flat: &str) -> Option<&(ToolName, PayloadKind)> {
         self.real.get(flat)
     }

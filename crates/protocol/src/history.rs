@@ -3,7 +3,8 @@ use std::{fmt, mem};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::ResponseItem;
+use crate::derived::Derived;
+use crate::{PayloadKind, ResponseItem};
 
 record! {
     /// An item, with what the wire cannot carry.
@@ -41,6 +42,8 @@ struct Entries {
     blocks: Arc<Vec<Arc<[Arc<HistoryEntry>]>>>,
     /// Fewer than `BLOCK`.
     recent: Vec<Arc<HistoryEntry>>,
+    /// Replaced whenever the outputs of searches change.
+    of_searches: Arc<Derived<4>>,
 }
 
 const BLOCK: usize = 64;
@@ -53,8 +56,11 @@ impl History {
 
     /// Adds an entry at the end.
     pub fn push(&mut self, entry: impl Into<HistoryEntry>) {
-        let Entries { blocks, recent } = Arc::make_mut(&mut self.0);
-        recent.push(Arc::new(entry.into()));
+        let (entry, Entries { blocks, recent, of_searches }) = (entry.into(), Arc::make_mut(&mut self.0));
+        if entry.item.output_kind() == Some(PayloadKind::ToolSearch) {
+            *of_searches = Arc::default();
+        }
+        recent.push(Arc::new(entry));
         if recent.len() == BLOCK {
             Arc::make_mut(blocks).push(mem::take(recent).into());
         }
@@ -66,7 +72,8 @@ impl History {
         if index >= self.len() {
             return;
         }
-        let Entries { blocks, recent } = Arc::make_mut(&mut self.0);
+        let Entries { blocks, recent, of_searches } = Arc::make_mut(&mut self.0);
+        *of_searches = Arc::default();
         let block = Arc::make_mut(blocks).get_mut(index / BLOCK).map_or(&mut **recent, Arc::make_mut);
         block[index % BLOCK] = Arc::new(entry);
     }
@@ -84,6 +91,17 @@ impl History {
         let shared = start..self.len().min(earlier.len());
         let same = shared.take_while(|&index| std::ptr::eq(self.entry(index), earlier.entry(index))).count();
         (start + same..self.len()).map(|index| self.entry(index))
+    }
+
+    /// A value computed once for each `key` from the outputs of the searches so far, such as a provider's form of
+    /// their hits. It is shared with later snapshots until the next search, and is freed with the last of them.
+    pub fn derived_from_searches<K, T>(&self, key: &K, derive: impl FnOnce(&[&HistoryEntry]) -> T) -> Arc<T>
+    where
+        K: Clone + PartialEq + Send + Sync + 'static,
+        T: Send + Sync + 'static,
+    {
+        let is_search = |entry: &&HistoryEntry| entry.item.output_kind() == Some(PayloadKind::ToolSearch);
+        self.0.of_searches.get(key, || derive(&self.iter().filter(is_search).collect::<Vec<_>>()))
     }
 
     /// The entries, oldest first.

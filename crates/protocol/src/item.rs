@@ -233,6 +233,12 @@ record! {
     }
 }
 
+impl OpaqueItem {
+    /// The field that marks reasoning which its provider takes back only after unchanged instructions, tools and
+    /// messages. It holds a digest of the first two, and is never sent.
+    pub const BOUND_TO: &'static str = "bound_to";
+}
+
 record! {
     /// A call of a function.
     #[derive(Serialize, Deserialize)]

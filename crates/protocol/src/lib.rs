@@ -17,6 +17,7 @@
 mod record;
 
 mod content;
+mod derived;
 mod event;
 mod history;
 mod item;
@@ -29,6 +30,7 @@ mod prompt;
 mod settings;
 mod spec;
 mod tool_list;
+mod usage;
 
 pub use content::{ContentItem, ImageContent, OutputBody, TextContent};
 pub use event::{
@@ -42,17 +44,18 @@ pub use item::{
     ToolSearchOutput,
 };
 pub use model::{
-    AgentVersion, BudgetScope, Modality, ModelInfo, PatchToolType, ProviderInfo, ShellType, ToolMode,
-    ToolShapes, TruncationPolicy,
+    AgentVersion, BudgetScope, Modality, ModelInfo, PatchToolType, ProviderInfo, ReasoningForm, ShellType,
+    ToolMode, ToolShapes, TruncationPolicy,
 };
 pub use name::ToolName;
 pub use patch::{PatchAction, PatchPreview, PatchedFile, TurnDiff};
 pub use payload::{PayloadKind, ToolPayload};
 pub use permissions::{ApprovalPolicy, Permissions, SandboxMode};
-pub use prompt::{ArgumentDelta, Completion, ModelEvent, Prompt, StopReason, TokenUsage};
+pub use prompt::{ArgumentDelta, Completion, ModelEvent, Origin, Prompt, StopReason, ToolChoice};
 pub use settings::{CollaborationMode, EnvironmentInfo, Feature, Features, Role, StepSettings};
 pub use spec::{
     FreeformFormat, FreeformSpec, FunctionSpec, Grammar, NamespaceSpec, Schema, ToolSearchSpec, ToolSpec,
     WebSearchSpec,
 };
 pub use tool_list::ToolList;
+pub use usage::{Cost, TokenUsage};

@@ -29,6 +29,17 @@ pub struct ModelInfo {
     pub supports_image_detail_original: bool,
     /// The size of its context, in tokens.
     pub context_window: Option<u64>,
+    /// The most tokens that it can write in one response.
+    pub max_output_tokens: Option<u64>,
+    /// Whether it knows its API's own forms of tool search, namespaces and freeform tools. `None` leaves that to
+    /// the provider.
+    pub native_tools: Option<bool>,
+    /// How it is told to think, if that is known.
+    pub reasoning_form: Option<ReasoningForm>,
+    /// Whether its reasoning is refused once the instructions, the tools or an earlier message have changed.
+    pub binds_reasoning: bool,
+    /// Whether a request can mark where a cached prefix ends, with `prompt_cache_breakpoint`.
+    pub supports_cache_breakpoints: bool,
     /// The use at which the context counts as full. By default nine tenths of the window.
     pub auto_compact_token_limit: Option<u64>,
     /// Which tokens count towards that limit.
@@ -64,6 +75,11 @@ impl Default for ModelInfo {
             input_modalities: vec![Modality::Text, Modality::Image],
             supports_image_detail_original: false,
             context_window: None,
+            max_output_tokens: None,
+            native_tools: None,
+            reasoning_form: None,
+            binds_reasoning: false,
+            supports_cache_breakpoints: false,
             auto_compact_token_limit: None,
             auto_compact_token_limit_scope: BudgetScope::Total,
             experimental_supported_tools: Vec::new(),
@@ -118,6 +134,22 @@ choice! {
         V2,
         /// None.
         Disabled,
+    }
+
+    /// How a model is told to think.
+    pub enum ReasoningForm {
+        /// It does not think.
+        None,
+        /// By a level of effort.
+        Effort,
+        /// By a budget of tokens.
+        Budget,
+        /// By a budget, or adaptively with an effort.
+        BudgetOrAdaptive,
+        /// Adaptively with an effort, or not at all.
+        Adaptive,
+        /// Adaptively with an effort. It cannot be turned off.
+        AlwaysAdaptive,
     }
 
     /// A kind of input.
@@ -183,11 +215,20 @@ pub struct ProviderInfo {
     pub stream_max_retries: u32,
     /// The most tools that one request may offer, counting each member of a namespace.
     pub max_tools: Option<usize>,
+    /// Whether it holds an answer to a schema while tools are on offer. If not, an answer that misses its schema is
+    /// asked for once more, with no tools.
+    pub enforces_schema_with_tools: bool,
 }
 
 impl ProviderInfo {
     /// A provider whose broken streams are retried five times.
     pub fn new(id: impl Into<String>, tool_shapes: ToolShapes) -> Self {
-        Self { id: id.into(), tool_shapes, stream_max_retries: 5, max_tools: None }
+        Self {
+            id: id.into(),
+            tool_shapes,
+            stream_max_retries: 5,
+            max_tools: None,
+            enforces_schema_with_tools: true,
+        }
     }
 }

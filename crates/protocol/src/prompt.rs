@@ -1,9 +1,9 @@
-use std::ops::AddAssign;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use crate::{Diagnostic, History, ResponseItem, Schema, ToolList, ToolName};
+use crate::{Diagnostic, History, ResponseItem, Schema, TokenUsage, ToolList, ToolName};
 
 record! {
     /// One request to a model, in no provider's form.
@@ -21,6 +21,49 @@ record! {
         pub output_schema: Option<Schema>,
         /// The same for requests that share a prefix: the thread's id.
         pub cache_key: Option<String>,
+        /// Which of the tools the model may or must call.
+        pub tool_choice: ToolChoice,
+        /// Further fields of the request's body, in the API's own words.
+        pub extra_body: Map<String, Value>,
+    }
+}
+
+/// Which tools a model may or must call in one response. The list stays as it is, and so does the provider's cache.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// Any, or none.
+    #[default]
+    Auto,
+    /// None: it must answer in words.
+    None,
+    /// At least one.
+    Required,
+    /// This one.
+    Tool(ToolName),
+    /// Any of these, or none.
+    Only(Vec<ToolName>),
+}
+
+impl ToolChoice {
+    /// The model must call this tool.
+    pub fn tool(tool: impl Into<ToolName>) -> Self {
+        Self::Tool(tool.into())
+    }
+
+    /// The model may call only these tools.
+    pub fn only<N: Into<ToolName>>(tools: impl IntoIterator<Item = N>) -> Self {
+        Self::Only(tools.into_iter().map(Into::into).collect())
+    }
+
+    /// Whether the model may call this tool.
+    pub fn allows(&self, tool: &ToolName) -> bool {
+        match self {
+            Self::Auto | Self::Required => true,
+            Self::None => false,
+            Self::Tool(forced) => forced == tool,
+            Self::Only(tools) => tools.contains(tool),
+        }
     }
 }
 
@@ -28,6 +71,8 @@ record! {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum ModelEvent {
+    /// Who makes the items that follow. Without it, they count as those of the client's own provider.
+    Origin(Origin),
     /// More of the answer. The whole follows as an item.
     TextDelta(String),
     /// More of the reasoning, or of its summary.
@@ -40,6 +85,16 @@ pub enum ModelEvent {
     Diagnostic(Diagnostic),
     /// The last event of a response that did not fail.
     Completed(Completion),
+}
+
+record! {
+    /// Who makes a response.
+    pub struct Origin {
+        /// The provider's id.
+        pub provider: String,
+        /// The model's name.
+        pub model: String,
+    }
 }
 
 record! {
@@ -62,6 +117,8 @@ record! {
         ..
         /// What it cost, if the provider says.
         pub usage: Option<TokenUsage>,
+        /// The size of the model's context, if the client has learned it from the server. The thread goes by it.
+        pub context_window: Option<u64>,
     }
 }
 
@@ -78,41 +135,4 @@ pub enum StopReason {
     ContentFilter,
     /// The stream broke or was cancelled.
     Interrupted,
-}
-
-/// The tokens that one or more responses used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct TokenUsage {
-    /// Tokens read, cached ones included.
-    pub input_tokens: u64,
-    /// The part of the input that came from the provider's cache.
-    pub cached_input_tokens: u64,
-    /// Tokens written, reasoning included.
-    pub output_tokens: u64,
-    /// The part of the output that was reasoning.
-    pub reasoning_output_tokens: u64,
-}
-
-impl TokenUsage {
-    /// Usage with nothing cached and no reasoning.
-    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
-        Self { input_tokens, output_tokens, ..Self::default() }
-    }
-
-    /// Input and output together.
-    pub fn total(&self) -> u64 {
-        self.input_tokens.saturating_add(self.output_tokens)
-    }
-}
-
-impl AddAssign for TokenUsage {
-    fn add_assign(&mut self, other: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.cached_input_tokens = self.cached_input_tokens.saturating_add(other.cached_input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.reasoning_output_tokens =
-            self.reasoning_output_tokens.saturating_add(other.reasoning_output_tokens);
-    }
 }

@@ -1,13 +1,13 @@
-use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::ToolSpec;
+use crate::derived::Derived;
 
 /// The specs that a request offers. Clones share the specs and everything derived from them.
 ///
@@ -19,7 +19,7 @@ pub struct ToolList(Arc<Inner>);
 struct Inner {
     specs: Vec<ToolSpec>,
     json: OnceLock<Box<RawValue>>,
-    derived: Mutex<Vec<Box<dyn Any + Send + Sync>>>,
+    derived: Derived<64>,
 }
 
 impl ToolList {
@@ -66,21 +66,7 @@ impl ToolList {
         K: Clone + PartialEq + Send + Sync + 'static,
         T: Send + Sync + 'static,
     {
-        let slots = || self.0.derived.lock().unwrap_or_else(PoisonError::into_inner);
-        let find = |slots: &[Box<dyn Any + Send + Sync>]| {
-            let mut typed = slots.iter().filter_map(|slot| slot.downcast_ref::<(K, Arc<T>)>());
-            typed.find(|(known, _)| known == key).map(|(_, value)| Arc::clone(value))
-        };
-        if let Some(value) = find(&slots()) {
-            return value;
-        }
-        // Unlocked, so that `derive` may use other derived values.
-        let value = Arc::new(derive(&self.0.specs));
-        let mut slots = slots();
-        find(&slots).unwrap_or_else(|| {
-            slots.push(Box::new((key.clone(), Arc::clone(&value))));
-            value
-        })
+        self.0.derived.get(key, || derive(&self.0.specs))
     }
 
     /// Whether both are clones of one list.

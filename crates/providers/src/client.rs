@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use toolyard_extension_api::{
-    ModelClient, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Prompt, ProviderInfo,
-    ResponseItem, async_trait,
+    ModelClient, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Origin, Prompt,
+    ProviderInfo, ResponseItem, async_trait,
 };
 use toolyard_lowering::{Lowered, Lowering, Rules};
 
@@ -92,7 +92,8 @@ impl ModelClient for Client {
         let events =
             reader::read(response, self.api.decoder(), lowered.lifter(), Arc::clone(&self.transport));
         let diagnostics = stream::iter(lowered.diagnostics().to_vec()).map(ModelEvent::Diagnostic).map(Ok);
-        Ok(diagnostics.chain(events).boxed())
+        let origin = ModelEvent::Origin(Origin::new(&self.provider.id, &self.model.name));
+        Ok(stream::iter([Ok(origin)]).chain(diagnostics).chain(events).boxed())
     }
 }
 

@@ -6,6 +6,7 @@ mod conversation;
 mod decode;
 mod output_schema;
 mod request;
+mod tools;
 mod usage;
 
 use crate::api::{Api, Decoder, Request};

@@ -1,11 +1,12 @@
 use std::fmt;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{ModelInfo, ProviderInfo, ToolShapes};
 
 use crate::Client;
 use crate::endpoint::{read, without_secrets};
+use crate::limits::Limits;
+use crate::quirks::{Listing, Quirks};
 
 /// The API that a server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,13 +40,7 @@ pub struct Provider {
     pub(crate) env_headers: Vec<(String, String)>,
     pub(crate) query: Vec<(String, String)>,
     pub(crate) limits: Limits,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
-    pub(crate) request_max_retries: u32,
-    pub(crate) idle_timeout: Duration,
-    pub(crate) max_event_bytes: usize,
+    pub(crate) quirks: Quirks,
 }
 
 impl Provider {
@@ -64,11 +59,8 @@ impl Provider {
             headers: Vec::new(),
             env_headers: Vec::new(),
             query: Vec::new(),
-            limits: Limits {
-                request_max_retries: 4,
-                idle_timeout: Duration::from_secs(300),
-                max_event_bytes: 32 << 20,
-            },
+            limits: Limits::default(),
+            quirks: Quirks::default(),
         }
     }
 
@@ -83,18 +75,25 @@ impl Provider {
     /// Anthropic, over the Messages API, with the key in `ANTHROPIC_API_KEY`.
     pub fn anthropic() -> Self {
         Self::new("anthropic", "https://api.anthropic.com/v1")
+            .listing(Listing::Anthropic)
+            .native_tools(true)
             .wire_api(WireApi::Messages)
             .env_key("ANTHROPIC_API_KEY")
     }
 
     /// Ollama on this machine, at its default port, over Chat Completions.
     pub fn ollama() -> Self {
-        Self::new("ollama", "http://127.0.0.1:11434/v1").wire_api(WireApi::Chat)
+        Self::new("ollama", "http://127.0.0.1:11434/v1").listing(Listing::Ollama).wire_api(WireApi::Chat)
     }
 
     /// llama.cpp's server on this machine, at its default port, over Chat Completions.
     pub fn llama_cpp() -> Self {
-        Self::new("llama-cpp", "http://127.0.0.1:8080/v1").wire_api(WireApi::Chat)
+        Self::new("llama-cpp", "http://127.0.0.1:8080/v1").listing(Listing::LlamaCpp).wire_api(WireApi::Chat)
+    }
+
+    fn listing(mut self, listing: Listing) -> Self {
+        self.quirks.listing = Some(listing);
+        self
     }
 
     /// Sets where the server is.
@@ -161,34 +160,6 @@ impl Provider {
     #[must_use]
     pub fn query_param(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.query.push((name.into(), value.into()));
-        self
-    }
-
-    /// How often a request is sent again before its response opens. By default 4.
-    #[must_use]
-    pub fn request_max_retries(mut self, retries: u32) -> Self {
-        self.limits.request_max_retries = retries;
-        self
-    }
-
-    /// How often the turn loop tries a step again after its stream breaks. By default 5.
-    #[must_use]
-    pub fn stream_max_retries(mut self, retries: u32) -> Self {
-        self.info.stream_max_retries = retries;
-        self
-    }
-
-    /// How long the server may stay silent. By default five minutes.
-    #[must_use]
-    pub fn stream_idle_timeout(mut self, timeout: Duration) -> Self {
-        self.limits.idle_timeout = timeout;
-        self
-    }
-
-    /// The size of the largest event that is read. By default 32 MiB.
-    #[must_use]
-    pub fn max_event_bytes(mut self, bytes: usize) -> Self {
-        self.limits.max_event_bytes = bytes;
         self
     }
 

@@ -13,7 +13,7 @@ use toolyard_extension_api::{ModelError, ModelErrorKind as Kind};
 
 use crate::endpoint::{Endpoint, without_secrets};
 use crate::failure::Failure;
-use crate::provider::Limits;
+use crate::limits::Limits;
 
 const FIRST_WAIT: Duration = Duration::from_millis(200);
 const LONGEST_WAIT: Duration = Duration::from_secs(8);

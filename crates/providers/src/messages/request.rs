@@ -1,11 +1,12 @@
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use toolyard_extension_api::{Schema, ToolSpec};
 
-use super::content::{Block, Cacheable, cache_through};
+use super::content::{Block, Cacheable};
 use super::conversation::{Conversation, Turn};
 use super::output_schema::enforceable;
+use super::tools;
 use crate::api::Request;
 
 /// The API has no default of its own.
@@ -41,18 +42,6 @@ enum Thinking {
     Enabled { budget_tokens: u64 },
 }
 
-#[derive(Serialize)]
-struct Tool<'a> {
-    name: &'a str,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    description: &'a str,
-    input_schema: &'a Schema,
-}
-
-/// The key of this API's form of a tool list.
-#[derive(Clone, PartialEq)]
-struct ToolsJson;
-
 pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
     let Request { model, sampling, prompt, lowered } = request;
     let mut output_config = Map::new();
@@ -70,15 +59,15 @@ pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
 
     let (offered, placeholder);
     let (tools, tool_choice) = if !lowered.tools().is_empty() {
-        offered = lowered.tools().derived(&ToolsJson, tools_json);
+        offered = tools::json(lowered.tools());
         let tools = offered.as_deref().map_err(serde::ser::Error::custom)?;
         let parallel = prompt.parallel_tool_calls && model.supports_parallel_tool_calls;
         (Some(tools), Some(json!({"type": "auto", "disable_parallel_tool_use": !parallel})))
     } else if has_calls {
         // Some servers refuse calls in the history of a request that declares no tool.
         let spec = ToolSpec::function("no_tools", "No tool can be called now.", Schema::no_parameters());
-        placeholder = tools_json(&[spec])?;
-        (Some(&*placeholder), Some(json!({"type": "none"})))
+        placeholder = tools::json(&vec![spec].into());
+        (Some(placeholder.as_deref().map_err(serde::ser::Error::custom)?), Some(json!({"type": "none"})))
     } else {
         (None, None)
     };
@@ -114,14 +103,4 @@ fn max_tokens(context_window: Option<u64>, thinking: Option<Thinking>) -> u64 {
         Some(Thinking::Enabled { budget_tokens }) => tokens.max(budget_tokens.saturating_add(ANSWER_TOKENS)),
         _ => tokens,
     }
-}
-
-/// `strict` is left out: planning grants it by OpenAI's rules, and this API's are narrower.
-fn tools_json(specs: &[ToolSpec]) -> serde_json::Result<Box<RawValue>> {
-    let functions = specs.iter().flat_map(ToolSpec::functions);
-    let tools =
-        functions.map(|f| Tool { name: &f.name, description: &f.description, input_schema: &f.parameters });
-    let mut tools: Vec<_> = tools.map(Cacheable::from).collect();
-    cache_through(&mut tools);
-    to_raw_value(&tools)
 }

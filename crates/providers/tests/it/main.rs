@@ -23,10 +23,10 @@ fn hello() -> Prompt {
     Prompt::new(History::from_iter([ResponseItem::user("Hello.")]), ToolList::default())
 }
 
-/// The events of a response, and the error that ended it or kept it from opening.
+/// The events of a response after its origin, and the error that ended it or kept it from opening.
 async fn ask(client: &Client, prompt: &Prompt) -> (Vec<ModelEvent>, Option<ModelError>) {
     let results = match client.stream(prompt).await {
-        Ok(stream) => stream.collect().await,
+        Ok(stream) => stream.skip(1).collect().await,
         Err(error) => vec![Err(error)],
     };
     (results.iter().flatten().cloned().collect(), results.into_iter().find_map(Result::err))

@@ -93,7 +93,7 @@ async fn one_connection_serves_every_step_though_the_reader_stops_at_the_complet
     let server = Server::start(vec![reply; 20]).await;
     let client = client(server.provider());
     for _ in 0..20 {
-        assert_eq!(client.stream(&hello()).await.unwrap().next().await, Some(Ok(finished())));
+        assert_eq!(client.stream(&hello()).await.unwrap().skip(1).next().await, Some(Ok(finished())));
     }
     assert_eq!(server.requests().iter().map(|request| request.connection).collect::<Vec<_>>(), [0; 20]);
 }

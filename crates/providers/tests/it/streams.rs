@@ -78,7 +78,7 @@ async fn a_stream_that_ends_early_keeps_its_calls_and_is_broken() {
 async fn a_call_arrives_before_the_response_ends_and_silence_times_out() {
     let server = Server::start([Reply::events([done(call("c1"))]).unfinished()]).await;
     let client = client(server.provider().stream_idle_timeout(Duration::from_secs(77)));
-    let mut stream = client.stream(&hello()).await.unwrap();
+    let mut stream = client.stream(&hello()).await.unwrap().skip(1);
     assert_eq!(stream.next().await, Some(Ok(ModelEvent::Item(call("c1")))));
     tokio::time::pause();
     let error = stream.next().await.unwrap().unwrap_err();
