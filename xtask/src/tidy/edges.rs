@@ -5,24 +5,33 @@ use crate::metadata::{DependencyKind, Metadata};
 /// The workspace crates that a crate may use, by the names of their folders.
 enum Allowed {
     Only(&'static [&'static str]),
+    /// These, and every crate in `crates/support`.
+    WithSupport(&'static [&'static str]),
     Any,
 }
 
 fn allowed(folder: &str) -> Option<Allowed> {
+    use Allowed::{Any, Only, WithSupport};
     const API: &[&str] = &["extension-api", "tools", "protocol"];
-    Some(Allowed::Only(match folder {
-        "crates/protocol" => &[],
-        "crates/tools" => &["protocol"],
-        "crates/extension-api" | "crates/lowering" => &["tools", "protocol"],
-        "crates/core" | "crates/sandbox" => API,
-        "crates/agent" => &["core", "extension-api", "tools", "protocol"],
-        "crates/providers" => &["lowering", "extension-api", "tools", "protocol"],
-        "crates/testkit" => &["lowering", "agent", "core", "extension-api", "tools", "protocol"],
-        "crates/cli" => &["toolyard", "testkit"],
-        "crates/toolyard" | "tests" | "xtask" => return Some(Allowed::Any),
-        _ if !folder.strip_prefix("crates/ext/")?.contains('/') => API,
+    Some(match folder {
+        "crates/protocol" => Only(&[]),
+        "crates/tools" => Only(&["protocol"]),
+        "crates/extension-api" | "crates/lowering" => Only(&["tools", "protocol"]),
+        "crates/sandbox" => Only(API),
+        "crates/core" => WithSupport(API),
+        "crates/agent" => WithSupport(&["core", "extension-api", "tools", "protocol"]),
+        "crates/providers" => WithSupport(&["lowering", "extension-api", "tools", "protocol"]),
+        "crates/testkit" => WithSupport(&["lowering", "agent", "core", "extension-api", "tools", "protocol"]),
+        "crates/cli" => Only(&["toolyard", "testkit"]),
+        "crates/toolyard" | "tests" | "xtask" => Any,
+        _ if is_in("crates/support", folder) => WithSupport(&[]),
+        _ if is_in("crates/ext", folder) => WithSupport(API),
         _ => return None,
-    }))
+    })
+}
+
+fn is_in(parent: &str, folder: &str) -> bool {
+    folder.rsplit_once('/').is_some_and(|(own, _)| own == parent)
 }
 
 fn package_name(folder: &str) -> String {
@@ -37,6 +46,8 @@ pub(super) fn faults(metadata: &Metadata) -> Vec<String> {
     let is_ours = |name: &str| {
         name.split('-').next() == Some("toolyard") || metadata.members().any(|member| member.name == name)
     };
+    let support = metadata.members().filter(|member| is_in("crates/support", &metadata.folder(member)));
+    let support: Vec<_> = support.map(|member| member.name.clone()).collect();
     let mut faults = Vec::new();
     for member in metadata.members() {
         let (name, folder) = (&member.name, metadata.folder(member));
@@ -50,8 +61,13 @@ pub(super) fn faults(metadata: &Metadata) -> Vec<String> {
         if *name != expected {
             faults.push(format!("the package in {folder} must be named `{expected}`, not `{name}`"));
         }
-        let Allowed::Only(allowed) = allowed else { continue };
-        let allowed: Vec<_> = allowed.iter().map(|folder| package_name(folder)).collect();
+        let (listed, support) = match allowed {
+            Allowed::Only(listed) => (listed, &[][..]),
+            Allowed::WithSupport(listed) => (listed, &support[..]),
+            Allowed::Any => continue,
+        };
+        let support = support.iter().filter(|other| *other != name).cloned();
+        let allowed: Vec<_> = listed.iter().map(|folder| package_name(folder)).chain(support).collect();
         let choice = if allowed.is_empty() { "no other crate of ours".into() } else { allowed.join(", ") };
         for used in member.dependencies.iter().filter(|used| used.kind != Some(DependencyKind::Dev)) {
             if is_ours(&used.name) && !allowed.contains(&used.name) {

@@ -12,6 +12,10 @@ fn tidy(root: Option<&Path>) -> String {
     faults
 }
 
+fn last_part(folder: &str) -> &str {
+    folder.rsplit('/').next().unwrap()
+}
+
 /// A small workspace that starts out tidy, with room beside it for other people's crates.
 struct Workspace(TempDir);
 
@@ -20,11 +24,11 @@ impl Workspace {
         let workspace = Self(TempDir::new().unwrap());
         workspace.append(
             "Cargo.toml",
-            "[workspace]\nresolver = '3'\nmembers = ['crates/[!e]*', 'crates/ext/*']\n",
+            "[workspace]\nresolver = '3'\nmembers = ['crates/[!es]*', 'crates/sandbox', 'crates/ext/*', 'crates/support/*']\n",
         );
-        for name in ["core", "agent", "lowering", "providers", "sandbox", "ext/goal", "ext/shell"] {
-            workspace
-                .package(&format!("crates/{name}"), &format!("toolyard-{}", name.trim_start_matches("ext/")));
+        let nested = ["ext/goal", "ext/shell", "support/http", "support/retry"];
+        for name in ["core", "agent", "lowering", "providers", "sandbox"].into_iter().chain(nested) {
+            workspace.package(&format!("crates/{name}"), &format!("toolyard-{}", last_part(name)));
         }
         workspace
     }
@@ -47,7 +51,7 @@ impl Workspace {
 
     /// Adds a dependency between two folders of `crates/`, always under another name than the package's.
     fn depend(&self, user: &str, table: &str, used: &str, more: &str) {
-        let (package, path) = (used.trim_start_matches("ext/"), self.root().join("crates").join(used));
+        let (package, path) = (last_part(used), self.root().join("crates").join(used));
         let entry =
             format!("[{table}.x]\npackage = 'toolyard-{package}'\npath = '{}'\n{more}\n", path.display());
         self.append(&format!("crates/{user}/Cargo.toml"), &entry);
@@ -75,6 +79,8 @@ fn allowed_edges_and_any_dev_dependency_pass() {
     workspace.depend("agent", "dependencies", "core", "");
     workspace.depend("providers", "dependencies", "lowering", "");
     workspace.depend("ext/goal", "dev-dependencies", "agent", "");
+    workspace.depend("ext/shell", "dependencies", "support/http", "");
+    workspace.depend("support/http", "dependencies", "support/retry", "");
     assert_eq!(workspace.faults(), "");
 }
 
@@ -90,10 +96,12 @@ fn a_forbidden_edge_fails_and_names_both_crates() {
         ("ext/shell", "sandbox"),
         ("sandbox", "core"),
         ("agent", "providers"),
+        ("support/http", "core"),
+        ("lowering", "support/http"),
     ] {
         let workspace = Workspace::new();
         workspace.depend(user, "dependencies", used, "");
-        let [user, used] = [user, used].map(|folder| folder.trim_start_matches("ext/"));
+        let [user, used] = [user, used].map(last_part);
         workspace.assert_fault(&format!("`toolyard-{user}` must not depend on `toolyard-{used}`"));
     }
 }

@@ -36,8 +36,8 @@ async fn only_a_passing_fault_inside_a_stream_is_retried_and_not_for_ever() {
     let limited = |seconds| Reply::error(RateLimit, "slow down").retry_after(Duration::from_secs(seconds));
     for (reply, kind, delays) in [
         (Reply::cut(), BrokenStream, vec![200, 400, 800, 1600, 3200]),
-        (limited(60), RateLimit, vec![60_000; 5]),
-        (limited(61), RateLimit, vec![]),
+        (limited(120), RateLimit, vec![120_000; 5]),
+        (limited(121), RateLimit, vec![]),
         (Reply::error(ContextOverflow, "too long"), ContextOverflow, vec![]),
         (Reply::refuse(Server, "the client has retried"), Server, vec![]),
     ] {
