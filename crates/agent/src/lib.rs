@@ -19,6 +19,7 @@ mod agent;
 mod budget;
 mod compact;
 mod inbox;
+mod input_images;
 mod log;
 mod options;
 mod response;

@@ -47,7 +47,7 @@ pub(crate) async fn turn<Floor>(
         Err(TurnError::Cancelled)
     };
     if let Err(error) = &result {
-        run.abandon(error, floor.is_some());
+        run.abandon(error, floor.is_some()).await;
     }
     drop(end_of_turn);
     let result = thread.log_turn_end(&context, result).await;
@@ -83,10 +83,10 @@ impl Run<'_> {
         self.reset_window_if_asked();
         // The last turn may have been dropped with its runtime. From here on, each exchange pairs its own calls.
         pair_calls(&mut lock(&self.thread.history));
-        let mut compactions =
-            Compactions::new(self.thread, self.context, self.cancel, Some(input.message.clone()));
-        let earlier = mem::take(&mut lock(&self.thread.inbox).earlier);
-        for message in earlier.into_iter().chain([input.message]) {
+        let message = self.thread.fitted(input.message, self.context).await;
+        let mut compactions = Compactions::new(self.thread, self.context, self.cancel, Some(message.clone()));
+        let earlier = mem::take(&mut self.thread.fitted_inbox(self.context).await.earlier);
+        for message in earlier.into_iter().chain([message]) {
             self.thread.record(ResponseItem::Message(message));
         }
         self.thread.log_turn_start(self.context).await?;
@@ -95,7 +95,7 @@ impl Run<'_> {
             if self.reset_window_if_asked() {
                 self.thread.record(ResponseItem::user(NEW_WINDOW));
             }
-            self.record_inbox();
+            self.record_inbox().await;
             compactions.before_step(&mut self.usage).await?;
             let response = loop {
                 match self.step(input.output_schema.as_ref()).await {
@@ -146,8 +146,8 @@ impl Run<'_> {
         asked
     }
 
-    fn record_inbox(&self) {
-        let messages = mem::take(&mut lock(&self.thread.inbox).messages);
+    async fn record_inbox(&self) {
+        let messages = mem::take(&mut self.thread.fitted_inbox(self.context).await.messages);
         messages.into_iter().for_each(|message| self.thread.record(ResponseItem::Message(message)));
     }
 
@@ -160,7 +160,7 @@ impl Run<'_> {
     }
 
     /// Leaves the history valid, and with all input that the turn accepted.
-    fn abandon(&self, error: &TurnError, has_floor: bool) {
+    async fn abandon(&self, error: &TurnError, has_floor: bool) {
         if has_floor {
             pair_calls(&mut lock(&self.thread.history));
             // Now, or the next turn's reset would take the input below with it, unread.
@@ -168,7 +168,7 @@ impl Run<'_> {
                 self.thread.record(ResponseItem::user(NEW_WINDOW));
             }
         }
-        let mut inbox = lock(&self.thread.inbox);
+        let mut inbox = self.thread.fitted_inbox(self.context).await;
         inbox.open_turns -= 1;
         // With no open turn nobody else writes to the history, and nobody else would take this input.
         if has_floor || inbox.open_turns == 0 {

@@ -26,6 +26,7 @@
 mod contain;
 mod dispatch;
 mod found;
+mod images;
 mod limits;
 mod observers;
 mod pairing;
@@ -33,6 +34,7 @@ mod plan;
 mod router;
 
 pub use dispatch::{CallReport, Drained, FatalError, ToolCallRuntime};
+pub use images::fit_images;
 pub use limits::Limits;
 pub use pairing::pair_calls;
 pub use plan::{PlannedTools, Planner, PlannerBuilder};

@@ -6,7 +6,7 @@ use std::collections::{HashMap, VecDeque};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use toolyard_core::pair_calls;
-use toolyard_extension_api::{Diagnostic, History, HistoryEntry, Message, ResponseItem};
+use toolyard_extension_api::{ContentItem, Diagnostic, History, HistoryEntry, Message, ResponseItem};
 
 use super::record::{FORMAT, Header, VERSION, header_line};
 use super::{Lineage, LogError, Record, Tokens};
@@ -110,6 +110,20 @@ fn reason_of(error: &serde_json::Error) -> String {
     error.to_string().replace(" at line 1 column ", " at column ").chars().take(300).collect()
 }
 
+/// Whether a posted message is this one of the history, where each image is fitted or has become a note.
+fn became(posted: &Message, taken: &Message) -> bool {
+    let matches = |parts: (&ContentItem, &ContentItem)| match parts {
+        (ContentItem::InputImage(_), ContentItem::InputImage(_)) => true,
+        (ContentItem::InputImage(_), ContentItem::InputText(note)) => {
+            note.text.starts_with("[An image was left out")
+        }
+        (posted, taken) => posted == taken,
+    };
+    posted.role == taken.role
+        && posted.content.len() == taken.content.len()
+        && posted.content.iter().zip(&taken.content).all(matches)
+}
+
 #[derive(Default)]
 struct Replay {
     past: Past,
@@ -149,7 +163,7 @@ impl Replay {
             return self.reasoning.push(entry);
         }
         if let ResponseItem::Message(message) = &entry.item
-            && let Some(taken) = self.posted.iter().position(|posted| posted == message)
+            && let Some(taken) = self.posted.iter().position(|posted| became(posted, message))
         {
             self.posted.remove(taken);
         }

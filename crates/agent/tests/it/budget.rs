@@ -60,7 +60,7 @@ async fn a_tool_the_event_and_the_host_get_one_answer_in_both_scopes() {
 
 #[tokio::test]
 async fn what_no_provider_has_counted_is_estimated() {
-    let image = ContentItem::image(format!("data:image/png;base64,{}", "A".repeat(1_000_000)));
+    let image = crate::images::picture(64, 64);
     for (part, tokens) in [(ContentItem::text("x".repeat(40_000)), 10_000), (image, 1500)] {
         let (thread, _) =
             metered(BudgetScope::Total, None, Some(50_000), vec![done().usage(900, 100), done()]);

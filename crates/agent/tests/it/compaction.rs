@@ -151,7 +151,7 @@ async fn the_request_stays_verbatim_with_what_was_added_to_it() {
         done(),
     ]);
     let request =
-        Message::new(MessageRole::User, vec![ContentItem::text("See."), ContentItem::image("data:,")]);
+        Message::new(MessageRole::User, vec![ContentItem::text("See."), crate::images::picture(1, 1)]);
     let thread = agent(&model).build().unwrap().thread();
     let turn = thread.start(request.clone());
     settle().await;

@@ -6,6 +6,7 @@ mod cancel;
 mod children;
 mod compaction;
 mod faults;
+mod images;
 mod log;
 mod queue;
 mod steps;

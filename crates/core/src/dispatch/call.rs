@@ -24,6 +24,7 @@ use super::timer::Timer;
 use super::{approval, lock, report_fault};
 use crate::ToolRouter;
 use crate::contain::{contain, seconds, supervise};
+use crate::images::fit_output;
 use crate::router::Registered;
 
 /// A tool broke an internal contract. Its call has a failed output, calls that have not started are not run, and the
@@ -95,7 +96,7 @@ impl Ending {
         )
     }
 
-    /// What enters the history, cut to the call's limit.
+    /// What enters the history, cut to the call's limit and with its images fitted.
     pub(super) async fn into_entry(self, router: &ToolRouter, call: &ToolInvocation) -> HistoryEntry {
         let mut hint = None;
         if let Some(store) =
@@ -109,7 +110,14 @@ impl Ending {
                 }
             }
         }
-        self.output.into_entry(call.payload().kind(), call.call_id(), call.output_limit(), hint.as_deref())
+        let mut entry = self.output.into_entry(
+            call.payload().kind(),
+            call.call_id(),
+            call.output_limit(),
+            hint.as_deref(),
+        );
+        fit_output(&mut entry, call.step().model(), grace(router, call.cancellation())).await;
+        entry
     }
 }
 
@@ -317,16 +325,18 @@ impl Running<'_> {
 
     /// Awaits `work`, but for no longer than the clean-up time once `cancel` has fired.
     async fn within_grace<T>(&self, cancel: &CancellationToken, work: impl Future<Output = T>) -> Option<T> {
-        let grace = async {
-            cancel.cancelled().await;
-            tokio::time::sleep(self.router.installed().limits.cleanup_timeout).await;
-        };
         tokio::select! {
             biased;
             result = work => Some(result),
-            () = grace => None,
+            () = grace(self.router, cancel) => None,
         }
     }
+}
+
+/// Ends the clean-up time after `cancel` has fired.
+async fn grace(router: &ToolRouter, cancel: &CancellationToken) {
+    cancel.cancelled().await;
+    tokio::time::sleep(router.installed().limits.cleanup_timeout).await;
 }
 
 async fn unless_cancelled<T>(cancel: &CancellationToken, work: impl Future<Output = T>) -> Option<T> {

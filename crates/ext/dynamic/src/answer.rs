@@ -1,7 +1,5 @@
 //! A client's answer, and the output that it becomes.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use toolyard_extension_api::serde_json::Value;
 use toolyard_extension_api::{
     CallSource, ContentItem, FunctionCallError, ToolError, ToolInvocation, ToolOutput, json,
@@ -9,8 +7,6 @@ use toolyard_extension_api::{
 
 const REMOTE_IMAGE: &str = "remote image URLs are not supported; use an inline data URL instead";
 const NO_IMAGE_INPUT: &str = "image content omitted because you do not support image inputs";
-/// What every model API takes. One other image would get each later request of the thread refused.
-const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 /// What a client says to a call: text and inline images, and whether the call succeeded.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,7 +28,7 @@ impl DynamicAnswer {
         Self { parts: vec![Part::Text(text.into())], success: true }
     }
 
-    /// Adds an image, as a base64 `data:` URL of a PNG, JPEG, GIF or WebP. Any other URL is refused.
+    /// Adds an image, as a base64 `data:` URL of a PNG, JPEG, GIF or WebP. A URL that is not `data:` is refused.
     pub fn with_image(mut self, url: &str) -> Result<Self, ToolError> {
         self.parts.push(Part::image(url)?);
         Ok(self)
@@ -102,18 +98,8 @@ impl Part {
     }
 
     fn image(url: &str) -> Result<Self, ToolError> {
-        let (head, data) = url.split_once(',').unwrap_or((url, ""));
-        let head = head.to_ascii_lowercase();
-        let format = head.strip_prefix("data:").ok_or_else(|| ToolError::respond(REMOTE_IMAGE))?;
-        if !format.strip_suffix(";base64").is_some_and(|media_type| IMAGE_TYPES.contains(&media_type)) {
-            let types = IMAGE_TYPES.join(", ");
-            return Err(invalid(&format!("an image must start with `data:TYPE;base64,` for one of {types}")));
-        }
-        match STANDARD.decode(data) {
-            Ok(bytes) if bytes.is_empty() => Err(invalid("an image has no data")),
-            Ok(_) => Ok(Self::Image(format!("{head},{data}"))),
-            Err(error) => Err(invalid(&format!("an image is not base64: {error}"))),
-        }
+        let is_inline = url.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:"));
+        if is_inline { Ok(Self::Image(url.to_owned())) } else { Err(ToolError::respond(REMOTE_IMAGE)) }
     }
 }
 

@@ -10,13 +10,8 @@ pub(crate) struct Picture {
 
 impl Picture {
     pub(crate) fn new(bytes: Vec<u8>) -> Option<Self> {
-        let format = match bytes.as_slice() {
-            [0x89, b'P', b'N', b'G', ..] => "png",
-            [0xFF, 0xD8, 0xFF, ..] => "jpeg",
-            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
-            _ => return None,
-        };
-        Some(Self { bytes, format })
+        let format = toolyard_images::media_type(&bytes)?.strip_prefix("image/")?;
+        (format != "gif").then_some(Self { bytes, format })
     }
 
     pub(crate) fn data_url(&self) -> String {

@@ -78,7 +78,7 @@ async fn size_seen(width: u32, height: u32, detail: &str) -> (u32, u32) {
 #[tokio::test]
 async fn high_detail_limits_the_area_and_the_longest_side() {
     assert_eq!(size_seen(4000, 3000, "high").await, (1824, 1368));
-    assert_eq!(size_seen(1, 9000, "high").await, (1, 2048));
+    assert_eq!(size_seen(1, 9000, "high").await, (1, 2000));
 }
 
 #[tokio::test]

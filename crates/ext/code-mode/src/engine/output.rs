@@ -68,7 +68,7 @@ pub(super) fn image<'js>(script: &Script<'js>, args: &Args<'js>) -> Result<()> {
     let url = image_url(&source)?.ok_or_else(|| {
         script.type_error("an image must be a data: URL, an object with `image_url`, or an MCP image block")
     })?;
-    if !is_image_data(&url) {
+    if !url.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:")) {
         return Err(script.type_error(
             "an image must be a data: URL such as data:image/png;base64,…; remote URLs and paths are not \
              fetched. Read the image with a tool and pass its result.",
@@ -97,16 +97,6 @@ fn image_url(source: &Value<'_>) -> Result<Option<String>> {
     }
     let block = field(source, "mimeType")?.zip(field(source, "data")?);
     Ok(block.map(|(mime, data)| format!("data:{mime};base64,{data}")))
-}
-
-/// A provider refuses the whole request over one malformed image.
-fn is_image_data(url: &str) -> bool {
-    url.split_once(";base64,").is_some_and(|(head, data)| {
-        let data = data.trim_end_matches('=');
-        head.get(..11).is_some_and(|start| start.eq_ignore_ascii_case("data:image/"))
-            && !data.is_empty()
-            && data.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/'))
-    })
 }
 
 fn field(source: &Value<'_>, name: &str) -> Result<Option<String>> {

@@ -19,13 +19,17 @@ async fn half_a_character_does_not_lose_the_text() {
 
 #[tokio::test]
 async fn an_image_is_a_part_of_its_own_and_must_be_inline() {
-    let (probe, url) = (Probe::new(agent()), "data:image/png;base64,AAAA");
+    let (probe, url) = (
+        Probe::new(agent()),
+        "data:image/gif;base64,R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7",
+    );
     let script =
         format!("image('{url}', 'low'); text('between'); image({{image_url: '{url}', detail: 'high'}})");
     let parts = json!(probe.call("exec", json!(script)).await.entry.item)["output"].take();
     assert_eq!(parts[1], json!({"type": "input_image", "image_url": url, "detail": "low"}));
     assert_eq!(parts[2]["text"], "between");
     assert_eq!(parts[3], json!({"type": "input_image", "image_url": url, "detail": "high"}));
+    assert_has(&printed(&probe, "image('data:image/png;base64,AAAA')").await.concat(), "it is not a PNG");
     assert_has(&thrown(&probe, "image('https://example.invalid/a.png')").await, "data:");
 }
 

@@ -4,7 +4,7 @@ use toolyard_code_mode::CodeMode;
 
 use crate::*;
 
-const PNG: &str = "data:image/png;base64,iVBORw0KGgo=";
+const PIXEL: &str = "data:image/gif;base64,R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7";
 
 fn calling_lookup() -> ScriptedModel {
     ScriptedModel::new([Reply::call("lookup", json!({"id": 7})), Reply::text("Done.")])
@@ -79,12 +79,6 @@ async fn every_kind_of_failure_reaches_the_model_with_its_cause() {
             with_image("https://example.invalid/a.png", true),
             "remote image URLs are not supported; use an inline data URL instead".into(),
         ),
-        (with_image("data:image/png;base64,", true), invalid("an image has no data")),
-        (with_image("data:image/png;base64,%", true), invalid("an image is not base64: ")),
-        (
-            with_image("data:image/svg+xml;base64,AAAA", true),
-            invalid("an image must start with `data:TYPE;base64,`"),
-        ),
     ] {
         let request = after(client).await;
         let output = request.output("call_1");
@@ -93,16 +87,29 @@ async fn every_kind_of_failure_reaches_the_model_with_its_cause() {
 }
 
 #[tokio::test]
+async fn a_bad_image_becomes_a_note_and_the_rest_of_the_answer_stays() {
+    for (url, cause) in [
+        ("data:image/png;base64,", "it is empty"),
+        ("data:image/png;base64,%", "its data is not base64"),
+        ("data:image/png;base64,iVBORw0KGgo=", "it is damaged"),
+        ("data:image/svg+xml;base64,AAAA", "it is not a PNG"),
+    ] {
+        let output = after(with_image(url, true)).await.output("call_1");
+        assert!(output.starts_with(&format!("Ada\n[An image was left out: {cause}")), "{output}");
+    }
+}
+
+#[tokio::test]
 async fn an_inline_image_reaches_a_model_that_can_see_it() {
     let parts =
-        [json!({"type": "input_text", "text": "Ada"}), json!({"type": "input_image", "image_url": PNG})];
-    assert_eq!(output_body(&after(with_image(PNG, true)).await), json!(parts));
+        [json!({"type": "input_text", "text": "Ada"}), json!({"type": "input_image", "image_url": PIXEL})];
+    assert_eq!(output_body(&after(with_image(PIXEL, true)).await), json!(parts));
 
     let marker = json!({"type": "input_text", "text": "Tool call failed: "});
-    assert_eq!(output_body(&after(with_image(PNG, false)).await), json!([marker, parts[0], parts[1]]));
+    assert_eq!(output_body(&after(with_image(PIXEL, false)).await), json!([marker, parts[0], parts[1]]));
 
     let model = calling_lookup().edit_info(|info| info.input_modalities = vec![Modality::Text]);
-    options(agent(&model), with_image(PNG, true)).start().run("Go").await.unwrap();
+    options(agent(&model), with_image(PIXEL, true)).start().run("Go").await.unwrap();
     assert_eq!(
         model.request(1).output("call_1"),
         "Ada\nimage content omitted because you do not support image inputs"
@@ -111,8 +118,8 @@ async fn an_inline_image_reaches_a_model_that_can_see_it() {
 
 #[test]
 fn an_answer_built_in_rust_equals_its_json_form() {
-    let built = DynamicAnswer::text("Ada").with_image(PNG).unwrap().failed();
-    assert_eq!(built, DynamicAnswer::from_json(with_image(PNG, false).answer.as_ref().unwrap()).unwrap());
+    let built = DynamicAnswer::text("Ada").with_image(PIXEL).unwrap().failed();
+    assert_eq!(built, DynamicAnswer::from_json(with_image(PIXEL, false).answer.as_ref().unwrap()).unwrap());
     assert!(!built.is_success());
 }
 
@@ -161,9 +168,9 @@ async fn scripts_call_direct_and_deferred_tools() {
 async fn a_script_gets_images_and_an_exception_for_a_failure() {
     let source = "try { const r = await tools.lookup({}); text(r.text + ' ' + r.images[0]) } \
         catch (error) { text('caught ' + error.message) }";
-    let output = script(with_image(PNG, true), source).await;
-    assert!(output.contains(&format!("Ada {PNG}")), "{output}");
-    let output = script(with_image(PNG, false), source).await;
+    let output = script(with_image(PIXEL, true), source).await;
+    assert!(output.contains(&format!("Ada {PIXEL}")), "{output}");
+    let output = script(with_image(PIXEL, false), source).await;
     assert!(output.contains("caught ") && output.contains("Ada"), "{output}");
 }
 

@@ -44,12 +44,13 @@ async fn an_edit_sends_the_files_and_then_the_latest_images_in_order() {
     let model =
         model([Reply::call(TOOL, json!({"prompt": "Fox"})), Reply::call(TOOL, edit), Reply::text("Done.")]);
     let agent = agent(model, images).extension(local(&folder)).build().unwrap();
-    let shown = [b"old", b"new"].map(|bytes| ContentItem::image(data_url("png", bytes)));
+    let [old, new] = [b"old", b"new"].map(|tail| data_url("png", &[PNG, tail].concat()));
+    let shown = [old, new.clone()].map(ContentItem::image);
     agent.thread().run(Message::new(MessageRole::User, shown.to_vec())).await.unwrap();
 
     let (head, body) = requests.try_iter().nth(1).unwrap();
     assert_eq!(head[0], "POST /v1/images/edits HTTP/1.1");
-    let urls = [data_url("jpeg", JPEG), data_url("png", b"new"), data_url("png", PNG)];
+    let urls = [data_url("jpeg", JPEG), new, data_url("png", PNG)];
     assert_eq!(body["images"], json!(urls.map(|url| json!({"image_url": url}))));
     assert_eq!(fs::read_dir(folder.path().join("generated_images")).unwrap().count(), 2);
 }

@@ -9,7 +9,8 @@ use toolyard_testkit::{Agent, AgentBuilder, ProviderInfo, Reply, ScriptedModel, 
 
 pub(crate) const TOOL: &str = "image_gen.imagegen";
 pub(crate) const KEY: &str = "sk-secret-key";
-pub(crate) const PNG: &[u8] = b"\x89PNG\r\n\x1a\nmade";
+pub(crate) const PNG: &[u8] = b"\x89PNG\x0d\x0a\x1a\x0a\x00\x00\x00\x0dIHDR\x00\x00\x00\x01\x00\x00\x00\x01\x08\x06\x00\x00\x00\x1f\x15\xc4\x89\x00\x00\x00\x0d\
+    IDATx\xdacd\xf8\xcfP\x0f\x00\x03\x86\x01\x80Z4\x7dk\x00\x00\x00\x00IEND\xaeB\x60\x82";
 
 pub(crate) fn model(replies: impl IntoIterator<Item = Reply>) -> ScriptedModel {
     ScriptedModel::new(replies).with_provider(ProviderInfo::new("openai", ToolShapes::Native))

@@ -2,12 +2,8 @@
 
 use std::sync::LazyLock;
 
-use base64::Engine;
 use serde_json::{Value, json};
 use toolyard_extension_api::{ContentItem, Schema, ToolOutput};
-
-/// The lowest limit of the model APIs, on the encoded image. One that an API refuses would fail every later request.
-const MAX_IMAGE_BYTES: usize = 5 << 20;
 
 /// What a script receives.
 pub(super) fn schema(structured: Option<Value>) -> Schema {
@@ -64,7 +60,8 @@ fn repeats(text: &str, structured: &Value) -> bool {
 fn part(block: &Value) -> ContentItem {
     match (block["type"].as_str(), block["text"].as_str()) {
         (Some("text"), Some(text)) => ContentItem::text(text),
-        (Some("image" | "audio"), _) => binary(&block["data"], &block["mimeType"]),
+        (Some("image"), _) => image(&block["data"]),
+        (Some("audio"), _) => binary(&block["data"], &block["mimeType"]),
         (Some("resource"), _) => match &block["resource"] {
             resource if resource["blob"].is_string() => binary(&resource["blob"], &resource["mimeType"]),
             resource => {
@@ -76,23 +73,18 @@ fn part(block: &Value) -> ContentItem {
     }
 }
 
-/// An image that every API takes, or else a note of what was left out.
+/// An image if it may be one, or else a note of what was left out.
 pub(super) fn binary(data: &Value, declared: &Value) -> ContentItem {
-    let data = data.as_str().unwrap_or_default();
-    let bytes =
-        (data.len() <= MAX_IMAGE_BYTES).then(|| base64::engine::general_purpose::STANDARD.decode(data));
-    // By content, because an API refuses an image whose declared type is wrong.
-    let kind = match bytes.as_ref().map(|bytes| bytes.as_deref()) {
-        Some(Ok([0x89, b'P', b'N', b'G', ..])) => "png",
-        Some(Ok([0xff, 0xd8, 0xff, ..])) => "jpeg",
-        Some(Ok([b'G', b'I', b'F', b'8', ..])) => "gif",
-        Some(Ok([b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..])) => "webp",
-        _ => {
-            let (kind, size) = (declared.as_str().unwrap_or("binary"), data.len() / 4 * 3);
-            return ContentItem::text(format!(
-                "[{size} bytes of {kind} data are left out: only PNG, JPEG, GIF and WebP of up to 5 MiB in base64 can be shown]"
-            ));
+    match declared.as_str().map(str::to_ascii_lowercase) {
+        Some(kind) if !kind.starts_with("image/") && !["", "application/octet-stream"].contains(&&*kind) => {
+            let size = data.as_str().unwrap_or_default().len() / 4 * 3;
+            ContentItem::text(format!("[{size} bytes of {kind} data are left out: only images can be shown]"))
         }
-    };
-    ContentItem::image(format!("data:image/{kind};base64,{data}"))
+        _ => image(data),
+    }
+}
+
+/// It gets its real type, or becomes a note, as it enters the history.
+fn image(data: &Value) -> ContentItem {
+    ContentItem::image(format!("data:application/octet-stream;base64,{}", data.as_str().unwrap_or_default()))
 }

@@ -11,7 +11,8 @@ use toolyard_testkit::*;
 
 use crate::support::{HTTP, assert_says, builder, diagnostics, fails, probe, succeeds, tools, turn};
 
-const PNG: &str = "iVBORw0KGgo=";
+const PNG: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
 pub(crate) fn with(name: &str, key: &str, value: Value) -> Value {
     let mut listed = tool(name, json!({}));
@@ -177,7 +178,8 @@ async fn results_keep_text_images_structure_and_failure() {
     let text = |text: &str| json!({"type": "text", "text": text});
     let image = json!({"type": "image", "data": PNG, "mimeType": "image/jpeg"});
     let audio = json!({"type": "audio", "data": "AAAA", "mimeType": "audio/wav"});
-    let mixed = json!({"content": [text("A \"chart\""), image, audio], "structuredContent": {"n": 1}});
+    let cut = json!({"type": "image", "data": &PNG[..60], "mimeType": "image/png"});
+    let mixed = json!({"content": [text("A \"chart\""), image, audio, cut], "structuredContent": {"n": 1}});
     let listed = [
         tool("mixed", json!({"result": mixed})),
         tool("twice", json!({"result": {"content": [text("{\"n\": 1}")], "structuredContent": {"n": 1}}})),
@@ -187,7 +189,7 @@ async fn results_keep_text_images_structure_and_failure() {
     let (_script, server) = HTTP.serve("s", json!({"tools": listed}));
     let probe = probe(server);
     let report = probe.call("mcp__s.mixed", json!({})).await;
-    assert_says(&report.text(), &["A \"chart\"", "audio/wav data are left out", "{\"n\":1}"]);
+    assert_says(&report.text(), &["A \"chart\"", "audio/wav data are left out", "cut short", "{\"n\":1}"]);
     let item = serde_json::to_string(&report.entry.item).unwrap();
     assert_says(&item, &["input_image", &format!("data:image/png;base64,{PNG}")]);
     assert_eq!(report.value, Some(mixed));

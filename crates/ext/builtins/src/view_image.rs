@@ -1,7 +1,5 @@
 //! `view_image`: a tool that reads through an environment, and whose result is an image.
 
-mod prepare;
-
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -10,6 +8,7 @@ use toolyard_extension_api::{
     ContentItem, Contribution, Environment, Environments, FileKind, ImageContent, IntoToolOutput, Schema,
     StepContext, ToolError, ToolExposure, ToolInvocation, ToolOutput, output_schema_for, preview, tool_fn,
 };
+use toolyard_images::{Bounds, fit};
 
 use crate::tailored::{NO_ENVIRONMENT, Tailored};
 
@@ -75,11 +74,15 @@ async fn view_image(args: Arguments, call: ToolInvocation, max_bytes: u64) -> Re
     let environment = Environments::for_call(&call, args.environment_id.as_deref())?;
     let bytes = read(&*environment, &environment.cwd().join(&args.path), max_bytes).await?;
     let detail = args.detail.unwrap_or(Detail::High);
-    let prepared = tokio::task::spawn_blocking(move || prepare::data_url(&bytes, detail)).await;
-    let image_url = prepared.unwrap_or_else(|_| Err("its decoder failed".into())).map_err(|cause| {
+    let bounds = match detail {
+        Detail::High => Bounds::High,
+        Detail::Original => Bounds::Original,
+    };
+    // Here, and not only on the way into the history, so that a script gets the small image or an exception too.
+    let fitted = tokio::task::spawn_blocking(move || fit(&bytes, bounds)).await?.map_err(|cause| {
         ToolError::respond(format!("image content omitted because it could not be processed: {cause}"))
     })?;
-    Ok(Viewed(Image { image_url, detail }))
+    Ok(Viewed(Image { image_url: fitted.url, detail }))
 }
 
 async fn read(environment: &dyn Environment, path: &Path, max_bytes: u64) -> Result<Vec<u8>, ToolError> {
