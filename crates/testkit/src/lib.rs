@@ -6,6 +6,7 @@
 //! | See a plan, or call a tool with no model | [`Probe`] |
 //! | Run turns, and see what the model receives | [`ScriptedModel`], [`Reply`], [`Request`] |
 //! | Test a real client or a whole program | [`ScriptedServer`], [`Script`] |
+//! | Stand in for any other HTTP service | [`loopback::Server`] |
 //! | Control time and order | [`TestClock`], [`Barrier`], [`Pause`] |
 //!
 //! It re-exports the agent and the extension API, so a test needs only this crate and `tokio`.
@@ -27,6 +28,7 @@
 mod barrier;
 mod clock;
 mod contract;
+pub mod loopback;
 #[doc(hidden)]
 pub mod mcp;
 mod model;

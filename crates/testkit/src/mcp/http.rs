@@ -1,152 +1,123 @@
 //! The server on streamable HTTP, with one request for each connection.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{io, thread};
 
 use serde_json::{Value, json};
+use tokio::sync::mpsc::UnboundedSender;
 
 use super::engine::{Engine, STATELESS, Sink, script};
-use super::folder::{Folder, POLL};
+use super::folder::Folder;
+use crate::loopback::{Port, Request, Response, Step};
 
-#[derive(Debug)]
-pub(super) struct Listener {
-    pub(super) address: SocketAddr,
-    stop: Arc<AtomicBool>,
+pub(super) fn listen(folder: Folder) -> io::Result<Port> {
+    let engine = Arc::new(Engine::new(folder));
+    Port::on_own_thread(Arc::new(move |request| {
+        serve(&engine, request).unwrap_or_else(|_| Response::hang_up()).header("connection", "close")
+    }))
 }
 
-impl Listener {
-    pub(super) fn start(folder: Folder) -> io::Result<Self> {
-        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let listener = Self { address: socket.local_addr()?, stop: Arc::default() };
-        let (engine, stop) = (Arc::new(Engine::new(folder)), Arc::clone(&listener.stop));
-        thread::spawn(move || {
-            for stream in socket.incoming().flatten().take_while(|_| !stop.load(Ordering::Acquire)) {
-                let engine = Arc::clone(&engine);
-                thread::spawn(move || {
-                    let stream = Arc::new(Stream(stream));
-                    let _ = serve(&engine, &stream);
-                    stream.die();
-                });
-            }
-        });
-        Ok(listener)
-    }
-}
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        self.stop.store(true, Ordering::Release);
-        // Wakes the accepting thread.
-        let _ = TcpStream::connect(self.address);
-    }
-}
-
-struct Stream(TcpStream);
+/// The body of one response. It ends when the sender is taken, though the engine may still list it as a listener.
+struct Stream(Mutex<Option<UnboundedSender<Step>>>);
 
 impl Stream {
-    fn head(&self, status: u64, headers: &str) -> io::Result<()> {
-        (&self.0)
-            .write_all(format!("HTTP/1.1 {status} Scripted\r\nconnection: close\r\n{headers}\r\n").as_bytes())
+    fn open(head: Response) -> (Response, Arc<Self>) {
+        let (response, sender) = head.fed();
+        (response, Arc::new(Self(Mutex::new(Some(sender)))))
     }
 
-    fn empty(&self, status: u64, headers: &str) -> io::Result<()> {
-        self.head(status, &format!("content-length: 0\r\n{headers}"))
+    /// Runs `work` on a thread, and ends the body after it.
+    fn feed(self: Arc<Self>, work: impl FnOnce(&Arc<dyn Sink>) -> io::Result<()> + Send + 'static) {
+        thread::spawn(move || {
+            let _ = work(&(Arc::clone(&self) as Arc<dyn Sink>));
+            self.sender().take();
+        });
     }
 
-    /// The message with its `headers`. A request with no body gets a method such as `http/get`.
-    fn read(&self) -> io::Result<Value> {
-        let mut reader = BufReader::new(&self.0);
-        let mut head = Vec::new();
-        while !head.ends_with(b"\r\n\r\n") {
-            if reader.read_until(b'\n', &mut head)? == 0 {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-        }
-        let mut headers = [httparse::EMPTY_HEADER; 100];
-        let mut request = httparse::Request::new(&mut headers);
-        request.parse(&head).map_err(io::Error::other)?;
-        let headers = request.headers.iter();
-        let headers: Value =
-            headers.map(|it| (it.name.to_lowercase(), String::from_utf8_lossy(it.value))).collect();
-        let mut message = match headers["content-length"].as_str().and_then(|length| length.parse().ok()) {
-            Some(length @ 1..) => serde_json::from_reader(reader.take(length))?,
-            _ => json!({"method": format!("http/{}", request.method.unwrap_or_default().to_lowercase())}),
-        };
-        message["headers"] = headers;
-        Ok(message)
+    fn sender(&self) -> MutexGuard<'_, Option<UnboundedSender<Step>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn push(&self, step: Step) -> io::Result<()> {
+        let sent = self.sender().as_ref().and_then(|sender| sender.send(step).ok());
+        sent.ok_or(io::ErrorKind::BrokenPipe.into())
     }
 }
 
 impl Sink for Stream {
     fn send(&self, message: &Value) -> io::Result<()> {
-        (&self.0).write_all(format!("event: message\ndata: {message}\n\n").as_bytes())
+        self.push(Step::Data(format!("event: message\ndata: {message}\n\n").into()))
     }
 
     fn is_closed(&self) -> bool {
-        use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
-        match self.0.set_read_timeout(Some(POLL)).and_then(|()| self.0.peek(&mut [0])) {
-            Ok(count) => count == 0,
-            Err(error) => !matches!(error.kind(), WouldBlock | TimedOut | Interrupted),
-        }
+        self.sender().as_ref().is_none_or(UnboundedSender::is_closed)
     }
 
     fn die(&self) {
-        let _ = self.0.shutdown(Shutdown::Both);
+        let _ = self.push(Step::Cut);
     }
 }
 
-fn serve(engine: &Engine, stream: &Arc<Stream>) -> io::Result<()> {
-    const EVENTS: &str = "content-type: text/event-stream\r\n";
-    stream.0.set_nodelay(true)?;
-    let message = stream.read()?;
-    let (description, headers) = (engine.folder.description(), &message["headers"]);
-    let method = message["method"].as_str().unwrap_or_default();
+/// The message with its `headers`. A request with no body gets a method such as `http/get`.
+fn message(request: &Request) -> io::Result<Value> {
+    let mut message = match request.body() {
+        [] => json!({"method": format!("http/{}", request.method().to_lowercase())}),
+        body => Value::Object(serde_json::from_slice(body)?),
+    };
+    message["headers"] = request.headers().collect();
+    Ok(message)
+}
+
+fn serve(engine: &Arc<Engine>, request: &Request) -> io::Result<Response> {
+    let (engine, message) = (Arc::clone(engine), message(request)?);
+    let description = engine.folder.description();
+    let method = message["method"].as_str().unwrap_or_default().to_owned();
     let stateless = description["protocol"] == STATELESS;
-    let sink: Arc<dyn Sink> = Arc::<Stream>::clone(stream);
-    let session = headers["mcp-session-id"].as_str().and_then(|id| id.parse::<u64>().ok());
-    let forgotten = session.is_some() && session <= description["forgotten"].as_u64();
-    if method == "http/get" && !stateless && !forgotten {
-        // Before the record, so that a test which has seen the request can count on the stream.
-        stream.head(200, EVENTS)?;
-        engine.listen(sink, json!({}));
-        engine.folder.record(&message)?;
-        return engine.hold(method, &**stream);
-    }
-    if forgotten {
+    let session = request.header("mcp-session-id").and_then(|id| id.parse::<u64>().ok());
+    if session.is_some() && session <= description["forgotten"].as_u64() {
         engine.folder.record(&json!({"method": "http/refused", "request": message}))?;
-        return stream.empty(404, "");
+        return Ok(Response::new(404));
+    }
+    if method == "http/get" && !stateless {
+        let (response, stream) = Stream::open(Response::event_stream());
+        // Before the record, so that a test which has seen the request can count on the stream.
+        engine.listen(Arc::<Stream>::clone(&stream), json!({}));
+        engine.folder.record(&message)?;
+        stream.feed(move |sink| engine.hold(&method, &**sink));
+        return Ok(response);
     }
     engine.folder.record(&message)?;
+    let challenge = |text: &str| Ok(Response::new(401).header("www-authenticate", format!("Bearer {text}")));
     if description["oauth"] == true {
-        let metadata = format!("http://{}/.well-known/oauth-protected-resource", stream.0.local_addr()?);
-        return stream.empty(401, &format!("www-authenticate: Bearer resource_metadata=\"{metadata}\"\r\n"));
+        let host = request.header("host").unwrap_or_default();
+        return challenge(&format!(
+            "resource_metadata=\"http://{host}/.well-known/oauth-protected-resource\""
+        ));
     }
-    if description["bearer"]
-        .as_str()
-        .is_some_and(|token| headers["authorization"] != format!("Bearer {token}"))
-    {
-        return stream.empty(401, "www-authenticate: Bearer error=\"invalid_token\"\r\n");
+    let bearer = description["bearer"].as_str().map(|token| format!("Bearer {token}"));
+    if bearer.is_some() && request.header("authorization") != bearer.as_deref() {
+        return challenge("error=\"invalid_token\"");
     }
     if let Some(status) = script(&description, &message).and_then(|does| does["status"].as_u64()) {
-        return stream.empty(status, "");
+        return Ok(Response::new(status.try_into().map_err(io::Error::other)?));
     }
-    match method {
-        "http/get" => return stream.empty(405, ""),
-        "http/delete" => return stream.empty(200, ""),
-        _ if message.get("id").is_none() || method.is_empty() => return stream.empty(202, ""),
+    let head = match method.as_str() {
+        "http/get" => return Ok(Response::new(405)),
+        "http/delete" => return Ok(Response::new(200)),
+        _ if message.get("id").is_none() || method.is_empty() => return Ok(Response::new(202)),
         "initialize" if !stateless => {
-            let session = engine.folder.received(method).len();
-            stream.head(200, &format!("{EVENTS}mcp-session-id: {session}\r\n"))?;
+            Response::event_stream().header("mcp-session-id", engine.folder.received(&method).len())
         }
-        _ if stateless && headers["mcp-method"] != method => return stream.empty(400, ""),
-        _ if !stateless && session.is_none() => return stream.empty(400, ""),
-        _ => stream.head(200, EVENTS)?,
-    }
-    engine.answer(&message, &sink).or_else(|error| match method {
-        "tools/call" => engine.folder.record(&json!({"method": "http/closed", "id": message["id"]})),
-        _ => Err(error),
-    })
+        _ if stateless && request.header("mcp-method") != Some(&method) => return Ok(Response::new(400)),
+        _ if !stateless && session.is_none() => return Ok(Response::new(400)),
+        _ => Response::event_stream(),
+    };
+    let (response, stream) = Stream::open(head);
+    stream.feed(move |sink| {
+        engine.answer(&message, sink).or_else(|error| match method.as_str() {
+            "tools/call" => engine.folder.record(&json!({"method": "http/closed", "id": message["id"]})),
+            _ => Err(error),
+        })
+    });
+    Ok(response)
 }

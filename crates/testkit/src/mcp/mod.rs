@@ -40,6 +40,7 @@ use tempfile::TempDir;
 use self::folder::Folder;
 pub use self::stdio::serve_if_child;
 use crate::fail;
+use crate::loopback::Port;
 
 /// Lets this test binary be the child process of [`ScriptedMcp::stdio`].
 #[doc(hidden)]
@@ -68,7 +69,7 @@ pub fn tool(name: &str, does: Value) -> Value {
 /// A scripted server and the record of what it received, over all its processes or connections.
 #[derive(Debug)]
 pub struct ScriptedMcp {
-    listener: Option<http::Listener>,
+    listener: Option<Port>,
     folder: Folder,
     _directory: TempDir,
 }
@@ -90,7 +91,7 @@ impl ScriptedMcp {
     /// A server that listens at [`Self::url`] until it is dropped.
     pub fn http(description: Value) -> Self {
         let mut server = Self::stdio(description);
-        server.listener = Some(must(http::Listener::start(server.folder.clone())));
+        server.listener = Some(must(http::listen(server.folder.clone())));
         server
     }
 

@@ -1,29 +1,26 @@
-//! Scripts over loopback HTTP. `http` moves bytes, `flatten` fits calls to the tools on offer, and each API is one
+//! Scripts over loopback HTTP. `flatten` fits calls to the tools on offer, and each API is one
 //! module that implements [`Api`].
 
 mod chat;
 mod field;
 mod flatten;
-mod http;
 mod messages;
 mod responses;
 mod schema;
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fmt, io, thread};
+use std::{fmt, io};
 
 use serde_json::Value;
-use tokio::net::{TcpListener, TcpStream};
-use toolyard_extension_api::{CancellationToken, History, ModelError, Prompt, ToolList};
+use toolyard_extension_api::{History, ModelError, Prompt, ToolList};
 
 use self::field::Checked;
-use self::http::{Connection, Incoming};
+use crate::loopback::{self, Port, Response, Step};
 use crate::player::{Player, script_methods};
 use crate::reply::{Beat, Refusal};
 use crate::request::Http;
-use crate::{Pause, Reply, Request};
+use crate::{Reply, Request};
 
 /// One model API, from the server's side.
 trait Api: Send + Sync {
@@ -47,7 +44,7 @@ trait Api: Send + Sync {
     fn error(&self, error: &ModelError) -> Value;
 
     /// The event stream that answers `body`. `number` counts the server's responses, for ids.
-    fn stream(&self, number: usize, body: &Value, beats: Vec<Beat>) -> Vec<Frame>;
+    fn stream(&self, number: usize, body: &Value, beats: Vec<Beat>) -> Vec<Step>;
 }
 
 fn require_stream(body: &Value) -> Checked {
@@ -56,13 +53,6 @@ fn require_stream(body: &Value) -> Checked {
     } else {
         Err("the scripted server only streams: send `stream: true`".into())
     }
-}
-
-/// One step of an event stream.
-enum Frame {
-    Data(String),
-    Pause(Pause),
-    Cut,
 }
 
 /// A model server on a loopback port that plays a script, for testing a real client or a whole program.
@@ -77,10 +67,7 @@ enum Frame {
 /// under that name, and likewise for lowered freeform tools and search.
 pub struct ScriptedServer {
     player: Arc<Player>,
-    address: SocketAddr,
-    connections: Arc<AtomicUsize>,
-    stop: CancellationToken,
-    thread: Option<thread::JoinHandle<io::Result<()>>>,
+    port: Port,
 }
 
 impl ScriptedServer {
@@ -101,62 +88,31 @@ impl ScriptedServer {
 
     /// The base URL to give a client: `http://127.0.0.1:PORT/v1`.
     pub fn base_url(&self) -> String {
-        format!("http://{}/v1", self.address)
+        format!("http://{}/v1", self.port.address)
     }
 
     /// How many connections it has accepted.
     pub fn connections(&self) -> usize {
-        self.connections.load(Ordering::Acquire)
+        self.port.connections()
     }
 
     script_methods!();
 
     fn start(api: Box<dyn Api>, replies: impl IntoIterator<Item = Reply>) -> io::Result<Self> {
-        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        listener.set_nonblocking(true)?;
-        let (player, connections, stop) = Default::default();
-        let mut server = Self { player, address: listener.local_addr()?, connections, stop, thread: None };
-        server.extend(replies);
-        let service = Arc::new(Service { api, player: Arc::clone(&server.player), responses: 0.into() });
-        let (connections, stop) = (Arc::clone(&server.connections), server.stop.clone());
-        let (started, start) = std::sync::mpsc::channel();
-        // The runtime is made and dropped on this thread, since dropping one inside a test's runtime panics.
-        let serve = move || -> io::Result<()> {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            runtime.block_on(async {
-                let listener = TcpListener::from_std(listener)?;
-                let _ = started.send(());
-                while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
-                    let (stream, _) = accepted?;
-                    connections.fetch_add(1, Ordering::AcqRel);
-                    tokio::spawn(Arc::clone(&service).serve(stream));
-                }
-                Ok(())
-            })
-        };
-        let thread = thread::Builder::new().name("scripted-server".into()).spawn(serve)?;
-        if start.recv().is_err() {
-            thread.join().unwrap_or(Ok(()))?;
-            return Err(io::Error::other("the scripted server's thread ended before it served"));
-        }
-        server.thread = Some(thread);
-        Ok(server)
-    }
-}
-
-impl Drop for ScriptedServer {
-    fn drop(&mut self) {
-        self.stop.cancel();
-        if let Some(thread) = self.thread.take() {
-            let _ = thread.join();
-        }
+        let player = Arc::<Player>::default();
+        player.extend(replies);
+        let service = Service { api, player: Arc::clone(&player), responses: 0.into() };
+        Ok(Self { player, port: Port::on_own_thread(Arc::new(move |request| service.respond(request)))? })
     }
 }
 
 impl fmt::Debug for ScriptedServer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut server = f.debug_struct("ScriptedServer");
-        server.field("address", &self.address).field("remaining", &self.remaining()).finish_non_exhaustive()
+        server
+            .field("address", &self.port.address)
+            .field("remaining", &self.remaining())
+            .finish_non_exhaustive()
     }
 }
 
@@ -167,33 +123,28 @@ struct Service {
 }
 
 impl Service {
-    async fn serve(self: Arc<Self>, stream: TcpStream) -> io::Result<()> {
-        let mut connection = Connection::new(stream)?;
-        loop {
-            let incoming = match connection.read().await? {
-                Ok(incoming) => incoming,
-                // Where the next request starts is unknown, so the connection ends.
-                Err(refusal) => return connection.refuse(&refusal, &self.api.error(&refusal.error)).await,
-            };
-            let last = incoming.asks_to_close();
-            match self.answer(incoming) {
-                Ok(frames) => connection.stream(frames).await?,
-                Err(refusal) => connection.refuse(&refusal, &self.api.error(&refusal.error)).await?,
-            }
-            if last {
-                return Ok(());
+    fn respond(&self, request: &loopback::Request) -> Response {
+        match self.answer(request) {
+            Ok(steps) => steps.into_iter().fold(Response::event_stream(), Response::step),
+            Err(Refusal { status, error }) => {
+                let response = Response::json(status, &self.api.error(&error));
+                let Some(wait) = error.retry_after().map(|wait| wait.as_millis()) else { return response };
+                // The standard header has whole seconds. Clients of the OpenAI APIs read the exact one first.
+                response.header("retry-after", wait.div_ceil(1000)).header("retry-after-ms", wait)
             }
         }
     }
 
-    fn answer(&self, Incoming { target, headers, body }: Incoming) -> Result<Vec<Frame>, Refusal> {
+    fn answer(&self, request: &loopback::Request) -> Result<Vec<Step>, Refusal> {
+        let target = format!("{} {}", request.method(), request.path());
         let served = format!("POST /v1{}", self.api.path());
-        if target.split('?').next() != Some(&served) {
+        if target != served {
             let message = format!("the scripted server serves `{served}`, not `{target}`");
             return Err(Refusal { status: 404, ..Refusal::invalid(message) });
         }
-        let body: Value = serde_json::from_slice(&body)
+        let body: Value = serde_json::from_slice(request.body())
             .map_err(|error| Refusal::invalid(format!("the request is not JSON: {error}")))?;
+        let headers = request.headers().map(|(name, value)| (name.into(), value.into())).collect();
         let http = Http { headers, body, flags_failure: self.api.flags_failure() };
         let request = match self.api.read(&http) {
             Ok(prompt) => Request::new(prompt, Some(http)),

@@ -4,6 +4,7 @@
 
 mod contract;
 mod fixtures;
+mod loopback;
 mod model;
 mod probe;
 mod rules;

@@ -54,7 +54,8 @@ impl Client {
 
     pub(crate) fn refusal(&mut self, path: &str, body: &Value) -> (String, Value) {
         let head = self.post(path, body);
-        let length = head.split_once("content-length: ").unwrap().1.trim().parse().unwrap();
+        let length =
+            head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap();
         (head, serde_json::from_str::<Value>(&self.read(length)).unwrap()["error"].take())
     }
 }

@@ -7,10 +7,11 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 use toolyard_extension_api::{Completion, ModelError, ModelEvent, Prompt, ResponseItem, StopReason};
 
+use super::Api;
 use super::field::{Checked, Field};
 use super::flatten::{flat_name, summary};
 use super::responses::error_body;
-use super::{Api, Frame};
+use crate::loopback::Step;
 use crate::reply::Beat;
 use crate::request::Http;
 
@@ -29,7 +30,7 @@ impl Api for Chat {
         error_body(error)
     }
 
-    fn stream(&self, number: usize, body: &Value, beats: Vec<Beat>) -> Vec<Frame> {
+    fn stream(&self, number: usize, body: &Value, beats: Vec<Beat>) -> Vec<Step> {
         let mut stream = Stream { number, model: body["model"].clone(), ..Stream::default() };
         stream.delta(json!({"role": "assistant", "content": ""}));
         for beat in beats {
@@ -52,11 +53,11 @@ impl Api for Chat {
                 }
                 Beat::Event(_) => {}
                 Beat::Error(error) => stream.send(error_body(&error)),
-                Beat::Pause(pause) => stream.frames.push(Frame::Pause(pause)),
-                Beat::Cut => stream.frames.push(Frame::Cut),
+                Beat::Pause(pause) => stream.steps.push(Step::Pause(pause)),
+                Beat::Cut => stream.steps.push(Step::Cut),
             }
         }
-        stream.frames
+        stream.steps
     }
 }
 
@@ -64,7 +65,7 @@ impl Api for Chat {
 struct Stream {
     number: usize,
     model: Value,
-    frames: Vec<Frame>,
+    steps: Vec<Step>,
     calls: usize,
     /// The index of each call that has begun and not ended, by its id.
     open: HashMap<String, usize>,
@@ -75,7 +76,7 @@ struct Stream {
 
 impl Stream {
     fn send(&mut self, data: impl std::fmt::Display) {
-        self.frames.push(Frame::Data(format!("data: {data}\n\n")));
+        self.steps.push(Step::Data(format!("data: {data}\n\n").into()));
     }
 
     fn chunk(&mut self, mut chunk: Value) {

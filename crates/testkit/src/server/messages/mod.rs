@@ -9,9 +9,10 @@ use toolyard_extension_api::{
     Completion, ModelError, ModelErrorKind, ModelEvent, Prompt, ResponseItem, StopReason, TokenUsage,
 };
 
+use super::Api;
 use super::field::{Checked, Field};
 use super::flatten::{flat_name, summary};
-use super::{Api, Frame};
+use crate::loopback::Step;
 use crate::reply::Beat;
 use crate::request::Http;
 
@@ -54,7 +55,7 @@ impl Api for Messages {
         json!({"type": "error", "error": {"type": kind, "message": message}})
     }
 
-    fn stream(&self, number: usize, body: &Value, beats: Vec<Beat>) -> Vec<Frame> {
+    fn stream(&self, number: usize, body: &Value, beats: Vec<Beat>) -> Vec<Step> {
         let usage = match beats.last() {
             Some(Beat::Event(ModelEvent::Completed(completion))) => completion.usage,
             _ => None,
@@ -72,11 +73,11 @@ impl Api for Messages {
                 Beat::Event(ModelEvent::Completed(completion)) => stream.complete(&completion),
                 Beat::Event(_) => {}
                 Beat::Error(error) => stream.send("error", self.error(&error)),
-                Beat::Pause(pause) => stream.frames.push(Frame::Pause(pause)),
-                Beat::Cut => stream.frames.push(Frame::Cut),
+                Beat::Pause(pause) => stream.steps.push(Step::Pause(pause)),
+                Beat::Cut => stream.steps.push(Step::Cut),
             }
         }
-        stream.frames
+        stream.steps
     }
 }
 
@@ -89,7 +90,7 @@ enum Block {
 
 #[derive(Default)]
 struct Stream {
-    frames: Vec<Frame>,
+    steps: Vec<Step>,
     /// Blocks never overlap, so this counts those that have ended.
     index: usize,
     open: Option<Block>,
@@ -100,7 +101,7 @@ struct Stream {
 impl Stream {
     fn send(&mut self, kind: &str, mut event: Value) {
         event["type"] = kind.into();
-        self.frames.push(Frame::Data(format!("event: {kind}\ndata: {event}\n\n")));
+        self.steps.push(Step::Data(format!("event: {kind}\ndata: {event}\n\n").into()));
     }
 
     fn start(&mut self, number: usize, model: &Value, usage: Option<TokenUsage>) {

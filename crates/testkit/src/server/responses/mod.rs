@@ -14,7 +14,8 @@ use toolyard_extension_api::{
 
 use super::field::{Checked, Field};
 use super::flatten::custom_call_ids;
-use super::{Api, Frame, require_stream};
+use super::{Api, require_stream};
+use crate::loopback::Step;
 use crate::reply::Beat;
 use crate::request::Http;
 
@@ -89,7 +90,7 @@ impl Api for Responses {
         error_body(error)
     }
 
-    fn stream(&self, number: usize, _body: &Value, beats: Vec<Beat>) -> Vec<Frame> {
+    fn stream(&self, number: usize, _body: &Value, beats: Vec<Beat>) -> Vec<Step> {
         let custom = custom_call_ids(&beats);
         let mut stream = Stream { number, ..Stream::default() };
         stream.response("created", json!({"status": "in_progress"}));
@@ -116,19 +117,19 @@ impl Api for Responses {
                         json!({"status": "failed", "error": self.error(&error)["error"]}),
                     );
                 }
-                Beat::Pause(pause) => stream.frames.push(Frame::Pause(pause)),
-                Beat::Cut => stream.frames.push(Frame::Cut),
+                Beat::Pause(pause) => stream.steps.push(Step::Pause(pause)),
+                Beat::Cut => stream.steps.push(Step::Cut),
             }
         }
         self.reasoned.lock().unwrap_or_else(PoisonError::into_inner).extend(stream.reasoned);
-        stream.frames
+        stream.steps
     }
 }
 
 #[derive(Default)]
 struct Stream {
     number: usize,
-    frames: Vec<Frame>,
+    steps: Vec<Step>,
     events: usize,
     added: usize,
     /// The place of each item that has begun and not ended, by its type and call id.
@@ -142,7 +143,7 @@ impl Stream {
         event["type"] = format!("response.{kind}").into();
         event["sequence_number"] = self.events.into();
         self.events += 1;
-        self.frames.push(Frame::Data(format!("event: response.{kind}\ndata: {event}\n\n")));
+        self.steps.push(Step::Data(format!("event: response.{kind}\ndata: {event}\n\n").into()));
     }
 
     fn response(&mut self, kind: &str, mut response: Value) {
