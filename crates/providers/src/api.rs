@@ -1,7 +1,8 @@
-use toolyard_extension_api::{ModelEvent, ModelInfo, Prompt};
+use toolyard_extension_api::{ModelEvent, ModelInfo};
 use toolyard_lowering::Lowered;
 
 use crate::chat::Chat;
+use crate::draft::Draft;
 use crate::failure::Failure;
 use crate::messages::Messages;
 use crate::responses::Responses;
@@ -26,7 +27,7 @@ pub(crate) trait Api: Send + Sync {
 pub(crate) fn select(provider: &Provider, model: &ModelInfo) -> Box<dyn Api> {
     match provider.wire_api {
         WireApi::Responses => Box::new(Responses { lite: model.use_responses_lite }),
-        WireApi::Chat => Box::new(Chat::new(provider)),
+        WireApi::Chat => Box::new(Chat),
         WireApi::Messages => Box::new(Messages),
     }
 }
@@ -41,17 +42,9 @@ pub(crate) trait Decoder: Send {
     fn finish(&mut self, _out: &mut Vec<ModelEvent>) {}
 }
 
-/// What a body is made from. Tools and input come from `lowered`, not from `prompt`.
+/// What a body is made from. Tools and input come from `lowered`, not from the draft's prompt.
 pub(crate) struct Request<'a> {
     pub(crate) model: &'a ModelInfo,
-    pub(crate) sampling: &'a Sampling,
-    pub(crate) prompt: &'a Prompt,
+    pub(crate) draft: &'a Draft,
     pub(crate) lowered: &'a Lowered<'a>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Sampling {
-    pub(crate) temperature: Option<f64>,
-    pub(crate) reasoning_effort: Option<String>,
-    pub(crate) max_output_tokens: Option<u64>,
 }

@@ -7,45 +7,14 @@ mod messages;
 mod reasoning;
 mod request;
 
-use reqwest::Url;
 use serde_json::Value;
 
-use crate::Provider;
 use crate::api::{Api, Decoder, Request};
 
 /// Where Gemini puts a thought signature, on a call or on a message.
 const EXTRA_CONTENT: &str = "extra_content";
 
-pub(crate) struct Chat(Dialect);
-
-/// Servers refuse fields that they do not know, and no one set suits them all.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Dialect {
-    Common,
-    OpenAi,
-    Mistral,
-}
-
-impl Dialect {
-    pub(crate) fn of(provider: &Provider) -> Self {
-        let url = Url::parse(provider.base_url.trim()).ok();
-        let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
-        let id = &provider.info.id;
-        if id == "openai" || host.ends_with(".openai.com") || host.ends_with(".openai.azure.com") {
-            Self::OpenAi
-        } else if id == "mistral" || host.ends_with(".mistral.ai") {
-            Self::Mistral
-        } else {
-            Self::Common
-        }
-    }
-}
-
-impl Chat {
-    pub(crate) fn new(provider: &Provider) -> Self {
-        Self(Dialect::of(provider))
-    }
-}
+pub(crate) struct Chat;
 
 impl Api for Chat {
     fn path(&self) -> &'static str {
@@ -61,7 +30,7 @@ impl Api for Chat {
     }
 
     fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
-        request::body(request, self.0)
+        request::body(request)
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

@@ -8,8 +8,8 @@ use toolyard_extension_api::{
 };
 use toolyard_lowering::{Lowered, Lowering, Rules};
 
-use crate::api::{self, Api, Request, Sampling};
-use crate::chat::Dialect;
+use crate::api::{self, Api, Request};
+use crate::draft::{Draft, Drafter};
 use crate::endpoint::Endpoint;
 use crate::transport::Transport;
 use crate::{Provider, ProviderError, WireApi, reader};
@@ -19,7 +19,7 @@ use crate::{Provider, ProviderError, WireApi, reader};
 pub struct Client {
     model: ModelInfo,
     provider: ProviderInfo,
-    sampling: Sampling,
+    pub(crate) drafter: Drafter,
     lowering: Lowering,
     api: Arc<dyn Api>,
     transport: Arc<Transport>,
@@ -37,34 +37,13 @@ impl Client {
         Ok(Self {
             lowering: Lowering::new(&provider.info(), &model)
                 .rules(rules)
-                .short_call_ids(provider.short_call_ids.unwrap_or(Dialect::of(provider) == Dialect::Mistral)),
+                .short_call_ids(provider.short_call_ids.unwrap_or(provider.quirks.short_call_ids)),
+            drafter: Drafter::new(provider, &model)?,
             model,
             provider: provider.info(),
-            sampling: Sampling::default(),
             api: api.into(),
             transport: Arc::new(transport),
         })
-    }
-
-    /// Sets the sampling temperature. By default the server chooses.
-    #[must_use]
-    pub fn temperature(mut self, temperature: f64) -> Self {
-        self.sampling.temperature = Some(temperature);
-        self
-    }
-
-    /// Sets how hard the model thinks, in the server's words, such as `low` or `high`.
-    #[must_use]
-    pub fn reasoning_effort(mut self, effort: impl Into<String>) -> Self {
-        self.sampling.reasoning_effort = Some(effort.into());
-        self
-    }
-
-    /// Limits the tokens of one response, reasoning included.
-    #[must_use]
-    pub fn max_output_tokens(mut self, tokens: u64) -> Self {
-        self.sampling.max_output_tokens = Some(tokens);
-        self
     }
 }
 
@@ -79,11 +58,17 @@ impl ModelClient for Client {
     }
 
     async fn stream(&self, prompt: &Prompt) -> Result<ModelStream, ModelError> {
-        let lowered = self.lowering.lower(prompt);
+        self.drafter.negotiate(prompt, &self.model, &self.lowering, |draft| self.send(draft)).await
+    }
+}
+
+impl Client {
+    async fn send(&self, draft: Arc<Draft>) -> Result<ModelStream, ModelError> {
+        let lowered = self.lowering.lower(&draft.prompt);
         if let Some(error) = lowered.error() {
             return Err(ModelError::new(ModelErrorKind::InvalidRequest, &*error.message));
         }
-        let request = Request { model: &self.model, sampling: &self.sampling, prompt, lowered: &lowered };
+        let request = Request { model: &self.model, draft: &draft, lowered: &lowered };
         let body = self.api.body(&request).map_err(|error| {
             ModelError::new(ModelErrorKind::InvalidRequest, format!("cannot write the request: {error}"))
         })?;
@@ -121,7 +106,7 @@ impl fmt::Debug for Client {
         f.debug_struct("Client")
             .field("model", &self.model.name)
             .field("provider", &self.provider)
-            .field("sampling", &self.sampling)
+            .field("sampling", &self.drafter.sampling)
             .finish_non_exhaustive()
     }
 }

@@ -15,20 +15,27 @@
 //! ```
 
 mod api;
+mod built_in;
 mod chat;
 mod classify;
 mod client;
+mod draft;
 mod endpoint;
+mod extra_body;
 mod failure;
+mod fallback;
 mod limits;
 mod messages;
 mod provider;
 mod quirks;
 mod reader;
 mod responses;
+mod sampling;
 mod transport;
 
 pub use client::Client;
+pub use fallback::Fallback;
 pub use provider::{Provider, ProviderError, WireApi};
 #[doc(hidden)]
 pub use reader::assemble;
+pub use sampling::ReasoningSummary;

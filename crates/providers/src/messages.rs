@@ -9,6 +9,8 @@ mod request;
 mod tools;
 mod usage;
 
+pub(crate) use output_schema::enforceable;
+
 use crate::api::{Api, Decoder, Request};
 
 /// The field of a reasoning item that holds a `thinking` or `redacted_thinking` block, whole.

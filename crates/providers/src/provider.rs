@@ -1,12 +1,13 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use toolyard_extension_api::{ModelInfo, ProviderInfo, ToolShapes};
 
-use crate::Client;
-use crate::endpoint::{read, without_secrets};
+use crate::endpoint::without_secrets;
 use crate::limits::Limits;
-use crate::quirks::{Listing, Quirks};
+use crate::quirks::{Quirks, Schemas};
+use crate::{Client, built_in, extra_body};
 
 /// The API that a server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +40,7 @@ pub struct Provider {
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) env_headers: Vec<(String, String)>,
     pub(crate) query: Vec<(String, String)>,
+    pub(crate) extra_body: Map<String, Value>,
     pub(crate) limits: Limits,
     pub(crate) quirks: Quirks,
 }
@@ -46,11 +48,14 @@ pub struct Provider {
 impl Provider {
     /// A server at `base_url`, such as `http://127.0.0.1:8080/v1`, that needs no key and takes only functions.
     ///
-    /// The id marks what the server makes, so that its reasoning goes back to no other.
+    /// The id marks what the server makes, so that its reasoning goes back to no other. With the id or the
+    /// host of a [built-in provider](Self::built_in), requests take the form that this server needs.
     pub fn new(id: impl Into<String>, base_url: impl Into<String>) -> Self {
+        let (id, base_url) = (id.into(), base_url.into());
         Self {
+            quirks: built_in::quirks(&id, &base_url),
             info: ProviderInfo::new(id, ToolShapes::Lowered),
-            base_url: base_url.into(),
+            base_url,
             wire_api: WireApi::default(),
             max_tools: None,
             short_call_ids: None,
@@ -60,46 +65,15 @@ impl Provider {
             env_headers: Vec::new(),
             query: Vec::new(),
             limits: Limits::default(),
-            quirks: Quirks::default(),
+            extra_body: Map::new(),
         }
-    }
-
-    /// OpenAI, with native tools and the key in `OPENAI_API_KEY`.
-    ///
-    /// If `OPENAI_BASE_URL` is set and not blank, it is the address. [`Self::base_url`] wins over it.
-    pub fn openai() -> Self {
-        let base_url = read("OPENAI_BASE_URL").unwrap_or_else(|| "https://api.openai.com/v1".into());
-        Self::new("openai", base_url).env_key("OPENAI_API_KEY").native_tools(true)
-    }
-
-    /// Anthropic, over the Messages API, with the key in `ANTHROPIC_API_KEY`.
-    pub fn anthropic() -> Self {
-        Self::new("anthropic", "https://api.anthropic.com/v1")
-            .listing(Listing::Anthropic)
-            .native_tools(true)
-            .wire_api(WireApi::Messages)
-            .env_key("ANTHROPIC_API_KEY")
-    }
-
-    /// Ollama on this machine, at its default port, over Chat Completions.
-    pub fn ollama() -> Self {
-        Self::new("ollama", "http://127.0.0.1:11434/v1").listing(Listing::Ollama).wire_api(WireApi::Chat)
-    }
-
-    /// llama.cpp's server on this machine, at its default port, over Chat Completions.
-    pub fn llama_cpp() -> Self {
-        Self::new("llama-cpp", "http://127.0.0.1:8080/v1").listing(Listing::LlamaCpp).wire_api(WireApi::Chat)
-    }
-
-    fn listing(mut self, listing: Listing) -> Self {
-        self.quirks.listing = Some(listing);
-        self
     }
 
     /// Sets where the server is.
     #[must_use]
     pub fn base_url(self, base_url: impl Into<String>) -> Self {
-        Self { base_url: base_url.into(), ..self }
+        let base_url = base_url.into();
+        Self { quirks: built_in::quirks(&self.info.id, &base_url), base_url, ..self }
     }
 
     /// Sets the API that the server speaks.
@@ -120,6 +94,12 @@ impl Provider {
         Self { env_key: Some(variable.into()), ..self }
     }
 
+    /// Forgets the key and its variable, as for a built-in provider at an address that should not get its key.
+    #[must_use]
+    pub fn without_key(self) -> Self {
+        Self { api_key: None, env_key: None, ..self }
+    }
+
     /// Whether the server takes namespaces, freeform tools, tool search and hosted tools as they are.
     /// If not, they are lowered to functions. Only the Responses API has them, so the others ignore this.
     #[must_use]
@@ -136,7 +116,7 @@ impl Provider {
     }
 
     /// Whether every call id is sent as nine letters or digits, as Mistral's models need.
-    /// By default only for the id `mistral` and for hosts under `mistral.ai`.
+    /// By default only for Mistral.
     #[must_use]
     pub fn short_call_ids(self, short: bool) -> Self {
         Self { short_call_ids: Some(short), ..self }
@@ -163,10 +143,24 @@ impl Provider {
         self
     }
 
+    /// Adds a field to each request's body, in the API's own words. An object is merged with what is there, and
+    /// null removes the field. [`Self::client`] refuses the fields that it needs itself, such as `messages`.
+    #[must_use]
+    pub fn extra_body(mut self, field: impl Into<String>, value: impl Into<Value>) -> Self {
+        match (field.into(), value.into()) {
+            (field, Value::Null) => drop(self.extra_body.insert(field, Value::Null)),
+            entry => extra_body::merge(&mut self.extra_body, &Map::from_iter([entry])),
+        }
+        self
+    }
+
     /// What planning needs to know. Needs no key.
     pub fn info(&self) -> ProviderInfo {
         let mut info = self.info.clone();
         info.max_tools = self.max_tools.unwrap_or((self.wire_api == WireApi::Chat).then_some(CHAT_MAX_TOOLS));
+        // A server that takes a vendor's own tools is a gateway to that vendor.
+        let is_gateway = info.tool_shapes == ToolShapes::Native && self.wire_api != WireApi::Chat;
+        info.enforces_schema_with_tools = self.quirks.schemas == Schemas::WithTools || is_gateway;
         if self.wire_api != WireApi::Responses {
             info.tool_shapes = ToolShapes::Lowered;
         }

@@ -3,16 +3,25 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolyard_extension_api::{ContentItem, FunctionCall, Message, MessageRole, OutputBody, ResponseItem};
 
+use super::EXTRA_CONTENT;
 use super::reasoning::Replay;
-use super::{Dialect, EXTRA_CONTENT};
+use crate::draft::Draft;
+use crate::quirks::Quirks;
+
+// Where roles must alternate, these stand in for the missing messages. They never change, and so keep the cache.
+const OPENING: &str = "[The conversation starts here.]";
+const AFTER_OUTPUTS: &str = "I have the results.";
+const CLOSING: &str = "[Continue.]";
+/// Gemini's signature for a call that it did not make.
+const UNSIGNED: &str = "skip_thought_signature_validator";
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub(super) enum WireMessage<'a> {
-    System { content: Cow<'a, str> },
+    System { content: Content<'a> },
     User { content: Content<'a> },
     Assistant(Assistant<'a>),
     Tool { tool_call_id: &'a str, content: Cow<'a, str> },
@@ -28,8 +37,14 @@ pub(super) enum Content<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(super) enum Part<'a> {
-    Text { text: &'a str },
-    ImageUrl { image_url: Image<'a> },
+    Text {
+        text: Cow<'a, str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        prompt_cache_breakpoint: Option<Value>,
+    },
+    ImageUrl {
+        image_url: Image<'a>,
+    },
 }
 
 #[derive(Serialize)]
@@ -55,7 +70,7 @@ struct Call<'a> {
     id: &'a str,
     function: Function<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    extra_content: Option<&'a Value>,
+    extra_content: Option<Cow<'a, Value>>,
 }
 
 #[derive(Serialize)]
@@ -65,53 +80,121 @@ struct Function<'a> {
 }
 
 pub(super) fn write<'a>(
-    instructions: Option<&'a str>,
+    draft: &'a Draft,
     items: impl Iterator<Item = &'a ResponseItem>,
-    dialect: Dialect,
 ) -> Vec<WireMessage<'a>> {
-    let instructions = instructions.filter(|text| !text.is_empty());
-    let mut wire = Vec::from_iter(instructions.map(|text| WireMessage::System { content: text.into() }));
-    let mut assistant = Assistant::default();
-    for item in items {
+    let head = draft.instructions().map(|text| match text.into() {
+        text if draft.marks_instructions() => Content::Parts(vec![Part::Text {
+            text,
+            prompt_cache_breakpoint: Some(json!({"mode": "explicit"})),
+        }]),
+        text => Content::Text(text),
+    });
+    let mut writer = Writer {
+        wire: Vec::from_iter(head.map(|content| WireMessage::System { content })),
+        assistant: Assistant::default(),
+        quirks: &draft.quirks,
+    };
+    items.for_each(|item| writer.add(item));
+    writer.end_response();
+    if !draft.quirks.free_roles && matches!(writer.wire.last(), Some(WireMessage::Assistant(_))) {
+        writer.wire.push(WireMessage::User { content: Content::Text(CLOSING.into()) });
+    }
+    writer.wire
+}
+
+struct Writer<'a> {
+    wire: Vec<WireMessage<'a>>,
+    /// The response that is being gathered.
+    assistant: Assistant<'a>,
+    quirks: &'a Quirks,
+}
+
+impl<'a> Writer<'a> {
+    fn add(&mut self, item: &'a ResponseItem) {
         match item {
-            ResponseItem::Reasoning(item) => assistant.reasoning.add(&item.extra),
-            ResponseItem::FunctionCall(call) => assistant.tool_calls.push(Call::of(call)),
+            ResponseItem::Reasoning(item) => self.assistant.reasoning.add(&item.extra),
+            ResponseItem::FunctionCall(call) => self.assistant.tool_calls.push(Call::of(call)),
             ResponseItem::Message(message) if message.role == MessageRole::Assistant => {
-                assistant.say(joined(&message.content, ""));
+                self.assistant.say(joined(&message.content, ""));
             }
-            ResponseItem::Message(message) => {
-                assistant.end(&mut wire);
-                add_message(&mut wire, message, dialect);
-            }
+            ResponseItem::Message(message) => self.add_message(message),
             ResponseItem::FunctionCallOutput(output) => {
-                assistant.end(&mut wire);
+                self.end_response();
                 let content = match &output.output {
                     OutputBody::Text(text) => text.into(),
                     body => body.text().into(),
                 };
-                wire.push(WireMessage::Tool { tool_call_id: &output.call_id, content });
+                self.wire.push(WireMessage::Tool { tool_call_id: &output.call_id, content });
             }
             _ => {}
         }
     }
-    assistant.end(&mut wire);
-    wire
+
+    /// Many chat templates take one system message, at the head, so later words of the host go as the user's.
+    fn add_message(&mut self, message: &'a Message) {
+        let has_image = message.content.iter().any(|part| matches!(part, ContentItem::InputImage(_)));
+        let more = match joined(&message.content, "\n") {
+            _ if has_image => Content::Parts(message.content.iter().filter_map(Part::of).collect()),
+            text if text.trim().is_empty() => return,
+            text => Content::Text(text),
+        };
+        self.end_response();
+        let as_system =
+            message.role != MessageRole::User && !has_image && (self.quirks.free_roles || self.is_at_head());
+        if !self.quirks.free_roles && matches!(self.wire.last(), Some(WireMessage::Tool { .. })) {
+            self.assistant.say(AFTER_OUTPUTS.into());
+            self.end_response();
+        }
+        match (self.wire.last_mut(), as_system) {
+            (Some(WireMessage::System { content }), true) | (Some(WireMessage::User { content }), false) => {
+                content.append(more);
+            }
+            (_, true) => self.wire.push(WireMessage::System { content: more }),
+            (_, false) => self.wire.push(WireMessage::User { content: more }),
+        }
+    }
+
+    fn is_at_head(&self) -> bool {
+        matches!(self.wire[..], [] | [WireMessage::System { .. }])
+    }
+
+    /// A message with neither text nor calls is refused, so it is left out.
+    fn end_response(&mut self) {
+        let mut message = std::mem::take(&mut self.assistant);
+        if message.content.is_none() && message.tool_calls.is_empty() {
+            return;
+        }
+        if !self.quirks.free_roles && self.is_at_head() {
+            self.wire.push(WireMessage::User { content: Content::Text(OPENING.into()) });
+        }
+        // What another model made, or this one without thinking, lacks what these servers insist on.
+        if self.quirks.thinking_switch {
+            message.reasoning.require_content();
+        }
+        if let Some(call) = message.tool_calls.first_mut().filter(|_| self.quirks.signed_calls) {
+            call.extra_content
+                .get_or_insert_with(|| Cow::Owned(json!({"google": {"thought_signature": UNSIGNED}})));
+        }
+        self.wire.push(WireMessage::Assistant(message));
+    }
 }
 
-/// Many chat templates take one system message, at the head, so later words of the host go as the user's.
-fn add_message<'a>(wire: &mut Vec<WireMessage<'a>>, message: &'a Message, dialect: Dialect) {
-    if message.content.iter().any(|part| matches!(part, ContentItem::InputImage(_))) {
-        let content = Content::Parts(message.content.iter().filter_map(Part::of).collect());
-        return wire.push(WireMessage::User { content });
-    }
-    let text = joined(&message.content, "\n");
-    let from_host = message.role != MessageRole::User;
-    match wire.as_mut_slice() {
-        [WireMessage::System { content }] if from_host => add_paragraph(content, &text),
-        before if from_host && (before.is_empty() || dialect == Dialect::OpenAi) => {
-            wire.push(WireMessage::System { content: text });
+impl<'a> Content<'a> {
+    fn append(&mut self, more: Self) {
+        if let (Self::Text(text), Self::Text(more)) = (&mut *self, &more) {
+            return add_paragraph(text, more);
         }
-        _ => wire.push(WireMessage::User { content: Content::Text(text) }),
+        let mut parts = std::mem::replace(self, Self::Parts(Vec::new())).into_parts();
+        parts.extend(more.into_parts());
+        *self = Self::Parts(parts);
+    }
+
+    fn into_parts(self) -> Vec<Part<'a>> {
+        match self {
+            Self::Text(text) => vec![Part::text(text)],
+            Self::Parts(parts) => parts,
+        }
     }
 }
 
@@ -129,17 +212,9 @@ fn add_paragraph(text: &mut Cow<'_, str>, more: &str) {
 impl<'a> Assistant<'a> {
     fn say(&mut self, text: Cow<'a, str>) {
         match &mut self.content {
-            _ if text.is_empty() => {}
+            _ if text.trim().is_empty() => {}
             Some(content) => add_paragraph(content, &text),
             None => self.content = Some(text),
-        }
-    }
-
-    /// A message with neither text nor calls is refused, so it is left out.
-    fn end(&mut self, wire: &mut Vec<WireMessage<'a>>) {
-        let message = std::mem::take(self);
-        if message.content.is_some() || !message.tool_calls.is_empty() {
-            wire.push(WireMessage::Assistant(message));
         }
     }
 }
@@ -150,15 +225,19 @@ impl<'a> Call<'a> {
         Self {
             id: &call.call_id,
             function: Function { name: &call.name, arguments },
-            extra_content: call.extra.get(EXTRA_CONTENT),
+            extra_content: call.extra.get(EXTRA_CONTENT).map(Cow::Borrowed),
         }
     }
 }
 
 impl<'a> Part<'a> {
+    fn text(text: Cow<'a, str>) -> Self {
+        Self::Text { text, prompt_cache_breakpoint: None }
+    }
+
     fn of(part: &'a ContentItem) -> Option<Self> {
         let ContentItem::InputImage(image) = part else {
-            return part.as_text().filter(|text| !text.is_empty()).map(|text| Self::Text { text });
+            return part.as_text().filter(|text| !text.trim().is_empty()).map(|text| Self::text(text.into()));
         };
         // Only the Responses API knows `original`.
         let detail = image.detail.as_deref().map(|detail| if detail == "original" { "high" } else { detail });

@@ -95,6 +95,10 @@ pub(super) struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
+    pub(super) fn require_content(&mut self) {
+        self.reasoning_content.get_or_insert_default();
+    }
+
     pub(super) fn add(&mut self, fields: &'a Map<String, Value>) {
         for (key, kept) in [(CONTENT, &mut self.reasoning_content), (PLAIN, &mut self.reasoning)] {
             if let Some(more) = fields.get(key).and_then(Value::as_str) {

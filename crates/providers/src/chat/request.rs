@@ -1,11 +1,11 @@
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
-use toolyard_extension_api::{Schema, ToolSpec, strict_mode_fault};
+use serde_json::{Map, Value, json};
+use toolyard_extension_api::{Schema, ToolSpec};
 
-use super::Dialect;
 use super::messages::{self, WireMessage};
 use crate::api::Request;
+use crate::draft::{Choice, Draft, Format, Named, Thinking};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -13,23 +13,9 @@ struct Body<'a> {
     messages: Vec<WireMessage<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tools: Option<&'a RawValue>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    parallel_tool_calls: Option<bool>,
     stream: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stream_options: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    prompt_cache_key: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning_effort: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    response_format: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    temperature: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    max_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    max_completion_tokens: Option<u64>,
+    #[serde(flatten)]
+    fields: Map<String, Value>,
 }
 
 #[derive(Serialize)]
@@ -63,30 +49,51 @@ fn tools_json(specs: &[ToolSpec]) -> serde_json::Result<Box<RawValue>> {
     to_raw_value(&tools.collect::<Vec<_>>())
 }
 
-pub(super) fn body(request: &Request<'_>, dialect: Dialect) -> serde_json::Result<Vec<u8>> {
-    let Request { model, sampling, prompt, lowered } = request;
-    let openai = dialect == Dialect::OpenAi;
+pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
+    let Request { model, draft, lowered } = request;
+    let Draft { prompt, settings, quirks, .. } = draft;
     let json = lowered.tools().derived(&ChatTools, tools_json);
     let json = (*json).as_deref().map_err(serde::ser::Error::custom)?;
-    // An empty list is refused, and so is `parallel_tool_calls` without a list.
+    // An empty list is refused, and so are `tool_choice` and `parallel_tool_calls` without a list.
     let tools = (!lowered.tools().is_empty()).then_some(json);
-    let response_format = prompt.output_schema.as_ref().map(|schema| {
-        let strict = strict_mode_fault(schema).is_none();
-        json!({"type": "json_schema", "json_schema": {"name": "answer", "strict": strict, "schema": schema}})
+    let parallel = prompt.parallel_tool_calls && model.supports_parallel_tool_calls;
+    let response_format = draft.format.as_ref().map(|format| match format {
+        Format::Schema(schema) => json!({"type": "json_schema", "json_schema": Format::described(schema)}),
+        Format::AnyObject => json!({"type": "json_object"}),
     });
-    let items = lowered.input().map(|entry| &entry.item);
+    let reasoning = match settings.thinking {
+        Thinking::Off if quirks.thinking_switch => ("thinking", json!({"type": "disabled"})),
+        _ => ("reasoning_effort", settings.thinking.effort().into()),
+    };
     serde_json::to_vec(&Body {
         model: &model.name,
-        messages: messages::write(prompt.instructions.as_deref(), items, dialect),
+        messages: messages::write(draft, lowered.input().map(|entry| &entry.item)),
         tools,
-        parallel_tool_calls: tools.map(|_| prompt.parallel_tool_calls && model.supports_parallel_tool_calls),
         stream: true,
-        stream_options: (dialect != Dialect::Mistral).then(|| json!({"include_usage": true})),
-        prompt_cache_key: prompt.cache_key.as_deref().filter(|_| openai),
-        reasoning_effort: sampling.reasoning_effort.as_deref(),
-        response_format,
-        temperature: sampling.temperature,
-        max_tokens: sampling.max_output_tokens.filter(|_| !openai),
-        max_completion_tokens: sampling.max_output_tokens.filter(|_| openai),
+        fields: draft.fields([
+            ("tool_choice", tools.map(|_| tool_choice(&draft.choice)).into()),
+            (
+                "parallel_tool_calls",
+                (tools.is_some() && quirks.parallel_tool_calls).then_some(parallel).into(),
+            ),
+            ("stream_options", quirks.stream_options.then(|| json!({"include_usage": true})).into()),
+            ("response_format", response_format.into()),
+            (quirks.limit_field, settings.max_output_tokens.into()),
+            reasoning,
+        ]),
     })
+}
+
+fn tool_choice(choice: &Choice) -> Value {
+    let named = |tool: &Named| json!({"type": "function", "function": {"name": tool.name}});
+    match choice {
+        Choice::Auto => Value::Null,
+        Choice::None => "none".into(),
+        Choice::Required => "required".into(),
+        Choice::Tool(tool) => named(tool),
+        Choice::Subset(tools) => {
+            let tools: Value = tools.iter().map(named).collect();
+            json!({"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": tools}})
+        }
+    }
 }

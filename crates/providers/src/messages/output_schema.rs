@@ -10,7 +10,7 @@ const MAX_PARTS: usize = 5000;
 
 /// Closes objects, and moves bounds into descriptions. `None` if the subset cannot describe the answer: the
 /// schema is recursive, or has a map or a part of any type.
-pub(super) fn enforceable(schema: &Value) -> Option<Value> {
+pub(crate) fn enforceable(schema: &Value) -> Option<Value> {
     Narrower { root: schema, parts_left: MAX_PARTS }.narrow(schema, 0)
 }
 

@@ -1,8 +1,9 @@
 use serde::Serialize;
-use serde_json::{Value, json};
-use toolyard_extension_api::{ResponseItem, ToolList, strict_mode_fault};
+use serde_json::{Map, Value, json};
+use toolyard_extension_api::{ResponseItem, ToolList};
 
 use crate::api::Request;
+use crate::draft::{Choice, Draft, Format, Named, group};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -12,22 +13,9 @@ struct Body<'a> {
     input: Vec<Input<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tools: Option<&'a ToolList>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tool_choice: Option<&'static str>,
-    parallel_tool_calls: bool,
-    store: bool,
     stream: bool,
-    include: [&'static str; 1],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    prompt_cache_key: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    text: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    temperature: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    max_output_tokens: Option<u64>,
+    #[serde(flatten)]
+    fields: Map<String, Value>,
 }
 
 #[derive(Serialize)]
@@ -37,36 +25,75 @@ enum Input<'a> {
         role: &'static str,
         tools: &'a ToolList,
     },
+    /// The instructions, where the field of that name will not do.
+    Message {
+        role: &'static str,
+        content: [Value; 1],
+    },
     #[serde(untagged)]
     Item(&'a ResponseItem),
 }
 
 pub(super) fn body(request: &Request<'_>, lite: bool) -> serde_json::Result<Vec<u8>> {
-    let Request { model, sampling, prompt, lowered } = request;
+    let Request { model, draft, lowered } = request;
+    let Draft { prompt, settings, .. } = draft;
     let tools = lowered.tools();
-    let instructions = prompt.instructions.as_deref().filter(|text| !text.is_empty());
-    let lite_instructions = instructions.filter(|_| lite).map(ResponseItem::developer);
-    let items = lite_instructions.iter().chain(lowered.input().map(|entry| &entry.item)).map(Input::Item);
-    let lite_tools = lite.then_some(Input::AdditionalTools { role: "developer", tools });
-    let text = prompt.output_schema.as_ref().map(|schema| {
-        let strict = strict_mode_fault(schema).is_none();
-        json!({"format": {"type": "json_schema", "name": "answer", "strict": strict, "schema": schema}})
+    let as_message = lite || draft.marks_instructions();
+    let opening = draft.instructions().filter(|_| as_message).map(|text| {
+        let breakpoint = draft.marks_instructions().then(|| json!({"mode": "explicit"}));
+        let part = [
+            ("type", "input_text".into()),
+            ("text", text.into()),
+            ("prompt_cache_breakpoint", breakpoint.into()),
+        ];
+        Input::Message { role: "developer", content: [group(part)] }
     });
+    let lite_tools = lite.then_some(Input::AdditionalTools { role: "developer", tools });
+    let items = lowered.input().map(|entry| Input::Item(&entry.item));
+    let text = draft.format.as_ref().map(|format| match format {
+        Format::Schema(schema) => {
+            let mut format = Format::described(schema);
+            format["type"] = "json_schema".into();
+            json!({"format": format})
+        }
+        Format::AnyObject => json!({"format": {"type": "json_object"}}),
+    });
+    let reasoning = group([
+        ("effort", settings.thinking.effort().into()),
+        ("summary", json!(settings.summary)),
+        ("context", lite.then_some("all_turns").into()),
+    ]);
     serde_json::to_vec(&Body {
         model: &model.name,
-        instructions: instructions.filter(|_| !lite),
-        input: lite_tools.into_iter().chain(items).collect(),
+        instructions: draft.instructions().filter(|_| !as_message),
+        input: lite_tools.into_iter().chain(opening).chain(items).collect(),
         tools: (!lite).then_some(tools),
-        tool_choice: (!tools.is_empty()).then_some("auto"),
-        parallel_tool_calls: prompt.parallel_tool_calls && model.supports_parallel_tool_calls && !lite,
-        // The server keeps nothing, so reasoning must come back in a form that can be sent again.
-        store: false,
         stream: true,
-        include: ["reasoning.encrypted_content"],
-        prompt_cache_key: prompt.cache_key.as_deref(),
-        reasoning: sampling.reasoning_effort.as_ref().map(|effort| json!({"effort": effort})),
-        text,
-        temperature: sampling.temperature,
-        max_output_tokens: sampling.max_output_tokens,
+        fields: draft.fields([
+            ("tool_choice", (!tools.is_empty()).then(|| tool_choice(&draft.choice)).into()),
+            (
+                "parallel_tool_calls",
+                (prompt.parallel_tool_calls && model.supports_parallel_tool_calls && !lite).into(),
+            ),
+            // The server keeps nothing, so reasoning must come back in a form that can be sent again.
+            ("store", false.into()),
+            ("include", json!(["reasoning.encrypted_content"])),
+            ("reasoning", reasoning),
+            ("text", text.into()),
+            ("max_output_tokens", settings.max_output_tokens.into()),
+        ]),
     })
+}
+
+fn tool_choice(choice: &Choice) -> Value {
+    let named = |tool: &Named| json!({"type": tool.kind, "name": tool.name});
+    match choice {
+        Choice::Auto => "auto".into(),
+        Choice::None => "none".into(),
+        Choice::Required => "required".into(),
+        Choice::Tool(tool) => named(tool),
+        Choice::Subset(tools) => {
+            json!({"type": "allowed_tools", "mode": "auto", "tools": tools.iter().map(named).collect::<Value>()})
+        }
+    }
 }

@@ -21,7 +21,6 @@ async fn a_request_carries_every_setting() {
     let mut prompt = Prompt::new(hello().input, vec![ToolSpec::function("now", "The time.", schema.clone())]);
     prompt.instructions = Some("Be brief.".into());
     prompt.parallel_tool_calls = true;
-    prompt.output_schema = Some(schema.clone());
     prompt.cache_key = Some("thread".into());
     assert_eq!(
         sent("test", &prompt).await,
@@ -30,7 +29,6 @@ async fn a_request_carries_every_setting() {
             "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello."}],
             "tools": [{"type": "function", "function": {"name": "now", "description": "The time.", "parameters": schema}}],
             "parallel_tool_calls": true, "stream": true, "stream_options": {"include_usage": true},
-            "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "strict": true, "schema": schema}},
             "temperature": 0.5, "reasoning_effort": "low", "max_tokens": 99,
         })
     );
@@ -52,8 +50,7 @@ async fn only_the_head_of_a_conversation_is_a_system_message() {
         sent("test", &prompt).await["messages"],
         json!([
             {"role": "system", "content": "One.\n\nTwo."},
-            {"role": "user", "content": [{"type": "text", "text": "Look."}, {"type": "image_url", "image_url": {"url": "data:,"}}]},
-            {"role": "user", "content": "Three."},
+            {"role": "user", "content": [{"type": "text", "text": "Look."}, {"type": "image_url", "image_url": {"url": "data:,"}}, {"type": "text", "text": "Three."}]},
         ])
     );
 }
@@ -122,6 +119,6 @@ async fn mistral_gets_short_call_ids_unasked() {
     let call = ResponseItem::function_call("call_from_elsewhere", "f", "{}");
     let prompt = Prompt::new(History::from_iter([call]), ToolList::default());
     let messages = &sent("mistral", &prompt).await["messages"];
-    let id = messages[0]["tool_calls"][0]["id"].as_str().unwrap();
-    assert!(id.len() == 9 && messages[1]["tool_call_id"] == id, "{messages}");
+    let id = messages[1]["tool_calls"][0]["id"].as_str().unwrap();
+    assert!(id.len() == 9 && messages[2]["tool_call_id"] == id, "{messages}");
 }

@@ -1,0 +1,68 @@
+//! An answer's schema goes to the server where it can be enforced, and else to the model in words.
+
+use serde_json::{Value, json};
+use toolyard_extension_api::{Prompt, Schema, ToolChoice, ToolList, strict_mode_fault};
+
+use crate::WireApi;
+use crate::messages::enforceable;
+use crate::quirks::Schemas;
+
+/// What the server is to hold an answer to.
+pub(crate) enum Format {
+    Schema(Schema),
+    AnyObject,
+}
+
+impl Format {
+    /// The fields that describe a schema on both of OpenAI's APIs.
+    pub(crate) fn described(schema: &Schema) -> Value {
+        json!({"name": "answer", "strict": strict_mode_fault(schema).is_none(), "schema": schema})
+    }
+}
+
+/// Takes the prompt's schema. Where it excludes tools and the model may call none, the tools go too.
+pub(super) fn fit(prompt: &mut Prompt, api: WireApi, schemas: Schemas) -> Option<Format> {
+    let schema = prompt.output_schema.take()?;
+    let is_object = schema["type"] == "object" && ROOT_KEYWORDS.iter().all(|key| schema.get(key).is_none());
+    let mut format = match (api, schemas) {
+        (_, Schemas::Never) => None,
+        (WireApi::Messages, _) => enforceable(&schema).map(|narrow| Format::Schema(narrow.into())),
+        (WireApi::Chat, Schemas::ObjectOnChat) => is_object.then_some(Format::AnyObject),
+        (_, Schemas::WithTools) if !is_object => None,
+        _ => (!looks_around(&schema)).then(|| Format::Schema(schema.clone())),
+    };
+    let clashes = schemas != Schemas::WithTools && !prompt.tools.is_empty();
+    if clashes && prompt.tool_choice != ToolChoice::None {
+        format = None;
+    } else if clashes && format.is_some() {
+        prompt.tools = ToolList::default();
+    }
+    if clashes || !matches!(format, Some(Format::Schema(_))) {
+        let words = format!("Give your final answer as bare JSON of this schema: {}", *schema);
+        let before = prompt.instructions.as_deref().filter(|text| !text.trim().is_empty());
+        prompt.instructions =
+            Some(before.into_iter().chain([&*words]).collect::<Vec<_>>().join("\n\n").into());
+    }
+    format
+}
+
+/// OpenAI refuses these at a schema's root.
+const ROOT_KEYWORDS: [&str; 5] = ["anyOf", "oneOf", "allOf", "enum", "not"];
+
+/// No server can make a grammar of a pattern with look-around.
+fn looks_around(schema: &Value) -> bool {
+    let mut pending = vec![schema];
+    while let Some(value) = pending.pop() {
+        let of_keys = value["patternProperties"].as_object().into_iter().flat_map(|map| map.keys());
+        let mut patterns = value["pattern"].as_str().into_iter().chain(of_keys.map(String::as_str));
+        if patterns.any(|pattern| ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|mark| pattern.contains(mark))) {
+            return true;
+        }
+        match value {
+            Value::Object(fields) => pending.extend(fields.values()),
+            Value::Array(elements) => pending.extend(elements),
+            _ => {}
+        }
+    }
+    false
+}
