@@ -18,28 +18,29 @@ pub(crate) struct Failure {
     pub(crate) retry_after: Option<Duration>,
     status: Option<u16>,
     detail: String,
+    /// What mends it, where that is not what its kind suggests.
+    advice: Option<String>,
 }
 
 impl Failure {
     pub(crate) fn new(kind: Kind, detail: impl Into<String>) -> Self {
-        Self { kind, retry_after: None, status: None, detail: detail.into() }
+        Self { kind, retry_after: None, status: None, detail: detail.into(), advice: None }
     }
 
     pub(crate) fn silence(timeout: Duration) -> Self {
         Self::new(Kind::BrokenStream, format!("nothing came for {timeout:?}, the stream idle time-out"))
     }
 
-    pub(crate) fn network(error: reqwest::Error) -> Self {
+    pub(crate) fn network(error: impl Into<toolyard_http::Error>) -> Self {
+        let error = error.into();
         let kind = if error.is_connect() { Kind::Unreachable } else { Kind::BrokenStream };
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        Self::new(kind, causes.last().map(ToString::to_string).unwrap_or_default())
+        Self { advice: error.advice().map(|advice| format!("; {advice}")), ..Self::new(kind, error.cause()) }
     }
 
     /// Classifies an error body, or without a status an error event.
     pub(crate) fn from_server(status: Option<u16>, body: &Value) -> Self {
         let (kind, detail) = classify(status, body);
-        Self { kind, retry_after: stated_wait(&detail.to_lowercase()), status, detail }
+        Self { kind, retry_after: stated_wait(&detail.to_lowercase()), status, detail, advice: None }
     }
 
     pub(crate) fn with_status(self, status: u16) -> Self {
@@ -80,10 +81,9 @@ impl Reporter {
     pub(crate) fn report(&self, failure: Failure) -> ModelError {
         let Self { provider, base_url, .. } = self;
         let (what, advice) = match (failure.kind, failure.status) {
-            (Kind::Unreachable, _) if failure.detail.contains("certificate") => (
-                &*format!("cannot be trusted at {base_url}"),
-                "; check base_url, or add the server's CA to the system's store",
-            ),
+            (Kind::Unreachable, _) if failure.detail.contains("certificate") => {
+                (&*format!("cannot be trusted at {base_url}"), "")
+            }
             (Kind::Unreachable, _) => (
                 &*format!("cannot be reached at {base_url}"),
                 "; check that the server is running and that base_url is right",
@@ -101,6 +101,7 @@ impl Reporter {
             (Kind::InvalidRequest, _) => ("refused the request", ""),
             _ => ("failed", ""),
         };
+        let advice = failure.advice.as_deref().unwrap_or(advice);
         let status = failure.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
         let detail = self.one_line(failure.detail);
         let colon = if detail.is_empty() { "" } else { ": " };

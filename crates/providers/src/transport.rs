@@ -2,7 +2,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
@@ -10,15 +9,12 @@ use serde_json::Value;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use toolyard_extension_api::{ModelError, ModelErrorKind as Kind};
+use toolyard_retry::Retries;
 
 use crate::endpoint::{Endpoint, without_secrets};
 use crate::failure::Failure;
 use crate::limits::Limits;
 
-const FIRST_WAIT: Duration = Duration::from_millis(200);
-const LONGEST_WAIT: Duration = Duration::from_secs(8);
-/// A server that asks for more gets no retry: the host should hear of it instead.
-const LONGEST_STATED_WAIT: Duration = Duration::from_secs(120);
 /// A server that has never answered is more likely misconfigured than restarting.
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_millis(500);
 const MAX_ERROR_BODY_BYTES: usize = 64 << 10;
@@ -56,12 +52,7 @@ impl Transport {
     pub(crate) async fn open(&self, body: Bytes) -> Result<Response, ModelError> {
         self.await_connection().await;
         let started = Instant::now();
-        let mut waits = ExponentialBuilder::new()
-            .with_min_delay(FIRST_WAIT)
-            .with_max_delay(LONGEST_WAIT)
-            .with_max_times(self.limits.request_max_retries as usize)
-            .with_jitter()
-            .build();
+        let mut retries = Retries::new(self.limits.request_max_retries).jitter();
         loop {
             let (failure, server_says_retry) = match self.send(body.clone()).await {
                 Ok(response) if is_stream(&response) => return Ok(response),
@@ -73,12 +64,11 @@ impl Transport {
             };
             let error = self.report(failure);
             let never_reached = error.kind() == Kind::Unreachable && !self.has_answered.load(Relaxed);
-            let wait = waits.next().map(|backoff| error.retry_after().unwrap_or(backoff)).filter(|wait| {
-                server_says_retry.unwrap_or(error.is_transient())
-                    && *wait <= LONGEST_STATED_WAIT
+            let retry = retries.next(error.retry_after()).filter(|(_, wait)| {
+                may_pass(&error, server_says_retry)
                     && !(never_reached && started.elapsed() + *wait > FIRST_CONTACT_PATIENCE)
             });
-            let Some(wait) = wait else { return Err(error) };
+            let Some((_, wait)) = retry else { return Err(error) };
             tracing::warn!(%error, ?wait, "retrying a model request");
             sleep(wait).await;
         }
@@ -86,7 +76,8 @@ impl Transport {
 
     async fn send(&self, body: Bytes) -> Result<Response, Failure> {
         let idle = self.limits.idle_timeout;
-        let request = self.endpoint.http.post(self.endpoint.url.clone()).body(body).send();
+        let Endpoint { http, url, .. } = &self.endpoint;
+        let request = http.send(http.post(url.clone()).body(body));
         let response =
             timeout(idle, request).await.map_err(|_| Failure::silence(idle))?.map_err(Failure::network)?;
         self.has_answered.store(true, Relaxed);
@@ -113,6 +104,15 @@ impl Transport {
         {
             self.lingers.store(true, Relaxed);
         }
+    }
+}
+
+/// The server's word settles a refusal of no known kind, such as a conflict. It cannot undo a policy block or a spent quota.
+fn may_pass(error: &ModelError, server_says_retry: Option<bool>) -> bool {
+    match server_says_retry {
+        Some(true) => error.is_transient() || error.kind() == Kind::InvalidRequest,
+        Some(false) => false,
+        None => error.is_transient(),
     }
 }
 

@@ -34,6 +34,7 @@
 //! | [`core`] | The planner, router and call runtime, for a host that keeps its own loop | always there |
 //! | [`lowering`] | Namespaces, freeform tools and search as plain functions, for a host's own client | always there |
 //! | `providers` | Clients of model APIs | `providers` |
+//! | `http` | CA roots, a proxy and time-outs for every client | `http`, which each part that uses the network turns on |
 //! | `builtins` | The plan, context, clock, image, question and permission tools | `builtins` |
 //! | `sandbox` | This machine as an environment, with confinement and approvals | `sandbox` |
 //! | `shell` | Commands in an environment | `shell` |
@@ -54,6 +55,12 @@
 //! `hybrid-search`, which is off, adds a ranker that uses embeddings.
 
 mod defaults;
+
+/// CA roots, a proxy and time-outs for every client in the process.
+#[cfg(feature = "http")]
+pub mod http {
+    pub use toolyard_http::{Network, NetworkError};
+}
 
 pub use defaults::Defaults;
 pub use toolyard_agent::*;

@@ -1,16 +1,12 @@
 //! The client of the OpenAI Images API.
 
-use std::error::Error;
-use std::net::IpAddr;
-use std::sync::Arc;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::Url;
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, Url, redirect};
-use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::sync::OnceCell;
 use toolyard_extension_api::serde_json::{self, Value};
 use toolyard_extension_api::{ToolError, json, preview};
+use toolyard_http::{BodyError, Client, parse_url, read_body};
 
 use crate::ImageGen;
 use crate::picture::Picture;
@@ -45,20 +41,17 @@ impl Api {
             body["images"] = sources.into_iter().map(|url| json!({"image_url": url})).collect();
         }
         let url = endpoint(base_url, operation).ok_or("the base URL is not an http(s) URL")?;
-        let client = self.client.get_or_try_init(|| async { client(&url) }).await?;
+        let client = self.client.get_or_try_init(|| async { Client::builder(&url).build() }).await?;
         let request = client.post(url).bearer_auth(key).header(CONTENT_TYPE, "application/json");
         let request = request.timeout(*timeout).body(body.to_string());
-        let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+        let mut response = client.send(request).await?;
 
         let too_large = || format!("the image is over the limit of {max_image_bytes} bytes");
         let max_answer = (max_image_bytes / 3).saturating_mul(4).saturating_add(ENVELOPE_BYTES);
-        let mut answer = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-            if answer.len() + chunk.len() > max_answer {
-                return Err(too_large().into());
-            }
-            answer.extend_from_slice(&chunk);
-        }
+        let answer = read_body(&mut response, max_answer).await.map_err(|error| match error {
+            BodyError::TooLarge => too_large(),
+            BodyError::Broken(error) => error.to_string(),
+        })?;
         let answer: Value = serde_json::from_slice(&answer).unwrap_or_default();
         if !response.status().is_success() {
             let message = answer["error"]["message"].as_str().unwrap_or("it gave no reason");
@@ -74,24 +67,7 @@ impl Api {
 }
 
 fn endpoint(base_url: &str, operation: &str) -> Option<Url> {
-    let mut url = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    let mut url = parse_url(base_url)?;
     url.path_segments_mut().ok()?.pop_if_empty().extend(["images", operation]);
     Some(url)
-}
-
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and quick to build")]
-fn client(url: &Url) -> Result<Client, Box<dyn Error + Send + Sync>> {
-    let tls = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .with_safe_default_protocol_versions()?;
-    let tls = match url.scheme() {
-        "https" => tls.with_platform_verifier()?,
-        _ => tls.with_root_certificates(rustls::RootCertStore::empty()),
-    };
-    // A redirect would carry the user's images to another server.
-    let builder = Client::builder()
-        .tls_backend_preconfigured(tls.with_no_client_auth())
-        .redirect(redirect::Policy::none());
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-    Ok(if local { builder.no_proxy() } else { builder }.build()?)
 }

@@ -1,15 +1,12 @@
 //! Downloads a page. Each hop is resolved once, judged, and sent to the addresses that passed.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::Response;
 use reqwest::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION};
-use reqwest::{Client, Response, redirect};
-use rustls_platform_verifier::BuilderVerifierExt;
-use tokio::sync::OnceCell;
 use toolyard_extension_api::{CancellationToken, ToolError};
+use toolyard_http::{BodyError, Client, read_body};
 use url::{Host, Url};
 
 use crate::guard::Guard;
@@ -23,14 +20,12 @@ pub(crate) struct Fetcher {
     pub(crate) guard: Guard,
     pub(crate) max_page_bytes: usize,
     pub(crate) timeout: Duration,
-    /// Made for the first `https` page, because it reads the CA store.
-    tls: Arc<OnceCell<rustls::ClientConfig>>,
 }
 
 impl Default for Fetcher {
     fn default() -> Self {
         let timeout = Duration::from_secs(30);
-        Self { guard: Guard::default(), max_page_bytes: 10 << 20, timeout, tls: Arc::default() }
+        Self { guard: Guard::default(), max_page_bytes: 10 << 20, timeout }
     }
 }
 
@@ -71,16 +66,9 @@ impl Fetcher {
 
     async fn get(&self, url: &Url) -> Result<Response, ToolError> {
         let addresses = self.permitted_addresses(url).await?;
-        let client = Client::builder()
-            // A proxy would resolve the name again, out of the guard's sight.
-            .no_proxy()
-            .redirect(redirect::Policy::none())
-            .dns_resolver(Pinned(addresses))
-            .tls_backend_preconfigured(self.tls(url).await?)
-            .user_agent(concat!("toolyard/", env!("CARGO_PKG_VERSION")))
-            .build()?;
+        let client = Client::builder(url).pinned(&addresses).build()?;
         let request = client.get(url.clone()).header(ACCEPT, "text/html, text/*;q=0.9, */*;q=0.5");
-        Ok(request.send().await.map_err(reqwest::Error::without_url)?)
+        Ok(client.send(request).await?)
     }
 
     async fn permitted_addresses(&self, url: &Url) -> Result<Vec<SocketAddr>, ToolError> {
@@ -107,50 +95,19 @@ impl Fetcher {
         Ok(addresses)
     }
 
-    /// Names its own cryptography, so that the process-wide default stays the host's to choose.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and quick to build")]
-    async fn tls(&self, url: &Url) -> Result<rustls::ClientConfig, ToolError> {
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let builder =
-            rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-        if url.scheme() == "http" {
-            return Ok(builder.with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth());
-        }
-        let load = || async { builder.with_platform_verifier().map(|builder| builder.with_no_client_auth()) };
-        Ok(self.tls.get_or_try_init(load).await?.clone())
-    }
-
     async fn body(&self, mut response: Response) -> Result<Vec<u8>, ToolError> {
         let limit = self.max_page_bytes;
-        let too_large = || ToolError::respond(format!("it is over the limit of {limit} bytes for a page"));
-        if response.content_length().is_some_and(|length| length > limit as u64) {
-            return Err(too_large());
-        }
         let coding = header(&response, CONTENT_ENCODING).to_ascii_lowercase();
         if ["gzip", "deflate", "br", "zstd"].contains(&coding.as_str()) {
             return Err(format!("the server compressed it with {coding}, which was not asked for").into());
         }
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            if chunk.len() > limit - body.len() {
-                return Err(too_large());
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(body)
+        read_body(&mut response, limit).await.map_err(|error| match error {
+            BodyError::TooLarge => format!("it is over the limit of {limit} bytes for a page").into(),
+            BodyError::Broken(error) => error.into(),
+        })
     }
 }
 
 fn header(response: &Response, name: HeaderName) -> &str {
     response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-}
-
-/// Answers with addresses that were judged, so a name cannot change its meaning before the connection.
-struct Pinned(Vec<SocketAddr>);
-
-impl Resolve for Pinned {
-    fn resolve(&self, _name: Name) -> Resolving {
-        let addresses: Addrs = Box::new(self.0.clone().into_iter());
-        Box::pin(std::future::ready(Ok(addresses)))
-    }
 }

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
+use toolyard_retry::Backoff;
 
 use crate::cache::Fingerprint;
 use crate::session::Session;
@@ -9,7 +10,7 @@ use crate::tools::ServerTools;
 
 /// Failures in a row after which a server is still restarted at once.
 const FREE_FAILURES: u32 = 2;
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+const RESTARTS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(60));
 
 #[derive(Clone, Default)]
 pub(super) enum Phase {
@@ -84,7 +85,7 @@ impl State {
     pub(super) fn backoff(&self, floor: Duration) -> Duration {
         let Some(failure) = &self.failure else { return Duration::ZERO };
         let pause = match self.failures_in_a_row.checked_sub(FREE_FAILURES + 1) {
-            Some(doublings) => Duration::from_secs(2u64.saturating_pow(doublings)).min(LONGEST_BACKOFF),
+            Some(earlier) => RESTARTS.wait(earlier),
             None => Duration::ZERO,
         };
         pause.max(floor).saturating_sub(failure.at.elapsed())

@@ -7,6 +7,7 @@ use std::time::Duration;
 use rmcp::model::{ClientNotification, InitializedNotification};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
+use toolyard_retry::Backoff;
 
 use super::SessionError;
 use super::client::{Client, Extras, Link, request};
@@ -16,8 +17,8 @@ pub(super) const STATELESS: &str = "2026-07-28";
 const STATEFUL: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 /// How long discovery has to itself. A later answer still counts if `initialize` is refused.
 const HEAD_START: Duration = Duration::from_millis(500);
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const PAUSES: Backoff = Backoff::new(Duration::from_millis(250), LONGEST_PAUSE);
 
 pub(super) struct Greeting {
     pub(super) version: &'static str,
@@ -142,22 +143,23 @@ async fn subscribe(client: &Client) {
 
 /// The wait before a stream is opened again. It grows while streams keep ending early.
 pub(super) struct Pause {
-    next: Duration,
+    earlier: u32,
     since: Instant,
 }
 
 impl Default for Pause {
     fn default() -> Self {
-        Self { next: FIRST_PAUSE, since: Instant::now() }
+        Self { earlier: 0, since: Instant::now() }
     }
 }
 
 impl Pause {
     pub(super) async fn wait(&mut self, requested: Option<Duration>) {
         if self.since.elapsed() > LONGEST_PAUSE {
-            self.next = FIRST_PAUSE;
+            self.earlier = 0;
         }
-        sleep(requested.map_or(self.next, |requested| requested.max(self.next / 8))).await;
-        *self = Self { next: (self.next * 2).min(LONGEST_PAUSE), since: Instant::now() };
+        let own = PAUSES.wait(self.earlier);
+        sleep(requested.map_or(own, |requested| requested.max(own / 8))).await;
+        *self = Self { earlier: self.earlier.saturating_add(1), since: Instant::now() };
     }
 }

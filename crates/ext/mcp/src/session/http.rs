@@ -1,6 +1,5 @@
 //! Streamable HTTP: a POST for each message, answered with JSON or an event stream.
 
-use std::error::Error;
 use std::io;
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -13,6 +12,7 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 use sse_stream::SseByteStream;
 use tokio::sync::oneshot;
+use toolyard_http::{BodyError, Error, read_body};
 
 use super::SessionError::{self, Lost, NotSent, Rpc};
 use super::handshake::{Pause, STATELESS};
@@ -86,10 +86,10 @@ impl Http {
             return Ok(());
         }
         let had_session = lock(&self.session).is_some();
-        let response = match request.body(message.to_string()).send().await {
+        let response = match self.remote.client.send(request.body(message.to_string())).await {
             Ok(response) => response,
-            Err(error) if error.is_connect() => return Err(self.disconnect(id, self.broken(error))),
-            Err(error) => return Err(Lost(self.broken(error))),
+            Err(error) if error.is_connect() => return Err(self.disconnect(id, self.broken(&error))),
+            Err(error) => return Err(Lost(self.broken(&error))),
         };
         if had_session && response.status() == StatusCode::NOT_FOUND {
             return Err(self.disconnect(id, "the server has ended the session (HTTP 404)".into()));
@@ -193,12 +193,12 @@ impl Http {
         }
     }
 
-    async fn get(&self, position: &Position) -> reqwest::Result<Response> {
+    async fn get(&self, position: &Position) -> Result<Response, Error> {
         let mut request = self.request(Method::GET, self.version()).header(ACCEPT, EVENT_STREAM);
         if let Some(last_event) = &position.last_event {
             request = request.header("last-event-id", last_event);
         }
-        request.send().await
+        self.remote.client.send(request).await
     }
 
     /// Delivers events until the stream ends or breaks. Only an oversized event is an error.
@@ -232,14 +232,10 @@ impl Http {
     }
 
     async fn body(&self, mut response: Response, limit: usize) -> Result<Vec<u8>, SessionError> {
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| Lost(self.broken(error)))? {
-            if body.len() + chunk.len() > limit {
-                return Err(self.inbox.too_large());
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(body)
+        read_body(&mut response, limit).await.map_err(|error| match error {
+            BodyError::TooLarge => self.inbox.too_large(),
+            BodyError::Broken(error) => Lost(self.broken(&error)),
+        })
     }
 
     async fn refusal(&self, response: Response) -> SessionError {
@@ -280,11 +276,9 @@ impl Http {
     }
 
     /// Names only the origin: a path or query may hold a secret.
-    fn broken(&self, error: reqwest::Error) -> String {
+    fn broken(&self, error: &Error) -> String {
         let what = if error.is_connect() { "cannot connect to" } else { "lost the connection to" };
-        let error = error.without_url();
-        let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-        let cause = cause.map(|cause| self.inbox.quote(&cause.to_string())).unwrap_or_default();
+        let cause = self.inbox.quote(&error.to_string());
         format!("{what} {}: {cause}", self.remote.url.origin().ascii_serialization())
     }
 

@@ -5,10 +5,9 @@ use std::error::Error;
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
-use rustls_platform_verifier::BuilderVerifierExt;
+use toolyard_http::{Client, Redirects, parse_url};
 
 use super::encoder::{Encoder, VOCABULARY, WEIGHTS};
 use super::store::open;
@@ -76,9 +75,7 @@ impl Hub {
         }
 
         let staging = Staging(root.join("toolyard.incomplete"));
-        let failed = |name, error: Box<dyn Error>| {
-            format!("cannot download {name} of {REPOSITORY}: {}", causes(&*error))
-        };
+        let failed = |name, error: Box<dyn Error>| format!("cannot download {name} of {REPOSITORY}: {error}");
         self.download(VOCABULARY, &staging.0, |_, _| {}).await.map_err(|error| failed(VOCABULARY, error))?;
         self.download(WEIGHTS, &staging.0, progress).await.map_err(|error| failed(WEIGHTS, error))?;
         let encoder =
@@ -97,10 +94,9 @@ impl Hub {
         progress: impl Fn(u64, u64),
     ) -> Result<(), Box<dyn Error>> {
         let url = format!("{}/{REPOSITORY}/resolve/{REVISION}/{name}", self.endpoint.trim_end_matches('/'));
-        let url =
-            reqwest::Url::parse(&url).map_err(|error| format!("the endpoint is not a URL ({error})"))?;
-        // A mirror's URL may hold a password, and a redirect's a signature.
-        let mut response = client(&url)?.get(url).send().await.map_err(reqwest::Error::without_url)?;
+        let url = parse_url(&url).ok_or("the endpoint is not a URL; write it like https://huggingface.co")?;
+        let client = Client::builder(&url).redirects(Redirects::Anywhere).read_timeout(SILENCE).build()?;
+        let mut response = client.send(client.get(url)).await?;
         if !response.status().is_success() {
             return Err(format!("the server answered {}", response.status()).into());
         }
@@ -135,23 +131,4 @@ impl Drop for Staging {
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.0);
     }
-}
-
-/// Names its own cryptography, so that the process-wide default stays the host's to choose.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and quick to build")]
-fn client(url: &reqwest::Url) -> Result<reqwest::Client, Box<dyn Error>> {
-    let tls = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .with_safe_default_protocol_versions()?
-        .with_platform_verifier()?
-        .with_no_client_auth();
-    let builder = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls)
-        .connect_timeout(SILENCE)
-        .read_timeout(SILENCE);
-    let local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    Ok(if local { builder.no_proxy() } else { builder }.build()?)
-}
-
-fn causes(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), |source| format!("{error}: {}", causes(source)))
 }

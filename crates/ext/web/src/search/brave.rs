@@ -108,6 +108,7 @@ fn advice(status: StatusCode) -> &'static str {
     match status {
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => "; check the key and its plan",
         StatusCode::UNPROCESSABLE_ENTITY => "; it refused the key or the query",
+        StatusCode::TOO_MANY_REQUESTS => "; wait, and send fewer searches at once",
         _ => "",
     }
 }

@@ -85,6 +85,11 @@ fn time_range(days: u32) -> Option<&'static str> {
 fn advice(status: StatusCode) -> &'static str {
     match status {
         StatusCode::FORBIDDEN => "; its settings.yml must list `json` under `search.formats`",
+        StatusCode::TOO_MANY_REQUESTS => {
+            "; its limiter refuses clients that are not browsers, so waiting will not help. Its operator must turn \
+             `server.limiter` and `server.public_instance` off in settings.yml, or add this machine's address to \
+             `pass_ip` in limiter.toml"
+        }
         _ => "",
     }
 }
