@@ -14,12 +14,16 @@ use super::{Colour, PROGRESS_GAP, note, print, status, warning, work};
 
 /// How much of a call's input or output its line shows, in characters.
 const EXCERPT: usize = 160;
+/// The bytes after which a line of reasoning ends at the next space.
+const THOUGHT_LINE: usize = 100;
 
 /// Streams the model's messages to standard output, and tells the rest on standard error.
 #[derive(Default)]
 pub(crate) struct Transcript {
     /// The part of the current message that has been printed.
     streamed: String,
+    /// The reasoning that does not yet make a line.
+    thought: String,
     /// The commands and patches that are running, by call id. Parallel ones end in any order.
     labels: HashMap<Option<Arc<str>>, String>,
     /// When each call last showed its progress.
@@ -31,7 +35,11 @@ pub(crate) struct Transcript {
 
 impl Transcript {
     pub(crate) fn show(&mut self, event: &Event) -> io::Result<()> {
+        if !matches!(event.kind, EventKind::ReasoningDelta(_) | EventKind::Progress(_)) {
+            thought_line(&std::mem::take(&mut self.thought));
+        }
         match &event.kind {
+            EventKind::ReasoningDelta(delta) => self.think(&delta.text),
             EventKind::TextDelta(delta) => {
                 self.streamed.push_str(&delta.text);
                 print(&delta.text)?;
@@ -149,9 +157,25 @@ impl Transcript {
         status(Colour::Dim, &format!("  … {}{total}", progress.progress), &message);
     }
 
+    /// Shows reasoning line by line, and breaks a long line so that a long thought is not silent.
+    fn think(&mut self, more: &str) {
+        for c in more.chars() {
+            if c == '\n' || self.thought.len() >= if c == ' ' { THOUGHT_LINE } else { 3 * THOUGHT_LINE } {
+                thought_line(&std::mem::take(&mut self.thought));
+            }
+            self.thought.push(c);
+        }
+    }
+
     fn end_message(&mut self) -> io::Result<()> {
         let text = std::mem::take(&mut self.streamed);
         if text.is_empty() || text.ends_with('\n') { Ok(()) } else { print("\n") }
+    }
+}
+
+fn thought_line(text: &str) {
+    if !text.trim().is_empty() {
+        status(Colour::Dim, &format!("~ {}", text.trim()), "");
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod chat_requests;
 mod chat_streams;
+mod drafts;
 mod errors;
+mod fallback;
 mod messages;
 mod requests;
 mod server;
