@@ -40,7 +40,7 @@ impl ImageGen {
             base_url: chosen
                 .filter(|url| !url.is_empty())
                 .unwrap_or_else(|| "https://api.openai.com/v1".into()),
-            model: "gpt-image-2".into(),
+            model: "gpt-image-2.6-flare".into(),
             folder: "generated_images".into(),
             timeout: Duration::from_secs(300),
             max_image_bytes: 50 << 20,
@@ -70,7 +70,7 @@ impl ImageGen {
         Self { providers: ids.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Sets the image model, in place of `gpt-image-2`.
+    /// Sets the image model, in place of `gpt-image-2.6-flare`.
     pub fn model(self, name: impl Into<String>) -> Self {
         Self { model: name.into(), ..self }
     }

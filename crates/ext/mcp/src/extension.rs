@@ -111,6 +111,7 @@ impl ToolContributor for Tools {
 
     async fn prepare(&self, _step: &StepContext) -> Result<(), ToolError> {
         let first_step = *self.0.first_step.get_or_init(Instant::now);
+        self.0.servers.iter().for_each(|server| server.renew_if_stale());
         let unprepared: Vec<_> = self.0.servers.iter().filter(|server| !server.is_prepared()).collect();
         unprepared.iter().for_each(|server| server.start());
         let waits = unprepared.iter().map(|server| server.prepare(first_step, self.0.startup_wait));

@@ -81,11 +81,19 @@ impl ToolContributor for Skills {
         let Some(scanned) = step.thread().data().get::<Scanned>().filter(|_| step.enabled(SKILLS)) else {
             return withhold(tools, "the feature `skills` is off");
         };
-        for warning in &scanned.library.warnings {
+        for warning in scanned.library.warnings.iter().chain(&scanned.library.host_warnings) {
             tools.warn(warning);
         }
         if scanned.library.skills.is_empty() {
-            return withhold(tools, &format!("there is no usable skill in the folders {:?}", self.folders));
+            let but = if scanned.library.hidden.is_empty() {
+                ""
+            } else {
+                ", but for those with `disable-model-invocation`"
+            };
+            return withhold(
+                tools,
+                &format!("there is no usable skill in the folders {:?}{but}", self.folders),
+            );
         }
         tools.add(tools::list(self)).add(tools::read(self, &scanned.library));
     }

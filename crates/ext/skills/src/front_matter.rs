@@ -1,4 +1,4 @@
-//! The name and description at the top of a `SKILL.md`.
+//! The fields at the top of a `SKILL.md`.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -8,9 +8,15 @@ use yaml_rust2::parser::{Event, Parser};
 
 type Field = (Rc<str>, Rc<str>);
 
-pub(crate) struct FrontMatter {
-    pub(crate) name: String,
-    pub(crate) description: String,
+pub(crate) enum FrontMatter {
+    Offered {
+        name: String,
+        description: String,
+    },
+    /// It has `disable-model-invocation`, and so needs no other field.
+    Hidden {
+        name: Option<String>,
+    },
 }
 
 pub(crate) fn parse(text: &str) -> Result<FrontMatter, String> {
@@ -41,7 +47,16 @@ pub(crate) fn parse(text: &str) -> Result<FrontMatter, String> {
             (Some(_), Some(_)) => Err(format!("its front matter has `{key}` twice")),
         }
     };
-    Ok(FrontMatter { name: field("name")?, description: field("description")? })
+    if fields.iter().any(hides) {
+        return Ok(FrontMatter::Hidden { name: field("name").ok() });
+    }
+    Ok(FrontMatter::Offered { name: field("name")?, description: field("description")? })
+}
+
+/// Any value but a clear no, since such a skill may be a deploy.
+fn hides((key, value): &Field) -> bool {
+    key.replace('_', "-").eq_ignore_ascii_case("disable-model-invocation")
+        && !["false", "no", "off", "0"].iter().any(|no| value.trim().eq_ignore_ascii_case(no))
 }
 
 /// `description: Use when: asked` is not YAML, but is common. As a block, it is.

@@ -1,6 +1,6 @@
 //! Finding the skills in the configured folders.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -24,6 +24,10 @@ pub(crate) struct Skill {
 pub(crate) struct Library {
     pub(crate) skills: BTreeMap<String, Skill>,
     pub(crate) warnings: Vec<String>,
+    /// The names of skills that are kept from the model. No later skill takes one.
+    pub(crate) hidden: BTreeSet<String>,
+    /// Warnings that name such a skill, and so are for the host alone.
+    pub(crate) host_warnings: Vec<String>,
 }
 
 impl Library {
@@ -47,10 +51,24 @@ impl Library {
         // People install a skill by linking to its folder.
         let folder = path.canonicalize()?;
         let main_resource = files::main_resource(&folder)?;
-        let FrontMatter { name, mut description } = files::read(&folder, &main_resource, max_bytes)
+        let front_matter = files::read(&folder, &main_resource, max_bytes)
             .map_err(|error| error.to_string())
             .and_then(|text| front_matter::parse(&text))
             .map_err(|problem| format!("{main_resource}: {problem}"))?;
+        let (name, mut description) = match front_matter {
+            FrontMatter::Offered { name, description } => (name, description),
+            FrontMatter::Hidden { name } => {
+                self.hidden.extend(name.or_else(|| Some(path.file_name()?.to_string_lossy().into_owned())));
+                return Ok(());
+            }
+        };
+        if self.hidden.contains(&name) && !self.skills.contains_key(&name) {
+            self.host_warnings.push(format!(
+                "the skill in {} was skipped: an earlier one named `{name}` has `disable-model-invocation`",
+                path.display()
+            ));
+            return Ok(());
+        }
         if name.chars().count() > MAX_NAME {
             return Err(format!("its name is over {MAX_NAME} characters").into());
         }
@@ -79,6 +97,16 @@ impl Library {
         }
         index
     }
+}
+
+/// Whether `resource` belongs to a skill that is kept from the model: one inside `folder`, or that one since the scan.
+pub(crate) fn is_hidden(folder: &Path, resource: &str, max_bytes: u64) -> bool {
+    let hides = |skill: &Path| {
+        let text = files::main_resource(skill).and_then(|main| files::read(skill, &main, max_bytes));
+        text.is_ok_and(|text| matches!(front_matter::parse(&text), Ok(FrontMatter::Hidden { .. })))
+    };
+    let path = folder.join(resource).canonicalize();
+    path.is_ok_and(|path| path.ancestors().take_while(|above| above.starts_with(folder)).any(hides))
 }
 
 /// `root` if it is a skill itself, and otherwise the folders in it, by name.

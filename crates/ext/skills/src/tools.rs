@@ -1,10 +1,12 @@
 //! `skills.list` and `skills.read`.
 
+use std::io;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{ToolError, ToolInvocation, TypedTool, serde_json, tool_fn};
 
-use crate::library::Library;
+use crate::library::{Library, is_hidden};
 use crate::{Skills, files};
 
 pub(crate) const LIST: &str = "skills.list";
@@ -133,9 +135,14 @@ async fn read_page(skills: Skills, args: Read, call: ToolInvocation) -> Result<R
     let resource = args.resource.filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("SKILL.md"));
     let resource = resource.unwrap_or_else(|| skill.main_resource.clone());
     let (folder, file) = (skill.folder.clone(), resource.clone());
-    let text =
-        tokio::task::spawn_blocking(move || files::read(&folder, &file, skills.max_file_bytes)).await?;
-    let text = text.map_err(|error| failed(format!("{resource}: {error}")))?;
+    let reading = tokio::task::spawn_blocking(move || {
+        let text = files::read(&folder, &file, skills.max_file_bytes)?;
+        if is_hidden(&folder, &file, skills.max_file_bytes) {
+            return Err(io::Error::other("it belongs to a skill that is not for the model"));
+        }
+        Ok(text)
+    });
+    let text = reading.await?.map_err(|error| failed(format!("{resource}: {error}")))?;
 
     let cursor = args.cursor.filter(|cursor| !cursor.is_empty());
     let start = cursor.map_or(Ok(0), |cursor| cursor.parse::<usize>()).map_err(|_| bad_cursor())?;

@@ -27,7 +27,7 @@ async fn the_model_gets_the_image_and_the_path_of_its_file() {
     let (head, body) = requests.try_recv().unwrap();
     assert_eq!(head[0], "POST /v1/images/generations HTTP/1.1");
     assert!(head.contains(&format!("authorization: Bearer {KEY}")));
-    assert_eq!(body, json!({"model": "gpt-image-2", "prompt": "A \"red\" fox"}));
+    assert_eq!(body, json!({"model": "gpt-image-2.6-flare", "prompt": "A \"red\" fox"}));
     let output = json!(model.request(1).output_entry("call_1").item)["output"].take();
     assert_eq!(output[0], json!({"type": "input_image", "image_url": data_url("png", PNG)}));
     let path = output[1]["text"].as_str().unwrap().strip_prefix("The image is saved at ").unwrap();

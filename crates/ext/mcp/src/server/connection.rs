@@ -9,13 +9,17 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Server;
 use super::state::{Offer, Phase};
 use crate::cache::{self, Fingerprint};
-use crate::session::Session;
+use crate::session::{Listed, Session};
 use crate::tools::{Listing, ServerTools};
 
 /// A connection that lasted this long wipes out earlier failures.
 const HEALTHY_AFTER: Duration = Duration::from_secs(60);
 /// The time between refreshes that no step waits for, since a server may answer each listing with a notice.
 const REFRESH_PAUSE: Duration = Duration::from_secs(1);
+/// The least that a listing is kept, since many servers state a `ttlMs` of 0.
+const SHORTEST_TTL: Duration = Duration::from_secs(5);
+/// The same where there is less to gain: the server announces changes, states no `ttlMs`, or has just failed to list.
+const RELAXED_TTL: Duration = Duration::from_secs(60);
 
 /// Marks the server as down however the task ends, so that nobody waits for it in vain.
 struct Running(Arc<Server>);
@@ -39,6 +43,7 @@ pub(super) fn run(server: Arc<Server>) -> impl Future<Output = ()> + Send {
 struct Fetched {
     listing: Listing,
     warnings: Vec<String>,
+    stale_at: Option<Instant>,
 }
 
 impl Server {
@@ -109,9 +114,17 @@ impl Server {
     async fn follow_changes(self: &Arc<Self>, session: &Session) -> std::convert::Infallible {
         let limit = self.settings.startup_timeout;
         loop {
-            self.until(|state| state.owes_refresh(state.notices)).await;
-            let notices = self.state.borrow().notices;
-            let refreshed = match timeout(limit, fetch(session)).await {
+            self.until(|state| state.owes_refresh(state.notices) || state.renewal_wanted).await;
+            let (notices, announced) = {
+                let state = self.state.borrow();
+                (state.notices, state.owes_refresh(state.notices))
+            };
+            let fetched = tokio::select! {
+                fetched = timeout(limit, fetch(session)) => fetched,
+                // A step waits for an announced change, and must not wait for a renewal before it.
+                () = self.until(|state| state.owes_refresh(state.notices)), if !announced => continue,
+            };
+            let refreshed = match fetched {
                 Ok(Ok(fetched)) => self.adopt(fetched).await,
                 Ok(Err(why)) => Err(why),
                 Err(_) => Err(format!("no answer within {} s", limit.as_secs_f64())),
@@ -119,9 +132,16 @@ impl Server {
             self.update(|state| {
                 state.notices_served = notices;
                 state.lagging &= refreshed.is_err();
-                state.refresh_warning = refreshed.err().map(|why| {
-                    format!("its changed tools could not be listed, so the previous ones stay: {why}")
-                });
+                if refreshed.is_err() {
+                    state.stale_after(Instant::now().checked_add(RELAXED_TTL));
+                }
+                let what = if announced {
+                    "changed tools could not be listed"
+                } else {
+                    "tools could not be listed again"
+                };
+                state.refresh_warning =
+                    refreshed.err().map(|why| format!("its {what}, so the previous ones stay: {why}"));
             });
             tokio::select! {
                 () = sleep(REFRESH_PAUSE) => {}
@@ -161,7 +181,7 @@ impl Server {
     }
 
     /// Makes a listing the one on offer, and stores it. One that equals the last is neither converted nor stored.
-    async fn adopt(self: &Arc<Self>, Fetched { listing, warnings }: Fetched) -> Result<(), String> {
+    async fn adopt(self: &Arc<Self>, Fetched { listing, warnings, stale_at }: Fetched) -> Result<(), String> {
         let known = self.state.borrow().offer.as_ref().map(|offer| offer.fingerprint);
         let server = Arc::clone(self);
         let converting = spawn_blocking(move || {
@@ -183,6 +203,7 @@ impl Server {
                 state.offer = offer;
             }
             state.listing_warnings = warnings;
+            state.stale_after(stale_at);
             if let Some(warning) = unsaved.filter(|warning| !state.cache_warnings.contains(warning)) {
                 state.cache_warnings.push(warning);
             }
@@ -194,6 +215,14 @@ impl Server {
 const UNCONVERTED: &str = "converting its tools, which runs the host's filter, panicked";
 
 async fn fetch(session: &Session) -> Result<Fetched, String> {
-    let (tools, warnings) = session.list_tools().await.map_err(|why| format!("tools/list failed: {why}"))?;
-    Ok(Fetched { listing: Listing { instructions: session.instructions(), tools }, warnings })
+    let Listed { tools, warnings, ttl } =
+        session.list_tools().await.map_err(|why| format!("tools/list failed: {why}"))?;
+    let fresh_for = match (ttl, session.announces_changes()) {
+        (Some(ttl), false) => Some(ttl.max(SHORTEST_TTL)),
+        (Some(ttl), true) => Some(ttl.max(RELAXED_TTL)),
+        (None, false) => Some(RELAXED_TTL),
+        (None, true) => None,
+    };
+    let stale_at = fresh_for.and_then(|time| Instant::now().checked_add(time));
+    Ok(Fetched { listing: Listing { instructions: session.instructions(), tools }, warnings, stale_at })
 }

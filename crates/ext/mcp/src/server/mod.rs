@@ -98,6 +98,15 @@ impl Server {
         self.until(|state| !state.is_starting()).await;
     }
 
+    /// Has a stale listing read again in the background. Only steps ask, so an idle host does not poll.
+    pub(crate) fn renew_if_stale(&self) {
+        let due =
+            |state: &State| !state.renewal_wanted && state.stale_at.is_some_and(|at| at <= Instant::now());
+        if due(&self.state.borrow()) {
+            self.state.send_modify(|state| state.renewal_wanted |= due(state));
+        }
+    }
+
     /// Whether a step has nothing to start or wait for.
     pub(crate) fn is_prepared(&self) -> bool {
         let state = self.state.borrow();

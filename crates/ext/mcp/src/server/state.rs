@@ -48,6 +48,10 @@ pub(super) struct State {
     /// List-changed notices received, and how many of them came before the last listing was asked for.
     pub(super) notices: u64,
     pub(super) notices_served: u64,
+    /// When the listing should be read again, if a step needs it then.
+    pub(super) stale_at: Option<Instant>,
+    /// A step has found the listing stale, and has gone on with it.
+    pub(super) renewal_wanted: bool,
     /// A step gave up waiting for a refresh, so that no other waits until one succeeds.
     pub(super) lagging: bool,
     pub(super) cache_warnings: Vec<String>,
@@ -71,6 +75,11 @@ impl State {
     /// Whether a refresh that covers the first `notices` notices is still to come.
     pub(super) fn owes_refresh(&self, notices: u64) -> bool {
         self.is_ready() && self.notices_served < notices
+    }
+
+    /// Ends a listing, good or bad, and says when the next is due.
+    pub(super) fn stale_after(&mut self, at: Option<Instant>) {
+        (self.stale_at, self.renewal_wanted) = (at, false);
     }
 
     pub(super) fn fail(&mut self, why: String) {

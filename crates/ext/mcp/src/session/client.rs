@@ -112,8 +112,16 @@ impl Client {
                 Err(SessionError::NotSent(why)) if round > 0 => Err(SessionError::Lost(why)),
                 result => result,
             }?;
-            if result["resultType"] != "input_required" {
-                return Ok(result);
+            match &result["resultType"] {
+                // Revisions before 2026 have no such field.
+                kind if kind.is_null() || kind == "complete" => return Ok(result),
+                kind if kind == "input_required" => {}
+                kind => {
+                    return Err(SessionError::Lost(format!(
+                        "the server answered with the resultType {}, which is not supported, and not with a result",
+                        self.inbox.quote(&kind.to_string())
+                    )));
+                }
             }
             let asks = result["inputRequests"].as_object().is_some_and(|asks| !asks.is_empty());
             if asks || !result["requestState"].is_string() {

@@ -31,6 +31,10 @@ impl Greeting {
         let instructions = result["instructions"].as_str().map(str::to_owned);
         Self { version, instructions, capabilities: result["capabilities"].clone() }
     }
+
+    pub(super) fn announces_changes(&self) -> bool {
+        self.capabilities["tools"]["listChanged"] == true
+    }
 }
 
 fn client_info() -> Value {
@@ -57,7 +61,7 @@ pub(super) async fn open(connect: impl Fn() -> Result<Client, String>) -> Result
     }
     let greeting = greeting.map_err(|error| error.to_string())?;
     client.set_version(greeting.version);
-    let announces_changes = greeting.capabilities["tools"]["listChanged"] == true;
+    let announces_changes = greeting.announces_changes();
     if greeting.version != STATELESS {
         let done = ClientNotification::InitializedNotification(InitializedNotification::default());
         // If the server minds, the next request says so.

@@ -1,6 +1,7 @@
 //! Reads every page of a server's tools, however the server pages them.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -10,18 +11,32 @@ use super::client::{Client, Extras};
 const MAX_PAGES: usize = 1000;
 const MAX_TOOLS: usize = 100_000;
 
+/// What all the pages came to.
+#[derive(Default)]
+pub(crate) struct Listed {
+    /// By name, so that a server that shuffles its tools does not seem to change them.
+    pub(crate) tools: Vec<Value>,
+    pub(crate) warnings: Vec<String>,
+    /// The shortest `ttlMs` of any page.
+    pub(crate) ttl: Option<Duration>,
+}
+
 pub(super) fn page(cursor: Option<String>) -> Value {
     cursor.map_or_else(|| json!({}), |cursor| json!({ "cursor": cursor }))
 }
 
-pub(super) async fn tools(client: &Client) -> Result<(Vec<Value>, Vec<String>), SessionError> {
+pub(super) async fn tools(client: &Client) -> Result<Listed, SessionError> {
     let (mut tools, mut names, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
     let (mut cursor, mut nameless, mut repeated) = (None, 0, Vec::new());
+    let mut ttl = None;
     let stopped = loop {
         let mut result = client.complete("tools/list", page(cursor), Extras::default()).await?;
         let Value::Array(listed) = result["tools"].take() else {
             return Err(SessionError::Rpc("the server's result for tools/list has no `tools` array".into()));
         };
+        // The cast makes zero of a negative number, as the specification asks.
+        let stated = result["ttlMs"].as_f64().map(|millis| Duration::from_millis(millis as u64));
+        ttl = ttl.into_iter().chain(stated).min();
         for tool in listed {
             match tool["name"].as_str().filter(|name| !name.is_empty()) {
                 None => nameless += 1,
@@ -52,5 +67,6 @@ pub(super) async fn tools(client: &Client) -> Result<(Vec<Value>, Vec<String>), 
         let names = client.inbox.quote(&repeated.join("`, `"));
         warnings.push(format!("listed more than once, and only the first is kept: `{names}`"));
     }
-    Ok((tools, warnings))
+    tools.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
+    Ok(Listed { tools, warnings, ttl })
 }

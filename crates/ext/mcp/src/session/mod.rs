@@ -26,6 +26,7 @@ use tokio::time::timeout;
 
 use self::client::{Client, Extras};
 use self::handshake::Greeting;
+pub(crate) use self::listing::Listed;
 use self::param_headers::ParamHeaders;
 use crate::tools::ResourceRequest;
 
@@ -106,17 +107,20 @@ impl Session {
         self.greeting.capabilities["resources"].is_object()
     }
 
-    /// The tools of every page, and warnings.
-    pub(crate) async fn list_tools(&self) -> Result<(Vec<Value>, Vec<String>), SessionError> {
-        let (mut tools, mut warnings) = match listing::tools(&self.client).await {
+    pub(crate) fn announces_changes(&self) -> bool {
+        self.greeting.announces_changes()
+    }
+
+    pub(crate) async fn list_tools(&self) -> Result<Listed, SessionError> {
+        let mut listed = match listing::tools(&self.client).await {
             // Some servers list tools without declaring any, so all are asked.
-            Err(SessionError::Rpc(_)) if self.greeting.capabilities["tools"].is_null() => Default::default(),
+            Err(SessionError::Rpc(_)) if self.greeting.capabilities["tools"].is_null() => Listed::default(),
             listed => listed?,
         };
         if self.client.is_http() && self.greeting.version == handshake::STATELESS {
-            *lock(&self.param_headers) = param_headers::sift(&mut tools, &mut warnings);
+            *lock(&self.param_headers) = param_headers::sift(&mut listed.tools, &mut listed.warnings);
         }
-        Ok((tools, warnings))
+        Ok(listed)
     }
 
     /// Dropping the future cancels the call at the server.

@@ -60,6 +60,10 @@ impl McpTool {
             .is_none_or(|readers| readers.contains(&"model".into()))
     }
 
+    pub(super) fn runs_only_as_task(&self) -> bool {
+        self.raw["execution"]["taskSupport"] == "required"
+    }
+
     /// The entry as listed.
     pub(super) fn raw(&self) -> &Value {
         &self.raw

@@ -157,6 +157,11 @@ fn filtered(server: &McpServer, rules: &Rules, tool: &McpTool) -> Option<&'stati
     if !tool.is_for_model() {
         return Some("its `_meta.ui.visibility` lacks `model`");
     }
+    if tool.runs_only_as_task() {
+        return Some(
+            "it runs only as an MCP task (`execution.taskSupport` is `required`), and tasks are not supported",
+        );
+    }
     match rules.filter.as_ref().map(|keep| catch_unwind(AssertUnwindSafe(|| keep(tool)))) {
         None | Some(Ok(true)) => None,
         Some(Ok(false)) => Some("the host's filter refuses it"),

@@ -4,6 +4,7 @@
 mod cache;
 mod calls;
 mod credentials;
+mod freshness;
 mod listing;
 #[cfg(target_os = "linux")]
 mod processes;
@@ -13,5 +14,6 @@ mod support;
 mod tags;
 mod tools;
 mod tools_schemas;
+mod unsupported;
 
 toolyard_testkit::mcp_child!();

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod format;
+mod hidden;
 mod tools;
 
 use std::fs;
