@@ -78,7 +78,7 @@ enum Task {
     /// The client that the conformance suite runs.
     #[command(hide = true)]
     InteropClient(interop::Client),
-    /// Ask a real model for the time through `toolyard run`, on each API, and check that it used the clock.
+    /// Have a real model call a tool, find one by search and answer to a schema, on each API.
     Live(live::Options),
 }
 
