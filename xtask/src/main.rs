@@ -8,6 +8,7 @@ mod interop;
 mod limits;
 mod live;
 mod metadata;
+mod models;
 mod new_extension;
 mod package;
 mod reference;
@@ -47,6 +48,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Write the model catalog's table and its licence notice, from LiteLLM's list. Needs pip and unzip.
+    Models(models::Options),
     /// Make a crate in crates/ext, with a tool and tests that pass.
     NewExtension {
         /// The folder's name, such as `order-book`. The package is `toolyard-NAME`.
@@ -91,6 +94,7 @@ fn main() -> ExitCode {
         Task::Package(options) => package::run(&options),
         Task::Semver(options) => semver::run(&options),
         Task::Reference { check } => reference::run(check),
+        Task::Models(options) => models::run(&options),
         Task::NewExtension { name, root } => {
             new_extension::run(root.as_deref().unwrap_or(workspace_root()), &name)
         }

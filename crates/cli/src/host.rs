@@ -147,9 +147,9 @@ fn build(
     outbox: Option<&Outbox>,
 ) -> Result<Host, Failure> {
     let mut keys = config::load(options, home)?;
-    let info = config::model::take(&mut keys)?;
-    let model_name = info.name.clone();
     let mut provider = Choice::take(&mut keys)?;
+    let info = config::model::take(&mut keys, provider.provider())?;
+    let (model_name, provider_info) = (info.name.clone(), provider.provider().info_for(&info));
     let secrets = [std::mem::take(&mut provider.key_variables), extensions::key_variables(&keys)].concat();
     let endpoint = provider.endpoint.clone();
 
@@ -158,11 +158,12 @@ fn build(
         Model::Caller(tool) => reaches_all(tool),
         Model::Absent => false,
     };
-    let absent: Arc<dyn ModelClient> = Arc::new(Absent { model: info.clone(), provider: provider.info() });
+    let absent: Arc<dyn ModelClient> =
+        Arc::new(Absent { model: info.clone(), provider: provider_info.clone() });
     let client: Result<Arc<dyn ModelClient>, Failure> = match model {
         Model::Configured => provider.client(info, keys.file()),
         Model::Scripted(script) => {
-            Ok(Arc::new(ScriptedModel::new(script).with_info(info).with_provider(provider.info())))
+            Ok(Arc::new(ScriptedModel::new(script).with_info(info).with_provider(provider_info)))
         }
         Model::Absent | Model::Caller(_) => Ok(Arc::clone(&absent)),
     };

@@ -26,6 +26,7 @@ mod name;
 mod patch;
 mod payload;
 mod permissions;
+mod prices;
 mod prompt;
 mod settings;
 mod spec;
@@ -44,13 +45,14 @@ pub use item::{
     ToolSearchOutput,
 };
 pub use model::{
-    AgentVersion, BudgetScope, Modality, ModelInfo, PatchToolType, ProviderInfo, ReasoningForm, ShellType,
-    ToolMode, ToolShapes, TruncationPolicy,
+    AgentVersion, BudgetScope, LookedUp, Modality, ModelInfo, PatchToolType, ProviderInfo, ReasoningForm,
+    ShellType, ToolMode, ToolShapes, TruncationPolicy,
 };
 pub use name::ToolName;
 pub use patch::{PatchAction, PatchPreview, PatchedFile, TurnDiff};
 pub use payload::{PayloadKind, ToolPayload};
 pub use permissions::{ApprovalPolicy, Permissions, SandboxMode};
+pub use prices::{PriceTier, Prices};
 pub use prompt::{ArgumentDelta, Completion, ModelEvent, Origin, Prompt, StopReason, ToolChoice};
 pub use settings::{CollaborationMode, EnvironmentInfo, Feature, Features, Role, StepSettings};
 pub use spec::{

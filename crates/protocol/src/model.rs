@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use crate::Prices;
+
 /// What a model can do. Each field has its own default, so an unknown model loses nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -46,6 +48,19 @@ pub struct ModelInfo {
     pub auto_compact_token_limit_scope: BudgetScope,
     /// Names that extensions may use as gates for tools that only some models know.
     pub experimental_supported_tools: Vec<String>,
+    /// What it charges. Without them, usage has a cost only if the server states one.
+    pub prices: Option<Prices>,
+    /// Set once a catalog has filled in its facts, so that later changes are not filled in again.
+    #[serde(skip)]
+    pub looked_up: Option<LookedUp>,
+}
+
+/// What a catalog assumed of a model, and its server may know better.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LookedUp {
+    /// The window that it filled in. Any other is the host's choice.
+    pub context_window: Option<u64>,
 }
 
 impl ModelInfo {
@@ -83,7 +98,21 @@ impl Default for ModelInfo {
             auto_compact_token_limit: None,
             auto_compact_token_limit_scope: BudgetScope::Total,
             experimental_supported_tools: Vec::new(),
+            prices: None,
+            looked_up: None,
         }
+    }
+}
+
+impl From<&str> for ModelInfo {
+    fn from(name: &str) -> Self {
+        Self::new(name)
+    }
+}
+
+impl From<String> for ModelInfo {
+    fn from(name: String) -> Self {
+        Self::new(name)
     }
 }
 

@@ -70,6 +70,12 @@ impl Cost {
     pub fn dollars(self) -> f64 {
         self.0 as f64 / Self::PARTS
     }
+
+    /// The sum for counts of tokens, each with its price for a million.
+    pub(crate) fn of_tokens(parts: impl IntoIterator<Item = (u64, Self)>) -> Self {
+        let products = parts.into_iter().map(|(tokens, price)| u128::from(tokens) * u128::from(price.0));
+        Self(u64::try_from(products.fold(0, u128::saturating_add).div_ceil(1_000_000)).unwrap_or(u64::MAX))
+    }
 }
 
 impl TryFrom<f64> for Cost {

@@ -177,9 +177,12 @@ impl Row {
 
 /// The quirks of the built-in provider that has this id, or else this host.
 pub(crate) fn quirks(id: &str, base_url: &str) -> Quirks {
-    let by_host = || {
-        let url = reqwest::Url::parse(base_url.trim()).ok()?;
-        ROWS.iter().find(|row| row.is_at(&url))
-    };
-    ROWS.iter().find(|row| row.id == id).or_else(by_host).map_or(Quirks::COMMON, |row| row.quirks)
+    let by_id = ROWS.iter().find(|row| row.id == id).map(|row| row.quirks);
+    by_id.or_else(|| Some(at(base_url)?.1)).unwrap_or(Quirks::COMMON)
+}
+
+/// The id and the quirks of the built-in provider that has this host.
+pub(crate) fn at(base_url: &str) -> Option<(&'static str, Quirks)> {
+    let url = reqwest::Url::parse(base_url.trim()).ok()?;
+    ROWS.iter().find(|row| row.is_at(&url)).map(|row| (row.id, row.quirks))
 }

@@ -34,13 +34,14 @@ impl Client {
             WireApi::Chat => Rules::Chat,
             WireApi::Messages => Rules::Messages,
         };
+        let info = provider.info_for(&model);
         Ok(Self {
-            lowering: Lowering::new(&provider.info(), &model)
+            lowering: Lowering::new(&info, &model)
                 .rules(rules)
                 .short_call_ids(provider.short_call_ids.unwrap_or(provider.quirks.short_call_ids)),
             drafter: Drafter::new(provider, &model)?,
             model,
-            provider: provider.info(),
+            provider: info,
             api: api.into(),
             transport: Arc::new(transport),
         })

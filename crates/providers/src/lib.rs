@@ -16,6 +16,7 @@
 
 mod api;
 mod built_in;
+mod catalog;
 mod chat;
 mod classify;
 mod client;

@@ -172,9 +172,10 @@ impl Provider {
         self.env_key.iter().chain(self.env_headers.iter().map(|(_, variable)| variable)).cloned().collect()
     }
 
-    /// A client for one model. Reads the key and checks the settings, but sends nothing.
-    pub fn client(&self, model: ModelInfo) -> Result<Client, ProviderError> {
-        Client::new(self, model)
+    /// A client for one model, with [what is known of it](Self::model). Reads the key and checks the settings, but
+    /// sends nothing.
+    pub fn client(&self, model: impl Into<ModelInfo>) -> Result<Client, ProviderError> {
+        Client::new(self, self.model(model))
     }
 }
 

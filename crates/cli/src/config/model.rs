@@ -1,13 +1,15 @@
 //! The model's name and what it can do.
 
 use toml::Table;
+use toolyard::providers::Provider;
 use toolyard::{ModelInfo, TruncationPolicy};
 
 use super::Keys;
 use crate::failure::Failure;
 
-/// `[model_info]`, under the chosen model's `[models."name"]`, under the top-level keys. The name may be empty.
-pub(crate) fn take(keys: &mut Keys) -> Result<ModelInfo, Failure> {
+/// The catalog, under `[model_info]`, under the chosen model's `[models."name"]`, under the top-level keys. The name
+/// may be empty.
+pub(crate) fn take(keys: &mut Keys, provider: &Provider) -> Result<ModelInfo, Failure> {
     let name: String = keys.take("model")?.unwrap_or_default();
     let mut fields = checked_fields(keys, &["model_info"])?;
     for model in keys.tables_in("models") {
@@ -16,18 +18,30 @@ pub(crate) fn take(keys: &mut Keys) -> Result<ModelInfo, Failure> {
             fields.extend(own);
         }
     }
-    let mut info: ModelInfo =
-        fields.try_into().map_err(|error| keys.invalid(&["model_info"], error.message()))?;
+    let mut given: ModelInfo =
+        fields.clone().try_into().map_err(|error| keys.invalid(&["model_info"], error.message()))?;
 
-    info.name = name;
-    info.context_window = keys.take("model_context_window")?.or(info.context_window);
-    info.auto_compact_token_limit =
-        keys.take("model_auto_compact_token_limit")?.or(info.auto_compact_token_limit);
+    given.name = name;
+    given.context_window = keys.take("model_context_window")?.or(given.context_window);
+    given.auto_compact_token_limit =
+        keys.take("model_auto_compact_token_limit")?.or(given.auto_compact_token_limit);
     if let Some(scope) = keys.take("model_auto_compact_token_limit_scope")? {
-        info.auto_compact_token_limit_scope = scope;
+        given.auto_compact_token_limit_scope = scope;
     }
     if let Some(tokens) = keys.take("tool_output_token_limit")? {
-        info.truncation_policy = TruncationPolicy::Tokens(tokens);
+        given.truncation_policy = TruncationPolicy::Tokens(tokens);
+    }
+
+    // These have no value for "not set", so the catalog takes a default that was written out for a gap.
+    let mut info = provider.model(given.clone());
+    if fields.contains_key("input_modalities") {
+        info.input_modalities = given.input_modalities;
+    }
+    if fields.contains_key("binds_reasoning") {
+        info.binds_reasoning = given.binds_reasoning;
+    }
+    if fields.contains_key("supports_cache_breakpoints") {
+        info.supports_cache_breakpoints = given.supports_cache_breakpoints;
     }
     Ok(info)
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use toml::Value;
 use toolyard::providers::{Client, Provider, ProviderError};
-use toolyard::{ModelClient, ModelInfo, ProviderInfo};
+use toolyard::{ModelClient, ModelInfo};
 
 use super::Keys;
 use super::limits::millis;
@@ -117,8 +117,8 @@ impl Choice {
         })
     }
 
-    pub(crate) fn info(&self) -> ProviderInfo {
-        self.provider.info()
+    pub(crate) fn provider(&self) -> &Provider {
+        &self.provider
     }
 
     /// Reads the key. `file` is where the user can name a model.

@@ -1,5 +1,6 @@
 #![allow(missing_docs, clippy::unwrap_used, clippy::panic)]
 
+mod catalog;
 mod chat_requests;
 mod chat_streams;
 mod drafts;
