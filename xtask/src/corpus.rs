@@ -4,11 +4,8 @@ pub(crate) mod mcp;
 mod search;
 mod typescript;
 
-use std::fs;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
 use std::path::Path;
-use std::thread;
+use std::{fs, io};
 
 use anyhow::{Context, bail, ensure};
 use futures::StreamExt;
@@ -18,6 +15,7 @@ use toolyard_extension_api::{
     History, ModelClient, ModelEvent, ModelInfo, Prompt, ResponseItem, StopReason, ToolList,
 };
 use toolyard_providers::{Provider, WireApi};
+use toolyard_testkit::loopback::{Response, Server};
 
 /// The longest chunk of each replay. Its place in the list is the seed.
 const LONGEST_CHUNKS: [usize; 8] = [usize::MAX, 3, 16, 64, 256, 1024, 4096, 16_384];
@@ -127,39 +125,21 @@ async fn check(path: &Path) -> anyhow::Result<usize> {
 }
 
 /// An HTTP response with one chunk for each piece, so the client reads them apart however they travel.
-fn chunked(mut recording: &[u8], seed: u64, longest: usize) -> Vec<u8> {
+fn chunked(mut recording: &[u8], seed: u64, longest: usize) -> Response {
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut response =
-        b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n".to_vec();
+    let mut response = Response::event_stream();
     while !recording.is_empty() {
         let (piece, rest) = recording.split_at(random.usize(1..=longest).min(recording.len()));
-        response.extend([format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat());
-        recording = rest;
+        (response, recording) = (response.chunk(piece), rest);
     }
-    response.extend(b"0\r\n\r\n");
     response
 }
 
-fn answer_once(listener: &TcpListener, response: &[u8]) -> io::Result<()> {
-    let mut connection = BufReader::new(listener.accept()?.0);
-    let mut body_bytes = 0;
-    for line in connection.by_ref().lines() {
-        match line?.split_once(": ") {
-            Some(("content-length", length)) => body_bytes = length.parse().map_err(io::Error::other)?,
-            None if body_bytes > 0 => break,
-            _ => {}
-        }
-    }
-    connection.read_exact(&mut vec![0; body_bytes])?;
-    connection.get_mut().write_all(response)
-}
-
 /// What the client makes of a response, and the message of the error that ended it, if one did.
-async fn replay(api: WireApi, response: Vec<u8>) -> anyhow::Result<(Outcome, String)> {
-    let listener = TcpListener::bind("127.0.0.1:0")?;
-    let provider = Provider::new("recording", format!("http://{}", listener.local_addr()?));
+async fn replay(api: WireApi, response: Response) -> anyhow::Result<(Outcome, String)> {
+    let server = Server::start(move |_| response.clone())?;
+    let provider = Provider::new("recording", server.url());
     let client = provider.wire_api(api).request_max_retries(0).client(ModelInfo::new("recorded"))?;
-    thread::spawn(move || answer_once(&listener, &response));
 
     let mut events = client.stream(&Prompt::new(History::new(), ToolList::default())).await?;
     let (mut outcome, mut deltas, mut message) = (Outcome::default(), String::new(), String::new());

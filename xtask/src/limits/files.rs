@@ -18,7 +18,8 @@ pub(super) fn page(trial: &mut Trial) -> Result<String> {
     let bytes = trial.size(10 * MIB);
     let room = bytes - END.len();
     let html = ROW.repeat(room / ROW.len()) + &" ".repeat(room % ROW.len()) + END;
-    let address = loopback::serve_once("text/html", html)?.to_string();
+    let site = loopback::serve("text/html", html)?;
+    let address = site.address().to_string();
     let find = json!({"find": [{"ref_id": format!("http://{address}/"), "pattern": "last words"}]});
     trial.config.extend(toml! {
         features.standalone_web_search = true

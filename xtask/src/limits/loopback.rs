@@ -1,36 +1,14 @@
 //! The servers that the trials start.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
-use std::thread;
-
 use anyhow::{Context, Result};
 use toml::{Table, toml};
+use toolyard_testkit::loopback::{Response, Server};
 use toolyard_testkit::mcp::ScriptedMcp;
 
-/// Answers one request with exactly this body. It states no length, so the reader has to count.
-pub(super) fn serve_once(content_type: &'static str, body: String) -> Result<SocketAddr> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on loopback")?;
-    let address = listener.local_addr()?;
-    // A reader that refuses the body hangs up, so an error here says nothing.
-    thread::spawn(move || answer(listener.accept()?.0, content_type, &body));
-    Ok(address)
-}
-
-fn answer(mut connection: TcpStream, content_type: &str, body: &str) -> io::Result<()> {
-    // Closing with a request unread would reset the connection.
-    let (mut request, mut length) = (BufReader::new(&connection), 0);
-    for line in request.by_ref().lines() {
-        let line = line?.to_lowercase();
-        if line.is_empty() {
-            break;
-        }
-        if let Some(value) = line.strip_prefix("content-length:") {
-            length = value.trim().parse().map_err(io::Error::other)?;
-        }
-    }
-    io::copy(&mut request.take(length), &mut io::sink())?;
-    write!(connection, "HTTP/1.1 200 OK\r\ncontent-type: {content_type}\r\nconnection: close\r\n\r\n{body}")
+/// Answers with exactly this body. It states no length, so the reader has to count.
+pub(super) fn serve(content_type: &str, body: String) -> Result<Server> {
+    let response = Response::new(200).header("content-type", content_type).chunk(body);
+    Server::start(move |_| response.clone()).context("cannot listen on loopback")
 }
 
 /// The configuration of a server whose tools are in `mcp__peer`.

@@ -20,7 +20,8 @@ pub(super) fn event(trial: &mut Trial) -> Result<String> {
         json!({"type": "response.completed", "response": {"id": "resp_1"}}).to_string(),
     ];
     let body = events.map(|data| format!("data: {data}\n\n")).concat();
-    trial.use_model(format!("http://{}/v1", loopback::serve_once("text/event-stream", body)?));
+    let server = loopback::serve("text/event-stream", body)?;
+    trial.use_model(format!("{}/v1", server.url()));
     let printed = trial.run(&["run", "Go."], "", trial.pick(0, 1))?;
     trial.judge(&format!("{bytes} bytes"), &(printed.stderr + &printed.stdout), "x Done.", REFUSAL)
 }

@@ -1,9 +1,7 @@
 use std::fs;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::sync::mpsc::{Receiver, channel};
 
-use serde_json::{Value, json};
+use serde_json::json;
+use toolyard_testkit::loopback::{Response, Server};
 
 use crate::support::{Ran, Yard};
 
@@ -11,22 +9,11 @@ const TOOL: &str = "image_gen.imagegen";
 const ON: &str = "features.image_generation = true\n";
 const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 
-/// An Images API's address, and the head and body of its one request.
-fn serve() -> (String, Receiver<(Vec<String>, Value)>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/v1", listener.local_addr().unwrap());
-    let (sender, request) = channel();
-    std::thread::spawn(move || {
-        let mut stream = BufReader::new(listener.accept().unwrap().0);
-        let head: Vec<_> = (&mut stream).lines().map(Result::unwrap).take_while(|l| !l.is_empty()).collect();
-        let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-        let mut body = vec![0; length.parse().unwrap()];
-        stream.read_exact(&mut body).unwrap();
-        sender.send((head, serde_json::from_slice(&body).unwrap())).unwrap();
-        let answer = json!({"created": 1, "data": [{"b64_json": "iVBORw0KGgo="}]});
-        write!(stream.get_mut(), "HTTP/1.1 200 OK\r\n\r\n{answer}").unwrap();
-    });
-    (url, request)
+/// An Images API, and its base URL.
+fn serve() -> (String, Server) {
+    let answer = json!({"created": 1, "data": [{"b64_json": "iVBORw0KGgo="}]});
+    let server = Server::start(move |_| Response::json(200, &answer)).unwrap();
+    (format!("{}/v1", server.url()), server)
 }
 
 fn with_keys(yard: &Yard, args: &[&str]) -> Ran {
@@ -35,37 +22,37 @@ fn with_keys(yard: &Yard, args: &[&str]) -> Ran {
 
 #[test]
 fn images_come_from_the_address_and_key_of_the_openai_provider() {
-    let (url, request) = serve();
+    let (url, server) = serve();
     let yard = Yard::with_config(format!("{ON}model_providers.openai.base_url = '{url}'"));
     let ran = with_keys(&yard, &["call", TOOL, r#"{"prompt": "Fox"}"#]).ok();
     assert!(ran.stdout.contains("The image is saved at "), "{ran:#?}");
-    assert!(request.recv().unwrap().0.contains(&"authorization: Bearer provider-key".into()));
+    assert_eq!(server.requests()[0].header("authorization"), Some("Bearer provider-key"));
     let file = fs::read_dir(yard.work().join("generated_images")).unwrap().next().unwrap().unwrap();
     assert_eq!(fs::read(file.path()).unwrap(), PNG_SIGNATURE);
 }
 
 #[test]
 fn images_follow_the_provider_to_the_address_in_its_variable() {
-    let (url, request) = serve();
+    let (url, server) = serve();
     let yard = Yard::with_config(ON);
     let mut command = yard.command(&["call", TOOL, r#"{"prompt": "Fox"}"#]);
     // With the proxy, a request that ignores the variable still stays on this machine.
     command.envs([("OPENAI_API_KEY", "provider-key"), ("OPENAI_BASE_URL", &url), ("HTTPS_PROXY", &url)]);
     Ran::of(&mut command).ok();
-    assert!(request.recv().unwrap().0.contains(&"authorization: Bearer provider-key".into()));
+    assert_eq!(server.requests()[0].header("authorization"), Some("Bearer provider-key"));
 }
 
 #[test]
 fn another_service_serves_any_provider_and_gets_only_its_own_key() {
-    let (url, request) = serve();
+    let (url, server) = serve();
     let yard = Yard::with_config(format!(
         "{ON}model_provider = 'anthropic'\n[images]\nbase_url = '{url}'\nmodel = 'brush'\nfolder = 'art'"
     ));
     with_keys(&yard, &["tools"]).refused(2, &["`images.env_key`", "it is missing"]);
     with_keys(&yard, &["call", TOOL, r#"{"prompt": "Fox"}"#, "-c", "images.env_key=ART_KEY"]).ok();
-    let (head, body) = request.recv().unwrap();
-    assert!(head.contains(&"authorization: Bearer art-key".into()));
-    assert_eq!(body, json!({"model": "brush", "prompt": "Fox"}));
+    let request = &server.requests()[0];
+    assert_eq!(request.header("authorization"), Some("Bearer art-key"));
+    assert_eq!(request.json(), json!({"model": "brush", "prompt": "Fox"}));
     assert_eq!(fs::read_dir(yard.work().join("art")).unwrap().count(), 1);
 }
 

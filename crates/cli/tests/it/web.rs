@@ -1,8 +1,5 @@
-use std::io::{BufRead, BufReader, ErrorKind, Write};
-use std::net::TcpListener;
-use std::thread::JoinHandle;
-
 use serde_json::{Value, json};
+use toolyard_testkit::loopback::{Response, Server};
 
 use crate::support::{Ran, Yard};
 
@@ -13,14 +10,9 @@ fn web_run_is_off_until_it_is_switched_on() {
 
 #[test]
 fn only_an_allowed_address_is_read_and_never_through_a_proxy() {
-    let [site, proxy] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let address = site.local_addr().unwrap();
-    std::thread::spawn(move || {
-        for mut stream in site.incoming().map(Result::unwrap) {
-            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
-            let _ = stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n<h1>Tea</h1>");
-        }
-    });
+    let page = |_: &_| Response::new(200).header("content-type", "text/html").body("<h1>Tea</h1>");
+    let [site, proxy] = [(); 2].map(|()| Server::start(page).unwrap());
+    let address = site.address();
     let yard = Yard::with_config("features.standalone_web_search = true\nlimits.web_timeout_ms = 20000");
     let open = format!(r#"{{"open": [{{"ref_id": "http://{address}/"}}]}}"#);
     let refused = yard.run(&["call", "web.run", &open]).refused(1, &["web.run failed"]);
@@ -29,29 +21,20 @@ fn only_an_allowed_address_is_read_and_never_through_a_proxy() {
     let allow = format!(r#"web.allowed_addresses=["{address}"]"#);
     let mut command = yard.command(&["call", "web.run", &open, "-c", &allow]);
     for name in ["http_proxy", "HTTP_PROXY", "ALL_PROXY"] {
-        command.env(name, format!("http://{}", proxy.local_addr().unwrap()));
+        command.env(name, proxy.url());
     }
     let ran = Ran::of(command.env_remove("no_proxy").env_remove("NO_PROXY")).ok();
     assert!(ran.stdout.contains("L1: # Tea") && ran.stderr.is_empty(), "{ran:#?}");
-    proxy.set_nonblocking(true).unwrap();
-    assert_eq!(proxy.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    assert_eq!((site.connections(), proxy.connections()), (1, 0));
 }
 
 const ON: &str = "features.standalone_web_search = true\n";
 const SEARCH: &str = r#"{"search_query": [{"q": "tea"}]}"#;
 
-/// A search service's address. The handle gives the head of its one request.
-fn service(answer: Value) -> (String, JoinHandle<Vec<String>>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    let handle = std::thread::spawn(move || {
-        let (mut stream, _) = listener.accept().unwrap();
-        let head =
-            BufReader::new(&stream).lines().map(Result::unwrap).take_while(|l| !l.is_empty()).collect();
-        write!(stream, "HTTP/1.1 200 OK\r\n\r\n{answer}").unwrap();
-        head
-    });
-    (url, handle)
+/// A search service, and its address.
+fn service(answer: Value) -> (String, Server) {
+    let server = Server::start(move |_| Response::json(200, &answer)).unwrap();
+    (server.url(), server)
 }
 
 fn offers_search(ran: &Ran) -> bool {
@@ -60,24 +43,24 @@ fn offers_search(ran: &Ran) -> bool {
 
 #[test]
 fn searxng_answers_search_query_which_is_otherwise_not_offered() {
-    let (url, request) = service(json!({"results": [{"title": "Tea", "url": "https://tea.example/"}]}));
+    let (url, server) = service(json!({"results": [{"title": "Tea", "url": "https://tea.example/"}]}));
     let why = ["tools", "--json", "--why", "web.run"];
     assert!(!offers_search(&Yard::with_config(ON).run(&why).ok()));
     let yard = Yard::with_config(format!("{ON}[web]\nsearch = 'searxng'\nsearxng.base_url = '{url}'"));
     assert!(offers_search(&yard.run(&why).ok()));
     let ran = yard.run(&["call", "web.run", SEARCH]).ok();
     assert!(ran.stdout.contains("1. Tea\nURL: https://tea.example/"), "{ran:#?}");
-    assert_eq!(request.join().unwrap()[0], "GET /search?q=tea&format=json HTTP/1.1");
+    assert_eq!(server.requests()[0].target(), "/search?q=tea&format=json");
 }
 
 #[test]
 fn brave_gets_its_key_and_without_one_there_is_a_warning_and_no_search() {
-    let (url, request) = service(json!({"type": "search"}));
+    let (url, server) = service(json!({"type": "search"}));
     let yard = Yard::with_config(format!("{ON}[web]\nsearch = 'brave'\nbrave.base_url = '{url}'"));
     let keyless = yard.run(&["tools", "--json", "--why", "web.run"]).ok().says(&["BRAVE_API_KEY"]);
     assert!(!offers_search(&keyless));
     Ran::of(yard.command(&["call", "web.run", SEARCH]).env("BRAVE_API_KEY", "token")).ok();
-    assert!(request.join().unwrap().contains(&"x-subscription-token: token".into()));
+    assert_eq!(server.requests()[0].header("x-subscription-token"), Some("token"));
 }
 
 #[test]

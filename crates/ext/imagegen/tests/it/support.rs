@@ -1,10 +1,9 @@
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
 use std::sync::mpsc::{Receiver, channel};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use toolyard_imagegen::{IMAGE_GENERATION, ImageGen};
-use toolyard_testkit::serde_json::{self, Value};
+use toolyard_testkit::loopback::{Response, Server};
+use toolyard_testkit::serde_json::Value;
 use toolyard_testkit::{Agent, AgentBuilder, ProviderInfo, Reply, ScriptedModel, ToolShapes, json};
 
 pub(crate) const TOOL: &str = "image_gen.imagegen";
@@ -30,22 +29,16 @@ pub(crate) fn made(bytes: &[u8]) -> Value {
 
 /// An extension whose server gives every request this answer, and the head and body of each request.
 pub(crate) fn serve(status: &'static str, answer: Value) -> (ImageGen, Receiver<(Vec<String>, Value)>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    let mut lines = status.lines();
+    let response = Response::json(lines.next().unwrap()[..3].parse().unwrap(), &answer);
+    let headers = lines.map(|line| line.split_once(": ").unwrap());
+    let response = headers.fold(response, |response, (name, value)| response.header(name, value));
     let (sender, requests) = channel();
-    let answer = answer.to_string();
-    std::thread::spawn(move || {
-        for stream in listener.incoming() {
-            let mut stream = BufReader::new(stream.unwrap());
-            let head: Vec<_> =
-                (&mut stream).lines().map(Result::unwrap).take_while(|l| !l.is_empty()).collect();
-            let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-            let mut body = vec![0; length.parse().unwrap()];
-            stream.read_exact(&mut body).unwrap();
-            let _ = sender.send((head, serde_json::from_slice(&body).unwrap()));
-            let head = format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}", answer.len());
-            let _ = write!(stream.get_mut(), "{head}\r\n\r\n{answer}");
-        }
+    let server = Server::start(move |request| {
+        let line = format!("{} {} HTTP/1.1", request.method(), request.target());
+        let headers = request.headers().map(|(name, value)| format!("{name}: {value}"));
+        let _ = sender.send((std::iter::once(line).chain(headers).collect(), request.json()));
+        response.clone()
     });
-    (ImageGen::new().api_key(KEY).base_url(url), requests)
+    (ImageGen::new().api_key(KEY).base_url(server.unwrap().detach() + "/v1"), requests)
 }

@@ -1,4 +1,5 @@
 use toolyard_testkit::json;
+use toolyard_testkit::loopback::Response;
 
 use crate::site::{Site, has, open, page, probe, redirect};
 
@@ -89,7 +90,7 @@ async fn find_and_click_use_the_page_where_the_redirects_ended() {
         "/docs/index" => page("text/html", "<p>First<p>Set max_size  to <a href=next>this</a>"),
         "/docs/next" => page("text/html", "<base href=/other/><a href=last>Second</a>"),
         "/other/last" => page("text/plain", "Third"),
-        _ => b"HTTP/1.1 404 Not Found\r\n\r\n".into(),
+        _ => Response::new(404),
     });
     let (probe, url) = (probe(site.web()), site.url("/"));
     let call = json!({

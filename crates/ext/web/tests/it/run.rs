@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
+use toolyard_testkit::loopback::Response;
 use toolyard_testkit::{CallOutcome, Feature, Probe, async_trait, json};
 use toolyard_web::{STANDALONE_WEB_SEARCH, SearchBackend, SearchError, SearchHit, SearchQuery, Web};
 
@@ -71,7 +72,7 @@ async fn limits_are_named() {
     let site = Site::of("text/plain", "12345");
     has(&open(&probe(site.web().max_page_bytes(5)), &site.url("/")).await, "L1: 12345");
     has(&open(&probe(site.web().max_page_bytes(4)), &site.url("/")).await, "limit of 4 bytes");
-    let huge = Site::new(|_| b"HTTP/1.1 200 OK\r\nContent-Length: 10485761\r\n\r\n".into());
+    let huge = Site::new(|_| Response::new(200).header("content-length", 10_485_761).cut());
     has(&open(&probe(huge.web()), &huge.url("/")).await, "limit of 10485760 bytes");
     for count in [0, 9] {
         let call = json!({"open": vec![json!({"ref_id": site.url("/")}); count]});

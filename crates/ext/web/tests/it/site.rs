@@ -1,33 +1,22 @@
 //! A loopback web server, and calls to it.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{SocketAddr, TcpListener};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::net::SocketAddr;
 
+use toolyard_testkit::loopback::{Response, Server};
 use toolyard_testkit::{Probe, json};
 use toolyard_web::{STANDALONE_WEB_SEARCH, Web};
 
 pub(crate) struct Site {
     pub(crate) address: SocketAddr,
-    connections: Arc<AtomicUsize>,
+    server: Server,
 }
 
 impl Site {
-    /// `answer` turns a path into a whole response.
-    pub(crate) fn new(answer: impl Fn(&str) -> Vec<u8> + Send + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let site = Self { address: listener.local_addr().unwrap(), connections: Arc::default() };
-        let connections = Arc::clone(&site.connections);
-        std::thread::spawn(move || {
-            for mut stream in listener.incoming().map(Result::unwrap) {
-                connections.fetch_add(1, Ordering::SeqCst);
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-                let _ = stream.write_all(&answer(head[0].split(' ').nth(1).unwrap()));
-            }
-        });
-        site
+    /// `answer` turns a path into a response. Each request takes a connection of its own.
+    pub(crate) fn new(answer: impl Fn(&str) -> Response + Send + Sync + 'static) -> Self {
+        let server = Server::start(move |request| answer(request.target()).header("connection", "close"));
+        let server = server.unwrap();
+        Self { address: server.address(), server }
     }
 
     pub(crate) fn of(content_type: &str, body: impl AsRef<[u8]>) -> Self {
@@ -40,7 +29,7 @@ impl Site {
     }
 
     pub(crate) fn connections(&self) -> usize {
-        self.connections.load(Ordering::SeqCst)
+        self.server.connections()
     }
 
     pub(crate) fn web(&self) -> Web {
@@ -48,12 +37,13 @@ impl Site {
     }
 }
 
-pub(crate) fn page(content_type: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
-    [format!("HTTP/1.1 200 OK\r\nContent-Type: {content_type}\r\n\r\n").as_bytes(), body.as_ref()].concat()
+/// It states no length, so the reader has to count.
+pub(crate) fn page(content_type: &str, body: impl AsRef<[u8]>) -> Response {
+    Response::new(200).header("content-type", content_type).chunk(body.as_ref())
 }
 
-pub(crate) fn redirect(target: &str) -> Vec<u8> {
-    format!("HTTP/1.1 302 Found\r\nLocation: {target}\r\n\r\n").into()
+pub(crate) fn redirect(target: &str) -> Response {
+    Response::new(302).header("location", target)
 }
 
 pub(crate) fn probe(web: Web) -> Probe {
