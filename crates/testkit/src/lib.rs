@@ -48,7 +48,7 @@ pub use probe::{Plan, Probe};
 pub use reply::{Pause, Reply};
 pub use request::Request;
 pub use script::{Script, ScriptError};
-pub use server::ScriptedServer;
+pub use server::{Quirk, ScriptedServer};
 pub use toolyard_agent::*;
 pub use toolyard_extension_api::*;
 

@@ -90,6 +90,7 @@ impl ModelClient for ScriptedModel {
                 Beat::Cut => {
                     Some(Err(ModelError::new(ModelErrorKind::BrokenStream, "the script cut the stream")))
                 }
+                Beat::RawStop(_) => None,
                 Beat::Pause(pause) => {
                     pause.wait().await;
                     None

@@ -20,6 +20,25 @@ struct State {
     played: usize,
     calls: usize,
     requests: Vec<Request>,
+    refusals: Vec<String>,
+}
+
+impl State {
+    fn next_reply(&mut self, number: usize) -> Result<Reply, String> {
+        let reply = match self.replies.front() {
+            Some(reply) if reply.repeats => Some(reply.clone()),
+            _ => self.replies.pop_front(),
+        };
+        let played = self.played;
+        self.played += usize::from(reply.is_some());
+        reply.ok_or_else(|| {
+            let replies = if played == 1 { "reply" } else { "replies" };
+            format!(
+                "the script ended after {played} {replies}, and request {number} needs another: \
+                 a turn goes on until a reply has no call"
+            )
+        })
+    }
 }
 
 impl Player {
@@ -57,9 +76,11 @@ impl Player {
         Ok(beats)
     }
 
-    /// Records a request that the transport has refused.
-    pub(crate) fn record(&self, request: Request) {
-        self.state().requests.push(request);
+    /// Records the transport's refusal, and the request if it was one for the model.
+    pub(crate) fn refuse(&self, request: Option<Request>, cause: &str) {
+        let mut state = self.state();
+        state.requests.extend(request);
+        state.refusals.push(cause.into());
         self.received.notify_waiters();
     }
 
@@ -68,20 +89,8 @@ impl Player {
         let mut state = self.state();
         state.requests.push(request.clone());
         let number = state.requests.len();
-        paired.map_err(|fault| format!("the scripted model refuses request {number}: {fault}"))?;
-        let reply = match state.replies.front() {
-            Some(reply) if reply.repeats => Some(reply.clone()),
-            _ => state.replies.pop_front(),
-        };
-        let played = state.played;
-        state.played += usize::from(reply.is_some());
-        reply.ok_or_else(|| {
-            let replies = if played == 1 { "reply" } else { "replies" };
-            format!(
-                "the script ended after {played} {replies}, and request {number} needs another: \
-                 a turn goes on until a reply has no call"
-            )
-        })
+        let paired = paired.map_err(|fault| format!("the scripted model refuses request {number}: {fault}"));
+        paired.and_then(|()| state.next_reply(number)).inspect_err(|cause| state.refusals.push(cause.clone()))
     }
 
     pub(crate) fn extend(&self, replies: impl IntoIterator<Item = Reply>) {
@@ -95,6 +104,10 @@ impl Player {
 
     pub(crate) fn requests(&self) -> Vec<Request> {
         self.state().requests.clone()
+    }
+
+    pub(crate) fn refusals(&self) -> Vec<String> {
+        self.state().refusals.clone()
     }
 
     #[track_caller]
@@ -161,6 +174,11 @@ macro_rules! script_methods {
         /// The requests so far, refused ones too.
         pub fn requests(&self) -> Vec<$crate::Request> {
             self.player.requests()
+        }
+
+        /// Why each refused request was refused. A refusal that the script asked for is not here.
+        pub fn refusals(&self) -> Vec<String> {
+            self.player.refusals()
         }
 
         /// The request at `index`, from 0.

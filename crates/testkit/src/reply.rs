@@ -45,6 +45,7 @@ pub(crate) enum Beat {
     Event(ModelEvent),
     Pause(Pause),
     Error(ModelError),
+    RawStop(String),
     Cut,
 }
 
@@ -58,6 +59,17 @@ pub(crate) struct Refusal {
 impl Refusal {
     pub(crate) fn invalid(message: String) -> Self {
         Self { status: 400, error: ModelError::new(ModelErrorKind::InvalidRequest, message) }
+    }
+}
+
+pub(crate) fn usual_status(kind: ModelErrorKind) -> u16 {
+    use ModelErrorKind as Kind;
+    match kind {
+        Kind::Authentication => 401,
+        Kind::PolicyBlock => 403,
+        Kind::RateLimit | Kind::Quota => 429,
+        Kind::ContextOverflow | Kind::InvalidImage | Kind::StaleReasoning | Kind::InvalidRequest => 400,
+        _ => 500,
     }
 }
 
@@ -135,12 +147,7 @@ impl Reply {
 
     /// Refuses the request, so that no stream opens. Over HTTP, the status is the usual one for `kind`.
     pub fn refuse(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        let status = match kind {
-            ModelErrorKind::Authentication => 401,
-            ModelErrorKind::RateLimit | ModelErrorKind::Quota => 429,
-            ModelErrorKind::ContextOverflow | ModelErrorKind::InvalidRequest => 400,
-            _ => 500,
-        };
+        let status = usual_status(kind);
         Self { refusal: Some(Refusal { status, error: ModelError::new(kind, message) }), ..Self::default() }
     }
 
@@ -202,6 +209,12 @@ impl Reply {
     /// Sets why the response ends.
     pub fn stop(self, stop: StopReason) -> Self {
         Self { stop: Some(stop), ..self }
+    }
+
+    /// Has a scripted server end the response with the API's own word, such as `schema_enforcement_failed`: the
+    /// `stop_reason`, the `finish_reason`, or why the response is incomplete. In process, only [`Self::stop`] counts.
+    pub fn raw_stop(self, reason: impl Into<String>) -> Self {
+        self.and(Self::of(Part::Beat(Beat::RawStop(reason.into()))))
     }
 
     /// Makes its refusal or error ask for a wait. A refusal over HTTP says so in `Retry-After`.

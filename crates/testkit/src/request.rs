@@ -19,8 +19,17 @@ struct Inner {
 
 pub(crate) struct Http {
     pub(crate) headers: Vec<(String, String)>,
-    pub(crate) body: Value,
+    pub(crate) body: Arc<Value>,
     pub(crate) flags_failure: bool,
+    pub(crate) reading: Reading,
+}
+
+/// How much of a request a server's model read.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading {
+    pub(crate) tokens: u64,
+    pub(crate) cached: u64,
+    pub(crate) dropped: usize,
 }
 
 impl Request {
@@ -131,6 +140,35 @@ impl Request {
     pub fn header(&self, name: &str) -> Option<&str> {
         let mut headers = self.0.http.as_ref()?.headers.iter();
         headers.find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    /// The tokens that a scripted server's model read, at four bytes each and 1,500 for an image.
+    ///
+    /// # Panics
+    /// If the request was made in process, like the next two.
+    #[track_caller]
+    pub fn input_tokens(&self) -> u64 {
+        self.reading().tokens
+    }
+
+    /// The share of those tokens that came from the server's prompt cache, from 0 to 1. That cache has no minimum
+    /// size and never expires, so a real one serves at most this.
+    #[track_caller]
+    pub fn cached_share(&self) -> f64 {
+        let Reading { tokens, cached, .. } = self.reading();
+        cached as f64 / tokens.max(1) as f64
+    }
+
+    /// How many of the oldest messages the model never saw, under [`Quirk::DropsOldMessages`](crate::Quirk).
+    #[track_caller]
+    pub fn dropped_messages(&self) -> usize {
+        self.reading().dropped
+    }
+
+    #[track_caller]
+    fn reading(&self) -> Reading {
+        let Some(http) = &self.0.http else { fail("only a `ScriptedServer` measures requests") };
+        http.reading
     }
 
     fn output_entries(&self) -> impl Iterator<Item = &HistoryEntry> {

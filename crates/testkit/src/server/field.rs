@@ -13,16 +13,18 @@ pub(super) struct Field<'a> {
     /// Null where the field is absent.
     pub(super) value: &'a Value,
     path: String,
+    /// Whether an index is written `list.0`, as Anthropic does, or `list[0]`.
+    dotted: bool,
 }
 
 impl<'a> Field<'a> {
-    pub(super) fn root(value: &'a Value) -> Self {
-        Self { value, path: String::new() }
+    pub(super) fn root(value: &'a Value, dotted: bool) -> Self {
+        Self { value, path: String::new(), dotted }
     }
 
     pub(super) fn get(&self, key: &str) -> Self {
         let dot = if self.path.is_empty() { "" } else { "." };
-        Self { value: &self.value[key], path: format!("{}{dot}{key}", self.path) }
+        Self { value: &self.value[key], path: format!("{}{dot}{key}", self.path), ..*self }
     }
 
     pub(super) fn is_set(&self) -> bool {
@@ -50,7 +52,9 @@ impl<'a> Field<'a> {
     pub(super) fn list(&self) -> Checked<Vec<Self>> {
         self.require(self.value.is_array() || !self.is_set(), "expected a list")?;
         let elements = self.value.as_array().into_iter().flatten().enumerate();
-        Ok(elements.map(|(index, value)| Self { value, path: format!("{}[{index}]", self.path) }).collect())
+        let (open, close) = if self.dotted { (".", "") } else { ("[", "]") };
+        let path = |index| format!("{}{open}{index}{close}", self.path);
+        Ok(elements.map(|(index, value)| Self { value, path: path(index), ..*self }).collect())
     }
 
     pub(super) fn filled_list(&self) -> Checked<Vec<Self>> {

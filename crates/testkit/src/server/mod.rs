@@ -1,26 +1,55 @@
-//! Scripts over loopback HTTP. `flatten` fits calls to the tools on offer, and each API is one
-//! module that implements [`Api`].
+//! Scripts over loopback HTTP. `service` takes a request through the rules to its reply, and each API is one module
+//! that implements [`Api`].
 
+mod cache;
 mod chat;
+mod choice;
+mod content;
 mod field;
 mod flatten;
+mod images;
 mod messages;
+mod model;
+mod options;
 mod responses;
 mod schema;
+mod segment;
+mod service;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, io};
 
-use serde_json::Value;
-use toolyard_extension_api::{History, ModelError, Prompt, ToolList};
+use serde_json::{Value, json};
+use toolyard_extension_api::{ModelError, Prompt, TokenUsage};
 
-use self::field::Checked;
-use crate::loopback::{self, Port, Response, Step};
+use self::field::{Checked, Field};
+use self::model::Model;
+use self::options::Options;
+pub use self::options::Quirk;
+use self::segment::Segment;
+use self::service::Service;
+use crate::Reply;
+use crate::loopback::{self, Port, Step};
 use crate::player::{Player, script_methods};
-use crate::reply::{Beat, Refusal};
-use crate::request::Http;
-use crate::{Reply, Request};
+use crate::reply::Beat;
+
+/// A request, with all that decides which rules hold for it.
+struct Incoming<'a> {
+    http: &'a loopback::Request,
+    body: Field<'a>,
+    /// The model's name, as it was sent.
+    name: &'a str,
+    model: Model,
+    segments: Vec<Segment<'a>>,
+    options: Options,
+}
+
+struct Answer {
+    /// Counts the server's responses, for ids.
+    number: usize,
+    beats: Vec<Beat>,
+    usage: Option<TokenUsage>,
+}
 
 /// One model API, from the server's side.
 trait Api: Send + Sync {
@@ -32,19 +61,30 @@ trait Api: Send + Sync {
         true
     }
 
-    /// Whether an output says that its call failed.
-    fn flags_failure(&self) -> bool {
+    /// Whether Claude's limits hold under any model's name, and an output says that its call failed.
+    fn is_anthropic(&self) -> bool {
         false
     }
 
-    /// Reads a request, or says which of the API's rules it breaks.
-    fn read(&self, request: &Http) -> Checked<Prompt>;
+    /// Reads a request, or says what is wrong with its form.
+    fn read(&self, request: &Incoming<'_>) -> Checked<Prompt>;
+
+    /// The further rules, for a request that could be read.
+    fn check(&self, request: &Incoming<'_>) -> Checked;
 
     /// The body of a refusal.
     fn error(&self, error: &ModelError) -> Value;
 
-    /// The event stream that answers `body`. `number` counts the server's responses, for ids.
-    fn stream(&self, number: usize, body: &Value, beats: Vec<Beat>) -> Vec<Step>;
+    /// The message for a request that is over the context window.
+    fn overflow(&self, tokens: u64, window: u64) -> String;
+
+    /// A model in `/models`. OpenAI's own has no window, so this has the fields of OpenRouter and vLLM.
+    fn listed(&self, name: &str, window: u64) -> Value {
+        json!({"id": name, "object": "model", "context_length": window, "max_model_len": window})
+    }
+
+    /// The event stream that answers `request`.
+    fn stream(&self, request: &Incoming<'_>, answer: Answer) -> Vec<Step>;
 }
 
 fn require_stream(body: &Value) -> Checked {
@@ -57,8 +97,9 @@ fn require_stream(body: &Value) -> Checked {
 
 /// A model server on a loopback port that plays a script, for testing a real client or a whole program.
 ///
-/// It records and refuses requests as [`ScriptedModel`](crate::ScriptedModel) does. It also answers 400, with the
-/// place and the cause, to a request that breaks its API's rules for names, ids, order, schemas or content.
+/// It records and refuses requests as [`ScriptedModel`](crate::ScriptedModel) does. It also answers 400 to a request
+/// that the real service would refuse, and lists the causes in [`Self::refusals`]. The API and the model's name decide
+/// which rules hold, so name the model that you really use.
 ///
 /// It keeps connections alive and has a thread of its own, so a test may block while it serves. Dropping it closes
 /// the port and every connection.
@@ -67,6 +108,7 @@ fn require_stream(body: &Value) -> Checked {
 /// under that name, and likewise for lowered freeform tools and search.
 pub struct ScriptedServer {
     player: Arc<Player>,
+    service: Arc<Service>,
     port: Port,
 }
 
@@ -86,6 +128,33 @@ impl ScriptedServer {
         Self::start(Box::new(messages::Messages), replies)
     }
 
+    /// Gives the model of this name a context window, at four bytes a token. A longer request gets the API's own
+    /// overflow error, and `/v1/models` and `/props` state the window.
+    #[must_use]
+    pub fn with_context_window(self, model: impl Into<String>, tokens: u64) -> Self {
+        self.service.state().options.windows.insert(model.into(), tokens);
+        self
+    }
+
+    /// Gives it a habit of some real servers.
+    #[must_use]
+    pub fn with_quirk(self, quirk: Quirk) -> Self {
+        self.service.state().options.quirks.push(quirk);
+        self
+    }
+
+    /// Makes a reply with no usage of its own report the request's size, and what it read from the cache and wrote.
+    #[must_use]
+    pub fn with_measured_usage(self) -> Self {
+        self.service.state().options.measured_usage = true;
+        self
+    }
+
+    /// The path of each GET so far, such as `/v1/models`. These use up no reply, and are not in [`Self::requests`].
+    pub fn lookups(&self) -> Vec<String> {
+        self.service.state().lookups.clone()
+    }
+
     /// The base URL to give a client: `http://127.0.0.1:PORT/v1`.
     pub fn base_url(&self) -> String {
         format!("http://{}/v1", self.port.address)
@@ -101,8 +170,13 @@ impl ScriptedServer {
     fn start(api: Box<dyn Api>, replies: impl IntoIterator<Item = Reply>) -> io::Result<Self> {
         let player = Arc::<Player>::default();
         player.extend(replies);
-        let service = Service { api, player: Arc::clone(&player), responses: 0.into() };
-        Ok(Self { player, port: Port::on_own_thread(Arc::new(move |request| service.respond(request)))? })
+        let service = Arc::new(Service::new(api, Arc::clone(&player)));
+        let serving = Arc::clone(&service);
+        Ok(Self {
+            player,
+            service,
+            port: Port::on_own_thread(Arc::new(move |request| serving.respond(request)))?,
+        })
     }
 }
 
@@ -113,51 +187,5 @@ impl fmt::Debug for ScriptedServer {
             .field("address", &self.port.address)
             .field("remaining", &self.remaining())
             .finish_non_exhaustive()
-    }
-}
-
-struct Service {
-    api: Box<dyn Api>,
-    player: Arc<Player>,
-    responses: AtomicUsize,
-}
-
-impl Service {
-    fn respond(&self, request: &loopback::Request) -> Response {
-        match self.answer(request) {
-            Ok(steps) => steps.into_iter().fold(Response::event_stream(), Response::step),
-            Err(Refusal { status, error }) => {
-                let response = Response::json(status, &self.api.error(&error));
-                let Some(wait) = error.retry_after().map(|wait| wait.as_millis()) else { return response };
-                // The standard header has whole seconds. Clients of the OpenAI APIs read the exact one first.
-                response.header("retry-after", wait.div_ceil(1000)).header("retry-after-ms", wait)
-            }
-        }
-    }
-
-    fn answer(&self, request: &loopback::Request) -> Result<Vec<Step>, Refusal> {
-        let target = format!("{} {}", request.method(), request.path());
-        let served = format!("POST /v1{}", self.api.path());
-        if target != served {
-            let message = format!("the scripted server serves `{served}`, not `{target}`");
-            return Err(Refusal { status: 404, ..Refusal::invalid(message) });
-        }
-        let body: Value = serde_json::from_slice(request.body())
-            .map_err(|error| Refusal::invalid(format!("the request is not JSON: {error}")))?;
-        let headers = request.headers().map(|(name, value)| (name.into(), value.into())).collect();
-        let http = Http { headers, body, flags_failure: self.api.flags_failure() };
-        let request = match self.api.read(&http) {
-            Ok(prompt) => Request::new(prompt, Some(http)),
-            Err(fault) => {
-                let unread = Prompt::new(History::new(), ToolList::default());
-                self.player.record(Request::new(unread, Some(http)));
-                return Err(Refusal::invalid(fault));
-            }
-        };
-        let mut beats = flatten::fit(self.player.answer(&request)?, &request.prompt().tools);
-        if self.api.only_functions() {
-            beats = beats.into_iter().map(flatten::as_function).collect();
-        }
-        Ok(self.api.stream(self.responses.fetch_add(1, Ordering::Relaxed) + 1, request.body(), beats))
     }
 }

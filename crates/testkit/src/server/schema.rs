@@ -25,6 +25,30 @@ pub(super) fn openai(schema: &Field<'_>, strict: bool) -> Checked {
     Ok(())
 }
 
+/// OpenAI's own servers, in strict mode or not.
+pub(super) fn no_look_around(schema: &Field<'_>) -> Checked {
+    for part in nested(schema, &["not", "if", "then", "else", "contains", "propertyNames"])? {
+        let keys = part.value["patternProperties"].as_object().into_iter().flat_map(|fields| fields.keys());
+        let found = keys.map(String::as_str).chain(part.value["pattern"].as_str()).any(looks_around);
+        part.require(!found, "Invalid JSON schema: regex lookaround is not supported.")?;
+    }
+    Ok(())
+}
+
+fn looks_around(pattern: &str) -> bool {
+    let (mut rest, mut in_class) = (pattern.chars(), false);
+    while let Some(next) = rest.next() {
+        let opens = || ["?=", "?!", "?<=", "?<!"].iter().any(|opening| rest.as_str().starts_with(opening));
+        match next {
+            '(' if !in_class && opens() => return true,
+            '[' | ']' => in_class = next == '[',
+            '\\' => drop(rest.next()),
+            _ => {}
+        }
+    }
+    false
+}
+
 pub(super) fn anthropic(schema: &Field<'_>, strict: bool) -> Checked {
     for part in parts(schema)?.iter().filter(|_| strict) {
         let bounds = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength"];
@@ -39,6 +63,13 @@ fn parts<'a>(schema: &Field<'a>) -> Checked<Vec<Field<'a>>> {
     for union in UNIONS.map(|keyword| schema.get(keyword)) {
         union.require(!union.is_set(), "a union is not allowed at the root")?;
     }
+    let found = nested(schema, &[])?;
+    found.iter().try_for_each(|part| part.get("required").list().map(drop))?;
+    Ok(found)
+}
+
+/// The schema and those inside it. `more` has further keywords that hold one schema.
+fn nested<'a>(schema: &Field<'a>, more: &[&str]) -> Checked<Vec<Field<'a>>> {
     let (mut found, mut pending) = (Vec::new(), vec![schema.clone()]);
     while let Some(part) = pending.pop() {
         for keyword in ["properties", "patternProperties", "$defs", "definitions"] {
@@ -47,9 +78,8 @@ fn parts<'a>(schema: &Field<'a>) -> Checked<Vec<Field<'a>>> {
         for keyword in UNIONS.into_iter().chain(["prefixItems"]) {
             pending.extend(part.get(keyword).list()?);
         }
-        let single = ["items", "additionalProperties"].map(|keyword| part.get(keyword));
-        pending.extend(single.into_iter().filter(|inner| inner.value.is_object()));
-        part.get("required").list()?;
+        let single = ["items", "additionalProperties"].iter().chain(more).map(|keyword| part.get(keyword));
+        pending.extend(single.filter(|inner| inner.value.is_object()));
         found.push(part);
     }
     Ok(found)

@@ -4,6 +4,7 @@ use serde_json::Value;
 use toolyard_testkit::*;
 
 use crate::server::Client;
+use crate::strict::png;
 
 /// A JSON pointer, the value to put there, and what the refusal must say.
 type Case = (&'static str, Value, &'static str);
@@ -73,7 +74,11 @@ fn responses_refuses_what_its_rules_forbid() {
         ("/tools/3/parameters/required", json!([]), "needs `a` in `required`"),
         ("/tools/3/parameters/not", json!({}), "not allowed in strict mode"),
         ("/input/1/summary", json!(null), "needs a `summary`"),
-        ("/input/2", user.clone(), "input[1]: a reasoning item needs the item that followed it"),
+        (
+            "/input/2",
+            user.clone(),
+            "input[1]: Item '' of type 'reasoning' was provided without its required following item",
+        ),
         ("/input/2/call_id", json!(""), "call_id: must not be empty"),
         ("/input/2/name", json!("a b"), "may have only"),
         ("/input/2/namespace", json!("a b"), "may have only"),
@@ -109,7 +114,8 @@ fn chat_refuses_what_its_rules_forbid() {
         |n: usize| json!({"type": "function", "function": {"name": format!("f{n}"), "parameters": object()}});
     let call =
         |id: &str| json!({"id": id, "type": "function", "function": {"name": "f0", "arguments": "{}"}});
-    let image = json!([{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]);
+    let image =
+        json!([{"type": "image_url", "image_url": {"url": format!("data:image/png;base64,{}", png(1, 1))}}]);
     let user = json!({"role": "user", "content": image});
     let sound = json!({"model": "m", "stream": true, "tools": Vec::from_iter((0..128).map(tool)), "tool_choice": "auto",
         "messages": [
@@ -164,7 +170,7 @@ fn messages_refuses_what_its_rules_forbid() {
     let marker = json!({"type": "ephemeral"});
     let text = json!({"type": "text", "text": "Go.", "cache_control": marker});
     let image =
-        json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}});
+        json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": png(1, 1)}});
     let result = json!({"type": "tool_result", "tool_use_id": "a", "is_error": true, "content": [image]});
     sound["system"] = json!([text]);
     sound["tools"] = json!([{"name": "f", "input_schema": object(), "cache_control": marker}]);
@@ -183,24 +189,28 @@ fn messages_refuses_what_its_rules_forbid() {
         ("/tools", json!([strict(1), strict(1)]), "declared twice"),
         ("/tools/0/name", json!("a.b"), "may have only"),
         ("/tools/0/name", json!("f".repeat(129)), "over 128 characters"),
-        ("/tools/0/defer_loading", json!(true), "at least one tool must not be deferred"),
+        ("/tools/0/defer_loading", json!(true), "cannot have both defer_loading=true and cache_control"),
         ("/tools/0/strict", json!(true), "needs `additionalProperties: false`"),
         ("/tools/0/input_schema/oneOf", json!([object()]), "a union is not allowed"),
         ("/tools/0/input_schema/type", json!(null), "the root must have the type `object`"),
-        ("/system", json!(""), "system: text must not be empty"),
+        ("/system", json!(""), "system: text content blocks must be non-empty"),
         ("/messages/0/role", json!("system"), "unknown role"),
         ("/messages/0/role", json!("assistant"), "the first message must be the user's"),
         ("/messages/0/content", json!([]), "must not be empty"),
-        ("/messages/0/content/0/text", json!(" \n"), "must not be empty or blank"),
-        ("/messages/1/content/0/thinking", json!("Hm!"), "invalid signature"),
-        ("/messages/1/content/0/signature", json!("sealed:Hm."), "invalid signature"),
+        ("/messages/0/content/0/text", json!(" \n"), "must contain non-whitespace text"),
+        ("/messages/1/content/0/thinking", json!("Hm!"), "The block was changed"),
+        ("/messages/1/content/0/signature", json!("sealed:Hm."), "The block was changed"),
         ("/messages/1/content/0/cache_control", marker.clone(), "unknown field"),
         ("/messages/1/content/0", json!({"type": "redacted_thinking", "data": "x"}), "another provider"),
         ("/messages/1/content/0", image, "only a user message may hold an image"),
         ("/messages/1/content/1/id", json!("functions.f:0"), "may have only"),
         ("/messages/1/content/1/input", json!("{}"), "input: expected an object"),
-        ("/messages/1/content/1/cache_control", marker, "5 is over 4 blocks"),
-        ("/messages/2/content", json!([text, result]), "content[0]: the `tool_result` for `a` must open"),
+        (
+            "/messages/1/content/1/cache_control",
+            marker,
+            "4 blocks with cache_control may be provided. Found 5",
+        ),
+        ("/messages/2/content", json!([text, result]), "content.0: the `tool_result` for `a` must open"),
         ("/messages/2/role", json!("assistant"), "the `tool_result` for `a` must open"),
         ("/messages/2/content/1", result, "answers no call"),
         ("/messages/2/content/0/content/0/source/media_type", json!("image/bmp"), "JPEG, PNG, GIF or WebP"),

@@ -18,11 +18,12 @@ impl Client {
 
     /// Sends a request, and reads the response's head.
     pub(crate) fn post(&mut self, path: &str, body: &Value) -> String {
-        let body = body.to_string();
-        let head = format!(
-            "POST {path} HTTP/1.1\r\nAuthorization: Bearer secret\r\nAnthropic-Version: 2023-06-01\r\nContent-Length: {}",
-            body.len()
-        );
+        let headers = "Authorization: Bearer secret\r\nAnthropic-Version: 2023-06-01";
+        self.send(&format!("POST {path} HTTP/1.1\r\n{headers}"), &body.to_string())
+    }
+
+    pub(crate) fn send(&mut self, head: &str, body: &str) -> String {
+        let head = format!("{head}\r\nContent-Length: {}", body.len());
         self.0.get_mut().write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
         let mut head = String::new();
         while !head.ends_with("\r\n\r\n") {
@@ -44,7 +45,9 @@ impl Client {
             return Err("closed");
         }
         let chunk = self.read(usize::from_str_radix(size.trim(), 16).unwrap() + 2);
-        Ok(chunk.split_once("data: ").map(|(_, data)| serde_json::from_str(data).unwrap()))
+        let data =
+            chunk.split_once("data: ").map(|(_, data)| data).filter(|data| !data.starts_with("[DONE]"));
+        Ok(data.map(|data| serde_json::from_str(data).unwrap()))
     }
 
     pub(crate) fn events(&mut self, body: &Value) -> Vec<Value> {
@@ -54,9 +57,14 @@ impl Client {
 
     pub(crate) fn refusal(&mut self, path: &str, body: &Value) -> (String, Value) {
         let head = self.post(path, body);
-        let length =
-            head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap();
-        (head, serde_json::from_str::<Value>(&self.read(length)).unwrap()["error"].take())
+        let error = self.json(&head)["error"].take();
+        (head, error)
+    }
+
+    /// The body that follows `head`.
+    pub(crate) fn json(&mut self, head: &str) -> Value {
+        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        serde_json::from_str(&self.read(length.unwrap())).unwrap()
     }
 }
 

@@ -1,19 +1,21 @@
 //! The Chat Completions API.
 
 mod read;
+mod rules;
 
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use toolyard_extension_api::{Completion, ModelError, ModelEvent, Prompt, ResponseItem, StopReason};
+use toolyard_extension_api::{
+    Completion, ModelError, ModelEvent, Prompt, ResponseItem, StopReason, TokenUsage,
+};
 
-use super::Api;
-use super::field::{Checked, Field};
+use super::field::Checked;
 use super::flatten::{flat_name, summary};
 use super::responses::error_body;
+use super::{Answer, Api, Incoming};
 use crate::loopback::Step;
 use crate::reply::Beat;
-use crate::request::Http;
 
 pub(super) struct Chat;
 
@@ -22,15 +24,27 @@ impl Api for Chat {
         "/chat/completions"
     }
 
-    fn read(&self, request: &Http) -> Checked<Prompt> {
-        read::prompt(&Field::root(&request.body))
+    fn read(&self, request: &Incoming<'_>) -> Checked<Prompt> {
+        read::prompt(&request.body)
+    }
+
+    fn check(&self, request: &Incoming<'_>) -> Checked {
+        rules::check(request)
+    }
+
+    fn overflow(&self, tokens: u64, window: u64) -> String {
+        format!(
+            "This model's maximum context length is {window} tokens. However, your messages resulted in {tokens} tokens."
+        )
     }
 
     fn error(&self, error: &ModelError) -> Value {
         error_body(error)
     }
 
-    fn stream(&self, number: usize, body: &Value, beats: Vec<Beat>) -> Vec<Step> {
+    fn stream(&self, request: &Incoming<'_>, Answer { number, beats, usage }: Answer) -> Vec<Step> {
+        let body = request.body.value;
+        let usage = usage.filter(|_| body["stream_options"]["include_usage"] == true);
         let mut stream = Stream { number, model: body["model"].clone(), ..Stream::default() };
         stream.delta(json!({"role": "assistant", "content": ""}));
         for beat in beats {
@@ -48,11 +62,10 @@ impl Api for Chat {
                     stream.arguments(index, &delta.delta);
                 }
                 Beat::Event(ModelEvent::Item(item)) => stream.item(&item),
-                Beat::Event(ModelEvent::Completed(completion)) => {
-                    stream.complete(&completion, body["stream_options"]["include_usage"] == true);
-                }
+                Beat::Event(ModelEvent::Completed(completion)) => stream.complete(&completion, usage),
                 Beat::Event(_) => {}
                 Beat::Error(error) => stream.send(error_body(&error)),
+                Beat::RawStop(reason) => stream.raw_stop = Some(reason),
                 Beat::Pause(pause) => stream.steps.push(Step::Pause(pause)),
                 Beat::Cut => stream.steps.push(Step::Cut),
             }
@@ -72,6 +85,7 @@ struct Stream {
     /// Whether deltas have already carried the next message.
     text_sent: bool,
     reasoning_sent: bool,
+    raw_stop: Option<String>,
 }
 
 impl Stream {
@@ -131,7 +145,7 @@ impl Stream {
         }
     }
 
-    fn complete(&mut self, completion: &Completion, include_usage: bool) {
+    fn complete(&mut self, completion: &Completion, usage: Option<TokenUsage>) {
         let reason = match completion.stop {
             StopReason::Finished if self.calls > 0 => "tool_calls",
             StopReason::Finished => "stop",
@@ -140,11 +154,15 @@ impl Stream {
             // The body ends in good order, but without a last event.
             _ => return,
         };
+        let reason = self.raw_stop.as_deref().unwrap_or(reason);
         self.chunk(json!({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}));
-        if let Some(usage) = completion.usage.filter(|_| include_usage) {
+        if let Some(usage) = usage {
             self.chunk(json!({"choices": [], "usage": {
                 "prompt_tokens": usage.input_tokens,
-                "prompt_tokens_details": {"cached_tokens": usage.cached_input_tokens},
+                "prompt_tokens_details": {
+                    "cached_tokens": usage.cached_input_tokens,
+                    "cache_write_tokens": usage.cache_write_input_tokens,
+                },
                 "completion_tokens": usage.output_tokens,
                 "completion_tokens_details": {"reasoning_tokens": usage.reasoning_output_tokens},
                 "total_tokens": usage.total(),

@@ -65,8 +65,9 @@ pub(super) fn prompt(body: &Field<'_>) -> Checked<Prompt> {
 
 /// Gives the ids of its calls.
 fn assistant<'a>(message: &Field<'a>, history: &mut History) -> Checked<Vec<&'a str>> {
-    // Compatible servers add the two fields for reasoning.
-    message.only(&["role", "content", "name", "refusal", "tool_calls", "reasoning_content", "reasoning"])?;
+    // Compatible servers add the fields for reasoning.
+    let standard = ["role", "content", "name", "refusal", "tool_calls"];
+    message.only(&[&standard[..], &["reasoning_content", "reasoning", "reasoning_details"]].concat())?;
     let (content, calls) = (message.get("content"), message.get("tool_calls"));
     message.require(content.is_set() || calls.is_set(), "needs `content` or `tool_calls`")?;
     for field in ["reasoning_content", "reasoning"].map(|name| message.get(name)) {

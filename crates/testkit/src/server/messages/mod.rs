@@ -1,44 +1,50 @@
 //! The Anthropic Messages API.
 
 mod read;
-
-use std::hash::{DefaultHasher, Hash, Hasher};
+mod rules;
+mod thinking;
 
 use serde_json::{Value, json};
 use toolyard_extension_api::{
     Completion, ModelError, ModelErrorKind, ModelEvent, Prompt, ResponseItem, StopReason, TokenUsage,
 };
 
-use super::Api;
-use super::field::{Checked, Field};
+use self::thinking::{BOUND_ELSEWHERE, Binding, INVALID_SIGNATURE};
+use super::field::Checked;
 use super::flatten::{flat_name, summary};
+use super::{Answer, Api, Incoming};
 use crate::loopback::Step;
-use crate::reply::Beat;
-use crate::request::Http;
+use crate::reply::{Beat, usual_status};
 
 pub(super) struct Messages;
-
-/// A function of the text alone, so that a thread can go on with a second server.
-fn signature(thinking: &str) -> String {
-    let mut hasher = DefaultHasher::new();
-    thinking.hash(&mut hasher);
-    format!("signed{:016x}", hasher.finish())
-}
 
 impl Api for Messages {
     fn path(&self) -> &'static str {
         "/messages"
     }
 
-    fn flags_failure(&self) -> bool {
+    fn is_anthropic(&self) -> bool {
         true
     }
 
-    fn read(&self, request: &Http) -> Checked<Prompt> {
-        if !request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("anthropic-version")) {
+    fn read(&self, request: &Incoming<'_>) -> Checked<Prompt> {
+        if request.http.header("anthropic-version").is_none() {
             return Err("the header `anthropic-version` is required".into());
         }
-        read::prompt(&Field::root(&request.body))
+        read::prompt(&request.body, &request.model)
+    }
+
+    fn check(&self, request: &Incoming<'_>) -> Checked {
+        rules::check(request)?;
+        Binding::after(request).map(drop)
+    }
+
+    fn overflow(&self, tokens: u64, window: u64) -> String {
+        format!("{tokens} tokens > {window} maximum")
+    }
+
+    fn listed(&self, name: &str, window: u64) -> Value {
+        json!({"id": name, "type": "model", "display_name": name, "max_input_tokens": window})
     }
 
     fn error(&self, error: &ModelError) -> Value {
@@ -46,22 +52,23 @@ impl Api for Messages {
             ModelErrorKind::RateLimit => "rate_limit_error",
             ModelErrorKind::Quota => "billing_error",
             ModelErrorKind::Authentication => "authentication_error",
-            ModelErrorKind::ContextOverflow | ModelErrorKind::InvalidRequest => "invalid_request_error",
+            kind if usual_status(kind) < 500 => "invalid_request_error",
             _ => "api_error",
         };
-        // The API has no code for an overflow, only this wording.
-        let overflow = error.kind() == ModelErrorKind::ContextOverflow;
-        let message = if overflow { format!("prompt is too long: {error}") } else { error.to_string() };
+        // The API has no code for these, only this wording.
+        let message = match error.kind() {
+            ModelErrorKind::ContextOverflow => format!("prompt is too long: {error}"),
+            ModelErrorKind::InvalidImage => format!("Could not process image: {error}"),
+            ModelErrorKind::StaleReasoning => format!("{INVALID_SIGNATURE} {BOUND_ELSEWHERE} {error}"),
+            _ => error.to_string(),
+        };
         json!({"type": "error", "error": {"type": kind, "message": message}})
     }
 
-    fn stream(&self, number: usize, body: &Value, beats: Vec<Beat>) -> Vec<Step> {
-        let usage = match beats.last() {
-            Some(Beat::Event(ModelEvent::Completed(completion))) => completion.usage,
-            _ => None,
-        };
-        let mut stream = Stream::default();
-        stream.start(number, &body["model"], usage);
+    fn stream(&self, request: &Incoming<'_>, Answer { number, mut beats, usage }: Answer) -> Vec<Step> {
+        thinking::add_unscripted(request, &mut beats);
+        let mut stream = Stream { binding: Binding::after(request).unwrap_or_default(), ..Stream::default() };
+        stream.start(number, request.name, usage);
         for beat in beats {
             match beat {
                 Beat::Event(ModelEvent::TextDelta(text)) => stream.add(Block::Text, &text),
@@ -70,9 +77,10 @@ impl Api for Messages {
                     stream.add(Block::Call { id: delta.call_id, name: flat_name(&delta.tool) }, &delta.delta);
                 }
                 Beat::Event(ModelEvent::Item(item)) => stream.item(item),
-                Beat::Event(ModelEvent::Completed(completion)) => stream.complete(&completion),
+                Beat::Event(ModelEvent::Completed(completion)) => stream.complete(&completion, usage),
                 Beat::Event(_) => {}
                 Beat::Error(error) => stream.send("error", self.error(&error)),
+                Beat::RawStop(reason) => stream.raw_stop = Some(reason),
                 Beat::Pause(pause) => stream.steps.push(Step::Pause(pause)),
                 Beat::Cut => stream.steps.push(Step::Cut),
             }
@@ -94,7 +102,10 @@ struct Stream {
     /// Blocks never overlap, so this counts those that have ended.
     index: usize,
     open: Option<Block>,
-    thinking: String,
+    /// What the open block holds so far.
+    text: String,
+    binding: Binding,
+    raw_stop: Option<String>,
     called: bool,
 }
 
@@ -104,14 +115,16 @@ impl Stream {
         self.steps.push(Step::Data(format!("event: {kind}\ndata: {event}\n\n").into()));
     }
 
-    fn start(&mut self, number: usize, model: &Value, usage: Option<TokenUsage>) {
+    fn start(&mut self, number: usize, model: &str, usage: Option<TokenUsage>) {
         let mut message = json!({
             "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": model, "content": [],
         });
         if let Some(usage) = usage {
             // Unlike the other APIs, this one leaves cached tokens out of `input_tokens`.
+            let cached = usage.cached_input_tokens.saturating_add(usage.cache_write_input_tokens);
             message["usage"] = json!({
-                "input_tokens": usage.input_tokens.saturating_sub(usage.cached_input_tokens),
+                "input_tokens": usage.input_tokens.saturating_sub(cached),
+                "cache_creation_input_tokens": usage.cache_write_input_tokens,
                 "cache_read_input_tokens": usage.cached_input_tokens,
                 "output_tokens": usage.output_tokens.min(1),
             });
@@ -138,18 +151,29 @@ impl Stream {
             self.close();
             self.send("content_block_start", json!({"index": self.index, "content_block": head}));
         }
-        if block == Block::Thinking {
-            self.thinking.push_str(text);
+        // Thinking whose text is left out has only its signature.
+        if !(block == Block::Thinking && text.is_empty()) {
+            self.delta(kind, field, text);
         }
+        self.text.push_str(text);
         self.open = Some(block);
-        self.delta(kind, field, text);
     }
 
     fn close(&mut self) {
         let Some(block) = self.open.take() else { return };
-        if block == Block::Thinking {
-            let signature = signature(&std::mem::take(&mut self.thinking));
-            self.delta("signature_delta", "signature", &signature);
+        let text = std::mem::take(&mut self.text);
+        match block {
+            Block::Thinking => {
+                let signature = self.binding.sign(&text);
+                self.delta("signature_delta", "signature", &signature);
+            }
+            // Blank text cannot be sent back.
+            Block::Text if text.trim().is_empty() => {}
+            Block::Text => self.binding.pass(&text.into()),
+            Block::Call { id, name } => {
+                let input = serde_json::from_str(&text).ok().filter(Value::is_object).unwrap_or(json!({}));
+                self.binding.pass(&json!({"type": "tool_use", "id": id, "name": name, "input": input}));
+            }
         }
         self.send("content_block_stop", json!({"index": self.index}));
         self.index += 1;
@@ -172,7 +196,7 @@ impl Stream {
         self.close();
     }
 
-    fn complete(&mut self, completion: &Completion) {
+    fn complete(&mut self, completion: &Completion, usage: Option<TokenUsage>) {
         let reason = match completion.stop {
             StopReason::Finished if self.called => "tool_use",
             StopReason::Finished => "end_turn",
@@ -182,8 +206,9 @@ impl Stream {
             _ => return,
         };
         self.close();
+        let reason = self.raw_stop.as_deref().unwrap_or(reason);
         let mut event = json!({"delta": {"stop_reason": reason, "stop_sequence": null}});
-        if let Some(usage) = completion.usage {
+        if let Some(usage) = usage {
             event["usage"] = json!({"output_tokens": usage.output_tokens});
         }
         self.send("message_delta", event);

@@ -9,15 +9,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toolyard_extension_api::{
     ArgumentDelta, Completion, History, ModelError, ModelErrorKind, ModelEvent, Prompt, ResponseItem,
-    StopReason, ToolSpec,
+    StopReason, TokenUsage, ToolSpec,
 };
 
-use super::field::{Checked, Field};
+use super::field::Checked;
 use super::flatten::custom_call_ids;
-use super::{Api, require_stream};
+use super::{Answer, Api, Incoming, require_stream};
 use crate::loopback::Step;
 use crate::reply::Beat;
-use crate::request::Http;
 
 #[derive(Default)]
 pub(super) struct Responses {
@@ -32,7 +31,10 @@ pub(super) fn error_body(error: &ModelError) -> Value {
         ModelErrorKind::Quota => ("insufficient_quota", "insufficient_quota"),
         ModelErrorKind::Authentication => ("invalid_request_error", "invalid_api_key"),
         ModelErrorKind::ContextOverflow => ("invalid_request_error", "context_length_exceeded"),
-        ModelErrorKind::InvalidRequest => ("invalid_request_error", "invalid_prompt"),
+        ModelErrorKind::InvalidRequest => ("invalid_request_error", "invalid_value"),
+        ModelErrorKind::PolicyBlock => ("invalid_request_error", "misalignment_policy_violation"),
+        ModelErrorKind::InvalidImage => ("invalid_request_error", "invalid_image"),
+        ModelErrorKind::StaleReasoning => ("invalid_request_error", "invalid_encrypted_content"),
         _ => ("server_error", "server_error"),
     };
     json!({"error": {"type": kind, "code": code, "message": error.to_string()}})
@@ -59,10 +61,11 @@ impl Api for Responses {
         false
     }
 
-    fn read(&self, Http { body: json, .. }: &Http) -> Checked<Prompt> {
+    fn read(&self, request: &Incoming<'_>) -> Checked<Prompt> {
+        let json = request.body.value;
         let mut body: Body = serde_path_to_error::deserialize(json).map_err(|error| error.to_string())?;
         require_stream(json)?;
-        rules::check(&Field::root(json), &self.reasoned.lock().unwrap_or_else(PoisonError::into_inner))?;
+        rules::form(&request.body, &self.reasoned.lock().unwrap_or_else(PoisonError::into_inner))?;
         let mut history = History::new();
         match body.input {
             Value::String(text) => history.push(ResponseItem::user(text)),
@@ -86,11 +89,19 @@ impl Api for Responses {
         Ok(prompt)
     }
 
+    fn check(&self, request: &Incoming<'_>) -> Checked {
+        rules::check(request)
+    }
+
+    fn overflow(&self, _tokens: u64, _window: u64) -> String {
+        "Your input exceeds the context window of this model. Please adjust your input and try again.".into()
+    }
+
     fn error(&self, error: &ModelError) -> Value {
         error_body(error)
     }
 
-    fn stream(&self, number: usize, _body: &Value, beats: Vec<Beat>) -> Vec<Step> {
+    fn stream(&self, _request: &Incoming<'_>, Answer { number, beats, usage }: Answer) -> Vec<Step> {
         let custom = custom_call_ids(&beats);
         let mut stream = Stream { number, ..Stream::default() };
         stream.response("created", json!({"status": "in_progress"}));
@@ -108,7 +119,7 @@ impl Api for Responses {
                     stream.argument_delta(&delta, custom.contains(&delta.call_id));
                 }
                 Beat::Event(ModelEvent::Item(item)) => stream.item(&item),
-                Beat::Event(ModelEvent::Completed(completion)) => stream.complete(&completion),
+                Beat::Event(ModelEvent::Completed(completion)) => stream.complete(&completion, usage),
                 // The API has no event for anything else.
                 Beat::Event(_) => {}
                 Beat::Error(error) => {
@@ -117,6 +128,7 @@ impl Api for Responses {
                         json!({"status": "failed", "error": self.error(&error)["error"]}),
                     );
                 }
+                Beat::RawStop(reason) => stream.raw_stop = Some(reason),
                 Beat::Pause(pause) => stream.steps.push(Step::Pause(pause)),
                 Beat::Cut => stream.steps.push(Step::Cut),
             }
@@ -136,6 +148,7 @@ struct Stream {
     open: HashMap<String, usize>,
     output: Vec<Value>,
     reasoned: Vec<(String, String)>,
+    raw_stop: Option<String>,
 }
 
 impl Stream {
@@ -214,17 +227,23 @@ impl Stream {
         self.output.push(item);
     }
 
-    fn complete(&mut self, completion: &Completion) {
-        let usage = completion.usage.map(|usage| {
+    fn complete(&mut self, completion: &Completion, usage: Option<TokenUsage>) {
+        let usage = usage.map(|usage| {
             json!({
                 "input_tokens": usage.input_tokens,
-                "input_tokens_details": {"cached_tokens": usage.cached_input_tokens},
+                "input_tokens_details": {
+                    "cached_tokens": usage.cached_input_tokens,
+                    "cache_write_tokens": usage.cache_write_input_tokens,
+                },
                 "output_tokens": usage.output_tokens,
                 "output_tokens_details": {"reasoning_tokens": usage.reasoning_output_tokens},
                 "total_tokens": usage.total(),
             })
         });
         let (status, details) = match completion.stop {
+            StopReason::Finished if self.raw_stop.is_some() => {
+                ("incomplete", json!({"reason": self.raw_stop}))
+            }
             StopReason::Finished => ("completed", Value::Null),
             StopReason::TokenLimit => ("incomplete", json!({"reason": "max_output_tokens"})),
             StopReason::ContentFilter => ("incomplete", json!({"reason": "content_filter"})),

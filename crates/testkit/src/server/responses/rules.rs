@@ -2,16 +2,59 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::server::choice::{self, Form};
 use crate::server::field::{Checked, Field};
-use crate::server::schema;
+use crate::server::{Incoming, content, schema};
 
 const MAX_NAME: usize = 128;
 const MAX_NAMESPACE: usize = 64;
 const MAX_CALL_ID: usize = 64;
 const MAX_OUTPUT: usize = 10 << 20;
 
+/// The rules that depend on the model or a header, and those of `tool_choice`.
+pub(super) fn check(Incoming { body, model, name, http, .. }: &Incoming<'_>) -> Checked {
+    let lite = http.header("x-openai-internal-codex-responses-lite").is_some();
+    if lite && body.value["reasoning"]["context"] != "all_turns" {
+        return Err(
+            "X-OpenAI-Internal-Codex-Responses-Lite requires `reasoning.context` to be `all_turns`.".into()
+        );
+    }
+    let lacks_search = model.gpt_in(..(5, 4)) || (model.gpt_in(..=(5, 4)) && model.has("nano"));
+    let mut declared = Vec::new();
+    for holder in std::iter::once(body).chain(&content::items(body)) {
+        for tool in holder.get("tools").list()? {
+            if lacks_search && tool.kind() == "tool_search" {
+                return Err(format!("Tool 'tool_search' is not supported with {name}."));
+            }
+            let members = tool.get("tools").list()?;
+            if model.gpt_in((5, 6)..) {
+                members.iter().try_for_each(|member| not_reserved(&tool, member))?;
+            }
+            declared.extend(members.into_iter().chain([tool]));
+        }
+    }
+    if model.is_gpt() {
+        declared.iter().try_for_each(|tool| schema::no_look_around(&tool.get("parameters")))?;
+        schema::no_look_around(&body.get("text").get("format").get("schema"))?;
+    }
+    choice::check(&body.get("tool_choice"), &declared, Form::Flat)
+}
+
+/// Only OpenAI's own schemas pass under these names, and here none does.
+fn not_reserved(namespace: &Field<'_>, function: &Field<'_>) -> Checked {
+    match (namespace.get("name").text()?, function.get("name").text()?) {
+        (space @ "web", name @ "run")
+        | (space @ "image_gen", name @ "imagegen")
+        | (space @ "collaboration", name) => Err(format!(
+            "Invalid Value: 'tools'. Function '{space}.{name}' is reserved for use by this model \
+                 and must match the configured schema."
+        )),
+        _ => Ok(()),
+    }
+}
+
 /// `reasoned` has, by item id, the reasoning item that each call came after.
-pub(super) fn check(body: &Field<'_>, reasoned: &HashMap<String, String>) -> Checked {
+pub(super) fn form(body: &Field<'_>, reasoned: &HashMap<String, String>) -> Checked {
     let offered = body.get("tools").list()?;
     tools(&offered)?;
     if !offered.iter().any(|tool| tool.kind() == "tool_search") {
@@ -51,7 +94,8 @@ pub(super) fn check(body: &Field<'_>, reasoned: &HashMap<String, String>) -> Che
                     let kind = next.kind();
                     kind == "reasoning" || kind.ends_with("_call") || next.value["role"] == "assistant"
                 });
-                item.require(followed, "a reasoning item needs the item that followed it")?;
+                let fault = "of type 'reasoning' was provided without its required following item.";
+                item.require(followed, format_args!("Item '{id}' {fault}"))?;
             }
             _ => {}
         }
