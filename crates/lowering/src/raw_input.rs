@@ -9,6 +9,7 @@ pub(crate) struct RawInput {
     key: String,
     /// An escape sequence that is not whole yet.
     escape: String,
+    first_half: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,8 +46,13 @@ impl RawInput {
                     self.place = Place::OtherString;
                 }
                 (Place::Input, _) if c == '\\' || !self.escape.is_empty() => self.push_escape(c, &mut text),
-                (Place::Input, '"') => self.place = Place::Done,
-                (Place::Input, _) => text.push(c),
+                (Place::Input, _) => {
+                    self.end_pair(None, &mut text);
+                    match c {
+                        '"' => self.place = Place::Done,
+                        _ => text.push(c),
+                    }
+                }
                 (Place::Done, _) => break,
             }
         }
@@ -55,18 +61,29 @@ impl RawInput {
 
     fn push_escape(&mut self, c: char, text: &mut String) {
         self.escape.push(c);
-        let whole = match self.escape.as_bytes() {
-            // The first half of a surrogate pair.
-            [_, b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B', ..] => 12,
-            [_, b'u', ..] => 6,
-            _ => 2,
-        };
-        if self.escape.len() >= whole {
-            match serde_json::from_str::<String>(&format!("\"{}\"", self.escape)) {
-                Ok(decoded) => text.push_str(&decoded),
-                Err(_) => self.place = Place::Done,
-            }
-            self.escape.clear();
+        if self.escape.len() < if self.escape.starts_with("\\u") { 6 } else { 2 } {
+            return;
         }
+        let escape = std::mem::take(&mut self.escape);
+        match escape.strip_prefix("\\u").and_then(|digits| u16::from_str_radix(digits, 16).ok()) {
+            Some(first_half @ 0xd800..0xdc00) => {
+                self.end_pair(None, text);
+                self.first_half = Some(first_half);
+            }
+            Some(unit) => self.end_pair(Some(unit), text),
+            None => match serde_json::from_str::<String>(&format!("\"{escape}\"")) {
+                Ok(decoded) => {
+                    self.end_pair(None, text);
+                    text.push_str(&decoded);
+                }
+                Err(_) => self.place = Place::Done,
+            },
+        }
+    }
+
+    /// Half of a surrogate pair that stays alone becomes U+FFFD, as it does in the finished call.
+    fn end_pair(&mut self, unit: Option<u16>, text: &mut String) {
+        let decoded = char::decode_utf16(self.first_half.take().into_iter().chain(unit));
+        text.extend(decoded.map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)));
     }
 }

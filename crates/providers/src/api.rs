@@ -1,4 +1,5 @@
-use toolyard_extension_api::{ModelEvent, ModelInfo};
+use serde_json::Value;
+use toolyard_extension_api::ModelInfo;
 use toolyard_lowering::Lowered;
 
 use crate::chat::Chat;
@@ -6,6 +7,7 @@ use crate::draft::Draft;
 use crate::failure::Failure;
 use crate::messages::Messages;
 use crate::responses::Responses;
+use crate::sink::Sink;
 use crate::{Provider, WireApi};
 
 /// All that differs between wire APIs. Transport, retries, errors and lowering are shared.
@@ -34,12 +36,15 @@ pub(crate) fn select(provider: &Provider, model: &ModelInfo) -> Box<dyn Api> {
 
 /// Reads the server-sent events of one response.
 pub(crate) trait Decoder: Send {
-    /// Adds what an event means to `out`. [`ModelEvent::Completed`] ends the response.
-    fn decode(&mut self, name: Option<&str>, data: &str, out: &mut Vec<ModelEvent>) -> Result<(), Failure>;
+    /// Adds what an event means to `out`. A completion ends the response.
+    fn decode(&mut self, name: Option<&str>, data: &str, out: &mut Sink) -> Result<(), Failure>;
 
-    /// The stream has ended or broken without its closing event. Unless this adds [`ModelEvent::Completed`],
+    /// Adds the events of a response that came as one JSON document, up to its completion.
+    fn decode_whole(&mut self, body: &Value, out: &mut Sink) -> Result<(), Failure>;
+
+    /// The stream has ended or broken without its closing event. Unless this adds a completion,
     /// it counts as broken, after what was added has been passed on.
-    fn finish(&mut self, _out: &mut Vec<ModelEvent>) {}
+    fn finish(&mut self, _out: &mut Sink) {}
 }
 
 /// What a body is made from. Tools and input come from `lowered`, not from the draft's prompt.

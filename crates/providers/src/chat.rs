@@ -2,7 +2,6 @@
 
 mod calls;
 mod decode;
-mod json_end;
 mod messages;
 mod reasoning;
 mod request;

@@ -1,85 +1,175 @@
-//! Reads the error shapes of all three APIs, and of the servers that imitate them.
+//! What kind of failure a server's complaint is, and what mends it.
 
-use serde_json::Value;
+mod advice;
+mod complaint;
+mod overflow;
+
 use toolyard_extension_api::ModelErrorKind as Kind;
 
-/// Servers give an overflow all kinds of codes, `server_error` among them, so the message decides too.
-const OVERFLOW_WORDS: &[&str] = &[
-    "context window",
-    "context length",
-    "context size",
-    "context limit",
-    "prompt is too long",
-    "prompt too long",
-    "input is too long",
-    "maximum model length",
-    "maximum prompt length",
-    "maximum number of tokens allowed",
-    "reduce the length of the messages",
-    "exceeded model token limit",
+pub(crate) use self::advice::advice;
+pub(crate) use self::complaint::{Complaint, is_error};
+
+const POLICY_CODES: &[&str] = &[
+    "_policy_violation",
+    "bio_policy",
+    "cyber_policy",
+    "content_filter",
+    "data_inspection_failed",
+    "moderation_blocked",
+    "refusal",
+    "responsibleaipolicyviolation",
+    "unsupported_country_region_territory",
 ];
-const OVERFLOW_CODES: &[&str] = &[
-    "context_length_exceeded",
-    "exceed_context_size_error",
-    "model_max_prompt_tokens_exceeded",
-    "request_too_large",
+const POLICY_WORDS: &[&str] = &[
+    "usage policy",
+    "usage policies",
+    "usage guidelines",
+    "content policy",
+    "content management policy",
+    "content filtering policy",
+    "content exists risk",
+    "was flagged",
+    "safety system",
+    "safety reasons",
 ];
-const QUOTA_WORDS: &[&str] =
-    &["credit balance is too low", "insufficient balance", "specified api usage limits"];
+const IMAGE_CODES: &[&str] = &[
+    "empty_image_file",
+    "failed_to_download_image",
+    "image_content_policy_violation",
+    "image_download_failed",
+    "image_file_not_found",
+    "image_file_too_large",
+    "image_not_found",
+    "image_parse_error",
+    "image_too_large",
+    "image_too_small",
+    "invalid_base64_image",
+    "invalid_image",
+    "invalid_image_format",
+    "invalid_image_mode",
+    "invalid_image_url",
+    "unsupported_image_format",
+    "unsupported_image_media_type",
+];
+const IMAGE_WORDS: &[&str] =
+    &["image", "images", "image_url", "input_image", "multimodal", "multi-modal", "vision", "text-only"];
 const QUOTA_CODES: &[&str] = &[
-    "insufficient_quota",
-    "usage_limit_reached",
-    "billing_hard_limit_reached",
+    "_spend_limit_exceeded",
+    "_spend_limit_reached",
+    "_usage_limit_exceeded",
     "billing_error",
+    "billing_hard_limit_reached",
+    "billing_not_active",
+    "credit_balance_exhausted",
     "exceeded_current_quota_error",
+    "insufficient_quota",
+    "payment_required",
+    "usage_limit_reached",
+    "usage_not_included",
+];
+const QUOTA_WORDS: &[&str] = &[
+    "credit balance is too low",
+    "insufficient balance",
+    "insufficient credits",
+    "key limit exceeded",
+    "specified api usage limits",
+    "spending cap",
+    "spending limit",
 ];
 /// Gemini and xAI answer a bad key with 400.
 const KEY_WORDS: &[&str] = &["api key not valid", "pass a valid api key", "incorrect api key"];
-const KEY_CODES: &[&str] =
-    &["invalid_api_key", "authentication_error", "permission_error", "UNAUTHENTICATED"];
+const KEY_CODES: &[&str] = &[
+    "authentication",
+    "authentication_error",
+    "invalid_api_key",
+    "permission_denied",
+    "permission_error",
+    "unauthenticated",
+];
 const RATE_CODES: &[&str] =
-    &["rate_limit_exceeded", "rate_limit_error", "too_many_requests", "RESOURCE_EXHAUSTED"];
-const INVALID_CODES: &[&str] = &["invalid_request_error", "invalid_prompt", "not_found_error"];
+    &["rate_limit_exceeded", "rate_limit_error", "too_many_requests", "resource_exhausted"];
+/// Refusals that may come under the status of a bad key.
+const SETTING_CODES: &[&str] = &["data_residency_mismatch", "model_not_found"];
+/// Inside a stream, nothing else tells these from a failure of the server.
+const INVALID_CODES: &[&str] = &[
+    "badrequesterror",
+    "invalid_argument",
+    "invalid_prompt",
+    "invalid_request",
+    "invalid_request_error",
+    "not_found",
+    "not_found_error",
+];
 
-/// The kind and the message of an error body, or without a status of an error event.
-pub(crate) fn classify(status: Option<u16>, body: &Value) -> (Kind, String) {
-    let body = body.get(0).unwrap_or(body);
-    let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
-    let text = |key| error.get(key).and_then(Value::as_str);
-    let detail = text("message").or(text("detail")).or(error.as_str());
-    let mut detail = detail.map_or_else(|| error.to_string(), str::to_owned);
-    // OpenRouter's own message says only that the provider behind it failed.
-    if let Some(cause) = error["metadata"]["raw"].as_str() {
-        detail = format!("{detail}: {cause}");
-    }
-    let message = detail.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    let coded =
-        |codes: &[&str]| ["code", "type", "status"].into_iter().filter_map(text).any(|c| codes.contains(&c));
-    let stated = ["code", "status_code", "status"].into_iter().find_map(|key| {
-        error[key].as_u64().or_else(|| text(key)?.parse().ok()).filter(|number| (400..600).contains(number))
-    });
-    let number = status.filter(|status| *status >= 300).map(u64::from).or(stated);
-    let rate_limited = number == Some(429) || coded(RATE_CODES);
-
-    let kind = if coded(OVERFLOW_CODES) || (!rate_limited && says(OVERFLOW_WORDS)) {
+/// Servers give one cause all kinds of statuses and codes, `server_error` among them, so the words decide too.
+pub(crate) fn classify(complaint: &Complaint) -> Kind {
+    let status = complaint.status;
+    if complaint.has_code(IMAGE_CODES) {
+        Kind::InvalidImage
+    } else if complaint.has_code(POLICY_CODES) {
+        policy_block(complaint)
+    } else if overflow::is_coded(complaint) {
         Kind::ContextOverflow
-    } else if number == Some(402) || coded(QUOTA_CODES) || says(QUOTA_WORDS) {
+    } else if status == Some(402) || complaint.has_code(QUOTA_CODES) || complaint.says(QUOTA_WORDS) {
         Kind::Quota
-    } else if matches!(number, Some(401 | 403)) || coded(KEY_CODES) || says(KEY_WORDS) {
-        Kind::Authentication
-    } else if rate_limited && message.starts_with("request too large") {
-        // One request is over the limit for a minute, so waiting does not help.
+    } else if status == Some(429) || complaint.has_code(RATE_CODES) {
+        // If one request is over the limit for a minute, waiting does not help.
+        if complaint.says(&["request too large"]) { Kind::InvalidRequest } else { Kind::RateLimit }
+    } else if complaint.says(POLICY_WORDS) {
+        policy_block(complaint)
+    } else if complaint.has_code(SETTING_CODES) {
         Kind::InvalidRequest
-    } else if rate_limited {
-        Kind::RateLimit
+    } else if status != Some(401) && overflow::is_worded(complaint) {
+        Kind::ContextOverflow
+    } else if matches!(status, Some(401 | 403)) || complaint.has_code(KEY_CODES) || complaint.says(KEY_WORDS)
+    {
+        Kind::Authentication
+    } else if refuses_reasoning(complaint) {
+        Kind::StaleReasoning
+    } else if refuses_an_image(complaint) {
+        Kind::InvalidImage
     } else {
-        match number {
+        match status {
+            Some(413) => Kind::ContextOverflow,
             Some(408 | 409 | 500..) => Kind::Server,
             Some(_) => Kind::InvalidRequest,
-            None if coded(INVALID_CODES) => Kind::InvalidRequest,
+            None if complaint.has_code(INVALID_CODES) => Kind::InvalidRequest,
             None => Kind::Server,
         }
-    };
-    (kind, detail)
+    }
+}
+
+/// A forbidden image would otherwise block every later request of its thread.
+fn policy_block(complaint: &Complaint) -> Kind {
+    let of_an_image =
+        complaint.says(&["input image"]) && !complaint.has_code(&["misalignment_policy_violation"]);
+    if of_an_image { Kind::InvalidImage } else { Kind::PolicyBlock }
+}
+
+fn refuses_reasoning(complaint: &Complaint) -> bool {
+    let of_thinking = complaint.names(&["thinking", "redacted_thinking", "thought", "thought_signature"]);
+    // Leaving out more reasoning cannot supply a signature that a call lacks.
+    let bad_signature = complaint.says(&["signature"]) && !complaint.says(&["missing a thought"]);
+    complaint.has_code(&["invalid_encrypted_content", "thinking_signature_invalid"])
+        || complaint.says(&[
+            "bound to a different",
+            "of type reasoning",
+            "required reasoning item",
+            "with id rs_",
+        ])
+        || (of_thinking
+            && (bad_signature
+                || complaint.says(&["invalid data", "cannot be modified", "must contain thinking"])))
+        || (complaint.says(&["encrypted content", "encrypted_content"])
+            && complaint.says(&["decrypt", "verified"]))
+}
+
+/// llama.cpp and Ollama refuse an image with 500.
+fn refuses_an_image(complaint: &Complaint) -> bool {
+    let of_a_tool = complaint.names(&["tools", "tool_choice"]) || complaint.says(&["schema"]);
+    let wants_text =
+        complaint.says(&["content must be a string", "allowed values: [text]", "too much media"]);
+    (wants_text || complaint.names(IMAGE_WORDS))
+        && !of_a_tool
+        && !matches!(complaint.status, Some(408 | 503 | 504))
 }

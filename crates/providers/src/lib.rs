@@ -25,6 +25,8 @@ mod endpoint;
 mod extra_body;
 mod failure;
 mod fallback;
+mod framing;
+mod json_end;
 mod limits;
 mod messages;
 mod provider;
@@ -32,6 +34,9 @@ mod quirks;
 mod reader;
 mod responses;
 mod sampling;
+mod sink;
+mod stated_cost;
+mod surrogates;
 mod transport;
 
 pub use client::Client;

@@ -1,17 +1,21 @@
+use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
-use bytes::Bytes;
-use futures::stream::{self, BoxStream};
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{StreamExt, stream};
 use reqwest::Response;
-use sse_stream::{Sse, SseByteStream};
-use tokio::time::timeout;
+use serde_json::Value;
+use tokio::time::{Instant, timeout};
 use toolyard_extension_api::{ModelErrorKind as Kind, ModelEvent, ModelInfo, ModelStream};
 use toolyard_lowering::Lifter;
 
 use crate::api::{self, Decoder};
+use crate::classify::is_error;
 use crate::failure::Failure;
+use crate::framing::{Frame, Framer};
+use crate::limits::Limits;
+use crate::sink::Sink;
+use crate::surrogates::mend;
 use crate::transport::Transport;
 use crate::{Provider, WireApi};
 
@@ -22,26 +26,55 @@ pub(crate) fn read(
     lifter: Lifter,
     transport: Arc<Transport>,
 ) -> ModelStream {
-    let idle = transport.limits.idle_timeout;
-    let chunks = stream::try_unfold(response, move |mut response| async move {
-        let chunk = timeout(idle, response.chunk()).await.map_err(|_| Failure::silence(idle))?;
-        Ok(chunk.map_err(Failure::network)?.map(|chunk| (chunk, response)))
-    });
-    let events = server_sent_events(chunks.boxed(), transport.limits.max_event_bytes);
-    let batches = stream::unfold(Some((Reader { events, decoder }, lifter, transport)), |state| async {
-        let (mut reader, mut lifter, transport) = state?;
-        let mut events = Vec::new();
-        let flow = reader.next(&mut events).await;
-        let mut batch: Vec<_> = events.into_iter().filter_map(|event| lifter.lift(event)).map(Ok).collect();
+    let reader = Reader::new(decoder, transport.limits);
+    let batches = stream::unfold(Some((response, reader, lifter, transport)), |state| async {
+        let (mut response, mut reader, mut lifter, transport) = state?;
+        let flow = next_content(&mut response, &mut reader, transport.limits).await;
+        let events = mem::take(&mut reader.sink.events).into_iter().filter_map(|event| match event {
+            ModelEvent::Diagnostic(mut diagnostic) => {
+                diagnostic.message = transport.fit_to_show(diagnostic.message);
+                Some(ModelEvent::Diagnostic(diagnostic))
+            }
+            event => lifter.lift(event),
+        });
+        let mut batch: Vec<_> = events.map(Ok).collect();
         match flow {
-            Ok(Flow::Open) => return Some((batch, Some((reader, lifter, transport)))),
-            Ok(Flow::Completed) => transport.drain(reader.events.for_each(|_| async {})),
+            Ok(Flow::Open) => return Some((batch, Some((response, reader, lifter, transport)))),
+            Ok(Flow::Completed) => {
+                transport.drain(async move { while let Ok(Some(_)) = response.chunk().await {} });
+            }
             Ok(Flow::Ended) => {}
             Err(failure) => batch.push(Err(transport.report(failure))),
         }
         Some((batch, None))
     });
     batches.flat_map(stream::iter).boxed()
+}
+
+/// Reads until there is content. The clock starts here, so a host that is slow to ask loses no time.
+async fn next_content(response: &mut Response, reader: &mut Reader, limits: Limits) -> Result<Flow, Failure> {
+    let (started, progress) = (Instant::now(), reader.sink.progress());
+    // Whether the last chunk added to an event that has not ended. Only its end tells if it is content.
+    let mut growing = false;
+    loop {
+        let left =
+            if growing { Duration::MAX } else { limits.content_timeout.saturating_sub(started.elapsed()) };
+        let chunk = match timeout(left.min(limits.idle_timeout), response.chunk()).await {
+            Ok(Ok(Some(chunk))) if !left.is_zero() => chunk,
+            Ok(Ok(None)) => return reader.end(),
+            Ok(Err(error)) => return reader.broke(Failure::network(error)),
+            Err(_) if limits.idle_timeout <= left => {
+                return reader.broke(Failure::silence(limits.idle_timeout));
+            }
+            _ => return reader.broke(Failure::silence(limits.content_timeout)),
+        };
+        let (frames, unfinished) = (reader.frames, reader.framer.unfinished());
+        let flow = reader.push(&chunk)?;
+        if flow != Flow::Open || reader.sink.progress() != progress || !reader.sink.events.is_empty() {
+            return Ok(flow);
+        }
+        growing = reader.frames == frames && reader.framer.unfinished() > unfinished;
+    }
 }
 
 /// Feeds the chunks of a response's body to an API's stream assembly, with no runtime. For fuzzers and tests.
@@ -52,27 +85,22 @@ pub fn assemble<'a>(
     chunks: impl IntoIterator<Item = &'a [u8]>,
 ) -> (Vec<ModelEvent>, Option<Kind>) {
     let provider = Provider::new("", "").wire_api(wire_api);
-    let chunks: Vec<_> = chunks.into_iter().map(Bytes::copy_from_slice).map(Ok).collect();
-    let mut reader = Reader {
-        events: server_sent_events(stream::iter(chunks).boxed(), provider.limits.max_event_bytes),
-        decoder: api::select(&provider, &ModelInfo::default()).decoder(),
-    };
-    let mut events = Vec::new();
-    loop {
-        // Every chunk is at hand, so nothing waits.
-        match reader.next(&mut events).now_or_never() {
-            None | Some(Ok(Flow::Open)) => {}
-            Some(Ok(Flow::Completed | Flow::Ended)) => return (events, None),
-            Some(Err(failure)) => return (events, Some(failure.kind)),
-        }
-    }
+    let mut reader = Reader::new(api::select(&provider, &ModelInfo::default()).decoder(), provider.limits);
+    let last =
+        chunks.into_iter().map(|chunk| reader.push(chunk)).find(|flow| !matches!(flow, Ok(Flow::Open)));
+    let failure = last.unwrap_or_else(|| reader.end()).err();
+    (reader.sink.events, failure.map(|failure| failure.kind))
 }
 
+/// From the bytes of a body to its events. What it has added to its sink counts even if it fails.
 struct Reader {
-    events: BoxStream<'static, Result<Sse, Failure>>,
+    framer: Framer,
+    frames: usize,
     decoder: Box<dyn Decoder>,
+    sink: Sink,
 }
 
+#[derive(PartialEq, Eq)]
 enum Flow {
     Open,
     /// The response is complete, and the end of the body is still to be read.
@@ -82,61 +110,57 @@ enum Flow {
 }
 
 impl Reader {
-    /// Reads one event. What it adds to `out` counts even if it fails.
-    async fn next(&mut self, out: &mut Vec<ModelEvent>) -> Result<Flow, Failure> {
-        let completed = |out: &[ModelEvent]| matches!(out.last(), Some(ModelEvent::Completed(_)));
-        let ended = || Failure::new(Kind::BrokenStream, "the stream ended before the response was complete");
-        match self.events.next().await.unwrap_or_else(|| Err(ended())) {
-            Ok(event) => {
-                if let Some(data) = event.data.as_deref().map(str::trim).filter(|data| !data.is_empty()) {
-                    self.decoder.decode(event.event.as_deref(), data, out)?;
-                }
-                Ok(if completed(out) { Flow::Completed } else { Flow::Open })
-            }
-            Err(failure) => {
-                if failure.kind == Kind::BrokenStream {
-                    self.decoder.finish(out);
-                }
-                if completed(out) { Ok(Flow::Ended) } else { Err(failure) }
-            }
+    fn new(decoder: Box<dyn Decoder>, limits: Limits) -> Self {
+        Self { framer: Framer::new(limits), frames: 0, decoder, sink: Sink::new(limits) }
+    }
+
+    fn push(&mut self, chunk: &[u8]) -> Result<Flow, Failure> {
+        let result = self.framer.push(chunk, &mut |frame| {
+            self.frames += 1;
+            decode(&mut *self.decoder, frame, &mut self.sink)
+        });
+        // Whatever follows the completion is no part of the response.
+        if is_complete(&self.sink) { Ok(Flow::Completed) } else { result.map(|()| Flow::Open) }
+    }
+
+    fn end(&mut self) -> Result<Flow, Failure> {
+        self.framer.finish(&mut |frame| decode(&mut *self.decoder, frame, &mut self.sink))?;
+        self.broke(Failure::new(Kind::BrokenStream, "the stream ended before the response was complete"))
+    }
+
+    fn broke(&mut self, failure: Failure) -> Result<Flow, Failure> {
+        if failure.kind == Kind::BrokenStream && !is_complete(&self.sink) {
+            self.decoder.finish(&mut self.sink);
         }
+        if is_complete(&self.sink) { Ok(Flow::Ended) } else { Err(failure) }
     }
 }
 
-fn server_sent_events(
-    chunks: BoxStream<'static, Result<Bytes, Failure>>,
-    max_event_bytes: usize,
-) -> BoxStream<'static, Result<Sse, Failure>> {
-    let too_large = move || {
-        Failure::new(Kind::InvalidResponse, format!("an event is over the limit of {max_event_bytes} bytes"))
+fn is_complete(sink: &Sink) -> bool {
+    matches!(sink.events.last(), Some(ModelEvent::Completed(_)))
+}
+
+fn decode(decoder: &mut dyn Decoder, frame: Frame<'_>, sink: &mut Sink) -> Result<(), Failure> {
+    if is_complete(sink) {
+        return Ok(());
+    }
+    let (Frame::Event { data, .. } | Frame::Document(data)) = frame;
+    let (data, halves) = mend(data);
+    sink.halves = halves;
+    let before = sink.events.len();
+    let result = match frame {
+        Frame::Event { name, .. } => decoder.decode(name, &data, sink),
+        Frame::Document(_) => decode_document(decoder, &data, sink),
     };
-    // The parser asks for a chunk only when it has no whole event, so these bytes belong to one.
-    let unparsed = Arc::new(AtomicUsize::new(0));
-    let chunks =
-        stream::try_unfold((chunks, Arc::clone(&unparsed)), move |(mut chunks, unparsed)| async move {
-            if unparsed.load(Relaxed) > max_event_bytes {
-                return Err(too_large());
-            }
-            Ok(chunks.try_next().await?.map(|chunk| {
-                unparsed.fetch_add(chunk.len(), Relaxed);
-                (chunk, (chunks, unparsed))
-            }))
-        });
-    // Some servers leave out the blank line after their last event.
-    let chunks = chunks.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]));
-    let events = SseByteStream::new(chunks).map(move |event| {
-        unparsed.store(0, Relaxed);
-        match event {
-            Ok(event) if event.data.as_ref().is_some_and(|data| data.len() > max_event_bytes) => {
-                Err(too_large())
-            }
-            Ok(event) => Ok(event),
-            Err(sse_stream::Error::Body(error)) => Err(match error.downcast() {
-                Ok(failure) => *failure,
-                Err(error) => Failure::new(Kind::BrokenStream, error.to_string()),
-            }),
-            Err(error) => Err(Failure::new(Kind::BrokenStream, error.to_string())),
-        }
-    });
-    events.boxed()
+    // Nothing of an event that passes the limit is used.
+    sink.check().inspect_err(|_| sink.events.truncate(before)).and(result)
+}
+
+fn decode_document(decoder: &mut dyn Decoder, json: &str, sink: &mut Sink) -> Result<(), Failure> {
+    let body: Value = serde_json::from_str(json).map_err(|error| Failure::malformed(&error))?;
+    let body = body.get(0).unwrap_or(&body);
+    if is_error(body) {
+        return Err(Failure::from_server(None, body));
+    }
+    decoder.decode_whole(body, sink)
 }

@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use toolyard_extension_api::{ModelError, ModelErrorKind as Kind};
 use toolyard_retry::Retries;
 
+use crate::classify::is_error;
 use crate::endpoint::{Endpoint, without_secrets};
 use crate::failure::Failure;
 use crate::limits::Limits;
@@ -46,6 +47,10 @@ impl Transport {
 
     pub(crate) fn report(&self, failure: Failure) -> ModelError {
         self.endpoint.reporter.report(failure)
+    }
+
+    pub(crate) fn fit_to_show(&self, message: String) -> String {
+        self.endpoint.reporter.fit_to_show(message)
     }
 
     /// Posts `body` until a stream opens or the retries run out.
@@ -120,12 +125,10 @@ fn header(headers: &HeaderMap, name: impl reqwest::header::AsHeaderName) -> Opti
     Some(headers.get(name)?.to_str().ok()?.trim())
 }
 
-/// Lenient, because small servers label their streams carelessly or not at all.
+/// Lenient, because small servers label their streams carelessly or not at all. The reader tells JSON from events.
 fn is_stream(response: &Response) -> bool {
     let label = header(response.headers(), CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
-    response.status().is_success()
-        && !label.starts_with("application/json")
-        && !label.starts_with("text/html")
+    response.status().is_success() && !label.starts_with("text/html")
 }
 
 async fn refusal(mut response: Response) -> Failure {
@@ -147,8 +150,8 @@ async fn refusal(mut response: Response) -> Failure {
     })
     .await;
     let body: Value = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
-    if status.is_success() && body.get(0).unwrap_or(&body)["error"].is_null() {
-        return Failure::new(Kind::InvalidResponse, "it is not an event stream; check base_url and wire_api");
+    if status.is_success() && !is_error(body.get(0).unwrap_or(&body)) {
+        return Failure::not_a_response();
     }
     let mut failure = Failure::from_server(Some(status.as_u16()), &body);
     failure.retry_after = retry_after(response.headers()).or(failure.retry_after);

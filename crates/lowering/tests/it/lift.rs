@@ -47,7 +47,7 @@ fn a_call_that_does_not_fit_its_form_stays_a_function_call() {
 #[test]
 fn argument_deltas_become_raw_text_however_they_are_cut() {
     let prompt = offering([patch(), function("clock.sleep")]);
-    let arguments = r#"{"a":"input","b":{"input":"no"},"c\"":["input"], "input" : "+é\n\"q\" \\n \u00e9\ud83d\ude00!","d":"x"}"#;
+    let arguments = r#"{"a":"input","b":{"input":"no"},"c\"":["input"], "input" : "+é\n\"q\" \\n \u00e9\ud83d\ude00!\ude00\ud83d?\ud83d","d":"x"}"#;
     let delta =
         |id: &str, tool: &str, text: String| ModelEvent::ArgumentDelta(ArgumentDelta::new(id, tool, text));
     for seed in 0..200 {
@@ -63,7 +63,7 @@ fn argument_deltas_become_raw_text_however_they_are_cut() {
                 }
             }
         }
-        assert_eq!(calls.map(|(.., text)| text), ["+é\n\"q\" \\n é😀!"; 2], "seed {seed}");
+        assert_eq!(calls.map(|(.., text)| text), ["+é\n\"q\" \\n é😀!\u{fffd}\u{fffd}?\u{fffd}"; 2], "seed {seed}");
     }
     let lifted = lower(&prompt).lifter().lift(delta("c", "clock__sleep", "{".into()));
     assert_eq!(lifted, Some(delta("c", "clock.sleep", "{".into())));

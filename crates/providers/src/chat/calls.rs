@@ -6,8 +6,10 @@ use std::collections::HashMap;
 use serde_json::Value;
 use toolyard_extension_api::{ArgumentDelta, FunctionCall, ResponseItem, ToolName};
 
-use super::json_end::JsonEnd;
 use super::{EXTRA_CONTENT, text};
+use crate::json_end::JsonEnd;
+use crate::sink::{BYTES_PER_VALUE, Sink, weight};
+use crate::surrogates::Joiner;
 
 /// One element of `tool_calls`.
 pub(super) struct Piece<'a> {
@@ -31,6 +33,11 @@ impl<'a> Piece<'a> {
         }
     }
 
+    /// In a whole message each element is a call of its own, whatever its labels.
+    pub(super) fn at(self, place: usize) -> Self {
+        Self { index: i64::try_from(place).ok(), ..self }
+    }
+
     fn opens_object(&self) -> bool {
         self.arguments.trim_start().starts_with('{')
     }
@@ -50,6 +57,8 @@ struct Call {
     id: String,
     name: String,
     arguments: String,
+    joiner: Joiner,
+    /// Also of what came past the limit on arguments.
     end: JsonEnd,
     extra_content: Option<Value>,
     previewed: usize,
@@ -69,7 +78,7 @@ enum Relation {
 
 impl Call {
     fn relation(&self, piece: &Piece<'_>) -> Relation {
-        let (has_id, closed) = (!self.id.is_empty(), self.end.is_closed());
+        let (has_id, closed) = (!self.id.is_empty(), self.end.is_object());
         let new_id = has_id && piece.id.as_ref().is_some_and(|id| *id != self.id);
         let new_name = !self.name.is_empty() && piece.name.is_some_and(|name| name != self.name);
         // Some servers put a fresh id on every piece, and some send a name in pieces.
@@ -92,16 +101,19 @@ impl Call {
         }
     }
 
-    fn add(&mut self, piece: &Piece<'_>) {
+    fn add(&mut self, piece: &Piece<'_>, out: &mut Sink) {
         if self.id.is_empty() {
             self.id.extend(piece.id.as_deref());
         }
         if let Some(name) = piece.name {
-            self.named_again = self.end.is_closed();
-            self.name.push_str(name.strip_prefix(self.name.as_str()).unwrap_or(name));
+            self.named_again = self.end.is_object();
+            let more = name.strip_prefix(self.name.as_str()).unwrap_or(name);
+            out.count(more.len());
+            self.name.push_str(more);
         }
-        self.arguments.push_str(&piece.arguments);
-        self.end.push(&piece.arguments);
+        let more = out.join(&mut self.joiner, &piece.arguments);
+        self.arguments.push_str(out.fit_arguments(self.arguments.len(), &more));
+        self.end.push(more.as_bytes());
     }
 
     /// A lone `{}` is held back, since it may yet be replaced.
@@ -131,7 +143,7 @@ pub(super) struct Calls {
 }
 
 impl Calls {
-    pub(super) fn add(&mut self, piece: &Piece<'_>) -> Option<ArgumentDelta> {
+    pub(super) fn add(&mut self, piece: &Piece<'_>, out: &mut Sink) -> Option<ArgumentDelta> {
         let known = self.find(piece).map(|place| (place, self.calls[place].relation(piece)));
         let (place, relation) = match known {
             Some((_, Relation::Follows)) | None => {
@@ -139,15 +151,24 @@ impl Calls {
                 let name =
                     before.filter(|call| call.named_again && piece.name.is_none() && piece.id.is_none());
                 let name = name.map(|call| call.name.clone()).unwrap_or_default();
+                out.count_item();
+                out.count(name.len());
                 self.calls.push(Call { name, ..Call::default() });
                 (self.calls.len() - 1, Relation::Follows)
             }
             Some(known) => known,
         };
-        self.by_index.extend(piece.index.map(|index| (index, place)));
-        self.by_id.extend(piece.id.as_deref().map(|id| (id.to_owned(), place)));
+        if piece.index.is_some_and(|index| self.by_index.insert(index, place).is_none()) {
+            out.count(BYTES_PER_VALUE);
+        }
+        if let Some(id) = piece.id.as_deref()
+            && self.by_id.insert(id.to_owned(), place).is_none()
+        {
+            out.count(BYTES_PER_VALUE + id.len());
+        }
         let call = self.calls.get_mut(place).filter(|_| place >= self.taken)?;
         if let Some(extra) = piece.extra_content {
+            out.count(weight(extra));
             call.extra_content = Some(extra.clone());
         }
         match relation {
@@ -155,7 +176,7 @@ impl Calls {
             Relation::Replaces => (call.arguments, call.end, call.previewed) = Default::default(),
             Relation::Continues | Relation::Follows => {}
         }
-        call.add(piece);
+        call.add(piece, out);
         call.preview()
     }
 
@@ -169,18 +190,18 @@ impl Calls {
             None if piece.name.is_some() => None,
             None if piece.id.is_some() => by_id,
             // Bare arguments under a new index: some servers count pieces, not calls.
-            None => last.filter(|last| !piece.arguments.is_empty() && !self.calls[*last].end.is_closed()),
+            None => last.filter(|last| !piece.arguments.is_empty() && !self.calls[*last].end.is_object()),
         }
     }
 
     /// The whole calls that a later one has followed. The newest may still get its id or its signature.
     pub(super) fn take_followed(&mut self) -> Vec<ResponseItem> {
-        self.take_while(self.calls.len().saturating_sub(1), |end| end.is_closed())
+        self.take_while(self.calls.len().saturating_sub(1), |end| end.is_object())
     }
 
     /// The whole calls, once the response has moved on or broken.
     pub(super) fn take_whole(&mut self) -> Vec<ResponseItem> {
-        self.take_while(self.calls.len(), |end| end.is_closed() && !end.is_empty_object())
+        self.take_while(self.calls.len(), |end| end.is_object() && !end.is_empty_object())
     }
 
     fn take_while(&mut self, before: usize, ready: impl Fn(&JsonEnd) -> bool) -> Vec<ResponseItem> {
@@ -197,7 +218,7 @@ impl Calls {
         let rest = self.calls.iter().enumerate().skip(std::mem::replace(&mut self.taken, count));
         rest.filter(|(_, call)| !(call.name.is_empty() && call.end.is_blank()))
             .map(|(place, call)| {
-                let whole = call.end.is_closed() || (call.end.is_blank() && place + 1 < count);
+                let whole = call.end.is_object() || (call.end.is_blank() && place + 1 < count);
                 call.item(cut && !whole)
             })
             .collect()

@@ -5,23 +5,35 @@ use toolyard_extension_api::{ArgumentDelta, FunctionCall, ModelEvent, OpaqueItem
 
 use super::THINKING_FIELD;
 use super::content::as_object;
+use crate::sink::{Sink, weight};
+use crate::surrogates::Joiner;
+
+/// The fields that come in pieces. A block has one of them at most.
+const TEXTS: [&str; 3] = ["text", "thinking", "content"];
 
 pub(super) struct Block {
     fields: Map<String, Value>,
+    text_joiner: Joiner,
     /// The pieces of its input so far.
     input: String,
+    input_joiner: Joiner,
     pub(super) closed: bool,
 }
 
 impl Block {
     /// A block may open with some or all of its content.
-    pub(super) fn start(fields: Map<String, Value>, out: &mut Vec<ModelEvent>) -> Self {
-        let block = Self { fields, input: String::new(), closed: false };
-        match block.kind() {
-            "text" => out.extend(piece(block.fields.get("text")).map(ModelEvent::TextDelta)),
-            "thinking" => out.extend(piece(block.fields.get("thinking")).map(ModelEvent::ReasoningDelta)),
-            _ => {}
+    pub(super) fn start(mut fields: Map<String, Value>, out: &mut Sink) -> Self {
+        let mut opening = Map::new();
+        for name in TEXTS {
+            if let Some(Value::String(text)) = fields.get_mut(name) {
+                opening.insert(name.into(), std::mem::take(text).into());
+            }
         }
+        out.count_item();
+        out.count(fields.iter().map(|(name, value)| name.len() + weight(value)).sum());
+        let (text_joiner, input, input_joiner) = Default::default();
+        let mut block = Self { fields, text_joiner, input, input_joiner, closed: false };
+        block.extend(&opening.into(), out);
         block
     }
 
@@ -33,32 +45,52 @@ impl Block {
         self.fields.get(name).and_then(Value::as_str).unwrap_or_default()
     }
 
-    pub(super) fn extend(&mut self, delta: &Value, out: &mut Vec<ModelEvent>) {
-        if let Some(json) = piece(delta.get("partial_json")) {
-            self.input.push_str(&json);
-            if self.kind() == "tool_use" {
+    pub(super) fn extend(&mut self, delta: &Value, out: &mut Sink) {
+        if let Some(json) = piece(delta, "partial_json") {
+            let json = out.join(&mut self.input_joiner, json);
+            let json = out.fit_arguments(self.input.len(), &json);
+            self.input.push_str(json);
+            if self.kind() == "tool_use" && !json.is_empty() {
                 let tool = ToolName::plain(self.field("name"));
                 out.push(ModelEvent::ArgumentDelta(ArgumentDelta::new(self.field("id"), tool, json)));
             }
         }
-        for name in ["text", "thinking", "signature", "content"] {
-            let Some(more) = piece(delta.get(name)) else { continue };
-            match self.fields.entry(name).or_insert(Value::Null) {
-                // A signature comes whole.
-                Value::String(text) if name != "signature" => text.push_str(&more),
-                other => *other = more.as_str().into(),
+        for name in TEXTS {
+            if let Some(text) = piece(delta, name) {
+                let more = out.join(&mut self.text_joiner, text);
+                self.append(name, &more, out);
             }
-            match (self.kind(), name) {
-                ("text", "text") => out.push(ModelEvent::TextDelta(more)),
-                ("thinking", "thinking") => out.push(ModelEvent::ReasoningDelta(more)),
-                _ => {}
-            }
+        }
+        // A signature comes whole.
+        if let Some(signature) = piece(delta, "signature") {
+            out.count(signature.len());
+            self.fields.insert("signature".into(), signature.into());
         }
     }
 
-    /// Whether this is a call whose input may have been cut off. Only what follows it can tell.
-    pub(super) fn is_doubtful(&self) -> bool {
-        self.kind() == "tool_use" && self.arguments().is_none_or(|input| as_object(&input).is_none())
+    fn append(&mut self, name: &str, more: &str, out: &mut Sink) {
+        match self.fields.entry(name).or_insert(Value::Null) {
+            Value::String(text) => text.push_str(more),
+            other => *other = more.into(),
+        }
+        match (self.kind(), name) {
+            ("text", "text") => out.show(ModelEvent::TextDelta, more),
+            ("thinking", "thinking") => out.show(ModelEvent::ReasoningDelta, more),
+            _ => {}
+        }
+    }
+
+    /// No more of its text comes.
+    pub(super) fn end_text(&mut self, out: &mut Sink) {
+        let name = TEXTS.into_iter().find(|name| self.fields.get(*name).is_some_and(Value::is_string));
+        if let (Some(name), Some(rest)) = (name, self.text_joiner.rest()) {
+            self.append(name, rest, out);
+        }
+    }
+
+    /// Whether this call's input may have been cut off. Only what follows it can tell.
+    fn is_doubtful(&self) -> bool {
+        self.arguments().is_none_or(|input| as_object(&input).is_none())
     }
 
     fn arguments(&self) -> Option<String> {
@@ -98,6 +130,6 @@ impl Block {
     }
 }
 
-fn piece(value: Option<&Value>) -> Option<String> {
-    value?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+fn piece<'a>(delta: &'a Value, name: &str) -> Option<&'a str> {
+    delta[name].as_str().filter(|text| !text.is_empty())
 }

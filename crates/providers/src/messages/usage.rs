@@ -1,5 +1,7 @@
 use serde_json::Value;
-use toolyard_extension_api::TokenUsage;
+use toolyard_extension_api::{Cost, TokenUsage};
+
+use crate::stated_cost::stated_cost;
 
 /// Counts are running totals, and each event may give only some of them.
 #[derive(Default)]
@@ -9,6 +11,7 @@ pub(super) struct Usage {
     cache_written: Option<u64>,
     output: Option<u64>,
     thinking: Option<u64>,
+    cost: Option<Cost>,
 }
 
 impl Usage {
@@ -23,6 +26,7 @@ impl Usage {
         }
         self.output = count("/output_tokens").or(self.output);
         self.thinking = count("/output_tokens_details/thinking_tokens").or(self.thinking);
+        self.cost = stated_cost(usage).or(self.cost);
     }
 
     /// `None` without an input count, which would read as an empty context.
@@ -30,6 +34,8 @@ impl Usage {
         let input = [self.uncached, self.cache_read, self.cache_written].into_iter().flatten();
         let mut tokens = TokenUsage::new(input.reduce(u64::saturating_add)?, self.output.unwrap_or(0));
         tokens.cached_input_tokens = self.cache_read.unwrap_or(0);
+        tokens.cache_write_input_tokens = self.cache_written.unwrap_or(0);
+        tokens.cost = self.cost;
         tokens.reasoning_output_tokens = self.thinking.unwrap_or(0);
         Some(tokens)
     }

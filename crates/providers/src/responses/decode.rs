@@ -9,6 +9,9 @@ use toolyard_extension_api::{
 
 use crate::api::Decoder;
 use crate::failure::Failure;
+use crate::sink::{Sink, weight};
+use crate::stated_cost::stated_cost;
+use crate::surrogates::Joiner;
 
 /// Fields are loosely typed, so that an event of unknown type is never an error.
 #[derive(Default, Deserialize)]
@@ -16,7 +19,7 @@ use crate::failure::Failure;
 struct Event<'a> {
     r#type: Value,
     delta: Value,
-    item: Option<ResponseItem>,
+    item: Value,
     item_id: Value,
     output_index: Value,
     error: Value,
@@ -29,19 +32,19 @@ struct Event<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Response<'a> {
+struct Response {
     status: Value,
     error: Value,
     incomplete_details: Value,
     usage: Value,
-    #[serde(borrow)]
-    output: Option<&'a RawValue>,
+    output: Value,
 }
 
 /// A call that was announced and is not done yet.
 struct OpenCall {
     item: ResponseItem,
     output_index: Value,
+    joiner: Joiner,
 }
 
 impl OpenCall {
@@ -69,10 +72,14 @@ pub(super) struct ResponsesDecoder {
     done_calls: HashSet<String>,
     /// Text that has come as deltas and not yet as a message.
     text: String,
+    text_joiner: Joiner,
+    reasoning_joiner: Joiner,
+    /// The bytes that have been counted of items that are not done. Each item repeats its deltas.
+    counted: usize,
 }
 
 impl Decoder for ResponsesDecoder {
-    fn decode(&mut self, name: Option<&str>, data: &str, out: &mut Vec<ModelEvent>) -> Result<(), Failure> {
+    fn decode(&mut self, name: Option<&str>, data: &str, out: &mut Sink) -> Result<(), Failure> {
         if data == "[DONE]" {
             return Err(Failure::new(Kind::BrokenStream, "the stream ended without `response.completed`"));
         }
@@ -84,72 +91,106 @@ impl Decoder for ResponsesDecoder {
             }
             event => event?,
         };
-        let delta = event.delta.as_str().filter(|delta| !delta.is_empty()).map(str::to_owned);
+        let delta = event.delta.as_str().unwrap_or_default();
+        self.counted = self.counted.saturating_add(delta.len());
         match event.r#type.as_str().or(name).unwrap_or_default() {
             "response.output_text.delta" | "response.refusal.delta" => {
-                self.text.extend(delta.as_deref());
-                out.extend(delta.map(ModelEvent::TextDelta));
+                let more = out.join(&mut self.text_joiner, delta);
+                self.add_text(&more, out);
             }
             "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
-                out.extend(delta.map(ModelEvent::ReasoningDelta));
+                let more = out.join(&mut self.reasoning_joiner, delta);
+                out.show(ModelEvent::ReasoningDelta, more);
             }
             "response.function_call_arguments.delta" | "response.custom_tool_call_input.delta" => {
-                out.extend(delta.and_then(|delta| self.argument_delta(&event, delta)));
+                out.count(delta.len());
+                let preview = self.argument_delta(&event, delta, out);
+                out.events.extend(preview);
             }
-            "response.output_item.added" => {
-                let call = event.item.filter(|item| item.call_kind().is_some());
-                let call = call.filter(|item| {
-                    !self
-                        .open
-                        .back()
-                        .is_some_and(|last| last.is_at(&event.output_index) && last.item == *item)
-                });
-                self.open.extend(call.map(|item| OpenCall { item, output_index: event.output_index }));
-            }
-            "response.output_item.done" => {
-                out.extend(event.item.and_then(|item| self.finish(item, &event.output_index)));
-            }
+            "response.output_item.added" => self.announce(event.item, event.output_index, out),
+            "response.output_item.done" => self.finish(&event.item, &event.output_index, out),
             kind @ ("response.completed" | "response.incomplete" | "response.failed") => {
-                let response = event.response.map(|raw| parse(raw.get())).transpose()?.unwrap_or_default();
-                self.end(kind, &response, out)?;
+                let mut response: Response =
+                    event.response.map(|raw| parse(raw.get())).transpose()?.unwrap_or_default();
+                if kind != "response.completed" && response.status != "failed" {
+                    response.status = kind.trim_start_matches("response.").into();
+                }
+                self.end(&response, out)?;
             }
-            kind if kind == "error" || (kind.is_empty() && !event.error.is_null()) => {
+            kind if kind == "error"
+                || name == Some("error")
+                || (kind.is_empty() && !event.error.is_null()) =>
+            {
                 return Err(Failure::from_server(None, &parse(data)?));
             }
             kind if kind == "message_start" || event.choices.is_array() => return Err(another_api()),
-            _ => {}
+            _ => out.count(delta.len()),
         }
         Ok(())
+    }
+
+    fn decode_whole(&mut self, body: &Value, out: &mut Sink) -> Result<(), Failure> {
+        let response = Response::deserialize(body).map_err(|_| Failure::not_a_response())?;
+        match response.status.as_str() {
+            Some(status @ ("queued" | "in_progress" | "cancelled")) => {
+                return Err(Failure::new(Kind::InvalidResponse, format!("its status is `{status}`")));
+            }
+            Some("failed") => {}
+            _ if !response.output.is_array() => return Err(Failure::not_a_response()),
+            _ => elements(&response.output).iter().for_each(|item| show(item, out)),
+        }
+        self.end(&response, out)
     }
 }
 
 impl ResponsesDecoder {
-    fn argument_delta(&self, event: &Event<'_>, delta: String) -> Option<ModelEvent> {
-        let newest_first = || self.open.iter().rev();
-        let call = (newest_first().find(|call| call.has_id(event.item_id.as_str())))
-            .or_else(|| newest_first().find(|call| call.is_at(&event.output_index)))?;
-        Some(ModelEvent::ArgumentDelta(ArgumentDelta::new(
-            call.item.call_id()?,
-            call.item.tool_name()?,
-            delta,
-        )))
+    fn add_text(&mut self, more: &str, out: &mut Sink) {
+        self.text.push_str(more);
+        out.show(ModelEvent::TextDelta, more);
+    }
+
+    fn take_text(&mut self, out: &mut Sink) -> String {
+        let rest = self.text_joiner.rest().unwrap_or_default();
+        self.add_text(rest, out);
+        std::mem::take(&mut self.text)
+    }
+
+    fn announce(&mut self, json: Value, output_index: Value, out: &mut Sink) {
+        let bytes = weight(&json) + weight(&output_index);
+        let call = ResponseItem::deserialize(json).ok().filter(|item| item.call_kind().is_some());
+        let last = self.open.back().filter(|last| last.is_at(&output_index));
+        if last.is_some_and(|last| Some(&last.item) == call.as_ref()) {
+            return;
+        }
+        out.count(bytes);
+        self.counted = self.counted.saturating_add(bytes);
+        if let Some(item) = call {
+            out.count_item();
+            self.open.push_back(OpenCall { item, output_index, joiner: Joiner::default() });
+        }
+    }
+
+    fn argument_delta(&mut self, event: &Event<'_>, delta: &str, out: &mut Sink) -> Option<ModelEvent> {
+        let place = (self.open.iter().rposition(|call| call.has_id(event.item_id.as_str())))
+            .or_else(|| self.open.iter().rposition(|call| call.is_at(&event.output_index)))?;
+        let OpenCall { item, joiner, .. } = self.open.get_mut(place)?;
+        let more = Some(joiner.join(delta, &mut out.halves)).filter(|more| !more.is_empty())?;
+        Some(ModelEvent::ArgumentDelta(ArgumentDelta::new(item.call_id()?, item.tool_name()?, more)))
     }
 
     fn position(&self, item: &ResponseItem) -> Option<usize> {
         self.open.iter().position(|call| call.has_id(item_id(item)) || call.has_id(item.call_id()))
     }
 
-    fn finish(&mut self, item: ResponseItem, output_index: &Value) -> Option<ModelEvent> {
-        // An item with a key twice parses as unknown. Sent back, it would be a call without an output.
-        let item = match item {
-            ResponseItem::Other(json) => ResponseItem::deserialize(json).ok()?,
-            known => known,
-        };
+    fn finish(&mut self, json: &Value, output_index: &Value, out: &mut Sink) {
         // Whatever is passed on comes back in the next request, where only objects are allowed.
-        item.extra()?;
+        let Some(item) = ResponseItem::deserialize(json).ok().filter(|item| item.extra().is_some()) else {
+            return;
+        };
         self.any_item_done = true;
+        let mut was_open = false;
         if matches!(item, ResponseItem::Message(_)) {
-            self.text.clear();
+            self.take_text(out);
         } else if item.call_kind().is_some() {
             // Ids can change between `added` and `done`, and no call may be passed on twice.
             let by_index = || self.open.iter().position(|call| call.is_at(output_index));
@@ -157,55 +198,89 @@ impl ResponsesDecoder {
             let is_new = self.done_calls.insert(json!([output_index, item]).to_string());
             let has_id = item.call_id().is_some_and(|id| !id.is_empty());
             if !is_new && has_id && announced.is_none() {
-                return None;
+                return;
             }
-            self.open.remove(announced.unwrap_or(0));
+            was_open = self.open.remove(announced.unwrap_or(0)).is_some();
         }
-        Some(ModelEvent::Item(item))
+        if !was_open {
+            out.count_item();
+        }
+        let bytes = weight(json) + weight(output_index);
+        out.count(bytes.saturating_sub(self.counted));
+        self.counted = self.counted.saturating_sub(bytes);
+        out.pass_on(item);
     }
 
-    fn end(&mut self, kind: &str, response: &Response<'_>, out: &mut Vec<ModelEvent>) -> Result<(), Failure> {
-        if kind == "response.failed" || response.status == "failed" {
+    fn end(&mut self, response: &Response, out: &mut Sink) -> Result<(), Failure> {
+        if response.status == "failed" {
             let unexplained = json!("it gave no reason");
             let error = if response.error.is_null() { &unexplained } else { &response.error };
             return Err(Failure::from_server(None, error));
         }
-        self.finish_the_rest(response, out)?;
         let stop = if response.incomplete_details["reason"] == "content_filter" {
             StopReason::ContentFilter
-        } else if kind == "response.incomplete" || response.status == "incomplete" {
+        } else if response.status == "incomplete" {
             StopReason::TokenLimit
         } else {
             StopReason::Finished
         };
+        self.finish_the_rest(response, stop, out)?;
         let mut completion = Completion::new(stop);
         completion.usage = usage(&response.usage);
         out.push(ModelEvent::Completed(completion));
         Ok(())
     }
 
-    /// Passes on what the server never closed with `output_item.done`.
-    fn finish_the_rest(&mut self, response: &Response<'_>, out: &mut Vec<ModelEvent>) -> Result<(), Failure> {
+    /// Passes on what the server never closed with `output_item.done`, but no call that a filter has stopped.
+    fn finish_the_rest(
+        &mut self,
+        response: &Response,
+        stop: StopReason,
+        out: &mut Sink,
+    ) -> Result<(), Failure> {
+        let filtered = stop == StopReason::ContentFilter;
         let none_done = !self.any_item_done;
         let no_call_done = self.done_calls.is_empty();
-        if let Some(output) = response.output.filter(|_| no_call_done || !self.open.is_empty()) {
-            for item in parse::<Vec<ResponseItem>>(output.get())? {
-                if none_done || (no_call_done && item.call_kind().is_some()) || self.position(&item).is_some()
-                {
-                    out.extend(self.finish(item, &Value::Null));
+        if no_call_done || !self.open.is_empty() {
+            for json in elements(&response.output) {
+                let Ok(item) = ResponseItem::deserialize(json) else { continue };
+                let is_missing = match item.call_kind() {
+                    Some(_) => !filtered && (no_call_done || self.position(&item).is_some()),
+                    None => none_done,
+                };
+                if is_missing {
+                    self.finish(json, &Value::Null, out);
+                    out.check()?;
                 }
             }
         }
-        if !self.text.is_empty() {
-            out.push(ModelEvent::Item(ResponseItem::assistant(std::mem::take(&mut self.text))));
+        let text = self.take_text(out);
+        if !text.is_empty() {
+            out.pass_on(ResponseItem::assistant(text));
         }
-        for OpenCall { mut item, .. } in self.open.drain(..) {
+        for OpenCall { mut item, .. } in self.open.drain(..).filter(|_| !filtered) {
             if let Some(extra) = item.extra_mut() {
                 extra.insert("status".into(), "incomplete".into());
             }
-            out.push(ModelEvent::Item(item));
+            out.pass_on(item);
         }
         Ok(())
+    }
+}
+
+fn elements(list: &Value) -> &[Value] {
+    list.as_array().map(Vec::as_slice).unwrap_or_default()
+}
+
+/// The deltas that a stream would have had for an item.
+fn show(item: &Value, out: &mut Sink) {
+    let delta = match item["type"].as_str() {
+        Some("message") => ModelEvent::TextDelta,
+        Some("reasoning") => ModelEvent::ReasoningDelta,
+        _ => return,
+    };
+    for part in elements(&item["summary"]).iter().chain(elements(&item["content"])) {
+        out.show(delta, part["text"].as_str().or(part["refusal"].as_str()).unwrap_or_default());
     }
 }
 
@@ -213,6 +288,8 @@ fn usage(usage: &Value) -> Option<TokenUsage> {
     let count = |pointer| usage.pointer(pointer).and_then(Value::as_u64);
     let mut tokens = TokenUsage::new(count("/input_tokens")?, count("/output_tokens").unwrap_or(0));
     tokens.cached_input_tokens = count("/input_tokens_details/cached_tokens").unwrap_or(0);
+    tokens.cache_write_input_tokens = count("/input_tokens_details/cache_write_tokens").unwrap_or(0);
+    tokens.cost = stated_cost(usage);
     tokens.reasoning_output_tokens = count("/output_tokens_details/reasoning_tokens").unwrap_or(0);
     Some(tokens)
 }
@@ -222,9 +299,6 @@ fn another_api() -> Failure {
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Failure> {
-    serde_json::from_str(json).map_err(|error| match error.classify() {
-        serde_json::error::Category::Eof => Failure::new(Kind::BrokenStream, "an event was cut short"),
-        serde_json::error::Category::Data => another_api(),
-        _ => Failure::new(Kind::InvalidResponse, format!("an event is not valid JSON: {error}")),
-    })
+    serde_json::from_str(json)
+        .map_err(|error| if error.is_data() { another_api() } else { Failure::malformed(&error) })
 }

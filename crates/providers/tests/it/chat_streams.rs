@@ -20,12 +20,8 @@ fn body(chunks: &[Value], tail: &str) -> String {
     chunks.iter().map(|chunk| format!("data: {chunk}\n\n")).chain([tail.to_owned()]).collect()
 }
 
-/// Also checks that it makes no difference how the bytes are cut.
 fn read(chunks: &[Value], tail: &str) -> (Vec<ModelEvent>, Option<ModelErrorKind>) {
-    let body = body(chunks, tail);
-    let whole = assemble(WireApi::Chat, [body.as_bytes()]);
-    assert_eq!(assemble(WireApi::Chat, body.as_bytes().chunks(1)), whole);
-    whole
+    wire::assembled(WireApi::Chat, &body(chunks, tail))
 }
 
 fn calls(events: &[ModelEvent]) -> Vec<String> {

@@ -6,6 +6,11 @@ mod chat_streams;
 mod drafts;
 mod errors;
 mod fallback;
+mod framing;
+mod refusals;
+mod response_limits;
+mod stops;
+mod wire;
 mod messages;
 mod requests;
 mod server;
@@ -50,3 +55,4 @@ fn finished() -> ModelEvent {
 fn done(item: impl serde::Serialize) -> Value {
     json!({"type": "response.output_item.done", "item": item})
 }
+mod corpus_tmp;

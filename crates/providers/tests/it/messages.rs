@@ -3,6 +3,7 @@ mod streams;
 
 use toolyard_providers::WireApi;
 
+use crate::wire::items;
 use crate::*;
 
 fn provider(server: &Server) -> Provider {
@@ -46,10 +47,3 @@ async fn play(events: impl IntoIterator<Item = Value>) -> (Vec<ModelEvent>, Opti
     ask(&client(provider(&server)), &hello()).await
 }
 
-fn items(events: &[ModelEvent]) -> Vec<ResponseItem> {
-    let items = events.iter().filter_map(|event| match event {
-        ModelEvent::Item(item) => Some(item.clone()),
-        _ => None,
-    });
-    items.collect()
-}

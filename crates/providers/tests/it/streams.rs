@@ -82,7 +82,7 @@ async fn a_call_arrives_before_the_response_ends_and_silence_times_out() {
     assert_eq!(stream.next().await, Some(Ok(ModelEvent::Item(call("c1")))));
     tokio::time::pause();
     let error = stream.next().await.unwrap().unwrap_err();
-    assert!(error.is_transient() && error.to_string().contains("nothing came for 77s"), "{error}");
+    assert!(error.is_transient() && error.to_string().contains("no content came for 77s"), "{error}");
     assert_eq!(stream.next().await, None);
 }
 

@@ -26,6 +26,7 @@ async fn deltas_come_first_and_usage_counts_cached_tokens() {
     .await;
     let mut usage = TokenUsage::new(125, 9);
     (usage.cached_input_tokens, usage.reasoning_output_tokens) = (100, 4);
+    usage.cache_write_input_tokens = 20;
     let mut completion = Completion::new(StopReason::Finished);
     completion.usage = Some(usage);
     let piece = |json| ModelEvent::ArgumentDelta(ArgumentDelta::new("a", "look", json));
@@ -34,9 +35,9 @@ async fn deltas_come_first_and_usage_counts_cached_tokens() {
         [
             ModelEvent::TextDelta("On".into()),
             ModelEvent::TextDelta("e".into()),
-            ModelEvent::Item(ResponseItem::assistant("One")),
             piece("{\"b\":"),
             piece(" 1}"),
+            ModelEvent::Item(ResponseItem::assistant("One")),
             ModelEvent::Item(call("a", "{\"b\": 1}")),
             ModelEvent::Completed(completion),
         ]
@@ -81,7 +82,6 @@ async fn only_the_call_that_was_cut_off_is_incomplete() {
     let endings = [
         ("max_tokens", StopReason::TokenLimit),
         ("model_context_window_exceeded", StopReason::TokenLimit),
-        ("refusal", StopReason::ContentFilter),
     ];
     for (name, expected) in endings {
         for (json, cut) in [("", true), (r#"{"paths":["a"]"#, true), ("{}", false)] {
@@ -121,10 +121,10 @@ async fn server_tools_are_not_calls_and_cited_text_is_one_message() {
 }
 
 #[tokio::test]
-async fn a_broken_stream_keeps_whole_calls_and_drops_the_rest() {
+async fn a_stream_that_breaks_before_its_stop_reason_passes_on_no_call() {
     let (events, error) =
         play([start_call(0, "a"), input(0, "{}"), stop(0), start_call(1, "b"), stop(1)]).await;
-    assert_eq!(items(&events), [call("a", "{}")]);
+    assert_eq!(items(&events), []);
     assert_eq!(error.unwrap().kind(), ModelErrorKind::BrokenStream);
     for stray in [input(4, "{}"), json!({"choices": []}), completed()] {
         assert_eq!(play([stray, end()]).await.1.unwrap().kind(), ModelErrorKind::InvalidResponse);
