@@ -5,10 +5,11 @@ use std::sync::Arc;
 use toolyard_core::{Limits, Planner, PlannerBuilder};
 use toolyard_extension_api::{
     AgentSpawner, Capability, CollaborationMode, ExposurePolicy, Extension, ModelClient, Observer, Role,
-    StepSettings, ToolExecutor, ToolHook,
+    StepContext, StepSettings, ToolExecutor, ToolHook,
 };
 
 use crate::compact::{Compactor, Summarizer};
+use crate::control::{Control, Controller};
 use crate::spawn::Spawner;
 use crate::{LogError, Thread, ThreadOptions, ThreadStore};
 
@@ -26,6 +27,8 @@ pub(crate) struct Setup {
     pub(crate) child_models: Arc<BTreeMap<String, Arc<dyn ModelClient>>>,
     pub(crate) settings: Arc<StepSettings>,
     pub(crate) instructions: Option<Arc<str>>,
+    pub(crate) situation: Option<Arc<str>>,
+    pub(crate) controllers: Arc<Vec<Controller>>,
     pub(crate) max_steps: u32,
     pub(crate) compactor: Arc<dyn Compactor>,
     pub(crate) store: Option<Arc<dyn ThreadStore>>,
@@ -53,6 +56,8 @@ impl Agent {
             child_models: Arc::default(),
             settings,
             instructions: None,
+            situation: None,
+            controllers: Arc::default(),
             max_steps: 1000,
             compactor: Arc::new(Summarizer),
             store: None,
@@ -162,6 +167,32 @@ impl AgentBuilder {
     /// Sets the standing instructions of every request.
     pub fn instructions(mut self, instructions: impl Into<Arc<str>>) -> Self {
         self.setup.instructions = Some(instructions.into());
+        self
+    }
+
+    /// Sets what the model should know that differs between threads, or changes in one: a folder, a date, a mode.
+    ///
+    /// It is said in a message, and again when it changes or after a compaction. Unlike a change of the instructions,
+    /// that keeps the provider's cache and the model's reasoning.
+    pub fn situation(mut self, situation: impl Into<Arc<str>>) -> Self {
+        self.setup.situation = Some(situation.into());
+        self
+    }
+
+    /// Adds a say over each step's request, in child threads too. Those added later see what earlier ones have set.
+    ///
+    /// ```
+    /// # use toolyard_agent::Agent;
+    /// # use toolyard_extension_api::ToolChoice;
+    /// # let model = toolyard_testkit::ScriptedModel::new([]);
+    /// let builder = Agent::builder(model).control(|_step, control| {
+    ///     if control.step() == 0 {
+    ///         control.tool_choice = ToolChoice::tool("look_up_order");
+    ///     }
+    /// });
+    /// ```
+    pub fn control(mut self, control: impl Fn(&StepContext, &mut Control) + Send + Sync + 'static) -> Self {
+        Arc::make_mut(&mut self.setup.controllers).push(Arc::new(control));
         self
     }
 

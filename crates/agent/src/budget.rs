@@ -4,8 +4,8 @@ use std::io;
 
 use tokio::sync::watch;
 use toolyard_extension_api::{
-    BudgetScope, ContentItem, ContextBudget, History, ModelInfo, OutputBody, Prompt, ResponseItem,
-    TokenUsage, TruncationPolicy, async_trait,
+    BudgetScope, Completion, ContentItem, ContextBudget, History, ModelInfo, OutputBody, Prompt,
+    ResponseItem, TruncationPolicy, async_trait,
 };
 
 use crate::log::Tokens;
@@ -17,6 +17,8 @@ pub(crate) struct Budget(watch::Sender<Meter>);
 
 struct Meter {
     window: Option<u64>,
+    /// The limit that the model was given.
+    given_limit: Option<u64>,
     limit: Option<u64>,
     scope: BudgetScope,
     responding: bool,
@@ -61,8 +63,15 @@ impl Meter {
 impl Budget {
     pub(crate) fn new(model: &ModelInfo) -> Self {
         let (scope, counts) = (BudgetScope::Total, Counts::default());
-        let meter =
-            Meter { window: None, limit: None, scope, responding: false, reset_wanted: false, counts };
+        let meter = Meter {
+            window: None,
+            given_limit: None,
+            limit: None,
+            scope,
+            responding: false,
+            reset_wanted: false,
+            counts,
+        };
         let budget = Self(watch::Sender::new(meter));
         budget.set_model(model);
         budget
@@ -70,9 +79,8 @@ impl Budget {
 
     pub(crate) fn set_model(&self, model: &ModelInfo) {
         self.0.send_modify(|meter| {
-            meter.window = model.context_window;
-            meter.limit =
-                model.auto_compact_token_limit.or(meter.window.map(|window| window - window.div_ceil(10)));
+            (meter.window, meter.given_limit) = (model.context_window, model.auto_compact_token_limit);
+            meter.limit = meter.given_limit.or(meter.window.map(default_limit));
             meter.scope = model.auto_compact_token_limit_scope;
         });
     }
@@ -83,6 +91,10 @@ impl Budget {
 
     pub(crate) fn limit(&self) -> Option<u64> {
         self.0.borrow().limit
+    }
+
+    pub(crate) fn window(&self) -> Option<u64> {
+        self.0.borrow().window
     }
 
     pub(crate) fn used(&self) -> u64 {
@@ -152,8 +164,13 @@ pub(crate) struct Responding<'a> {
 }
 
 impl Responding<'_> {
-    pub(crate) fn completed(self, usage: Option<TokenUsage>) {
-        self.budget.0.send_modify(|Meter { counts, .. }| {
+    pub(crate) fn completed(self, completion: &Completion) {
+        let usage = completion.usage;
+        self.budget.0.send_modify(|Meter { window, given_limit, limit, counts, .. }| {
+            if let Some(stated) = completion.context_window {
+                *window = Some(stated);
+                *limit = Some(given_limit.unwrap_or(u64::MAX).min(default_limit(stated)));
+            }
             counts.baseline.get_or_insert(usage.map_or(self.estimated_input, |usage| usage.input_tokens));
             if let Some(usage) = usage {
                 (counts.reported, counts.unreported) = (Some(usage.total()), 0);
@@ -178,6 +195,10 @@ impl ContextBudget for Budget {
     fn request_new_window(&self) {
         self.0.send_modify(|meter| meter.reset_wanted = true);
     }
+}
+
+fn default_limit(window: u64) -> u64 {
+    window - window.div_ceil(10)
 }
 
 pub(crate) fn size_of_history(history: &History) -> u64 {

@@ -16,16 +16,22 @@
 //! ```
 
 mod agent;
+mod answer;
 mod budget;
 mod compact;
+mod control;
 mod inbox;
 mod input_images;
 mod log;
+mod mend;
+mod notes;
 mod options;
 mod response;
 mod retry;
 mod run;
 mod spawn;
+mod standing;
+mod step;
 mod thread;
 mod turn;
 
@@ -33,6 +39,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent::{Agent, AgentBuilder, BuildError};
 pub use compact::{Compaction, CompactionError, CompactionReason, Compactor};
+pub use control::Control;
 pub use log::{FileStore, LogError, ThreadLog, ThreadStore, parse_thread_log};
 pub use options::ThreadOptions;
 pub use thread::Thread;

@@ -2,12 +2,12 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use toolyard_extension_api::{
-    Capability, CollaborationMode, Event, History, ModelClient, Role, ThreadBuilder,
+    Capability, CollaborationMode, Event, History, ModelClient, Role, StepContext, ThreadBuilder,
 };
 
 use crate::agent::Setup;
 use crate::log::{Journal, Past, replay};
-use crate::{Agent, LogError, Thread};
+use crate::{Agent, Control, LogError, Thread};
 
 /// Describes a thread before it starts. What is not set comes from the agent.
 #[must_use]
@@ -41,6 +41,18 @@ impl ThreadOptions {
     /// Replaces the standing instructions.
     pub fn instructions(mut self, instructions: impl Into<Arc<str>>) -> Self {
         self.agent.setup.instructions = Some(instructions.into());
+        self
+    }
+
+    /// Replaces the [situation](crate::AgentBuilder::situation).
+    pub fn situation(mut self, situation: impl Into<Arc<str>>) -> Self {
+        self.agent.setup.situation = Some(situation.into());
+        self
+    }
+
+    /// Adds a [say over each request](crate::AgentBuilder::control), after the agent's.
+    pub fn control(mut self, control: impl Fn(&StepContext, &mut Control) + Send + Sync + 'static) -> Self {
+        Arc::make_mut(&mut self.agent.setup.controllers).push(Arc::new(control));
         self
     }
 

@@ -6,7 +6,7 @@ use futures::{FutureExt, StreamExt};
 use toolyard_core::{ToolCallRuntime, ToolRouter};
 use toolyard_extension_api::{
     CancellationToken, Completion, EventKind, HistoryEntry, MessageRole, ModelClient, ModelError,
-    ModelErrorKind, ModelEvent, Prompt, ResponseItem, StopReason, Text, TokenCount, TokenUsage,
+    ModelErrorKind, ModelEvent, Prompt, ResponseItem, StopReason, Text, TokenCount, TokenUsage, ToolChoice,
 };
 
 use crate::log::Record;
@@ -31,6 +31,10 @@ pub(crate) struct Exchange<'a> {
     router: &'a ToolRouter,
     cancel: &'a CancellationToken,
     calls: ToolCallRuntime,
+    /// Ends the calls, and not the turn.
+    halt: CancellationToken,
+    /// The provider that the response says it comes from.
+    origin: Option<String>,
     /// Recorded with the item that follows, because APIs refuse reasoning that leads to nothing.
     reasoning: Vec<HistoryEntry>,
     has_calls: bool,
@@ -38,10 +42,17 @@ pub(crate) struct Exchange<'a> {
 }
 
 impl<'a> Exchange<'a> {
-    pub(crate) fn new(thread: &'a Shared, router: &'a ToolRouter, cancel: &'a CancellationToken) -> Self {
-        let calls = ToolCallRuntime::new(router.clone(), cancel.clone());
+    pub(crate) fn new(
+        thread: &'a Shared,
+        router: &'a ToolRouter,
+        cancel: &'a CancellationToken,
+        choice: &ToolChoice,
+    ) -> Self {
+        let halt = cancel.child_token();
+        let calls = ToolCallRuntime::new(router.clone(), halt.clone()).tool_choice(choice.clone());
         let calls = thread.log_outputs(calls, router.step().turn());
-        Self { thread, router, cancel, calls, reasoning: Vec::new(), has_calls: false, text: String::new() }
+        let (reasoning, text) = Default::default();
+        Self { thread, router, cancel, calls, halt, origin: None, reasoning, has_calls: false, text }
     }
 
     /// However it ends, every call that it recorded has its output. Adds what the response cost to `total`.
@@ -64,9 +75,12 @@ impl<'a> Exchange<'a> {
         };
         let completion = streamed.as_ref().ok();
         let usage = completion.and_then(|completion| completion.usage);
+        if is_forbidden(&streamed) {
+            self.halt.cancel();
+        }
         match completion {
-            Some(_) => {
-                responding.completed(usage);
+            Some(completion) => {
+                responding.completed(completion);
                 thread.log(&Record::Tokens(thread.budget.save()));
             }
             None => drop(responding),
@@ -103,6 +117,7 @@ impl<'a> Exchange<'a> {
         let turn = self.router.step().turn();
         while let Some(event) = stream.next().await {
             match event.map_err(Failure::Broken)? {
+                ModelEvent::Origin(origin) => self.origin = Some(origin.provider),
                 ModelEvent::TextDelta(text) => turn.emit(EventKind::TextDelta(Text::new(text))),
                 ModelEvent::ReasoningDelta(text) => turn.emit(EventKind::ReasoningDelta(Text::new(text))),
                 ModelEvent::ArgumentDelta(delta) => self.calls.argument_delta(&delta),
@@ -133,7 +148,8 @@ impl<'a> Exchange<'a> {
             _ => String::new(),
         };
         self.has_calls |= item.call_kind().is_some();
-        let entry = self.calls.prepare(item);
+        let mut entry = self.calls.prepare(item);
+        entry.provider = self.origin.clone().or(entry.provider);
         if matches!(entry.item, ResponseItem::Reasoning(_)) {
             self.reasoning.push(entry);
         } else {
@@ -147,6 +163,15 @@ impl<'a> Exchange<'a> {
             self.text = text;
         }
         Ok(())
+    }
+}
+
+/// Nothing that such a response asked for may go on, or start.
+fn is_forbidden(streamed: &Result<Completion, Failure>) -> bool {
+    match streamed {
+        Ok(completion) => completion.stop == StopReason::ContentFilter,
+        Err(Failure::Broken(error)) => error.kind() == ModelErrorKind::PolicyBlock,
+        Err(Failure::Final(_)) => false,
     }
 }
 

@@ -7,21 +7,22 @@ use std::sync::Arc;
 use futures::FutureExt;
 use toolyard_core::pair_calls;
 use toolyard_extension_api::{
-    CancellationToken, ContextReset, History, ModelErrorKind, ResponseItem, Retrying, Schema, TokenUsage,
-    TurnContext, TurnFinished, TurnOutcome, TurnStarted,
+    CancellationToken, ContextReset, Diagnostic, History, ModelError, ModelErrorKind, ResponseItem,
+    StopReason, TokenUsage, TurnContext, TurnFinished, TurnOutcome, TurnStarted,
 };
 
 use crate::compact::Compactions;
-use crate::response::{Exchange, Failure, Response};
-use crate::retry::Retries;
+use crate::notes::Note;
+use crate::response::Response;
+use crate::step::Step;
 use crate::thread::Shared;
-use crate::{Answer, TurnError, TurnInput, lock};
+use crate::{Answer, TurnError, TurnInput, answer, lock};
 
-const ABORTED: &str = "<turn_aborted>\nThe user stopped the last turn. A call that was aborted may have done part of \
-                       its work, so check before you repeat it.\n</turn_aborted>";
+const ABORTED: &str = "The user stopped the last turn. A call that was aborted may have done part of its work, so check before you \
+     repeat it.";
 /// No API takes a request without a message.
-const NEW_WINDOW: &str = "<new_context>\nA new context window has started, without the conversation so far. Go on \
-                          from what you saved outside it.\n</new_context>";
+const NEW_WINDOW: &str = "A new context window has started, without the conversation so far. Go on from what you saved outside it.";
+const REFUSED: &str = "the model or its provider's filter refused to go on, so the turn ends here";
 
 /// Runs a turn once it has the `floor`. `cancel` is its own token, and fires when it ends.
 pub(crate) async fn turn<Floor>(
@@ -86,26 +87,38 @@ impl Run<'_> {
         let message = self.thread.fitted(input.message, self.context).await;
         let mut compactions = Compactions::new(self.thread, self.context, self.cancel, Some(message.clone()));
         let earlier = mem::take(&mut self.thread.fitted_inbox(self.context).await.earlier);
+        self.thread.state_situation();
         for message in earlier.into_iter().chain([message]) {
             self.thread.record(ResponseItem::Message(message));
         }
         self.thread.log_turn_start(self.context).await?;
         let max_steps = lock(&self.thread.setup).max_steps;
-        for _ in 0..max_steps {
-            if self.reset_window_if_asked() {
-                self.thread.record(ResponseItem::user(NEW_WINDOW));
+        let mut answer_only = false;
+        for number in 0..max_steps {
+            let is_new_window = self.reset_window_if_asked();
+            self.thread.state_situation();
+            if is_new_window {
+                self.thread.record(Note::NewWindow.saying(NEW_WINDOW));
             }
             self.record_inbox().await;
             compactions.before_step(&mut self.usage).await?;
+            let (thread, turn, cancel) = (self.thread, self.context, self.cancel);
+            let output_schema = input.output_schema.as_ref();
+            let step = Step { thread, turn, cancel, number, output_schema, answer_only };
             let response = loop {
-                match self.step(input.output_schema.as_ref()).await {
+                match step.run(&mut self.usage).await {
                     Err(TurnError::Model(error)) if error.kind() == ModelErrorKind::ContextOverflow => {
                         compactions.after_overflow(&error, &mut self.usage).await?;
                     }
                     result => break result?,
                 }
             };
-            if !response.has_calls && self.close_inbox_if_empty() {
+            let is_refused = response.stop == StopReason::ContentFilter;
+            if is_refused {
+                turn.emit(Diagnostic::warning(REFUSED));
+            }
+            answer_only = self.asks_again(&step, &response)?;
+            if (is_refused || !response.has_calls) && !answer_only && self.close_inbox_if_empty() {
                 return Ok(Answer { text: response.text, stop: response.stop, usage: self.usage });
             }
         }
@@ -116,25 +129,24 @@ impl Run<'_> {
         })
     }
 
-    /// One plan, and as many requests as it takes to get a whole response.
-    async fn step(&mut self, output_schema: Option<&Schema>) -> Result<Response, TurnError> {
-        let (step, setup) = self.thread.step(self.context);
-        let router = self.thread.plan(&step, self.cancel).await?;
-        let mut retries = Retries::new(&setup.settings.provider);
-        loop {
-            let mut prompt = router.prompt(lock(&self.thread.history).clone());
-            prompt.instructions.clone_from(&setup.instructions);
-            prompt.output_schema = output_schema.cloned();
-            let exchange = Exchange::new(self.thread, &router, self.cancel);
-            let error = match exchange.run(&*setup.model, prompt, &mut self.usage).await {
-                Ok(response) => return Ok(response),
-                Err(Failure::Final(error)) => return Err(error),
-                Err(Failure::Broken(error)) => error,
-            };
-            let Some((attempt, delay)) = retries.after(&error) else { return Err(error.into()) };
-            self.context.emit(Retrying::new(attempt, delay.as_millis() as u64, error.to_string()));
-            self.cancel.run_until_cancelled(tokio::time::sleep(delay)).await.ok_or(TurnError::Cancelled)?;
+    /// Where tools keep a server from holding an answer to its schema, one that misses is asked for without them.
+    fn asks_again(&self, step: &Step<'_>, response: &Response) -> Result<bool, TurnError> {
+        let Some(schema) = step.output_schema else { return Ok(false) };
+        let is_answer = response.stop == StopReason::Finished && (step.answer_only || !response.has_calls);
+        if !is_answer || self.thread.current_setup().settings.provider.enforces_schema_with_tools {
+            return Ok(false);
         }
+        let Some(fault) = answer::fault(schema, &response.text) else { return Ok(false) };
+        if step.answer_only {
+            let message = format!(
+                "the model's answer twice missed the output schema: {fault}; simplify the schema, or use another model"
+            );
+            return Err(ModelError::new(ModelErrorKind::UnmetSchema, message).into());
+        }
+        let ask =
+            format!("Your answer does not fit its schema: {fault}. Give it again, as JSON and nothing else.");
+        self.thread.record(Note::WrongAnswer.saying(&ask));
+        Ok(true)
     }
 
     fn reset_window_if_asked(&self) -> bool {
@@ -165,7 +177,8 @@ impl Run<'_> {
             pair_calls(&mut lock(&self.thread.history));
             // Now, or the next turn's reset would take the input below with it, unread.
             if self.reset_window_if_asked() {
-                self.thread.record(ResponseItem::user(NEW_WINDOW));
+                self.thread.state_situation();
+                self.thread.record(Note::NewWindow.saying(NEW_WINDOW));
             }
         }
         let mut inbox = self.thread.fitted_inbox(self.context).await;
@@ -175,7 +188,7 @@ impl Run<'_> {
             inbox.messages.drain(..).for_each(|message| self.thread.record(ResponseItem::Message(message)));
         }
         if has_floor && *error == TurnError::Cancelled {
-            self.thread.record(ResponseItem::user(ABORTED));
+            self.thread.record(Note::Aborted.saying(ABORTED));
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::budget::Budget;
 use crate::inbox::{Letterbox, Waiting};
 use crate::log::{Journal, Past, Record, State};
 use crate::spawn::{Family, Owner};
+use crate::standing::Told;
 use crate::{Agent, Answer, Turn, TurnError, TurnInput, lock, run};
 
 /// One conversation. Its turns run one after another, in the order in which they were started. Clones share it.
@@ -35,6 +36,8 @@ pub(crate) struct Shared {
     pub(crate) journal: Option<Arc<Journal>>,
     /// What resuming found wrong, until a turn can tell the host.
     pub(crate) log_warnings: Mutex<Vec<Diagnostic>>,
+    pub(crate) state: Arc<State>,
+    pub(crate) told: Told,
     pub(crate) context: ThreadContext,
     pub(crate) floor: Arc<tokio::sync::Mutex<()>>,
     readers: Arc<Readers>,
@@ -125,6 +128,11 @@ impl Thread {
     pub fn set_model(&self, model: impl ModelClient) {
         self.0.budget.set_model(model.model());
         lock(&self.0.setup).set_model(Arc::new(model));
+    }
+
+    /// Replaces the [situation](crate::AgentBuilder::situation) from the next step on.
+    pub fn set_situation(&self, situation: impl Into<Arc<str>>) {
+        lock(&self.0.setup).situation = Some(situation.into());
     }
 
     /// Sets a switch from the next step on.
@@ -222,6 +230,8 @@ impl Shared {
         Self {
             journal: journal.map(Arc::new).inspect(|journal| state.log_to(journal)),
             log_warnings: Mutex::new(warnings),
+            state,
+            told: Told::default(),
             planner: agent.planner,
             budget,
             setup: Mutex::new(agent.setup),
@@ -285,6 +295,13 @@ impl Shared {
         self.remember(entry);
     }
 
+    /// Tells the model of its situation, if that is news.
+    pub(crate) fn state_situation(&self) {
+        let situation = lock(&self.setup).situation.clone();
+        let note = self.told.situation(&lock(&self.history), situation.as_deref());
+        note.into_iter().for_each(|note| self.record(note));
+    }
+
     /// Adds an entry that the log already has.
     pub(crate) fn remember(&self, entry: HistoryEntry) {
         self.budget.add(&entry.item);
@@ -295,6 +312,7 @@ impl Shared {
     pub(crate) fn replace_history(&self, history: History) {
         self.log(&Record::History { entries: history.clone() });
         self.budget.restart(&history);
+        self.told.forget();
         *lock(&self.history) = history;
     }
 }

@@ -53,9 +53,9 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// Describes a thread for a turn. If a tool acts on the environment, the instructions end with a note about that.
+    /// Describes a thread for a turn. If a tool acts on the environment, the model is told of that.
     pub(crate) async fn thread_options(&self) -> ThreadOptions {
-        self.instructed([self.instructions.as_deref(), self.environment_note().await])
+        self.instructed([self.instructions.as_deref()], self.environment_note().await)
     }
 
     /// What the model is told of the environment, if a tool acts on it.
@@ -71,13 +71,16 @@ impl Host {
         COMMAND_TOOLS.iter().chain(&FILE_TOOLS).any(planned).then_some(self.workspace.note.as_str())
     }
 
-    /// Describes a thread whose instructions are these parts.
-    pub(crate) fn instructed<const N: usize>(&self, parts: [Option<&str>; N]) -> ThreadOptions {
+    /// Describes a thread whose instructions are these parts. The situation stays out of them, so that they are the
+    /// same in every folder.
+    pub(crate) fn instructed<const N: usize>(
+        &self,
+        parts: [Option<&str>; N],
+        situation: Option<&str>,
+    ) -> ThreadOptions {
+        let options = situation.into_iter().fold(self.agent.thread_options(), ThreadOptions::situation);
         let parts: Vec<_> = parts.into_iter().flatten().collect();
-        if parts.is_empty() {
-            return self.agent.thread_options();
-        }
-        self.agent.thread_options().instructions(parts.join("\n\n"))
+        if parts.is_empty() { options } else { options.instructions(parts.join("\n\n")) }
     }
 
     /// The plan once every MCP server is ready or has failed.

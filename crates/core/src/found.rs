@@ -1,43 +1,84 @@
 //! A search's output declares its hits in every later request, so it must not outlive them.
 
 use toolyard_extension_api::serde_json::Value;
-use toolyard_extension_api::{History, ResponseItem, ToolExposure, ToolName};
+use toolyard_extension_api::{
+    History, HistoryEntry, ModelInfo, PayloadKind, ResponseItem, ToolExposure, ToolName,
+};
 
 use crate::PlannedTools;
 
 const GONE: &str = "The tools that this search found are no longer available.";
 
 /// A request's copy of the history, in which our searches hold only tools that `plan` still offers.
-pub(crate) fn without_lost_tools(history: History, plan: &PlannedTools) -> History {
-    let mut pruned = history.clone();
-    for (index, entry) in history.iter().enumerate() {
+///
+/// Where an edit would cost the model its reasoning, a tool that has merely lapsed stays, and its calls fail.
+pub(crate) fn without_lost_tools(mut history: History, plan: &PlannedTools, model: &ModelInfo) -> History {
+    let stays = |tool: &ToolName| match plan.get(tool) {
+        Some(planned) => planned.exposure() != ToolExposure::Hidden,
+        None => model.binds_reasoning && plan.has_lapsed(tool),
+    };
+    let whole =
+        |searches: &[&HistoryEntry]| searches.iter().flat_map(|entry| hits(entry)).all(|tool| stays(&tool));
+    if !*history.derived_from_searches(&plan.key(), whole) {
+        retain_hits(&mut history, stays);
+    }
+    history
+}
+
+/// Takes a tool out of every search that found it, as when a provider refuses its spec. Gives the place of the first
+/// entry that has changed.
+pub fn forget_found_tool(history: &mut History, tool: &ToolName) -> Option<usize> {
+    retain_hits(history, |hit| hit != tool)
+}
+
+pub(crate) fn was_found(history: &History, tool: &ToolName) -> bool {
+    history.iter().flat_map(hits).any(|hit| hit == *tool)
+}
+
+fn retain_hits(history: &mut History, stays: impl Fn(&ToolName) -> bool) -> Option<usize> {
+    let mut first = None;
+    for (index, entry) in history.clone().iter().enumerate() {
         let ResponseItem::ToolSearchOutput(output) = &entry.item else { continue };
-        if entry.item.output_kind().is_none() || output.tools.iter().all(|hit| is_whole(hit, plan)) {
+        if hits(entry).all(|tool| stays(&tool)) {
             continue;
         }
         let (mut entry, mut output) = (entry.clone(), output.clone());
         output.tools.retain_mut(|hit| {
             let namespace = hit["name"].clone();
-            let Some(Value::Array(functions)) = hit.get_mut("tools") else { return is_whole(hit, plan) };
-            functions.retain(|function| is_offered(namespace.as_str(), function, plan));
+            let Some(Value::Array(functions)) = hit.get_mut("tools") else {
+                return stays(&name_of(None, hit));
+            };
+            functions.retain(|function| stays(&name_of(namespace.as_str(), function)));
             !functions.is_empty()
         });
         entry.note = output.tools.is_empty().then(|| GONE.to_owned());
         entry.item = ResponseItem::ToolSearchOutput(output);
-        pruned.replace(index, entry);
+        history.replace(index, entry);
+        first.get_or_insert(index);
     }
-    pruned
+    first
 }
 
-fn is_whole(hit: &Value, plan: &PlannedTools) -> bool {
-    match hit["tools"].as_array() {
-        Some(functions) => functions.iter().all(|function| is_offered(hit["name"].as_str(), function, plan)),
-        None => is_offered(None, hit, plan),
-    }
+/// The tools that an entry declares, if it is the output of one of our searches.
+fn hits(entry: &HistoryEntry) -> impl Iterator<Item = ToolName> {
+    let hits = match &entry.item {
+        ResponseItem::ToolSearchOutput(output)
+            if entry.item.output_kind() == Some(PayloadKind::ToolSearch) =>
+        {
+            &output.tools[..]
+        }
+        _ => &[],
+    };
+    hits.iter().flat_map(|hit| {
+        let (namespace, functions) = match hit["tools"].as_array() {
+            Some(functions) => (hit["name"].as_str(), &functions[..]),
+            None => (None, std::slice::from_ref(hit)),
+        };
+        functions.iter().map(move |function| name_of(namespace, function))
+    })
 }
 
-fn is_offered(namespace: Option<&str>, function: &Value, plan: &PlannedTools) -> bool {
+fn name_of(namespace: Option<&str>, function: &Value) -> ToolName {
     let name = function["name"].as_str().unwrap_or_default();
-    let name = namespace.map_or_else(|| ToolName::plain(name), |space| ToolName::namespaced(space, name));
-    plan.get(&name).is_some_and(|tool| tool.exposure() != ToolExposure::Hidden)
+    namespace.map_or_else(|| ToolName::plain(name), |space| ToolName::namespaced(space, name))
 }

@@ -34,8 +34,9 @@ mod plan;
 mod router;
 
 pub use dispatch::{CallReport, Drained, FatalError, ToolCallRuntime};
+pub use found::forget_found_tool;
 pub use images::fit_images;
 pub use limits::Limits;
 pub use pairing::pair_calls;
-pub use plan::{PlannedTools, Planner, PlannerBuilder};
+pub use plan::{Inventories, PlannedTools, Planner, PlannerBuilder};
 pub use router::ToolRouter;

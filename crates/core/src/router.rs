@@ -71,8 +71,8 @@ impl ToolRouter {
 
     /// A request with this step's tools and model settings. Searches in it lose the hits that this step lacks.
     pub fn prompt(&self, input: History) -> Prompt {
-        let input = crate::found::without_lost_tools(input, self.plan());
         let model = self.step().model();
+        let input = crate::found::without_lost_tools(input, self.plan(), model);
         let mut prompt = Prompt::new(input, self.model_visible_specs().clone());
         prompt.parallel_tool_calls = model.supports_parallel_tool_calls && !model.use_responses_lite;
         prompt.cache_key = Some(self.step().thread().id().to_owned());

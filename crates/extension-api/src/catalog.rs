@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use toolyard_protocol::{Diagnostic, ToolName};
 
 use crate::{OmittedTool, PlannedTool, ToolSelector};
@@ -15,6 +17,9 @@ pub struct CatalogParts {
     pub tools: Vec<PlannedTool>,
     pub omitted: Vec<OmittedTool>,
     pub diagnostics: Vec<Diagnostic>,
+    /// Each ends the description of the tool that it names.
+    pub inventories: Vec<(ToolName, String)>,
+    pub changing_namespaces: Vec<String>,
     /// Names in rules that no tool had. A surface may yet bring one.
     pub unmatched: Vec<ToolName>,
     /// Likewise the sources in rules that had no tool. One may be a surface.
@@ -58,6 +63,14 @@ impl Catalog {
     pub fn contains(&self, name: impl Into<ToolName>) -> bool {
         let name = name.into();
         self.tools().any(|tool| *tool.name() == name)
+    }
+
+    /// Whether tools may yet arrive in a [namespace](crate::Contribution::changing_namespace) that has none now.
+    pub fn awaits_tools(&self) -> bool {
+        let CatalogParts { tools, omitted, changing_namespaces, .. } = &self.parts;
+        let names = tools.iter().map(PlannedTool::declared_name).chain(omitted.iter().map(OmittedTool::name));
+        let filled: HashSet<_> = names.filter_map(ToolName::namespace).collect();
+        changing_namespaces.iter().any(|namespace| !filled.contains(&**namespace))
     }
 
     /// Removes the tools that match, so that they can be neither seen nor called.

@@ -118,6 +118,8 @@ pub struct ContributionParts {
     pub withheld: Vec<(ToolName, String)>,
     pub explained: Vec<(ToolName, String)>,
     pub diagnostics: Vec<Diagnostic>,
+    pub inventories: Vec<(ToolName, String)>,
+    pub changing_namespaces: Vec<String>,
 }
 
 impl Contribution {
@@ -152,6 +154,22 @@ impl Contribution {
     /// Records that a tool is gated off, so that the plan can say why.
     pub fn withhold(&mut self, tool: impl Into<ToolName>, reason: impl Into<String>) -> &mut Self {
         self.parts.withheld.push((tool.into(), reason.into()));
+        self
+    }
+
+    /// Ends the description of a tool that is offered here with a list of what it can reach now.
+    ///
+    /// A changed description would void the provider's cache, and some models' reasoning. So a thread goes on sending
+    /// its first list, and gives the model a new one in a message.
+    pub fn inventory(&mut self, tool: impl Into<ToolName>, list: impl Into<String>) -> &mut Self {
+        self.parts.inventories.push((tool.into(), list.into()));
+        self
+    }
+
+    /// Says that deferred tools come and go in this namespace with nobody's say, as a server's do. A search is then
+    /// on offer before they arrive, so that the tool list need not change.
+    pub fn changing_namespace(&mut self, namespace: impl Into<String>) -> &mut Self {
+        self.parts.changing_namespaces.push(namespace.into());
         self
     }
 

@@ -68,7 +68,7 @@ pub use environment::{
 };
 pub use extension::{Extension, Extensions};
 pub use hook::{AfterCall, BeforeCall, HookCall, ToolHook};
-pub use model::{ModelClient, ModelError, ModelErrorKind, ModelStream};
+pub use model::{ModelClient, ModelError, ModelErrorKind, ModelStream, Refused};
 pub use observer::Observer;
 pub use patch::PatchEngine;
 #[doc(hidden)]

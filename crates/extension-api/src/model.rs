@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use toolyard_protocol::{ModelEvent, ModelInfo, Prompt, ProviderInfo};
+use toolyard_protocol::{ModelEvent, ModelInfo, Prompt, ProviderInfo, ToolName};
 
 /// The events of one response. It ends with [`ModelEvent::Completed`] or an error; dropping it ends the request.
 pub type ModelStream = BoxStream<'static, Result<ModelEvent, ModelError>>;
@@ -46,7 +46,17 @@ pub struct ModelError {
     kind: ModelErrorKind,
     message: String,
     retry_after: Option<Duration>,
-    refused_entry: Option<usize>,
+    refused: Option<Refused>,
+}
+
+/// A part of a request that a server refused. A thread goes on without it where it can.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Refused {
+    /// The entry at this place in [`Prompt::input`].
+    Entry(usize),
+    /// The spec of this tool.
+    Tool(ToolName),
 }
 
 /// The kinds of [`ModelError`] that call for different handling.
@@ -84,7 +94,7 @@ pub enum ModelErrorKind {
 impl ModelError {
     /// An error of the given kind.
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None, refused_entry: None }
+        Self { kind, message: message.into(), retry_after: None, refused: None }
     }
 
     /// Adds the wait that the server asked for.
@@ -93,15 +103,15 @@ impl ModelError {
         Self { retry_after: Some(wait), ..self }
     }
 
-    /// Adds the place in [`Prompt::input`] of the first entry that the server refused.
+    /// Adds the part of the request that the server refused.
     #[must_use]
-    pub fn with_refused_entry(self, index: usize) -> Self {
-        Self { refused_entry: Some(index), ..self }
+    pub fn with_refused(self, part: Refused) -> Self {
+        Self { refused: Some(part), ..self }
     }
 
-    /// The place in [`Prompt::input`] of the first entry that the server refused, if it named one.
-    pub fn refused_entry(&self) -> Option<usize> {
-        self.refused_entry
+    /// The part of the request that the server refused, if it named one.
+    pub fn refused(&self) -> Option<&Refused> {
+        self.refused.as_ref()
     }
 
     /// Its kind.

@@ -7,6 +7,7 @@ use serde_json::json;
 use toolyard_protocol::{CustomToolCall, FunctionCall, HistoryEntry, ResponseItem, ToolName};
 
 use crate::names::{MAX_NAME_BYTES, Names, hashed, is_legal};
+use crate::reserved;
 use crate::tools::INPUT;
 
 /// The Responses API allows longer names inside a namespace.
@@ -61,6 +62,15 @@ pub(crate) fn legalise_name(entry: &mut Cow<'_, HistoryEntry>) {
     | ResponseItem::CustomToolCall(CustomToolCall { namespace, name, .. }) = &mut entry.to_mut().item
     {
         (*namespace, *name) = (None, flat);
+    }
+}
+
+pub(crate) fn rename_reserved(entry: &mut Cow<'_, HistoryEntry>) {
+    if let ResponseItem::FunctionCall(call) = &entry.item
+        && let Some(namespace) = call.namespace.as_deref().and_then(reserved::stand_in)
+        && let ResponseItem::FunctionCall(call) = &mut entry.to_mut().item
+    {
+        call.namespace = Some(namespace);
     }
 }
 

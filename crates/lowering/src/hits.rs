@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use toolyard_protocol::{Diagnostic, FunctionSpec, ToolSpec};
+use toolyard_protocol::{Diagnostic, FunctionSpec};
 
 /// The functions that lowered searches have added to the list, within the room that the provider's cap leaves.
 pub(crate) struct Hits {
@@ -21,7 +21,7 @@ struct Hit {
 /// What one search did, by flat names.
 #[derive(Default)]
 pub(crate) struct Change {
-    callable: Vec<String>,
+    pub(crate) callable: Vec<String>,
     unloaded: Vec<String>,
     no_room: Vec<String>,
 }
@@ -78,10 +78,10 @@ impl Hits {
         }
     }
 
-    pub(crate) fn into_specs(self) -> impl Iterator<Item = ToolSpec> {
+    pub(crate) fn into_functions(self) -> impl Iterator<Item = FunctionSpec> {
         let mut hits: Vec<_> = self.loaded.into_values().collect();
         hits.sort_by_key(|hit| hit.joined);
-        hits.into_iter().map(|hit| hit.function.into())
+        hits.into_iter().map(|hit| hit.function)
     }
 }
 

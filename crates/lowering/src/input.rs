@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use toolyard_protocol::{History, HistoryEntry, Message, MessageRole, PayloadKind, ResponseItem};
 
+use crate::binding::Stamps;
 use crate::call_ids::CallIds;
 use crate::search::Searched;
 use crate::tools::Form;
-use crate::{Lowering, Rules, calls, images, origin};
+use crate::{Lowering, Rules, blank, calls, images, origin};
 
 const NO_OUTPUT: &str = "No output was recorded: the call may or may not have taken effect.";
 
@@ -45,6 +46,7 @@ pub(crate) fn lower<'a>(
     lowering: &Lowering,
     history: &'a History,
     searched: &Searched,
+    stamps: Option<&Stamps>,
 ) -> Vec<WireEntry<'a>> {
     let mut answers = answers(history, searched);
     let mut wire = Wire {
@@ -55,13 +57,20 @@ pub(crate) fn lower<'a>(
         response_start: 0,
         outputs: Vec::new(),
     };
+    let mut searches = 0;
     for (entry, answer) in history.iter().zip(&mut answers) {
-        if entry.item.output_kind().is_some() {
+        if let Some(kind) = entry.item.output_kind() {
+            searches += usize::from(kind == PayloadKind::ToolSearch);
             wire.end_response();
         } else if let Some(kind) = entry.item.call_kind() {
             wire.push_call(entry, answer.take().unwrap_or_else(|| no_output(kind, lowering)));
-        } else if origin::is_understood(entry, lowering) {
+        } else if origin::is_understood(entry, lowering)
+            && stamps.is_none_or(|stamps| stamps.hold_for(&entry.item, searches))
+        {
             let mut entry = Cow::Borrowed(entry);
+            if !blank::trim_message(&mut entry) {
+                continue;
+            }
             origin::strip(&mut entry, lowering);
             images::place(&mut entry, lowering, &mut Vec::new());
             if is_from_model(&entry.item) {
@@ -146,6 +155,9 @@ impl<'a> Wire<'a, '_> {
             Form::Functions => calls::as_function(&mut call, &self.searched.tools.names),
             _ => calls::legalise_name(&mut call),
         }
+        if self.lowering.renames_reserved() {
+            calls::rename_reserved(&mut call);
+        }
         let id = self.ids.stand_in(own_id).map_or(Cow::Borrowed(own_id), Cow::Owned);
         calls::set_id(&mut call, &id);
         self.entries.push(call.into());
@@ -168,6 +180,7 @@ impl<'a> Wire<'a, '_> {
             let mut copy = Cow::Borrowed(&*output);
             origin::strip(&mut copy, self.lowering);
             calls::set_id(&mut copy, &id);
+            blank::trim_output(&mut copy);
             images::place(&mut copy, self.lowering, &mut moved_images);
             if self.lowering.form() == Form::Functions {
                 calls::as_function_output(&mut copy);

@@ -20,6 +20,8 @@
 //! assert_eq!(call.tool_name(), Some(ToolName::namespaced("clock", "curr_time")));
 //! ```
 
+mod binding;
+mod blank;
 mod call_ids;
 mod calls;
 mod check;
@@ -31,6 +33,7 @@ mod lowering;
 mod names;
 mod origin;
 mod raw_input;
+mod reserved;
 mod rules;
 mod schema;
 mod search;

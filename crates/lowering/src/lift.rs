@@ -3,11 +3,13 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use toolyard_protocol::{
-    ArgumentDelta, CustomToolCall, ModelEvent, PayloadKind, ResponseItem, ToolSearchCall,
+    ArgumentDelta, CustomToolCall, ModelEvent, OpaqueItem, PayloadKind, ResponseItem, ToolName,
+    ToolSearchCall,
 };
 
 use crate::names::Names;
 use crate::raw_input::RawInput;
+use crate::reserved;
 use crate::tools::INPUT;
 
 /// Turns the answer to one lowered request back into the forms that its tools were declared in.
@@ -15,11 +17,13 @@ use crate::tools::INPUT;
 pub struct Lifter {
     names: Arc<Names>,
     inputs: HashMap<String, RawInput>,
+    stamp: Option<String>,
+    renames_reserved: bool,
 }
 
 impl Lifter {
-    pub(crate) fn new(names: Arc<Names>) -> Self {
-        Self { names, inputs: HashMap::new() }
+    pub(crate) fn new(names: Arc<Names>, stamp: Option<String>, renames_reserved: bool) -> Self {
+        Self { names, inputs: HashMap::new(), stamp, renames_reserved }
     }
 
     /// Lifts an event. `None` for an argument delta that held only the JSON around a freeform input.
@@ -36,7 +40,19 @@ impl Lifter {
     /// A call of an unknown name stays as it is. One whose arguments do not fit its tool's form stays a
     /// function call, which the runtime answers with a correction.
     pub fn lift_item(&mut self, item: ResponseItem) -> ResponseItem {
-        let ResponseItem::FunctionCall(mut call) = item else { return item };
+        let mut call = match item {
+            ResponseItem::FunctionCall(call) => call,
+            ResponseItem::Reasoning(mut reasoning) => {
+                reasoning
+                    .extra
+                    .extend(self.stamp.as_deref().map(|stamp| (OpaqueItem::BOUND_TO.into(), stamp.into())));
+                return ResponseItem::Reasoning(reasoning);
+            }
+            other => return other,
+        };
+        if let Some(real) = self.real_namespace(call.namespace.as_deref()) {
+            call.namespace = Some(real.to_owned());
+        }
         self.inputs.remove(&call.call_id);
         let flat = call.namespace.as_deref().is_none_or(str::is_empty);
         let Some((tool, kind)) = self.names.real(&call.name).filter(|_| flat) else {
@@ -65,7 +81,14 @@ impl Lifter {
         ResponseItem::FunctionCall(call)
     }
 
+    fn real_namespace<'a>(&self, namespace: Option<&'a str>) -> Option<&'a str> {
+        reserved::real(namespace?).filter(|_| self.renames_reserved)
+    }
+
     fn lift_delta(&mut self, mut delta: ArgumentDelta) -> Option<ArgumentDelta> {
+        if let Some(real) = self.real_namespace(delta.tool.namespace()) {
+            delta.tool = ToolName::namespaced(real, delta.tool.name());
+        }
         let flat = delta.tool.namespace().is_none();
         let Some((tool, kind)) = self.names.real(delta.tool.name()).filter(|_| flat) else {
             return Some(delta);

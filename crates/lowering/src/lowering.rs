@@ -4,10 +4,11 @@ use toolyard_protocol::{
     Diagnostic, HistoryEntry, ModelInfo, Prompt, ProviderInfo, Severity, ToolList, ToolName, ToolShapes,
 };
 
+use crate::binding::Stamps;
 use crate::input::{self, WireEntry};
-use crate::search::{Offer, Searched};
+use crate::search::Searched;
 use crate::tools::{Form, Target, WireTools};
-use crate::{Lifter, Rules};
+use crate::{Lifter, Rules, reserved};
 
 /// What one model at one provider can carry.
 #[derive(Clone, Debug)]
@@ -16,6 +17,9 @@ pub struct Lowering {
     pub(crate) rules: Rules,
     pub(crate) reads_images: bool,
     pub(crate) short_call_ids: bool,
+    binds_reasoning: bool,
+    reserves_namespaces: bool,
+    tool_references: bool,
     responses_form: Form,
     images_in_outputs: Option<bool>,
     max_tools: Option<usize>,
@@ -29,6 +33,9 @@ impl Lowering {
             rules: Rules::default(),
             reads_images: model.accepts_images(),
             short_call_ids: false,
+            binds_reasoning: model.binds_reasoning,
+            reserves_namespaces: model.reserves_namespaces,
+            tool_references: false,
             responses_form: match provider.tool_shapes {
                 ToolShapes::Native if model.use_responses_lite => Form::NativeWithoutHosted,
                 ToolShapes::Native => Form::Native,
@@ -59,16 +66,44 @@ impl Lowering {
         Self { short_call_ids: short, ..self }
     }
 
+    /// Whether a search's hits go by reference under [`Rules::Messages`], which keeps the provider's cache. They then
+    /// have `defer_loading`, and the search's output is a `ToolSearchOutput` of `tool_reference` blocks.
+    #[must_use]
+    pub fn tool_references(self, tool_references: bool) -> Self {
+        Self { tool_references, ..self }
+    }
+
     /// Makes the wire copy of a prompt. Its tools are converted once for each [`ToolList`] and search.
     ///
     /// In the copy, the calls of each response have unique ids and are followed by one output each, in call order.
     /// Reasoning and hosted items that another provider made are left out. An entry that names no provider
     /// counts as this one's.
+    ///
+    /// For a model that [binds its reasoning](ModelInfo::binds_reasoning), so is reasoning that was made under other
+    /// instructions or tools.
     pub fn lower<'a>(&self, prompt: &'a Prompt) -> Lowered<'a> {
-        let target = Target { form: self.form(), rules: self.rules, max_tools: self.max_tools };
-        let offer = prompt.tools.derived(&target, |specs| Offer::new(specs, target));
-        let searched = offer.after(&prompt.input);
-        Lowered { input: input::lower(self, &prompt.input, &searched), searched }
+        let target = Target {
+            form: self.form(),
+            rules: self.rules,
+            max_tools: self.max_tools,
+            tool_references: self.tool_references && self.rules == Rules::Messages,
+            reserves_namespaces: self.renames_reserved(),
+        };
+        let unsearched = prompt.tools.derived(&target, |specs| Searched::new(specs, target));
+        let searched = unsearched.after(&prompt.input, target);
+        let instructions = prompt.instructions.as_deref().unwrap_or_default();
+        let stamps = self.binds_reasoning.then(|| Stamps::new(instructions, searched.digests()));
+        Lowered {
+            input: input::lower(self, &prompt.input, &searched, stamps.as_ref()),
+            searched,
+            stamp: stamps.and_then(Stamps::into_last),
+            renames_reserved: target.reserves_namespaces,
+        }
+    }
+
+    /// A flat name is in no namespace.
+    pub(crate) fn renames_reserved(&self) -> bool {
+        self.reserves_namespaces && self.form() != Form::Functions
     }
 
     pub(crate) fn form(&self) -> Form {
@@ -85,6 +120,8 @@ impl Lowering {
 pub struct Lowered<'a> {
     searched: Arc<Searched>,
     input: Vec<WireEntry<'a>>,
+    stamp: Option<String>,
+    renames_reserved: bool,
 }
 
 impl Lowered<'_> {
@@ -96,9 +133,10 @@ impl Lowered<'_> {
 
     /// The name by which the model calls a tool that it can see in this request, a search's hit included.
     pub fn wire_name(&self, tool: &ToolName) -> Option<ToolName> {
-        let WireTools { list, names, .. } = &self.searched.tools;
-        let listed = || list.iter().any(|spec| spec.tool_names().contains(tool)).then(|| tool.clone());
-        names.wire(tool).map(ToolName::plain).or_else(listed)
+        let WireTools { list, names, found, .. } = &self.searched.tools;
+        let renamed = reserved::wire_name(tool).filter(|_| self.renames_reserved);
+        let name = names.wire(tool).map(ToolName::plain).or(renamed).unwrap_or_else(|| tool.clone());
+        (found.contains(tool) || list.iter().any(|spec| spec.tool_names().contains(&name))).then_some(name)
     }
 
     /// The conversation to send.
@@ -118,6 +156,6 @@ impl Lowered<'_> {
 
     /// What lifts the answer to this request.
     pub fn lifter(&self) -> Lifter {
-        Lifter::new(Arc::clone(&self.searched.tools.names))
+        Lifter::new(Arc::clone(&self.searched.tools.names), self.stamp.clone(), self.renames_reserved)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use toolyard_protocol::{ContentItem, HistoryEntry, MessageRole, ResponseItem, TextContent};
+use toolyard_protocol::{ContentItem, HistoryEntry, MessageRole, OpaqueItem, ResponseItem, TextContent};
 
 use crate::{Lowering, Rules};
 
@@ -32,11 +32,16 @@ pub(crate) fn is_understood(entry: &HistoryEntry, lowering: &Lowering) -> bool {
 /// Item ids, signatures and annotations mean nothing, or something else, to another provider.
 pub(crate) fn strip(entry: &mut Cow<'_, HistoryEntry>, lowering: &Lowering) {
     if !is_foreign(entry, lowering) {
-        if lowering.rules != Rules::Chat
-            && entry.item.extra().is_some_and(|extra| extra.contains_key(CHAT_SIGNATURE))
-            && let Some(extra) = entry.to_mut().item.extra_mut()
+        // Responses takes items whole, and the other APIs only the fields that they know.
+        let (signature, stamp) = (lowering.rules != Rules::Chat, lowering.rules == Rules::Responses);
+        for (field, _) in
+            [(CHAT_SIGNATURE, signature), (OpaqueItem::BOUND_TO, stamp)].iter().filter(|(_, goes)| *goes)
         {
-            extra.remove(CHAT_SIGNATURE);
+            if entry.item.extra().is_some_and(|extra| extra.contains_key(*field))
+                && let Some(extra) = entry.to_mut().item.extra_mut()
+            {
+                extra.remove(*field);
+            }
         }
         return;
     }

@@ -7,7 +7,7 @@ use toolyard_protocol::{
 };
 
 use crate::names::Names;
-use crate::{Rules, schema};
+use crate::{Rules, reserved, schema};
 
 /// The one parameter of a lowered freeform tool.
 pub(crate) const INPUT: &str = "input";
@@ -26,10 +26,18 @@ pub(crate) struct Target {
     pub(crate) form: Form,
     pub(crate) rules: Rules,
     pub(crate) max_tools: Option<usize>,
+    pub(crate) tool_references: bool,
+    pub(crate) reserves_namespaces: bool,
 }
 
 impl Target {
-    pub(crate) const NATIVE: Self = Self { form: Form::Native, rules: Rules::Responses, max_tools: None };
+    pub(crate) const NATIVE: Self = Self {
+        form: Form::Native,
+        rules: Rules::Responses,
+        max_tools: None,
+        tool_references: false,
+        reserves_namespaces: false,
+    };
 }
 
 /// The wire copy of a tool list.
@@ -38,6 +46,8 @@ pub(crate) struct WireTools {
     pub(crate) list: ToolList,
     /// Empty unless the form is [`Form::Functions`].
     pub(crate) names: Arc<Names>,
+    /// The hits that searches declare in their own outputs. Empty if the form is [`Form::Functions`].
+    pub(crate) found: Vec<ToolName>,
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
 
@@ -104,6 +114,9 @@ pub(crate) fn mend(spec: &ToolSpec, target: Target, diagnostics: &mut Vec<Diagno
         }
         _ => true,
     };
+    if target.reserves_namespaces {
+        reserved::rename(&mut spec);
+    }
     usable.then_some(spec)
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 type Slots = VecDeque<Box<dyn Any + Send + Sync>>;
 
-/// The newest `KEPT` values that were computed from something that never changes, each under a key.
+/// Values that were computed from something that never changes, each under a key: the newest `KEPT` of each type.
 #[derive(Default)]
 pub(crate) struct Derived<const KEPT: usize>(Mutex<Slots>);
 
@@ -27,7 +27,8 @@ impl<const KEPT: usize> Derived<KEPT> {
         let mut slots = slots();
         find(&slots).unwrap_or_else(|| {
             slots.push_front(Box::new((key.clone(), Arc::clone(&value))));
-            slots.truncate(KEPT);
+            let mut places = 0..;
+            slots.retain(|slot| !slot.is::<(K, Arc<T>)>() || places.next() < Some(KEPT));
             value
         })
     }

@@ -43,7 +43,7 @@ struct Entries {
     /// Fewer than `BLOCK`.
     recent: Vec<Arc<HistoryEntry>>,
     /// Replaced whenever the outputs of searches change.
-    of_searches: Arc<Derived<4>>,
+    of_searches: Arc<Derived<2>>,
 }
 
 const BLOCK: usize = 64;

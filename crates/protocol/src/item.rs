@@ -166,6 +166,12 @@ impl ResponseItem {
         }
     }
 
+    /// What reasoning is [bound to](OpaqueItem::BOUND_TO), if this is such reasoning.
+    pub fn bound_to(&self) -> Option<&str> {
+        let Self::Reasoning(reasoning) = self else { return None };
+        reasoning.extra.get(OpaqueItem::BOUND_TO)?.as_str()
+    }
+
     /// Whether the provider marked it `"status": "incomplete"`. Such a call is never run.
     pub fn is_incomplete(&self) -> bool {
         self.extra().and_then(|extra| extra.get("status")).is_some_and(|status| status == "incomplete")
@@ -235,7 +241,7 @@ record! {
 
 impl OpaqueItem {
     /// The field that marks reasoning which its provider takes back only after unchanged instructions, tools and
-    /// messages. It holds a digest of the first two, and is never sent.
+    /// messages. It holds a digest of what the model was shown, and is not for the wire.
     pub const BOUND_TO: &'static str = "bound_to";
 }
 

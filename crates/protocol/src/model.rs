@@ -40,6 +40,8 @@ pub struct ModelInfo {
     pub reasoning_form: Option<ReasoningForm>,
     /// Whether its reasoning is refused once the instructions, the tools or an earlier message have changed.
     pub binds_reasoning: bool,
+    /// Whether its API keeps namespaces such as `web` for the provider's own tools. Ours then get others on the wire.
+    pub reserves_namespaces: bool,
     /// Whether a request can mark where a cached prefix ends, with `prompt_cache_breakpoint`.
     pub supports_cache_breakpoints: bool,
     /// The use at which the context counts as full. By default nine tenths of the window.
@@ -94,6 +96,7 @@ impl Default for ModelInfo {
             native_tools: None,
             reasoning_form: None,
             binds_reasoning: false,
+            reserves_namespaces: false,
             supports_cache_breakpoints: false,
             auto_compact_token_limit: None,
             auto_compact_token_limit_scope: BudgetScope::Total,

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use toolyard_extension_api::{
     ModelClient, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Origin, Prompt,
-    ProviderInfo, ResponseItem, async_trait,
+    ProviderInfo, ToolShapes, async_trait,
 };
-use toolyard_lowering::{Lowered, Lowering, Rules};
+use toolyard_lowering::{Lowering, Rules};
 
 use crate::api::{self, Api, Request};
+use crate::blame::blame;
 use crate::draft::{Draft, Drafter};
 use crate::endpoint::Endpoint;
 use crate::transport::Transport;
@@ -38,6 +39,9 @@ impl Client {
         Ok(Self {
             lowering: Lowering::new(&info, &model)
                 .rules(rules)
+                .tool_references(
+                    provider.info.tool_shapes == ToolShapes::Native && model.native_tools != Some(false),
+                )
                 .short_call_ids(provider.short_call_ids.unwrap_or(provider.quirks.short_call_ids)),
             drafter: Drafter::new(provider, &model)?,
             model,
@@ -74,31 +78,12 @@ impl Client {
             ModelError::new(ModelErrorKind::InvalidRequest, format!("cannot write the request: {error}"))
         })?;
         let response =
-            self.transport.open(body.into()).await.map_err(|error| name_the_tool(error, &lowered))?;
+            self.transport.open(body.into()).await.map_err(|error| blame(error, &draft.prompt, &lowered))?;
         let events =
             reader::read(response, self.api.decoder(), lowered.lifter(), Arc::clone(&self.transport));
         let diagnostics = stream::iter(lowered.diagnostics().to_vec()).map(ModelEvent::Diagnostic).map(Ok);
         let origin = ModelEvent::Origin(Origin::new(&self.provider.id, &self.model.name));
         Ok(stream::iter([Ok(origin)]).chain(diagnostics).chain(events).boxed())
-    }
-}
-
-/// Servers point at a tool that they refuse by its place in the wire list, which the host never sees.
-fn name_the_tool(error: ModelError, lowered: &Lowered<'_>) -> ModelError {
-    let message = error.to_string();
-    let named = message.split("tools").skip(1).find_map(|rest| {
-        let digits = rest.strip_prefix(['.', '['])?.split(|c: char| !c.is_ascii_digit()).next()?;
-        let place: usize = digits.parse().ok()?;
-        let names = lowered.tools().get(place)?.tool_names();
-        let mut lifter = lowered.lifter();
-        let declared = names.into_iter().filter_map(|name| {
-            Some(format!("`{}`", lifter.lift_item(ResponseItem::function_call("", name, "")).tool_name()?))
-        });
-        Some(format!("tool {place} is {}", declared.collect::<Vec<_>>().join(", ")))
-    });
-    match named.filter(|_| error.kind() == ModelErrorKind::InvalidRequest) {
-        Some(named) => ModelError::new(error.kind(), format!("{message}; {named}")),
-        None => error,
     }
 }
 

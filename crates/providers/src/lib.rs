@@ -15,6 +15,7 @@
 //! ```
 
 mod api;
+mod blame;
 mod built_in;
 mod catalog;
 mod chat;

@@ -5,12 +5,14 @@ mod content;
 mod conversation;
 mod decode;
 mod output_schema;
+mod refused;
 mod request;
 mod tools;
 mod usage;
 
 pub(crate) use output_schema::enforceable;
 
+pub(crate) use self::refused::refused_thinking;
 use crate::api::{Api, Decoder, Request};
 
 /// The field of a reasoning item that holds a `thinking` or `redacted_thinking` block, whole.

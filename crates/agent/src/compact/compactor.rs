@@ -48,6 +48,7 @@ pub struct Compaction {
     pub(super) request: Vec<usize>,
     /// How many tokens of recent work may stay verbatim.
     pub(super) recent: u64,
+    pub(super) window: Option<u64>,
     pub(super) model: Arc<dyn ModelClient>,
     pub(super) usage: Mutex<Vec<TokenUsage>>,
 }

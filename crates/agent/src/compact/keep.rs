@@ -7,11 +7,9 @@ use toolyard_extension_api::{
 };
 
 use crate::budget::estimate;
+use crate::notes::Note;
 
-pub(super) const SUMMARY_TAG: &str = "<conversation_summary>";
-const FOUND: &str = "<found_tools>\nThese searches are from earlier in the conversation.\n</found_tools>";
-/// The agent's own notes have the user's role, since every API takes that anywhere.
-const NOTE_TAGS: [&str; 4] = [SUMMARY_TAG, "<found_tools>", "<turn_aborted>", "<new_context>"];
+const FOUND: &str = "These searches are from earlier in the conversation.";
 
 /// A message of the user or the host, as opposed to a part of a response or an output.
 fn as_input(item: &ResponseItem) -> Option<&Message> {
@@ -21,31 +19,22 @@ fn as_input(item: &ResponseItem) -> Option<&Message> {
     }
 }
 
-fn is_note(message: &Message) -> bool {
-    let text = message.content.first().and_then(|part| part.as_text()).unwrap_or_default();
-    text.lines().next().is_some_and(|line| NOTE_TAGS.contains(&line))
-}
-
 /// The places of the turn's `input` and of what was added to it since; outside a turn, of the user's last message.
 pub(super) fn request(history: &History, input: Option<&Message>) -> Vec<usize> {
-    let messages: Vec<_> =
-        history.items().enumerate().filter_map(|(index, item)| Some((index, as_input(item)?))).collect();
-    let Some(start) = messages.iter().rposition(|(_, message)| Some(*message) == input).or_else(|| {
-        messages.iter().rposition(|(_, message)| message.role == MessageRole::User && !is_note(message))
-    }) else {
-        return Vec::new();
-    };
-    let since = messages.iter().skip(start);
-    since
-        .filter(|(_, message)| Some(*message) == input || !is_note(message))
-        .map(|(index, _)| *index)
-        .collect()
+    let messages = history.items().enumerate().filter_map(|(index, item)| {
+        let message = as_input(item)?;
+        (Some(message) == input || Note::of(item).is_none()).then_some((index, message))
+    });
+    let messages: Vec<_> = messages.collect();
+    let start = (messages.iter().rposition(|(_, message)| Some(*message) == input))
+        .or_else(|| messages.iter().rposition(|(_, message)| message.role == MessageRole::User));
+    messages.iter().skip(start.unwrap_or(usize::MAX)).map(|(index, _)| *index).collect()
 }
 
 /// Whether there is more than the request and the agent's notes.
 pub(super) fn has_past(history: &History, request: &[usize]) -> bool {
     let mut items = history.items().enumerate();
-    items.any(|(index, item)| request.binary_search(&index).is_err() && !as_input(item).is_some_and(is_note))
+    items.any(|(index, item)| request.binary_search(&index).is_err() && Note::of(item).is_none())
 }
 
 /// Splits a history into what must stay whole: a message, or a response with its reasoning, calls and outputs.
@@ -86,6 +75,14 @@ pub(super) fn restore_request(old: &History, request: &[usize], new: &mut Histor
     }
 }
 
+/// Puts the newest statement of the situation first, as in a new thread, in place of all others.
+pub(super) fn restore_situation(old: &History, new: &mut History) {
+    let is_situation = |entry: &&HistoryEntry| Note::of(&entry.item) == Some(Note::Situation);
+    if let Some(newest) = old.iter().rev().find(is_situation) {
+        *new = [newest].into_iter().chain(new.iter().filter(|entry| !is_situation(entry))).cloned().collect();
+    }
+}
+
 /// Puts back the searches that `new` lacks, since their outputs are what declares the tools that they found.
 ///
 /// The newest that fit in `tokens` are kept. Says how many did not.
@@ -116,7 +113,7 @@ pub(super) fn restore_searches(
             && !is_request(&first.item)
     });
     let mut restored =
-        History::from_iter([opening.cloned().unwrap_or_else(|| ResponseItem::user(FOUND).into())]);
+        History::from_iter([opening.cloned().unwrap_or_else(|| Note::FoundTools.saying(FOUND).into())]);
     restored.extend(searches.into_iter().rev().flatten());
     restored.extend(rest.cloned());
     *new = restored;

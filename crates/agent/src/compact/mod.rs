@@ -20,6 +20,7 @@ pub use compactor::{Compaction, CompactionError, CompactionReason, Compactor};
 pub(crate) use summary::Summarizer;
 
 use crate::budget::size_of_history;
+use crate::mend::without_bound_reasoning;
 use crate::thread::Shared;
 use crate::{TurnError, lock};
 
@@ -105,8 +106,15 @@ impl<'a> Compactions<'a> {
         let size = limit.min(size_of_history(step.history()));
         // After a second overflow, recent work or the tools that were found are what does not fit.
         let (recent, found) = if self.overflows > 1 { (0, size / 2) } else { (size / 4, limit / 2) };
-        let compaction =
-            Compaction { step, reason, request, recent, model: setup.model, usage: Mutex::default() };
+        let compaction = Compaction {
+            step,
+            reason,
+            request,
+            recent,
+            window: budget.window(),
+            model: setup.model,
+            usage: Mutex::default(),
+        };
         let work = AssertUnwindSafe(async { setup.compactor.compact(&compaction).await }).catch_unwind();
         let result = tokio::select! {
             biased;
@@ -131,6 +139,9 @@ impl<'a> Compactions<'a> {
         if new == *old {
             return Ok(None);
         }
+        keep::restore_situation(old, &mut new);
+        let unchanged = old.iter().zip(new.iter()).take_while(|(old, new)| old == new).count();
+        new = without_bound_reasoning(&new, unchanged);
         if forgotten > 0 {
             self.turn.emit(Diagnostic::warning(format!(
                 "the tools of the oldest searches ({forgotten}) did not fit the compacted context; the model can \

@@ -6,10 +6,11 @@ use toolyard_extension_api::{
     Retrying, StopReason, ToolList, TruncationPolicy, async_trait,
 };
 
-use super::keep::{SUMMARY_TAG, recent_start};
+use super::keep::recent_start;
 use super::transcript::Transcript;
 use super::{Compaction, CompactionError, Compactor};
 use crate::lock;
+use crate::notes::Note;
 use crate::retry::Retries;
 
 const INSTRUCTIONS: &str = "You summarise the transcript of an assistant's work, so that the assistant can go on \
@@ -32,8 +33,7 @@ impl Compactor for Summarizer {
         let summary = compaction.summarize(old).await?;
         let recent = recent_start(old, compaction.recent);
         let kept = |index: &usize| *index >= recent || compaction.request.binary_search(index).is_ok();
-        let note = format!("{SUMMARY_TAG}\n{PREFACE}\n\n{summary}\n</conversation_summary>");
-        let mut new = History::from_iter([ResponseItem::user(note)]);
+        let mut new = History::from_iter([Note::Summary.saying(&format!("{PREFACE}\n\n{summary}"))]);
         new.extend((0..old.len()).filter(kept).filter_map(|index| old.get(index)).cloned());
         Ok(new)
     }
@@ -46,7 +46,7 @@ impl Compaction {
     pub async fn summarize(&self, history: &History) -> Result<String, CompactionError> {
         let transcript = Transcript::of(history);
         // The rest of the window is for the summary.
-        let tokens = self.step.model().context_window.map_or(u64::MAX, |window| window - window / 4);
+        let tokens = self.window.map_or(u64::MAX, |window| window - window / 4);
         let bytes =
             usize::try_from(tokens).unwrap_or(usize::MAX).saturating_mul(TruncationPolicy::BYTES_PER_TOKEN);
         let mut room = bytes.max(SHORTEST_TRANSCRIPT);

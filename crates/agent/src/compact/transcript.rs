@@ -7,6 +7,7 @@ use toolyard_extension_api::{
 };
 
 use super::keep::groups;
+use crate::notes::Note;
 
 const GAP: &str = "[Earlier steps were left out for lack of room.]\n\n";
 /// An item is not cut below this many bytes. Whole groups go instead.
@@ -22,6 +23,12 @@ impl Transcript {
         Self(
             groups(history)
                 .iter()
+                // The agent says these again, and the first group must be the request or the last summary.
+                .filter(|group| {
+                    !group
+                        .iter()
+                        .any(|entry| matches!(Note::of(&entry.item), Some(Note::Situation | Note::Inventory)))
+                })
                 .map(|group| group.iter().filter_map(|entry| text_of(entry)).collect())
                 .collect(),
         )

@@ -173,7 +173,7 @@ impl<'a> Server<'a> {
         let note = *self.note.get_or_init(|| self.host.environment_note()).await;
         let note = note.and(Some(workspace.note.as_str()));
         let base = params.base_instructions.as_deref().or(self.host.instructions.as_deref());
-        let mut options = self.host.instructed([base, params.developer_instructions.as_deref(), note]);
+        let mut options = self.host.instructed([base, params.developer_instructions.as_deref()], note);
         if let Some(environment) = environment {
             options = options.capability(Arc::new(Environments::of(environment)));
         }

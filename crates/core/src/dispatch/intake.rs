@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 use toolyard_extension_api::{
-    PayloadKind, PlannedTool, ResponseItem, SchemaError, ToolExposure, ToolName, ToolPayload, ToolShapes,
-    preview,
+    PayloadKind, PlannedTool, ResponseItem, SchemaError, ToolChoice, ToolName, ToolPayload, preview,
 };
 
+use super::names::{is_lowered, spell, unflatten, unsupported};
 use crate::ToolRouter;
 
 const UNPARSED: &str = "failed to parse function arguments";
@@ -25,6 +25,7 @@ pub(super) struct Request {
 impl Request {
     /// `None` if the item is no local call. Input that an API would refuse to take back is replaced in `item`.
     pub(super) fn of_item(router: &ToolRouter, item: &mut ResponseItem) -> Option<Self> {
+        unflatten(router, item);
         let (kind, tool, cut_off) = (item.call_kind()?, item.tool_name()?, item.is_incomplete());
         let input = match &*item {
             ResponseItem::FunctionCall(call) => call.arguments.clone(),
@@ -75,6 +76,25 @@ impl Request {
             request.refusal = Some(format!("`{tool}` takes a string"));
         }
         request
+    }
+
+    /// Refuses a call that the host ruled out for this step. Not every server holds its model to the choice.
+    pub(super) fn hold_to(&mut self, router: &ToolRouter, choice: &ToolChoice) {
+        if choice.allows(&self.tool) {
+            return;
+        }
+        let allowed = match choice {
+            ToolChoice::Tool(tool) => std::slice::from_ref(tool),
+            ToolChoice::Only(tools) => tools,
+            _ => &[],
+        };
+        let allowed: Vec<_> = allowed.iter().map(|tool| spell(router, tool)).collect();
+        self.doubtful = false;
+        self.refusal = Some(if allowed.is_empty() {
+            "Tool call not run: no tool can be called in this step. Answer in words.".to_owned()
+        } else {
+            format!("Tool call not run: in this step you can call only {}.", allowed.join(", "))
+        });
     }
 
     pub(super) fn cut_off(&mut self) {
@@ -198,7 +218,7 @@ fn advertised_kind(router: &ToolRouter, tool: &ToolName) -> PayloadKind {
 }
 
 fn wrong_form(router: &ToolRouter, planned: &PlannedTool, sent: PayloadKind) -> Option<String> {
-    let lowered = router.step().settings().provider.tool_shapes == ToolShapes::Lowered;
+    let lowered = is_lowered(router);
     let expected = match planned.spec().payload_kind().filter(|kind| *kind != sent)? {
         PayloadKind::Custom if lowered => r#"as a function with one string: {"input": "…"}"#,
         PayloadKind::Custom => "as a freeform tool, with raw text and no JSON around it",
@@ -207,51 +227,4 @@ fn wrong_form(router: &ToolRouter, planned: &PlannedTool, sent: PayloadKind) -> 
         _ => "as a function, with a JSON object of arguments",
     };
     Some(format!("Tool call not run: call `{}` {expected}.", planned.name()))
-}
-
-fn unsupported(router: &ToolRouter, tool: &ToolName, kind: PayloadKind) -> String {
-    let what = if kind == PayloadKind::Custom { "custom tool call" } else { "call" };
-    let mut text = format!("unsupported {what}: {}", preview(&tool.to_string()));
-    let near = near_names(router, tool);
-    if !near.is_empty() {
-        text = format!("{text}\nDid you mean {}?", near.join(" or "));
-    }
-    text
-}
-
-/// The known tools whose names are closest, spelt as the model was shown them.
-fn near_names(router: &ToolRouter, tool: &ToolName) -> Vec<String> {
-    const MOST: usize = 3;
-    let squash = |text: &str| {
-        text.chars().filter(|c| c.is_alphanumeric()).take(256).collect::<String>().to_lowercase()
-    };
-    let (whole, last) =
-        (squash(&tool.to_string()), squash(tool.name().rsplit('.').next().unwrap_or_default()));
-    let allowed = (whole.len() / 4).clamp(1, 4);
-    let known =
-        router.plan().tools().filter(|known| !known.is_hosted() && known.exposure() != ToolExposure::Hidden);
-    let mut near: Vec<_> = known
-        .filter_map(|known| {
-            let name = known.name();
-            let theirs = squash(&name.to_string());
-            let distance = if theirs == whole {
-                0
-            } else if squash(name.name()) == last {
-                1
-            } else if theirs.len().abs_diff(whole.len()) <= allowed {
-                Some(strsim::osa_distance(&theirs, &whole)).filter(|distance| *distance <= allowed)? + 1
-            } else {
-                return None;
-            };
-            Some((distance, name))
-        })
-        .collect();
-    near.sort();
-    let lowered = router.step().settings().provider.tool_shapes == ToolShapes::Lowered;
-    let spell = |name: &ToolName| match name.namespace() {
-        Some(namespace) if lowered => format!("`{namespace}__{}`", name.name()),
-        Some(namespace) => format!("`{}` in the namespace `{namespace}`", name.name()),
-        None => format!("`{name}`"),
-    };
-    near.into_iter().take(MOST).map(|(_, name)| spell(name)).collect()
 }

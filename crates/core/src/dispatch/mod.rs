@@ -9,6 +9,7 @@ mod hooks;
 mod ids;
 mod intake;
 mod lifecycle;
+mod names;
 mod nested;
 mod previews;
 mod runtime;

@@ -5,7 +5,8 @@ use std::{fmt, mem};
 
 use tokio::task::JoinHandle;
 use toolyard_extension_api::{
-    ArgumentDelta, CancellationToken, HistoryEntry, ResponseItem, StopReason, ToolError, ToolInvocation,
+    ArgumentDelta, CancellationToken, HistoryEntry, ResponseItem, StopReason, ToolChoice, ToolError,
+    ToolInvocation,
 };
 
 use super::call::{Ending, FatalError, Origin, TurnCalls, begin};
@@ -26,6 +27,7 @@ use crate::contain::supervise;
 pub struct ToolCallRuntime {
     router: ToolRouter,
     cancel: CancellationToken,
+    choice: ToolChoice,
     gate: Gate,
     turn: Arc<TurnCalls>,
     ids: OnceLock<CallIds>,
@@ -67,6 +69,7 @@ impl ToolCallRuntime {
             turn: TurnCalls::of(router.step().turn()),
             router,
             cancel,
+            choice: ToolChoice::Auto,
             ids: OnceLock::new(),
             previews: Previews::default(),
             held: None,
@@ -75,6 +78,13 @@ impl ToolCallRuntime {
             outputs: Vec::new(),
             on_output: None,
         }
+    }
+
+    /// Refuses the model's calls that the request's `choice` rules out. Calls from scripts and tools are not its subject.
+    #[must_use]
+    pub fn tool_choice(mut self, choice: ToolChoice) -> Self {
+        self.choice = choice;
+        self
     }
 
     /// Shows each output to `listener` as soon as its call ends, on that call's task. [`Self::drain`] waits for the
@@ -104,7 +114,8 @@ impl ToolCallRuntime {
     #[must_use = "a call must be in the history, before its output"]
     pub fn prepare(&mut self, mut item: ResponseItem) -> HistoryEntry {
         self.stopped(StopReason::Finished);
-        if let Some(request) = Request::of_item(&self.router, &mut item) {
+        if let Some(mut request) = Request::of_item(&self.router, &mut item) {
+            request.hold_to(&self.router, &self.choice);
             let given = item.call_id().unwrap_or_default();
             let previewed = self.previews.finish(self.router.step().turn(), given);
             let call_id = previewed

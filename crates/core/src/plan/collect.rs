@@ -56,6 +56,13 @@ pub(super) fn collect(
             tool.expose(tool.exposure(), reason);
         }
     }
+    for (name, list) in &offer.inventories {
+        if let Some(tool) = catalog.get_mut(name) {
+            tool.set_description(format!("{}{list}", tool.spec().description()));
+        }
+    }
+    catalog.parts.inventories = offer.inventories;
+    catalog.parts.changing_namespaces = offer.changing_namespaces;
     Ok((catalog, offer.tools.into()))
 }
 

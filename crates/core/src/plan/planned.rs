@@ -1,9 +1,11 @@
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use indexmap::IndexMap;
 use toolyard_extension_api::{Catalog, Diagnostic, OmittedTool, PlannedTool, ToolList, ToolName, ToolSpec};
+
+use super::inventory::{Inventories, with_lists};
 
 /// A finished plan, which explains itself. Clones share it, as do steps and threads with equal inputs.
 #[derive(Clone)]
@@ -14,6 +16,18 @@ struct Plan {
     omitted: Vec<OmittedTool>,
     diagnostics: Vec<Diagnostic>,
     visible: ToolList,
+    inventories: Inventories,
+    changing_namespaces: Vec<String>,
+}
+
+/// Tells plans apart, and keeps none alive.
+#[derive(Clone)]
+pub(crate) struct PlanKey(Weak<Plan>);
+
+impl PartialEq for PlanKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
 }
 
 impl PlannedTools {
@@ -48,8 +62,18 @@ impl PlannedTools {
             _ => specs.into(),
         };
         let parts = catalog.parts;
-        let tools = parts.tools.into_iter().map(|tool| (tool.name().clone(), tool)).collect();
-        Self(Arc::new(Plan { tools, omitted: parts.omitted, diagnostics: parts.diagnostics, visible }))
+        let tools: IndexMap<_, _> = parts.tools.into_iter().map(|tool| (tool.name().clone(), tool)).collect();
+        let inventories = parts.inventories.into_iter().filter(|(name, list)| {
+            tools.get(name).is_some_and(|tool| tool.is_visible() && tool.spec().description().ends_with(list))
+        });
+        Self(Arc::new(Plan {
+            inventories: inventories.map(|(name, list)| (name.to_string(), list)).collect(),
+            tools,
+            omitted: parts.omitted,
+            diagnostics: parts.diagnostics,
+            visible,
+            changing_namespaces: parts.changing_namespaces,
+        }))
     }
 
     /// Every tool that can be called or that the provider runs, in plan order.
@@ -73,6 +97,31 @@ impl PlannedTools {
 
     pub(crate) fn visible(&self) -> &ToolList {
         &self.0.visible
+    }
+
+    /// The [lists](toolyard_extension_api::Contribution::inventory) that end the descriptions of visible tools.
+    pub fn inventories(&self) -> &Inventories {
+        &self.0.inventories
+    }
+
+    /// The specs for a request, with the lists that a conversation was first sent in place of the present ones.
+    pub fn specs_with(&self, first: &Inventories) -> ToolList {
+        let Plan { visible, inventories, .. } = &*self.0;
+        if inventories.iter().all(|(tool, list)| first.get(tool).is_none_or(|first| first == list)) {
+            return visible.clone();
+        }
+        ToolList::clone(&visible.derived(first, |specs| with_lists(specs, inventories, first)))
+    }
+
+    /// Whether nobody took this tool away, though it is not planned: its source has lost it, perhaps only for now.
+    pub(crate) fn has_lapsed(&self, tool: &ToolName) -> bool {
+        self.0.changing_namespaces.iter().any(|namespace| tool.namespace() == Some(namespace))
+            && !self.0.tools.contains_key(tool)
+            && !self.0.omitted.iter().any(|omitted| omitted.name() == tool)
+    }
+
+    pub(crate) fn key(&self) -> PlanKey {
+        PlanKey(Arc::downgrade(&self.0))
     }
 
     /// Whether both are clones of one plan, as they are for two steps between which nothing changed.

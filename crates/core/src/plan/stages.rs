@@ -99,6 +99,8 @@ fn append(catalog: &mut Catalog, other: Catalog) {
     catalog.parts.tools.extend(other.parts.tools);
     catalog.parts.omitted.extend(other.parts.omitted);
     catalog.parts.diagnostics.extend(other.parts.diagnostics);
+    catalog.parts.inventories.extend(other.parts.inventories);
+    catalog.parts.changing_namespaces.extend(other.parts.changing_namespaces);
 }
 
 fn apply_role(step: &StepContext, catalog: &mut Catalog) {

@@ -86,7 +86,7 @@ impl<'a> ExecDescription<'a> {
         }
     }
 
-    pub(crate) fn finish(self, mode: ToolMode, limits: &Limits) -> String {
+    pub(crate) fn text(&self, mode: ToolMode, limits: &Limits) -> String {
         let (seconds, calls) = (limits.cpu_time.as_secs_f64(), limits.nested_calls);
         let mut text =
             format!("{GUIDE}\n\nA script may compute for {seconds} seconds and make {calls} calls.");
@@ -103,12 +103,19 @@ impl<'a> ExecDescription<'a> {
         if !self.declared.is_empty() {
             text += &format!("\n\n```ts\n{}\n```", declare::render(&self.declared).trim_end());
         }
-        if !self.announced.is_empty() {
-            text += "\n\nMore tools are in `tools`, and not declared here. Print what `searchTools` or \
-                `describeTool` gives before you call one:";
-            text += &self.announcements();
-        }
         text
+    }
+
+    /// What follows the text.
+    pub(crate) fn inventory(&self) -> String {
+        if self.announced.is_empty() {
+            return String::new();
+        }
+        format!(
+            "\n\nMore tools are in `tools`, and not declared here. Print what `searchTools` or `describeTool` \
+             gives before you call one:{}",
+            self.announcements()
+        )
     }
 
     /// A line for each source. As tools grow in number their names go, then the summaries, and last of all sources.

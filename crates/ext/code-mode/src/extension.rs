@@ -146,7 +146,8 @@ impl SurfaceContributor for Surface {
                 (false, _) => tool.set_description(describe::with_signature(entry)),
             }
         }
-        let description = description.finish(mode, &self.0.limits);
+        tools.inventory(Exec::NAME, description.inventory());
+        let description = description.text(mode, &self.0.limits);
         let (limits, max_cells) = (self.0.limits.clone(), self.0.max_cells);
         tools.add(Exec { description, toolbox: Arc::new(toolbox), limits, max_cells }).add(Wait);
     }

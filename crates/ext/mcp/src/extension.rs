@@ -11,7 +11,7 @@ use toolyard_extension_api::{
 };
 
 use crate::server::{Common, Server};
-use crate::{McpBuilder, McpServer, ServerStatus, tools};
+use crate::{McpBuilder, McpServer, ServerState, ServerStatus, tools};
 
 /// The tools of MCP servers, and three that list and read their resources.
 ///
@@ -124,6 +124,11 @@ impl ToolContributor for Tools {
 
     fn contribute(&self, _step: &StepContext, tools: &mut Contribution) {
         for server in &self.0.servers {
+            if !matches!(server.status().state, ServerState::Disabled | ServerState::Stopped)
+                && let Some(namespace) = self.0.common.rules.namespaces.get(&server.settings.name)
+            {
+                tools.changing_namespace(namespace);
+            }
             let (offer, warnings) = server.offer();
             for warning in warnings {
                 tools.warn(warning);

@@ -7,7 +7,7 @@ use toolyard_extension_api::{
 };
 
 use crate::indexes::{Indexes, is_searchable};
-use crate::tool::SearchTool;
+use crate::tool::{SearchTool, inventory};
 use crate::{Lexical, Ranker};
 
 /// Offers `tool_search` in every step that has deferred tools, and lends [`ToolSearch`] to other extensions.
@@ -75,10 +75,12 @@ impl SurfaceContributor for Surface {
                 deferred.push(tool.clone());
             }
         }
-        if deferred.is_empty() {
+        if deferred.is_empty() && !catalog.awaits_tools() {
             tools.withhold(ToolSearchSpec::NAME, "no searchable tool is deferred");
         } else {
-            tools.add(SearchTool::new(deferred, &self.0));
+            tools
+                .inventory(ToolSearchSpec::NAME, inventory(&deferred))
+                .add(SearchTool::new(deferred, &self.0));
         }
     }
 

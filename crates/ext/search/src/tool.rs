@@ -42,9 +42,8 @@ impl SearchTool {
             "required": ["query"],
             "additionalProperties": false,
         });
-        let description = format!("{PURPOSE}\n\nSources:{}", source_lines(&tools));
         Self {
-            spec: ToolSearchSpec::new(description, parameters).into(),
+            spec: ToolSearchSpec::new(PURPOSE, parameters).into(),
             index: search.index(tools),
             ranker: Arc::clone(&search.ranker),
         }
@@ -76,6 +75,12 @@ impl ToolExecutor for SearchTool {
         let output = ToolOutput::found_tools(found);
         Ok(if missed { output.with_model_text(NO_MATCH) } else { output })
     }
+}
+
+/// The end of the description.
+pub(crate) fn inventory(tools: &[PlannedTool]) -> String {
+    let lines = if tools.is_empty() { " none yet".to_owned() } else { source_lines(tools) };
+    format!("\n\nSources:{lines}")
 }
 
 /// A line for each source. As sources grow in number, summaries shrink, then go, and last of all names are counted.

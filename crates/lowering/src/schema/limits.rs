@@ -33,10 +33,58 @@ pub(super) fn describe_costly_bounds(schema: &mut Map<String, Value>) {
             Some(Value::String(pattern)) => !is_plain(pattern),
             _ => false,
         };
-        if costly && let Some(value) = schema.remove(keyword) {
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            add_note(schema, &format!("({keyword}: {text})"));
+        if costly {
+            describe(schema, keyword);
         }
+    }
+}
+
+/// Moves into the description the patterns that OpenAI's regex engine cannot compile.
+pub(super) fn describe_rich_patterns(schema: &mut Map<String, Value>) {
+    for keyword in ["pattern", "patternProperties", "not"] {
+        let rich = match (keyword, schema.get(keyword)) {
+            ("pattern", Some(Value::String(pattern))) => is_rich(pattern),
+            ("patternProperties", Some(Value::Object(patterns))) => patterns.keys().any(|key| is_rich(key)),
+            // Without its pattern, a `not` would rule out more than it did.
+            ("not", Some(part)) => has_rich_pattern(part),
+            _ => false,
+        };
+        if rich {
+            describe(schema, keyword);
+            if keyword == "patternProperties" {
+                schema.insert("additionalProperties".into(), true.into());
+            }
+        }
+    }
+}
+
+fn describe(schema: &mut Map<String, Value>, keyword: &str) {
+    if let Some(value) = schema.remove(keyword) {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        add_note(schema, &format!("({keyword}: {text})"));
+    }
+}
+
+fn has_rich_pattern(part: &Value) -> bool {
+    match part {
+        Value::Object(fields) => {
+            part["pattern"].as_str().is_some_and(is_rich) || fields.values().any(has_rich_pattern)
+        }
+        Value::Array(parts) => parts.iter().any(has_rich_pattern),
+        _ => false,
+    }
+}
+
+/// Has a look-around, a back-reference or a Unicode class.
+fn is_rich(pattern: &str) -> bool {
+    let mut rest = pattern.as_bytes();
+    loop {
+        rest = match rest {
+            [] => return false,
+            [b'(', b'?', b'=' | b'!', ..] | [b'(', b'?', b'<', b'=' | b'!', ..] => return true,
+            [b'\\', b'1'..=b'9' | b'k' | b'p' | b'P', ..] => return true,
+            [b'\\', _, rest @ ..] | [_, rest @ ..] => rest,
+        };
     }
 }
 

@@ -6,9 +6,13 @@ use serde_json::{Map, Value, json};
 use crate::Rules;
 use crate::tools::{Form, Target};
 
-const MAPS_OF_SCHEMAS: [&str; 5] =
-    ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
-const SCHEMAS_OR_LISTS: [&str; 10] = [
+const MAPS_OF_SCHEMAS: [&str; 6] =
+    ["properties", "dependencies", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+const SCHEMAS_OR_LISTS: [&str; 14] = [
+    "additionalItems",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+    "propertyNames",
     "items",
     "prefixItems",
     "additionalProperties",
@@ -80,6 +84,7 @@ fn fill_gaps(root: &mut Value, original: &Value, target: Target) {
             _ => true,
         });
         limits::update_old_drafts(schema);
+        limits::describe_rich_patterns(schema);
         if target.form == Form::Functions {
             limits::describe_costly_bounds(schema);
         }

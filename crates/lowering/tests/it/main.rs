@@ -4,6 +4,7 @@ mod any_history;
 mod cap;
 mod history;
 mod lift;
+mod prefix;
 mod schemas;
 mod search;
 mod tools;

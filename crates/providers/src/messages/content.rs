@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use toolyard_extension_api::{CallOutput, ContentItem, FunctionCall, OutputBody};
+use toolyard_extension_api::{CallOutput, ContentItem, FunctionCall, OutputBody, ToolSearchOutput};
 
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 /// Of base64 text.
@@ -63,6 +63,8 @@ pub(super) enum Block<'a> {
     },
     #[serde(untagged)]
     Thinking(&'a Value),
+    #[serde(untagged)]
+    ToolReference(&'a Value),
 }
 
 #[derive(Serialize)]
@@ -99,6 +101,16 @@ impl<'a> Block<'a> {
     pub(super) fn call(call: &'a FunctionCall) -> Self {
         let input = as_object(&call.arguments).map_or(Input::Empty {}, Input::Object);
         Self::ToolUse { id: &call.call_id, name: &call.name, input }
+    }
+
+    /// A result with references may hold nothing else.
+    pub(super) fn references(search: &'a ToolSearchOutput) -> Self {
+        let content = search.tools.iter().map(Self::ToolReference).collect();
+        Self::ToolResult {
+            tool_use_id: search.call_id.as_deref().unwrap_or_default(),
+            content,
+            is_error: false,
+        }
     }
 
     /// A failed result may hold only text, so its images go to `moved`.

@@ -1,6 +1,7 @@
 //! A history as a system prompt and messages whose roles alternate.
 
 use serde::Serialize;
+use serde_json::Value;
 use toolyard_extension_api::{HistoryEntry, MessageRole, ResponseItem};
 
 use super::THINKING_FIELD;
@@ -37,7 +38,8 @@ impl<'a> Conversation<'a> {
         instructions: impl Iterator<Item = &'a str>,
         entries: impl Iterator<Item = &'a HistoryEntry>,
     ) -> Self {
-        let system = instructions.filter_map(Block::text).map(Cacheable::from).collect();
+        let system: Vec<_> = instructions.filter_map(Block::text).map(Cacheable::from).collect();
+        let standing = system.len();
         let mut this = Self { system, ..Self::default() };
         entries.for_each(|entry| this.add(entry));
         if this.messages.last().is_none_or(|turn| turn.role != Role::User) {
@@ -47,11 +49,21 @@ impl<'a> Conversation<'a> {
         for turn in &mut this.messages {
             turn.content.sort_by_key(|block| !matches!(block.value, Block::ToolResult { .. }));
         }
-        cache_through(&mut this.system);
+        // The instructions are the same in every thread, and what follows them may not be.
+        let shared = if standing == 0 { this.system.len() } else { standing };
+        cache_through(&mut this.system[..shared]);
         // The server looks back only 20 blocks from a marker, so the end of the last request keeps its own.
         let user_turns = this.messages.iter_mut().rev().step_by(2);
         user_turns.take(2).for_each(|turn| cache_through(&mut turn.content));
         this
+    }
+
+    /// The thinking block at a place that the server has named.
+    pub(super) fn thinking_at(&self, message: usize, block: usize) -> Option<&'a Value> {
+        match self.messages.get(message)?.content.get(block)?.value {
+            Block::Thinking(thinking) => Some(thinking),
+            _ => None,
+        }
     }
 
     fn add(&mut self, entry: &'a HistoryEntry) {
@@ -83,6 +95,7 @@ impl<'a> Conversation<'a> {
                 self.push(Role::User, Block::result(output, entry.failed, &mut images));
                 images.into_iter().for_each(|image| self.push(Role::User, image));
             }
+            ResponseItem::ToolSearchOutput(search) => self.push(Role::User, Block::references(search)),
             // No request declares a server's own tools, so their blocks cannot go back.
             _ => {}
         }
