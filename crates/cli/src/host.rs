@@ -13,8 +13,8 @@ use toolyard::{
 use toolyard_testkit::{Script, ScriptedModel};
 
 use crate::args::Options;
+use crate::config::client::Choice;
 use crate::config::limits::RpcLimits;
-use crate::config::provider::Choice;
 use crate::config::workspace::Workspace;
 use crate::extensions::search::Ranking;
 use crate::failure::Failure;
@@ -150,11 +150,11 @@ fn build(
     outbox: Option<&Outbox>,
 ) -> Result<Host, Failure> {
     let mut keys = config::load(options, home)?;
-    let mut provider = Choice::take(&mut keys)?;
-    let info = config::model::take(&mut keys, provider.provider())?;
-    let (model_name, provider_info) = (info.name.clone(), provider.provider().info_for(&info));
-    let secrets = [std::mem::take(&mut provider.key_variables), extensions::key_variables(&keys)].concat();
-    let endpoint = provider.endpoint.clone();
+    let limits = config::limits::take(&mut keys)?;
+    let mut choice = Choice::take(&mut keys, &limits)?;
+    let (info, provider_info) = (choice.model().clone(), choice.provider());
+    let model_name = info.name.clone();
+    let secrets = [std::mem::take(&mut choice.key_variables), extensions::key_variables(&keys)].concat();
 
     let may_search = match &model {
         Model::Configured | Model::Scripted(_) => true,
@@ -164,7 +164,7 @@ fn build(
     let absent: Arc<dyn ModelClient> =
         Arc::new(Absent { model: info.clone(), provider: provider_info.clone() });
     let client: Result<Arc<dyn ModelClient>, Failure> = match model {
-        Model::Configured => provider.client(info, keys.file()),
+        Model::Configured => choice.client(keys.file()),
         Model::Scripted(script) => {
             Ok(Arc::new(ScriptedModel::new(script).with_info(info).with_provider(provider_info)))
         }
@@ -184,7 +184,7 @@ fn build(
     if let Some(mode) = keys.take("collaboration_mode")? {
         agent = agent.collaboration_mode(mode);
     }
-    let (mut agent, limits) = config::limits::apply(&mut keys, agent)?;
+    agent = config::limits::apply(&mut keys, &limits, agent)?;
     let rpc = RpcLimits::take(&mut keys)?;
 
     if let Some(directory) = &options.directory {
@@ -204,7 +204,7 @@ fn build(
     if may_search {
         defaults = defaults.search(ranking.search());
     }
-    agent = extensions::install(&mut keys, home, &endpoint, defaults, agent)?;
+    agent = extensions::install(&mut keys, home, choice.endpoint(), defaults, agent)?;
     let secrets = secrets.into_iter().chain(mcp.key_variables());
     agent = agent.extension(extensions::hooks::take(&mut keys, home, workspace.approval, secrets)?);
     agent = config::tools::apply(&mut keys, agent, workspace.approval)?;

@@ -1,10 +1,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use toolyard_extension_api::{
-    ModelClient, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Origin, Prompt,
-    ProviderInfo, ToolShapes, async_trait,
+    Completion, ModelClient, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Origin, Prices,
+    Prompt, ProviderInfo, ToolShapes, async_trait,
 };
 use toolyard_lowering::{Lowering, Rules};
 
@@ -13,6 +13,7 @@ use crate::blame::blame;
 use crate::draft::{Draft, Drafter};
 use crate::endpoint::Endpoint;
 use crate::transport::Transport;
+use crate::window::Window;
 use crate::{Provider, ProviderError, WireApi, reader};
 
 /// One model at one [`Provider`]. Clones share their connections.
@@ -24,12 +25,13 @@ pub struct Client {
     lowering: Lowering,
     api: Arc<dyn Api>,
     transport: Arc<Transport>,
+    window: Option<Arc<Window>>,
 }
 
 impl Client {
     pub(crate) fn new(provider: &Provider, model: ModelInfo) -> Result<Self, ProviderError> {
         let api = api::select(provider, &model);
-        let transport = Transport::new(Endpoint::new(provider, &*api)?, provider.limits);
+        let endpoint = Endpoint::new(provider, &*api)?;
         let rules = match provider.wire_api {
             WireApi::Responses => Rules::Responses,
             WireApi::Chat => Rules::Chat,
@@ -44,10 +46,11 @@ impl Client {
                 )
                 .short_call_ids(provider.short_call_ids.unwrap_or(provider.quirks.short_call_ids)),
             drafter: Drafter::new(provider, &model)?,
+            window: Window::new(provider, &endpoint, &model).map(Arc::new),
             model,
             provider: info,
             api: api.into(),
-            transport: Arc::new(transport),
+            transport: Arc::new(Transport::new(endpoint, provider.limits)),
         })
     }
 }
@@ -79,12 +82,26 @@ impl Client {
         })?;
         let response =
             self.transport.open(body.into()).await.map_err(|error| blame(error, &draft.prompt, &lowered))?;
-        let events =
+        let mut events =
             reader::read(response, self.api.decoder(), lowered.lifter(), Arc::clone(&self.transport));
+        if let Some(window) = &self.window {
+            events = window.watch(events, &draft.prompt, &lowered).await;
+        }
+        if let Some(prices) = self.model.prices.clone() {
+            events = events.map_ok(move |event| priced(event, &prices)).boxed();
+        }
         let diagnostics = stream::iter(lowered.diagnostics().to_vec()).map(ModelEvent::Diagnostic).map(Ok);
         let origin = ModelEvent::Origin(Origin::new(&self.provider.id, &self.model.name));
         Ok(stream::iter([Ok(origin)]).chain(diagnostics).chain(events).boxed())
     }
+}
+
+/// A cost that the server states wins.
+fn priced(mut event: ModelEvent, prices: &Prices) -> ModelEvent {
+    if let ModelEvent::Completed(Completion { usage: Some(usage), .. }) = &mut event {
+        usage.cost = usage.cost.or_else(|| Some(prices.cost(usage)));
+    }
+    event
 }
 
 impl fmt::Debug for Client {

@@ -15,6 +15,8 @@ const SHORTEST_OTHER_SECRET: usize = 8;
 /// A provider's settings, checked and joined with the environment.
 pub(crate) struct Endpoint {
     pub(crate) http: Client,
+    /// With the query, and no slash at the end of its path.
+    pub(crate) base: Url,
     pub(crate) url: Url,
     pub(crate) reporter: Arc<Reporter>,
 }
@@ -22,7 +24,9 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     pub(crate) fn new(provider: &Provider, api: &dyn Api) -> Result<Self, ProviderError> {
         let invalid = |problem| ProviderError::Invalid { provider: provider.info.id.clone(), problem };
-        let url = url(provider, api.path()).map_err(invalid)?;
+        let base = base(provider).map_err(invalid)?;
+        let mut url = base.clone();
+        url.set_path(&format!("{}/{}", base.path().trim_end_matches('/'), api.path()));
         let key = key(provider)?;
 
         let mut private: Vec<_> = key.iter().map(|key| api.key_header(key)).collect();
@@ -39,7 +43,7 @@ impl Endpoint {
                 .filter(|value| value.len() >= SHORTEST_OTHER_SECRET)
                 .chain(key.filter(|key| key.len() >= SHORTEST_KEY));
         let reporter = Arc::new(Reporter::new(provider, secrets.collect()));
-        Ok(Self { http, url, reporter })
+        Ok(Self { http, base, url, reporter })
     }
 }
 
@@ -84,12 +88,13 @@ fn key(provider: &Provider) -> Result<Option<String>, ProviderError> {
     }
 }
 
-fn url(provider: &Provider, path: &str) -> Result<Url, String> {
+fn base(provider: &Provider) -> Result<Url, String> {
     let mut url = parse_url(&provider.base_url).ok_or_else(|| {
         let shown = without_secrets(&provider.base_url);
         format!("base_url `{shown}` is not an HTTP URL; write it like http://127.0.0.1:8080/v1")
     })?;
-    url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
+    let path = url.path().trim_end_matches('/').to_owned();
+    url.set_path(&path);
     if !provider.query.is_empty() {
         url.query_pairs_mut().extend_pairs(&provider.query);
     }

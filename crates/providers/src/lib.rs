@@ -39,6 +39,7 @@ mod sink;
 mod stated_cost;
 mod surrogates;
 mod transport;
+mod window;
 
 pub use client::Client;
 pub use fallback::Fallback;

@@ -94,12 +94,6 @@ impl Provider {
         Self { env_key: Some(variable.into()), ..self }
     }
 
-    /// Forgets the key and its variable, as for a built-in provider at an address that should not get its key.
-    #[must_use]
-    pub fn without_key(self) -> Self {
-        Self { api_key: None, env_key: None, ..self }
-    }
-
     /// Whether the server takes namespaces, freeform tools, tool search and hosted tools as they are.
     /// If not, they are lowered to functions. Only the Responses API has them, so the others ignore this.
     #[must_use]

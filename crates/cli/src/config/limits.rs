@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use toolyard::{AgentBuilder, Limits};
 
-use super::Keys;
+use super::{Keys, set};
 use crate::failure::Failure;
 
-/// Also gives the limits that it set, for the extensions that follow them.
-pub(crate) fn apply(keys: &mut Keys, mut agent: AgentBuilder) -> Result<(AgentBuilder, Limits), Failure> {
+pub(crate) fn take(keys: &mut Keys) -> Result<Limits, Failure> {
     let mut limits = Limits::default();
     for (key, limit) in [
         ("limits.max_argument_bytes", &mut limits.max_argument_bytes),
@@ -29,10 +28,12 @@ pub(crate) fn apply(keys: &mut Keys, mut agent: AgentBuilder) -> Result<(AgentBu
     if let Some(calls) = keys.take::<NonZeroU32>("limits.max_calls_in_flight")? {
         limits.max_calls_in_flight = calls.get();
     }
-    if let Some(steps) = keys.take::<NonZeroU32>("limits.max_steps")? {
-        agent = agent.max_steps(steps.get());
-    }
-    Ok((agent.limits(limits.clone()), limits))
+    Ok(limits)
+}
+
+pub(crate) fn apply(keys: &mut Keys, limits: &Limits, agent: AgentBuilder) -> Result<AgentBuilder, Failure> {
+    let steps = keys.take("limits.max_steps")?.map(NonZeroU32::get);
+    Ok(set(agent.limits(limits.clone()), steps, AgentBuilder::max_steps))
 }
 
 /// The limits of `serve`.

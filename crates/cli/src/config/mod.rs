@@ -1,9 +1,10 @@
 //! The configuration: a file with the command line laid over it, from which each part takes its own keys.
 
+pub(crate) mod client;
 mod keys;
 mod layers;
 pub(crate) mod limits;
-pub(crate) mod model;
+mod model;
 pub(crate) mod provider;
 pub(crate) mod tools;
 pub(crate) mod workspace;
@@ -23,4 +24,12 @@ pub(crate) fn home() -> Result<PathBuf, Failure> {
     home.and_then(|home| std::path::absolute(home).ok()).ok_or_else(|| {
         Failure::Usage("found no folder for configuration and state; set TOOLYARD_HOME".into())
     })
+}
+
+/// Calls a builder's setter if there is a value for it.
+fn set<B, T>(builder: B, value: Option<T>, setter: impl FnOnce(B, T) -> B) -> B {
+    match value {
+        Some(value) => setter(builder, value),
+        None => builder,
+    }
 }

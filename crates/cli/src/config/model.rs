@@ -1,4 +1,6 @@
-//! The model's name and what it can do.
+//! What each model can do: the catalog, under `[model_info]`, under `[models."name"]`, under the top-level keys.
+
+use std::collections::BTreeMap;
 
 use toml::Table;
 use toolyard::providers::Provider;
@@ -7,43 +9,72 @@ use toolyard::{ModelInfo, TruncationPolicy};
 use super::Keys;
 use crate::failure::Failure;
 
-/// The catalog, under `[model_info]`, under the chosen model's `[models."name"]`, under the top-level keys. The name
-/// may be empty.
-pub(crate) fn take(keys: &mut Keys, provider: &Provider) -> Result<ModelInfo, Failure> {
-    let name: String = keys.take("model")?.unwrap_or_default();
-    let mut fields = checked_fields(keys, &["model_info"])?;
-    for model in keys.tables_in("models") {
-        let own = checked_fields(keys, &["models", &model])?;
-        if model == name {
-            fields.extend(own);
+pub(super) struct Models {
+    common: Table,
+    by_name: BTreeMap<String, Table>,
+    output_limit: Option<TruncationPolicy>,
+}
+
+impl Models {
+    pub(super) fn take(keys: &mut Keys) -> Result<Self, Failure> {
+        let common = checked_fields(keys, &["model_info"])?;
+        let mut by_name = BTreeMap::new();
+        for name in keys.tables_in("models") {
+            let fields = checked_fields(keys, &["models", &name])?;
+            by_name.insert(name, fields);
         }
-    }
-    let mut given: ModelInfo =
-        fields.clone().try_into().map_err(|error| keys.invalid(&["model_info"], error.message()))?;
-
-    given.name = name;
-    given.context_window = keys.take("model_context_window")?.or(given.context_window);
-    given.auto_compact_token_limit =
-        keys.take("model_auto_compact_token_limit")?.or(given.auto_compact_token_limit);
-    if let Some(scope) = keys.take("model_auto_compact_token_limit_scope")? {
-        given.auto_compact_token_limit_scope = scope;
-    }
-    if let Some(tokens) = keys.take("tool_output_token_limit")? {
-        given.truncation_policy = TruncationPolicy::Tokens(tokens);
+        let output_limit = keys.take("tool_output_token_limit")?.map(TruncationPolicy::Tokens);
+        Ok(Self { common, by_name, output_limit })
     }
 
-    // These have no value for "not set", so the catalog takes a default that was written out for a gap.
+    /// The model that `model` names. The name may be empty.
+    pub(super) fn chosen(&self, keys: &mut Keys, provider: &Provider) -> Result<ModelInfo, Failure> {
+        let name = keys.take("model")?.unwrap_or_default();
+        let (mut given, fields) = self.given(keys, name)?;
+        given.context_window = keys.take("model_context_window")?.or(given.context_window);
+        given.auto_compact_token_limit =
+            keys.take("model_auto_compact_token_limit")?.or(given.auto_compact_token_limit);
+        if let Some(scope) = keys.take("model_auto_compact_token_limit_scope")? {
+            given.auto_compact_token_limit_scope = scope;
+        }
+        Ok(completed(given, &fields, provider))
+    }
+
+    pub(super) fn other(&self, keys: &Keys, name: String, provider: &Provider) -> Result<ModelInfo, Failure> {
+        self.given(keys, name).map(|(given, fields)| completed(given, &fields, provider))
+    }
+
+    fn given(&self, keys: &Keys, name: String) -> Result<(ModelInfo, Table), Failure> {
+        let mut fields = self.common.clone();
+        fields.extend(self.by_name.get(&name).cloned().unwrap_or_default());
+        let mut given: ModelInfo =
+            fields.clone().try_into().map_err(|error| keys.invalid(&["model_info"], error.message()))?;
+        given.name = name;
+        given.truncation_policy = self.output_limit.unwrap_or(given.truncation_policy);
+        Ok((given, fields))
+    }
+}
+
+fn completed(given: ModelInfo, fields: &Table, provider: &Provider) -> ModelInfo {
     let mut info = provider.model(given.clone());
+    // These have no value for "not set", so the catalog takes a default that was written out for a gap.
     if fields.contains_key("input_modalities") {
         info.input_modalities = given.input_modalities;
     }
-    if fields.contains_key("binds_reasoning") {
-        info.binds_reasoning = given.binds_reasoning;
+    for (key, flag, given) in [
+        ("binds_reasoning", &mut info.binds_reasoning, given.binds_reasoning),
+        ("reserves_namespaces", &mut info.reserves_namespaces, given.reserves_namespaces),
+        (
+            "supports_cache_breakpoints",
+            &mut info.supports_cache_breakpoints,
+            given.supports_cache_breakpoints,
+        ),
+    ] {
+        if fields.contains_key(key) {
+            *flag = given;
+        }
     }
-    if fields.contains_key("supports_cache_breakpoints") {
-        info.supports_cache_breakpoints = given.supports_cache_breakpoints;
-    }
-    Ok(info)
+    info
 }
 
 /// Each table is checked on its own, so that a message names the one at fault.

@@ -63,7 +63,11 @@ fn argument_deltas_become_raw_text_however_they_are_cut() {
                 }
             }
         }
-        assert_eq!(calls.map(|(.., text)| text), ["+é\n\"q\" \\n é😀!\u{fffd}\u{fffd}?\u{fffd}"; 2], "seed {seed}");
+        assert_eq!(
+            calls.map(|(.., text)| text),
+            ["+é\n\"q\" \\n é😀!\u{fffd}\u{fffd}?\u{fffd}"; 2],
+            "seed {seed}"
+        );
     }
     let lifted = lower(&prompt).lifter().lift(delta("c", "clock__sleep", "{".into()));
     assert_eq!(lifted, Some(delta("c", "clock.sleep", "{".into())));

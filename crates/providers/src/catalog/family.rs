@@ -77,6 +77,7 @@ impl<'a> Family<'a> {
             Kind::Gpt(version) => {
                 // The table's source lists the mark for every such model but the `cyber` ones.
                 model.supports_cache_breakpoints |= version >= (5, 6) && version != NEWEST && !has("cyber");
+                model.reserves_namespaces |= version >= (5, 6);
                 let form = if version >= (5, 0) { ReasoningForm::Effort } else { ReasoningForm::None };
                 (version < (5, 4) || (version == (5, 4) && has("nano")), Some(form).filter(|_| !has("chat")))
             }

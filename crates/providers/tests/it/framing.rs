@@ -95,7 +95,8 @@ fn each_call_has_its_own_halves_and_one_that_stays_alone_is_replaced() {
             arguments(api, 1, r#"|\ud83d"}"#),
         ];
         if api == WireApi::Responses {
-            let sent = whole.map(|(id, json)| ResponseItem::function_call(id, "f", json.replace("fffd", "d83d")));
+            let sent =
+                whole.map(|(id, json)| ResponseItem::function_call(id, "f", json.replace("fffd", "d83d")));
             events.extend(sent.map(done));
         }
         let (events, _) = assembled(api, &with_halves(events.into_iter().chain([end(api)])));
@@ -103,12 +104,16 @@ fn each_call_has_its_own_halves_and_one_that_stays_alone_is_replaced() {
         assert_eq!(shown(&events)[2], r#"{"a":"{"b":"😀"}😁\ud83d"}"#);
 
         let (events, _) = assembled(api, &with_halves([text(api, "a<"), end(api)]));
-        assert_eq!((&*shown(&events)[0], items(&events)), ("a\u{fffd}", vec![ResponseItem::assistant("a\u{fffd}")]));
+        assert_eq!(
+            (&*shown(&events)[0], items(&events)),
+            ("a\u{fffd}", vec![ResponseItem::assistant("a\u{fffd}")])
+        );
     }
 }
 
 fn document(api: WireApi) -> Value {
-    let (a, b) = (ResponseItem::function_call("a", "f", "{}"), ResponseItem::function_call("b", "f", r#"{"x":1}"#));
+    let (a, b) =
+        (ResponseItem::function_call("a", "f", "{}"), ResponseItem::function_call("b", "f", r#"{"x":1}"#));
     match api {
         WireApi::Responses => json!({
             "status": "incomplete", "error": null, "incomplete_details": {"reason": "max_output_tokens"},
@@ -156,7 +161,9 @@ async fn plain_json_is_a_whole_response_with_its_usage_and_cost() {
             let server = Server::start([Reply::status(200, label, &body)]).await;
             let (events, error) = ask(&client(server.provider().wire_api(api)), &hello()).await;
             assert_eq!((error, &shown(&events)[..2]), (None, &["Hi.".to_owned(), "Hm.".to_owned()][..]));
-            assert!(matches!(&items(&events)[..], [ResponseItem::Reasoning(_), rest @ ..] if rest == expected));
+            assert!(
+                matches!(&items(&events)[..], [ResponseItem::Reasoning(_), rest @ ..] if rest == expected)
+            );
             assert_eq!(events.last(), Some(&ModelEvent::Completed(completion.clone())), "{api:?}");
         }
         let (events, error) = assembled(api, &body[..body.len() - 1]);
@@ -171,7 +178,10 @@ async fn a_body_that_is_no_response_of_the_api_points_at_the_settings() {
         for body in others.chain(["{}", "[1]", "It works", "status: up\n"].map(String::from)) {
             let server = Server::start([Reply::status(200, "content-type: application/json", &body)]).await;
             let error = error_of(server.provider().wire_api(api)).await;
-            assert!(!error.is_transient() && error.to_string().ends_with("base_url and wire_api"), "{body}: {error}");
+            assert!(
+                !error.is_transient() && error.to_string().ends_with("base_url and wire_api"),
+                "{body}: {error}"
+            );
         }
     }
 }

@@ -7,15 +7,16 @@ mod drafts;
 mod errors;
 mod fallback;
 mod framing;
-mod refusals;
-mod response_limits;
-mod stops;
-mod wire;
 mod messages;
+mod refusals;
 mod requests;
+mod response_limits;
 mod server;
+mod stops;
 mod stored_items;
 mod streams;
+mod window;
+mod wire;
 
 use futures::StreamExt;
 use serde_json::{Value, json};
@@ -55,4 +56,3 @@ fn finished() -> ModelEvent {
 fn done(item: impl serde::Serialize) -> Value {
     json!({"type": "response.output_item.done", "item": item})
 }
-mod corpus_tmp;

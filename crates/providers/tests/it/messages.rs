@@ -46,4 +46,3 @@ async fn play(events: impl IntoIterator<Item = Value>) -> (Vec<ModelEvent>, Opti
     let server = Server::start([Reply::events(events)]).await;
     ask(&client(provider(&server)), &hello()).await
 }
-

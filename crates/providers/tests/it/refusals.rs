@@ -1,7 +1,8 @@
 //! The kind and the advice of each refusal. The wordings are those of real servers.
 
 use ModelErrorKind::{
-    Authentication, ContextOverflow, InvalidImage, InvalidRequest, PolicyBlock, Quota, RateLimit, StaleReasoning,
+    Authentication, ContextOverflow, InvalidImage, InvalidRequest, PolicyBlock, Quota, RateLimit,
+    StaleReasoning,
 };
 use toolyard_providers::WireApi;
 
@@ -84,7 +85,8 @@ async fn other_limits_are_no_overflow() {
     ];
     assert_kind(InvalidRequest, 400, &messages).await;
     assert_kind(RateLimit, 429, &["Input tokens exceed the limit of 30000"]).await;
-    let for_a_minute = json!({"error": {"code": "rate_limit_exceeded", "message": "Request too large for model `m`"}});
+    let for_a_minute =
+        json!({"error": {"code": "rate_limit_exceeded", "message": "Request too large for model `m`"}});
     assert_eq!(refused(413, &for_a_minute).await.kind(), InvalidRequest);
 }
 
@@ -106,7 +108,8 @@ async fn a_refused_image_is_told_from_other_refusals() {
     ];
     assert_kind(InvalidImage, 400, &messages).await;
     assert_kind(InvalidImage, 404, &["No endpoints found that support image input"]).await;
-    let local = ["image input is not supported - hint: provide the mmproj", "Failed to load image or audio file"];
+    let local =
+        ["image input is not supported - hint: provide the mmproj", "Failed to load image or audio file"];
     assert_kind(InvalidImage, 500, &local).await;
     let others = [
         "Invalid schema for function 'draw': In context=('properties', 'image'), a type is needed",
@@ -131,13 +134,19 @@ async fn stale_reasoning_keeps_its_place_however_it_is_wrapped() {
         "Corrupted thought signature.",
     ];
     assert_kind(StaleReasoning, 400, &messages).await;
-    let others = ["Encrypted content is not supported with this model.", "Function call is missing a thought_signature"];
+    let others = [
+        "Encrypted content is not supported with this model.",
+        "Function call is missing a thought_signature",
+    ];
     assert_kind(InvalidRequest, 400, &others).await;
 
     let after_a_trace = worded(&format!("{} {}", "in gateway.py ".repeat(40), worded(bound)));
     for body in [through_a_gateway(&worded(bound)), after_a_trace] {
         let error = refused(400, &body).await;
-        assert!(error.kind() == StaleReasoning && error.to_string().contains("messages.3.content.0"), "{error}");
+        assert!(
+            error.kind() == StaleReasoning && error.to_string().contains("messages.3.content.0"),
+            "{error}"
+        );
     }
 }
 
@@ -181,7 +190,8 @@ async fn a_final_code_is_final_under_any_status_and_inside_any_stream() {
 
 #[tokio::test]
 async fn a_403_blames_the_key_only_where_it_may_be_the_key() {
-    let explanation = format!("It sent the input image and sk-secret away. {}The end", "Then more. ".repeat(60));
+    let explanation =
+        format!("It sent the input image and sk-secret away. {}The end", "Then more. ".repeat(60));
     let mut block = coded("misalignment_policy_violation");
     block["error"]["misalignment"] = json!({"detailed_explanation": explanation});
     let text = refused(403, &block).await.to_string();
@@ -189,7 +199,11 @@ async fn a_403_blames_the_key_only_where_it_may_be_the_key() {
     assert!(text.ends_with(&explanation.replace("sk-secret", "[hidden]")), "{text}");
 
     for (body, kind, ending) in [
-        (worded("The model requires moderation. Your input was flagged for violence"), PolicyBlock, "violence"),
+        (
+            worded("The model requires moderation. Your input was flagged for violence"),
+            PolicyBlock,
+            "violence",
+        ),
         (coded("unsupported_country_region_territory"), PolicyBlock, "No"),
         (worded("Your team has reached its monthly spending limit"), Quota, "billing"),
         (coded("model_not_found"), InvalidRequest, "offers this account"),
@@ -219,7 +233,10 @@ async fn a_refusal_names_the_setting_that_mends_it() {
         ("tools[2]: unknown variant `namespace`, expected `function`", "native_tools"),
         ("tools.3.custom.defer_loading: Extra inputs are not permitted", "native_tools"),
         ("Invalid 'tools': array too long. Expected an array with maximum length 128.", "max_tools"),
-        ("Function tools with reasoning_effort are not supported. To use them, use /v1/responses.", "wire_api"),
+        (
+            "Function tools with reasoning_effort are not supported. To use them, use /v1/responses.",
+            "wire_api",
+        ),
         ("Unknown parameter: 'top_k'.", "extra_body"),
         ("Unrecognized request argument supplied: seed2", "extra_body"),
         ("top_a: Extra inputs are not permitted", "extra_body"),
@@ -232,7 +249,12 @@ async fn a_refusal_names_the_setting_that_mends_it() {
         assert!(text.rsplit_once("; ").is_some_and(|(_, advice)| advice.contains(setting)), "{text}");
     }
     let by_param = json!({"error": {"message": "Unsupported value.", "param": "reasoning.summary"}});
-    assert!(refused(400, &by_param).await.to_string().contains("(at `reasoning.summary`); set model_reasoning_summary"));
+    assert!(
+        refused(400, &by_param)
+            .await
+            .to_string()
+            .contains("(at `reasoning.summary`); set model_reasoning_summary")
+    );
     let of_a_schema = "Invalid schema for function 'f': 'temperature' is not of type 'object'";
     assert!(refused(400, &worded(of_a_schema)).await.to_string().ends_with(of_a_schema));
 }

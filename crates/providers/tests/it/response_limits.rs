@@ -31,13 +31,15 @@ async fn arguments_are_kept_only_until_they_are_past_their_limit() {
 async fn a_response_fails_at_its_limit_whatever_it_is_made_of() {
     let piece = "x".repeat(100);
     for api in APIS {
-        let after_a_call = |event| [open_call(api, 0)].into_iter().chain(vec![event; 110]).collect::<Vec<_>>();
+        let after_a_call =
+            |event| [open_call(api, 0)].into_iter().chain(vec![event; 110]).collect::<Vec<_>>();
         let endless = [text(api, &piece), thought(api, &piece), arguments(api, 0, &piece)].map(after_a_call);
         let calls = (0..65).map(|number| open_call(api, number)).collect();
         let limits = endless.into_iter().map(|events| (events, 10_000)).chain([(calls, 100_000)]);
         for (events, limit) in limits {
             let reply = Reply::events(events).unfinished();
-            let error = read(api, reply, |p| p.max_response_bytes(limit).max_argument_bytes(9)).await.1.unwrap();
+            let error =
+                read(api, reply, |p| p.max_response_bytes(limit).max_argument_bytes(9)).await.1.unwrap();
             assert!(!error.is_transient() && error.to_string().contains("max_response_bytes"), "{error}");
         }
         let document = Reply::chunks([format!("{{\"a\":\"{}", piece.repeat(101))]).unfinished();
@@ -50,7 +52,9 @@ async fn a_response_fails_at_its_limit_whatever_it_is_made_of() {
 async fn neither_framing_nor_an_item_that_repeats_its_deltas_counts() {
     for api in APIS {
         let mut events = vec![text(api, "0123456789"); 200];
-        events.extend((api == WireApi::Responses).then(|| done(ResponseItem::assistant("0123456789".repeat(200)))));
+        events.extend(
+            (api == WireApi::Responses).then(|| done(ResponseItem::assistant("0123456789".repeat(200)))),
+        );
         events.push(end(api));
         assert_eq!(read(api, Reply::events(events), |p| p.max_response_bytes(2500)).await.1, None, "{api:?}");
     }
@@ -64,10 +68,16 @@ fn an_event_with_too_many_values_is_not_parsed() {
 }
 
 /// Sends one piece for each `gap` of paused time, and then the end. Gives the error, if there is one.
-async fn paced(api: WireApi, pieces: Vec<String>, gap: Duration, timeout: Option<Duration>) -> Option<String> {
+async fn paced(
+    api: WireApi,
+    pieces: Vec<String>,
+    gap: Duration,
+    timeout: Option<Duration>,
+) -> Option<String> {
     let pauses: Vec<_> = pieces.iter().map(|_| Pause::new()).collect();
     let paced = pieces.into_iter().zip(&pauses);
-    let response = paced.fold(Response::event_stream(), |response, (piece, pause)| response.pause(pause).chunk(piece));
+    let response =
+        paced.fold(Response::event_stream(), |response, (piece, pause)| response.pause(pause).chunk(piece));
     let server = Server::start([Reply(response.chunk(sse([end(api)])))]).await;
     let provider = timeout.into_iter().fold(server.provider().wire_api(api), Provider::stream_idle_timeout);
     let stream = client(provider).stream(&hello()).await.unwrap();
@@ -95,11 +105,18 @@ async fn only_content_restarts_the_idle_time_out() {
     for api in APIS {
         for sign in [": alive\n\n", "event: ping\ndata: {\"type\":\"ping\"}\n\n", &sse([text(api, "")])] {
             let error = paced(api, vec![sign.to_owned(); 6], gap, timeout).await.unwrap();
-            assert!(error.contains("no content came for 70s") && error.contains("stream_idle_timeout_ms"), "{error}");
+            assert!(
+                error.contains("no content came for 70s") && error.contains("stream_idle_timeout_ms"),
+                "{error}"
+            );
         }
         let content = [": alive\n\n".to_owned(), sse([text(api, "x")])];
         assert_eq!(paced(api, content.iter().cycle().take(8).cloned().collect(), gap, timeout).await, None);
-        let one_event = sse([text(api, "x")]).as_bytes().chunks(8).map(|bytes| String::from_utf8_lossy(bytes).into()).collect();
+        let one_event = sse([text(api, "x")])
+            .as_bytes()
+            .chunks(8)
+            .map(|bytes| String::from_utf8_lossy(bytes).into())
+            .collect();
         assert_eq!(paced(api, one_event, gap, timeout).await, None);
     }
 }

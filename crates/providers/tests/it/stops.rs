@@ -54,13 +54,20 @@ fn a_call_that_is_still_held_never_leaves_after_a_filter() {
     for (api, body) in [
         (Chat, held(Chat, chat_streams::stop("content_filter"))),
         (Chat, held(Chat, chat_streams::stop("content_filter: PROHIBITED_CONTENT"))),
-        (Chat, held(Chat, json!({"choices": [{"finish_reason": "stop", "native_finish_reason": "refusal"}]}))),
+        (
+            Chat,
+            held(Chat, json!({"choices": [{"finish_reason": "stop", "native_finish_reason": "refusal"}]})),
+        ),
         (Chat, json!({"choices": [{"message": message, "finish_reason": "content_filter"}]}).to_string()),
         (Responses, held(Responses, json!({"type": "response.incomplete", "response": response}))),
         (Responses, response.to_string()),
     ] {
         let (events, _) = assembled(api, &body);
-        assert_eq!((items(&events), events.last()), (vec![ResponseItem::assistant("Hi")], Some(&filtered())), "{body}");
+        assert_eq!(
+            (items(&events), events.last()),
+            (vec![ResponseItem::assistant("Hi")], Some(&filtered())),
+            "{body}"
+        );
     }
     for api in APIS {
         let (events, error) = assembled(api, &held(api, json!({"error": {"code": "bio_policy"}})));
@@ -70,8 +77,12 @@ fn a_call_that_is_still_held_never_leaves_after_a_filter() {
 
 #[test]
 fn thinking_that_the_server_left_out_is_reported() {
-    let changes = json!([{"type": "novel"}, {"type": "thinking_dropped", "reason": "prefix_binding_mismatch"}]);
+    let changes =
+        json!([{"type": "novel"}, {"type": "thinking_dropped", "reason": "prefix_binding_mismatch"}]);
     let start = json!({"type": "message_start", "message": {"input_transformations": changes}});
     let warning = Diagnostic::warning("the server left out earlier thinking (prefix_binding_mismatch)");
-    assert_eq!(assembled(Messages, &sse([start, end(Messages)])).0, [ModelEvent::Diagnostic(warning), finished()]);
+    assert_eq!(
+        assembled(Messages, &sse([start, end(Messages)])).0,
+        [ModelEvent::Diagnostic(warning), finished()]
+    );
 }

@@ -54,9 +54,9 @@ pub(crate) fn open_call(api: WireApi, number: usize) -> Value {
         WireApi::Responses => {
             json!({"type": "response.output_item.added", "item": ResponseItem::function_call(id, "f", "")})
         }
-        WireApi::Chat => {
-            chat_streams::delta(json!({"tool_calls": [{"index": number, "id": id, "function": {"name": "f"}}]}))
-        }
+        WireApi::Chat => chat_streams::delta(
+            json!({"tool_calls": [{"index": number, "id": id, "function": {"name": "f"}}]}),
+        ),
         _ => json!({"type": "content_block_start", "index": number + 1,
             "content_block": {"type": "tool_use", "id": id, "name": "f"}}),
     }

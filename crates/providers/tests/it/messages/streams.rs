@@ -79,10 +79,8 @@ async fn a_call_without_input_or_id_is_still_a_call() {
 
 #[tokio::test]
 async fn only_the_call_that_was_cut_off_is_incomplete() {
-    let endings = [
-        ("max_tokens", StopReason::TokenLimit),
-        ("model_context_window_exceeded", StopReason::TokenLimit),
-    ];
+    let endings =
+        [("max_tokens", StopReason::TokenLimit), ("model_context_window_exceeded", StopReason::TokenLimit)];
     for (name, expected) in endings {
         for (json, cut) in [("", true), (r#"{"paths":["a"]"#, true), ("{}", false)] {
             let calls = [start_call(0, "a"), stop(0), start_call(1, "b"), input(1, json), stop(1)];

@@ -1,0 +1,117 @@
+//! Turns a request that a server cuts in silence into the overflow that any other server reports.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures::{StreamExt, stream};
+use toolyard_extension_api::{
+    Diagnostic, ModelError, ModelErrorKind, ModelEvent, ModelStream, Prompt, ResponseItem, TruncationPolicy,
+};
+use toolyard_lowering::Lowered;
+
+/// Below this, the tools and a few outputs fill the window.
+const CRAMPED: u64 = 16_384;
+const THREADS_REMEMBERED: usize = 64;
+/// Text seldom has longer tokens than this, and growth by fewer bytes says too little.
+const MOST_BYTES_PER_TOKEN: u64 = 6;
+const TELLING_GROWTH: u64 = 1024;
+
+pub(super) struct Truncation {
+    model: String,
+    cure: &'static str,
+    /// The last request of each thread that was read whole, newest first.
+    last: Mutex<VecDeque<(String, Size)>>,
+}
+
+#[derive(Clone, Copy)]
+struct Size {
+    bytes: u64,
+    tokens: u64,
+}
+
+impl Truncation {
+    pub(super) fn new(model: &str, cure: &'static str) -> Self {
+        Self { model: model.to_owned(), cure, last: Mutex::default() }
+    }
+
+    /// Holds items back until the usage shows that the model has read the whole request, so that no call runs blind.
+    pub(super) fn guard(
+        self: &Arc<Self>,
+        events: ModelStream,
+        prompt: &Prompt,
+        lowered: &Lowered<'_>,
+        window: Option<u64>,
+    ) -> ModelStream {
+        let bytes = text_bytes(prompt, lowered);
+        if window.is_some_and(|window| bytes / TruncationPolicy::BYTES_PER_TOKEN as u64 > window) {
+            return stream::iter(self.overflow(window)).boxed();
+        }
+        let warning = window.filter(|window| *window < CRAMPED).map(|_| Ok(self.warning(window)));
+        let (this, thread) = (Arc::clone(self), prompt.cache_key.as_deref().map(str::to_owned));
+        let mut held = Vec::new();
+        let events = events.flat_map(move |event| {
+            let was_cut = |tokens| this.was_cut(thread.as_deref(), Size { bytes, tokens }, window);
+            stream::iter(match &event {
+                Ok(ModelEvent::Item(_)) => {
+                    held.push(event);
+                    Vec::new()
+                }
+                Ok(ModelEvent::Completed(end))
+                    if end.usage.is_some_and(|usage| was_cut(usage.input_tokens)) =>
+                {
+                    this.overflow(window)
+                }
+                Ok(ModelEvent::Completed(_)) => held.drain(..).chain([event]).collect(),
+                _ => vec![event],
+            })
+        });
+        stream::iter(warning).chain(events).boxed()
+    }
+
+    /// What is left of a cut request either fills the window, or has grown by less than its text.
+    fn was_cut(&self, thread: Option<&str>, now: Size, window: Option<u64>) -> bool {
+        if window.is_some_and(|window| now.tokens >= window - window / 20) {
+            return true;
+        }
+        let Some(thread) = thread.filter(|_| now.tokens > 0) else { return false };
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let before = last.iter().position(|(key, _)| key == thread).and_then(|at| last.remove(at));
+        let stalled = before.is_some_and(|(_, before)| {
+            let growth = now.bytes.saturating_sub(before.bytes);
+            growth >= TELLING_GROWTH
+                && window.is_none_or(|window| before.tokens.saturating_add(growth) > window)
+                && now.tokens < before.tokens.saturating_add(growth / MOST_BYTES_PER_TOKEN)
+        });
+        if !stalled {
+            last.push_front((thread.to_owned(), now));
+            last.truncate(THREADS_REMEMBERED);
+        }
+        stalled
+    }
+
+    fn overflow(&self, window: Option<u64>) -> Vec<Result<ModelEvent, ModelError>> {
+        let error = ModelError::new(ModelErrorKind::ContextOverflow, self.message(window));
+        vec![Ok(self.warning(window)), Err(error)]
+    }
+
+    fn warning(&self, window: Option<u64>) -> ModelEvent {
+        ModelEvent::Diagnostic(Diagnostic::warning(self.message(window)))
+    }
+
+    fn message(&self, window: Option<u64>) -> String {
+        let size = window.map_or("too few".to_owned(), |tokens| format!("only {tokens}"));
+        format!("the server gives `{}` {size} tokens of context; {}", self.model, self.cure)
+    }
+}
+
+/// Without images, which count by their pixels, and reasoning, which a chat template may leave out.
+fn text_bytes(prompt: &Prompt, lowered: &Lowered<'_>) -> u64 {
+    let items = lowered.input().map(|entry| match &entry.item {
+        ResponseItem::Message(message) => message.text().len(),
+        ResponseItem::FunctionCall(call) => call.arguments.len(),
+        ResponseItem::FunctionCallOutput(output) => output.output.text().len(),
+        _ => 0,
+    });
+    let instructions = prompt.instructions.as_deref().map_or(0, str::len);
+    (instructions + lowered.tools().json().get().len() + items.sum::<usize>()) as u64
+}
