@@ -14,6 +14,8 @@ struct Row {
     native_tools: bool,
     /// The domains, or a port after a colon, by which it is known under another id.
     hosts: &'static [&'static str],
+    /// The `Server` header by which it is known at any address.
+    signature: Option<&'static str>,
     quirks: Quirks,
 }
 
@@ -25,6 +27,7 @@ const CHAT: Row = Row {
     wire_api: WireApi::Chat,
     native_tools: false,
     hosts: &[],
+    signature: None,
     quirks: Quirks::COMMON,
 };
 
@@ -62,6 +65,7 @@ rows! {
             free_roles: true,
             ..Quirks::COMMON
         },
+        ..CHAT
     },
     /// Anthropic, over the Messages API, with the key in `ANTHROPIC_API_KEY`.
     anthropic: Row {
@@ -131,7 +135,13 @@ rows! {
     llama_cpp: Row {
         id: "llama-cpp",
         base_url: "http://127.0.0.1:8080/v1",
-        quirks: Quirks { listing: Some(Listing::LlamaCpp), choices: Choices::Required, ..Quirks::COMMON },
+        signature: Some("llama.cpp"),
+        quirks: Quirks {
+            listing: Some(Listing::LlamaCpp),
+            choices: Choices::Required,
+            formats_only_on_chat: true,
+            ..Quirks::COMMON
+        },
         ..CHAT
     },
     /// vLLM's server on this machine, at its default port, over Chat Completions.
@@ -185,4 +195,9 @@ pub(crate) fn quirks(id: &str, base_url: &str) -> Quirks {
 pub(crate) fn at(base_url: &str) -> Option<(&'static str, Quirks)> {
     let url = reqwest::Url::parse(base_url.trim()).ok()?;
     ROWS.iter().find(|row| row.is_at(&url)).map(|row| (row.id, row.quirks))
+}
+
+/// The quirks of the built-in provider that sends this `Server` header.
+pub(crate) fn signed(server: &str) -> Option<Quirks> {
+    ROWS.iter().find(|row| row.signature == Some(server)).map(|row| row.quirks)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 use toolyard_extension_api::{
     Completion, ModelClient, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Origin, Prices,
-    Prompt, ProviderInfo, ToolShapes, async_trait,
+    Prompt, ProviderInfo, ToolChoice, ToolShapes, async_trait,
 };
 use toolyard_lowering::{Lowering, Rules};
 
@@ -26,6 +26,7 @@ pub struct Client {
     api: Arc<dyn Api>,
     transport: Arc<Transport>,
     window: Option<Arc<Window>>,
+    settings: Arc<Provider>,
 }
 
 impl Client {
@@ -49,6 +50,7 @@ impl Client {
             window: Window::new(provider, &endpoint, &model).map(Arc::new),
             model,
             provider: info,
+            settings: Arc::new(provider.clone()),
             api: api.into(),
             transport: Arc::new(Transport::new(endpoint, provider.limits)),
         })
@@ -66,11 +68,27 @@ impl ModelClient for Client {
     }
 
     async fn stream(&self, prompt: &Prompt) -> Result<ModelStream, ModelError> {
-        self.drafter.negotiate(prompt, &self.model, &self.lowering, |draft| self.send(draft)).await
+        let over_chat = self.over_chat(prompt);
+        let client = over_chat.as_ref().unwrap_or(self);
+        client.drafter.negotiate(prompt, &client.model, &client.lowering, |draft| client.send(draft)).await
     }
 }
 
 impl Client {
+    /// The client for a request that is only for an answer, at a server that enforces its schema on no other API.
+    fn over_chat(&self, prompt: &Prompt) -> Option<Self> {
+        let quirks = self.transport.recognised().unwrap_or(self.settings.quirks);
+        let is_for_answer = prompt.output_schema.is_some()
+            && (prompt.tools.is_empty() || prompt.tool_choice == ToolChoice::None);
+        if !is_for_answer || !quirks.formats_only_on_chat || self.settings.wire_api == WireApi::Chat {
+            return None;
+        }
+        let provider = Provider::clone(&self.settings).wire_api(WireApi::Chat);
+        let mut client = Self::new(&provider, self.model.clone()).ok()?;
+        client.drafter.sampling = self.drafter.sampling.clone();
+        Some(client)
+    }
+
     async fn send(&self, draft: Arc<Draft>) -> Result<ModelStream, ModelError> {
         let lowered = self.lowering.lower(&draft.prompt);
         if let Some(error) = lowered.error() {

@@ -6,6 +6,8 @@ pub(crate) struct Quirks {
     pub(crate) cache: Cache,
     pub(crate) choices: Choices,
     pub(crate) schemas: Schemas,
+    /// Whether its other APIs take a format for the answer, and ignore it.
+    pub(crate) formats_only_on_chat: bool,
     pub(crate) temperature: bool,
     /// Whether it can be asked to show its reasoning.
     pub(crate) summaries: bool,
@@ -32,6 +34,7 @@ impl Quirks {
         cache: Cache::Unasked,
         choices: Choices::Named,
         schemas: Schemas::Alone,
+        formats_only_on_chat: false,
         temperature: true,
         summaries: true,
         short_call_ids: false,

@@ -1,20 +1,22 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use reqwest::Response;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER, SERVER};
 use serde_json::Value;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use toolyard_extension_api::{ModelError, ModelErrorKind as Kind};
 use toolyard_retry::Retries;
 
+use crate::built_in;
 use crate::classify::is_error;
 use crate::endpoint::{Endpoint, without_secrets};
 use crate::failure::Failure;
 use crate::limits::Limits;
+use crate::quirks::Quirks;
 
 /// A server that has never answered is more likely misconfigured than restarting.
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_millis(500);
@@ -28,7 +30,8 @@ const REUSE_GRACE: Duration = Duration::from_millis(100);
 pub(crate) struct Transport {
     pub(crate) limits: Limits,
     endpoint: Endpoint,
-    has_answered: AtomicBool,
+    /// Set once the server has answered: its quirks, if it said what it is.
+    answered_as: OnceLock<Option<Quirks>>,
     /// Whether the server has kept a response open past the grace. It is not waited for again.
     lingers: AtomicBool,
     draining: Mutex<Option<(Instant, JoinHandle<()>)>>,
@@ -39,10 +42,14 @@ impl Transport {
         Self {
             limits,
             endpoint,
-            has_answered: false.into(),
+            answered_as: OnceLock::new(),
             lingers: false.into(),
             draining: Mutex::default(),
         }
+    }
+
+    pub(crate) fn recognised(&self) -> Option<Quirks> {
+        *self.answered_as.get()?
     }
 
     pub(crate) fn report(&self, failure: Failure) -> ModelError {
@@ -68,7 +75,7 @@ impl Transport {
                 Err(failure) => (failure, None),
             };
             let error = self.report(failure);
-            let never_reached = error.kind() == Kind::Unreachable && !self.has_answered.load(Relaxed);
+            let never_reached = error.kind() == Kind::Unreachable && self.answered_as.get().is_none();
             let retry = retries.next(error.retry_after()).filter(|(_, wait)| {
                 may_pass(&error, server_says_retry)
                     && !(never_reached && started.elapsed() + *wait > FIRST_CONTACT_PATIENCE)
@@ -85,7 +92,7 @@ impl Transport {
         let request = http.send(http.post(url.clone()).body(body));
         let response =
             timeout(idle, request).await.map_err(|_| Failure::silence(idle))?.map_err(Failure::network)?;
-        self.has_answered.store(true, Relaxed);
+        self.answered_as.get_or_init(|| built_in::signed(header(response.headers(), SERVER)?));
         Ok(response)
     }
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use toolyard::ToolExposure;
 
-use super::conversation::{CELSIUS, Conversation, QUESTION, WEATHER};
+use super::conversation::{CELSIUS, Conversation, WEATHER};
 use super::target::Target;
 use super::transcript::{text, tool_name};
 use super::verdict::FellShort;
@@ -11,6 +11,8 @@ use super::verdict::FellShort;
 const SEARCH: &str = "tool_search";
 /// A turn of its own, because a tiny model answers in words after any result.
 const REQUEST: &str = "Search for tools with the query \"weather\".";
+/// It does not name the tool, or a tiny model repeats its last answer.
+const QUESTION: &str = "Make a tool call to get the weather in Paris.";
 
 pub(super) async fn check(target: &Target<'_>) -> Result<String> {
     let conversation = Conversation::new(target, ToolExposure::Deferred)?;

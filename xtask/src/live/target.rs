@@ -3,6 +3,8 @@ use toolyard::ModelInfo;
 use toolyard::providers::{Client, Provider, WireApi};
 
 pub(super) const MAX_STEPS: u32 = 4;
+/// A tiny model may never stop.
+const MAX_OUTPUT_TOKENS: u64 = 512;
 
 /// One model on one API.
 #[derive(Clone, Copy)]
@@ -22,6 +24,7 @@ impl Target<'_> {
         Ok(Provider::new("live", self.base_url)
             .wire_api(api)
             .client(ModelInfo::new(self.model))?
-            .temperature(0.0))
+            .temperature(0.0)
+            .max_output_tokens(MAX_OUTPUT_TOKENS))
     }
 }

@@ -225,8 +225,10 @@ fn tokens(usage: TokenUsage) -> Value {
         "totalTokens": usage.input_tokens.saturating_add(usage.output_tokens),
         "inputTokens": usage.input_tokens,
         "cachedInputTokens": usage.cached_input_tokens,
+        "cacheWriteInputTokens": usage.cache_write_input_tokens,
         "outputTokens": usage.output_tokens,
         "reasoningOutputTokens": usage.reasoning_output_tokens,
+        "costUsd": usage.cost,
     })
 }
 

@@ -27,6 +27,8 @@ mod support;
 mod tool_tables;
 mod tools;
 mod web;
+#[cfg(target_os = "linux")]
+mod whole_thread;
 mod why;
 #[cfg(target_os = "linux")]
 mod workspace;

@@ -1,5 +1,6 @@
 use serde_json::json;
-use toolyard_testkit::{Reply, ScriptedServer};
+use toolyard::providers::Provider;
+use toolyard_testkit::{Quirk, Reply, ScriptedServer};
 
 use crate::support::{CLOCK, Ran, Yard};
 
@@ -133,4 +134,75 @@ fn built_in_providers_need_no_table() {
 fn a_provider_that_is_not_chosen_is_not_judged() {
     let (yard, _server) = Yard::serving([]);
     yard.run(&["tools", "-c", "model_providers.other.wire_api=smoke"]).ok();
+}
+
+#[test]
+fn a_built_in_provider_needs_only_its_key_and_takes_extra_fields() {
+    for id in ["openrouter", "gemini", "deepseek", "groq", "mistral", "vllm", "lm-studio"] {
+        let server = ScriptedServer::chat([Reply::text("Hello.")]).unwrap();
+        let yard = Yard::with_config(format!(
+            "[model_providers.{id}]\nbase_url = '{}'\nextra_body = {{ provider = {{ sort = 'price' }} }}",
+            server.base_url()
+        ));
+        let key = Provider::built_in().find(|known| known.info().id == id).unwrap().key_variables().pop();
+        let mut command = yard.command(&["run", "Hi", "--provider", id, "--model", "tiny"]);
+        assert_eq!(Ran::of(command.envs(key.iter().map(|name| (name, "sesame")))).ok().stderr, "", "{id}");
+        assert_eq!(server.request(0).header("authorization"), key.map(|_| "Bearer sesame"), "{id}");
+        assert_eq!(server.request(0).body()["provider"], json!({"sort": "price"}), "{id}");
+    }
+}
+
+#[test]
+fn a_fallback_model_answers_when_the_first_cannot() {
+    let (yard, _first) = Yard::serving([Reply::status(503, "Busy.")]);
+    let second = ScriptedServer::chat([Reply::text("From the second.")]).unwrap();
+    let address = format!("model_providers.vllm.base_url={}", second.base_url());
+    let chain = "fallback_models=[{provider='vllm', model='spare'}]";
+    let ran = yard.run(&["run", "Hi", "-c", &address, "-c", chain]).ok();
+    assert_eq!(ran.says(&["`spare` at `vllm` is asked in place of `tiny`"]).stdout, "From the second.\n");
+    assert!(std::fs::read_to_string(&yard.logs()[0]).unwrap().contains(r#""provider":"vllm""#));
+    let unknown = "fallback_models=[{provider='nobody', model='spare'}]";
+    yard.run(&["run", "Hi", "-c", unknown]).refused(2, &["fallback_models", "no provider `nobody`"]);
+}
+
+#[test]
+fn reasoning_and_the_limit_on_a_response_are_set_by_their_keys() {
+    let (yard, server) = Yard::serving([Reply::text("x".repeat(200)).repeated()]);
+    yard.run(&["run", "Hi", "-c", "model_reasoning_summary=detailed", "-c", "model_reasoning_effort=2048"])
+        .ok();
+    assert_eq!(server.request(0).body()["reasoning"], json!({"effort": "2048", "summary": "detailed"}));
+    yard.run(&["run", "Hi", "-c", "limits.max_response_bytes=100"]).refused(1, &["max_response_bytes"]);
+}
+
+#[test]
+fn the_namespaces_that_openai_reserves_get_other_names_on_the_wire() {
+    let server = ScriptedServer::responses([Reply::text("Hello.")]).unwrap();
+    let yard = Yard::with_config(format!(
+        "model = 'gpt-5.6'\nmodel_providers.openai.base_url = '{}'\n\
+         features = {{ image_generation = true, multi_agent_v2 = true }}",
+        server.base_url()
+    ));
+    Ran::of(yard.command(&["run", "Hi"]).env("OPENAI_API_KEY", "sesame")).ok();
+    assert!(server.request(0).offers("image_gen_tools.imagegen"), "{:?}", server.request(0).tool_names());
+}
+
+#[test]
+fn ollama_never_answers_without_the_request() {
+    let page = json!({"plan": [{"step": "word ".repeat(800), "status": "pending"}]});
+    let left = std::sync::atomic::AtomicI32::new(4);
+    let model = Reply::from_fn(move |request| match () {
+        () if request.tool_names().is_empty() => Reply::text("Some plans were made."),
+        () if request.dropped_messages() > 0 => Reply::text("What was the question?"),
+        () if left.fetch_sub(1, std::sync::atomic::Ordering::Relaxed) > 0 => {
+            Reply::call("update_plan", page.clone())
+        }
+        () => Reply::text("Planned."),
+    });
+    let server = ScriptedServer::chat([model.repeated()]).unwrap().with_measured_usage();
+    let server = server.with_context_window("tiny", 4096).with_quirk(Quirk::DropsOldMessages);
+    let address = format!("model_providers.ollama.base_url={}", server.base_url());
+    let ran =
+        Yard::new().run(&["run", "Plan.", "--provider", "ollama", "--model", "tiny", "-c", &address]).ok();
+    assert_eq!(ran.stderr.matches("OLLAMA_CONTEXT_LENGTH").count(), 1, "{ran:#?}");
+    assert_eq!(ran.says(&["compacted"]).stdout, "Planned.\n");
 }

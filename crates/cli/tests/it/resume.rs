@@ -3,7 +3,7 @@ use std::fs;
 use serde_json::json;
 use toolyard_testkit::{Reply, ScriptedServer};
 
-use crate::support::{CLOCK, Ran, Yard};
+use crate::support::{CLOCK, Ran, Yard, conversation};
 
 fn chatting() -> (Yard, ScriptedServer) {
     Yard::serving([Reply::text("Yes.").repeated()])
@@ -21,7 +21,7 @@ fn a_thread_goes_on_by_the_id_that_was_shown() {
     assert_ne!(id, other);
     let ran = yard.run(&["run", "--resume", &id, "Two"]).ok();
     assert_eq!((ran.thread.as_ref(), &*ran.stdout, &*ran.stderr), (Some(&id), "Yes.\n", ""));
-    assert_eq!(server.last_request().outline(), ["user: One", "assistant: Yes.", "user: Two"]);
+    assert_eq!(conversation(&server.last_request()), ["user: One", "assistant: Yes.", "user: Two"]);
     assert_eq!(server.last_request().body()["instructions"], server.request(0).body()["instructions"]);
     assert_eq!(yard.logs().len(), 2);
 }
@@ -96,7 +96,7 @@ fn a_torn_last_line_is_dropped_with_one_warning() {
     tear();
     let ran = yard.run(&["run", "--resume", "last", "Two"]).ok().says(&["warning: ", "partly written"]);
     assert_eq!(ran.stderr.lines().count(), 1, "{ran:#?}");
-    assert_eq!(server.last_request().outline(), ["user: One", "assistant: Yes.", "user: Two"]);
+    assert_eq!(conversation(&server.last_request()), ["user: One", "assistant: Yes.", "user: Two"]);
     assert_eq!(yard.run(&["run", "--resume", "last", "Three"]).ok().stderr, "");
 
     tear();

@@ -3,7 +3,7 @@ use std::io::Read;
 use serde_json::json;
 use toolyard_testkit::{Pause, Reply};
 
-use crate::support::{CLOCK, Ran, Yard};
+use crate::support::{CLOCK, Ran, Yard, conversation};
 
 fn ask_the_time() -> [Reply; 2] {
     [Reply::call("clock.curr_time", json!({})).id("time"), Reply::text("It is late.")]
@@ -138,5 +138,5 @@ fn a_compaction_is_told_and_its_summary_is_not_printed() {
     let ran = yard.run(&["run", "Time?", "-c", CLOCK, "-c", "model_auto_compact_token_limit=9000"]).ok();
     assert_eq!(ran.stdout, "It is late.\n");
     ran.says(&["The conversation was compacted from about 90"]);
-    assert!(server.request(2).outline()[0].contains("It read the clock."));
+    assert!(conversation(&server.request(2))[0].contains("It read the clock."));
 }

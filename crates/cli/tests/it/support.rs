@@ -5,7 +5,7 @@ use std::process::{Command, Output, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use toolyard_testkit::{Reply, ScriptedServer};
+use toolyard_testkit::{Reply, Request, ScriptedServer};
 
 pub(crate) const CLOCK: &str = "features.current_time_reminder=true";
 
@@ -158,4 +158,11 @@ impl From<Output> for Ran {
         }
         Self { status: output.status.code(), stdout: text(output.stdout), stderr, thread }
     }
+}
+
+/// A request's outline, after the note that tells the model where it works.
+pub(crate) fn conversation(request: &Request) -> Vec<String> {
+    let mut outline = request.outline();
+    assert!(outline.remove(0).starts_with("developer: <situation>"), "{request:?}");
+    outline
 }

@@ -82,19 +82,17 @@ fn the_model_is_told_of_its_workspace_only_if_a_tool_uses_it() {
     let (yard, server) = Yard::serving([Reply::text("Yes.").repeated()]);
     let run = ["run", "Go", "-c", "instructions=Be brief."];
     yard.run(&run).ok();
-    let told = server.request(0).body()["instructions"].as_str().unwrap().to_owned();
+    assert_eq!(server.request(0).body()["instructions"], "Be brief.");
+    let told = server.request(0).outline().remove(0);
     let folder = yard.work().canonicalize().unwrap();
-    assert!(
-        told.starts_with(&format!("Be brief.\n\nYour working folder is {}.", folder.display())),
-        "{told}"
-    );
+    assert!(told.contains(&format!("Your working folder is {}.", folder.display())), "{told}");
     assert!(told.contains("not use the network"), "{told}");
 
     yard.run(&[&run[..], &["-c", "tools.enabled_tools=['update_plan', 'typo']"]].concat())
         .ok()
         .says(&["typo"]);
     assert_eq!(server.request(1).tool_names(), ["update_plan"]);
-    assert_eq!(server.request(1).body()["instructions"], "Be brief.");
+    assert_eq!(server.request(1).outline(), ["user: Go"]);
 }
 
 /// Makes the kernel look, to this thread and its children, as if it had no Landlock.

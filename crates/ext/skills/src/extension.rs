@@ -95,7 +95,8 @@ impl ToolContributor for Skills {
                 &format!("there is no usable skill in the folders {:?}{but}", self.folders),
             );
         }
-        tools.add(tools::list(self)).add(tools::read(self, &scanned.library));
+        let index = scanned.library.index(self.max_index_bytes);
+        tools.add(tools::list(self)).add(tools::read(self, &index)).inventory(tools::READ, index);
     }
 
     fn revision(&self, step: &StepContext) -> Option<Revision> {

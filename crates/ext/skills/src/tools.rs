@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{ToolError, ToolInvocation, TypedTool, serde_json, tool_fn};
 
-use crate::library::{Library, is_hidden};
+use crate::library::is_hidden;
 use crate::{Skills, files};
 
 pub(crate) const LIST: &str = "skills.list";
@@ -24,8 +24,8 @@ pub(crate) fn list(skills: &Skills) -> TypedTool<Listing> {
         .parallel()
 }
 
-pub(crate) fn read(skills: &Skills, library: &Library) -> TypedTool<Resource> {
-    let description = format!("{ABOUT_READ}{}", library.index(skills.max_index_bytes));
+pub(crate) fn read(skills: &Skills, index: &str) -> TypedTool<Resource> {
+    let description = format!("{ABOUT_READ}{index}");
     let skills = skills.clone();
     tool_fn(READ, description, move |args, call| read_page(skills.clone(), args, call)).parallel()
 }

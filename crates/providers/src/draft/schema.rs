@@ -1,7 +1,7 @@
 //! An answer's schema goes to the server where it can be enforced, and else to the model in words.
 
 use serde_json::{Value, json};
-use toolyard_extension_api::{Prompt, Schema, ToolChoice, ToolList, strict_mode_fault};
+use toolyard_extension_api::{Prompt, ResponseItem, Schema, ToolChoice, ToolList, strict_mode_fault};
 
 use crate::WireApi;
 use crate::messages::enforceable;
@@ -35,7 +35,7 @@ pub(super) fn fit(prompt: &mut Prompt, api: WireApi, schemas: Schemas) -> Option
     if clashes && prompt.tool_choice != ToolChoice::None {
         format = None;
     } else if clashes && format.is_some() {
-        prompt.tools = ToolList::default();
+        take_tools(prompt);
     }
     if clashes || !matches!(format, Some(Format::Schema(_))) {
         let words = format!("Give your final answer as bare JSON of this schema: {}", *schema);
@@ -44,6 +44,19 @@ pub(super) fn fit(prompt: &mut Prompt, api: WireApi, schemas: Schemas) -> Option
             Some(before.into_iter().chain([&*words]).collect::<Vec<_>>().join("\n\n").into());
     }
     format
+}
+
+/// The hits of earlier searches would join the list, so they go too.
+fn take_tools(prompt: &mut Prompt) {
+    prompt.tools = ToolList::default();
+    let entries = prompt.input.iter().cloned().map(|mut entry| {
+        if let ResponseItem::ToolSearchOutput(search) = &mut entry.item {
+            search.tools.clear();
+            entry.note.get_or_insert_with(|| "The tools that this found are not on offer now.".into());
+        }
+        entry
+    });
+    prompt.input = entries.collect();
 }
 
 /// OpenAI refuses these at a schema's root.

@@ -10,7 +10,10 @@ use crate::{ask, hello};
 
 async fn completion(client: &Client, prompt: &Prompt) -> Completion {
     match ask(client, prompt).await {
-        (events, None) if let Some(ModelEvent::Completed(completion)) = events.last() => completion.clone(),
+        (events, None) => match events.last() {
+            Some(ModelEvent::Completed(completion)) => completion.clone(),
+            other => panic!("{other:?}"),
+        },
         other => panic!("{other:?}"),
     }
 }
@@ -42,8 +45,10 @@ fn local(provider: Provider, server: &Server) -> Client {
 }
 
 fn thread(texts: &[&str]) -> Prompt {
-    let mut prompt =
-        Prompt::new(texts.iter().map(|text| ResponseItem::user(*text)).collect(), ToolList::default());
+    let mut prompt = Prompt::new(
+        texts.iter().map(|text| ResponseItem::user(*text)).collect::<History>(),
+        ToolList::default(),
+    );
     prompt.cache_key = Some("thread".into());
     prompt
 }

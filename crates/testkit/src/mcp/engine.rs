@@ -107,7 +107,7 @@ impl Engine {
                     fields.entry("resultType").or_insert("complete".into());
                     if method != "tools/call" {
                         fields.extend([
-                            ("ttlMs".into(), 60_000.into()),
+                            ("ttlMs".into(), 3_600_000.into()),
                             ("cacheScope".into(), "private".into()),
                         ]);
                     }

@@ -10,6 +10,8 @@ use toolyard_testkit::{Barrier, Reply};
 use super::{Api, Ledger, arguments, done, on_every_api, pay};
 
 on_every_api!(
+    a_deferred_tool_runs_by_its_name_with_no_search,
+    a_hit_that_the_provider_refuses_is_dropped_and_the_turn_goes_on,
     a_direct_call_makes_a_round_trip,
     parallel_calls_overlap_and_answer_in_order,
     namespaces_keep_tools_of_one_name_apart,
@@ -190,4 +192,26 @@ async fn tools_over_the_cap_are_reached_by_search(api: Api) {
     assert!(server.request(1).output("call_1").contains("zebra"));
     assert_eq!(server.request(1).offers("zebra"), api != Api::Responses);
     assert!(server.requests().iter().all(|request| request.tool_names().len() <= 128));
+}
+
+async fn a_deferred_tool_runs_by_its_name_with_no_search(api: Api) {
+    let name = if api == Api::Responses { "bank.pay" } else { "bank__pay" };
+    let server =
+        api.serve([Reply::call(name, json!({"to": "Ann"})), Reply::call("bank__pai", json!({})), done()]);
+    let ledger = Ledger::default();
+    let agent = api.agent(&server).tool(ledger.tool("bank.pay").deferred()).build().unwrap();
+    agent.thread().run("Pay.").await.unwrap();
+    assert_eq!(ledger.paid(), ["Ann"]);
+    let hint = server.request(2).outputs().remove(1);
+    assert!(hint.contains("pay`") && hint.contains("tool_search"), "{hint}");
+}
+
+async fn a_hit_that_the_provider_refuses_is_dropped_and_the_turn_goes_on(api: Api) {
+    let name = if api == Api::Responses { "pay" } else { "bank__pay" };
+    let refusal = Reply::status(400, format!("Invalid schema for function '{name}': it is odd."));
+    let server = api.serve([Reply::search(json!({"query": "pay a bill"})), refusal, done()]);
+    let agent = api.agent(&server).tool(Ledger::default().tool("bank.pay").deferred()).build().unwrap();
+    assert_eq!(agent.thread().run("Pay.").await.unwrap().text, "All done.");
+    let offers = |place: usize| server.request(place).body().to_string().contains("Pay a bill.");
+    assert_eq!([offers(1), offers(2)], [true, false]);
 }

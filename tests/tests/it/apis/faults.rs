@@ -40,7 +40,7 @@ async fn a_thread_goes_on_after_a_cancel(api: Api) {
     assert_eq!(thread.run("Stop.").await.unwrap().text, "All done.");
     let next = server.request(1);
     assert!(next.output("call_1").starts_with("aborted by user"), "{:?}", next.outputs());
-    assert_eq!((next.user_text().as_str(), ledger.paid().len()), ("Stop.", 0));
+    assert_eq!((next.user_text().lines().last(), ledger.paid().len()), (Some("Stop."), 0));
 }
 
 async fn a_call_is_not_run_again_after_its_stream_breaks(api: Api) {
@@ -50,10 +50,19 @@ async fn a_call_is_not_run_again_after_its_stream_breaks(api: Api) {
     let server = api.serve([calls.and(Reply::pause(&ran)).and(Reply::cut()), done()]);
     let ledger = Ledger::default();
     let thread = api.agent(&server).tool(ledger.tool("pay")).tool(tick(&ran)).build().unwrap().thread();
+    // There a call waits for the stop reason, which never comes.
+    let is_held = api == Api::Messages;
+    if is_held {
+        ran.release();
+    }
 
     assert_eq!(thread.run("Pay.").await.unwrap().text, "All done.");
-    assert_eq!(ledger.paid(), ["Ann"]);
-    assert_eq!(server.request(1).outputs()[..2], ["paid Ann", "tick"]);
+    if is_held {
+        assert_eq!((ledger.paid().len(), server.request(1).outline()), (0, vec!["user: Pay.".to_owned()]));
+    } else {
+        assert_eq!(ledger.paid(), ["Ann"]);
+        assert_eq!(server.request(1).outputs()[..2], ["paid Ann", "tick"]);
+    }
 }
 
 async fn a_stream_that_breaks_inside_a_call_runs_nothing(api: Api) {

@@ -50,7 +50,9 @@ async fn a_message_sent_during_a_call_follows_its_output(api: Api) {
 
     let outline = server.request(1).outline();
     assert!(outline.contains(&"assistant: Working.".to_owned()), "{outline:?}");
-    assert_eq!(outline[3..], ["output call_1", "user: Hurry."]);
+    let bridge = (api == Api::Chat).then_some("assistant: I have the results.");
+    let expected: Vec<_> = ["output call_1"].into_iter().chain(bridge).chain(["user: Hurry."]).collect();
+    assert_eq!(outline[3..], expected);
 }
 
 async fn a_thread_moves_to_any_other_provider(api: Api) {

@@ -6,7 +6,7 @@ use std::fs::{File, OpenOptions};
 use std::process::Command;
 
 use toolyard::ModelEvent;
-use toolyard_testkit::{Pause, Reply};
+use toolyard_testkit::{Pause, Reply, Request};
 
 use self::turn::{Api, Case, call, first_step, held_call, model, result_of};
 
@@ -17,6 +17,13 @@ fn gate(case: &Case) -> File {
     OpenOptions::new().read(true).write(true).open(path).unwrap()
 }
 
+/// Chat Completions has them in one message, and only Responses has the situation in one of its own.
+fn assert_has_only_the_prompts(request: &Request) {
+    let lines = request.outline().into_iter().filter(|line| !line.starts_with("developer: <situation>"));
+    let said = lines.collect::<Vec<_>>().join("|");
+    assert_eq!(said.replace("\n\n", "|user: "), "user: Prompt 1|user: Prompt 2");
+}
+
 #[tokio::test]
 async fn before_the_response() {
     for api in Api::ALL {
@@ -24,7 +31,7 @@ async fn before_the_response() {
         let run = case.start(api, [Reply::hang()]);
         run.server.wait_for_request(0).await;
         case.kill(run);
-        assert_eq!(case.finish(api.next()).outline(), ["user: Prompt 1", "user: Prompt 2"]);
+        assert_has_only_the_prompts(&case.finish(api.next()));
     }
 }
 
@@ -36,7 +43,7 @@ fn in_the_middle_of_a_message() {
             case.start(api, [Reply::event(ModelEvent::TextDelta("Half".into())).and(Reply::hang())]);
         assert!(run.read_until(|event| event["type"] == "text_delta"));
         case.kill(run);
-        assert_eq!(case.finish(api.next()).outline(), ["user: Prompt 1", "user: Prompt 2"]);
+        assert_has_only_the_prompts(&case.finish(api.next()));
     }
 }
 
@@ -46,8 +53,8 @@ async fn after_a_call_is_sent_and_before_the_response_ends() {
         let (mut case, pause) = (Case::new(), Pause::new());
         let mut run = case.start(api, [first_step([call("a")]).and(Reply::pause(&pause))]);
         pause.reached().await;
-        // Chat Completions does not mark the end of a call, so there it cannot start yet.
-        assert!(api == Api::Chat || run.read_until(|event| event["type"] == "call_started"));
+        // Chat Completions does not mark the end of a call, and Messages may still refuse it.
+        assert!(api != Api::Responses || run.read_until(|event| event["type"] == "call_started"));
         case.kill(run);
         case.finish(api.next());
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolyard_testkit::{Reply, ScriptedServer};
 
 use super::client::Client;
-use crate::support::{Ran, Yard};
+use crate::support::{Ran, Yard, conversation};
 
 const CALL: &str = "item/tool/call";
 
@@ -150,7 +150,7 @@ fn a_client_that_vanishes_in_a_call_leaves_a_history_that_resumes_with_its_tools
         let request = client.until(CALL);
         client.answer(&request, text("hi"));
         assert_eq!(finish(&mut client).0, "completed");
-        let outline = server.request(1).outline();
+        let outline = conversation(&server.request(1));
         assert_eq!(outline[..3], ["user: Go", "call lost lookup", "output lost"]);
         assert_eq!(outline.last().unwrap(), "user: Again");
         assert_eq!(server.request(2).output("again"), "hi");

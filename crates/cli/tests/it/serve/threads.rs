@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolyard_testkit::Reply;
 
 use super::client::Client;
-use crate::support::Yard;
+use crate::support::{Yard, conversation};
 
 fn say(thread: &str, text: &str) -> Value {
     json!({"threadId": thread, "input": [{"type": "text", "text": text}]})
@@ -48,7 +48,7 @@ fn more_input_joins_the_running_turn() {
     assert_eq!(client.turn(&thread, "Three"), turn);
     client.answer(&call, json!({"contentItems": [], "success": true}));
     client.until("turn/completed");
-    assert_eq!(server.requests()[1].outline()[3..], ["user: Two", "user: Three"]);
+    assert_eq!(conversation(&server.request(1))[3..], ["user: Two", "user: Three"]);
     assert_eq!(client.request("turn/steer", say(&thread, "Late"))["error"]["code"], -32600);
 }
 
@@ -80,7 +80,7 @@ fn a_released_thread_resumes_with_its_history() {
     client.call("thread/resume", json!({"threadId": thread}));
     client.turn(&thread, "Two");
     client.until("turn/completed");
-    assert_eq!(server.requests()[1].outline(), ["user: One", "assistant: First", "user: Two"]);
+    assert_eq!(conversation(&server.request(1)), ["user: One", "assistant: First", "user: Two"]);
 }
 
 #[test]

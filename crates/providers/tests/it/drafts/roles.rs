@@ -38,10 +38,10 @@ async fn roles_alternate_whatever_the_history() {
         ("duci", "suctau"),
         ("ucdu", "uctau"),
         ("ucaudu", "uctau"),
-        ("uabau", "uau"),
+        ("uabau", "uauau"),
         ("dcu", "suctau"),
         ("ua", "uau"),
-        ("uccb", "uctct"),
+        ("uccb", "uctctau"),
     ];
     for (history, expected) in cases {
         assert_eq!(roles(&messages(unknown(WireApi::Chat), history).await), expected, "{history}");

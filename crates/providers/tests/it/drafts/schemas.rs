@@ -28,7 +28,35 @@ async fn a_schema_that_would_block_tools_goes_in_words_until_none_may_be_called(
     for api in APIS {
         assert!(!unknown(api).info().enforces_schema_with_tools);
         assert_eq!(parts(&sent(unknown(api), &asking(plain(), ToolChoice::Auto)).await), [false, true, true]);
-        assert_eq!(parts(&sent(unknown(api), &asking(plain(), ToolChoice::None)).await), [true, true, false]);
+    }
+    let mut prompt = asking(plain(), ToolChoice::None);
+    let hit = json!(ToolSpec::function("found", "A hit.", Schema::no_parameters()));
+    prompt.input.extend([
+        serde_json::from_value(
+            json!({"type": "tool_search_call", "call_id": "s", "execution": "client", "arguments": {}}),
+        )
+        .unwrap(),
+        ResponseItem::ToolSearchOutput(ToolSearchOutput::completed("s", vec![hit])),
+    ]);
+    for api in APIS {
+        let sent = sent(unknown(api), &prompt).await;
+        assert_eq!(parts(&sent)[..2], [true, true]);
+        // Messages wants some tool beside calls, so it has one that cannot be called.
+        assert_eq!(sent.body["tools"].as_array().map_or(0, Vec::len), usize::from(api == WireApi::Messages));
+    }
+}
+
+#[tokio::test]
+async fn llama_cpp_is_asked_for_the_answer_alone_where_it_enforces_a_schema() {
+    use toolyard_testkit::loopback::{Response, Server};
+    for (name, last) in [("llama.cpp", "/chat/completions"), ("other", "/messages")] {
+        let server = Server::start(move |_| Response::events(["{}"]).header("server", name)).unwrap();
+        let client = client(unknown(WireApi::Messages).base_url(server.url()));
+        for choice in [ToolChoice::Auto, ToolChoice::Auto, ToolChoice::None] {
+            ask(&client, &asking(plain(), choice)).await;
+        }
+        let paths: Vec<_> = server.requests().iter().map(|request| request.path().to_owned()).collect();
+        assert_eq!(paths, ["/messages", "/messages", last]);
     }
 }
 

@@ -51,7 +51,7 @@ async fn a_plain_request_has_its_headers_defaults_and_cache_markers() {
         json!({
             "model": "model", "max_tokens": 32_000, "stream": true, "temperature": 0.5,
             "tools": [cached(tool)], "tool_choice": {"type": "auto", "disable_parallel_tool_use": true},
-            "system": [text("Be brief."), cached(text("Rules."))],
+            "system": [cached(text("Be brief.")), text("Rules.")],
             "messages": [{"role": "user", "content": [cached(text("Hello."))]}],
         })
     );
@@ -69,7 +69,7 @@ async fn roles_alternate_from_user_to_user_with_results_first_and_nothing_blank(
         ResponseItem::assistant("\n").into(),
         ResponseItem::user("More.").into(),
         ResponseItem::assistant("Cut o").into(),
-        ResponseItem::user("").into(),
+        ResponseItem::developer("").into(),
     ]);
     assert_eq!(
         sent(&prompt, |client| client).await["messages"],
