@@ -17,8 +17,8 @@ pub(crate) struct Budget(watch::Sender<Meter>);
 
 struct Meter {
     window: Option<u64>,
-    /// The limit that the model was given.
-    given_limit: Option<u64>,
+    /// The window and the limit that the model was given.
+    given: (Option<u64>, Option<u64>),
     limit: Option<u64>,
     scope: BudgetScope,
     responding: bool,
@@ -45,6 +45,16 @@ impl Counts {
 }
 
 impl Meter {
+    /// What a response states holds until the next, which another model may make.
+    fn set_window(&mut self, stated: Option<u64>) {
+        let (window, limit) = self.given;
+        self.window = stated.or(window);
+        self.limit = match stated {
+            Some(stated) => Some(limit.unwrap_or(u64::MAX).min(default_limit(stated))),
+            None => limit.or(window.map(default_limit)),
+        };
+    }
+
     /// The one answer to how much is left, for tools, events, compaction and the host alike.
     fn tokens_left(&self) -> Option<u64> {
         self.left_after(self.counts.used())
@@ -65,7 +75,7 @@ impl Budget {
         let (scope, counts) = (BudgetScope::Total, Counts::default());
         let meter = Meter {
             window: None,
-            given_limit: None,
+            given: (None, None),
             limit: None,
             scope,
             responding: false,
@@ -79,8 +89,8 @@ impl Budget {
 
     pub(crate) fn set_model(&self, model: &ModelInfo) {
         self.0.send_modify(|meter| {
-            (meter.window, meter.given_limit) = (model.context_window, model.auto_compact_token_limit);
-            meter.limit = meter.given_limit.or(meter.window.map(default_limit));
+            meter.given = (model.context_window, model.auto_compact_token_limit);
+            meter.set_window(None);
             meter.scope = model.auto_compact_token_limit_scope;
         });
     }
@@ -166,11 +176,9 @@ pub(crate) struct Responding<'a> {
 impl Responding<'_> {
     pub(crate) fn completed(self, completion: &Completion) {
         let usage = completion.usage;
-        self.budget.0.send_modify(|Meter { window, given_limit, limit, counts, .. }| {
-            if let Some(stated) = completion.context_window {
-                *window = Some(stated);
-                *limit = Some(given_limit.unwrap_or(u64::MAX).min(default_limit(stated)));
-            }
+        self.budget.0.send_modify(|meter| {
+            meter.set_window(completion.context_window);
+            let counts = &mut meter.counts;
             counts.baseline.get_or_insert(usage.map_or(self.estimated_input, |usage| usage.input_tokens));
             if let Some(usage) = usage {
                 (counts.reported, counts.unreported) = (Some(usage.total()), 0);

@@ -129,19 +129,23 @@ impl Run<'_> {
         })
     }
 
-    /// Where tools keep a server from holding an answer to its schema, one that misses is asked for without them.
+    /// No server enforces all of every schema, so an answer that misses is asked for once more, with no calls.
     fn asks_again(&self, step: &Step<'_>, response: &Response) -> Result<bool, TurnError> {
         let Some(schema) = step.output_schema else { return Ok(false) };
-        let is_answer = response.stop == StopReason::Finished && (step.answer_only || !response.has_calls);
-        if !is_answer || self.thread.current_setup().settings.provider.enforces_schema_with_tools {
+        let unmet = |message: String| Err(ModelError::new(ModelErrorKind::UnmetSchema, message).into());
+        if response.stop == StopReason::ContentFilter || (response.has_calls && !step.answer_only) {
             return Ok(false);
         }
         let Some(fault) = answer::fault(schema, &response.text) else { return Ok(false) };
-        if step.answer_only {
-            let message = format!(
-                "the model's answer twice missed the output schema: {fault}; simplify the schema, or use another model"
+        if response.stop == StopReason::TokenLimit {
+            return unmet(
+                "the answer was cut off before it fit the output schema; raise `max_output_tokens`".into(),
             );
-            return Err(ModelError::new(ModelErrorKind::UnmetSchema, message).into());
+        }
+        if step.answer_only {
+            return unmet(format!(
+                "the model's answer twice missed the output schema: {fault}; simplify the schema, or use another model"
+            ));
         }
         let ask =
             format!("Your answer does not fit its schema: {fault}. Give it again, as JSON and nothing else.");

@@ -65,8 +65,11 @@ fn is_image(part: &ContentItem) -> bool {
     matches!(part, ContentItem::InputImage(_))
 }
 
+/// How the note that stands in for an image starts. Logs hold it, so it must stay as it is.
+pub const IMAGE_NOTE: &str = "[An image was left out";
+
 fn note(cause: &str) -> ContentItem {
-    ContentItem::text(format!("[An image was left out: {cause}]"))
+    ContentItem::text(format!("{IMAGE_NOTE}: {cause}]"))
 }
 
 /// `index` counts the images before it in its item. If it was scaled, gives a line that says so: a model that points

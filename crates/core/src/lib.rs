@@ -35,7 +35,7 @@ mod router;
 
 pub use dispatch::{CallReport, Drained, FatalError, ToolCallRuntime};
 pub use found::forget_found_tool;
-pub use images::fit_images;
+pub use images::{IMAGE_NOTE, fit_images};
 pub use limits::Limits;
 pub use pairing::pair_calls;
 pub use plan::{Inventories, PlannedTools, Planner, PlannerBuilder};

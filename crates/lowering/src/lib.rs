@@ -43,3 +43,4 @@ pub use check::spec_faults;
 pub use lift::Lifter;
 pub use lowering::{Lowered, Lowering};
 pub use rules::Rules;
+pub use schema::has_rich_pattern;

@@ -38,6 +38,10 @@ pub struct ModelInfo {
     pub native_tools: Option<bool>,
     /// How it is told to think, if that is known.
     pub reasoning_form: Option<ReasoningForm>,
+    /// Whether it thinks when a request does not say.
+    pub thinks_unasked: bool,
+    /// Whether a response can end in a refusal that forbids its earlier calls. They then wait for that end.
+    pub refuses_late: bool,
     /// Whether its reasoning is refused once the instructions, the tools or an earlier message have changed.
     pub binds_reasoning: bool,
     /// Whether its API keeps namespaces such as `web` for the provider's own tools. Ours then get others on the wire.
@@ -95,6 +99,8 @@ impl Default for ModelInfo {
             max_output_tokens: None,
             native_tools: None,
             reasoning_form: None,
+            thinks_unasked: false,
+            refuses_late: false,
             binds_reasoning: false,
             reserves_namespaces: false,
             supports_cache_breakpoints: false,

@@ -117,7 +117,8 @@ record! {
         ..
         /// What it cost, if the provider says.
         pub usage: Option<TokenUsage>,
-        /// The size of the model's context, if the client has learned it from the server. The thread goes by it.
+        /// The size of the model's context, if the client has learned it from the server. The thread goes by it
+        /// until the next response.
         pub context_window: Option<u64>,
     }
 }

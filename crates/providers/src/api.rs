@@ -53,3 +53,7 @@ pub(crate) struct Request<'a> {
     pub(crate) draft: &'a Draft,
     pub(crate) lowered: &'a Lowered<'a>,
 }
+
+// For where the first or the last message must be the user's. They never change, and so keep the cache.
+pub(crate) const OPENING: &str = "[The conversation starts here.]";
+pub(crate) const CLOSING: &str = "[Continue.]";

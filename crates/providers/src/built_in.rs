@@ -63,6 +63,7 @@ rows! {
             schemas: Schemas::WithTools,
             limit_field: "max_completion_tokens",
             free_roles: true,
+            temperature_while_thinking: false,
             ..Quirks::COMMON
         },
         ..CHAT
@@ -185,16 +186,12 @@ impl Row {
     }
 }
 
-/// The quirks of the built-in provider that has this id, or else this host.
-pub(crate) fn quirks(id: &str, base_url: &str) -> Quirks {
-    let by_id = ROWS.iter().find(|row| row.id == id).map(|row| row.quirks);
-    by_id.or_else(|| Some(at(base_url)?.1)).unwrap_or(Quirks::COMMON)
-}
-
-/// The id and the quirks of the built-in provider that has this host.
-pub(crate) fn at(base_url: &str) -> Option<(&'static str, Quirks)> {
-    let url = reqwest::Url::parse(base_url.trim()).ok()?;
-    ROWS.iter().find(|row| row.is_at(&url)).map(|row| (row.id, row.quirks))
+/// The id and the quirks of the built-in provider at this address, or else with this id. The address comes first,
+/// since `OPENAI_BASE_URL` may lead anywhere.
+pub(crate) fn service(id: &str, base_url: &str) -> Option<(&'static str, Quirks)> {
+    let url = reqwest::Url::parse(base_url.trim()).ok();
+    let by_address = url.and_then(|url| ROWS.iter().find(|row| row.is_at(&url)));
+    by_address.or_else(|| ROWS.iter().find(|row| row.id == id)).map(|row| (row.id, row.quirks))
 }
 
 /// The quirks of the built-in provider that sends this `Server` header.

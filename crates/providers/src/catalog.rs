@@ -8,7 +8,7 @@ use toolyard_extension_api::{LookedUp, Modality, ModelInfo, ProviderInfo, ToolSh
 use self::family::Family;
 use self::table::Row;
 use crate::quirks::Listing;
-use crate::{Provider, WireApi, built_in};
+use crate::{Provider, WireApi};
 
 impl Provider {
     /// A model with what the built-in catalog knows of it here: limits, images, tool shapes, reasoning and prices.
@@ -35,7 +35,7 @@ impl Provider {
         let mut looked_up = LookedUp::default();
         // A local server runs whatever its owner has loaded, under any name.
         let local = matches!(
-            self.service().1,
+            self.quirks.listing,
             Some(Listing::Ollama | Listing::LlamaCpp | Listing::LmStudio | Listing::Vllm)
         );
         if !local {
@@ -66,18 +66,12 @@ impl Provider {
     fn row(&self, name: &str, family: Option<&Family<'_>>) -> Option<Row> {
         // A fine-tuned model and OpenRouter's variants, such as `:free`, have their own prices.
         let (plain, variant) = name.split_once(':').unwrap_or((name, ""));
-        let own = table::find(self.service().0, plain);
+        let own = table::find(self.service.unwrap_or_default(), plain);
         let mut row = own.or_else(|| table::find(family?.maker(), family?.name))?;
         if variant.starts_with(char::is_alphabetic) {
             row.prices = None;
         }
         Some(row)
-    }
-
-    /// The id and the listing of the server. Its address comes first: `OPENAI_BASE_URL` may lead anywhere.
-    pub(crate) fn service(&self) -> (&str, Option<Listing>) {
-        let (id, quirks) = built_in::at(&self.base_url).unwrap_or((&self.info.id, self.quirks));
-        (id, quirks.listing)
     }
 }
 

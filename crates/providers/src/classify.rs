@@ -169,7 +169,13 @@ fn refuses_an_image(complaint: &Complaint) -> bool {
     let of_a_tool = complaint.names(&["tools", "tool_choice"]) || complaint.says(&["schema"]);
     let wants_text =
         complaint.says(&["content must be a string", "allowed values: [text]", "too much media"]);
-    (wants_text || complaint.names(IMAGE_WORDS))
-        && !of_a_tool
-        && !matches!(complaint.status, Some(408 | 503 | 504))
+    // The images would go for good, so a passing fault that mentions one must not count.
+    let is_final = match complaint.status {
+        Some(400 | 413 | 415 | 422) => true,
+        None | Some(200 | 404 | 500) => {
+            complaint.says(&["decode", "load image", "invalid", "support", "missing data", "unknown format"])
+        }
+        Some(_) => false,
+    };
+    (wants_text || (is_final && complaint.names(IMAGE_WORDS))) && !of_a_tool
 }

@@ -1,5 +1,5 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use toolyard_extension_api::{
@@ -14,7 +14,7 @@ use crate::draft::{Draft, Drafter};
 use crate::endpoint::Endpoint;
 use crate::transport::Transport;
 use crate::window::Window;
-use crate::{Provider, ProviderError, WireApi, reader};
+use crate::{Provider, ProviderError, WireApi, held, reader};
 
 /// One model at one [`Provider`]. Clones share their connections.
 #[derive(Clone)]
@@ -27,6 +27,7 @@ pub struct Client {
     transport: Arc<Transport>,
     window: Option<Arc<Window>>,
     settings: Arc<Provider>,
+    over_chat: Arc<OnceLock<Result<Client, ProviderError>>>,
 }
 
 impl Client {
@@ -51,6 +52,7 @@ impl Client {
             model,
             provider: info,
             settings: Arc::new(provider.clone()),
+            over_chat: Arc::default(),
             api: api.into(),
             transport: Arc::new(Transport::new(endpoint, provider.limits)),
         })
@@ -83,14 +85,16 @@ impl Client {
         if !is_for_answer || !quirks.formats_only_on_chat || self.settings.wire_api == WireApi::Chat {
             return None;
         }
-        let provider = Provider::clone(&self.settings).wire_api(WireApi::Chat);
-        let mut client = Self::new(&provider, self.model.clone()).ok()?;
+        let make = || Self::new(&Provider::clone(&self.settings).wire_api(WireApi::Chat), self.model.clone());
+        // These settings made this client, so only a key that has since been unset can fail.
+        let mut client = self.over_chat.get_or_init(make).clone().ok()?;
         client.drafter.sampling = self.drafter.sampling.clone();
         Some(client)
     }
 
     async fn send(&self, draft: Arc<Draft>) -> Result<ModelStream, ModelError> {
-        let lowered = self.lowering.lower(&draft.prompt);
+        let plain = (!draft.quirks.tool_references).then(|| self.lowering.clone().tool_references(false));
+        let lowered = plain.as_ref().unwrap_or(&self.lowering).lower(&draft.prompt);
         if let Some(error) = lowered.error() {
             return Err(ModelError::new(ModelErrorKind::InvalidRequest, &*error.message));
         }
@@ -102,6 +106,9 @@ impl Client {
             self.transport.open(body.into()).await.map_err(|error| blame(error, &draft.prompt, &lowered))?;
         let mut events =
             reader::read(response, self.api.decoder(), lowered.lifter(), Arc::clone(&self.transport));
+        if self.model.refuses_late {
+            events = held::until_completed(events);
+        }
         if let Some(window) = &self.window {
             events = window.watch(events, &draft.prompt, &lowered).await;
         }

@@ -55,8 +55,8 @@ impl Drafter {
             quirks.schemas = Schemas::WithTools;
         }
         if quirks.cache == Cache::KeyAndBreakpoint {
-            // The generation that brought breakpoints thinks unasked, and on Chat Completions refuses tools then.
-            quirks.thinks_with_tools = !model.supports_cache_breakpoints;
+            // The generation that thinks unasked refuses tools on Chat Completions while it does.
+            quirks.thinks_with_tools = !model.thinks_unasked;
             if !model.supports_cache_breakpoints || model.use_responses_lite {
                 quirks.cache = Cache::Key;
             }

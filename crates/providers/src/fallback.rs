@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
 use toolyard_extension_api::{
     Diagnostic, ModelClient, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Origin, Prompt,
@@ -99,6 +99,13 @@ impl ModelClient for Fallback {
                 ModelEvent::Diagnostic(Diagnostic::warning(message))
             });
             let head: Vec<_> = [ModelEvent::Origin(origin)].into_iter().chain(warnings).map(Ok).collect();
+            let smallest = self.model.context_window.unwrap_or(u64::MAX);
+            let events = events.map_ok(move |mut event| {
+                if let ModelEvent::Completed(completion) = &mut event {
+                    completion.context_window = completion.context_window.map(|stated| stated.min(smallest));
+                }
+                event
+            });
             return Ok(stream::iter(head).chain(events).boxed());
         }
         exhausted(&misses)

@@ -27,6 +27,7 @@ mod extra_body;
 mod failure;
 mod fallback;
 mod framing;
+mod held;
 mod json_end;
 mod limits;
 mod messages;

@@ -42,6 +42,8 @@ pub struct Provider {
     pub(crate) query: Vec<(String, String)>,
     pub(crate) extra_body: Map<String, Value>,
     pub(crate) limits: Limits,
+    /// The built-in provider that it is known to be, and its quirks.
+    pub(crate) service: Option<&'static str>,
     pub(crate) quirks: Quirks,
 }
 
@@ -51,11 +53,11 @@ impl Provider {
     /// The id marks what the server makes, so that its reasoning goes back to no other. With the id or the
     /// host of a [built-in provider](Self::built_in), requests take the form that this server needs.
     pub fn new(id: impl Into<String>, base_url: impl Into<String>) -> Self {
-        let (id, base_url) = (id.into(), base_url.into());
-        Self {
-            quirks: built_in::quirks(&id, &base_url),
+        let provider = Self {
+            service: None,
+            quirks: Quirks::COMMON,
             info: ProviderInfo::new(id, ToolShapes::Lowered),
-            base_url,
+            base_url: String::new(),
             wire_api: WireApi::default(),
             max_tools: None,
             short_call_ids: None,
@@ -66,14 +68,16 @@ impl Provider {
             query: Vec::new(),
             limits: Limits::default(),
             extra_body: Map::new(),
-        }
+        };
+        provider.base_url(base_url)
     }
 
     /// Sets where the server is.
     #[must_use]
     pub fn base_url(self, base_url: impl Into<String>) -> Self {
         let base_url = base_url.into();
-        Self { quirks: built_in::quirks(&self.info.id, &base_url), base_url, ..self }
+        let (service, quirks) = built_in::service(&self.info.id, &base_url).unzip();
+        Self { service, quirks: quirks.unwrap_or(Quirks::COMMON), base_url, ..self }
     }
 
     /// Sets the API that the server speaks.
@@ -95,7 +99,7 @@ impl Provider {
     }
 
     /// Whether the server takes namespaces, freeform tools, tool search and hosted tools as they are.
-    /// If not, they are lowered to functions. Only the Responses API has them, so the others ignore this.
+    /// If not, they are lowered to functions. On Messages it says whether search hits may go by reference.
     #[must_use]
     pub fn native_tools(mut self, native: bool) -> Self {
         self.info.tool_shapes = if native { ToolShapes::Native } else { ToolShapes::Lowered };
@@ -152,8 +156,10 @@ impl Provider {
     pub fn info(&self) -> ProviderInfo {
         let mut info = self.info.clone();
         info.max_tools = self.max_tools.unwrap_or((self.wire_api == WireApi::Chat).then_some(CHAT_MAX_TOOLS));
-        // A server that takes a vendor's own tools is a gateway to that vendor.
-        let is_gateway = info.tool_shapes == ToolShapes::Native && self.wire_api != WireApi::Chat;
+        // An unknown server that takes a vendor's own tools is a gateway to that vendor.
+        let is_gateway = self.service.is_none()
+            && info.tool_shapes == ToolShapes::Native
+            && self.wire_api != WireApi::Chat;
         info.enforces_schema_with_tools = self.quirks.schemas == Schemas::WithTools || is_gateway;
         if self.wire_api != WireApi::Responses {
             info.tool_shapes = ToolShapes::Lowered;

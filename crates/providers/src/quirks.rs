@@ -12,6 +12,10 @@ pub(crate) struct Quirks {
     /// Whether it can be asked to show its reasoning.
     pub(crate) summaries: bool,
     pub(crate) short_call_ids: bool,
+    /// Whether search hits may go by reference, where the API and the model have that.
+    pub(crate) tool_references: bool,
+    /// Whether a model that thinks takes a temperature, on other APIs than Messages.
+    pub(crate) temperature_while_thinking: bool,
 
     // The rest is of Chat Completions alone.
     pub(crate) limit_field: &'static str,
@@ -38,6 +42,8 @@ impl Quirks {
         temperature: true,
         summaries: true,
         short_call_ids: false,
+        tool_references: true,
+        temperature_while_thinking: true,
         limit_field: "max_tokens",
         stream_options: true,
         parallel_tool_calls: true,

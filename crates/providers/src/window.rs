@@ -51,7 +51,7 @@ struct Lookup {
 impl Window {
     /// `None` if the server is not known to state one.
     pub(crate) fn new(provider: &Provider, endpoint: &Endpoint, model: &ModelInfo) -> Option<Self> {
-        let listing = provider.service().1?;
+        let listing = provider.quirks.listing?;
         let source = match model.context_window {
             None => Source::Nowhere,
             window if window == model.looked_up.and_then(|known| known.context_window) => Source::Catalog,

@@ -3,6 +3,7 @@
 
 mod apis;
 mod bytes_sent;
+mod claude;
 mod closed_loop;
 mod code_mode;
 mod compatibility;

@@ -1,6 +1,6 @@
 //! A scripted Responses server that times the program's side of each step.
 //!
-//! The testkit's server checks every request, which takes longer than a step does. Here the responses are made
+//! The testkit's servers copy and keep every request, and cannot tell when its first byte came. Here the responses are made
 //! beforehand, and no body is parsed or copied, so even a debug build adds little but the system calls.
 
 use std::io::{Read, Write};

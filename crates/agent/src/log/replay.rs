@@ -115,7 +115,7 @@ fn became(posted: &Message, taken: &Message) -> bool {
     let matches = |parts: (&ContentItem, &ContentItem)| match parts {
         (ContentItem::InputImage(_), ContentItem::InputImage(_)) => true,
         (ContentItem::InputImage(_), ContentItem::InputText(note)) => {
-            note.text.starts_with("[An image was left out")
+            note.text.starts_with(toolyard_core::IMAGE_NOTE)
         }
         (posted, taken) => posted == taken,
     };

@@ -41,10 +41,13 @@ async fn items_carry_the_provider_that_the_response_names() {
 async fn the_budget_follows_the_window_that_a_response_states() {
     let mut completion = Completion::new(StopReason::Finished);
     (completion.usage, completion.context_window) = (Some(TokenUsage::new(100, 0)), Some(1000));
-    let (thread, _) = scripted([done().and(Reply::event(ModelEvent::Completed(completion)))]);
+    let (thread, _) =
+        scripted([done().and(Reply::event(ModelEvent::Completed(completion))), done().usage(200, 0)]);
     assert_eq!(thread.tokens_left(), None);
     thread.run("Go.").await.unwrap();
     assert_eq!(thread.tokens_left(), Some(800));
+    thread.run("Again.").await.unwrap();
+    assert_eq!(thread.tokens_left(), None);
 }
 
 fn situations(request: &Request) -> Vec<(usize, String)> {
@@ -84,10 +87,8 @@ async fn the_situation_is_said_once_and_again_when_it_changes_or_is_lost() {
     }
 }
 
-fn loose(replies: impl IntoIterator<Item = Reply>) -> (Thread, ScriptedModel, TurnInput) {
-    let mut provider = ProviderInfo::new("loose", ToolShapes::Lowered);
-    provider.enforces_schema_with_tools = false;
-    let model = ScriptedModel::new(replies).with_provider(provider);
+fn counting(replies: impl IntoIterator<Item = Reply>) -> (Thread, ScriptedModel, TurnInput) {
+    let model = ScriptedModel::new(replies);
     let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]});
     (agent(&model).build().unwrap().thread(), model, TurnInput::from("Count.").with_output_schema(schema))
 }
@@ -95,21 +96,27 @@ fn loose(replies: impl IntoIterator<Item = Reply>) -> (Thread, ScriptedModel, Tu
 #[tokio::test]
 async fn an_answer_that_misses_its_schema_is_asked_for_once_more_without_tools() {
     for wrong in ["It is 3.", r#"{"n": "three"}"#, "```json\n{\"n\": 3}\n```"] {
-        let (thread, model, input) = loose([call("ping"), Reply::text(wrong), Reply::text(r#"{"n":3}"#)]);
+        let (thread, model, input) = counting([call("ping"), Reply::text(wrong), Reply::text(r#"{"n":3}"#)]);
         assert_eq!(thread.run(input).await.unwrap().text, r#"{"n":3}"#);
         let choices: Vec<_> =
             model.requests().iter().map(|request| request.prompt().tool_choice.clone()).collect();
         assert_eq!(choices, [ToolChoice::Auto, ToolChoice::Auto, ToolChoice::None]);
         assert!(model.last_request().user_text().contains("does not fit its schema"));
     }
-    let (thread, model, input) = loose([Reply::text(r#"{"n":3}"#)]);
+    let (thread, model, input) = counting([Reply::text(r#"{"n":3}"#)]);
     thread.run(input).await.unwrap();
     assert_eq!(model.requests().len(), 1);
 }
 
 #[tokio::test]
 async fn a_second_miss_fails_the_turn() {
-    let (thread, _, input) = loose([done().repeated()]);
+    let (thread, _, input) = counting([done().repeated()]);
     let Err(TurnError::Model(error)) = thread.run(input).await else { panic!("the answer is no JSON") };
     assert_eq!(error.kind(), ModelErrorKind::UnmetSchema);
+}
+
+#[tokio::test]
+async fn an_answer_that_is_cut_off_fails_the_turn() {
+    let (thread, _, input) = counting([Reply::text(r#"{"n"#).stop(StopReason::TokenLimit)]);
+    assert!(thread.run(input).await.unwrap_err().to_string().contains("raise `max_output_tokens`"));
 }

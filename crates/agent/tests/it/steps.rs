@@ -96,7 +96,7 @@ async fn the_model_alone_decides_whether_a_request_allows_parallel_calls() {
 
 #[tokio::test]
 async fn a_request_carries_the_instructions_and_its_own_turns_output_schema() {
-    let model = ScriptedModel::new([done(), done()]);
+    let model = ScriptedModel::new([Reply::text("{}"), done()]);
     let thread = agent(&model).instructions("Be brief.").build().unwrap().thread();
     thread.run(TurnInput::from("Go.").with_output_schema(json!({"type": "object"}))).await.unwrap();
     thread.run("Again.").await.unwrap();

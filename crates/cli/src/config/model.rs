@@ -62,6 +62,8 @@ fn completed(given: ModelInfo, fields: &Table, provider: &Provider) -> ModelInfo
         info.input_modalities = given.input_modalities;
     }
     for (key, flag, given) in [
+        ("thinks_unasked", &mut info.thinks_unasked, given.thinks_unasked),
+        ("refuses_late", &mut info.refuses_late, given.refuses_late),
         ("binds_reasoning", &mut info.binds_reasoning, given.binds_reasoning),
         ("reserves_namespaces", &mut info.reserves_namespaces, given.reserves_namespaces),
         (

@@ -70,6 +70,10 @@ async fn whole_thread(provider: &str, name: &str, serve: impl Fn(Reply) -> Scrip
     assert_eq!(server.refusals(), Vec::<String>::new());
     let requests = server.requests();
     assert!(requests.iter().any(|request| request.body().to_string().contains(PIXEL)));
+    let told = |request: &Request| {
+        request.outline().iter().any(|line| line.contains("<tool_update>") && line.contains("weather"))
+    };
+    assert!(!told(&requests[0]) && requests.iter().any(told));
     requests
 }
 

@@ -65,7 +65,8 @@ fn describe(schema: &mut Map<String, Value>, keyword: &str) {
     }
 }
 
-fn has_rich_pattern(part: &Value) -> bool {
+/// Whether a schema has a `pattern` of which no server can make a grammar.
+pub fn has_rich_pattern(part: &Value) -> bool {
     match part {
         Value::Object(fields) => {
             part["pattern"].as_str().is_some_and(is_rich) || fields.values().any(has_rich_pattern)

@@ -3,6 +3,7 @@ mod root;
 
 use serde_json::{Map, Value, json};
 
+pub use self::limits::has_rich_pattern;
 use crate::Rules;
 use crate::tools::{Form, Target};
 

@@ -63,6 +63,8 @@ impl<'a> Family<'a> {
         let has = |word| self.name.contains(word);
         let (lacks_native_tools, form) = match self.kind {
             Kind::Claude(version) => {
+                model.thinks_unasked |= version >= (5, 0);
+                model.refuses_late = true;
                 model.binds_reasoning |= version >= (5, 1);
                 let always = has("fable") || has("mythos") || (version >= (5, 5) && !has("haiku"));
                 let form = match version {
@@ -77,6 +79,7 @@ impl<'a> Family<'a> {
             Kind::Gpt(version) => {
                 // The table's source lists the mark for every such model but the `cyber` ones.
                 model.supports_cache_breakpoints |= version >= (5, 6) && version != NEWEST && !has("cyber");
+                model.thinks_unasked |= version >= (5, 6) && !has("chat");
                 model.reserves_namespaces |= version >= (5, 6);
                 let form = if version >= (5, 0) { ReasoningForm::Effort } else { ReasoningForm::None };
                 (version < (5, 4) || (version == (5, 4) && has("nano")), Some(form).filter(|_| !has("chat")))

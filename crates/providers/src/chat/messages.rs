@@ -8,13 +8,12 @@ use toolyard_extension_api::{ContentItem, FunctionCall, Message, MessageRole, Ou
 
 use super::EXTRA_CONTENT;
 use super::reasoning::Replay;
+use crate::api::{CLOSING, OPENING};
 use crate::draft::Draft;
 use crate::quirks::Quirks;
 
-// Where roles must alternate, these stand in for the missing messages. They never change, and so keep the cache.
-const OPENING: &str = "[The conversation starts here.]";
+/// Where roles must alternate, it parts outputs from a user message.
 const AFTER_OUTPUTS: &str = "I have the results.";
-const CLOSING: &str = "[Continue.]";
 /// Gemini's signature for a call that it did not make.
 const UNSIGNED: &str = "skip_thought_signature_validator";
 

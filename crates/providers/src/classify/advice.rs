@@ -95,7 +95,14 @@ pub(crate) fn advice(kind: Kind, complaint: &Complaint) -> Option<&'static str> 
         }
         // The length of the prompt and the output's limit count together against a limit for a minute.
         Kind::InvalidRequest if complaint.says(&["request too large"]) => {
-            Some("waiting does not help: lower auto_compact_token_limit or max_output_tokens")
+            Some("waiting does not help: set model_context_window to that limit, or lower max_output_tokens")
+        }
+        Kind::InvalidRequest if complaint.says(&["data policy"]) => {
+            Some("allow the model's providers in the account's privacy settings, or set another model")
+        }
+        Kind::InvalidRequest if complaint.says(&["cache_control"]) => Some(FIELDS),
+        Kind::Quota if complaint.says(&["fewer max_tokens"]) => {
+            Some("add credit, or lower max_output_tokens")
         }
         // The fields of a tool's schema may have any name.
         Kind::InvalidRequest if complaint.says(&["schema"]) => None,

@@ -34,6 +34,11 @@ pub(super) fn after(error: ModelError, draft: &Draft) -> Result<Quirks, ModelErr
         quirks.summaries = false;
     } else if settings.temperature.is_some() && says(&["temperature"]) && says(UNSUPPORTED) {
         quirks.temperature = false;
+    } else if draft.api == WireApi::Messages
+        && quirks.tool_references
+        && says(&["defer_loading", "tool_reference"])
+    {
+        quirks.tool_references = false;
     } else if with_chat_tools
         && settings.thinking != Thinking::Off
         && says(&["set reasoning_effort to 'none'"])

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use toolyard_extension_api::{Prompt, ResponseItem, Schema, ToolChoice, ToolList, strict_mode_fault};
+use toolyard_lowering::has_rich_pattern;
 
 use crate::WireApi;
 use crate::messages::enforceable;
@@ -29,7 +30,7 @@ pub(super) fn fit(prompt: &mut Prompt, api: WireApi, schemas: Schemas) -> Option
         (WireApi::Messages, _) => enforceable(&schema).map(|narrow| Format::Schema(narrow.into())),
         (WireApi::Chat, Schemas::ObjectOnChat) => is_object.then_some(Format::AnyObject),
         (_, Schemas::WithTools) if !is_object => None,
-        _ => (!looks_around(&schema)).then(|| Format::Schema(schema.clone())),
+        _ => (!has_rich_pattern(&schema)).then(|| Format::Schema(schema.clone())),
     };
     let clashes = schemas != Schemas::WithTools && !prompt.tools.is_empty();
     if clashes && prompt.tool_choice != ToolChoice::None {
@@ -61,21 +62,3 @@ fn take_tools(prompt: &mut Prompt) {
 
 /// OpenAI refuses these at a schema's root.
 const ROOT_KEYWORDS: [&str; 5] = ["anyOf", "oneOf", "allOf", "enum", "not"];
-
-/// No server can make a grammar of a pattern with look-around.
-fn looks_around(schema: &Value) -> bool {
-    let mut pending = vec![schema];
-    while let Some(value) = pending.pop() {
-        let of_keys = value["patternProperties"].as_object().into_iter().flat_map(|map| map.keys());
-        let mut patterns = value["pattern"].as_str().into_iter().chain(of_keys.map(String::as_str));
-        if patterns.any(|pattern| ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|mark| pattern.contains(mark))) {
-            return true;
-        }
-        match value {
-            Value::Object(fields) => pending.extend(fields.values()),
-            Value::Array(elements) => pending.extend(elements),
-            _ => {}
-        }
-    }
-    false
-}

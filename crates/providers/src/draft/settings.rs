@@ -3,7 +3,7 @@
 use toolyard_extension_api::{ModelInfo, ReasoningForm as Form};
 
 use crate::WireApi;
-use crate::quirks::{Cache, Quirks};
+use crate::quirks::Quirks;
 use crate::sampling::{ReasoningSummary, Sampling};
 
 /// Each level of effort with its budget of tokens. The first is the smallest budget that Messages takes.
@@ -106,6 +106,14 @@ impl Context<'_> {
                  OpenAI shows it only to a verified organisation"
             ));
         }
+        if self.api == WireApi::Chat
+            && matches!(
+                wanted.reasoning_summary,
+                Some(ReasoningSummary::Concise | ReasoningSummary::Detailed)
+            )
+        {
+            warnings.push("model_reasoning_summary has no effect on Chat Completions".into());
+        }
         Ok(Settings { thinking, summary, temperature, max_output_tokens, warnings })
     }
 
@@ -174,14 +182,12 @@ impl Context<'_> {
 
     fn takes_temperature(&self, thinking: &Thinking) -> bool {
         let told_to_think = matches!(thinking, Thinking::Level(_) | Thinking::Budget(_));
-        let at_openai = matches!(self.quirks.cache, Cache::Key | Cache::KeyAndBreakpoint);
         self.quirks.temperature
             && match self.model.reasoning_form {
                 Some(Form::Adaptive | Form::AlwaysAdaptive) => false,
                 // Of the older ones some think unasked and some do not, which only a refusal tells.
-                Some(Form::Effort) if at_openai => {
-                    !(told_to_think
-                        || (*thinking == Thinking::Unset && self.model.supports_cache_breakpoints))
+                Some(Form::Effort) if !self.quirks.temperature_while_thinking => {
+                    !(told_to_think || (*thinking == Thinking::Unset && self.model.thinks_unasked))
                 }
                 _ => !(told_to_think && self.api == WireApi::Messages),
             }
@@ -194,10 +200,7 @@ impl Context<'_> {
             (WireApi::Chat, _) | (_, Some(Form::None)) => false,
             (WireApi::Responses, form) => wanted.is_some() || form.is_some(),
             (_, Some(Form::AlwaysAdaptive)) => true,
-            // Of these only Claude 4.7 and 4.8 wait to be asked.
-            (_, Some(Form::Adaptive)) => {
-                told_to_think || !["-4-", "-4."].iter().any(|part| self.model.name.contains(part))
-            }
+            (_, Some(Form::Adaptive)) => told_to_think || self.model.thinks_unasked,
             // The older ones show their thinking unasked.
             _ => wanted.is_some() && told_to_think,
         };

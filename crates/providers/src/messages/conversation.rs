@@ -6,10 +6,7 @@ use toolyard_extension_api::{HistoryEntry, MessageRole, ResponseItem};
 
 use super::THINKING_FIELD;
 use super::content::{Block, Cacheable, cache_through};
-
-/// The first message must be the user's, and on newer models the last too.
-const OPENING: &str = "[The conversation starts here.]";
-const CLOSING: &str = "[Continue.]";
+use crate::api::{CLOSING, OPENING};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]

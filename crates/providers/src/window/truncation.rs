@@ -9,8 +9,11 @@ use toolyard_extension_api::{
 };
 use toolyard_lowering::Lowered;
 
+use crate::held;
+
 /// Below this, the tools and a few outputs fill the window.
 const CRAMPED: u64 = 16_384;
+const BYTES_PER_TOKEN: u64 = TruncationPolicy::BYTES_PER_TOKEN as u64;
 const THREADS_REMEMBERED: usize = 64;
 /// Text seldom has longer tokens than this, and growth by fewer bytes says too little.
 const MOST_BYTES_PER_TOKEN: u64 = 6;
@@ -42,35 +45,31 @@ impl Truncation {
         lowered: &Lowered<'_>,
         window: Option<u64>,
     ) -> ModelStream {
-        let bytes = text_bytes(prompt, lowered);
-        if window.is_some_and(|window| bytes / TruncationPolicy::BYTES_PER_TOKEN as u64 > window) {
+        let Text { bytes, tokens: expected } = Text::of(prompt, lowered);
+        if window.is_some_and(|window| expected > window) {
             return stream::iter(self.overflow(window)).boxed();
         }
         let warning = window.filter(|window| *window < CRAMPED).map(|_| Ok(self.warning(window)));
         let (this, thread) = (Arc::clone(self), prompt.cache_key.as_deref().map(str::to_owned));
-        let mut held = Vec::new();
         let events = events.flat_map(move |event| {
             let was_cut = |tokens| this.was_cut(thread.as_deref(), Size { bytes, tokens }, window);
             stream::iter(match &event {
-                Ok(ModelEvent::Item(_)) => {
-                    held.push(event);
-                    Vec::new()
-                }
                 Ok(ModelEvent::Completed(end))
                     if end.usage.is_some_and(|usage| was_cut(usage.input_tokens)) =>
                 {
                     this.overflow(window)
                 }
-                Ok(ModelEvent::Completed(_)) => held.drain(..).chain([event]).collect(),
                 _ => vec![event],
             })
         });
-        stream::iter(warning).chain(events).boxed()
+        held::until_completed(stream::iter(warning).chain(events).boxed())
     }
 
-    /// What is left of a cut request either fills the window, or has grown by less than its text.
+    /// What is left of a cut request fills the window, or is much less than its text, or has grown by less than that.
     fn was_cut(&self, thread: Option<&str>, now: Size, window: Option<u64>) -> bool {
-        if window.is_some_and(|window| now.tokens >= window - window / 20) {
+        let is_near = |window: u64| now.bytes / BYTES_PER_TOKEN > window - window / 4;
+        let is_short = (1..now.bytes / MOST_BYTES_PER_TOKEN).contains(&now.tokens);
+        if window.is_some_and(|window| now.tokens >= window - window / 20 || (is_near(window) && is_short)) {
             return true;
         }
         let Some(thread) = thread.filter(|_| now.tokens > 0) else { return false };
@@ -104,14 +103,27 @@ impl Truncation {
     }
 }
 
-/// Without images, which count by their pixels, and reasoning, which a chat template may leave out.
-fn text_bytes(prompt: &Prompt, lowered: &Lowered<'_>) -> u64 {
-    let items = lowered.input().map(|entry| match &entry.item {
-        ResponseItem::Message(message) => message.text().len(),
-        ResponseItem::FunctionCall(call) => call.arguments.len(),
-        ResponseItem::FunctionCallOutput(output) => output.output.text().len(),
-        _ => 0,
-    });
-    let instructions = prompt.instructions.as_deref().map_or(0, str::len);
-    (instructions + lowered.tools().json().get().len() + items.sum::<usize>()) as u64
+/// A request without images, which count by their pixels, and reasoning, which a chat template may leave out.
+#[derive(Default)]
+struct Text {
+    bytes: u64,
+    /// An estimate. Many tokenisers give each digit and each line break a token of its own.
+    tokens: u64,
+}
+
+impl Text {
+    fn of(prompt: &Prompt, lowered: &Lowered<'_>) -> Self {
+        let items = lowered.input().map(|entry| match &entry.item {
+            ResponseItem::Message(message) => message.text(),
+            ResponseItem::FunctionCall(call) => call.arguments.clone(),
+            ResponseItem::FunctionCallOutput(output) => output.output.text(),
+            _ => String::new(),
+        });
+        let head = [prompt.instructions.as_deref().unwrap_or_default(), lowered.tools().json().get()];
+        head.into_iter().map(str::to_owned).chain(items).fold(Self::default(), |sum, text| {
+            let alone = text.bytes().filter(|byte| byte.is_ascii_digit() || *byte == b'\n').count() as u64;
+            let bytes = text.len() as u64;
+            Self { bytes: sum.bytes + bytes, tokens: sum.tokens + alone + (bytes - alone) / BYTES_PER_TOKEN }
+        })
+    }
 }

@@ -134,3 +134,17 @@ fn a_chain_can_do_only_what_every_member_can() {
     let chain = Fallback::new(large).or(small).or(working("unknown"));
     assert_eq!((chain.model(), chain.provider()), (&model, &provider));
 }
+
+#[tokio::test]
+async fn no_member_states_a_window_over_that_of_the_chain() {
+    let stating = |tokens| {
+        let mut completion = Completion::new(StopReason::Finished);
+        completion.context_window = Some(tokens);
+        ModelEvent::Completed(completion)
+    };
+    let mut small = fixed("small", Ok(Vec::new()));
+    small.model.context_window = Some(32_000);
+    let chain = Fallback::new(fixed("large", Ok(vec![Ok(stating(1_000_000))]))).or(small);
+    let events: Events = chain.stream(&hello()).await.unwrap().collect().await;
+    assert_eq!(events.last(), Some(&Ok(stating(32_000))));
+}

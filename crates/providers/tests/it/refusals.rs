@@ -258,3 +258,15 @@ async fn a_refusal_names_the_setting_that_mends_it() {
     let of_a_schema = "Invalid schema for function 'f': 'temperature' is not of type 'object'";
     assert!(refused(400, &worded(of_a_schema)).await.to_string().ends_with(of_a_schema));
 }
+
+#[tokio::test]
+async fn a_passing_fault_that_mentions_an_image_is_no_refusal_of_one() {
+    for status in [500, 502, 529] {
+        let body = json!({"error": {"message": "upstream timed out processing image"}});
+        let server = Server::start([Reply::status(status, "", body)]).await;
+        assert!(
+            error_of(Provider::new("test", &server.url).request_max_retries(0)).await.is_transient(),
+            "{status}"
+        );
+    }
+}

@@ -86,3 +86,16 @@ fn thinking_that_the_server_left_out_is_reported() {
         [ModelEvent::Diagnostic(warning), finished()]
     );
 }
+
+#[tokio::test]
+async fn no_call_of_a_response_that_claude_refuses_is_passed_on_by_a_gateway() {
+    use toolyard_testkit::{Reply, ScriptedServer};
+    let calls = Reply::call("a", json!({})).and(Reply::call("b", json!({})));
+    let server = ScriptedServer::chat([calls.stop(StopReason::ContentFilter)]).unwrap();
+    let provider = Provider::openrouter().base_url(server.base_url()).api_key("key");
+    let (events, error) = ask(&provider.client("anthropic/claude-haiku-4.5").unwrap(), &hello()).await;
+    assert!(
+        error.is_none() && !events.iter().any(|event| matches!(event, ModelEvent::Item(_))),
+        "{events:?}"
+    );
+}

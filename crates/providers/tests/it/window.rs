@@ -148,7 +148,7 @@ async fn a_cut_shows_in_the_usage_when_text_is_dense_or_the_window_unknown() {
     ] {
         let client = local(Provider::ollama(), &server);
         completion(&client, &thread(&["Count."])).await;
-        let (events, error) = ask(&client, &thread(&["Count.", &"1 2 ".repeat(1000)])).await;
+        let (events, error) = ask(&client, &thread(&["Count.", &"x y ".repeat(1000)])).await;
         assert_eq!(error.map(|error| error.kind()), is_cut.then_some(ModelErrorKind::ContextOverflow));
         assert_eq!(events.iter().any(|event| matches!(event, ModelEvent::Item(_))), !is_cut);
     }
@@ -162,5 +162,16 @@ async fn usage_has_the_cost_of_a_known_model_and_none_of_an_unknown_one() {
     for (model, dollars) in [("claude-haiku-4-5", Some(0.0355)), ("unheard-of", None)] {
         let usage = completion(&at(Provider::anthropic(), &server, model), &hello()).await.usage.unwrap();
         assert_eq!((usage.cache_write_input_tokens, usage.cost.map(Cost::dollars)), (10_000, dollars));
+    }
+}
+
+#[tokio::test]
+async fn a_cut_is_noticed_in_a_thread_that_the_client_has_not_seen() {
+    let (numbers, words) = ("1234\n".repeat(1000), "word ".repeat(2900));
+    for (text, reported, is_cut) in [(&numbers, 2500, true), (&words, 2000, true), (&words, 3000, false)] {
+        let server =
+            chat(listing(json!({"models": [{"name": "small", "context_length": 4096}]})), &[reported]);
+        let (_, error) = ask(&local(Provider::ollama(), &server), &thread(&[text])).await;
+        assert_eq!(error.map(|error| error.kind()), is_cut.then_some(ModelErrorKind::ContextOverflow));
     }
 }

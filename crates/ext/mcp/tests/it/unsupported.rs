@@ -29,5 +29,5 @@ async fn a_tool_that_runs_only_as_a_task_is_left_out_with_the_reason() {
     let (_script, server) = HTTP.serve("s", json!({"tools": listed}));
     let probe = probe(server);
     assert_eq!(tools(&probe).await, ["mcp__s.forbidden", "mcp__s.optional"]);
-    assert_says(&probe.plan().await.why("mcp__s.required"), &["only as an MCP task", "taskSupport"]);
+    assert_says(probe.plan().await.why("mcp__s.required"), &["only as an MCP task", "taskSupport"]);
 }

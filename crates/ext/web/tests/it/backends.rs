@@ -49,6 +49,7 @@ async fn searxng_failures_name_their_cause() {
     let engines = json!({"results": [], "unresponsive_engines": [["bing", "CAPTCHA"]]}).to_string();
     for (status, body, cause) in [
         (403, String::new(), "`json` under `search.formats`"),
+        (429, String::new(), "`server.limiter`"),
         (200, "<html>".into(), "did not answer with search results"),
         (200, engines, "bing: CAPTCHA"),
         (200, " ".repeat((10 << 20) + 1), "limit of 10485760 bytes"),

@@ -123,3 +123,9 @@ async fn a_refusal_that_stays_is_final_and_teaches_nothing() {
     assert!(wire.error(&hello()).await.contains("stream_options"));
     assert!(wire.send(&hello()).await.says("stream_options"));
 }
+
+#[test]
+fn the_address_says_more_of_a_server_than_its_id() {
+    assert!(Provider::openai().base_url("https://gateway.example/v1").info().enforces_schema_with_tools);
+    assert!(!Provider::openai().base_url("http://localhost:11434/v1").info().enforces_schema_with_tools);
+}

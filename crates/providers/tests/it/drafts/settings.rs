@@ -153,7 +153,7 @@ async fn no_summary_hides_the_reasoning_that_a_server_sends_unasked() {
 async fn a_model_that_cannot_think_with_tools_on_chat_keeps_its_tools() {
     let refusal = "To use function tools, use /v1/responses or set reasoning_effort to 'none'.";
     let mut newer = model(Some(Effort));
-    newer.supports_cache_breakpoints = true;
+    newer.thinks_unasked = true;
     let openai = Provider::openai().wire_api(WireApi::Chat);
     let known = Wire::new(openai.clone(), newer.clone(), &[]).await;
     for wire in [known, Wire::new(unknown(WireApi::Chat), model(None), &[refusal]).await] {

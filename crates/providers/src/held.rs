@@ -1,0 +1,23 @@
+//! For responses whose end can void what came before it.
+
+use futures::{StreamExt, stream};
+use toolyard_extension_api::{ModelEvent, ModelStream, StopReason};
+
+/// Passes items on only with the completion. After an error none are, and after a refusal no calls.
+pub(crate) fn until_completed(events: ModelStream) -> ModelStream {
+    let mut held = Vec::new();
+    let events = events.flat_map(move |event| {
+        stream::iter(match event {
+            Ok(ModelEvent::Item(item)) => {
+                held.push(item);
+                Vec::new()
+            }
+            Ok(ModelEvent::Completed(end)) => {
+                held.retain(|item| end.stop != StopReason::ContentFilter || item.call_kind().is_none());
+                held.drain(..).map(ModelEvent::Item).chain([ModelEvent::Completed(end)]).map(Ok).collect()
+            }
+            event => vec![event],
+        })
+    });
+    events.boxed()
+}
