@@ -38,6 +38,7 @@
 //! }
 //! ```
 
+mod address;
 mod approval;
 mod capability;
 mod catalog;
@@ -52,11 +53,13 @@ mod planned;
 mod policy;
 mod rules;
 mod search;
+mod secrets;
 mod selector;
 mod spawn;
 mod surface;
 mod user_input;
 
+pub use address::is_public_address;
 pub use approval::{Action, ApprovalRequest, Approver, Decision, Grants};
 pub use async_trait::async_trait;
 pub use capability::{Clock, ContextBudget, OutputStore, SavedState, SystemClock};
@@ -78,6 +81,7 @@ pub use policy::{ExposurePolicy, direct_only_namespaces, policy_fn};
 pub use rules::ToolRules;
 pub use schemars::{self, JsonSchema};
 pub use search::{ToolIndex, ToolSearch};
+pub use secrets::looks_secret;
 pub use selector::ToolSelector;
 pub use serde;
 pub use serde_json::{self, json};

@@ -1,44 +1,29 @@
-//! Runs one command in a process group of its own.
+//! Runs one hook's command.
 
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Output};
+use std::process::Output;
 
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
+use toolyard_process::Program;
 
 use crate::extension::Settings;
 
-/// Kills the group when dropped early. The leader is unreaped until then, so its id cannot pass to another process.
-struct Group {
-    leader: Child,
-    finished: bool,
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        if !self.finished && kill_process_group(Pid::from_child(&self.leader), Signal::KILL).is_ok() {
-            let _ = self.leader.wait();
-        }
-    }
-}
-
 /// Waits until the command has exited and its output has ended, since a process that it started may still answer.
+///
+/// Dropping the future ends all that it has started.
 pub(crate) async fn run(script: &str, cwd: &Path, input: &[u8], settings: &Settings) -> io::Result<Output> {
     let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
     // Not a login shell, whose profile could export a key again.
-    let mut command = Command::new("/bin/sh");
-    command.args(["-c", script]).current_dir(cwd).process_group(0);
-    command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
+    let mut program = Program::new("/bin/sh").args(["-c", script]);
+    program.cwd = Some(cwd.to_owned());
     for name in &settings.withheld {
-        command.env_remove(name);
+        program.env.remove(std::ffi::OsStr::new(name));
     }
-    let leader = command.spawn().map_err(|error| io::Error::other(format!("it could not start: {error}")))?;
-    let mut group = Group { leader, finished: false };
-    // It holds the child's ends of the pipes.
-    drop(command);
+    let child = program
+        .spawn([stdin.0.into(), stdout.1.into(), stderr.1.into()])
+        .map_err(|error| io::Error::other(format!("it could not start: {error}")))?;
 
     let mut stdin = pipe::Sender::from_owned_fd(stdin.1.into())?;
     let feed = async move {
@@ -47,21 +32,15 @@ pub(crate) async fn run(script: &str, cwd: &Path, input: &[u8], settings: &Setti
         drop(stdin);
         std::future::pending().await
     };
-    let id = Pid::from_child(&group.leader);
-    let finish = async {
-        let limit = settings.max_output_bytes;
-        let output = tokio::try_join!(read(stdout.0, limit), read(stderr.0, limit))?;
-        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-        let exit = move || rustix::io::retry_on_intr(|| waitid(WaitId::Pid(id), options)).map(drop);
-        tokio::task::spawn_blocking(exit).await??;
-        io::Result::Ok(output)
-    };
-    let (stdout, stderr) = tokio::select! {
+    let limit = settings.max_output_bytes;
+    let finish = async { tokio::try_join!(read(stdout.0, limit), read(stderr.0, limit), child.exited()) };
+    let (stdout, stderr, status) = tokio::select! {
         output = finish => output?,
         never = feed => never,
     };
-    group.finished = true;
-    Ok(Output { status: group.leader.wait()?, stdout, stderr })
+    // Hooks often leave work in the background, such as a notification.
+    child.release();
+    Ok(Output { status, stdout, stderr })
 }
 
 async fn read(pipe: io::PipeReader, limit: usize) -> io::Result<Vec<u8>> {

@@ -249,9 +249,7 @@ impl McpServer {
 
 /// Not every passed variable is a secret, and commands need such ones as `JAVA_HOME` and `HTTPS_PROXY` too.
 fn names_a_secret(variable: &str) -> bool {
-    let name = variable.to_uppercase();
-    ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL"].iter().any(|part| name.contains(part))
-        || name.split('_').any(|word| matches!(word, "PAT" | "DSN"))
+    toolyard_extension_api::looks_secret(variable, &std::env::var(variable).unwrap_or_default())
 }
 
 // Arguments, variables, URLs and headers may all hold keys.

@@ -26,6 +26,5 @@ mod tool;
 
 pub use extension::{STANDALONE_WEB_SEARCH, Web};
 #[doc(hidden)]
-pub use guard::is_public_address;
 pub use hosted::HostedSearch;
 pub use search::{Brave, SearchBackend, SearchError, SearchHit, SearchQuery, Searxng};

@@ -35,6 +35,11 @@ pub trait Environment: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// The values that it keeps from commands, to be masked wherever they turn up all the same.
+    fn secrets(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Waits until it has started.
     async fn ready(&self) -> Result<(), EnvironmentError> {
         Ok(())
@@ -74,6 +79,10 @@ impl<E: Environment + ?Sized> Environment for Arc<E> {
 
     fn telemetry_tags(&self) -> Vec<(&'static str, String)> {
         (**self).telemetry_tags()
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        (**self).secrets()
     }
 
     async fn ready(&self) -> Result<(), EnvironmentError> {

@@ -12,7 +12,6 @@ mod lines;
 mod listing;
 mod mend;
 mod param_headers;
-mod process;
 mod remote;
 mod stdio;
 

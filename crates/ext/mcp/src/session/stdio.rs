@@ -5,7 +5,6 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::pin::pin;
-use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -17,9 +16,9 @@ use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use toolyard_process::{Child, Program, Signal};
 
 use super::inbox::{Inbox, SHORTEST_SECRET};
-use super::process::Group;
 use super::{lines, lock};
 
 /// All that a server inherits unless `pass_env` names more.
@@ -34,7 +33,7 @@ const GRACE: Duration = Duration::from_millis(500);
 type Outgoing = (String, Option<i64>);
 
 pub(super) struct Stdio {
-    group: Arc<Group>,
+    child: Arc<Child>,
     /// The queue, and a second handle on the pipe that it feeds.
     input: Mutex<Option<(mpsc::UnboundedSender<Outgoing>, OwnedFd)>>,
     written: Arc<AtomicU64>,
@@ -56,27 +55,27 @@ pub(super) fn command(
     env: &[(String, String)],
     pass_env: &[String],
     cwd: Option<&Path>,
-) -> Result<Command, String> {
+) -> Result<Program, String> {
     let names = INHERITED.into_iter().chain(pass_env.iter().map(String::as_str));
-    let mut command = Command::new(program);
-    command.args(args).env_clear();
-    command.envs(names.filter_map(|name| Some((name, std::env::var_os(name)?)))).envs(env.iter().cloned());
+    let mut command = Program::new(program).args(args);
+    command.env = names.filter_map(|name| Some((name.into(), std::env::var_os(name)?))).collect();
+    command = command.envs(env.iter().cloned());
     if let Some(cwd) = cwd {
         if !cwd.is_dir() {
             return Err(format!("its working directory {} is not a folder; correct `cwd`", cwd.display()));
         }
-        command.current_dir(cwd);
+        command.cwd = Some(cwd.to_owned());
     }
     Ok(command)
 }
 
 impl Stdio {
     pub(super) fn start(
-        command: Command,
+        command: Program,
         inbox: &Arc<Inbox>,
         tasks: &mut JoinSet<()>,
     ) -> Result<Self, String> {
-        let program = command.get_program().to_string_lossy().into_owned();
+        let program = command.name.to_string_lossy().into_owned();
         let explain = |error: io::Error| match (error.kind(), program.split_once(' ')) {
             (io::ErrorKind::NotFound, Some((first, _))) => {
                 format!("the command `{first} …` was not found; put its arguments in `args`")
@@ -86,7 +85,7 @@ impl Stdio {
             }
             _ => format!("cannot run `{program}`: {error}"),
         };
-        let (group, [stdin, stdout, stderr]) = Group::spawn(command).map_err(explain)?;
+        let (child, [stdin, stdout, stderr]) = spawn(&command).map_err(explain)?;
         let gauge = stdin.try_clone().map_err(explain)?;
         let written = Arc::new(AtomicU64::new(0));
         let count = Arc::clone(&written);
@@ -94,7 +93,7 @@ impl Stdio {
         let stdout = pipe::Receiver::from_owned_fd(stdout).map_err(explain)?;
         let stderr = pipe::Receiver::from_owned_fd(stderr).map_err(explain)?;
         let (input, queue) = mpsc::unbounded_channel();
-        let (inbox, watched) = (Arc::clone(inbox), Arc::clone(&group));
+        let (inbox, watched) = (Arc::clone(inbox), Arc::clone(&child));
         tasks.spawn(async move {
             let mut tail = Vec::new();
             let status = {
@@ -107,13 +106,14 @@ impl Stdio {
                         () = &mut errors => errors_open = false,
                         () = &mut output => break output_open = false,
                         () = &mut input => break,
-                        () = watched.exited() => break,
+                        _ = watched.exited() => break,
                     }
                 }
                 // What the server wrote last is still in the pipes, and may be a reply or the reason.
                 let exit = async {
-                    let exited = timeout(GRACE * 2, watched.exited()).await.is_ok();
-                    watched.kill().filter(|_| exited)
+                    let status = timeout(GRACE * 2, watched.exited()).await;
+                    watched.kill();
+                    status.ok()?.ok()
                 };
                 let rest = futures::future::join(
                     futures::future::OptionFuture::from(output_open.then_some(output)),
@@ -136,7 +136,7 @@ impl Stdio {
             }
             inbox.close(&why);
         });
-        Ok(Self { group, input: Mutex::new(Some((input, gauge))), written })
+        Ok(Self { child, input: Mutex::new(Some((input, gauge))), written })
     }
 
     /// Whether the server has taken anything out of its input.
@@ -155,16 +155,23 @@ impl Stdio {
     /// Closes the server's input, then asks it to stop, then kills it.
     pub(super) async fn stop(&self) {
         lock(&self.input).take();
-        if timeout(GRACE, self.group.exited()).await.is_err() {
-            self.group.terminate();
-            let _ = timeout(GRACE, self.group.exited()).await;
+        if timeout(GRACE, self.child.exited()).await.is_err() {
+            self.child.signal(Signal::TERM);
+            let _ = timeout(GRACE, self.child.exited()).await;
         }
         self.kill();
     }
 
     pub(super) fn kill(&self) {
-        self.group.kill();
+        self.child.kill();
     }
+}
+
+/// Also gives our ends of its standard input, output and error.
+fn spawn(program: &Program) -> io::Result<(Arc<Child>, [OwnedFd; 3])> {
+    let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
+    let child = program.spawn([stdin.0.into(), stdout.1.into(), stderr.1.into()])?;
+    Ok((Arc::new(child), [stdin.1.into(), stdout.0.into(), stderr.0.into()]))
 }
 
 async fn write(

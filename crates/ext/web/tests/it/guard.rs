@@ -1,7 +1,8 @@
 //! Addresses that are not loopback go to the pure function only.
 
+use toolyard_extension_api::is_public_address;
 use toolyard_testkit::json;
-use toolyard_web::{Web, is_public_address};
+use toolyard_web::Web;
 
 use crate::site::{Site, has, open, page, probe, redirect};
 

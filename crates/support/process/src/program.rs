@@ -1,0 +1,103 @@
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+use rustix::process::{Resource, Rlimit, getrlimit};
+
+use crate::{Child, open_files};
+
+/// What to run. It leads a session of its own, with default signal actions and only its three standard descriptors.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Program {
+    /// A path, or a name to look for in the absolute folders of its own `PATH`.
+    pub name: OsString,
+    /// Its arguments, without its name.
+    pub args: Vec<OsString>,
+    /// All its variables. By default the host's.
+    pub env: BTreeMap<OsString, OsString>,
+    /// Where it starts. By default where the host is.
+    pub cwd: Option<PathBuf>,
+    /// Whether its standard input is a terminal that it should control.
+    pub terminal: bool,
+    /// Limits that it cannot raise.
+    pub limits: Vec<(Resource, u64)>,
+}
+
+impl Program {
+    /// A program with no arguments.
+    pub fn new(name: impl Into<OsString>) -> Self {
+        let env = std::env::vars_os().collect();
+        Self { name: name.into(), args: Vec::new(), env, cwd: None, terminal: false, limits: Vec::new() }
+    }
+
+    /// Adds arguments.
+    #[must_use]
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets variables.
+    #[must_use]
+    pub fn envs(
+        mut self,
+        pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        self.env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// Keeps only some of the folders in its `PATH`. A relative one never stays: it would be the working folder's.
+    pub fn retain_path(&mut self, keep: impl Fn(&Path) -> bool) {
+        let kept = self.path().filter(|folder| keep(folder)).collect::<Vec<_>>();
+        // An empty `PATH` also stands for the working folder.
+        let joined = std::env::join_paths(kept).ok().filter(|joined| !joined.is_empty());
+        self.env.insert("PATH".into(), joined.unwrap_or_else(|| DEFAULT_PATH.into()));
+    }
+
+    /// Starts it with this standard input, output and error.
+    pub fn spawn(&self, stdio: [OwnedFd; 3]) -> io::Result<Child> {
+        #[cfg(target_os = "linux")]
+        return crate::linux::spawn(self, stdio, None);
+        #[cfg(not(target_os = "linux"))]
+        return crate::portable::spawn(self, stdio);
+    }
+
+    /// As [`Self::spawn`], inside an enclosure.
+    #[cfg(target_os = "linux")]
+    pub fn spawn_in(&self, stdio: [OwnedFd; 3], enclosure: Box<dyn crate::Enclosure>) -> io::Result<Child> {
+        crate::linux::spawn(self, stdio, Some(enclosure))
+    }
+
+    fn path(&self) -> impl Iterator<Item = PathBuf> {
+        let path =
+            self.env.get(std::ffi::OsStr::new("PATH")).map_or(DEFAULT_PATH.as_ref(), OsString::as_os_str);
+        std::env::split_paths(path).filter(|folder| folder.is_absolute())
+    }
+
+    pub(crate) fn locate(&self) -> io::Result<PathBuf> {
+        if self.name.as_encoded_bytes().contains(&b'/') {
+            return Ok(self.name.clone().into());
+        }
+        let runs = |path: &PathBuf| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok();
+        self.path().map(|folder| folder.join(&self.name)).find(runs).ok_or(rustix::io::Errno::NOENT.into())
+    }
+
+    pub(crate) fn rlimits(&self) -> Vec<(Resource, Rlimit)> {
+        let own = self.limits.iter().map(|&(resource, limit)| {
+            let limit = Some(limit.min(getrlimit(resource).maximum.unwrap_or(u64::MAX)));
+            (resource, Rlimit { current: limit, maximum: limit })
+        });
+        open_files::limit_for_children()
+            .map(|limit| (Resource::Nofile, limit))
+            .into_iter()
+            .chain(own)
+            .collect()
+    }
+}
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
