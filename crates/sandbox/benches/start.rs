@@ -38,7 +38,10 @@ async fn measure(call: &ToolInvocation) -> Result<String, Box<dyn std::error::Er
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let tool = tool_fn("measure", "Time commands.", |_: NoArguments, call| async move {
-        Ok(measure(&call).await.unwrap_or_else(|error| error.to_string()))
+        let measure = async || measure(&call).await.unwrap_or_else(|error| error.to_string());
+        let small = measure().await;
+        let ballast = std::hint::black_box(vec![1_u8; 500 << 20]);
+        Ok(format!("{small}\nWith {} MiB more in the host:\n{}", ballast.len() >> 20, measure().await))
     });
     println!("{}", Probe::of_tool(tool).call("measure", json!({})).await.text());
 }

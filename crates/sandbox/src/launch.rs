@@ -1,32 +1,14 @@
 //! The shell, arguments and environment variables that a script runs with.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use toolyard_extension_api::{ShellCommand, ToolInvocation, preview};
+use toolyard_extension_api::{ShellCommand, ToolInvocation, looks_secret, preview};
+use toolyard_process::{Program, Resource};
 
 /// Linux takes no longer argument.
 const MAX_SCRIPT_BYTES: usize = 128 * 1024 - 1;
-
-const PROVIDER_KEYS: [&str; 15] = [
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "AWS_BEARER_TOKEN_BEDROCK",
-    "AZURE_OPENAI_API_KEY",
-    "COHERE_API_KEY",
-    "DEEPSEEK_API_KEY",
-    "FIREWORKS_API_KEY",
-    "GEMINI_API_KEY",
-    "GOOGLE_API_KEY",
-    "GROQ_API_KEY",
-    "MISTRAL_API_KEY",
-    "OPENAI_API_KEY",
-    "OPENROUTER_API_KEY",
-    "TOGETHER_API_KEY",
-    "XAI_API_KEY",
-];
 
 /// These keep programs from colouring, paging and prompting.
 const VARIABLES: [(&str, &str); 9] = [
@@ -47,6 +29,9 @@ pub(crate) struct Launcher {
     pub(crate) fixed: bool,
     pub(crate) login: bool,
     pub(crate) withheld: Vec<OsString>,
+    /// Let through although they look secret.
+    pub(crate) passed: Vec<OsString>,
+    pub(crate) limits: Vec<(Resource, u64)>,
 }
 
 impl Launcher {
@@ -55,7 +40,9 @@ impl Launcher {
             shell: default_shell(),
             fixed: false,
             login: false,
-            withheld: PROVIDER_KEYS.map(Into::into).into(),
+            withheld: Vec::new(),
+            passed: Vec::new(),
+            limits: Vec::new(),
         }
     }
 
@@ -71,24 +58,41 @@ impl Launcher {
         if command.script.contains('\0') {
             return invalid(r"the command holds a NUL character; produce one with printf '\0'".into());
         }
-        check_folder(&command.workdir)?;
         command.login &= self.login;
         command.shell = command.shell.filter(|_| !self.fixed);
         Ok(command)
     }
 
-    pub(crate) fn command(&self, call: &ToolInvocation, command: &ShellCommand) -> Command {
-        let mut shell = Command::new(command.shell.as_ref().map_or(self.shell.as_path(), Path::new));
-        shell.args(command.login.then_some("-l")).arg("-c");
+    pub(crate) fn program(&self, call: &ToolInvocation, command: &ShellCommand) -> Program {
+        let shell = Program::new(command.shell.as_ref().map_or(self.shell.as_path(), Path::new));
+        let shell = shell.args(command.login.then_some("-l")).args(["-c"]);
         // A shell would take such a script for more options.
-        shell.args(command.script.starts_with(['-', '+']).then_some("--")).arg(&command.script);
-        shell.current_dir(&command.workdir).env("PWD", &command.workdir);
-        shell.envs(VARIABLES).env("TOOLYARD_THREAD_ID", call.thread().id());
-        for name in &self.withheld {
-            shell.env_remove(name);
-        }
+        let mut shell =
+            shell.args(command.script.starts_with(['-', '+']).then_some("--")).args([&command.script]);
+        shell.env.retain(|name, value| !self.withholds(name, value));
+        (shell.cwd, shell.terminal, shell.limits) =
+            (Some(command.workdir.clone()), command.tty, self.limits.clone());
         shell
+            .envs(VARIABLES)
+            .envs([("PWD", &command.workdir)])
+            .envs([("TOOLYARD_THREAD_ID", call.thread().id())])
     }
+
+    pub(crate) fn withholds(&self, name: &OsStr, value: &OsStr) -> bool {
+        let among = |names: &[OsString]| names.iter().any(|listed| listed == name);
+        among(&self.withheld)
+            || (looks_secret(&name.to_string_lossy(), &value.to_string_lossy()) && !among(&self.passed))
+    }
+}
+
+/// Says which shell it was that did not start.
+pub(crate) fn unstarted(shell: &Program, error: &io::Error) -> io::Error {
+    let name = shell.name.to_string_lossy();
+    let message = match (error.kind(), preview(&name)) {
+        (io::ErrorKind::NotFound, name) => format!("the shell `{name}` was not found"),
+        (_, name) => format!("the shell `{name}` could not be started: {error}"),
+    };
+    io::Error::new(error.kind(), message)
 }
 
 /// The user's shell if it reads POSIX syntax, which models write and approvals are judged on.

@@ -19,10 +19,15 @@
 //! Commands need a Tokio runtime with I/O enabled.
 
 mod confine;
+mod explain;
 mod files;
 mod launch;
 mod local;
+mod places;
 mod policy;
 mod process;
+mod proxy;
+mod resolve;
 
 pub use local::LocalEnvironment;
+pub use proxy::{Domain, DomainError};

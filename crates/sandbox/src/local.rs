@@ -1,58 +1,64 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use tempfile::TempDir;
 use toolyard_extension_api::serde_json::{Value, json};
 use toolyard_extension_api::{
     ApprovalPolicy, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions, FileChange,
-    FileMetadata, Process, SandboxMode, ShellCommand, ToolInvocation, async_trait,
+    FileMetadata, Permissions, Process, SandboxMode, ShellCommand, ToolInvocation, async_trait,
 };
+use toolyard_process::Resource;
 
-use crate::confine::{self, Confinement};
-use crate::files;
+use crate::confine::{self, Isolation};
+use crate::files::{self, Sight};
 use crate::launch::{self, Launcher};
-use crate::policy::{Policy, Profile};
-use crate::process::{LocalProcess, Streams};
+use crate::places::{Places, Profile};
+use crate::policy::Policy;
+use crate::proxy::{Domain, Proxy};
+use crate::resolve::resolve;
+
+mod start;
 
 /// This machine, with one folder as its workspace.
 ///
-/// By default commands may write in the workspace and have no network, and the host's approver is asked when a model
-/// wants more.
+/// By default commands may write in the workspace but not in `.git`, cannot read keys, and have no network. The host's
+/// approver is asked when a model wants more.
 #[derive(Clone, Debug)]
 pub struct LocalEnvironment {
-    cwd: PathBuf,
     policy: Policy,
     launcher: Launcher,
-    /// The commands' `TMPDIR`. The shared one holds other programs' files, so it is not writable.
-    scratch: Arc<TempDir>,
+    domains: Vec<Domain>,
     unenforceable: Option<String>,
+    /// Made for the first command. The error is why this machine has no namespaces.
+    isolation: Arc<OnceLock<Result<Arc<Isolation>, String>>>,
+    proxy: Arc<Proxy>,
 }
 
 impl LocalEnvironment {
-    /// An environment with the id `local`. It fails if `cwd` is not a folder, or no temporary folder can be made.
+    /// An environment with the id `local`. It fails if `cwd` is not a folder.
     pub fn new(cwd: impl AsRef<Path>) -> io::Result<Self> {
         launch::check_folder(cwd.as_ref())?;
-        let cwd = cwd.as_ref().canonicalize()?;
-        let scratch = make_scratch().map_err(|error| {
-            let parent = std::env::temp_dir();
-            io::Error::new(error.kind(), format!("cannot make a folder in `{}`: {error}", parent.display()))
-        })?;
+        let places = Places::new(cwd.as_ref().canonicalize()?);
         Ok(Self {
             policy: Policy {
                 environment_id: "local".into(),
                 mode: SandboxMode::default(),
                 approval: ApprovalPolicy::default(),
-                writable_roots: vec![cwd.clone()],
+                writable_roots: Vec::from_iter(
+                    Some(places.workspace.clone()).filter(|cwd| !places.home.is_in(cwd)),
+                ),
+                places,
                 network: false,
+                accepts_partial: false,
                 approved_prefixes: Vec::new(),
                 unconfined_prefixes: Vec::new(),
             },
-            cwd,
             launcher: Launcher::new(),
-            scratch: Arc::new(scratch),
+            domains: Vec::new(),
             unenforceable: confine::probe().err(),
+            isolation: Arc::default(),
+            proxy: Arc::default(),
         })
     }
 
@@ -82,21 +88,80 @@ impl LocalEnvironment {
     /// Symbolic links are resolved now. Commands cannot write there until the path exists.
     #[must_use]
     pub fn writable_root(mut self, path: impl AsRef<Path>) -> Self {
-        let path = self.cwd.join(path);
-        let resolved = path.ancestors().find_map(|above| {
-            let mut resolved = above.canonicalize().ok()?;
-            resolved.extend(path.strip_prefix(above).ok()?);
-            Some(resolved)
-        });
-        self.policy.writable_roots.push(resolved.unwrap_or(path));
+        let path = self.cwd().join(path);
+        self.policy.writable_roots.push(resolve(&path).map_or(path, |resolved| resolved.path));
         self
     }
 
-    /// Sets whether confined commands may use the network.
+    /// Hides a file or folder, as the user's keys are hidden. No grant makes it writable.
+    #[must_use]
+    pub fn hide(mut self, path: impl AsRef<Path>) -> Self {
+        let path = self.cwd().join(path);
+        self.policy.places.hidden.push(path);
+        self
+    }
+
+    /// Makes a path readable that is hidden, or lies in a hidden folder or in the machine's `/tmp`.
+    #[must_use]
+    pub fn reveal(mut self, path: impl AsRef<Path>) -> Self {
+        let path = self.cwd().join(path);
+        self.policy.places.readable.extend(resolve(&path).map(|resolved| resolved.path));
+        self
+    }
+
+    /// Keeps a file or folder read-only, also in the workspace and under any grant. Commands can make one that is missing.
+    #[must_use]
+    pub fn protect(mut self, path: impl AsRef<Path>) -> Self {
+        let path = self.cwd().join(path);
+        self.policy.places.protected.push(path);
+        self
+    }
+
+    /// Sets whether confined commands have the machine's whole network, its loopback included.
     #[must_use]
     pub fn network(mut self, allowed: bool) -> Self {
         self.policy.network = allowed;
         self
+    }
+
+    /// Lets confined commands reach a host, through a proxy. With any such host, others are put to the approver.
+    ///
+    /// ```
+    /// let local = toolyard_sandbox::LocalEnvironment::new(".")?.allow_domain("*.crates.io".parse()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn allow_domain(mut self, domain: Domain) -> Self {
+        self.domains.push(domain);
+        // Those of a clone may have been made without a proxy.
+        (self.isolation, self.proxy) = Default::default();
+        self
+    }
+
+    /// Sets whether commands run unasked on a machine without user namespaces, where the sandbox holds only in part.
+    #[must_use]
+    pub fn accept_partial(mut self, accepted: bool) -> Self {
+        self.policy.accepts_partial = accepted;
+        self
+    }
+
+    /// Limits the memory that each process of a command can allocate.
+    #[must_use]
+    pub fn max_memory_bytes(self, bytes: u64) -> Self {
+        self.limit(Resource::Data, bytes)
+    }
+
+    /// Limits the size to which a command can grow a file.
+    #[must_use]
+    pub fn max_file_bytes(self, bytes: u64) -> Self {
+        self.limit(Resource::Fsize, bytes)
+    }
+
+    /// Limits the processes and threads of all confined commands together. For others it counts all of the user's, and
+    /// root has no such limit.
+    #[must_use]
+    pub fn max_processes(self, count: u64) -> Self {
+        self.limit(Resource::Nproc, count)
     }
 
     /// Lets commands that start with these words, such as `["cargo", "test"]`, run unasked in the sandbox.
@@ -112,7 +177,7 @@ impl LocalEnvironment {
     /// too, and under every approval policy.
     ///
     /// **This can give a model all of the user's access.** A confined command can plant code that the program then
-    /// runs: `git status` runs what `.git/config` names, and `cargo test` runs `build.rs`. Prefer
+    /// runs: `make` runs the `Makefile`, and `cargo test` runs `build.rs`. Prefer
     /// [`approved_prefix`](Self::approved_prefix).
     #[must_use]
     pub fn unconfined_prefix(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
@@ -120,10 +185,17 @@ impl LocalEnvironment {
         self
     }
 
-    /// Keeps these environment variables from commands, as well as the keys of well-known model providers.
+    /// Keeps these environment variables from commands, as well as those that [look secret](toolyard_extension_api::looks_secret).
     #[must_use]
     pub fn withhold_variables(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.launcher.withheld.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Lets commands see these variables although they look secret, unless they are withheld by name.
+    #[must_use]
+    pub fn pass_variables(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.launcher.passed.extend(names.into_iter().map(Into::into));
         self
     }
 
@@ -149,45 +221,51 @@ impl LocalEnvironment {
         self.unenforceable.as_deref().map_or(Ok(()), Err)
     }
 
-    fn start(
-        &self,
-        call: &ToolInvocation,
-        command: &ShellCommand,
-        profile: Option<&Profile>,
-    ) -> io::Result<LocalProcess> {
-        let mut shell = self.launcher.command(call, command);
-        // An escalated command gets it too, to find what a confined one left there.
-        if self.policy.mode != SandboxMode::DangerFullAccess {
-            shell.env("TMPDIR", self.scratch.path());
+    /// Whether the workspace can be changed unasked. Even in `workspace-write` it cannot, if it is the home folder or
+    /// otherwise holds the user's settings, unless it is also a [`writable_root`](Self::writable_root).
+    pub fn is_workspace_writable(&self) -> bool {
+        let profile = self.policy.profile_with(&Permissions::default());
+        profile.is_none_or(|profile| profile.may_write(self.cwd()) && !self.policy.places.is_own(self.cwd()))
+    }
+
+    fn limit(mut self, resource: Resource, limit: u64) -> Self {
+        self.launcher.limits.retain(|(other, _)| *other != resource);
+        self.launcher.limits.push((resource, limit));
+        self
+    }
+
+    fn isolation(&self) -> io::Result<Result<&Arc<Isolation>, &str>> {
+        if let Some(reason) = &self.unenforceable {
+            return Ok(Err(reason));
         }
-        let streams = if command.tty { Streams::terminal()? } else { Streams::pipe()? };
-        let confinement = profile
-            .map(|profile| Confinement::new(profile, self.scratch.path(), streams.child_terminal()))
-            .transpose()?;
-        let note = profile.map(|profile| self.note(profile));
-        LocalProcess::start(shell, streams, confinement, note, Arc::clone(&self.scratch))
-    }
-
-    fn note(&self, profile: &Profile) -> String {
-        let places: String = profile.writable.iter().map(|path| format!("{}, ", path.display())).collect();
-        let network = if profile.network { "" } else { " and has no network" };
-        let remedy = match self.policy.approval {
-            ApprovalPolicy::Never => "No more can be approved here, so work within that.",
-            _ => {
-                "If the sandbox caused the failure, run it again with `sandbox_permissions` set to \
-                 `require_escalated` and a `justification`."
-            }
+        let (places, scratch) = (&self.policy.places, self.policy.places.scratch()?);
+        let caches = || {
+            let mut caches = places.home.caches();
+            caches.retain(|cache| {
+                !self
+                    .policy
+                    .writable_roots
+                    .iter()
+                    .any(|root| root.starts_with(cache) || cache.starts_with(root))
+            });
+            caches
         };
-        format!("The command ran in a sandbox that can write only in {places}$TMPDIR{network}. {remedy}")
+        let isolation =
+            self.isolation.get_or_init(|| confine::isolate(scratch, (!self.domains.is_empty()).then(caches)));
+        Ok(isolation.as_ref().map_err(String::as_str))
     }
-}
 
-fn make_scratch() -> io::Result<TempDir> {
-    use std::os::unix::fs::PermissionsExt;
-    tempfile::Builder::new()
-        .prefix("toolyard-")
-        .permissions(PermissionsExt::from_mode(0o700))
-        .tempdir_in(std::env::temp_dir().canonicalize()?)
+    fn sight(&self, profile: Option<Profile>) -> io::Result<Sight> {
+        let Some(profile) = profile else { return Ok(Sight(None)) };
+        let scratch = self.isolation()?.is_ok().then(|| self.policy.places.scratch()).transpose()?;
+        let view = self.policy.places.view(&profile, None, scratch.map(|scratch| &**scratch));
+        Ok(Sight(Some((profile, view))))
+    }
+
+    /// A read comes with no call, and so with no grants.
+    fn plain_sight(&self) -> io::Result<Sight> {
+        self.sight(self.policy.profile_with(&Permissions::default()))
+    }
 }
 
 #[async_trait]
@@ -207,7 +285,12 @@ impl Environment for LocalEnvironment {
     }
 
     fn cwd(&self) -> &Path {
-        &self.cwd
+        &self.policy.places.workspace
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        let withheld = std::env::vars_os().filter(|(name, value)| self.launcher.withholds(name, value));
+        withheld.filter_map(|(_, value)| value.into_string().ok()).collect()
     }
 
     async fn spawn(
@@ -215,22 +298,19 @@ impl Environment for LocalEnvironment {
         call: &ToolInvocation,
         command: ShellCommand,
     ) -> Result<Box<dyn Process>, EnvironmentError> {
-        // Nobody is asked about a command that cannot start, and what they see is what will run.
-        let command = self.launcher.settle(command)?;
-        let profile = self.policy.admit_command(call, &command, self.unenforceable.as_deref()).await?;
-        Ok(Box::new(self.start(call, &command, profile.as_ref())?))
+        Ok(Box::new(self.start(call, command).await?))
     }
 
     async fn metadata(&self, path: &Path) -> Result<Option<FileMetadata>, EnvironmentError> {
-        files::metadata(path).await
+        files::metadata(self.plain_sight()?, path).await
     }
 
     async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
-        files::read(path, max_bytes).await
+        files::read(self.plain_sight()?, path, max_bytes).await
     }
 
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {
-        files::commit(&self.policy, call, changes).await
+        files::commit(&self.policy, self.sight(self.policy.profile(call))?, call, changes).await
     }
 }
 

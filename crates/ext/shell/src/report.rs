@@ -16,20 +16,6 @@ const TIMED_OUT: i32 = 124;
 const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The runtime wraps a stopped call's output in text of its own, and would cut it again if that passed the limit.
 const ROOM_FOR_WRAPPING: usize = 512;
-/// In lower case: how programs commonly report a forbidden write or a missing network.
-const DENIALS: [&str; 11] = [
-    "permission denied",
-    "operation not permitted",
-    "read-only file system",
-    "network is unreachable",
-    "could not resolve",
-    "couldn't connect to server",
-    "failure in name resolution",
-    "name or service not known",
-    "eacces",
-    "eperm",
-    "eai_again",
-];
 
 /// What a command printed during one call.
 #[derive(Serialize, JsonSchema)]
@@ -87,10 +73,9 @@ impl Report {
         let (captured, status) = session.take();
         let asked = max_output_tokens.map(|tokens| tokens as usize);
         let for_script = captured.show(TruncationPolicy::Tokens(asked.unwrap_or(usize::MAX))).text;
-        let denied = |code| code != 0 && looks_denied(&captured);
         let (exit_code, note) = match &status {
             Status::Running => (None, None),
-            Status::Exited(code) => (Some(*code), session.confinement_note.clone().filter(|_| denied(*code))),
+            Status::Exited(code, note) => (Some(*code), note.clone()),
             Status::Lost(why) => (Some(-1), Some(format!("The command's exit code is unknown: {why}."))),
         };
         let limit = call.output_limit();
@@ -225,9 +210,4 @@ fn running_line(id: u64) -> String {
 
 fn chunk_id() -> String {
     format!("{:06x}", fastrand::u32(..1 << 24))
-}
-
-fn looks_denied(captured: &Captured) -> bool {
-    let text = captured.show(TruncationPolicy::Bytes(usize::MAX)).text.to_ascii_lowercase();
-    DENIALS.iter().any(|denial| text.contains(denial))
 }

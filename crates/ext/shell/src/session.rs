@@ -20,18 +20,18 @@ pub(crate) struct Session {
     state: Arc<Mutex<State>>,
     ended: CancellationToken,
     pub(crate) tty: bool,
-    pub(crate) confinement_note: Option<String>,
 }
 
 struct State {
     buffer: Buffer,
-    exit: Option<io::Result<i32>>,
+    exit: Option<io::Result<(i32, Option<String>)>>,
 }
 
 /// How a command stands.
 pub(crate) enum Status {
     Running,
-    Exited(i32),
+    /// With what the sandbox stopped, if anything.
+    Exited(i32, Option<String>),
     /// The environment could not say how it ended, for this reason.
     Lost(String),
 }
@@ -39,7 +39,7 @@ pub(crate) enum Status {
 impl Session {
     pub(crate) fn start(process: Box<dyn Process>, tty: bool, max_buffer_bytes: usize) -> Self {
         let owned: Arc<dyn Process> = process.into();
-        let (process, confinement_note) = (Arc::downgrade(&owned), owned.confinement_note());
+        let process = Arc::downgrade(&owned);
         let state = Arc::new(Mutex::new(State { buffer: Buffer::new(max_buffer_bytes), exit: None }));
         let ended = CancellationToken::new();
         // A guard, so that waiters also wake if the environment's code panics.
@@ -48,7 +48,7 @@ impl Session {
             let _guard = guard;
             reading.await;
         });
-        Self { process, reader: reader.abort_handle(), state, ended, tty, confinement_note }
+        Self { process, reader: reader.abort_handle(), state, ended, tty }
     }
 
     pub(crate) fn has_ended(&self) -> bool {
@@ -87,7 +87,7 @@ impl Session {
         let ended = self.has_ended();
         let mut state = lock(&self.state);
         let status = match &state.exit {
-            Some(Ok(code)) => Status::Exited(*code),
+            Some(Ok((code, note))) => Status::Exited(*code, note.clone()),
             Some(Err(error)) => Status::Lost(error.to_string()),
             None if ended => Status::Lost("its environment stopped answering".into()),
             None => Status::Running,
@@ -108,7 +108,7 @@ async fn read(process: Arc<dyn Process>, state: Arc<Mutex<State>>) {
     let exit = loop {
         match process.next().await {
             Ok(ProcessEvent::Output(bytes)) => lock(&state).buffer.push(&bytes),
-            Ok(ProcessEvent::Exited(code)) => break Ok(code),
+            Ok(ProcessEvent::Exited(code)) => break Ok((code, process.confinement_note())),
             Ok(_) => {}
             Err(error) => break Err(error),
         }

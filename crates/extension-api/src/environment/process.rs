@@ -74,7 +74,7 @@ pub trait Process: Send + Sync + 'static {
     /// Ends its process group. The output so far can still be read.
     fn kill(&self);
 
-    /// If it runs confined, a sentence that tells a model so, and what it can do about a denial.
+    /// Once it has exited: what its sandbox seems to have stopped, and what a model can do about that.
     fn confinement_note(&self) -> Option<String> {
         None
     }

@@ -2,7 +2,7 @@
 
 mod place;
 mod plan;
-mod resolve;
+mod sight;
 mod transaction;
 
 use std::fs;
@@ -13,18 +13,25 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustix::fs::{Mode, OFlags};
 use toolyard_extension_api::{EnvironmentError, FileChange, FileKind, FileMetadata, ToolInvocation};
 
+use self::place::Place;
+pub(crate) use self::sight::Sight;
 use crate::policy::Policy;
-
-pub(crate) use resolve::resolve;
+use crate::resolve;
 
 /// Held from the last check to the last write, so that of two commits from the same content one is found stale.
 static COMMITTING: Mutex<()> = Mutex::new(());
 
-pub(crate) async fn metadata(path: &Path) -> Result<Option<FileMetadata>, EnvironmentError> {
+pub(crate) async fn metadata(sight: Sight, path: &Path) -> Result<Option<FileMetadata>, EnvironmentError> {
     let path = path.to_owned();
     blocking(move || {
+        let (name, path) = match sight.name(&path).and_then(|name| Ok((name, sight.file(&path)?))) {
+            Ok(both) => both,
+            // A loop of links, or a file where a folder should be.
+            Err(EnvironmentError::Io(_)) => (path.clone(), path),
+            Err(refusal) => return Err(refusal),
+        };
         // A link that leads nowhere is still something.
-        let found = match fs::metadata(&path).or_else(|_| fs::symlink_metadata(&path)) {
+        let found = match fs::metadata(&path).or_else(|_| fs::symlink_metadata(&name)) {
             Ok(found) => found,
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 return Ok(None);
@@ -37,19 +44,19 @@ pub(crate) async fn metadata(path: &Path) -> Result<Option<FileMetadata>, Enviro
             _ => FileKind::Other,
         };
         let mut metadata = FileMetadata::new(kind, found.len());
-        metadata.is_link = path.is_symlink();
+        metadata.is_link = name.is_symlink();
         Ok(Some(metadata))
     })
     .await
 }
 
-pub(crate) async fn read(path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
+pub(crate) async fn read(sight: Sight, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
     let path = path.to_owned();
     blocking(move || {
+        let path = sight.file(&path)?;
         // Opening a device can have effects, so look first; and look again, in case of a swap.
         require_regular(&fs::metadata(&path)?)?;
-        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let file = fs::File::from(rustix::fs::open(&path, flags, Mode::empty()).map_err(io::Error::from)?);
+        let file = Place::of(&path)?.open(OFlags::RDONLY, Mode::empty())?;
         let found = file.metadata()?;
         require_regular(&found)?;
         let mut content = Vec::new();
@@ -67,16 +74,18 @@ pub(crate) async fn read(path: &Path, max_bytes: u64) -> Result<Vec<u8>, Environ
 
 pub(crate) async fn commit(
     policy: &Policy,
+    sight: Sight,
     call: &ToolInvocation,
     changes: Vec<FileChange>,
 ) -> Result<(), EnvironmentError> {
     if changes.is_empty() {
         return Ok(());
     }
-    let changes = Arc::new(changes);
+    let shown = changes;
+    let changes = Arc::new(shown.iter().map(|change| sight.change(change)).collect::<Result<Vec<_>, _>>()?);
     let planned = Arc::clone(&changes);
     let writes = blocking(move || Ok(plan::writes(&plan::plan(&planned)?))).await?;
-    policy.admit_writes(call, &changes, &writes).await?;
+    policy.admit_writes(call, &shown, &writes, sight.0.as_ref()).await?;
 
     let cancellation = call.cancellation().clone();
     blocking(move || {

@@ -6,8 +6,9 @@ use toolyard_extension_api::{
 };
 
 use super::prefixes::{self, Rule, ThreadRules};
-use super::{Policy, Profile, list, programs, syntax};
-use crate::files::resolve;
+use super::{Policy, list, own_file, programs, syntax};
+use crate::places::{self, Profile, TMP};
+use crate::resolve::resolve;
 
 /// Why a command needs approval.
 enum Need<'a> {
@@ -111,10 +112,10 @@ impl Policy {
         let (now, _) = self.assess(call, command, unenforceable)?;
         if let (Need::More(_), Some(before), Some(now), Some(unasked)) =
             (&need, &profile, &now, self.profile(call))
-            && !now.writable.iter().all(|path| before.may_write(path) || unasked.may_write(path))
+            && !before.clone().and(unasked).covers(now)
         {
             return Err(EnvironmentError::Refused(
-                "command rejected: a path that it asks to write changed while approval waited. Check it, and ask again."
+                "command rejected: a path that it asks for changed while approval waited. Check it, and ask again."
                     .into(),
             ));
         }
@@ -133,41 +134,53 @@ impl Policy {
     ) -> Result<(Option<Profile>, Option<Need<'a>>), EnvironmentError> {
         let trusting = matches!(self.approval, ApprovalPolicy::Never | ApprovalPolicy::OnRequest);
         let otherwise = (!trusting).then_some(Need::Untrusted);
-        let Some(mut profile) = self.profile(call) else { return Ok((None, otherwise)) };
+        let Some(profile) = self.profile(call) else { return Ok((None, otherwise)) };
         let more = match (&command.access, unenforceable) {
             (Access::Default | Access::Additional(_), Some(why)) => {
                 return Ok((None, Some(Need::Unenforceable(why))));
             }
             (Access::Default, None) => Profile::default(),
-            (Access::Additional(asked), None) => beyond(&profile, asked)?,
+            (Access::Additional(asked), None) => self.beyond(&profile, asked)?,
             _ => return Ok((None, Some(Need::Escalation))),
         };
         if more == Profile::default() {
             return Ok((Some(profile), otherwise));
         }
-        profile.network |= more.network;
-        profile.writable.extend_from_slice(&more.writable);
-        Ok((Some(profile), Some(Need::More(more))))
+        Ok((Some(profile.and(more.clone())), Some(Need::More(more))))
     }
-}
 
-/// The part of `asked` that `profile` lacks, with paths resolved so that the approver sees where they lead.
-fn beyond(profile: &Profile, asked: &Permissions) -> Result<Profile, EnvironmentError> {
-    let resolved = asked.write.iter().map(|path| {
-        resolve(path).map(|resolved| resolved.path).map_err(|error| {
-            EnvironmentError::Refused(format!(
-                "command rejected: cannot grant writing to {}: {error}. Ask for another path.",
-                path.display()
-            ))
-        })
-    });
-    let mut writable = resolved.collect::<Result<Vec<PathBuf>, _>>()?;
-    writable.retain(|path| !profile.may_write(path));
-    Ok(Profile { writable, network: asked.network && !profile.network })
+    /// The part of `asked` that `profile` lacks, with paths resolved so that the approver sees where they lead.
+    fn beyond(&self, profile: &Profile, asked: &Permissions) -> Result<Profile, EnvironmentError> {
+        let resolved = |paths: &[PathBuf]| {
+            let one = |path: &PathBuf| {
+                resolve(path).map(|resolved| resolved.path).map_err(|error| {
+                    EnvironmentError::Refused(format!(
+                        "command rejected: cannot grant access to {}: {error}. Ask for another path.",
+                        path.display()
+                    ))
+                })
+            };
+            paths.iter().map(one).collect::<Result<Vec<_>, _>>()
+        };
+        let (mut writable, mut readable) = (resolved(&asked.write)?, resolved(&asked.read)?);
+        if let Some(own) = writable.iter().find(|path| self.places.is_own(path)) {
+            return Err(EnvironmentError::Refused(format!("command rejected: {}", own_file(own))));
+        }
+        let view = self.places.view(profile, None, None);
+        writable.retain(|path| *view.rule(path) != places::Rule::Writable);
+        readable.retain(|path| match view.rule(path) {
+            places::Rule::ReadOnly => path.starts_with(TMP) && !path.starts_with(&self.places.workspace),
+            rule => *rule == places::Rule::Hidden,
+        });
+        Ok(Profile { writable, readable, network: asked.network && !profile.network })
+    }
 }
 
 fn describe(more: &Profile) -> String {
     let network = more.network.then(|| "network access".to_owned());
-    let write = (!more.writable.is_empty()).then(|| format!("write access to {}", list(&more.writable)));
-    network.into_iter().chain(write).collect::<Vec<_>>().join(" and ")
+    let paths = [("read", &more.readable), ("write", &more.writable)]
+        .into_iter()
+        .filter(|(_, paths)| !paths.is_empty());
+    let paths = paths.map(|(kind, paths)| format!("{kind} access to {}", list(paths)));
+    network.into_iter().chain(paths).collect::<Vec<_>>().join(" and ")
 }

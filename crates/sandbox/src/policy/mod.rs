@@ -1,6 +1,8 @@
 //! What commands and file changes may do, and when a person is asked.
 
 mod commands;
+mod consent;
+mod git;
 mod prefixes;
 mod programs;
 mod syntax;
@@ -13,8 +15,11 @@ use toolyard_extension_api::{
     ToolInvocation,
 };
 
-use crate::files::resolve;
+use crate::places::{Places, Profile};
+use crate::resolve::{Resolved, resolve};
 
+pub(crate) use consent::Connections;
+pub(crate) use git::GitAccess;
 pub(crate) use writes::Write;
 
 #[derive(Clone, Debug)]
@@ -22,49 +27,47 @@ pub(crate) struct Policy {
     pub(crate) environment_id: String,
     pub(crate) mode: SandboxMode,
     pub(crate) approval: ApprovalPolicy,
-    /// Canonical, the workspace first.
+    pub(crate) places: Places,
+    /// Canonical. The workspace is first, unless it holds the user's settings.
     pub(crate) writable_roots: Vec<PathBuf>,
     pub(crate) network: bool,
+    pub(crate) accepts_partial: bool,
     pub(crate) approved_prefixes: Vec<Vec<String>>,
     pub(crate) unconfined_prefixes: Vec<Vec<String>>,
 }
 
-/// What a confined command may do. Reading is always allowed.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Profile {
-    /// Free of symbolic links. A granted path may be a file, or may not exist.
-    pub(crate) writable: Vec<PathBuf>,
-    pub(crate) network: bool,
-}
-
-impl Profile {
-    fn may_write(&self, resolved: &Path) -> bool {
-        self.writable.iter().any(|root| resolved.starts_with(root))
-    }
-
-    fn covers(&self, other: &Self) -> bool {
-        (self.network || !other.network) && other.writable.iter().all(|path| self.may_write(path))
-    }
-}
-
 impl Policy {
     /// What `call` may do unasked: the sandbox's own allowance and the grants. `None` means anything.
-    fn profile(&self, call: &ToolInvocation) -> Option<Profile> {
+    pub(crate) fn profile(&self, call: &ToolInvocation) -> Option<Profile> {
+        self.profile_with(&Grants::for_call(call, &self.environment_id))
+    }
+
+    pub(crate) fn profile_with(&self, granted: &Permissions) -> Option<Profile> {
         let roots = match self.mode {
             SandboxMode::DangerFullAccess => return None,
             SandboxMode::WorkspaceWrite => self.writable_roots.as_slice(),
             _ => &[],
         };
-        let Permissions { network, write, .. } = Grants::for_call(call, &self.environment_id);
-        let places: Vec<_> = roots.iter().chain(&write).filter_map(|path| resolve(path).ok()).collect();
+        let resolved =
+            |paths: &[PathBuf]| paths.iter().filter_map(|path| resolve(path).ok()).collect::<Vec<_>>();
+        let mut writable = resolved(&granted.write);
+        writable.retain(|place| !self.places.is_own(&place.path));
+        writable.splice(..0, resolved(roots));
         // A command could have planted a link in a writable folder, so such a link extends nothing.
         let planted = |link: &PathBuf| {
-            link.parent().is_some_and(|folder| places.iter().any(|place| folder.starts_with(&place.path)))
+            link.parent().is_some_and(|folder| writable.iter().any(|place| folder.starts_with(&place.path)))
         };
-        let writable = places.iter().filter(|place| !place.links.iter().any(planted));
+        let sound = |places: &[Resolved]| {
+            places
+                .iter()
+                .filter(|place| !place.links.iter().any(planted))
+                .map(|place| place.path.clone())
+                .collect()
+        };
         Some(Profile {
-            writable: writable.map(|place| place.path.clone()).collect(),
-            network: self.network || network,
+            writable: sound(&writable),
+            readable: sound(&resolved(&granted.read)),
+            network: self.network || granted.network,
         })
     }
 
@@ -96,6 +99,13 @@ impl Policy {
 }
 
 /// Paths for a sentence.
-fn list(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
+pub(crate) fn list(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
     paths.into_iter().map(|path| path.as_ref().display().to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn own_file(path: &Path) -> String {
+    format!(
+        "{} decides what this program may do, so only the user can change it. Show them the change.",
+        path.display()
+    )
 }

@@ -2,8 +2,9 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use super::programs;
 use super::syntax::Simple;
-use super::{Profile, programs};
+use crate::places::Profile;
 
 /// A prefix that a person approved for a thread.
 pub(super) struct Rule {

@@ -21,7 +21,7 @@ const INTERPRETERS: &str = "ash bash bun csh dash deno fish ipython java julia k
 const LAUNCHERS: &str =
     "bun bundle cargo conda deno docker git go kubectl nix npm pipenv pipx pnpm podman poetry rustup uv yarn";
 
-fn has(list: &str, word: &str) -> bool {
+pub(super) fn has(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|known| known == word)
 }
 

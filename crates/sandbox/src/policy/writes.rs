@@ -4,7 +4,8 @@ use toolyard_extension_api::{
     Action, ApprovalPolicy, ApprovalRequest, EnvironmentError, FileChange, SandboxMode, ToolInvocation,
 };
 
-use super::{Policy, Profile, list};
+use super::{Policy, list, own_file};
+use crate::places::{Profile, Rule, View};
 
 /// A place that a commit would write or remove.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,8 +23,13 @@ impl Policy {
         call: &ToolInvocation,
         changes: &[FileChange],
         writes: &[Write],
+        confined: Option<&(Profile, View)>,
     ) -> Result<(), EnvironmentError> {
-        let (reason, instead) = match self.blocked(call, writes) {
+        if let Some(own) = writes.iter().find(|write| confined.is_some() && self.places.is_own(&write.path)) {
+            return Err(EnvironmentError::Refused(format!("write rejected: {}", own_file(&own.path))));
+        }
+        let (reason, instead) = match confined.and_then(|(profile, view)| self.blocked(profile, view, writes))
+        {
             Some(blocked) => blocked,
             None if matches!(self.approval, ApprovalPolicy::Never | ApprovalPolicy::OnRequest) => {
                 return Ok(());
@@ -40,8 +46,8 @@ impl Policy {
     }
 
     /// Why the sandbox does not allow these writes, and what a model can do instead.
-    fn blocked(&self, call: &ToolInvocation, writes: &[Write]) -> Option<(String, String)> {
-        let profile = self.profile(call)?;
+    fn blocked(&self, profile: &Profile, view: &View, writes: &[Write]) -> Option<(String, String)> {
+        let writes: Vec<_> = writes.iter().filter(|write| !view.is_private(&write.path)).collect();
         let paths = |test: &dyn Fn(&Write) -> bool| {
             Some(list(writes.iter().filter(|write| test(write)).map(|write| &write.path)))
                 .filter(|paths| !paths.is_empty())
@@ -50,11 +56,16 @@ impl Policy {
             format!("writing {paths} would also change hard links that may be outside the sandbox")
         });
         let Some(outside) = paths(&|write| !profile.may_write(&write.path)) else {
-            if let Some(git) = paths(&|write| enters_git(&profile, &write.path)) {
+            if let Some(git) = paths(&|write| enters_git(profile, &write.path)) {
                 let mut reason =
                     format!("it would change {git}, and what is in `.git` can make Git run programs");
                 reason.extend(shared.map(|shared| format!("; {shared}")));
                 return Some((reason, "Leave `.git` as it is, and show the user that change.".into()));
+            }
+            if let Some(protected) = paths(&|write| *view.rule(&write.path) != Rule::Writable) {
+                let reason =
+                    format!("it would change {protected}, which holds keys or which other programs obey");
+                return Some((reason, SHOW_THE_USER.into()));
             }
             return Some((
                 shared?,

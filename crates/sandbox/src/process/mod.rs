@@ -1,41 +1,42 @@
 //! A running command. Nothing is buffered here: output waits in the kernel until it is asked for.
 
-mod group;
-#[cfg(target_os = "linux")]
-mod lifeline;
-#[cfg(target_os = "linux")]
-mod session;
 mod streams;
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::process::Command;
-use std::sync::Arc;
+use std::os::unix::process::ExitStatusExt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError};
 
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group};
-use tempfile::TempDir;
+use rustix::termios::{LocalModes, tcgetattr};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::Mutex;
 use toolyard_extension_api::{Process, ProcessEvent, async_trait};
+use toolyard_process::Child;
 
-use crate::confine::Confinement;
-use group::Group;
+use crate::explain::Witness;
+use crate::places::Scratch;
 pub(crate) use streams::Streams;
 
+/// A terminal in line mode drops the rest of a longer line.
+const MAX_LINE_BYTES: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
 const CHUNK_BYTES: usize = 64 * 1024;
 /// More than a terminal holds. Unlike a pipe, it cannot say how much is waiting.
 const TERMINAL_BACKLOG_BYTES: usize = 256 * 1024;
 
 pub(crate) struct LocalProcess {
-    group: Group,
+    child: Child,
     stream: AsyncFd<OwnedFd>,
     tty: bool,
     phase: Mutex<Phase>,
-    note: Option<String>,
-    _scratch: Arc<TempDir>,
+    /// The bytes typed since the last end of a line.
+    typed: AtomicUsize,
+    witness: Option<std::sync::Mutex<Witness>>,
+    _scratch: Option<Arc<Scratch>>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,21 +50,53 @@ enum Phase {
 }
 
 impl LocalProcess {
-    pub(crate) fn start(
-        mut command: Command,
-        streams: Streams,
-        confinement: Option<Confinement>,
-        note: Option<String>,
-        scratch: Arc<TempDir>,
+    pub(crate) fn new(
+        child: Child,
+        Streams { host, tty, .. }: Streams,
+        witness: Option<Witness>,
+        scratch: Option<Arc<Scratch>>,
     ) -> io::Result<Self> {
-        let tty = streams.child_terminal().is_some();
+        rustix::io::ioctl_fionbio(&host, true)?;
         let interest = if tty { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
-        let stream = streams.attach(&mut command)?;
         #[expect(unsafe_code)]
         // SAFETY: the `AsyncFd` owns the descriptor, and nothing replaces or closes it.
-        let stream = unsafe { AsyncFd::register_with_interest(stream, interest) }?;
-        let group = Group::spawn(command, tty, confinement)?;
-        Ok(Self { group, stream, tty, phase: Mutex::new(Phase::Running), note, _scratch: scratch })
+        let stream = unsafe { AsyncFd::register_with_interest(host, interest) }?;
+        let (phase, witness) = (Mutex::new(Phase::Running), witness.map(Into::into));
+        Ok(Self { child, stream, tty, phase, typed: 0.into(), witness, _scratch: scratch })
+    }
+
+    fn witness<T>(&self, work: impl FnOnce(&mut Witness) -> T) -> Option<T> {
+        Some(work(&mut self.witness.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    async fn exited(&self) -> io::Result<i32> {
+        let status = self.child.exited().await?;
+        Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(-1))
+    }
+
+    fn end(&self, code: Option<i32>) {
+        self.child.kill();
+        self.witness(|witness| witness.ended(code));
+    }
+
+    /// Refuses all of `input` if the terminal would cut one of its lines.
+    fn check_lines(&self, input: &[u8]) -> io::Result<()> {
+        let by_line =
+            tcgetattr(&self.stream).is_ok_and(|modes| modes.local_modes.contains(LocalModes::ICANON));
+        let mut typed = self.typed.load(Relaxed);
+        for byte in input {
+            // Ctrl-C, Ctrl-D and Ctrl-U end a line too.
+            typed = if by_line && !b"\n\r\x03\x04\x15".contains(byte) { typed + 1 } else { 0 };
+            if typed > MAX_LINE_BYTES {
+                let message = format!(
+                    "the terminal takes at most {MAX_LINE_BYTES} bytes in a line, so nothing was typed; send shorter \
+                     lines, or put the text in a file"
+                );
+                return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+            }
+        }
+        self.typed.store(typed, Relaxed);
+        Ok(())
     }
 
     /// What is waiting. It is empty at the end of the stream.
@@ -73,6 +106,7 @@ impl LocalProcess {
             // A terminal reports its end as an error.
             Ok(_) | Err(Errno::IO) => {
                 chunk.shrink_to_fit();
+                self.witness(|witness| witness.printed(&chunk));
                 Ok(chunk)
             }
             Err(errno) => Err(errno.into()),
@@ -106,9 +140,9 @@ impl Process for LocalProcess {
             let Phase::Draining { code, left } = &mut *phase else {
                 let code = tokio::select! {
                     biased;
-                    code = self.group.exited() => code?,
+                    code = self.exited() => code?,
                     chunk = self.output() => match chunk? {
-                        chunk if chunk.is_empty() => self.group.exited().await?,
+                        chunk if chunk.is_empty() => self.exited().await?,
                         chunk => return Ok(ProcessEvent::Output(chunk)),
                     },
                 };
@@ -116,6 +150,7 @@ impl Process for LocalProcess {
                 continue;
             };
             if *left == 0 {
+                self.end(Some(*code));
                 return Ok(ProcessEvent::Exited(*code));
             }
             match self.read() {
@@ -134,10 +169,11 @@ impl Process for LocalProcess {
         if !self.tty {
             return Err(closed("the command has no terminal, so its standard input is closed"));
         }
+        self.check_lines(input)?;
         while !input.is_empty() {
             let mut ready = tokio::select! {
                 biased;
-                _ = self.group.exited() => return Err(closed("the command has ended")),
+                _ = self.exited() => return Err(closed("the command has ended")),
                 ready = self.stream.writable() => ready?,
             };
             // A hang-up counts as ready for ever, so trying again would spin.
@@ -153,24 +189,21 @@ impl Process for LocalProcess {
 
     fn interrupt(&self) {
         if self.foreground().is_none_or(|job| kill_process_group(job, Signal::INT).is_err()) {
-            self.group.signal(Signal::INT);
+            self.child.signal(Signal::INT);
         }
     }
 
     fn kill(&self) {
-        if let Some(job) = self.foreground() {
-            let _ = kill_process_group(job, Signal::KILL);
-        }
-        self.group.kill();
+        self.child.kill();
     }
 
     fn confinement_note(&self) -> Option<String> {
-        self.note.clone()
+        self.witness(|witness| witness.note())?
     }
 }
 
 impl Drop for LocalProcess {
     fn drop(&mut self) {
-        self.kill();
+        self.end(None);
     }
 }

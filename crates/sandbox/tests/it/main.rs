@@ -7,6 +7,12 @@ mod approvals;
 mod confinement;
 mod files;
 #[cfg(target_os = "linux")]
+mod git;
+#[cfg(target_os = "linux")]
+mod home;
+#[cfg(target_os = "linux")]
+mod network;
+#[cfg(target_os = "linux")]
 mod processes;
 #[cfg(target_os = "linux")]
 mod running;

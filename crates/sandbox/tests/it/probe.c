@@ -29,7 +29,6 @@ static long run(const char *what, const char *argument, mode_t mode) {
     int pair[2];
     if (!strcmp(what, "truncate")) return truncate(argument, 0);
     if (!strcmp(what, "tcp")) return to_port(SOCK_STREAM, argument);
-    if (!strcmp(what, "udp")) return to_port(SOCK_DGRAM, argument);
     if (!strcmp(what, "unix-stream")) return to_path(SOCK_STREAM, argument);
     if (!strcmp(what, "unix-datagram")) return to_path(SOCK_DGRAM, argument);
     if (!strcmp(what, "unix-raw")) return to_path(SOCK_RAW, argument);
@@ -38,6 +37,8 @@ static long run(const char *what, const char *argument, mode_t mode) {
     if (!strcmp(what, "chmod")) return chmod(argument, mode);
     if (!strcmp(what, "fchmod")) return fchmod(open(argument, O_RDONLY), mode);
     if (!strcmp(what, "fchmodat2")) return syscall(452, AT_FDCWD, argument, mode, 0);
+    if (!strcmp(what, "open")) return open(argument, O_CREAT | O_WRONLY, mode);
+    if (!strcmp(what, "mknod")) return mknod(argument, S_IFREG | mode, 0);
     abort();
 }
 

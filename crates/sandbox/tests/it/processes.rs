@@ -12,12 +12,18 @@ use toolyard_sandbox::LocalEnvironment;
 
 use crate::running::{Machine, finish, own_process, passes, read_until};
 
-/// Prints the id of a child that only SIGKILL ends.
-const STUBBORN: &str = "trap '' HUP TERM IO; sleep 600 & echo $!; wait";
+/// Prints the id of a child that only SIGKILL ends, after the namespace in which it has that id.
+const STUBBORN: &str = "trap '' HUP TERM IO; sleep 600 & echo $(readlink /proc/$$/ns/pid) $!; wait";
 
-fn ends(pid: &str, cause: impl FnOnce()) {
-    let process =
-        pidfd_open(Pid::from_raw(pid.trim().parse().unwrap()).unwrap(), PidfdFlags::empty()).unwrap();
+fn ends(printed: &str, cause: impl FnOnce()) {
+    let (namespace, id) = printed.trim().split_once(' ').unwrap();
+    let pid = fs::read_dir("/proc").unwrap().flatten().find_map(|entry| {
+        fs::read_link(entry.path().join("ns/pid")).ok().filter(|link| link.as_os_str() == namespace)?;
+        let status = fs::read_to_string(entry.path().join("status")).ok()?;
+        status.lines().find(|line| line.starts_with("NSpid:") && line.ends_with(&format!("\t{id}")))?;
+        Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)
+    });
+    let process = pidfd_open(pid.unwrap(), PidfdFlags::empty()).unwrap();
     let ended =
         |tv_sec| poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&Timespec { tv_sec, tv_nsec: 0 }));
     assert_eq!(ended(0), Ok(0), "it ended early");
@@ -87,6 +93,9 @@ async fn a_killed_host_takes_its_commands_along() {
         let pid = BufReader::new(host.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
         ends(&pid, || host.kill().unwrap());
         host.wait().unwrap();
+        // The second host has swept up after the first.
+        let names = fs::read_dir(&leftovers).unwrap().map(|entry| entry.unwrap().file_name());
+        assert_eq!(names.filter(|name| name.to_string_lossy().starts_with("toolyard-")).count(), 1);
     }
 }
 
@@ -94,13 +103,31 @@ async fn a_killed_host_takes_its_commands_along() {
 async fn children_that_hold_the_output_do_not_delay_the_exit() {
     let machine = Machine::new().await;
     for tty in [false, true] {
-        let process = machine.start("trap '' HUP; sleep 600 & echo $!", tty).await;
-        let (code, pid) = finish(&*process).await;
-        assert_eq!(code, 0);
-        ends(&pid, || drop(process));
+        assert_eq!(finish(&*machine.start("trap '' HUP; sleep 600 &", tty).await).await.0, 0);
         let flood = machine.start("trap '' HUP; yes & exit 4", tty).await;
         assert_eq!(finish(&*flood).await.0, 4);
     }
+}
+
+async fn settle(is_settled: impl Fn() -> bool) {
+    let settled = async {
+        while !is_settled() {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), settled).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_line_that_the_terminal_would_cut_is_refused_whole() {
+    let machine = Machine::new().await;
+    let process = machine.start("stty -echo; echo ready; head -n 1 | wc -c", true).await;
+    read_until(&*process, "ready").await;
+    process.write(&[b'x'; 4000]).await.unwrap();
+    let refusal = process.write(&[b'x'; 96]).await.unwrap_err().to_string();
+    assert!(refusal.contains("4095") && refusal.contains("nothing was typed"), "{refusal}");
+    process.write(b"\n").await.unwrap();
+    assert_eq!(finish(&*process).await.1.trim(), "4001");
 }
 
 #[tokio::test]
@@ -114,6 +141,9 @@ async fn a_flood_leaves_memory_flat_and_nothing_is_left_behind() {
         status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
     };
     let count = |folder| fs::read_dir(folder).unwrap().count();
+    let idle = count("/proc/self/task");
+    machine.succeeds("true").await;
+    settle(|| count("/proc/self/task") == idle).await;
     let (peak, descriptors, threads) = (peak_kib(), count("/proc/self/fd"), count("/proc/self/task"));
 
     let process = machine.start("head -c 1000000000 /dev/zero", false).await;
@@ -132,12 +162,7 @@ async fn a_flood_leaves_memory_flat_and_nothing_is_left_behind() {
         broken.shell = Some("/no/shell".into());
         machine.refusal(broken).await;
     }
-    let settled = async {
-        while count("/proc/self/task") > threads {
-            tokio::task::yield_now().await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), settled).await.unwrap();
+    settle(|| count("/proc/self/task") == threads).await;
     assert_eq!(count("/proc/self/fd"), descriptors);
     assert_eq!(
         rustix::process::wait(rustix::process::WaitOptions::NOHANG).err(),
@@ -177,14 +202,28 @@ async fn the_host_decides_on_profiles_and_the_shell() {
 #[tokio::test]
 async fn keys_are_withheld() {
     if let Some(mut host) = own_process() {
-        return passes(host.envs([("OPENAI_API_KEY", "s3cret"), ("OURS", "s3cret"), ("PLAIN", "kept")]));
+        let names = ["OPENAI_API_KEY", "OURS", "GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "DB_PASSWORD"];
+        host.envs(names.map(|name| (name, "s3cret"))).env("DATABASE_URL", "postgres://app:s3cret@db/shop");
+        return passes(host.envs([("PLAIN", "kept"), ("TEST_TOKEN", "passed")]));
     }
     for mode in [SandboxMode::ReadOnly, SandboxMode::WorkspaceWrite, SandboxMode::DangerFullAccess] {
-        let machine = Machine::with(|local| local.sandbox_mode(mode).withhold_variables(["OURS"])).await;
+        let machine = Machine::with(|local| {
+            local.sandbox_mode(mode).withhold_variables(["OURS"]).pass_variables(["TEST_TOKEN", "OURS"])
+        })
+        .await;
+        assert_eq!(machine.local.secrets().iter().filter(|value| value.contains("s3cret")).count(), 6);
         let variables = machine.succeeds("env").await;
         assert!(!variables.contains("s3cret"));
         let thread = format!("TOOLYARD_THREAD_ID={}", machine.call.thread().id());
-        for line in ["PLAIN=kept", "NO_COLOR=1", "TERM=dumb", "GIT_PAGER=cat", "TOOLYARD_CI=1", &thread] {
+        for line in [
+            "PLAIN=kept",
+            "TEST_TOKEN=passed",
+            "NO_COLOR=1",
+            "TERM=dumb",
+            "GIT_PAGER=cat",
+            "TOOLYARD_CI=1",
+            &thread,
+        ] {
             assert!(variables.lines().any(|found| found == line), "{line}");
         }
         let (code, _) = machine.run(&format!("grep -q s3cret /proc/{}/environ", std::process::id())).await;
@@ -192,10 +231,16 @@ async fn keys_are_withheld() {
     }
 }
 
-#[tokio::test]
-async fn other_groups_of_the_session_end_with_the_command() {
-    const GROUPED: &str = "timeout 600 sh -c 'trap \"\" HUP; echo $$; exec sleep 600'";
-    let machine = Machine::new().await;
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn daemons_end_with_the_command() {
+    for mode in [SandboxMode::WorkspaceWrite, SandboxMode::DangerFullAccess] {
+        daemons_end(Machine::with(|local| local.sandbox_mode(mode)).await).await;
+    }
+}
+
+async fn daemons_end(machine: Machine) {
+    const GROUPED: &str =
+        "setsid -w sh -c 'trap \"\" HUP; echo $(readlink /proc/$$/ns/pid) $$; exec sleep 600'";
     let bystander = machine.start(&format!("{GROUPED}; echo x"), false).await;
     let spared = read_until(&*bystander, "\n").await;
     for tty in [false, true] {
@@ -206,7 +251,14 @@ async fn other_groups_of_the_session_end_with_the_command() {
         ends(&read_until(&*process, "\n").await, || drop(process));
 
         let process = machine.start(&format!("rm -f go; mkfifo go; {GROUPED} & read line <go"), tty).await;
-        ends(&read_until(&*process, "\n").await, || fs::write(machine.local.cwd().join("go"), "\n").unwrap());
+        let go = async || {
+            fs::write(machine.local.cwd().join("go"), "\n").unwrap();
+            finish(&*process).await
+        };
+        let runtime = tokio::runtime::Handle::current();
+        ends(&read_until(&*process, "\n").await, || {
+            drop(tokio::task::block_in_place(|| runtime.block_on(go())))
+        });
     }
     ends(&spared, || drop(bystander));
 }

@@ -1,14 +1,17 @@
 //! Runs commands as a tool would, and runs tests again in a process of their own.
 
+use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
 use toolyard_extension_api::{
-    Environment, NoArguments, Process, ProcessEvent, ShellCommand, ToolInvocation, json, tool_fn,
+    Approver, Environment, NoArguments, Process, ProcessEvent, ShellCommand, ToolInvocation, json, tool_fn,
 };
 use toolyard_sandbox::LocalEnvironment;
 use toolyard_testkit::Probe;
+
+use crate::approvals::Person;
 
 pub(crate) struct Machine {
     pub(crate) local: LocalEnvironment,
@@ -23,12 +26,27 @@ impl Machine {
     }
 
     pub(crate) async fn with(configure: impl FnOnce(LocalEnvironment) -> LocalEnvironment) -> Self {
+        Self::asking(None, configure).await
+    }
+
+    /// Works in a folder of the test's.
+    pub(crate) async fn at(folder: &Path) -> Self {
+        Self::with(|_| LocalEnvironment::new(folder).unwrap()).await
+    }
+
+    pub(crate) async fn asking(
+        person: Option<&Arc<Person>>,
+        configure: impl FnOnce(LocalEnvironment) -> LocalEnvironment,
+    ) -> Self {
         let seen = Arc::new(Mutex::new(None));
         let slot = Arc::clone(&seen);
-        let probe = Probe::of_tool(tool_fn("keep", "Keep the call.", move |_: NoArguments, call| {
+        let agent = Probe::agent().tool(tool_fn("keep", "Keep the call.", move |_: NoArguments, call| {
             *slot.lock().unwrap() = Some(call);
             async { Ok(true) }
         }));
+        let probe = Probe::new(
+            person.into_iter().fold(agent, |agent, person| agent.capability::<dyn Approver>(person.clone())),
+        );
         probe.call("keep", json!({})).await;
         let call = seen.lock().unwrap().take().unwrap();
         let workspace = TempDir::new().unwrap();
@@ -54,6 +72,13 @@ impl Machine {
         let (code, output) = self.run(script).await;
         assert_eq!(code, 0, "{script}: {output}");
         output
+    }
+
+    /// What the model is told of the sandbox after a script.
+    pub(crate) async fn note(&self, script: &str) -> String {
+        let process = self.start(script, false).await;
+        finish(&*process).await;
+        process.confinement_note().unwrap_or_default()
     }
 
     pub(crate) async fn refusal(&self, command: ShellCommand) -> String {
@@ -105,4 +130,9 @@ pub(crate) fn passes(command: &mut Command) {
     let output = command.output().unwrap();
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success() && !text.contains("ok. 0 passed"), "{text}");
+}
+
+/// A folder that commands can see, which one in `/tmp` is not.
+pub(crate) fn folder() -> TempDir {
+    TempDir::new_in("/var/tmp").unwrap()
 }

@@ -64,7 +64,13 @@ impl Environment for Fake {
         let killed = CancellationToken::new();
         tokio::spawn(killed.clone().run_until_cancelled_owned(play(command.script.clone(), output, typed)));
         self.spawned.lock().unwrap().push((command, killed.clone()));
-        Ok(Box::new(Running { events: events.into(), input, killed, interrupted: false.into() }))
+        Ok(Box::new(Running {
+            events: events.into(),
+            input,
+            killed,
+            interrupted: false.into(),
+            was_stopped: false.into(),
+        }))
     }
 
     async fn metadata(&self, path: &Path) -> Result<Option<FileMetadata>, EnvironmentError> {
@@ -114,12 +120,14 @@ struct Running {
     input: mpsc::Sender<Vec<u8>>,
     killed: CancellationToken,
     interrupted: AtomicBool,
+    was_stopped: AtomicBool,
 }
 
 #[async_trait]
 impl Process for Running {
     async fn next(&self) -> io::Result<ProcessEvent> {
         let event = self.events.lock().await.recv().await;
+        self.was_stopped.fetch_or(matches!(event, Some(Ok(ProcessEvent::Exited(77)))), Ordering::SeqCst);
         event.unwrap_or(Ok(ProcessEvent::Exited(if self.interrupted.load(Ordering::SeqCst) {
             130
         } else {
@@ -141,7 +149,7 @@ impl Process for Running {
     }
 
     fn confinement_note(&self) -> Option<String> {
-        Some("It ran confined.".into())
+        self.was_stopped.load(Ordering::SeqCst).then(|| "It ran confined.".into())
     }
 }
 

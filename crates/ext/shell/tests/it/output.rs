@@ -78,12 +78,11 @@ async fn bytes_that_are_not_text_are_replaced_and_a_split_character_waits() {
 }
 
 #[tokio::test]
-async fn only_a_failure_that_looks_like_a_denial_mentions_the_sandbox() {
+async fn what_the_sandbox_stopped_follows_the_output() {
     let (_, probe) = rig();
-    let denied = exec(&probe, "say x: Permission denied\n;exit 1").await;
+    let denied = exec(&probe, "say x: Permission denied\n;exit 77").await;
     assert_eq!(body(&denied), "x: Permission denied\n[It ran confined.]");
     assert_eq!(field(&denied, "note"), "It ran confined.");
-    assert_eq!(body(&exec(&probe, "say Permission denied").await), "Permission denied");
     assert_eq!(body(&exec(&probe, "say 1 test failed;exit 1").await), "1 test failed");
 }
 

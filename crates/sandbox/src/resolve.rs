@@ -17,23 +17,28 @@ pub(crate) struct Resolved {
 
 /// Follows every link in an absolute path, dangling ones too.
 pub(crate) fn resolve(path: &Path) -> io::Result<Resolved> {
+    resolve_with(path, &Path::to_owned)
+}
+
+/// Like [`resolve`], for one who sees at each path what this process finds at `locate`'s.
+pub(crate) fn resolve_with(path: &Path, locate: &dyn Fn(&Path) -> PathBuf) -> io::Result<Resolved> {
     if !path.is_absolute() {
         return Err(io::Error::new(ErrorKind::InvalidInput, "the path is not absolute"));
     }
     let mut resolved = Resolved { path: PathBuf::new(), links: Vec::new() };
-    walk(&mut resolved, path)?;
+    walk(&mut resolved, path, locate)?;
     Ok(resolved)
 }
 
 /// Like [`resolve`], but a link at the end stands for itself.
-pub(super) fn resolve_parent(path: &Path) -> io::Result<PathBuf> {
+pub(crate) fn resolve_parent(path: &Path) -> io::Result<PathBuf> {
     match path.parent().zip(path.file_name()) {
         Some((parent, name)) => Ok(resolve(parent)?.path.join(name)),
         None => Err(io::Error::new(ErrorKind::InvalidInput, "the path does not name a file")),
     }
 }
 
-fn walk(so_far: &mut Resolved, path: &Path) -> io::Result<()> {
+fn walk(so_far: &mut Resolved, path: &Path, locate: &dyn Fn(&Path) -> PathBuf) -> io::Result<()> {
     for component in path.components() {
         match component {
             Component::CurDir => {}
@@ -41,15 +46,16 @@ fn walk(so_far: &mut Resolved, path: &Path) -> io::Result<()> {
             Component::RootDir | Component::Prefix(_) => so_far.path.push(component),
             Component::Normal(name) => {
                 so_far.path.push(name);
-                match so_far.path.symlink_metadata() {
+                let real = locate(&so_far.path);
+                match real.symlink_metadata() {
                     Ok(found) if found.is_symlink() => {
                         if so_far.links.len() == MAX_LINKS {
                             return Err(Errno::LOOP.into());
                         }
-                        let target = so_far.path.read_link()?;
+                        let target = real.read_link()?;
                         so_far.links.push(so_far.path.clone());
                         so_far.path.pop();
-                        walk(so_far, &target)?;
+                        walk(so_far, &target, locate)?;
                     }
                     Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
                     _ => {}

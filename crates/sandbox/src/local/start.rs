@@ -1,0 +1,102 @@
+//! From a command to its process.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use toolyard_extension_api::{ApprovalPolicy, EnvironmentError, SandboxMode, ShellCommand, ToolInvocation};
+use toolyard_process::Program;
+
+use super::LocalEnvironment;
+use crate::confine::{self, Isolation};
+use crate::explain::{Seen, Witness};
+use crate::launch::{check_folder, unstarted};
+use crate::places::{Profile, Rule, TMP};
+use crate::policy::{Connections, GitAccess};
+use crate::process::{LocalProcess, Streams};
+
+impl LocalEnvironment {
+    pub(super) async fn start(
+        &self,
+        call: &ToolInvocation,
+        command: ShellCommand,
+    ) -> Result<LocalProcess, EnvironmentError> {
+        // Nobody is asked about a command that cannot start, and what they see is what will run.
+        let command = self.launcher.settle(command)?;
+        check_folder(&command.workdir).or_else(|missing| {
+            let private = self.plain_sight()?.0.map(|(_, view)| view.locate(&command.workdir));
+            private.filter(|folder| folder.is_dir()).map(drop).ok_or(missing)
+        })?;
+        let profile = self.policy.admit_command(call, &command, self.unenforceable.as_deref()).await?;
+        let program = self.launcher.program(call, &command);
+        let Some(profile) = profile else { return Ok(self.start_unconfined(program)?) };
+        let (isolation, git) = match self.isolation()? {
+            Ok(isolation) => (Some(isolation), self.policy.admit_git(call, &command, &profile).await?),
+            Err(why) => self.policy.admit_partial(call, &command, why).await.map(|()| (None, None))?,
+        };
+        Ok(self.start_confined(call, command, program, profile, isolation, git)?)
+    }
+
+    fn start_unconfined(&self, program: Program) -> io::Result<LocalProcess> {
+        // An escalated command finds there what a confined one left.
+        let has_sandbox = self.policy.mode != SandboxMode::DangerFullAccess;
+        let scratch = has_sandbox.then(|| self.policy.places.scratch().cloned()).transpose()?;
+        let program = program.envs(scratch.as_ref().map(|scratch| ("TMPDIR", scratch.tmp())));
+        let streams = if program.terminal { Streams::terminal(None)? } else { Streams::pipe()? };
+        let child = program.spawn(streams.stdio()?).map_err(|error| unstarted(&program, &error))?;
+        LocalProcess::new(child, streams, None, scratch)
+    }
+
+    fn start_confined(
+        &self,
+        call: &ToolInvocation,
+        command: ShellCommand,
+        mut program: Program,
+        profile: Profile,
+        isolation: Option<&Arc<Isolation>>,
+        git: Option<GitAccess>,
+    ) -> io::Result<LocalProcess> {
+        let (places, network) = (&self.policy.places, profile.network);
+        let scratch = places.scratch()?;
+        let view =
+            places.view(&profile, git.as_ref().map(|git| &git.repository), isolation.map(|_| &**scratch));
+        let has_own_tmp = matches!(view.rule(TMP.as_ref()), Rule::Private(_));
+        let tmp = if has_own_tmp { Path::new(TMP).to_owned() } else { scratch.tmp() };
+        // Go builds nothing without a cache that it can write to.
+        program.env.entry("GOCACHE".into()).or_insert_with(|| tmp.join(".go-build").into());
+        program = program.envs([("TMPDIR", tmp)]);
+        git.iter().for_each(|git| git.prepare(&mut program, &view));
+
+        let listener = isolation.and_then(|isolation| isolation.listener()).filter(|_| !network);
+        let judge =
+            || Connections { policy: self.policy.clone(), call: call.clone(), command: command.clone() };
+        let pass = listener.map(|listener| self.proxy.admit(listener, &self.domains, judge())).transpose()?;
+        program = program.envs(pass.iter().flat_map(|pass| pass.variables()));
+
+        let terminals = isolation.map(|isolation| isolation.terminals());
+        let streams = if command.tty { Streams::terminal(terminals)? } else { Streams::pipe()? };
+        let child = confine::spawn(&program, streams.stdio()?, (&view, network), scratch, isolation)
+            .map_err(|error| {
+                if matches!(view.rule(&command.workdir), Rule::Hidden | Rule::Private(_))
+                    && error.kind() == io::ErrorKind::NotFound
+                {
+                    let message =
+                        format!("the sandbox hides the working directory `{}`", command.workdir.display());
+                    return io::Error::new(error.kind(), message);
+                }
+                unstarted(&program, &error)
+            })?;
+        let (is_isolated, may_ask) = (isolation.is_some(), self.policy.approval != ApprovalPolicy::Never);
+        let witness = Witness {
+            script: command.script,
+            view,
+            network,
+            is_isolated,
+            may_ask,
+            git,
+            pass,
+            seen: Seen::default(),
+        };
+        LocalProcess::new(child, streams, Some(witness), Some(Arc::clone(scratch)))
+    }
+}

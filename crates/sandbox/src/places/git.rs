@@ -1,0 +1,142 @@
+//! The folders and files of Git repositories. Git itself is never run: it would obey what a command left there.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Home;
+
+/// How far below the workspace repositories are looked for, and in how many folders.
+const DEPTH: usize = 2;
+const MAX_FOLDERS: usize = 2000;
+/// In each Git folder, these name programs to run, or move the files that do.
+const SETTINGS: [&str; 5] = ["config", "config.worktree", "hooks", "commondir", "gitdir"];
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Repository {
+    /// The top of the working tree. All three are resolved.
+    pub(crate) root: PathBuf,
+    /// Its Git folder.
+    pub(crate) folder: PathBuf,
+    /// The same, or for a linked worktree the main one's.
+    pub(crate) common: PathBuf,
+    /// False if only a `.git` file says that the folders are its own. A command may have written that.
+    pub(crate) is_confirmed: bool,
+}
+
+impl Repository {
+    pub(super) fn at(root: &Path) -> Option<Self> {
+        let entry = root.join(".git");
+        let found = entry.symlink_metadata().ok()?;
+        let own = Self {
+            root: root.into(),
+            folder: entry.clone(),
+            common: entry.clone(),
+            is_confirmed: found.is_dir(),
+        };
+        if found.is_dir() {
+            return Some(own);
+        }
+        let linked = || {
+            let folder = follow(root, text(&entry)?.strip_prefix("gitdir:")?)?;
+            let named = |name| follow(&folder, &text(&folder.join(name))?);
+            // A worktree's folder names the `.git` file, and a submodule's the working tree.
+            let is_ours = named("gitdir") == Some(entry.clone())
+                || values(&folder.join("config"), "worktree")
+                    .any(|path| follow(&folder, &path).as_deref() == Some(root));
+            let common = named("commondir").unwrap_or_else(|| folder.clone());
+            let is_confirmed = is_ours && folder.starts_with(&common) && common.join("objects").is_dir();
+            is_confirmed.then(|| Self { root: root.into(), folder: folder.clone(), common, is_confirmed })
+        };
+        Some(linked().unwrap_or(own))
+    }
+
+    pub(super) fn parts(&self) -> Vec<PathBuf> {
+        let mut parts = vec![self.root.join(".git"), self.common.clone()];
+        parts.dedup();
+        parts
+    }
+
+    /// What stays as it is while Git changes the rest, in the folders of its worktrees and submodules too.
+    pub(crate) fn settings(&self) -> Vec<PathBuf> {
+        let (mut settings, mut pending) = (Vec::new(), vec![self.common.clone()]);
+        while let Some(folder) = pending.pop() {
+            if folder.join("HEAD").exists() {
+                settings.extend(SETTINGS.map(|name| folder.join(name)));
+                pending.extend(
+                    ["worktrees", "modules"].into_iter().flat_map(|name| subfolders(&folder.join(name))),
+                );
+            } else {
+                // A submodule's name may have slashes.
+                pending.extend(subfolders(&folder));
+            }
+        }
+        settings
+    }
+
+    /// The paths that its settings, or the user's, give for this key.
+    pub(crate) fn configured(&self, key: &str, home: &Home) -> Vec<PathBuf> {
+        let files = [self.common.join("config"), self.folder.join("config.worktree")]
+            .into_iter()
+            .chain(home.git_settings());
+        let paths = files.flat_map(|file| {
+            // A relative path of hooks starts from the working tree, and an included file's from the including one.
+            let base = if key == "path" { file.parent().unwrap_or(&self.root) } else { &self.root };
+            values(&file, key).map(|value| base.join(home.expand(&value))).collect::<Vec<_>>()
+        });
+        paths.collect()
+    }
+}
+
+/// The one that holds the workspace, those near its top, and their submodules.
+pub(super) fn find(workspace: &Path, home: &Home) -> Vec<Repository> {
+    let around = workspace.ancestors().take_while(|folder| *folder == workspace || !home.is_in(folder));
+    let mut all = Vec::from_iter(around.into_iter().find_map(Repository::at));
+    let mut level = vec![workspace.to_owned()];
+    for _ in 0..DEPTH {
+        let is_searched = |folder: &PathBuf| !folder.ends_with(".git") && !folder.ends_with("node_modules");
+        level = level
+            .iter()
+            .flat_map(|folder| subfolders(folder))
+            .filter(is_searched)
+            .take(MAX_FOLDERS)
+            .collect();
+        all.extend(level.iter().filter_map(|folder| Repository::at(folder)));
+    }
+    let mut next = 0;
+    while let Some(root) = all.get(next).map(|repository| repository.root.clone()) {
+        for folder in values(&root.join(".gitmodules"), "path").filter_map(|path| follow(&root, &path)) {
+            if folder.starts_with(workspace) && !all.iter().any(|known| known.root == folder) {
+                all.extend(Repository::at(&folder));
+            }
+        }
+        next += 1;
+    }
+    all
+}
+
+fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+}
+
+fn follow(from: &Path, path: &str) -> Option<PathBuf> {
+    from.join(path.trim()).canonicalize().ok()
+}
+
+/// A pipe of this name would never end.
+fn text(file: &Path) -> Option<String> {
+    file.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_SETTINGS_BYTES)?;
+    Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
+}
+
+/// The values of a key in a file of Git's settings, in any section.
+fn values(file: &Path, key: &str) -> impl Iterator<Item = String> + use<> {
+    let text = text(file).unwrap_or_default();
+    let values = text.lines().filter_map(|line| {
+        let (name, value) = line.split_once('=')?;
+        let name = name.rsplit(']').next()?.trim();
+        name.eq_ignore_ascii_case(key).then(|| value.trim().trim_matches('"').to_owned())
+    });
+    values.collect::<Vec<_>>().into_iter()
+}

@@ -1,0 +1,156 @@
+//! Which paths can be read and written. Commands, patches and the host's reads all go by one [`View`] of them.
+
+mod git;
+mod home;
+mod scratch;
+mod view;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use self::git::Repository;
+pub(crate) use self::home::Home;
+pub(crate) use self::scratch::Scratch;
+use self::view::Wishes;
+pub(crate) use self::view::{Rule, View};
+
+pub(crate) const TMP: &str = "/tmp";
+const SHM: &str = "/dev/shm";
+
+/// What a confined command may do beyond reading what is not hidden.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Profile {
+    /// Free of symbolic links. A granted path may be a file, or may not exist.
+    pub(crate) writable: Vec<PathBuf>,
+    /// The same, for paths that would be hidden.
+    pub(crate) readable: Vec<PathBuf>,
+    pub(crate) network: bool,
+}
+
+impl Profile {
+    pub(crate) fn may_write(&self, resolved: &Path) -> bool {
+        self.writable.iter().any(|root| resolved.starts_with(root))
+    }
+
+    pub(crate) fn and(mut self, more: Self) -> Self {
+        self.writable.extend(more.writable);
+        self.readable.extend(more.readable);
+        self.network |= more.network;
+        self
+    }
+
+    /// A folder's grant does not open what is protected inside it, so only the same paths count.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        let within = |ours: &[PathBuf], theirs: &[PathBuf]| theirs.iter().all(|path| ours.contains(path));
+        (self.network || !other.network)
+            && within(&self.writable, &other.writable)
+            && within(&self.readable, &other.readable)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Places {
+    pub(crate) workspace: PathBuf,
+    pub(crate) home: Home,
+    /// The host's own, which no grant makes writable.
+    pub(crate) hidden: Vec<PathBuf>,
+    pub(crate) protected: Vec<PathBuf>,
+    /// Exceptions inside hidden folders.
+    pub(crate) readable: Vec<PathBuf>,
+    /// Both wait for their first use, which comes before any command has run.
+    repositories: Arc<OnceLock<Vec<Repository>>>,
+    scratch: Arc<OnceLock<Arc<Scratch>>>,
+}
+
+impl Places {
+    pub(crate) fn new(workspace: PathBuf) -> Self {
+        let home = Home::find();
+        let own = home.toolyard_folders();
+        Self {
+            workspace,
+            home,
+            readable: own.iter().map(|folder| folder.join("skills")).collect(),
+            hidden: own,
+            protected: Vec::new(),
+            repositories: Arc::default(),
+            scratch: Arc::default(),
+        }
+    }
+
+    pub(crate) fn scratch(&self) -> io::Result<&Arc<Scratch>> {
+        if let Some(scratch) = self.scratch.get() {
+            return Ok(scratch);
+        }
+        let made = Scratch::new()?;
+        Ok(self.scratch.get_or_init(|| Arc::new(made)))
+    }
+
+    /// Whether a resolved path is one of the host's own. A workspace inside such a folder is not.
+    pub(crate) fn is_own(&self, path: &Path) -> bool {
+        let own = self.hidden.iter().chain(&self.protected).flat_map(|own| home::with_links(own));
+        let mut around = own.filter(|own| path.starts_with(own));
+        around.any(|own| {
+            own == self.workspace || !(self.workspace.starts_with(own) && path.starts_with(&self.workspace))
+        })
+    }
+
+    /// Those in and around the workspace, and one at the top of each writable path.
+    pub(crate) fn repositories(&self, profile: &Profile) -> Vec<Repository> {
+        let mut all = self.repositories.get_or_init(|| git::find(&self.workspace, &self.home)).clone();
+        for root in &profile.writable {
+            if !all.iter().any(|known| known.root == *root) {
+                all.extend(Repository::at(root));
+            }
+        }
+        all
+    }
+
+    /// `open` is a repository that Git may change. `scratch` is given where commands have a `/tmp` of their own.
+    pub(crate) fn view(
+        &self,
+        profile: &Profile,
+        open: Option<&Repository>,
+        scratch: Option<&Scratch>,
+    ) -> View {
+        let mut wishes = Wishes::default();
+        for path in &profile.writable {
+            wishes.at(path).write = true;
+        }
+        let readable = self.readable.iter().filter_map(|path| path.canonicalize().ok());
+        for path in readable.chain(profile.readable.iter().cloned()).chain([self.workspace.clone()]) {
+            wishes.at(path).reveal = true;
+        }
+        wishes.guard(self.home.secrets(), true, false);
+        wishes.guard(&self.hidden, true, true);
+        wishes.guard(&self.protected, false, true);
+        wishes.guard(self.home.start_up_files(), false, false);
+        let repositories = self.repositories(profile);
+        for repository in &repositories {
+            wishes.guard(repository.parts(), false, false);
+        }
+        if let Some(repository) = open {
+            for folder in [&repository.common, &repository.folder] {
+                wishes.at(folder).write = true;
+            }
+            wishes.guard(repository.settings(), false, false);
+        }
+        if let Some(scratch) = scratch {
+            for (path, folder) in [(TMP, scratch.tmp()), (SHM, scratch.shm())] {
+                if !profile.may_write(path.as_ref()) {
+                    wishes.at(path).private = Some(folder);
+                }
+            }
+            wishes.guard([scratch.covers()], false, true);
+            // What work depends on stays in sight, with its surroundings, if it lies in the machine's `/tmp`.
+            let tools =
+                std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
+            let needed = repositories.iter().map(|repository| &repository.common).chain(&tools);
+            for path in needed.chain(&profile.writable).chain(&self.home.folder).chain([&self.workspace]) {
+                let top = path.ancestors().find(|top| top.parent() == Some(TMP.as_ref()));
+                top.into_iter().for_each(|top| wishes.at(top).keep = true);
+            }
+        }
+        wishes.settle()
+    }
+}

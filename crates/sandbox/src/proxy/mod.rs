@@ -1,0 +1,212 @@
+//! The one way out of an environment's private network: an HTTP proxy in the host, for a list of domains.
+//!
+//! Each command reaches it at a loopback address of its own, which tells whose request it is.
+
+mod domain;
+mod request;
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::timeout;
+use toolyard_extension_api::{CancellationToken, async_trait, is_public_address};
+
+pub use self::domain::{Domain, DomainError};
+use self::request::Request;
+
+/// Each takes two of the host's descriptors.
+const MAX_CONNECTIONS: usize = 256;
+const PATIENCE: Duration = Duration::from_secs(30);
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+
+/// Decides on a host that is not listed, for one command.
+#[async_trait]
+pub(crate) trait Judge: Send + Sync + 'static {
+    /// The error is for the model.
+    async fn admit(&self, target: &Domain) -> Result<(), String>;
+}
+
+type Clients = Arc<Mutex<HashMap<IpAddr, Weak<Client>>>>;
+
+#[derive(Debug, Default)]
+pub(crate) struct Proxy {
+    clients: Clients,
+    /// It ends with its runtime, and the next command starts another.
+    task: Mutex<Option<AbortHandle>>,
+}
+
+/// One command's way through. Dropping it closes its connections.
+pub(crate) struct Pass {
+    client: Arc<Client>,
+    address: SocketAddr,
+}
+
+struct Client {
+    domains: Vec<Domain>,
+    judge: Box<dyn Judge>,
+    /// Locked while a person decides, so that parallel connections ask once.
+    verdicts: tokio::sync::Mutex<HashMap<String, Result<(), String>>>,
+    refusals: Mutex<Vec<String>>,
+    ended: CancellationToken,
+}
+
+impl Proxy {
+    pub(crate) fn admit(
+        &self,
+        listener: &std::net::TcpListener,
+        domains: &[Domain],
+        judge: impl Judge,
+    ) -> io::Result<Pass> {
+        let mut task = lock(&self.task);
+        if task.as_ref().is_none_or(AbortHandle::is_finished) {
+            let listener = TcpListener::from_std(listener.try_clone()?)?;
+            *task = Some(tokio::spawn(accept(listener, Arc::clone(&self.clients))).abort_handle());
+        }
+        let (verdicts, refusals, ended) = Default::default();
+        let client =
+            Arc::new(Client { domains: domains.to_vec(), judge: Box::new(judge), verdicts, refusals, ended });
+        let mut clients = lock(&self.clients);
+        clients.retain(|_, client| client.strong_count() > 0);
+        let ip = loop {
+            let ip = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255)).into();
+            if !clients.contains_key(&ip) {
+                break ip;
+            }
+        };
+        clients.insert(ip, Arc::downgrade(&client));
+        Ok(Pass { client, address: SocketAddr::new(ip, listener.local_addr()?.port()) })
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        lock(&self.task).iter().for_each(AbortHandle::abort);
+    }
+}
+
+impl Pass {
+    pub(crate) fn variables(&self) -> Vec<(String, String)> {
+        // The commands' own loopback is reached directly, unless the list means the machine's by that name.
+        let direct = LOOPBACK
+            .into_iter()
+            .filter(|name| !self.client.domains.iter().any(|domain| domain.host == *name));
+        let (url, direct) = (format!("http://{}", self.address), direct.collect::<Vec<_>>().join(","));
+        let lower = [("http_proxy", &url), ("https_proxy", &url), ("all_proxy", &url), ("no_proxy", &direct)];
+        let both = lower
+            .into_iter()
+            .flat_map(|(name, value)| [name.into(), name.to_uppercase()].map(|name| (name, value.clone())));
+        both.chain([("NODE_USE_ENV_PROXY".into(), "1".into())]).collect()
+    }
+
+    /// Why connections were refused, for the model.
+    pub(crate) fn refusals(&self) -> Vec<String> {
+        lock(&self.client.refusals).clone()
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        self.client.ended.cancel();
+    }
+}
+
+async fn accept(listener: TcpListener, clients: Clients) {
+    let mut connections = JoinSet::new();
+    loop {
+        while connections.try_join_next().is_some() {}
+        if connections.len() >= MAX_CONNECTIONS {
+            connections.join_next().await;
+        }
+        let Ok((stream, _)) = listener.accept().await else {
+            // The host is out of descriptors.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let client =
+            stream.local_addr().ok().and_then(|address| lock(&clients).get(&address.ip())?.upgrade());
+        if let Some(client) = client {
+            connections.spawn(async move { client.ended.run_until_cancelled(client.serve(stream)).await });
+        }
+    }
+}
+
+impl Client {
+    async fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
+        let opened = match timeout(PATIENCE, request::read(&mut stream)).await {
+            Ok(Some(request)) => self.connect(&request).await.map(|server| (server, request)),
+            _ => Err((
+                "400 Bad Request",
+                "The sandbox's proxy takes CONNECT, and requests for http:// URLs.".into(),
+            )),
+        };
+        let (mut server, request) = match opened {
+            Ok(opened) => opened,
+            Err((status, why)) => {
+                let head = format!(
+                    "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+                    why.len()
+                );
+                return stream.write_all((head + &why).as_bytes()).await;
+            }
+        };
+        if request.is_tunnel {
+            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+        }
+        server.write_all(&request.opening).await?;
+        tokio::io::copy_bidirectional(&mut stream, &mut server).await.map(drop)
+    }
+
+    /// A name is resolved only once it is allowed, since a lookup already carries text to its owner.
+    async fn connect(
+        &self,
+        Request { host, port, .. }: &Request,
+    ) -> Result<TcpStream, (&'static str, String)> {
+        let target = Domain { host: host.clone(), port: Some(*port) };
+        let is_listed = |host: &str| self.domains.iter().any(|domain| domain.covers(host, *port));
+        if !is_listed(host) {
+            let mut verdicts = self.verdicts.lock().await;
+            let verdict = match verdicts.get(&target.to_string()) {
+                Some(verdict) => verdict.clone(),
+                None => self.judge.admit(&target).await,
+            };
+            verdicts.insert(target.to_string(), verdict.clone());
+            verdict.map_err(|why| self.refuse(why))?;
+        }
+        let failed = |error: io::Error| {
+            ("502 Bad Gateway", format!("The sandbox's proxy cannot reach {target}: {error}"))
+        };
+        let mut addresses: Vec<_> =
+            tokio::net::lookup_host((&**host, *port)).await.map_err(failed)?.collect();
+        // Whoever allowed an address knew where it leads. A name may lead anywhere.
+        let is_plain = host.parse::<IpAddr>().is_ok() || host == "localhost";
+        addresses.retain(|it| {
+            is_plain || is_public_address(it.ip()) || is_listed(&it.ip().to_canonical().to_string())
+        });
+        if addresses.is_empty() {
+            let why = format!(
+                "{target} was not reached: it leads to a private address, which the user would have to list too."
+            );
+            return Err(self.refuse(why));
+        }
+        let connected = timeout(PATIENCE, TcpStream::connect(&*addresses)).await;
+        connected.unwrap_or_else(|late| Err(late.into())).map_err(failed)
+    }
+
+    fn refuse(&self, why: String) -> (&'static str, String) {
+        let mut refusals = lock(&self.refusals);
+        if refusals.len() < 3 && !refusals.contains(&why) {
+            refusals.push(why.clone());
+        }
+        ("403 Forbidden", why)
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,106 @@
+//! The proxy, with servers on this machine's loopback.
+
+use std::sync::Arc;
+
+use toolyard_extension_api::{ApprovalPolicy, Decision};
+use toolyard_sandbox::{Domain, LocalEnvironment};
+use toolyard_testkit::loopback::{Response, Server};
+
+use crate::approvals::Person;
+use crate::running::Machine;
+
+fn server() -> Server {
+    Server::start(|request| Response::new(200).body([b"got ", request.body()].concat())).unwrap()
+}
+
+fn allowing(server: &Server) -> impl Fn(LocalEnvironment) -> LocalEnvironment {
+    |local| local.allow_domain(server.address().to_string().parse().unwrap())
+}
+
+/// A script that posts to a URL as any program that heeds the variables does.
+fn post(url: &str) -> String {
+    format!("python3 -c \"import urllib.request as u; print(u.urlopen('{url}', b'it').read().decode())\"")
+}
+
+#[tokio::test]
+async fn a_listed_host_is_reached_plainly_and_through_a_tunnel_and_in_no_other_way() {
+    let server = server();
+    let machine = Machine::with(allowing(&server)).await;
+    assert_eq!(machine.succeeds(&post(&format!("{}/a?b=c", server.url()))).await, "got it\n");
+    let request = &server.requests()[0];
+    assert_eq!((request.target(), request.header("host")), ("/a?b=c", Some(&*server.address().to_string())));
+
+    let tunnel = format!(
+        "python3 -c \"import http.client as h, os
+c = h.HTTPConnection(os.environ['HTTPS_PROXY'][7:]); c.set_tunnel('{}')
+for _ in 'ab': c.request('POST', '/', 'x' * 300000); print(len(c.getresponse().read()))\"",
+        server.address()
+    );
+    assert_eq!(machine.succeeds(&tunnel).await, "300004\n300004\n");
+    assert!(machine.run(&format!("no_proxy='*' {}", post(&server.url()))).await.1.contains("refused"));
+    assert_eq!(server.requests().len(), 3);
+}
+
+#[tokio::test]
+async fn another_host_is_a_question_for_the_command_or_the_thread() {
+    let (listed, other) = (server(), server());
+    let twice = format!("{0} && {0}", post(&other.url()));
+    for (decision, questions) in [(Decision::Allow, 2), (Decision::AllowForThread, 1)] {
+        let person = Person::saying(decision);
+        let machine = Machine::asking(Some(&person), allowing(&listed)).await;
+        for _ in 0..2 {
+            machine.succeeds(&twice).await;
+        }
+        let asked = person.asked();
+        assert_eq!(
+            (asked.len(), &asked[0].1),
+            (questions, &Some(format!("connections to {}", other.address())))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_refused_host_hears_nothing_and_the_model_is_told() {
+    let (listed, other) = (server(), server());
+    let [no, yes]: [Arc<Person>; 2] =
+        [Decision::Deny("Not that one.".into()), Decision::Allow].map(Person::saying);
+    let never = |local: LocalEnvironment| allowing(&listed)(local.approval_policy(ApprovalPolicy::Never));
+    for (machine, cause) in [
+        (Machine::asking(Some(&no), allowing(&listed)).await, "Not that one."),
+        (Machine::asking(Some(&yes), never).await, "sandbox.allowed_domains"),
+        (Machine::with(allowing(&listed)).await, "no approver"),
+    ] {
+        let note = machine.note(&post(&other.url())).await;
+        assert!(
+            note.contains(&format!("stopped a connection to {}", other.address())) && note.contains(cause),
+            "{note}"
+        );
+    }
+    assert_eq!(other.connections(), 0);
+}
+
+#[tokio::test]
+async fn a_name_that_leads_to_a_private_address_needs_that_address_listed_too() {
+    let server = server();
+    // The system reads this name as 127.0.0.1, with no lookup.
+    let name = format!("0x7f.1:{}", server.address().port());
+    let named = |local: LocalEnvironment| local.allow_domain(name.parse().unwrap());
+    let script = post(&format!("http://{name}/"));
+    assert!(Machine::with(named).await.note(&script).await.contains("private address"));
+    assert_eq!(server.connections(), 0);
+    Machine::with(|local| allowing(&server)(named(local))).await.succeeds(&script).await;
+}
+
+#[test]
+fn a_domain_is_read_strictly() {
+    for (text, read) in
+        [("Crates.IO.", "crates.io"), ("*.pypi.org:8443", "*.pypi.org:8443"), ("[::1]:80", "[::1]:80")]
+    {
+        assert_eq!(text.parse::<Domain>().unwrap().to_string(), read);
+    }
+    for text in
+        ["", "*", "https://crates.io", "crates.io/x", "a..b", "a*.b", "a:b", "a:99999", "user@a", "::1"]
+    {
+        assert!(text.parse::<Domain>().unwrap_err().to_string().contains("write it like"), "{text}");
+    }
+}
