@@ -186,13 +186,15 @@ fn build(
     }
     agent = config::limits::apply(&mut keys, &limits, agent)?;
     let rpc = RpcLimits::take(&mut keys)?;
+    let sandbox = config::sandbox::Sandbox::take(&mut keys, home)?;
 
     if let Some(directory) = &options.directory {
         std::env::set_current_dir(directory).map_err(|error| {
             Failure::Usage(format!("cannot work in {}: {error}; -C takes a folder", directory.display()))
         })?;
     }
-    let (environment, mut workspace) = config::workspace::take(&mut keys, secrets.clone())?;
+    let (environment, mut workspace) = config::workspace::take(&mut keys, sandbox, secrets.clone())?;
+    environment.recover().iter().for_each(|note| terminal::warning(note));
     let mcp = extensions::mcp::take(&mut keys, home, &workspace, &limits)?;
     workspace.recipe.secrets.extend(mcp.key_variables());
     let ranking = Ranking::take(&mut keys, home)?;

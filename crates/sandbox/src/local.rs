@@ -29,6 +29,7 @@ pub struct LocalEnvironment {
     policy: Policy,
     launcher: Launcher,
     domains: Vec<Domain>,
+    journals: files::Journals,
     unenforceable: Option<String>,
     /// Made for the first command. The error is why this machine has no namespaces.
     isolation: Arc<OnceLock<Result<Arc<Isolation>, String>>>,
@@ -39,7 +40,8 @@ impl LocalEnvironment {
     /// An environment with the id `local`. It fails if `cwd` is not a folder.
     pub fn new(cwd: impl AsRef<Path>) -> io::Result<Self> {
         launch::check_folder(cwd.as_ref())?;
-        let places = Places::new(cwd.as_ref().canonicalize()?);
+        let (mut places, journals) = (Places::new(cwd.as_ref().canonicalize()?), files::Journals::default());
+        places.own_folders.push(journals.folder().to_owned());
         Ok(Self {
             policy: Policy {
                 environment_id: "local".into(),
@@ -56,6 +58,7 @@ impl LocalEnvironment {
             },
             launcher: Launcher::new(),
             domains: Vec::new(),
+            journals,
             unenforceable: confine::probe().err(),
             isolation: Arc::default(),
             proxy: Arc::default(),
@@ -216,6 +219,27 @@ impl LocalEnvironment {
         self
     }
 
+    /// Sets the folder for the journals from which interrupted file changes are recovered. A relative path starts from
+    /// the workspace.
+    ///
+    /// The default is `toolyard/journal` in `$XDG_STATE_HOME` or `~/.local/state`, or a private folder in the temporary
+    /// one for a user without a home. The default also serves if the user cannot write at `path`.
+    #[must_use]
+    pub fn journal_dir(mut self, path: impl AsRef<Path>) -> Self {
+        self.journals = files::Journals::at(self.cwd().join(path));
+        self.policy.places.own_folders.push(self.journals.folder().to_owned());
+        self
+    }
+
+    /// Finishes or undoes the file changes that killed hosts left half made, in any workspace, and says for a person
+    /// what became of each.
+    ///
+    /// That happens once for an environment and its clones: here, when it is installed, or before its first use. Every
+    /// call gives the same answer.
+    pub fn recover(&self) -> &[String] {
+        self.journals.recover()
+    }
+
     /// Whether this machine can confine commands, or why not. Where it cannot, they need approval to run unconfined.
     pub fn confinement(&self) -> Result<(), &str> {
         self.unenforceable.as_deref().map_or(Ok(()), Err)
@@ -298,24 +322,30 @@ impl Environment for LocalEnvironment {
         call: &ToolInvocation,
         command: ShellCommand,
     ) -> Result<Box<dyn Process>, EnvironmentError> {
+        self.journals.ready().await?;
         Ok(Box::new(self.start(call, command).await?))
     }
 
     async fn metadata(&self, path: &Path) -> Result<Option<FileMetadata>, EnvironmentError> {
+        self.journals.ready().await?;
         files::metadata(self.plain_sight()?, path).await
     }
 
     async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
+        self.journals.ready().await?;
         files::read(self.plain_sight()?, path, max_bytes).await
     }
 
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {
-        files::commit(&self.policy, self.sight(self.policy.profile(call))?, call, changes).await
+        self.journals.ready().await?;
+        files::commit(&self.policy, self.sight(self.policy.profile(call))?, &self.journals, call, changes)
+            .await
     }
 }
 
 impl Extension for LocalEnvironment {
     fn install(self, extensions: &mut Extensions) {
+        self.recover();
         extensions.environment(self);
     }
 }

@@ -8,6 +8,7 @@ use toolyard::sandbox::LocalEnvironment;
 use toolyard::{ApprovalPolicy, Environment, SandboxMode};
 
 use super::Keys;
+use super::sandbox::Sandbox;
 use crate::failure::Failure;
 
 #[derive(Clone, Default, Deserialize)]
@@ -22,7 +23,7 @@ struct WorkspaceWrite {
 pub(crate) struct Workspace {
     /// For the model.
     pub(crate) note: String,
-    /// For the user, if commands should be confined and cannot be.
+    /// For the user, if commands cannot work as the mode says.
     pub(crate) warning: Option<String>,
     pub(crate) mode: SandboxMode,
     pub(crate) approval: ApprovalPolicy,
@@ -35,6 +36,7 @@ pub(crate) struct Workspace {
 #[derive(Clone)]
 pub(crate) struct Recipe {
     extra: WorkspaceWrite,
+    pub(crate) sandbox: Sandbox,
     login_shell: bool,
     approved_prefixes: Vec<Vec<String>>,
     unconfined_prefixes: Vec<Vec<String>>,
@@ -43,7 +45,11 @@ pub(crate) struct Recipe {
 }
 
 /// An environment in the working directory, whose commands do not see the variables in `secrets`.
-pub(crate) fn take(keys: &mut Keys, secrets: Vec<String>) -> Result<(LocalEnvironment, Workspace), Failure> {
+pub(crate) fn take(
+    keys: &mut Keys,
+    sandbox: Sandbox,
+    secrets: Vec<String>,
+) -> Result<(LocalEnvironment, Workspace), Failure> {
     let mode: SandboxMode = keys.take("sandbox_mode")?.unwrap_or_default();
     let approval: ApprovalPolicy = keys.take("approval_policy")?.unwrap_or_default();
     let mut extra: WorkspaceWrite = keys.take("sandbox_workspace_write")?.unwrap_or_default();
@@ -58,6 +64,7 @@ pub(crate) fn take(keys: &mut Keys, secrets: Vec<String>) -> Result<(LocalEnviro
     }
     let recipe = Recipe {
         extra,
+        sandbox,
         login_shell: keys.take("allow_login_shell")?.unwrap_or(false),
         approved_prefixes: take_prefixes(keys, "approved_prefixes")?,
         unconfined_prefixes: take_prefixes(keys, "unconfined_prefixes")?,
@@ -87,7 +94,9 @@ impl Recipe {
         mode: SandboxMode,
         approval: ApprovalPolicy,
     ) -> io::Result<(LocalEnvironment, Workspace)> {
-        let mut environment = LocalEnvironment::new(cwd)?
+        let mut environment = self
+            .sandbox
+            .apply(LocalEnvironment::new(cwd)?)
             .sandbox_mode(mode)
             .approval_policy(approval)
             .network(self.network(mode))
@@ -111,14 +120,46 @@ impl Recipe {
             format!("commands cannot be confined on this machine ({reason}), so they {consequence}")
         });
         let cwd = environment.cwd().to_owned();
+        let is_declined = mode == SandboxMode::WorkspaceWrite && !environment.is_workspace_writable();
         let note = format!(
             "Your working folder is {}. {} {}",
             cwd.display(),
-            describe_sandbox(mode, &self.extra),
+            self.describe(mode, is_declined),
             describe_approval(approval, mode, warning.is_none()),
         );
+        let warning = warning.or(is_declined.then(|| {
+            format!(
+                "{} holds your settings, so it is read-only; start in a project's folder, or pass -C DIR",
+                cwd.display()
+            )
+        }));
         let note = note.trim_end().into();
         Ok((environment, Workspace { note, warning, mode, approval, cwd, recipe: self.clone() }))
+    }
+
+    fn describe(&self, mode: SandboxMode, is_declined: bool) -> String {
+        let roots =
+            self.extra.writable_roots.iter().map(|root| format!("{}, ", root.display())).collect::<String>();
+        let (places, git) = match mode {
+            SandboxMode::DangerFullAccess => return "There is no sandbox.".into(),
+            SandboxMode::WorkspaceWrite if is_declined => {
+                (roots, " That folder holds the user's settings, so it is read-only.")
+            }
+            SandboxMode::WorkspaceWrite => (
+                format!("that folder, {roots}"),
+                " Only a command of plain `git` calls alone can change `.git`.",
+            ),
+            _ => (String::new(), ""),
+        };
+        let places = places.strip_suffix(", ").map(|places| format!("{places} and ")).unwrap_or_default();
+        let network = match self.sandbox.domains() {
+            _ if self.network(mode) => "and use the network".into(),
+            domains if domains.is_empty() => "but not use the network".into(),
+            domains => format!("and reach {domains} through a proxy"),
+        };
+        format!(
+            "The sandbox lets you read files other than keys, write only in {places}a /tmp that the user does not see, {network}.{git}"
+        )
     }
 
     fn network(&self, mode: SandboxMode) -> bool {
@@ -132,21 +173,6 @@ fn take_prefixes(keys: &mut Keys, key: &'static str) -> Result<Vec<Vec<String>>,
         return Err(keys.invalid(&[key], "a prefix needs a word, as in [\"cargo\", \"test\"]"));
     }
     Ok(prefixes)
-}
-
-fn describe_sandbox(mode: SandboxMode, extra: &WorkspaceWrite) -> String {
-    match mode {
-        SandboxMode::DangerFullAccess => "There is no sandbox.".into(),
-        SandboxMode::WorkspaceWrite => {
-            let roots: String =
-                extra.writable_roots.iter().map(|root| format!(" and {}", root.display())).collect();
-            let network = if extra.network_access { "and use" } else { "but not use" };
-            format!(
-                "The sandbox lets you read any file and write in that folder{roots}, {network} the network."
-            )
-        }
-        _ => "The sandbox lets you read files, but not write them or use the network.".into(),
-    }
 }
 
 fn describe_approval(approval: ApprovalPolicy, mode: SandboxMode, enforced: bool) -> &'static str {

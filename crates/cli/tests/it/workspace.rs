@@ -72,6 +72,10 @@ fn a_bad_setting_is_named() {
         "unconfined_prefixes=[[]]",
         "sandbox_workspace_write.writable_roots=['relative']",
         "limits.max_processes=0",
+        "sandbox.allowed_domains=['https://crates.io']",
+        "sandbox.hidden_paths=['~/no-such-file']",
+        "sandbox.hidden_paths=['*.pem']",
+        "sandbox.withhold_variables=['AWS_*']",
     ] {
         Yard::new().run(&["tools", "-c", setting]).refused(2, &[setting.split('=').next().unwrap()]);
     }
@@ -117,4 +121,45 @@ fn without_confinement_there_is_one_warning_and_only_the_demo_runs_unasked() {
         assert_eq!([run, demo].map(|ran| ran.stderr.matches("warning: ").count()), [1, 1]);
     };
     std::thread::spawn(check).join().unwrap();
+}
+
+#[test]
+fn toolyards_own_files_are_out_of_reach_wherever_they_are() {
+    let yard = Yard::new();
+    let settings = "sandbox.hidden_paths = ['.env']\n";
+    for folder in ["state/threads", "state/skills"] {
+        std::fs::create_dir_all(yard.work().join(folder)).unwrap();
+    }
+    for (name, text) in
+        [("own.toml", settings), (".env", "hush"), ("state/threads/a", "hush"), ("state/skills/a", "seen")]
+    {
+        yard.write(name, text);
+    }
+    let call = |tool: &str, input: &str| {
+        let mut command = yard.command(&["call", tool, input, "--config", "own.toml"]);
+        Ran::of(command.env("TOOLYARD_HOME", "state")).stdout
+    };
+    let script = "cat .env state/*/a; echo x > own.toml; echo x > state/hooks.json; mv state moved";
+    let printed = call("exec_command", &json!({"cmd": script}).to_string());
+    assert!(printed.contains("seen") && !printed.contains("hush"), "{printed}");
+    for change in [
+        "*** Add File: state/hooks.json\n+x",
+        "*** Delete File: own.toml",
+        "*** Update File: .env\n@@\n-huh\n+x",
+    ] {
+        let printed = call("apply_patch", &format!("*** Begin Patch\n{change}\n*** End Patch"));
+        assert!(!printed.contains("hush") && !printed.contains("Success"), "{printed}");
+    }
+    assert_eq!(std::fs::read_to_string(yard.work().join("own.toml")).unwrap(), settings);
+    assert!(!yard.work().join("state/hooks.json").exists() && yard.work().join("state/threads/a").exists());
+}
+
+#[test]
+fn a_run_from_the_home_folder_is_read_only_and_says_how_to_go_on() {
+    let plant = Reply::call("exec_command", json!({"cmd": "echo x > .bash_profile"}));
+    let (yard, server) = Yard::serving([plant, Reply::text("Done.")]);
+    Ran::of(yard.command(&["run", "Go"]).env("HOME", yard.work())).ok().says(&["read-only", "-C DIR"]);
+    assert!(server.request(0).outline()[0].contains("so it is read-only"));
+    assert!(server.request(1).outputs()[0].contains("require_escalated"));
+    assert!(!yard.work().join(".bash_profile").exists());
 }

@@ -1,7 +1,12 @@
 //! Reading files, and changing them all or not at all.
 
+mod attributes;
+mod journal;
 mod place;
 mod plan;
+mod record;
+mod recovery;
+mod settle;
 mod sight;
 mod transaction;
 
@@ -14,6 +19,7 @@ use rustix::fs::{Mode, OFlags};
 use toolyard_extension_api::{EnvironmentError, FileChange, FileKind, FileMetadata, ToolInvocation};
 
 use self::place::Place;
+pub(crate) use self::recovery::Journals;
 pub(crate) use self::sight::Sight;
 use crate::policy::Policy;
 use crate::resolve;
@@ -75,6 +81,7 @@ pub(crate) async fn read(sight: Sight, path: &Path, max_bytes: u64) -> Result<Ve
 pub(crate) async fn commit(
     policy: &Policy,
     sight: Sight,
+    journals: &Journals,
     call: &ToolInvocation,
     changes: Vec<FileChange>,
 ) -> Result<(), EnvironmentError> {
@@ -87,6 +94,7 @@ pub(crate) async fn commit(
     let writes = blocking(move || Ok(plan::writes(&plan::plan(&planned)?))).await?;
     policy.admit_writes(call, &shown, &writes, sight.0.as_ref()).await?;
 
+    let journals = journals.clone();
     let cancellation = call.cancellation().clone();
     blocking(move || {
         let _alone = COMMITTING.lock().unwrap_or_else(PoisonError::into_inner);
@@ -102,7 +110,7 @@ pub(crate) async fn commit(
                 "write rejected: the call was cancelled, and no file was changed.".into(),
             ));
         }
-        Ok(transaction::run(&steps)?)
+        Ok(transaction::run(&steps, journals.folder())?)
     })
     .await
 }

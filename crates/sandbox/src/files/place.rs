@@ -1,13 +1,17 @@
 //! Reaches a resolved path without following any link, so that one swapped in after the check leads nowhere.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
+
+use super::record::Outline;
 
 #[cfg(target_os = "linux")]
 const SEARCH: OFlags = OFlags::PATH;
@@ -34,6 +38,29 @@ impl<'a> Place<'a> {
     pub(super) fn open(&self, flags: OFlags, mode: Mode) -> io::Result<File> {
         let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         Ok(fs::openat(&self.folder, self.name, flags, mode)?.into())
+    }
+
+    /// The inode number of whatever has the name.
+    pub(super) fn inode(&self) -> io::Result<Option<u64>> {
+        Ok(self.stat()?.map(|found| found.st_ino as _))
+    }
+
+    /// The content, if a regular file has the name.
+    pub(super) fn content(&self) -> io::Result<Option<Vec<u8>>> {
+        if !self.stat()?.is_some_and(|found| FileType::from_raw_mode(found.st_mode).is_file()) {
+            return Ok(None);
+        }
+        let mut content = Vec::new();
+        self.open(OFlags::RDONLY, Mode::empty())?.read_to_end(&mut content)?;
+        Ok(Some(content))
+    }
+
+    fn stat(&self) -> io::Result<Option<fs::Stat>> {
+        match fs::statat(&self.folder, self.name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(found) => Ok(Some(found)),
+            Err(Errno::NOENT | Errno::NAMETOOLONG) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// Removes the name, if it is there.
@@ -63,5 +90,29 @@ impl<'a> Place<'a> {
             return Ok(());
         }
         self.link(to)
+    }
+}
+
+/// Whether an error says that a path leads nowhere, or only through a link.
+pub(super) fn is_absent(error: &io::Error) -> bool {
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::NAMETOOLONG)
+    )
+}
+
+/// Changes a file's content in place, and waits for the disk.
+pub(super) fn overwrite(file: &File, content: &[u8]) -> io::Result<()> {
+    file.write_all_at(content, 0)?;
+    file.set_len(content.len() as u64)?;
+    file.sync_data()
+}
+
+/// Puts a commit's renames and new folders on the disk, as far as their folders can be read and synced.
+pub(super) fn sync_folders(outline: &Outline<'_>) {
+    let mut seen = BTreeSet::new();
+    for path in outline.paths.iter().chain(&outline.folders).filter(|path| seen.insert(path.parent())) {
+        let itself = Place::of(path).map(|place| Place { name: OsStr::new("."), ..place });
+        itself.and_then(|place| place.open(OFlags::RDONLY, Mode::empty())?.sync_all()).ok();
     }
 }

@@ -1,7 +1,7 @@
 //! Checks changes against the files as they are, and writes nothing.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, Mode, OFlags};
 use toolyard_extension_api::FileChange;
 
+use super::attributes::Attributes;
 use super::place::Place;
 use super::resolve::{resolve, resolve_parent};
 use super::{at, require_regular};
@@ -21,23 +22,27 @@ pub(super) struct Step<'a> {
 }
 
 pub(super) enum Kind<'a> {
-    /// Makes a file, with the mode and owner of `like`.
+    /// Makes a file. One that moves here brings its attributes.
     Create {
         new: &'a [u8],
-        like: Option<Metadata>,
+        like: Option<Attributes>,
     },
-    /// Puts a new file in the place of `like`.
-    Replace {
-        new: &'a [u8],
-        like: Metadata,
-    },
-    /// Writes into a file that has several hard links, which replacing it would part.
-    Overwrite {
+    Update {
         old: &'a [u8],
         new: &'a [u8],
-        like: Metadata,
+        found: Metadata,
+        like: Attributes,
     },
-    Remove,
+    Remove {
+        old: Option<&'a [u8]>,
+    },
+}
+
+impl Kind<'_> {
+    /// Whether it changes a file that has several hard links, which replacing the file would part.
+    pub(super) fn is_shared(&self) -> bool {
+        matches!(self, Self::Update { found, .. } if found.nlink() > 1)
+    }
 }
 
 pub(super) fn plan(changes: &[FileChange]) -> io::Result<Vec<Step<'_>>> {
@@ -54,17 +59,15 @@ pub(super) fn plan(changes: &[FileChange]) -> io::Result<Vec<Step<'_>>> {
         all.extend(change.paths().zip(steps(change)?));
     }
     // Removals go first, so that a file can take the place of one that leaves.
-    all.sort_by_key(|(_, step)| !matches!(step.kind, Kind::Remove));
+    all.sort_by_key(|(_, step)| !matches!(step.kind, Kind::Remove { .. }));
     let (mut freed, mut seen) = (HashSet::new(), HashMap::new());
     for (given, step) in &all {
         let (mut name, mut inode) = (Identity::Name(step.path.clone()), None);
         match &step.kind {
-            Kind::Remove => _ = freed.insert(&step.path),
+            Kind::Remove { .. } => _ = freed.insert(&step.path),
             Kind::Create { .. } if freed.contains(&step.path) => name = Identity::Refilled(step.path.clone()),
             Kind::Create { .. } => require_free(&step.path).map_err(at(given))?,
-            Kind::Overwrite { like, .. } | Kind::Replace { like, .. } => {
-                inode = Some(Identity::Inode(like.dev(), like.ino()));
-            }
+            Kind::Update { found, .. } => inode = Some(Identity::Inode(found.dev(), found.ino())),
         }
         for identity in inode.into_iter().chain([name]) {
             if let Some(other) = seen.insert(identity, *given) {
@@ -77,10 +80,7 @@ pub(super) fn plan(changes: &[FileChange]) -> io::Result<Vec<Step<'_>>> {
 }
 
 pub(super) fn writes(steps: &[Step<'_>]) -> Vec<Write> {
-    let write = |step: &Step<'_>| Write {
-        path: step.path.clone(),
-        shared: matches!(step.kind, Kind::Overwrite { .. }),
-    };
+    let write = |step: &Step<'_>| Write { path: step.path.clone(), shared: step.kind.is_shared() };
     let mut seen = HashSet::new();
     steps.iter().filter(|step| seen.insert(&step.path)).map(write).collect()
 }
@@ -91,22 +91,24 @@ fn steps(change: &FileChange) -> io::Result<Vec<Step<'_>>> {
         FileChange::Create { path, new } => vec![create(path, new, None).map_err(at(path))?],
         FileChange::Update { path, old, new } => vec![update(path, old, new).map_err(at(path))?],
         FileChange::Delete { path, old } => {
-            let step = delete(path).map_err(at(path))?;
-            if let Some(old) = old.as_ref().filter(|_| !step.path.is_symlink()) {
-                unchanged(&step.path, old).map_err(at(path))?;
+            let doomed = removable(path).map_err(at(path))?;
+            let old = old.as_deref().filter(|_| !doomed.is_symlink());
+            if let Some(old) = old {
+                unchanged(&doomed, old).map_err(at(path))?;
             }
-            vec![step]
+            vec![Step { path: doomed, kind: Kind::Remove { old } }]
         }
         FileChange::Move { path, to, old, new } => {
-            let source = delete(path).map_err(at(path))?;
-            let like = unchanged(&source.path, old).map_err(at(path))?;
+            let source = removable(path).map_err(at(path))?;
+            let like = unchanged(&source, old).and_then(|file| Attributes::of(&file)).map_err(at(path))?;
+            let source = Step { path: source, kind: Kind::Remove { old: Some(old) } };
             vec![source, create(to, new, Some(like)).map_err(at(to))?]
         }
         _ => return Err(io::Error::new(ErrorKind::Unsupported, "this kind of file change is not supported")),
     })
 }
 
-fn create<'a>(path: &Path, new: &'a [u8], like: Option<Metadata>) -> io::Result<Step<'a>> {
+fn create<'a>(path: &Path, new: &'a [u8], like: Option<Attributes>) -> io::Result<Step<'a>> {
     Ok(Step { path: resolve_parent(path)?, kind: Kind::Create { new, like } })
 }
 
@@ -123,25 +125,24 @@ fn require_free(path: &Path) -> io::Result<()> {
 
 fn update<'a>(path: &Path, old: &'a [u8], new: &'a [u8]) -> io::Result<Step<'a>> {
     let path = resolve(path)?.path;
-    let like = unchanged(&path, old)?;
-    require_writable(&path, &like)?;
-    let kind =
-        if like.nlink() > 1 { Kind::Overwrite { old, new, like } } else { Kind::Replace { new, like } };
-    Ok(Step { path, kind })
+    let file = unchanged(&path, old)?;
+    let found = file.metadata()?;
+    require_writable(&path, &found)?;
+    Ok(Step { path, kind: Kind::Update { old, new, found, like: Attributes::of(&file)? } })
 }
 
-fn delete(path: &Path) -> io::Result<Step<'static>> {
+fn removable(path: &Path) -> io::Result<PathBuf> {
     let path = resolve_parent(path)?;
     let found = path.symlink_metadata()?;
     if !found.is_symlink() {
         require_regular(&found)?;
         require_writable(&path, &found)?;
     }
-    Ok(Step { path, kind: Kind::Remove })
+    Ok(path)
 }
 
-/// The metadata of a regular file that still holds `old`.
-fn unchanged(path: &Path, old: &[u8]) -> io::Result<Metadata> {
+/// Opens a regular file that still holds `old`.
+fn unchanged(path: &Path, old: &[u8]) -> io::Result<File> {
     let found = path.symlink_metadata()?;
     if found.is_symlink() {
         let message = "it is a symbolic link; move it with a command, or move the file that it leads to";
@@ -149,16 +150,14 @@ fn unchanged(path: &Path, old: &[u8]) -> io::Result<Metadata> {
     }
     require_regular(&found)?;
     let mut content = Vec::with_capacity(old.len());
-    Place::of(path)?
-        .open(OFlags::RDONLY, Mode::empty())?
-        .take(old.len() as u64 + 1)
-        .read_to_end(&mut content)?;
+    let file = Place::of(path)?.open(OFlags::RDONLY, Mode::empty())?;
+    (&file).take(old.len() as u64 + 1).read_to_end(&mut content)?;
     if content != old {
         return Err(io::Error::other(
             "it has changed since it was read; read it again, and send a new patch",
         ));
     }
-    Ok(found)
+    Ok(file)
 }
 
 /// A rename heeds only the folder's permissions, and root heeds none, so the file's own are checked here.

@@ -1,176 +1,168 @@
-//! Carries out a plan: stages every new file, swaps them in, and undoes it all on a failure.
+//! Carries out a plan: stages every new file and swaps them in, each only after the journal has said so.
 
-use std::fs::{File, Metadata, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::at;
-use super::place::Place;
+use super::attributes::Attributes;
+use super::journal::{Folder, Journal, unwritable};
+use super::place::{self, Place};
 use super::plan::{Kind, Step};
+use super::record::{Action, Ending, Names, Outline, Progress, digest};
+use super::settle::{Outcome, Settled, settle};
 
-pub(super) fn run(steps: &[Step<'_>]) -> io::Result<()> {
-    let mut journal = Journal(Vec::new());
-    let Err(error) = journal.apply(steps) else {
-        journal.finish();
-        return Ok(());
+const UNCHANGED: &str = "No file was changed.";
+
+pub(super) fn run(steps: &[Step<'_>], journals: &Path) -> io::Result<()> {
+    let failed =
+        |error: io::Error, outcome: &str| io::Error::new(error.kind(), format!("{error}. {outcome}"));
+    let unjournaled = |error| failed(unwritable(journals)(error), UNCHANGED);
+    let folder = Folder::make(journals).map_err(unjournaled)?;
+    let mut journal = folder.begin().map_err(unjournaled)?;
+    let mut progress = Progress { outline: outline(steps), ..Progress::default() };
+    let applied = apply(steps, &mut journal, &mut progress);
+    let trouble = match settle(journal, &progress) {
+        Ok(Settled { outcome: Outcome::Left(kept), litter }) => {
+            [vec!["something else changed one of the files meanwhile".to_owned()], kept, litter].concat()
+        }
+        Ok(Settled { litter, .. }) => litter,
+        Err(error) => vec![format!("{error}; the next start tries again")],
+    }
+    .join("; ");
+    match applied {
+        Ok(()) if trouble.is_empty() => {}
+        Ok(()) => tracing::warn!(trouble, "a commit could not tidy up"),
+        Err(error) if trouble.is_empty() => return Err(failed(error, UNCHANGED)),
+        Err(error) => {
+            return Err(failed(
+                error,
+                &format!("Undoing the other changes failed too; tell the user: {trouble}"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn outline<'a>(steps: &'a [Step<'_>]) -> Outline<'a> {
+    let paths: Vec<_> = steps.iter().map(|step| step.path.as_path()).collect();
+    let missing = |file: &&'a Path| file.ancestors().skip(1).take_while(|folder| !folder.exists());
+    let folders: BTreeSet<_> = paths.iter().flat_map(missing).collect();
+    Outline { id: fastrand::u64(..), folders: folders.into_iter().collect(), paths }
+}
+
+fn apply<'a>(steps: &[Step<'a>], journal: &mut Journal<'_>, progress: &mut Progress<'a>) -> io::Result<()> {
+    let names = progress.outline.names();
+    journal.append(&progress.outline.encode())?;
+    for folder in &progress.outline.folders {
+        make_folder(folder).map_err(at(folder))?;
+    }
+    let stage = |(step, names): (&Step<'a>, &Names<'_>)| {
+        stage(&step.kind, &names.staged, steps.len() == 1).map_err(at(names.path))
     };
-    let outcome = match journal.roll_back().as_slice() {
-        [] => "No file was changed.".to_owned(),
-        failures => format!("Undoing the other changes failed too; tell the user: {}", failures.join("; ")),
-    };
-    Err(io::Error::new(error.kind(), format!("{error}. {outcome}")))
+    let actions = steps.iter().zip(&names).map(stage).collect::<io::Result<Vec<_>>>()?;
+
+    // One rename is whole or absent by itself.
+    journal.ordered = matches!(actions[..], [Action::Overwrite { .. }] | [_, _, ..]);
+    journal.append(&Action::encode(&actions))?;
+    for (action, names) in actions.into_iter().zip(&names) {
+        install(action, names, || progress.actions.push(action)).map_err(at(names.path))?;
+    }
+    if journal.ordered {
+        place::sync_folders(&progress.outline);
+    }
+    journal.append(&Ending::Whole.encode())?;
+    progress.ending = Some(Ending::Whole);
+    Ok(())
 }
 
-/// What has been done so far.
-struct Journal<'a>(Vec<Done<'a>>);
-
-enum Done<'a> {
-    MadeFolder(&'a Path),
-    Staged(PathBuf),
-    Created(&'a Path),
-    SetAside { path: &'a Path, backup: PathBuf },
-    Overwrote { path: &'a Path, file: File, old: &'a [u8] },
+fn make_folder(folder: &Path) -> io::Result<()> {
+    let place = Place::of(folder)?;
+    match rustix::fs::mkdirat(&place.folder, place.name, Mode::from_raw_mode(0o777)) {
+        Ok(()) | Err(Errno::EXIST) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
 }
 
-impl<'a> Journal<'a> {
-    fn apply(&mut self, steps: &'a [Step<'a>]) -> io::Result<()> {
-        let staged: Vec<_> = steps.iter().map(|step| temporary(&step.path)).collect();
-        for (step, staged) in steps.iter().zip(&staged) {
-            match &step.kind {
-                Kind::Create { new, like } => {
-                    self.make_folders(&step.path).and_then(|()| self.stage(staged, new, like.as_ref()))
-                }
-                Kind::Replace { new, like } => self.stage(staged, new, Some(like)),
-                Kind::Overwrite { .. } | Kind::Remove => Ok(()),
+/// Prepares a step without changing its file, and decides how it is done.
+fn stage<'a>(kind: &Kind<'a>, staged: &Path, alone: bool) -> io::Result<Action<'a>> {
+    let staged = Place::of(staged)?;
+    Ok(match *kind {
+        Kind::Remove { old } => Action::Remove { old: old.map(digest) },
+        Kind::Create { new, like: None } => {
+            let file = write_new(&staged, new, 0o666)?;
+            // Alone, it takes the place of nothing that a power cut could lose.
+            if !alone {
+                file.sync_all()?;
             }
-            .map_err(at(&step.path))?;
+            Action::Create { new: digest(new) }
         }
-        steps
-            .iter()
-            .zip(&staged)
-            .try_for_each(|(step, staged)| self.install(step, staged).map_err(at(&step.path)))
-    }
-
-    fn make_folders(&mut self, file: &'a Path) -> io::Result<()> {
-        let missing: Vec<_> = file.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();
-        for folder in missing.into_iter().rev() {
-            let place = Place::of(folder)?;
-            match rustix::fs::mkdirat(&place.folder, place.name, Mode::from_raw_mode(0o777)) {
-                Ok(()) => self.0.push(Done::MadeFolder(folder)),
-                Err(Errno::EXIST) => {}
-                Err(error) => return Err(error.into()),
-            }
+        Kind::Create { new, like: Some(ref like) } => {
+            write_like(&staged, new, like)?.map_err(|error| {
+                let message = format!("{error}; update the file where it is, and move it with a command");
+                io::Error::new(error.kind(), message)
+            })?;
+            Action::Create { new: digest(new) }
         }
-        Ok(())
-    }
-
-    fn stage(&mut self, staged: &Path, content: &[u8], like: Option<&Metadata>) -> io::Result<()> {
-        // The content of a private file must not be readable on its way.
-        let mode = Mode::from_raw_mode(if like.is_some() { 0o600 } else { 0o666 });
-        let mut file = Place::of(staged)?.open(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)?;
-        self.0.push(Done::Staged(staged.to_owned()));
-        file.write_all(content)?;
-        let Some(like) = like else { return Ok(()) };
-        // Only root can give a file away. Set-id bits must not pass to another owner.
-        let mut bits = 0o7777;
-        if fchown(&file, Some(like.uid()), Some(like.gid())).is_err() {
-            bits = if fchown(&file, None, Some(like.gid())).is_ok() { 0o3777 } else { 0o1777 };
-        }
-        file.set_permissions(Permissions::from_mode(like.mode() & bits))?;
-        // The old content is about to go, so the new must survive a crash.
-        file.sync_data()
-    }
-
-    fn install(&mut self, step: &'a Step<'a>, staged: &Path) -> io::Result<()> {
-        let path = step.path.as_path();
-        let place = Place::of(path)?;
-        match &step.kind {
-            Kind::Create { .. } => {
-                Place::of(staged)?.publish(&place)?;
-                self.0.push(Done::Created(path));
+        Kind::Update { old, new, ref found, ref like } => {
+            let in_place = Action::Overwrite { inode: found.ino(), old, new };
+            if kind.is_shared() {
+                return Ok(in_place);
             }
-            Kind::Replace { .. } => {
-                let backup = temporary(path);
-                let aside = Place::of(&backup)?;
-                // With a link, a reader never finds the file missing.
-                place.link(&aside).or_else(|_| place.rename(&aside))?;
-                self.0.push(Done::SetAside { path, backup });
-                Place::of(staged)?.rename(&place)?;
-            }
-            Kind::Overwrite { old, new, like } => {
-                let file = place.open(OFlags::WRONLY, Mode::empty())?;
-                let found = file.metadata()?;
-                if (found.dev(), found.ino()) != (like.dev(), like.ino()) {
-                    return Err(io::Error::other("another file took its place"));
-                }
-                let written = overwrite(&file, new);
-                self.0.push(Done::Overwrote { path, file, old });
-                written?;
-            }
-            Kind::Remove => {
-                let backup = temporary(path);
-                place.rename(&Place::of(&backup)?)?;
-                self.0.push(Done::SetAside { path, backup });
+            match write_like(&staged, new, like) {
+                Ok(Ok(())) => Action::Replace { old: digest(old), new: digest(new) },
+                Ok(Err(_)) => staged.remove(AtFlags::empty()).map(|()| in_place)?,
+                // The file is writable, though its folder is not.
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => in_place,
+                Err(error) => return Err(error),
             }
         }
-        Ok(())
-    }
+    })
+}
 
-    fn finish(self) {
-        for done in self.0 {
-            if let Done::Staged(path) | Done::SetAside { backup: path, .. } = done
-                && let Err(error) = remove(&path, AtFlags::empty())
-            {
-                tracing::warn!(path = %path.display(), %error, "a temporary file could not be removed");
+fn write_new(place: &Place<'_>, content: &[u8], mode: rustix::fs::RawMode) -> io::Result<File> {
+    let mut file = place.open(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, Mode::from_raw_mode(mode))?;
+    file.write_all(content)?;
+    Ok(file)
+}
+
+/// Writes the successor of a file. The inner error says why it cannot have that file's attributes.
+fn write_like(place: &Place<'_>, content: &[u8], like: &Attributes) -> io::Result<io::Result<()>> {
+    // The content of a private file must not be readable on its way.
+    let file = write_new(place, content, 0o600)?;
+    let given = like.give(&file);
+    if given.is_ok() {
+        // The old content is about to go, so the new must survive a power cut.
+        file.sync_all()?;
+    }
+    Ok(given)
+}
+
+/// Calls `begun` as soon as there is something to undo.
+fn install(action: Action<'_>, names: &Names<'_>, begun: impl FnOnce()) -> io::Result<()> {
+    let place = Place::of(names.path)?;
+    match action {
+        Action::Create { .. } => Place::of(&names.staged)?.publish(&place).map(|()| begun()),
+        Action::Remove { .. } => place.rename(&Place::of(&names.backup)?).map(|()| begun()),
+        Action::Replace { .. } => {
+            let aside = Place::of(&names.backup)?;
+            // With a link, a reader never finds the file missing.
+            place.link(&aside).or_else(|_| place.rename(&aside))?;
+            begun();
+            Place::of(&names.staged)?.rename(&place)
+        }
+        Action::Overwrite { inode, new, .. } => {
+            let file = place.open(OFlags::WRONLY, Mode::empty())?;
+            if file.metadata()?.ino() != inode {
+                return Err(io::Error::other("another file took its place"));
             }
+            begun();
+            place::overwrite(&file, new)
         }
     }
-
-    /// Undoes everything, and describes what it could not.
-    fn roll_back(self) -> Vec<String> {
-        let undo = |done: Done<'_>| {
-            let (result, left) = match &done {
-                Done::MadeFolder(path) => {
-                    (remove(path, AtFlags::REMOVEDIR), format!("{} remains", path.display()))
-                }
-                Done::Staged(path) => (remove(path, AtFlags::empty()), format!("{} remains", path.display())),
-                Done::Created(path) => {
-                    (remove(path, AtFlags::empty()), format!("{} remains", path.display()))
-                }
-                Done::SetAside { path, backup } => {
-                    (restore(backup, path), format!("the old {} is at {}", path.display(), backup.display()))
-                }
-                Done::Overwrote { path, file, old } => {
-                    (overwrite(file, old), format!("{} is not restored", path.display()))
-                }
-            };
-            result.err().map(|error| format!("{left} ({error})"))
-        };
-        self.0.into_iter().rev().filter_map(undo).collect()
-    }
-}
-
-/// A fresh name beside `path`, so that a rename stays on one file system.
-fn temporary(path: &Path) -> PathBuf {
-    path.with_file_name(format!(".toolyard-{:016x}.tmp", fastrand::u64(..)))
-}
-
-fn remove(path: &Path, flags: AtFlags) -> io::Result<()> {
-    Place::of(path)?.remove(flags)
-}
-
-fn restore(backup: &Path, path: &Path) -> io::Result<()> {
-    let backup = Place::of(backup)?;
-    backup.rename(&Place::of(path)?)?;
-    // A rename between two links to one file leaves both.
-    backup.remove(AtFlags::empty())
-}
-
-fn overwrite(file: &File, content: &[u8]) -> io::Result<()> {
-    file.write_all_at(content, 0)?;
-    file.set_len(content.len() as u64)
 }

@@ -58,6 +58,7 @@ impl LocalEnvironment {
     ) -> io::Result<LocalProcess> {
         let (places, network) = (&self.policy.places, profile.network);
         let scratch = places.scratch()?;
+        places.make_own_folders(&profile)?;
         let view =
             places.view(&profile, git.as_ref().map(|git| &git.repository), isolation.map(|_| &**scratch));
         let has_own_tmp = matches!(view.rule(TMP.as_ref()), Rule::Private(_));

@@ -121,11 +121,3 @@ fn variable(name: &str) -> Option<PathBuf> {
 fn under<'a>(folder: &'a Option<PathBuf>, names: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
     folder.iter().flat_map(move |folder| names.split_ascii_whitespace().map(|name| folder.join(name)))
 }
-
-/// Where a path leads, and then the links on the way. Most protected paths do not exist, which one call shows.
-pub(super) fn with_links(path: &Path) -> Vec<PathBuf> {
-    match path.symlink_metadata().ok().and_then(|_| resolve(path).ok()) {
-        Some(resolved) => [resolved.path].into_iter().chain(resolved.links).collect(),
-        None => vec![path.to_owned()],
-    }
-}

@@ -5,15 +5,17 @@ mod home;
 mod scratch;
 mod view;
 
+use std::fs::DirBuilder;
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use self::git::Repository;
 pub(crate) use self::home::Home;
 pub(crate) use self::scratch::Scratch;
-use self::view::Wishes;
 pub(crate) use self::view::{Rule, View};
+use self::view::{Wishes, with_links};
 
 pub(crate) const TMP: &str = "/tmp";
 const SHM: &str = "/dev/shm";
@@ -53,7 +55,8 @@ impl Profile {
 pub(crate) struct Places {
     pub(crate) workspace: PathBuf,
     pub(crate) home: Home,
-    /// The host's own, which no grant makes writable.
+    /// Toolyard's, which are hidden. Like the next two, no grant makes them writable.
+    pub(crate) own_folders: Vec<PathBuf>,
     pub(crate) hidden: Vec<PathBuf>,
     pub(crate) protected: Vec<PathBuf>,
     /// Exceptions inside hidden folders.
@@ -71,7 +74,8 @@ impl Places {
             workspace,
             home,
             readable: own.iter().map(|folder| folder.join("skills")).collect(),
-            hidden: own,
+            own_folders: own,
+            hidden: Vec::new(),
             protected: Vec::new(),
             repositories: Arc::default(),
             scratch: Arc::default(),
@@ -88,11 +92,23 @@ impl Places {
 
     /// Whether a resolved path is one of the host's own. A workspace inside such a folder is not.
     pub(crate) fn is_own(&self, path: &Path) -> bool {
-        let own = self.hidden.iter().chain(&self.protected).flat_map(|own| home::with_links(own));
+        let own = self
+            .own_folders
+            .iter()
+            .chain(&self.hidden)
+            .chain(&self.protected)
+            .flat_map(|own| with_links(own));
         let mut around = own.filter(|own| path.starts_with(own));
         around.any(|own| {
             own == self.workspace || !(self.workspace.starts_with(own) && path.starts_with(&self.workspace))
         })
+    }
+
+    /// Makes those of Toolyard's folders that a command could make: a mount needs something to cover.
+    pub(crate) fn make_own_folders(&self, profile: &Profile) -> io::Result<()> {
+        let resolved = self.own_folders.iter().filter_map(|folder| with_links(folder).into_iter().next());
+        let mut open = resolved.filter(|folder| profile.may_write(folder));
+        open.try_for_each(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
     }
 
     /// Those in and around the workspace, and one at the top of each writable path.
@@ -122,7 +138,7 @@ impl Places {
             wishes.at(path).reveal = true;
         }
         wishes.guard(self.home.secrets(), true, false);
-        wishes.guard(&self.hidden, true, true);
+        wishes.guard(self.own_folders.iter().chain(&self.hidden), true, true);
         wishes.guard(&self.protected, false, true);
         wishes.guard(self.home.start_up_files(), false, false);
         let repositories = self.repositories(profile);

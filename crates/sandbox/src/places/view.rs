@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::home::with_links;
+use crate::resolve::resolve;
 
 /// What holds at a path and below it, up to the next rule.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +75,10 @@ impl Wishes {
     /// Keeps paths from changing, and so too the links that lead to them.
     pub(super) fn guard(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>, hide: bool, own: bool) {
         for path in paths {
-            for (place, path) in with_links(path.as_ref()).into_iter().enumerate() {
+            // Most of the others do not exist, which one call shows.
+            let is_resolved = own || path.as_ref().symlink_metadata().is_ok();
+            let places = if is_resolved { with_links(path.as_ref()) } else { vec![path.as_ref().to_owned()] };
+            for (place, path) in places.into_iter().enumerate() {
                 let wish = self.at(path);
                 wish.protect = true;
                 wish.hide |= hide && place == 0;
@@ -106,4 +109,9 @@ impl Wishes {
         }
         view
     }
+}
+
+/// Where a path leads, and then the links on the way.
+pub(super) fn with_links(path: &Path) -> Vec<PathBuf> {
+    resolve(path).map_or_else(|_| vec![path.to_owned()], |it| [it.path].into_iter().chain(it.links).collect())
 }

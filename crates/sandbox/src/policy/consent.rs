@@ -94,6 +94,11 @@ impl Judge for Connections {
             rejected: &format!("The sandbox stopped a connection to {target}"),
             instead: "Do without it, or ask the user to add it to `sandbox.allowed_domains`.",
         };
-        self.policy.consent(&self.call, &self.command, question).await.map_err(|error| error.to_string())
+        self.policy.consent(&self.call, &self.command, question).await.map_err(|error| {
+            if self.call.cancellation().is_cancelled() {
+                return format!("The sandbox stopped a connection to {target}, since the command's turn has ended. Run it again to have the user asked.");
+            }
+            error.to_string()
+        })
     }
 }

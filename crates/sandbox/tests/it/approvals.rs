@@ -50,6 +50,12 @@ struct Nothing {}
 
 /// Runs `test` inside a call of a new thread.
 pub(crate) async fn in_call(person: Option<&Arc<Person>>, test: impl AsyncFnOnce(&ToolInvocation)) {
+    let (call, _running) = open_call(person).await;
+    test(&call).await;
+}
+
+/// A call of a new thread, which goes on until the task is dropped.
+pub(crate) async fn open_call(person: Option<&Arc<Person>>) -> (ToolInvocation, tokio::task::JoinSet<()>) {
     let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
     let mut agent = Probe::agent().tool(tool_fn("hold", "Lends its call.", move |_: Nothing, call| {
         sender.send(call).ok();
@@ -62,9 +68,9 @@ pub(crate) async fn in_call(person: Option<&Arc<Person>>, test: impl AsyncFnOnce
         agent = agent.capability::<dyn Approver>(person.clone());
     }
     let probe = Probe::new(agent);
-    let running = tokio::spawn(async move { drop(probe.call("hold", json!({})).await) });
-    test(&receiver.recv().await.unwrap()).await;
-    running.abort();
+    let mut running = tokio::task::JoinSet::new();
+    running.spawn(async move { drop(probe.call("hold", json!({})).await) });
+    (receiver.recv().await.unwrap(), running)
 }
 
 /// A workspace, and beside it a folder that no sandbox makes writable.

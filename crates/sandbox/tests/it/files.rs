@@ -12,29 +12,29 @@ use toolyard_sandbox::LocalEnvironment;
 
 use crate::approvals::{Folders, Person, in_call, writing};
 
-fn create(path: PathBuf) -> FileChange {
+pub(crate) fn create(path: PathBuf) -> FileChange {
     FileChange::Create { path, new: b"new".into() }
 }
 
-fn update(path: PathBuf) -> FileChange {
+pub(crate) fn update(path: PathBuf) -> FileChange {
     FileChange::Update { path, old: b"old text".into(), new: b"new".into() }
 }
 
-fn rename(path: PathBuf, to: PathBuf) -> FileChange {
+pub(crate) fn rename(path: PathBuf, to: PathBuf) -> FileChange {
     FileChange::Move { path, to, old: b"old text".into(), new: b"new".into() }
 }
 
-fn old(path: PathBuf) -> PathBuf {
+pub(crate) fn old(path: PathBuf) -> PathBuf {
     fs::write(&path, "old text").unwrap();
     path
 }
 
-fn text(path: impl AsRef<Path>) -> String {
+pub(crate) fn text(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap()
 }
 
 /// Every name in and beside the workspace, with its inode, mode and content.
-fn snapshot(folders: &Folders) -> BTreeMap<PathBuf, (u64, u32, Option<Vec<u8>>)> {
+pub(crate) fn snapshot(folders: &Folders) -> BTreeMap<PathBuf, (u64, u32, Option<Vec<u8>>)> {
     let (mut all, mut pending) = (BTreeMap::new(), vec![folders.work.clone(), folders.outside.clone()]);
     while let Some(path) = pending.pop() {
         let found = path.symlink_metadata().unwrap();
@@ -48,7 +48,7 @@ fn snapshot(folders: &Folders) -> BTreeMap<PathBuf, (u64, u32, Option<Vec<u8>>)>
 }
 
 /// The commit must fail with `expected` in its message, and leave no trace.
-async fn refused(
+pub(crate) async fn refused(
     folders: &Folders,
     environment: &LocalEnvironment,
     call: &ToolInvocation,

@@ -47,13 +47,14 @@ async fn plain_git_commits_in_a_clone_a_folder_of_it_a_worktree_and_a_submodule(
     }
     let machine = Machine::at(&top.path().join("linked")).await;
     machine.succeeds("echo y > src/f").await;
-    machine.succeeds("git stash -q; git switch -qc side && git stash pop -q && git commit -qam Side && git rebase -q main").await;
+    machine.succeeds("git stash -q; git switch -qc side && git stash pop -q && git commit -qam Side && git rebase -q -f HEAD~1").await;
 }
 
 #[tokio::test]
 async fn no_script_changes_a_repository() {
     let top = repositories();
-    let state = || user(top.path(), "find . -path '*.git*' -type f -exec cksum {} + | sort");
+    let state =
+        || user(top.path(), "find . -name moved -prune -o -path '*.git*' -type f -exec cksum {} + | sort");
     let before = state();
     let harms = [
         "echo x > $G/hooks/pre-commit",

@@ -4,6 +4,8 @@
 
 mod approvals;
 #[cfg(target_os = "linux")]
+mod attributes;
+#[cfg(target_os = "linux")]
 mod confinement;
 mod files;
 #[cfg(target_os = "linux")]
@@ -11,9 +13,13 @@ mod git;
 #[cfg(target_os = "linux")]
 mod home;
 #[cfg(target_os = "linux")]
+mod host;
+#[cfg(target_os = "linux")]
 mod network;
 #[cfg(target_os = "linux")]
 mod processes;
+#[cfg(target_os = "linux")]
+mod recovery;
 #[cfg(target_os = "linux")]
 mod running;
 mod several;

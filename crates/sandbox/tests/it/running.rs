@@ -2,22 +2,20 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use tempfile::TempDir;
-use toolyard_extension_api::{
-    Approver, Environment, NoArguments, Process, ProcessEvent, ShellCommand, ToolInvocation, json, tool_fn,
-};
+use tokio::task::JoinSet;
+use toolyard_extension_api::{Environment, Process, ProcessEvent, ShellCommand, ToolInvocation};
 use toolyard_sandbox::LocalEnvironment;
-use toolyard_testkit::Probe;
 
-use crate::approvals::Person;
+use crate::approvals::{Person, open_call};
 
 pub(crate) struct Machine {
     pub(crate) local: LocalEnvironment,
     pub(crate) call: ToolInvocation,
     _workspace: TempDir,
-    _probe: Probe,
+    _running: JoinSet<()>,
 }
 
 impl Machine {
@@ -38,20 +36,10 @@ impl Machine {
         person: Option<&Arc<Person>>,
         configure: impl FnOnce(LocalEnvironment) -> LocalEnvironment,
     ) -> Self {
-        let seen = Arc::new(Mutex::new(None));
-        let slot = Arc::clone(&seen);
-        let agent = Probe::agent().tool(tool_fn("keep", "Keep the call.", move |_: NoArguments, call| {
-            *slot.lock().unwrap() = Some(call);
-            async { Ok(true) }
-        }));
-        let probe = Probe::new(
-            person.into_iter().fold(agent, |agent, person| agent.capability::<dyn Approver>(person.clone())),
-        );
-        probe.call("keep", json!({})).await;
-        let call = seen.lock().unwrap().take().unwrap();
+        let (call, running) = open_call(person).await;
         let workspace = TempDir::new().unwrap();
         let local = configure(LocalEnvironment::new(&workspace).unwrap());
-        Self { local, call, _workspace: workspace, _probe: probe }
+        Self { local, call, _workspace: workspace, _running: running }
     }
 
     pub(crate) fn command(&self, script: &str, tty: bool) -> ShellCommand {
