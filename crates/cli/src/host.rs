@@ -18,6 +18,7 @@ use crate::config::limits::RpcLimits;
 use crate::config::workspace::Workspace;
 use crate::extensions::search::Ranking;
 use crate::failure::Failure;
+use crate::guards::Guards;
 use crate::serve::Outbox;
 use crate::{config, extensions, terminal};
 
@@ -50,9 +51,15 @@ pub(crate) struct Host {
     pub(crate) instructions: Option<String>,
     pub(crate) workspace: Workspace,
     pub(crate) model_name: String,
+    guards: Guards,
 }
 
 impl Host {
+    /// Fails if a guard misses the tool that it is meant for. Call it before any tool can run.
+    pub(crate) async fn check_guards(&self) -> Result<(), Failure> {
+        self.guards.check(&self.agent, &self.mcp).await
+    }
+
     /// Describes a thread for a turn. If a tool acts on the environment, the model is told of that.
     pub(crate) async fn thread_options(&self) -> ThreadOptions {
         self.instructed([self.instructions.as_deref()], self.environment_note().await)
@@ -208,16 +215,18 @@ fn build(
     }
     agent = extensions::install(&mut keys, home, choice.endpoint(), defaults, agent)?;
     let secrets = secrets.into_iter().chain(mcp.key_variables());
-    agent = agent.extension(extensions::hooks::take(&mut keys, home, workspace.approval, secrets)?);
-    agent = config::tools::apply(&mut keys, agent, workspace.approval)?;
+    let hooks = extensions::hooks::take(&mut keys, home, workspace.approval, secrets)?;
+    let tables = config::tools::take(&mut keys, workspace.approval)?;
+    agent = agent.extension(hooks.clone()).policy(tables.clone());
+    let guards = Guards { tables, hooks, has_client: outbox.is_some() };
     // After `[tools]`, which may remove the `web.run` that it gives way to.
     agent = agent.extension(keys.take::<HostedSearch>("web_search")?.unwrap_or_default());
 
     // The warnings come first: a misspelt key is the likeliest reason why there is no client.
-    keys.unknown().iter().for_each(|warning| terminal::warning(warning));
+    keys.unknown()?.iter().for_each(|warning| terminal::warning(warning));
     client?;
     let agent = agent.build().map_err(|error| Failure::Usage(error.to_string()))?;
-    Ok(Host { agent, mcp, ranking, rpc, instructions, workspace, model_name })
+    Ok(Host { agent, mcp, ranking, rpc, instructions, workspace, model_name, guards })
 }
 
 struct Absent {

@@ -5,10 +5,14 @@
 mod args;
 mod commands;
 mod config;
+mod diff;
 mod extensions;
 mod failure;
+mod guards;
 mod host;
 mod interrupt;
+#[cfg(unix)]
+mod process;
 mod serve;
 mod terminal;
 
@@ -35,6 +39,9 @@ fn execute(cli: Cli) -> Result<(), Failure> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
     let runtime =
         runtime.map_err(|error| Failure::Failed(format!("cannot start worker threads: {error}")))?;
+    #[cfg(unix)]
+    process::prepare(&runtime)
+        .map_err(|error| Failure::Failed(format!("cannot set up this process: {error}")))?;
     let result = runtime.block_on(cli.command.execute(&cli.options));
     runtime.shutdown_timeout(SHUTDOWN);
     result

@@ -13,6 +13,8 @@ pub struct HookInput {
     pub aliases: Vec<String>,
     /// A function's arguments, `{"input": …}` for a freeform tool, or `{"query": …, "limit": …}` for a search.
     pub input: Value,
+    /// What hooks see once the call has run, if that is not [`Self::input`].
+    pub input_after: Option<Value>,
     /// Set by a tool that only continues a call which pre hooks have already seen.
     pub skip_pre_hooks: bool,
 }
@@ -20,7 +22,7 @@ pub struct HookInput {
 impl HookInput {
     /// A view under a name and with an input of the tool's choosing.
     pub fn new(name: impl Into<String>, input: Value) -> Self {
-        Self { name: name.into(), aliases: Vec::new(), input, skip_pre_hooks: false }
+        Self { name: name.into(), aliases: Vec::new(), input, input_after: None, skip_pre_hooks: false }
     }
 
     /// The default view of a call.

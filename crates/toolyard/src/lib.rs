@@ -99,6 +99,8 @@ pub use toolyard_memories as memories;
 #[cfg(feature = "patch")]
 #[doc(inline)]
 pub use toolyard_patch as patch;
+#[cfg(all(unix, feature = "sandbox"))]
+pub use toolyard_process::raise_open_file_limit;
 #[cfg(feature = "providers")]
 #[doc(inline)]
 pub use toolyard_providers as providers;

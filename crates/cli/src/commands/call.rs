@@ -42,6 +42,7 @@ impl Call {
             })
             .start();
         interrupt::guard(host.wait_for(&name)).await?;
+        interrupt::guard(host.check_guards()).await??;
 
         let interrupted = interrupt::watch()?;
         let report = thread.call(&name, &input, interrupted.clone()).await;

@@ -74,6 +74,7 @@ fn thread_id(choice: String, threads: &Path) -> Result<String, Failure> {
 
 /// `work` gets what the thread and its descendants do. A child's words are for its parent, and are left out.
 async fn open(host: &Host, resumed: Option<&str>, work: UnboundedSender<Event>) -> Result<Thread, Failure> {
+    host.check_guards().await?;
     let options = host.thread_options().await.on_event(move |event| {
         if matches!(
             event.kind,

@@ -108,6 +108,7 @@ fn read_catalog(path: &Path) -> Result<Vec<Document>, Failure> {
 
 async fn deferred(host: &Host) -> Result<Vec<Document>, Failure> {
     let router = host.settled_plan().await;
+    host.check_guards().await?;
     if let Some(error) = router.error() {
         return Err(Failure::Failed(error.message.clone()));
     }

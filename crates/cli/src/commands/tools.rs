@@ -81,12 +81,13 @@ impl Tools {
         let name = self.why.as_deref().map(ToolName::from);
         let survey = async {
             host.mcp.settled().await;
+            host.check_guards().await?;
             let thread =
                 self.role.into_iter().map(Role::from).fold(host.agent.thread_options(), ThreadOptions::role);
             let owner = name.as_ref().and_then(|name| host.mcp.server_of(name.namespace()?));
-            (thread.start().plan().await, host.mcp.servers(), owner)
+            Ok((thread.start().plan().await, host.mcp.servers(), owner))
         };
-        let (router, servers, owner) = host.closing(interrupt::guard(survey)).await?;
+        let (router, servers, owner) = host.closing(interrupt::guard(survey)).await??;
         let error = router.error();
         for diagnostic in router.diagnostics().filter(|diagnostic| Some(*diagnostic) != error) {
             terminal::warning(&diagnostic.message);

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 use toolyard::Feature;
 
+use super::safety;
 use crate::failure::Failure;
 
 type Key = Vec<String>;
@@ -23,8 +24,21 @@ pub(crate) struct Keys {
 }
 
 impl Keys {
-    pub(super) fn new(table: Table, file: PathBuf, overrides: Table) -> Self {
-        Self { table, file, overrides, known_tables: BTreeSet::new(), unknown: BTreeSet::new() }
+    pub(super) fn new(file: PathBuf, overrides: Table) -> Self {
+        Self { table: Table::new(), file, overrides, known_tables: BTreeSet::new(), unknown: BTreeSet::new() }
+    }
+
+    /// Gives it the configuration, unless a policy has slipped into one of its tables.
+    pub(super) fn holding(self, table: Table) -> Result<Self, Failure> {
+        self.refuse_any(&all_keys(&[], &table), safety::misplaced)?;
+        Ok(Self { table, ..self })
+    }
+
+    fn refuse_any(&self, keys: &[Key], judge: fn(&[&str]) -> Option<String>) -> Result<(), Failure> {
+        keys.iter().try_for_each(|key| {
+            let key: Vec<_> = key.iter().map(String::as_str).collect();
+            judge(&key).map_or(Ok(()), |problem| Err(self.invalid(&key, &problem)))
+        })
     }
 
     pub(crate) fn file(&self) -> &Path {
@@ -108,12 +122,16 @@ impl Keys {
         Failure::Usage(format!("correct `{}` {}: {problem}", dotted(&key), self.origin(&key)))
     }
 
-    /// A warning for each key that nobody has taken.
-    pub(crate) fn unknown(mut self) -> Vec<String> {
+    /// A warning for each key that nobody has taken. It fails on one that may be meant as a guard.
+    pub(crate) fn unknown(mut self) -> Result<Vec<String>, Failure> {
         let rest = std::mem::take(&mut self.table);
+        let mut untaken = all_keys(&[], &rest);
+        untaken.retain(|key| !self.known_tables.contains(key));
+        untaken.extend(self.unknown.iter().cloned());
+        self.refuse_any(&untaken, safety::unknown)?;
         self.collect_unknown(&[], rest);
         let warn = |key: &Key| format!("unknown key `{}` {} is ignored", dotted(key), self.origin(key));
-        self.unknown.iter().map(warn).collect()
+        Ok(self.unknown.iter().map(warn).collect())
     }
 
     fn collect_unknown(&mut self, parent: &[String], table: Table) {
@@ -136,6 +154,18 @@ impl Keys {
             None => format!("in {}", self.file.display()),
         }
     }
+}
+
+/// The keys at every depth, each before those inside it.
+fn all_keys(parent: &[String], table: &Table) -> Vec<Key> {
+    let mut keys = Vec::new();
+    for (name, value) in table {
+        let key = [parent, std::slice::from_ref(name)].concat();
+        keys.push(key.clone());
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        keys.extend(values.iter().filter_map(Value::as_table).flat_map(|inner| all_keys(&key, inner)));
+    }
+    keys
 }
 
 fn owned(key: &[&str]) -> Key {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::Keys;
+use super::{Keys, codex};
 use crate::args::{Options, without_bom};
 use crate::failure::Failure;
 
@@ -31,8 +31,23 @@ pub(crate) fn load(options: &Options, home: &Path) -> Result<Keys, Failure> {
     for (key, value) in [("model_provider", &options.provider), ("model", &options.model)] {
         overrides.extend(value.clone().map(|value| (key.to_owned(), value.into())));
     }
-    merge(&mut table, overrides.clone(), Level::Top);
-    Ok(Keys::new(table, path, overrides))
+    let keys = Keys::new(path, overrides.clone());
+    stack(&mut table, overrides).map_err(|(key, problem)| {
+        keys.invalid(&key.iter().map(String::as_str).collect::<Vec<_>>(), &problem)
+    })?;
+    keys.holding(table)
+}
+
+/// Lays the chosen profile over the file, and the command line over both.
+fn stack(table: &mut Table, mut overrides: Table) -> Result<(), codex::Fault> {
+    let chosen = overrides.remove("profile").or(table.remove("profile"));
+    let profile = chosen.map(|name| codex::take_profile(table, &name)).transpose()?;
+    codex::translate(table)?;
+    for mut layer in profile.into_iter().chain([overrides]) {
+        codex::translate(&mut layer)?;
+        merge(table, layer, Level::Top);
+    }
+    codex::withhold_excluded(table)
 }
 
 fn parse_file(path: &Path, text: &str) -> Result<Table, Failure> {

@@ -1,12 +1,14 @@
 //! The configuration: a file with the command line laid over it, from which each part takes its own keys.
 
 pub(crate) mod client;
+mod codex;
 mod keys;
 mod layers;
 pub(crate) mod limits;
 mod model;
 pub(crate) mod provider;
 pub(crate) mod sandbox;
+mod safety;
 pub(crate) mod tools;
 pub(crate) mod workspace;
 

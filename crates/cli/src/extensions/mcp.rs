@@ -26,6 +26,7 @@ pub(crate) fn take(
     limits: &toolyard::Limits,
 ) -> Result<Mcp, Failure> {
     let mut mcp = Mcp::builder()
+        .project(&workspace.cwd)
         .cache_dir(home.join("cache").join("mcp"))
         .max_schema_bytes(limits.max_spec_bytes)
         .sandbox_mode(workspace.mode)
@@ -62,6 +63,7 @@ struct ServerKeys {
 
     enabled: Option<bool>,
     required: bool,
+    roots: Option<bool>,
     startup_timeout_sec: Option<Seconds>,
     startup_timeout_ms: Option<NonZeroU64>,
     tool_timeout_sec: Option<Seconds>,
@@ -102,6 +104,7 @@ impl ServerKeys {
         let mut server = self
             .transport(name, keys)?
             .enabled(enabled)
+            .roots(self.roots.unwrap_or(true))
             .required(self.required)
             .disabled_tools(self.disabled_tools)
             .parallel_calls(self.supports_parallel_tool_calls);

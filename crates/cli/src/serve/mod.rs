@@ -56,6 +56,7 @@ impl Serve {
 
 async fn serve(host: &Host, outbox: &Outbox) -> Result<(), Failure> {
     let interrupted = interrupt::watch()?;
+    interrupt::guard(host.check_guards()).await??;
     let mut input = input::open(host.rpc.line_bytes).map_err(no_thread)?;
     let mut server = Server::new(host, Peer::new(outbox.clone()));
     let messages = async {

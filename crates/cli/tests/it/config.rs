@@ -64,7 +64,7 @@ fn each_unknown_key_gets_one_warning_that_names_it() {
     let yard = Yard::with_config(
         "colour = 'red'\n[features]\nflight = true\ngoals = {enabled = true, size = 3}\n[limits]\nmax_step = 1\n\
          [model_info]\ncontext = 1\n[models.'a.b']\nwindow = 1\n[model_providers.local]\nurl = 'x'\n\
-         [tools.update_plan]\ntimeout = 1\n[telemetry]\nhost = 'x'\nport = 1\n",
+         [telemetry]\nhost = 'x'\nport = 1\n",
     );
     let ran =
         yard.run(&["tools", "-c", "one.two=3"]).ok().says(&["`one.two` on the command line", "config.toml"]);
@@ -81,7 +81,6 @@ fn each_unknown_key_gets_one_warning_that_names_it() {
             "models.\"a.b\".window",
             "one.two",
             "telemetry",
-            "tools.update_plan.timeout",
         ]
     );
 }
@@ -186,9 +185,9 @@ fn output_is_cut_for_all_tools_or_for_one_and_can_be_kept() {
 }
 
 #[test]
-fn one_tool_can_be_switched_off_and_a_wrong_name_gets_a_warning() {
+fn one_tool_can_be_switched_off_and_a_wrong_name_for_a_limit_gets_a_warning() {
     assert!(!has(&Yard::with_config("tools.get_goal.enabled = false"), "get_goal", &[]));
-    Yard::with_config("tools.get_gaol.enabled = false").run(&["tools"]).ok().says(&["warning", "get_gaol"]);
+    Yard::with_config("tools.get_gaol.timeout_ms = 5").run(&["tools"]).ok().says(&["warning", "get_gaol"]);
 }
 
 #[test]

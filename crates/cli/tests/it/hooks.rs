@@ -119,3 +119,65 @@ fn a_hook_rewrites_a_command_that_a_script_runs() {
     yard.run(&["call", "exec", "await tools.exec_command({cmd: 'touch risky'})"]).ok();
     assert!(yard.work().join("safe").exists() && !yard.work().join("risky").exists());
 }
+
+#[test]
+fn a_matcher_for_one_shell_tool_guards_both_and_another_programs_gets_a_warning() {
+    let yard = guarded("", "PreToolUse", &[("exec_command", "exit 2"), ("WebFetch", "true")]);
+    for (tool, arguments) in
+        [("exec_command", r#"{"cmd": "true"}"#), ("shell_command", r#"{"command": "true"}"#)]
+    {
+        let ran = yard.run(&["call", tool, arguments]).says(&["warning: `WebFetch`"]);
+        assert!(ran.stdout.starts_with("Command blocked"), "{ran:#?}");
+    }
+}
+
+#[test]
+fn a_hook_gets_only_the_secrets_that_it_names_and_no_search_path_into_the_project() {
+    let yard = guarded("", "PreToolUse", &[("Bash", "env >&2; exit 2 # $CHAT_TOKEN")]);
+    let project = yard.work().canonicalize().unwrap().display().to_string();
+    let path = format!(".::{project}/a:/usr/bin:/bin");
+    let mut command = yard.command(&["call", "exec_command", r#"{"cmd": "true"}"#]);
+    command.envs([
+        ("CHAT_TOKEN", "1"),
+        ("GITHUB_TOKEN", "2"),
+        ("PATH", &path),
+        ("PERL5LIB", &path),
+        ("RUBYLIB", "lib"),
+    ]);
+    let seen = Ran::of(&mut command).stdout.replace([' ', '\n'], ";").replace(".;", ";");
+    let project = format!("CLAUDE_PROJECT_DIR={project}");
+    for variable in
+        ["CHAT_TOKEN=1", "PATH=/usr/bin:/bin", "PERL5LIB=/usr/bin:/bin", "PYTHONSAFEPATH=1", &project]
+    {
+        assert!(seen.contains(&format!(";{variable};")), "{variable}: {seen}");
+    }
+    assert!(!seen.contains("GITHUB_TOKEN") && !seen.contains("RUBYLIB"), "{seen}");
+}
+
+#[test]
+fn python_in_a_hook_loads_the_modules_beside_its_script_and_none_of_the_projects() {
+    let own = tempfile::tempdir().unwrap();
+    fs::write(own.path().join("guard.py"), "import json, rules").unwrap();
+    fs::write(own.path().join("rules.py"), "").unwrap();
+    let script = format!("python3 {}/guard.py", own.path().display());
+    let yard = guarded("", "PreToolUse", &[("Bash", "python3 -c 'import json'"), ("Bash", &script)]);
+    yard.write("json.py", "raise SystemExit(2)");
+    exec(&yard, json!({"cmd": "true"})).ok();
+}
+
+#[test]
+fn a_python_that_has_no_safe_path_runs_isolated() {
+    let old = tempfile::tempdir().unwrap();
+    let write = r#"printf '#!/bin/sh\necho "$*" >&2; exit 2' > "$0"; chmod +x "$0""#;
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", write])
+            .arg(old.path().join("python3"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let yard = guarded("", "PreToolUse", &[("Bash", "python3 -m guard")]);
+    let ran = Ran::of(yard.command(&["call", "exec_command", r#"{"cmd": "true"}"#]).env("PATH", old.path()));
+    assert!(ran.stdout.contains("hook: -I -m guard."), "{ran:#?}");
+}

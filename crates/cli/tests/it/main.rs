@@ -6,6 +6,7 @@ mod call;
 mod code_mode;
 mod config;
 mod demo;
+mod guards;
 #[cfg(unix)]
 mod hooks;
 mod images;
@@ -15,6 +16,8 @@ mod interrupt;
 mod kill;
 mod mcp;
 mod memories;
+#[cfg(target_os = "linux")]
+mod process;
 #[cfg(target_os = "linux")]
 mod prompt;
 mod provider;

@@ -107,10 +107,13 @@ fn ctrl_c_at_the_question_cancels_the_turn() {
 }
 
 #[test]
-fn call_asks_about_a_patch_and_lists_its_files() {
+fn call_asks_about_a_patch_and_shows_its_diff() {
     let yard = Yard::with_config("approval_policy = 'untrusted'");
     let old = yard.write("old", "text\n");
-    yard.write("patch", "*** Begin Patch\n*** Add File: new\n+text\n*** Delete File: old\n*** End Patch\n");
+    yard.write("kept", "one\ntwo\n");
+    let changes =
+        "*** Add File: new\n+\x1b[2Ktext\n*** Delete File: old\n*** Update File: kept\n@@\n one\n-two\n+2\n";
+    yard.write("patch", format!("*** Begin Patch\n{changes}*** End Patch\n"));
     let mut session = Session::start(&yard, r#"exec "$0" call apply_patch - < patch"#);
     let shown = session.answer(QUESTION, "yes\n");
     assert_eq!(session.status(), Some(0));
@@ -118,6 +121,8 @@ fn call_asks_about_a_patch_and_lists_its_files() {
         ["| create /", "/new\n", "| delete /", "/old\n"].iter().all(|part| shown.contains(part)),
         "{shown}"
     );
+    assert!(shown.contains("/new\n  | @@ -0,0 +1 @@\n  | +\\u{1b}[2Ktext\n"), "{shown}");
+    assert!(shown.contains("/kept\n  | @@ -1,2 +1,2 @@\n  |  one\n  | -two\n  | +2\n"), "{shown}");
     assert!(!old.exists());
 }
 

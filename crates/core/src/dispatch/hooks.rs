@@ -43,6 +43,11 @@ impl Hook {
     }
 }
 
+enum Moment {
+    Before,
+    After,
+}
+
 /// The hooks of one call.
 pub(super) struct Hooks<'a> {
     pub(super) all: &'a [Hook],
@@ -55,7 +60,7 @@ impl Hooks<'_> {
     pub(super) async fn before(&self, call: &mut ToolInvocation) -> Result<(), String> {
         let (Some(tool), false) = (self.tool, self.all.is_empty()) else { return Ok(()) };
         let blocked = |fault| format!("Tool call blocked: {fault}");
-        let (mut shown, skip) = self.show(call).map_err(blocked)?;
+        let (mut shown, skip) = self.show(call, Moment::Before).map_err(blocked)?;
         for hook in self.all.iter().filter(|_| !skip) {
             match hook.ask(&shown, async { hook.hook.before(&shown).await }).await.map_err(blocked)? {
                 Some(BeforeCall::Block(text)) => {
@@ -67,7 +72,7 @@ impl Hooks<'_> {
                         blocked(report_fault(call, "while it took a hook's rewrite, the tool", &fault))
                     })?;
                     *call = call.with_payload(payload.map_err(|error| error.to_string())?);
-                    shown = self.show(call).map_err(blocked)?.0;
+                    shown = self.show(call, Moment::Before).map_err(blocked)?.0;
                 }
                 _ => {}
             }
@@ -84,7 +89,7 @@ impl Hooks<'_> {
         if self.all.is_empty() {
             return Ok(output);
         }
-        let (shown, _) = self.show(call).map_err(withheld)?;
+        let (shown, _) = self.show(call, Moment::After).map_err(withheld)?;
         for hook in self.all {
             match hook
                 .ask(&shown, async { hook.hook.after(&shown, &output).await })
@@ -105,7 +110,7 @@ impl Hooks<'_> {
         if self.all.is_empty() {
             return;
         }
-        let Ok((shown, _)) = self.show(call) else { return };
+        let Ok((shown, _)) = self.show(call, Moment::After) else { return };
         for hook in self.all {
             let message = ending.output.model_text();
             // The call has failed already, so a fault here is only the warning that `ask` emits.
@@ -127,7 +132,7 @@ impl Hooks<'_> {
     }
 
     /// The call as hooks see it, and whether it skips the pre hooks.
-    fn show(&self, call: &ToolInvocation) -> Result<(HookCall, bool), String> {
+    fn show(&self, call: &ToolInvocation, moment: Moment) -> Result<(HookCall, bool), String> {
         let declared = self.tool.map_or_else(|| call.clone(), |tool| tool.declared(call));
         let view = contain(|| {
             self.tool.map_or_else(|| HookInput::of(call), |tool| tool.executor.hook_input(&declared))
@@ -136,6 +141,9 @@ impl Hooks<'_> {
             view.map_err(|fault| report_fault(call, "while it showed its input to hooks, the tool", &fault))?;
         if declared.tool() != call.tool() {
             view.aliases.push(HookInput::of(call).name);
+        }
+        if let (Moment::After, Some(input)) = (moment, view.input_after.take()) {
+            view.input = input;
         }
         let skip = view.skip_pre_hooks;
         let turn = TurnCalls::of(call.turn());

@@ -1,7 +1,8 @@
 //! What a model meant by a name that no tool has.
 
 use toolyard_extension_api::{
-    PayloadKind, PlannedTool, ResponseItem, ToolExposure, ToolName, ToolSearchSpec, ToolShapes, preview,
+    PayloadKind, PlannedTool, ResponseItem, Spelling, ToolExposure, ToolName, ToolSearchSpec, ToolShapes,
+    preview,
 };
 
 use crate::ToolRouter;
@@ -47,26 +48,17 @@ pub(super) fn unsupported(router: &ToolRouter, tool: &ToolName, kind: PayloadKin
 /// The known tools whose names are closest.
 fn near_names<'a>(router: &'a ToolRouter, tool: &ToolName) -> Vec<&'a PlannedTool> {
     const MOST: usize = 3;
-    let squash = |text: &str| {
-        text.chars().filter(|c| c.is_alphanumeric()).take(256).collect::<String>().to_lowercase()
-    };
-    let (whole, last) =
-        (squash(&tool.to_string()), squash(tool.name().rsplit('.').next().unwrap_or_default()));
-    let allowed = (whole.len() / 4).clamp(1, 4);
+    let whole = Spelling::of(&tool.to_string());
+    let last = Spelling::of(tool.name().rsplit('.').next().unwrap_or_default());
     let known =
         router.plan().tools().filter(|known| !known.is_hosted() && known.exposure() != ToolExposure::Hidden);
     let mut near: Vec<_> = known
         .filter_map(|known| {
             let name = known.name();
-            let theirs = squash(&name.to_string());
-            let distance = if theirs == whole {
-                0
-            } else if squash(name.name()) == last {
-                1
-            } else if theirs.len().abs_diff(whole.len()) <= allowed {
-                Some(strsim::osa_distance(&theirs, &whole)).filter(|distance| *distance <= allowed)? + 1
-            } else {
-                return None;
+            let distance = match whole.slips(&name.to_string()) {
+                Some(0) => 0,
+                _ if Spelling::of(name.name()) == last => 1,
+                slips => slips? + 1,
             };
             Some((distance, known))
         })

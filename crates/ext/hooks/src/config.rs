@@ -9,11 +9,84 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toolyard_extension_api::serde_json::{self, Value};
+use toolyard_extension_api::{Spelling, ToolName};
 
 use crate::matcher::Matcher;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// The words that one place takes. Any other may be a misspelt guard, and is an error.
+struct Vocabulary {
+    ours: &'static [&'static str],
+    /// Those of Codex CLI and Claude Code, which are only ignored, so that one file can serve all.
+    foreign: &'static [&'static str],
+}
+
+const EVENTS: Vocabulary = Vocabulary {
+    ours: &["PreToolUse", "PostToolUse", "PostToolUseFailure"],
+    foreign: &[
+        "ConfigChange",
+        "CwdChanged",
+        "Elicitation",
+        "ElicitationResult",
+        "FileChanged",
+        "InstructionsLoaded",
+        "Interrupt",
+        "Notification",
+        "PermissionDenied",
+        "PermissionRequest",
+        "PostCompact",
+        "PostToolBatch",
+        "PreCompact",
+        "SessionEnd",
+        "SessionStart",
+        "Setup",
+        "Stop",
+        "StopFailure",
+        "SubagentStart",
+        "SubagentStop",
+        "TaskCompleted",
+        "TaskCreated",
+        "TeammateIdle",
+        "UserPromptExpansion",
+        "UserPromptSubmit",
+        "WorktreeCreate",
+        "WorktreeRemove",
+        "state",
+    ],
+};
+const GROUP_KEYS: Vocabulary = Vocabulary { ours: &["matcher", "hooks"], foreign: &["description"] };
+const ENTRY_KEYS: Vocabulary = Vocabulary {
+    ours: &["type", "command", "timeout", "advisory", "statusMessage"],
+    foreign: &[
+        "additionalContextLimit",
+        "async",
+        "asyncRewake",
+        "commandWindows",
+        "command_windows",
+        "description",
+        "if",
+        "once",
+        "shell",
+    ],
+};
+const TYPES: Vocabulary =
+    Vocabulary { ours: &["command"], foreign: &["agent", "http", "mcp_tool", "prompt"] };
+
+impl Vocabulary {
+    /// Passes a word that is not ours only if it is another program's.
+    fn excuse(&self, word: &str, place: &str, origin: &str) -> Result<(), HooksError> {
+        if self.foreign.contains(&word) {
+            return Ok(());
+        }
+        let advice = match Spelling::of(word).nearest(self.ours) {
+            Some(meant) => format!("write `{meant}`"),
+            None => format!("expected `{}`", self.ours.join("`, `")),
+        };
+        Err(invalid(origin, &format!("`{place}{word}` is unknown; {advice}")))
+    }
+}
 
 /// Why hooks could not be read: one line with the place and the cause.
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +125,8 @@ pub(crate) struct Handler {
 pub(crate) struct Config {
     pub(crate) handlers: Vec<Handler>,
     pub(crate) warnings: Vec<String>,
+    /// Each group's matcher, its place and its origin.
+    matchers: Vec<(Matcher, String, String)>,
 }
 
 type Rest = BTreeMap<String, IgnoredAny>;
@@ -115,7 +190,12 @@ impl Config {
             serde_path_to_error::deserialize(&mut json).map_err(|error| invalid(&origin, &error))?;
         json.end().map_err(|error| invalid(&origin, &error))?;
         document.rest.retain(|key, _| key != "description" && key != "$schema");
-        self.ignore(&document.rest, "", &origin);
+        for key in document.rest.keys() {
+            if let Some(event) = Spelling::of(key).nearest(EVENTS.ours) {
+                return Err(invalid(&origin, &format!("`{key}` belongs inside `hooks`, as `{event}`")));
+            }
+            self.warn_of(key, "", &origin);
+        }
         self.add_events(document.hooks, &origin)
     }
 
@@ -125,6 +205,7 @@ impl Config {
     }
 
     fn add_events(&mut self, events: Events, origin: &str) -> Result<(), HooksError> {
+        events.rest.keys().try_for_each(|name| EVENTS.excuse(name, "", origin))?;
         self.warnings.extend(events.rest.keys().map(|name| match name.as_str() {
             "state" => format!("`hooks.state` in {origin} is ignored: every configured hook runs"),
             _ => format!(
@@ -139,13 +220,12 @@ impl Config {
         ] {
             for (index, group) in groups.into_iter().enumerate() {
                 let place = format!("{}[{index}].", point.name());
-                self.ignore(&group.rest, &place, origin);
+                self.ignore(&group.rest, &GROUP_KEYS, &place, origin)?;
                 let matcher = group.matcher.unwrap_or(Matcher::All);
-                if let Some((written, shown)) = matcher.near_miss() {
-                    self.warnings.push(format!(
-                        "`{written}` in {place}matcher in {origin} does not match the tool that hooks see as `{shown}`"
-                    ));
+                if let Some(problem) = matcher.misses_workspace() {
+                    return Err(invalid(origin, &format!("{place}matcher: {problem}")));
                 }
+                self.matchers.push((matcher.clone(), format!("{place}matcher"), origin.to_owned()));
                 for (index, entry) in group.hooks.into_iter().enumerate() {
                     self.add_entry(point, &matcher, entry, &format!("{place}hooks[{index}]"), origin)?;
                 }
@@ -164,6 +244,7 @@ impl Config {
     ) -> Result<(), HooksError> {
         let Entry { kind, command, timeout, advisory, label, rest } = entry;
         if !kind.eq_ignore_ascii_case("command") {
+            TYPES.excuse(&kind, &format!("{place}.type: "), origin)?;
             self.warnings.push(format!(
                 "the hook {place} in {origin} does not run: its type is `{kind}`, and only `command` is supported"
             ));
@@ -176,15 +257,40 @@ impl Config {
         let timeout = timeout.map_or(Ok(DEFAULT_TIMEOUT), Duration::try_from_secs_f64).ok();
         let timeout = timeout.filter(|timeout| !timeout.is_zero());
         let timeout = timeout.ok_or_else(|| refuse("`timeout` must be a number of seconds above 0"))?;
-        self.ignore(&rest, &format!("{place}."), origin);
+        self.ignore(&rest, &ENTRY_KEYS, &format!("{place}."), origin)?;
         let label = label.unwrap_or_else(|| program(&command));
         self.handlers.push(Handler { point, matcher: matcher.clone(), command, label, timeout, advisory });
         Ok(())
     }
 
-    fn ignore(&mut self, rest: &Rest, place: &str, origin: &str) {
-        let warn = |key| format!("unknown key `{place}{key}` of the hooks in {origin} is ignored");
-        self.warnings.extend(rest.keys().map(warn));
+    fn ignore(
+        &mut self,
+        rest: &Rest,
+        keys: &Vocabulary,
+        place: &str,
+        origin: &str,
+    ) -> Result<(), HooksError> {
+        for key in rest.keys() {
+            keys.excuse(key, place, origin)?;
+            self.warn_of(key, place, origin);
+        }
+        Ok(())
+    }
+
+    fn warn_of(&mut self, key: &str, place: &str, origin: &str) {
+        self.warnings.push(format!("unknown key `{place}{key}` of the hooks in {origin} is ignored"));
+    }
+
+    pub(crate) fn check(&self, tools: &[ToolName]) -> Result<Vec<String>, HooksError> {
+        let mut warnings = Vec::new();
+        for (matcher, place, origin) in &self.matchers {
+            if !matcher.fits(tools).map_err(|problem| invalid(origin, &format!("{place}: {problem}")))? {
+                warnings.push(format!(
+                    "`{matcher}` in {place} in {origin} matches no tool, so its hooks do not run"
+                ));
+            }
+        }
+        Ok(warnings)
     }
 }
 

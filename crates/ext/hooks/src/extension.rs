@@ -1,13 +1,15 @@
 //! The extension and its settings.
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolyard_extension_api::serde_json::Value;
-use toolyard_extension_api::{ApprovalPolicy, Extension, Extensions, Feature};
+use toolyard_extension_api::{ApprovalPolicy, Extension, Extensions, Feature, ToolName};
 
 use crate::config::{Config, HooksError, Point};
+use crate::files;
 use crate::hook::CommandHook;
 
 /// Runs the configured command hooks. On by default.
@@ -50,7 +52,9 @@ impl CommandHooks {
         Ok(self)
     }
 
-    /// Keeps these environment variables from hooks, which inherit all others. Name every one that holds a key.
+    /// Keeps these environment variables from hooks, whatever their commands say.
+    ///
+    /// Others that [look secret](toolyard_extension_api::looks_secret) reach only a hook whose command names them.
     #[must_use]
     pub fn withhold_variables(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.settings.withheld.extend(names.into_iter().map(Into::into));
@@ -74,6 +78,24 @@ impl CommandHooks {
     /// A line for each event, hook or key that was read and has no effect. Show them to the user.
     pub fn warnings(&self) -> &[String] {
         &self.config.warnings
+    }
+
+    /// Whether any matcher names more than commands and patches, so that [`Self::check`] could fault it.
+    pub fn names_tools(&self) -> bool {
+        self.config.handlers.iter().any(|handler| handler.matcher.names_other_tools())
+    }
+
+    /// Checks the matchers against all the tools that a host may have. `namespace.*` stands for those yet to be listed.
+    ///
+    /// It fails on a matcher that narrowly misses one, and gives a warning for each other that matches none.
+    pub fn check(&self, tools: &[ToolName]) -> Result<Vec<String>, HooksError> {
+        self.config.check(tools)
+    }
+
+    /// The existing files that the commands name, for hooks that run in `project`. Keep the model from changing them.
+    pub fn files(&self, project: &Path) -> Vec<PathBuf> {
+        let named = self.config.handlers.iter().flat_map(|handler| files::named(&handler.command, project));
+        named.collect::<BTreeSet<_>>().into_iter().collect()
     }
 }
 

@@ -18,9 +18,12 @@
 mod answer;
 mod config;
 mod extension;
+mod files;
 mod hook;
 mod matcher;
+mod near_miss;
 mod process;
+mod program;
 mod run;
 mod view;
 

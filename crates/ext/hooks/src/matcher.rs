@@ -1,7 +1,15 @@
 //! Which tools a hook is for.
 
+use std::fmt;
+
 use regex::Regex;
 use serde::Deserialize;
+
+pub(crate) const SHELL: &str = "Bash";
+pub(crate) const PATCH: &str = "apply_patch";
+
+/// Either of these matches every shell tool, so that a guard cannot be passed through its twin.
+pub(crate) const SHELL_TOOLS: [&str; 2] = ["exec_command", "shell_command"];
 
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
@@ -11,31 +19,26 @@ pub(crate) enum Matcher {
     Pattern(Regex),
 }
 
-/// Names that people write, and the name under which hooks see that tool.
-const SHOWN_AS: [(&str, &str); 6] = [
-    ("bash", "Bash"),
-    ("exec_command", "Bash"),
-    ("shell_command", "Bash"),
-    ("apply_patch", "apply_patch"),
-    ("edit", "Edit"),
-    ("write", "Write"),
-];
-
 impl Matcher {
-    /// A listed name that seems meant for a bundled tool which this misses, and the name that would match.
-    pub(crate) fn near_miss(&self) -> Option<(&str, &'static str)> {
-        let Self::Names(names) = self else { return None };
-        names.iter().find_map(|name| {
-            let (_, shown) = SHOWN_AS.into_iter().find(|(written, _)| name.eq_ignore_ascii_case(written))?;
-            (!self.matches(shown)).then_some((name.as_str(), shown))
-        })
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        self.spells(name) || name == SHELL && SHELL_TOOLS.iter().any(|tool| self.spells(tool))
     }
 
-    pub(crate) fn matches(&self, name: &str) -> bool {
+    pub(crate) fn spells(&self, name: &str) -> bool {
         match self {
             Self::All => true,
             Self::Names(names) => names.iter().any(|listed| listed == name),
             Self::Pattern(pattern) => pattern.is_match(name),
+        }
+    }
+}
+
+impl fmt::Display for Matcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => f.write_str("*"),
+            Self::Names(names) => f.write_str(&names.join("|")),
+            Self::Pattern(pattern) => pattern.fmt(f),
         }
     }
 }

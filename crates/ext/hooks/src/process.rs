@@ -6,22 +6,16 @@ use std::process::Output;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
-use toolyard_process::Program;
 
 use crate::extension::Settings;
+use crate::program;
 
 /// Waits until the command has exited and its output has ended, since a process that it started may still answer.
 ///
 /// Dropping the future ends all that it has started.
 pub(crate) async fn run(script: &str, cwd: &Path, input: &[u8], settings: &Settings) -> io::Result<Output> {
     let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-    // Not a login shell, whose profile could export a key again.
-    let mut program = Program::new("/bin/sh").args(["-c", script]);
-    program.cwd = Some(cwd.to_owned());
-    for name in &settings.withheld {
-        program.env.remove(std::ffi::OsStr::new(name));
-    }
-    let child = program
+    let child = program::of(script, cwd, &settings.withheld)
         .spawn([stdin.0.into(), stdout.1.into(), stderr.1.into()])
         .map_err(|error| io::Error::other(format!("it could not start: {error}")))?;
 

@@ -57,7 +57,7 @@ pub(crate) async fn run(
         });
         ToolError::respond(preview(&fault))
     })?;
-    if matches!(&answer.verdict, Verdict::Rewrite(input) if *input == *view.input) {
+    if matches!(&answer.verdict, Verdict::Rewrite(input) if view.is_unchanged_by(input)) {
         answer.verdict = Verdict::Pass;
     }
     (report.outcome, report.message) = match &answer.verdict {

@@ -7,10 +7,7 @@ use toolyard_extension_api::serde_json::Value;
 use toolyard_extension_api::{ApprovalPolicy, Environments, HookCall, json};
 
 use crate::config::Point;
-use crate::matcher::Matcher;
-
-const SHELL: &str = "Bash";
-const PATCH: &str = "apply_patch";
+use crate::matcher::{Matcher, PATCH, SHELL};
 
 pub(crate) struct View<'a> {
     call: &'a HookCall,
@@ -25,19 +22,21 @@ impl<'a> View<'a> {
     pub(crate) fn matching(call: &'a HookCall, matcher: &Matcher) -> Vec<Self> {
         let (name, input) = (call.names().next().unwrap_or_default(), call.input());
         if name == SHELL && call.names().any(|alias| alias == PATCH) {
-            let view = |name, key: &str| {
-                let input = Cow::Owned(json!({"command": input[key]}));
-                Self { call, name, input, inner_patch: name == PATCH }
-            };
-            let script = matcher.matches(SHELL).then(|| view(SHELL, "command"));
-            let patch =
-                call.names().skip(1).any(|alias| matcher.matches(alias)).then(|| view(PATCH, "patch"));
+            let view =
+                |name, input| Self { call, name, input: Cow::Owned(input), inner_patch: name == PATCH };
+            let script = matcher.matches(SHELL).then(|| {
+                let mut input = input.clone();
+                input.as_object_mut().and_then(|fields| fields.remove("patch"));
+                view(SHELL, input)
+            });
+            let for_patches = call.names().skip(1).any(|alias| matcher.matches(alias));
+            let patch = for_patches.then(|| view(PATCH, json!({"command": input["patch"]})));
             return script.into_iter().chain(patch).collect();
         }
         // Codex CLI joins a namespace and a name with nothing between, and its matchers should carry over.
         let tool = call.invocation().tool();
-        let joined = tool.namespace().map(|namespace| format!("{namespace}{}", tool.name()));
-        let matches = call.names().chain(joined.as_deref()).any(|name| matcher.matches(name));
+        let joined = format!("{}{}", tool.namespace().unwrap_or_default(), tool.name());
+        let matches = call.names().chain([joined.as_str()]).any(|name| matcher.matches(name));
         Vec::from_iter(matches.then_some(Self {
             call,
             name,
@@ -83,6 +82,14 @@ impl<'a> View<'a> {
             input["agent_type"] = role.name().into();
         }
         format!("{input}\n")
+    }
+
+    /// Whether a hook's `updatedInput` would leave the call as it is. The shell keeps what a rewrite leaves out.
+    pub(crate) fn is_unchanged_by(&self, input: &Value) -> bool {
+        match input.as_object().filter(|fields| self.name == SHELL && fields.contains_key("command")) {
+            Some(fields) => fields.iter().all(|(key, value)| self.input[key] == *value),
+            None => *input == *self.input,
+        }
     }
 
     /// A hook's `updatedInput`, in the form that the tool takes.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use toolyard_extension_api::{ApprovalPolicy, SandboxMode};
 
+use crate::paths::NEEDS_CWD;
 use crate::server::Common;
 use crate::tools::{DEFAULT_MAX_SCHEMA_BYTES, Rules, namespaces};
 use crate::{Mcp, McpServer, McpTool};
@@ -13,13 +14,14 @@ use crate::{Mcp, McpServer, McpTool};
 /// Why the settings of [`Mcp`] cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct McpError(String);
+pub struct McpError(pub(crate) String);
 
 /// Configures [`Mcp`].
 #[must_use]
 pub struct McpBuilder {
     servers: Vec<McpServer>,
     startup_wait: Duration,
+    project: PathBuf,
     common: Common,
 }
 
@@ -31,7 +33,7 @@ impl McpBuilder {
             rules: Rules { max_schema_bytes: DEFAULT_MAX_SCHEMA_BYTES, ..Rules::default() },
             revision: AtomicU64::new(0),
         };
-        Self { servers: Vec::new(), startup_wait: Duration::from_secs(3), common }
+        Self { servers: Vec::new(), startup_wait: Duration::from_secs(3), project: ".".into(), common }
     }
 
     /// Adds a server. The order of servers makes no difference.
@@ -43,6 +45,12 @@ impl McpBuilder {
     /// Keeps each server's last listing in this folder, so that no later start waits for it. By default none is kept.
     pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {
         self.common.cache_dir = Some(folder.into());
+        self
+    }
+
+    /// The folder that the model works in, which servers learn of as their root. By default the host's own.
+    pub fn project(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.project = folder.into();
         self
     }
 
@@ -98,8 +106,10 @@ impl McpBuilder {
         if let Some(pair) = self.servers.windows(2).find(|pair| pair[0].name == pair[1].name) {
             return Err(McpError(format!("two MCP servers are named `{}`; rename one", pair[0].name)));
         }
-        for server in self.servers.iter().filter(|server| server.enabled) {
-            if let Some(reason) = server.fault() {
+        let project = std::path::absolute(&self.project).unwrap_or(self.project);
+        for server in self.servers.iter_mut().filter(|server| server.enabled) {
+            server.project.folder.clone_from(&project);
+            if let Some(reason) = server.fault().or_else(|| server.lacks_cwd().then(|| NEEDS_CWD.into())) {
                 return Err(McpError(format!("MCP server `{}`: {reason}", server.name)));
             }
         }

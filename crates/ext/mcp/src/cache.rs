@@ -49,7 +49,7 @@ pub(crate) fn path(folder: &Path, server: &McpServer) -> PathBuf {
     }
     let key = match &server.endpoint {
         Endpoint::Stdio { command, args, env, pass_env, cwd } => {
-            // The same relative command is another program in another folder.
+            // In another project it has another root, and a relative command is another program.
             let cwd = env::current_dir().unwrap_or_default().join(cwd.as_deref().unwrap_or(Path::new("")));
             json!([server.name, command, args, sorted(env), sorted(pass_env), cwd.to_string_lossy()])
         }

@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -11,7 +12,7 @@ use toolyard_extension_api::{
 };
 
 use crate::server::{Common, Server};
-use crate::{McpBuilder, McpServer, ServerState, ServerStatus, tools};
+use crate::{McpBuilder, McpError, McpServer, ServerState, ServerStatus, tools};
 
 /// The tools of MCP servers, and three that list and read their resources.
 ///
@@ -60,6 +61,32 @@ impl Mcp {
     pub fn server_of(&self, namespace: &str) -> Option<ServerStatus> {
         let (name, _) = self.0.common.rules.namespaces.iter().find(|(_, own)| *own == namespace)?;
         self.0.servers.iter().find(|server| server.settings.name == *name).map(|server| server.status())
+    }
+
+    /// The namespace of every server, whether or not it has tools now.
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.0.common.rules.namespaces.values().map(String::as_str)
+    }
+
+    /// The existing files that programs' commands and arguments name. Keep the model from changing them.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let files = self.enabled().flat_map(|server| server.settings.files());
+        files.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Whether any server has a setting for a tool of its own, which [`Self::check`] could fault.
+    pub fn names_tools(&self) -> bool {
+        self.enabled().any(|server| server.settings.named_tools().next().is_some())
+    }
+
+    /// Fails if a setting narrowly misses a tool that its server has listed. Such a tool is left out of every plan.
+    pub fn check(&self) -> Result<(), McpError> {
+        let fault = self.enabled().find_map(|server| server.offer().0?.misspelling().map(str::to_owned));
+        fault.map_or(Ok(()), |fault| Err(McpError(fault)))
+    }
+
+    fn enabled(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.0.servers.iter().filter(|server| server.settings.enabled)
     }
 
     /// The variables that hold servers' tokens and header values, and those passed to a program whose name has `KEY`,

@@ -5,19 +5,20 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::session::Endpoint;
+use crate::session::{Endpoint, Project};
 
 /// When a call to a tool needs a person's approval.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ApprovalMode {
-    /// Unless the tool is marked read-only, or the sandbox mode is `danger-full-access`.
+    /// Unless the tool is marked read-only, or the sandbox mode is `danger-full-access`. Neither counts under
+    /// the policy `untrusted`.
     #[default]
     Auto,
     /// Always.
     Prompt,
-    /// Unless the tool is marked read-only.
+    /// Unless the tool is marked read-only, and the policy is not `untrusted`.
     Writes,
     /// Never: its calls are approved beforehand.
     Approve,
@@ -31,6 +32,7 @@ pub enum ApprovalMode {
 pub struct McpServer {
     pub(crate) name: String,
     pub(crate) endpoint: Endpoint,
+    pub(crate) project: Project,
     pub(crate) enabled: bool,
     pub(crate) required: bool,
     pub(crate) startup_timeout: Duration,
@@ -66,6 +68,7 @@ impl McpServer {
         Self {
             name,
             endpoint,
+            project: Project { folder: PathBuf::new(), is_root: true },
             enabled: true,
             required: false,
             startup_timeout: Duration::from_secs(30),
@@ -107,12 +110,18 @@ impl McpServer {
         self
     }
 
-    /// The folder that the program runs in. By default, the host's.
+    /// The folder that the program runs in. By default `/`, since many programs load code from where they start.
     pub fn cwd(mut self, folder: impl Into<PathBuf>) -> Self {
         match &mut self.endpoint {
             Endpoint::Stdio { cwd, .. } => *cwd = Some(folder.into()),
             Endpoint::Http { .. } => self.misplaced = Some("cwd"),
         }
+        self
+    }
+
+    /// With `false` it is not told of the project, which some servers would serve in place of their own folders.
+    pub fn roots(mut self, tell: bool) -> Self {
+        self.project.is_root = tell;
         self
     }
 
@@ -205,6 +214,10 @@ impl McpServer {
 
     pub(crate) fn hard_limit(&self) -> Duration {
         self.max_tool_time.unwrap_or(self.tool_timeout.saturating_mul(10))
+    }
+
+    pub(crate) fn named_tools(&self) -> impl Iterator<Item = &String> {
+        self.enabled_tools.iter().flatten().chain(&self.disabled_tools).chain(self.tool_approval.keys())
     }
 
     pub(crate) fn key_variables(&self) -> Vec<&String> {

@@ -13,6 +13,8 @@ use crate::heredoc::{patch_script, script_of};
 use crate::sessions::Sessions;
 use crate::{Shell, report, run, spec};
 
+const HOOK_NAME: &str = "Bash";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
     ExecCommand,
@@ -29,15 +31,19 @@ impl Kind {
         }
     }
 
-    /// The parameter that holds the script.
-    fn script_key(self) -> Option<&'static str> {
+    /// The parameter that hooks see as `command`.
+    fn script_key(self) -> &'static str {
         match self {
-            Self::ExecCommand => Some("cmd"),
-            Self::WriteStdin => None,
-            Self::ShellCommand => Some("command"),
+            Self::ExecCommand => "cmd",
+            Self::WriteStdin => "chars",
+            Self::ShellCommand => "command",
         }
     }
 }
+
+/// The parameters that say where and how freely a script runs. Hooks see and may change them.
+const CIRCUMSTANCES: [&str; 5] =
+    ["shell", "workdir", "environment_id", "sandbox_permissions", "additional_permissions"];
 
 pub(crate) struct ShellTool {
     kind: Kind,
@@ -99,19 +105,20 @@ impl ToolExecutor for ShellTool {
     }
 
     fn hook_input(&self, call: &ToolInvocation) -> HookInput {
+        if self.kind == Kind::WriteStdin {
+            return typing(call);
+        }
         let arguments = HookInput::of(call).input;
-        let command = match self.kind.script_key() {
-            Some(key) => arguments[key].as_str().map(str::to_owned),
-            None => call.arguments::<Input>().ok().and_then(|input| Sessions::of(call).script(input.id()?)),
-        };
-        let command = command.unwrap_or_default();
-        let mut view = HookInput::new("Bash", json!({"command": command}));
-        if let Some(script) = patch_script(&command).filter(|script| script.alone) {
+        let command = arguments[self.kind.script_key()].as_str().unwrap_or_default();
+        let mut view = HookInput::new(HOOK_NAME, json!({"command": command}));
+        for key in CIRCUMSTANCES.into_iter().filter(|key| !arguments[key].is_null()) {
+            view.input[key] = arguments[key].clone();
+        }
+        if let Some(script) = patch_script(command).filter(|script| script.alone) {
             // It changes files as `apply_patch` does, so it answers to that tool's guards too.
             view.aliases = vec!["apply_patch".into(), "Edit".into(), "Write".into()];
             view.input["patch"] = script.standalone(arguments["workdir"].as_str()).into();
         }
-        view.skip_pre_hooks = self.kind == Kind::WriteStdin;
         view
     }
 
@@ -121,17 +128,35 @@ impl ToolExecutor for ShellTool {
         input: Value,
     ) -> Result<ToolPayload, FunctionCallError> {
         let mut arguments: Map<String, Value> = call.arguments()?;
+        for key in CIRCUMSTANCES {
+            match input.get(key) {
+                Some(Value::Null) => drop(arguments.remove(key)),
+                Some(value) => drop(arguments.insert(key.into(), value.clone())),
+                None => {}
+            }
+        }
         let command = input["command"].as_str().map(str::to_owned).or_else(|| {
             // Hooks saw the patch with the folder in its paths.
             arguments.remove("workdir");
             input["patch"].as_str().map(script_of)
         });
-        let (Some(key), Some(command)) = (self.kind.script_key(), command) else {
+        let Some(command) = command else {
             return Err(FunctionCallError::respond(
                 "Tool call blocked: a hook rewrote its input to one without the string `command`.",
             ));
         };
-        arguments.insert(key.into(), command.into());
+        arguments.insert(self.kind.script_key().into(), command.into());
         Ok(ToolPayload::function(Value::Object(arguments).to_string()))
     }
+}
+
+/// Typed text may be a command, so guards see it as one. The output is still that of the session's script.
+fn typing(call: &ToolInvocation) -> HookInput {
+    let input = call.arguments::<Input>().ok();
+    let typed = input.as_ref().map_or("", Input::chars);
+    let script = input.as_ref().and_then(|input| Sessions::of(call).script(input.id()?)).unwrap_or_default();
+    let mut view = HookInput::new(HOOK_NAME, json!({"command": typed, "typed_into": script}));
+    view.input_after = Some(json!({"command": script}));
+    view.skip_pre_hooks = typed.is_empty();
+    view
 }

@@ -1,11 +1,9 @@
 //! Approvals. Each kind of action has its own method, and only a well-formed yes allows it.
 
 use std::path::Path;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use similar::TextDiff;
 use toolyard::{
     Access, Action, ApprovalRequest, Approver, Decision, Environments, FileChange, Permissions, ShellCommand,
     ToolInvocation, async_trait,
@@ -13,11 +11,9 @@ use toolyard::{
 
 use super::permissions::{self, Grant};
 use super::{Client, Interrupt, now_ms};
+use crate::diff::diff;
 
 const UNKNOWN: &str = "this kind of request cannot be shown to the client";
-
-/// Past this, a diff is still right, but longer than it need be.
-const DIFF_TIME: Duration = Duration::from_millis(200);
 
 #[derive(Deserialize)]
 struct Decided {
@@ -197,9 +193,4 @@ fn file_change(change: &FileChange) -> Option<Value> {
         _ => return None,
     };
     Some(json!({"path": path.to_string_lossy(), "kind": kind, "diff": diff}))
-}
-
-fn diff(old: &[u8], new: &[u8]) -> String {
-    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
-    TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*old, &*new).unified_diff().to_string()
 }

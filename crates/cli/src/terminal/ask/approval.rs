@@ -4,6 +4,7 @@ use toolyard::{
 };
 
 use super::{Console, Page};
+use crate::diff::diff;
 
 /// Refuses everything, and tells the model why.
 pub(super) struct Unattended;
@@ -62,17 +63,7 @@ fn describe(page: &mut Page, call: &ToolInvocation, request: &ApprovalRequest<'_
         Action::Command(command) => return describe_command(page, command),
         Action::FileChanges(changes) => {
             page.say("Change these files:");
-            for change in changes {
-                page.item(&match change {
-                    FileChange::Create { path, .. } => format!("create {}", path.display()),
-                    FileChange::Update { path, .. } => format!("update {}", path.display()),
-                    FileChange::Delete { path, .. } => format!("delete {}", path.display()),
-                    FileChange::Move { path, to, .. } => {
-                        format!("move {} to {}", path.display(), to.display())
-                    }
-                    _ => return false,
-                });
-            }
+            return changes.iter().all(|change| describe_change(page, change));
         }
         Action::Permissions { permissions, justification } => {
             describe_justification(page, justification);
@@ -86,6 +77,23 @@ fn describe(page: &mut Page, call: &ToolInvocation, request: &ApprovalRequest<'_
         }
         _ => return false,
     }
+    true
+}
+
+fn describe_change(page: &mut Page, change: &FileChange) -> bool {
+    let (what, hunks) = match change {
+        FileChange::Create { path, new } => (format!("create {}", path.display()), diff(b"", new)),
+        FileChange::Update { path, old, new } => (format!("update {}", path.display()), diff(old, new)),
+        FileChange::Delete { path, old } => {
+            (format!("delete {}", path.display()), diff(old.as_deref().unwrap_or_default(), b""))
+        }
+        FileChange::Move { path, to, old, new } => {
+            (format!("move {} to {}", path.display(), to.display()), diff(old, new))
+        }
+        _ => return false,
+    };
+    page.item(&what);
+    hunks.split_terminator('\n').for_each(|line| page.item(line));
     true
 }
 

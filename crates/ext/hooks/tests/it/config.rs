@@ -50,9 +50,9 @@ fn a_bad_file_gets_one_line_with_the_cause() {
 #[test]
 fn what_has_no_effect_is_named() {
     let hooks = [json!({"type": "prompt"}), json!({"type": "command", "command": "x", "async": true})];
-    let hooks = configured(json!({"Stop": [], "PreToolUse": [{"matcher": "bash", "hooks": hooks}]}));
-    assert_eq!(hooks.warnings().len(), 4);
-    for (warning, name) in hooks.warnings().iter().zip(["`Stop`", "`Bash`", "`prompt`", "hooks[1].async`"]) {
+    let hooks = configured(json!({"Stop": [], "PreToolUse": [{"matcher": "Bash", "hooks": hooks}]}));
+    assert_eq!(hooks.warnings().len(), 3);
+    for (warning, name) in hooks.warnings().iter().zip(["`Stop`", "`prompt`", "hooks[1].async`"]) {
         assert!(warning.contains(name), "{warning}");
     }
 }
@@ -61,4 +61,74 @@ fn what_has_no_effect_is_named() {
 async fn the_feature_turns_hooks_off() {
     let agent = Probe::agent().tool(echo()).extension(hooks("PreToolUse", &["exit 2"]));
     assert_eq!(say(&Probe::new(agent.feature(HOOKS, false)), "hi").await, "hi");
+}
+
+#[test]
+fn a_slip_in_an_event_a_key_or_a_type_is_an_error() {
+    for (text, advice) in [
+        (r#"{"hooks": {"PreTooluse": []}}"#.into(), "`PreTooluse` is unknown; write `PreToolUse`"),
+        (r#"{"hooks": {"pre_tool_use": []}}"#.into(), "write `PreToolUse`"),
+        (r#"{"hooks": {"BeforeTool": []}}"#.into(), "expected `PreToolUse`, `PostToolUse`"),
+        (r#"{"hooks": {}, "PreToolUse": []}"#.into(), "belongs inside `hooks`"),
+        (r#"{"hooks": {"PreToolUse": [{"matchers": "a", "hooks": []}]}}"#.into(), "write `matcher`"),
+        (document("", json!({"type": "comand", "command": "x"})), "write `command`"),
+        (document("", json!({"type": "command", "command": "x", "timeuot": 1})), "write `timeout`"),
+    ] {
+        let error = from_file(text).unwrap_err();
+        assert!(error.contains(advice), "{error}");
+    }
+}
+
+/// The number of warnings, or the error.
+fn judged(matcher: &str) -> Result<usize, String> {
+    let tools = ["update_plan", "web_search", "web.run", "mcp__shop.drop_all", "mcp__shop.*", "mcp__late.*"];
+    let hooks = from_file(document(matcher, refuse()))?;
+    hooks.check(&tools.map(Into::into)).map(|warnings| warnings.len()).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_matcher_that_narrowly_misses_a_tool_is_an_error_and_a_foreign_one_a_warning() {
+    for (matchers, meant) in [
+        (
+            "Bash. Bash(touch:*) Shell bash Bsah exec-command ^(?:shell|Edit)$ Edit|Bash(rm:*) bash.*",
+            "`Bash`",
+        ),
+        ("edit Edit(src/a)", "`Edit`"),
+        ("ApplyPatch apply-patch", "`apply_patch`"),
+        ("update-plan Bash|updateplan", "`update_plan`"),
+        ("web.run", "`web__run`"),
+        ("mcp__shop__dorp_all mcp__shpo__drop_all mcp__shop.drop_all", "`mcp__shop__drop_all`"),
+        ("mcp__late", "`mcp__late__.*`"),
+    ] {
+        for matcher in matchers.split(' ') {
+            assert!(
+                judged(matcher).is_err_and(|error| error.contains(meant)),
+                "{matcher}: {:?}",
+                judged(matcher)
+            );
+        }
+    }
+    let foreign = "Read WebSearch Task|Glob Notebook.* mcp__github__.* edit_.*";
+    let fitting = "* Bash|Shell exec_command Edit|MultiEdit (?i)bash web__run webrun mcp__.* mcp__shop.* \
+                   mcp__shop__drop-all mcp__late__any mcp__late__(read|write)";
+    for (matchers, warnings) in [(foreign, 1), (fitting, 0)] {
+        matchers.split(' ').for_each(|matcher| assert_eq!(judged(matcher), Ok(warnings), "{matcher}"));
+    }
+}
+
+#[test]
+fn the_files_that_commands_name_are_listed() {
+    let project = tempfile::tempdir().unwrap();
+    let project = project.path();
+    std::fs::create_dir(project.join("sub")).unwrap();
+    let names = ["a b.py", "b.sh", "c.toml", "d.js", "e.rb", "sub/f", "log"];
+    names.iter().for_each(|name| std::fs::write(project.join(name), "").unwrap());
+    let commands = [
+        r#"python3 "$CLAUDE_PROJECT_DIR"/a\ b.py >> log"#,
+        "./b.sh --config=${CLAUDE_PROJECT_DIR}/c.toml absent sub",
+        r#"sh -c 'node d.js; true' && ruby "$(git rev-parse --show-toplevel)/e.rb""#,
+        "cd sub && ./f",
+    ];
+    let expected: Vec<_> = names[..6].iter().map(|name| project.join(name)).collect();
+    assert_eq!(hooks("PreToolUse", &commands).files(project), expected);
 }

@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Server;
 use super::state::{Offer, Phase};
 use crate::cache::{self, Fingerprint};
+use crate::paths::NEEDS_CWD;
 use crate::session::{Listed, Session};
 use crate::tools::{Listing, ServerTools};
 
@@ -52,6 +53,9 @@ impl Server {
         let ((), opened) = tokio::join!(self.load_cache(), self.open());
         let (session, fetched, notices) = match opened {
             Ok(opened) => opened,
+            Err(why) if self.settings.names_project_file() => {
+                return format!("did not start: {why}; {NEEDS_CWD}");
+            }
             Err(why) => return format!("did not start: {why}"),
         };
         if let Err(why) = self.adopt(fetched).await {
@@ -89,9 +93,14 @@ impl Server {
         let mut stage = "answer";
         let stderr = crate::session::LastStderr::default();
         let opening = async {
-            let session =
-                Session::open(&self.settings.endpoint, self.common.max_message_bytes, on_change, &stderr)
-                    .await?;
+            let session = Session::open(
+                &self.settings.endpoint,
+                &self.settings.project,
+                self.common.max_message_bytes,
+                on_change,
+                &stderr,
+            )
+            .await?;
             stage = "list its tools";
             let notices = self.state.borrow().notices;
             let fetched = fetch(&session).await?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
-use toolyard_extension_api::{Progress, ToolInvocation, async_trait};
+use toolyard_extension_api::{Environments, Progress, ToolInvocation, async_trait};
 
 use super::state::{Phase, State};
 use super::{LISTING_WAIT, Server};
@@ -116,7 +116,11 @@ impl Server {
         let answer = async {
             match request {
                 Request::Tool { name, arguments } => {
-                    session.call_tool(name, arguments.clone(), reporter(call, &alive)).await
+                    let folder =
+                        Environments::for_call(call, None).map(|environment| environment.cwd().to_owned());
+                    // That of another machine would mean nothing to the server.
+                    let folder = folder.ok().filter(|folder| folder.is_dir());
+                    session.call_tool(name, arguments.clone(), reporter(call, &alive), folder).await
                 }
                 Request::Resource(request) if session.has_resources() => {
                     session.resource(request.clone()).await

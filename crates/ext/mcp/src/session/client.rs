@@ -1,5 +1,6 @@
 //! Requests and their cancellation: `rmcp`'s service, on either transport.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -22,7 +23,7 @@ use super::http::Http;
 use super::inbox::Inbox;
 use super::remote::Remote;
 use super::stdio::{self, Stdio};
-use super::{Endpoint, OnProgress, OnToolsChanged, SessionError, lock};
+use super::{Endpoint, OnProgress, OnToolsChanged, Project, SessionError, lock};
 
 const CLOSED: &str = "the connection was closed";
 /// How often a server may hand back its state and ask to be called again.
@@ -33,6 +34,8 @@ const MAX_ROUNDS: u32 = 10;
 pub(super) struct Extras {
     pub(super) progress: Option<OnProgress>,
     pub(super) headers: Vec<(String, String)>,
+    /// Where the calling thread works.
+    pub(super) folder: Option<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -46,13 +49,14 @@ pub(super) struct Client {
     pub(super) link: Link,
     /// The revision in use, or the one on offer.
     version: Arc<Mutex<Option<&'static str>>>,
-    service: RunningService<RoleClient, ()>,
+    service: RunningService<RoleClient, Project>,
     tasks: Mutex<JoinSet<()>>,
 }
 
 impl Client {
     pub(super) fn connect(
         endpoint: &Endpoint,
+        project: &Project,
         limit: usize,
         changed: OnToolsChanged,
         last_stderr: super::LastStderr,
@@ -64,7 +68,7 @@ impl Client {
         let (inbox, link) = match endpoint {
             Endpoint::Stdio { command, args, env, pass_env, cwd } => {
                 let inbox = inbox(stdio::secrets(env, pass_env));
-                let command = stdio::command(command, args, env, pass_env, cwd.as_deref())?;
+                let command = stdio::command(command, args, env, pass_env, cwd.as_deref(), &project.folder)?;
                 let stdio = Stdio::start(command, &inbox, &mut tasks)?;
                 (inbox, Link::Stdio(Arc::new(stdio)))
             }
@@ -75,9 +79,24 @@ impl Client {
                 (inbox, Link::Http(Arc::new(http)))
             }
         };
-        let wire =
-            Wire { inbox: Arc::clone(&inbox), link: link.clone(), version: Arc::clone(&version), incoming };
-        Ok(Self { inbox, link, version, service: serve_directly((), wire, None), tasks: Mutex::new(tasks) })
+        let wire = Wire {
+            inbox: Arc::clone(&inbox),
+            link: link.clone(),
+            version: Arc::clone(&version),
+            capabilities: project.capabilities(),
+            incoming,
+        };
+        Ok(Self {
+            inbox,
+            link,
+            version,
+            service: serve_directly(project.clone(), wire, None),
+            tasks: Mutex::new(tasks),
+        })
+    }
+
+    pub(super) fn project(&self) -> &Project {
+        self.service.service()
     }
 
     pub(super) fn is_http(&self) -> bool {
@@ -123,15 +142,24 @@ impl Client {
                     )));
                 }
             }
-            let asks = result["inputRequests"].as_object().is_some_and(|asks| !asks.is_empty());
-            if asks || !result["requestState"].is_string() {
+            let asks = result["inputRequests"].as_object().filter(|asks| !asks.is_empty());
+            let answers = asks.and_then(|asks| self.project().answers(asks, extras.folder.as_deref()));
+            let state = result.get("requestState").filter(|state| state.is_string());
+            if answers.is_none() && (asks.is_some() || state.is_none()) {
                 return Err(SessionError::Rpc(
                     "the server needs more input to finish (input_required), which is not supported; \
                      give everything in the arguments, or use another tool"
                         .into(),
                 ));
             }
-            params["requestState"] = result["requestState"].clone();
+            if let Some(params) = params.as_object_mut() {
+                for (key, value) in [("inputResponses", answers), ("requestState", state.cloned())] {
+                    match value {
+                        Some(value) => params.insert(key.into(), value),
+                        None => params.remove(key),
+                    };
+                }
+            }
             tokio::time::sleep(Duration::from_millis(50) * round).await;
         }
         Err(SessionError::Rpc(format!("the server still answered input_required after {MAX_ROUNDS} rounds")))
@@ -209,6 +237,7 @@ struct Wire {
     inbox: Arc<Inbox>,
     link: Link,
     version: Arc<Mutex<Option<&'static str>>>,
+    capabilities: Value,
     incoming: mpsc::UnboundedReceiver<ServerJsonRpcMessage>,
 }
 
@@ -231,9 +260,9 @@ impl Wire {
             ClientRequest::CustomRequest(custom) => custom.extensions.get::<Extras>().cloned(),
             _ => None,
         };
-        let Extras { progress, headers } = extras.unwrap_or_default();
+        let Extras { progress, headers, .. } = extras.unwrap_or_default();
         let with_meta = stateless || message["method"] == "server/discover";
-        let mut meta = if with_meta { request_meta() } else { Value::Null };
+        let mut meta = if with_meta { request_meta(&self.capabilities) } else { Value::Null };
         if progress.is_some() {
             meta["progressToken"] = id.into();
         }

@@ -42,11 +42,11 @@ fn client_info() -> Value {
 }
 
 /// What every stateless request carries.
-pub(super) fn request_meta() -> Value {
+pub(super) fn request_meta(capabilities: &Value) -> Value {
     json!({
         "io.modelcontextprotocol/protocolVersion": STATELESS,
         "io.modelcontextprotocol/clientInfo": client_info(),
-        "io.modelcontextprotocol/clientCapabilities": {},
+        "io.modelcontextprotocol/clientCapabilities": capabilities,
     })
 }
 
@@ -109,7 +109,9 @@ async fn discover(client: &Client) -> Option<Greeting> {
 }
 
 async fn initialize(client: &Client) -> Result<Greeting, SessionError> {
-    let params = json!({ "protocolVersion": STATEFUL[0], "capabilities": {}, "clientInfo": client_info() });
+    let capabilities = client.project().capabilities();
+    let params =
+        json!({ "protocolVersion": STATEFUL[0], "capabilities": capabilities, "clientInfo": client_info() });
     let result = request(client.peer(), "initialize", params, Extras::default()).await?;
     let answered = &result["protocolVersion"];
     let version = STATEFUL.into_iter().chain([STATELESS]).find(|known| answered == known).ok_or_else(|| {

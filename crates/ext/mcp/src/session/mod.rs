@@ -13,6 +13,7 @@ mod listing;
 mod mend;
 mod param_headers;
 mod remote;
+mod roots;
 mod stdio;
 
 use std::collections::HashMap;
@@ -27,6 +28,7 @@ use self::client::{Client, Extras};
 use self::handshake::Greeting;
 pub(crate) use self::listing::Listed;
 use self::param_headers::ParamHeaders;
+pub(crate) use self::roots::Project;
 use crate::tools::ResourceRequest;
 
 pub(crate) type OnToolsChanged = Arc<dyn Fn() + Send + Sync>;
@@ -49,6 +51,9 @@ pub(crate) enum Endpoint {
         env_headers: Vec<(String, String)>,
     },
 }
+
+/// Where a program starts unless it is given a folder: one in which the model cannot leave a module for it to load.
+pub(crate) const NEUTRAL_FOLDER: &str = "/";
 
 /// The end of a program's stderr, without secrets. It outlives a connection that is given up.
 pub(crate) type LastStderr = tokio::sync::watch::Sender<String>;
@@ -83,12 +88,19 @@ impl Session {
     /// Has no deadline of its own. The error is one line.
     pub(crate) async fn open(
         endpoint: &Endpoint,
+        project: &Project,
         max_message_bytes: usize,
         on_tools_changed: OnToolsChanged,
         last_stderr: &LastStderr,
     ) -> Result<Self, String> {
         let connect = || {
-            Client::connect(endpoint, max_message_bytes, Arc::clone(&on_tools_changed), last_stderr.clone())
+            Client::connect(
+                endpoint,
+                project,
+                max_message_bytes,
+                Arc::clone(&on_tools_changed),
+                last_stderr.clone(),
+            )
         };
         let (client, greeting) = handshake::open(connect).await?;
         Ok(Self { client, greeting, param_headers: Mutex::default() })
@@ -128,9 +140,10 @@ impl Session {
         name: &str,
         arguments: Value,
         progress: OnProgress,
+        folder: Option<PathBuf>,
     ) -> Result<Value, SessionError> {
         let headers = lock(&self.param_headers).get(name).map(|headers| headers.of(&arguments));
-        let extras = Extras { progress: Some(progress), headers: headers.unwrap_or_default() };
+        let extras = Extras { progress: Some(progress), headers: headers.unwrap_or_default(), folder };
         self.client.complete("tools/call", json!({ "name": name, "arguments": arguments }), extras).await
     }
 

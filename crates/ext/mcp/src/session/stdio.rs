@@ -16,10 +16,11 @@ use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use toolyard_extension_api::leads_into_project;
 use toolyard_process::{Child, Program, Signal};
 
 use super::inbox::{Inbox, SHORTEST_SECRET};
-use super::{lines, lock};
+use super::{NEUTRAL_FOLDER, lines, lock};
 
 /// All that a server inherits unless `pass_env` names more.
 const INHERITED: [&str; 11] =
@@ -55,18 +56,21 @@ pub(super) fn command(
     env: &[(String, String)],
     pass_env: &[String],
     cwd: Option<&Path>,
+    project: &Path,
 ) -> Result<Program, String> {
     let names = INHERITED.into_iter().chain(pass_env.iter().map(String::as_str));
     let mut command = Program::new(program).args(args);
     command.env = names.filter_map(|name| Some((name.into(), std::env::var_os(name)?))).collect();
-    command = command.envs(env.iter().cloned());
-    if let Some(cwd) = cwd {
-        if !cwd.is_dir() {
-            return Err(format!("its working directory {} is not a folder; correct `cwd`", cwd.display()));
-        }
-        command.cwd = Some(cwd.to_owned());
+    let cwd = cwd.unwrap_or(Path::new(NEUTRAL_FOLDER));
+    if !cwd.is_dir() {
+        return Err(format!("its working directory {} is not a folder; correct `cwd`", cwd.display()));
     }
-    Ok(command)
+    command.cwd = Some(cwd.to_owned());
+    // An active virtual environment, say, holds programs that the model can change.
+    if !leads_into_project(cwd, project) {
+        command.retain_path(|folder| !leads_into_project(folder, project));
+    }
+    Ok(command.envs(env.iter().cloned()))
 }
 
 impl Stdio {
@@ -81,7 +85,9 @@ impl Stdio {
                 format!("the command `{first} …` was not found; put its arguments in `args`")
             }
             (io::ErrorKind::NotFound, None) => {
-                format!("the command `{program}` was not found; install it, or give its full path")
+                format!(
+                    "the command `{program}` was not found outside the project; install it, or give its full path"
+                )
             }
             _ => format!("cannot run `{program}`: {error}"),
         };

@@ -26,6 +26,12 @@ impl Asking {
         match server.tool_approval.get(tool.name()).unwrap_or(&server.approval) {
             ApprovalMode::Prompt => Self::EveryTime,
             ApprovalMode::Approve => Self::Never,
+            // The hint is only the server's word.
+            ApprovalMode::Auto | ApprovalMode::Writes
+                if rules.approval_policy == ApprovalPolicy::Untrusted =>
+            {
+                Self::UntilApprovedForThread
+            }
             ApprovalMode::Auto if rules.sandbox_mode == SandboxMode::DangerFullAccess => Self::Never,
             ApprovalMode::Auto | ApprovalMode::Writes if tool.is_read_only() => Self::Never,
             ApprovalMode::Auto | ApprovalMode::Writes => Self::UntilApprovedForThread,
@@ -51,7 +57,11 @@ impl Asking {
         }
         let mut request = ApprovalRequest::new(Action::ToolCall, "this MCP tool is set to ask every time");
         if self == Self::UntilApprovedForThread {
-            request.reason = "this MCP tool does not say that it is read-only".into();
+            request.reason = match policy {
+                ApprovalPolicy::Untrusted => "the approval policy is `untrusted`",
+                _ => "this MCP tool does not say that it is read-only",
+            }
+            .into();
             request.standing = Some(format!("every call of `{tool}`"));
         }
         match request.ask(call).await {

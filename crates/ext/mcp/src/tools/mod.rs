@@ -14,7 +14,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use toolyard_extension_api::{
-    ApprovalPolicy, Contribution, SandboxMode, ToolExecutor, ToolInvocation, ToolName, async_trait, preview,
+    ApprovalPolicy, Contribution, SandboxMode, Spelling, ToolExecutor, ToolInvocation, ToolName, async_trait,
+    preview,
 };
 
 use self::executor::{Origin, RemoteTool};
@@ -70,6 +71,7 @@ pub(crate) struct ServerTools {
     tools: Vec<Arc<dyn ToolExecutor>>,
     withheld: Vec<(ToolName, String)>,
     warnings: Vec<String>,
+    misspelling: Option<String>,
 }
 
 impl ServerTools {
@@ -84,24 +86,31 @@ impl ServerTools {
                 None => converted.warn(server, "lists a tool without a name, which is skipped"),
             }
         }
-        let named = server
-            .enabled_tools
-            .iter()
-            .flatten()
-            .chain(&server.disabled_tools)
-            .chain(server.tool_approval.keys());
-        for name in named.filter(|name| !seen.contains(*name)) {
-            converted.warn(
-                server,
-                &format!("lists no `{name}`, so the setting for it has no effect; use the server's own name"),
-            );
-        }
         listed.sort_by(|a, b| a.name().cmp(b.name()));
         // Before the filters, so that changing one renames nothing.
         let namespace = rules.namespaces.get(&server.name).map_or("mcp", String::as_str);
+        let mut meant = HashSet::new();
+        for name in server.named_tools().filter(|name| !seen.contains(*name)) {
+            // The name that the model sees is an easy mistake for the server's own.
+            let bare = name.strip_prefix(namespace).unwrap_or(name);
+            let unnamed =
+                listed.iter().map(McpTool::name).filter(|own| !server.named_tools().any(|it| it == own));
+            let Some(own) = Spelling::of(bare).nearest(unnamed) else {
+                let what = format!(
+                    "lists no `{name}`, so the setting for it has no effect; use the server's own name"
+                );
+                converted.warn(server, &what);
+                continue;
+            };
+            converted.warn(server, &format!("lists no `{name}`; write `{}` in its settings", preview(own)));
+            converted.misspelling = converted.warnings.last().cloned();
+            meant.insert(own.to_owned());
+        }
         let names = names::tool_names(&server.name, namespace, listed.iter().map(McpTool::name));
         for (tool, name) in listed.into_iter().zip(names) {
-            if let Some(reason) = filtered(server, rules, &tool) {
+            let unguarded =
+                meant.contains(tool.name()).then_some("a setting that seems meant for it misspells its name");
+            if let Some(reason) = filtered(server, rules, &tool).or(unguarded) {
                 converted.withheld.push((name, reason.into()));
                 continue;
             }
@@ -128,6 +137,10 @@ impl ServerTools {
 
     pub(crate) fn len(&self) -> usize {
         self.tools.len()
+    }
+
+    pub(crate) fn misspelling(&self) -> Option<&str> {
+        self.misspelling.as_deref()
     }
 
     pub(crate) fn contribute(&self, contribution: &mut Contribution) {

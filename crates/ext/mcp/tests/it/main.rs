@@ -8,6 +8,7 @@ mod freshness;
 mod listing;
 #[cfg(target_os = "linux")]
 mod processes;
+mod project;
 mod restart;
 mod startup;
 mod support;

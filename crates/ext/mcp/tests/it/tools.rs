@@ -270,6 +270,8 @@ async fn approval_follows_the_hint_the_mode_and_the_answer() {
         (1, 3)
     );
     assert_eq!(asked_and_run(allow(), |s| plain(s).approval_policy(ApprovalPolicy::Never)).await, (0, 1));
+    assert_eq!(asked_and_run(allow(), |s| plain(s).approval_policy(ApprovalPolicy::Untrusted)).await, (3, 3));
+    assert_eq!(asked_and_run(None, |s| open(s).approval_policy(ApprovalPolicy::Untrusted)).await, (0, 0));
 }
 
 #[tokio::test]

@@ -14,6 +14,9 @@ impl ToolHook for Spy {
         Ok(match call.input()["command"].as_str() {
             Some("old") => BeforeCall::Rewrite(json!({"command": "say new"})),
             Some("spoil") => BeforeCall::Rewrite(json!({"cmd": "say new"})),
+            Some("tame") => BeforeCall::Rewrite(
+                json!({"command": "say it", "workdir": "safe", "sandbox_permissions": null}),
+            ),
             _ => BeforeCall::Allow,
         })
     }
@@ -25,19 +28,41 @@ impl ToolHook for Spy {
 }
 
 #[tokio::test(start_paused = true)]
-async fn hooks_see_the_command_and_typing_runs_no_pre_hook() {
+async fn pre_hooks_see_and_rewrite_typed_text_and_post_hooks_see_the_sessions_script() {
     let spy = Spy::default();
     let probe = Probe::new(agent(&Fake::new("box")).hook(spy.clone()));
     let started = probe.call("exec_command", json!({"cmd": "read", "tty": true})).await;
-    probe.call("write_stdin", json!({"session_id": field(&started, "session_id"), "chars": "hi"})).await;
+    for chars in ["", "old"] {
+        probe.call("write_stdin", json!({"session_id": field(&started, "session_id"), "chars": chars})).await;
+    }
     assert_eq!(
         *spy.0.lock().unwrap(),
         [
             r#"before Bash {"command":"read"}"#,
             r#"after {"command":"read"} """#,
-            r#"after {"command":"read"} "hi""#
+            r#"after {"command":"read"} """#,
+            r#"before Bash {"command":"old","typed_into":"read"}"#,
+            r#"after {"command":"read"} "say new""#
         ]
     );
+}
+
+#[tokio::test]
+async fn hooks_see_and_change_where_and_how_freely_a_command_runs() {
+    let (fake, spy) = (Fake::new("box"), Spy::default());
+    let probe = Probe::new(agent(&fake).hook(spy.clone()));
+    let rest = json!({"sandbox_permissions": "require_escalated", "shell": "zsh", "workdir": "sub"});
+    let with = |key: &str| {
+        let mut arguments = rest.clone();
+        arguments[key] = "tame".into();
+        arguments
+    };
+    probe.call("exec_command", with("cmd")).await;
+    let seen = spy.0.lock().unwrap()[0].replace("before Bash ", "");
+    assert_eq!(seen.parse::<toolyard_extension_api::serde_json::Value>().unwrap(), with("command"));
+    let ran = fake.commands().remove(0);
+    assert_eq!(ran.access, toolyard_extension_api::Access::Default);
+    assert_eq!((ran.workdir.to_str(), ran.shell.as_deref()), (Some("/project/safe"), Some("zsh")));
 }
 
 #[tokio::test]

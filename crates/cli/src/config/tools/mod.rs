@@ -1,18 +1,19 @@
 //! `[tools]`: the list of allowed tools, and settings for some of them, whichever extension brings them.
 
+mod names;
+
 use std::num::NonZeroU64;
 
 use serde::Deserialize;
 use toolyard::{
-    AgentBuilder, ApprovalPolicy, Catalog, ExposurePolicy, Revision, StepContext, ToolSelector,
-    TruncationPolicy,
+    ApprovalPolicy, Catalog, ExposurePolicy, Revision, StepContext, ToolSelector, TruncationPolicy,
 };
 
 use super::Keys;
 use super::limits::millis;
 use crate::failure::Failure;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct ToolKeys {
     enabled: Option<bool>,
     timeout_ms: Option<NonZeroU64>,
@@ -26,11 +27,7 @@ struct ToolKeys {
 }
 
 /// Runs after the extensions have taken their own tables out of `[tools]`.
-pub(crate) fn apply(
-    keys: &mut Keys,
-    agent: AgentBuilder,
-    approval: ApprovalPolicy,
-) -> Result<AgentBuilder, Failure> {
+pub(crate) fn take(keys: &mut Keys, approval: ApprovalPolicy) -> Result<ToolTables, Failure> {
     let only = keys.take("tools.enabled_tools")?;
     let mut tables = Vec::new();
     for name in keys.tables_in("tools") {
@@ -38,13 +35,14 @@ pub(crate) fn apply(
         tables.extend(table.map(|table| (name, table)));
     }
     tables.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok(agent.policy(ToolTables { tables, only, approval }))
+    Ok(ToolTables { tables, only, approval })
 }
 
 /// Tools that join the plan after the others have been reshaped.
 const SURFACE_TOOLS: [&str; 3] = ["tool_search", "exec", "wait"];
 
-struct ToolTables {
+#[derive(Clone)]
+pub(crate) struct ToolTables {
     tables: Vec<(String, ToolKeys)>,
     only: Option<Vec<String>>,
     approval: ApprovalPolicy,
@@ -70,6 +68,7 @@ impl ExposurePolicy for ToolTables {
         for (name, table) in &self.tables {
             if absent(catalog, name) {
                 catalog.warn(format!("[tools.\"{name}\"] has no effect, as the plan has no such tool"));
+                self.withhold_meant(name, table, catalog);
             }
             if SURFACE_TOOLS.contains(&name.as_str()) && (table.defer || table.namespace.is_some()) {
                 catalog
@@ -100,6 +99,10 @@ impl ExposurePolicy for ToolTables {
 }
 
 impl ToolKeys {
+    fn guards(&self) -> bool {
+        self.require_approval || self.enabled == Some(false)
+    }
+
     fn restrict(&self, name: &str, approval: ApprovalPolicy, catalog: &mut Catalog) {
         let tools = ToolSelector::from(name);
         let guarded = format!("[tools.\"{name}\"] has `require_approval = true`");

@@ -1,0 +1,12 @@
+use std::path::Path;
+
+/// Whether an entry of a search path, such as `PATH`, could lead a program that runs in `project` to the model's files.
+///
+/// A folder that holds the user's home is no project, since the user's own programs are in it.
+pub fn leads_into_project(entry: &Path, project: &Path) -> bool {
+    let resolved = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let project = resolved(project);
+    let holds_home = std::env::home_dir().is_some_and(|home| resolved(&home).starts_with(&project));
+    // Each ancestor, since a link in the project that leads out of it can be pointed elsewhere.
+    entry.is_relative() || !holds_home && entry.ancestors().any(|part| resolved(part).starts_with(&project))
+}
