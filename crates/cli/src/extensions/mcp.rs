@@ -104,7 +104,6 @@ impl ServerKeys {
         let mut server = self
             .transport(name, keys)?
             .enabled(enabled)
-            .roots(self.roots.unwrap_or(true))
             .required(self.required)
             .disabled_tools(self.disabled_tools)
             .parallel_calls(self.supports_parallel_tool_calls);
@@ -119,6 +118,9 @@ impl ServerKeys {
         }
         if let Some(Seconds(timeout)) = self.tool_timeout_sec {
             server = server.tool_timeout(timeout);
+        }
+        if let Some(tell) = self.roots {
+            server = server.roots(tell);
         }
         if let Some(tools) = self.enabled_tools {
             server = server.enabled_tools(tools);

@@ -8,6 +8,7 @@ use toolyard_extension_api::{ApprovalPolicy, SandboxMode};
 
 use crate::paths::NEEDS_CWD;
 use crate::server::Common;
+use crate::session::Project;
 use crate::tools::{DEFAULT_MAX_SCHEMA_BYTES, Rules, namespaces};
 use crate::{Mcp, McpServer, McpTool};
 
@@ -108,7 +109,8 @@ impl McpBuilder {
         }
         let project = std::path::absolute(&self.project).unwrap_or(self.project);
         for server in self.servers.iter_mut().filter(|server| server.enabled) {
-            server.project.folder.clone_from(&project);
+            let is_root = server.roots.unwrap_or_else(|| !server.would_trade_folders_for_roots());
+            server.project = Project { folder: project.clone(), is_root };
             if let Some(reason) = server.fault().or_else(|| server.lacks_cwd().then(|| NEEDS_CWD.into())) {
                 return Err(McpError(format!("MCP server `{}`: {reason}", server.name)));
             }

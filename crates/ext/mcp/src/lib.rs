@@ -8,7 +8,7 @@
 //! use toolyard_mcp::{Mcp, McpServer, ServerState};
 //!
 //! let mcp = Mcp::builder()
-//!     .server(McpServer::stdio("files", "mcp-server-filesystem").args(["/srv/docs"]).roots(false).required(true))
+//!     .server(McpServer::stdio("files", "mcp-server-filesystem").args(["/srv/docs"]).required(true))
 //!     .server(McpServer::http("tickets", "https://example.com/mcp").bearer_token_env_var("TICKETS_TOKEN"))
 //!     .build()?;
 //! Extensions::default().extension(mcp.clone());

@@ -34,6 +34,13 @@ impl McpServer {
         matches!(self.endpoint, Endpoint::Stdio { cwd: None, .. }) && self.paths().iter().any(is_there)
     }
 
+    /// The reference server for files serves a client's roots in place of the folders to which its user limited it.
+    pub(crate) fn would_trade_folders_for_roots(&self) -> bool {
+        let Endpoint::Stdio { command, args, .. } = &self.endpoint else { return false };
+        let mut words = [command].into_iter().chain(args);
+        words.any(|word| word.contains("server-filesystem")) && words.next().is_some()
+    }
+
     /// The files that it names and that exist, as absolute paths.
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         let Endpoint::Stdio { cwd, .. } = &self.endpoint else { return Vec::new() };

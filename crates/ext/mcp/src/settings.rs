@@ -33,6 +33,7 @@ pub struct McpServer {
     pub(crate) name: String,
     pub(crate) endpoint: Endpoint,
     pub(crate) project: Project,
+    pub(crate) roots: Option<bool>,
     pub(crate) enabled: bool,
     pub(crate) required: bool,
     pub(crate) startup_timeout: Duration,
@@ -68,7 +69,8 @@ impl McpServer {
         Self {
             name,
             endpoint,
-            project: Project { folder: PathBuf::new(), is_root: true },
+            project: Project { folder: PathBuf::new(), is_root: false },
+            roots: None,
             enabled: true,
             required: false,
             startup_timeout: Duration::from_secs(30),
@@ -119,9 +121,9 @@ impl McpServer {
         self
     }
 
-    /// With `false` it is not told of the project, which some servers would serve in place of their own folders.
+    /// Whether it is told of the project. By default it is, unless it is `server-filesystem` with folders of its own.
     pub fn roots(mut self, tell: bool) -> Self {
-        self.project.is_root = tell;
+        self.roots = Some(tell);
         self
     }
 

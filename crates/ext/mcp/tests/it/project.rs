@@ -36,6 +36,7 @@ async fn a_server_starts_outside_the_project_and_is_told_of_it_unless_it_is_set_
     let root = json!({"uri": "file:///my%20project", "name": "my project"});
     assert_eq!(seen(server()).await, json!(["/", {"roots": {}}, [root]]));
     assert_eq!(seen(server().cwd("/usr").roots(false)).await, json!(["/usr", {}, []]));
+    assert_eq!(seen(server().args(["mcp-server-filesystem", "/srv"])).await, json!(["/", {}, []]));
 }
 
 #[tokio::test]
