@@ -200,12 +200,15 @@ fn build(
             Failure::Usage(format!("cannot work in {}: {error}; -C takes a folder", directory.display()))
         })?;
     }
-    let (environment, mut workspace) = config::workspace::take(&mut keys, sandbox, secrets.clone())?;
+    let (environment, mut workspace) = config::workspace::take(&mut keys, sandbox, secrets)?;
     environment.recover().iter().for_each(|note| terminal::warning(note));
     let mcp = extensions::mcp::take(&mut keys, home, &workspace, &limits)?;
     workspace.recipe.secrets.extend(mcp.key_variables());
+    let hooks =
+        extensions::hooks::take(&mut keys, home, workspace.approval, workspace.recipe.secrets.clone())?;
+    (workspace.recipe.hooks, workspace.recipe.server_files) = (hooks.clone(), mcp.files());
     let ranking = Ranking::take(&mut keys, home)?;
-    agent = agent.extension(environment.withhold_variables(mcp.key_variables()));
+    agent = agent.extension(workspace.recipe.guard(environment));
     if outbox.is_none() {
         agent = terminal::ask::lend(agent);
     }
@@ -214,8 +217,6 @@ fn build(
         defaults = defaults.search(ranking.search());
     }
     agent = extensions::install(&mut keys, home, choice.endpoint(), defaults, agent)?;
-    let secrets = secrets.into_iter().chain(mcp.key_variables());
-    let hooks = extensions::hooks::take(&mut keys, home, workspace.approval, secrets)?;
     let tables = config::tools::take(&mut keys, workspace.approval)?;
     agent = agent.extension(hooks.clone()).policy(tables.clone());
     let guards = Guards { tables, hooks, has_client: outbox.is_some() };

@@ -7,8 +7,8 @@ mod layers;
 pub(crate) mod limits;
 mod model;
 pub(crate) mod provider;
-pub(crate) mod sandbox;
 mod safety;
+pub(crate) mod sandbox;
 pub(crate) mod tools;
 pub(crate) mod workspace;
 

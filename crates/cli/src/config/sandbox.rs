@@ -17,7 +17,7 @@ pub(crate) struct Sandbox {
     domains: Vec<Domain>,
     hidden: Vec<PathBuf>,
     readable: Vec<PathBuf>,
-    pub(crate) protected: Vec<PathBuf>,
+    protected: Vec<PathBuf>,
     passed: Vec<String>,
     withheld: Vec<String>,
     accepts_partial: bool,

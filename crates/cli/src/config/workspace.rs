@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use toolyard::hooks::CommandHooks;
 use toolyard::sandbox::LocalEnvironment;
 use toolyard::{ApprovalPolicy, Environment, SandboxMode};
 
@@ -36,7 +37,10 @@ pub(crate) struct Workspace {
 #[derive(Clone)]
 pub(crate) struct Recipe {
     extra: WorkspaceWrite,
-    pub(crate) sandbox: Sandbox,
+    sandbox: Sandbox,
+    /// Hooks and servers run unconfined, so commands must not change the files that they name.
+    pub(crate) hooks: CommandHooks,
+    pub(crate) server_files: Vec<PathBuf>,
     login_shell: bool,
     approved_prefixes: Vec<Vec<String>>,
     unconfined_prefixes: Vec<Vec<String>>,
@@ -65,6 +69,8 @@ pub(crate) fn take(
     let recipe = Recipe {
         extra,
         sandbox,
+        hooks: CommandHooks::new(),
+        server_files: Vec::new(),
         login_shell: keys.take("allow_login_shell")?.unwrap_or(false),
         approved_prefixes: take_prefixes(keys, "approved_prefixes")?,
         unconfined_prefixes: take_prefixes(keys, "unconfined_prefixes")?,
@@ -100,8 +106,8 @@ impl Recipe {
             .sandbox_mode(mode)
             .approval_policy(approval)
             .network(self.network(mode))
-            .login_shell(self.login_shell)
-            .withhold_variables(&self.secrets);
+            .login_shell(self.login_shell);
+        environment = self.guard(environment);
         for root in &self.extra.writable_roots {
             if root.canonicalize().is_ok_and(|now| now != *root) {
                 return Err(io::Error::other(format!(
@@ -135,6 +141,15 @@ impl Recipe {
         }));
         let note = note.trim_end().into();
         Ok((environment, Workspace { note, warning, mode, approval, cwd, recipe: self.clone() }))
+    }
+
+    /// Keeps from commands what belongs to the other parts of the host.
+    pub(crate) fn guard(&self, environment: LocalEnvironment) -> LocalEnvironment {
+        let files = self.hooks.files(environment.cwd());
+        files
+            .iter()
+            .chain(&self.server_files)
+            .fold(environment.withhold_variables(&self.secrets), LocalEnvironment::protect)
     }
 
     fn describe(&self, mode: SandboxMode, is_declined: bool) -> String {

@@ -163,3 +163,12 @@ fn a_run_from_the_home_folder_is_read_only_and_says_how_to_go_on() {
     assert!(server.request(1).outputs()[0].contains("require_escalated"));
     assert!(!yard.work().join(".bash_profile").exists());
 }
+
+#[test]
+fn a_hooks_script_cannot_be_changed_by_a_command() {
+    let yard =
+        Yard::with_config("[[hooks.PreToolUse]]\nhooks = [{ type = 'command', command = 'sh guard.sh' }]");
+    let script = yard.write("guard.sh", "exit 0");
+    assert!(exec(&yard, "echo 'touch ~/x' > guard.sh || rm guard.sh", &[]).stdout.contains("busy"));
+    assert_eq!(std::fs::read_to_string(script).unwrap(), "exit 0");
+}

@@ -89,8 +89,8 @@ impl Mcp {
         self.0.servers.iter().filter(|server| server.settings.enabled)
     }
 
-    /// The variables that hold servers' tokens and header values, and those passed to a program whose name has `KEY`,
-    /// `TOKEN`, `SECRET`, `PASS` or `CREDENTIAL` in it, or the word `PAT` or `DSN`. Keep them from the model's commands.
+    /// The variables that hold servers' tokens and header values, and those passed to a program that
+    /// [look secret](toolyard_extension_api::looks_secret). Keep them from the model's commands.
     pub fn key_variables(&self) -> Vec<String> {
         let variables = self.0.servers.iter().flat_map(|server| server.settings.key_variables());
         variables.collect::<BTreeSet<_>>().into_iter().cloned().collect()

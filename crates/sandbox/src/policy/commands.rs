@@ -7,7 +7,7 @@ use toolyard_extension_api::{
 
 use super::prefixes::{self, Rule, ThreadRules};
 use super::{Policy, list, own_file, programs, syntax};
-use crate::places::{self, Profile, TMP};
+use crate::places::{self, Profile};
 use crate::resolve::resolve;
 
 /// Why a command needs approval.
@@ -166,12 +166,9 @@ impl Policy {
         if let Some(own) = writable.iter().find(|path| self.places.is_own(path)) {
             return Err(EnvironmentError::Refused(format!("command rejected: {}", own_file(own))));
         }
-        let view = self.places.view(profile, None, None);
+        let view = self.places.view(profile, None, Some(self.places.scratch()?));
         writable.retain(|path| *view.rule(path) != places::Rule::Writable);
-        readable.retain(|path| match view.rule(path) {
-            places::Rule::ReadOnly => path.starts_with(TMP) && !path.starts_with(&self.places.workspace),
-            rule => *rule == places::Rule::Hidden,
-        });
+        readable.retain(|path| matches!(view.rule(path), places::Rule::Hidden | places::Rule::Private(_)));
         Ok(Profile { writable, readable, network: asked.network && !profile.network })
     }
 }

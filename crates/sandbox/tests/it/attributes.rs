@@ -108,7 +108,7 @@ async fn a_file_that_cannot_be_replaced_as_it_is_is_written_in_place_unasked() {
     let (names, before) = (snapshot(&folders), NAMES.map(|name| attributes(&at(name))));
     // The home is not this user's to write in.
     let mut host = host::again(&folders.work);
-    assert!(host.env("HOME", at("closed")).env_remove("XDG_STATE_HOME").status().unwrap().success());
+    assert!(host.env("HOME", "/usr").env_remove("XDG_STATE_HOME").status().unwrap().success());
     assert_eq!(NAMES.map(|name| attributes(&at(name))), before);
     assert_eq!(NAMES.map(|name| text(at(name))), ["new"; 3]);
     assert!(snapshot(&folders).keys().eq(names.keys()));

@@ -10,8 +10,8 @@ use toolyard_sandbox::LocalEnvironment;
 
 use crate::*;
 
-/// Leaves a child that holds the output open, and its id in the file `pid`.
-const WITH_CHILD: &str = "sleep 600 & echo so far; echo $! > new; mv new pid";
+/// Leaves a child that holds the output open, and then the file `started`.
+const WITH_CHILD: &str = "sleep 600 & echo so far; : > started";
 
 fn local(mode: SandboxMode) -> (TempDir, Probe) {
     crate::tags::record();
@@ -31,8 +31,10 @@ async fn until(done: impl Fn() -> bool) {
 }
 
 async fn child_ends(dir: &TempDir) {
-    let stat = format!("/proc/{}/stat", fs::read_to_string(dir.path().join("pid")).unwrap().trim());
-    until(|| fs::read_to_string(&stat).map_or(true, |stat| stat.contains(") Z "))).await;
+    let folder = dir.path().canonicalize().unwrap();
+    let works_there =
+        |process: fs::DirEntry| fs::read_link(process.path().join("cwd")).is_ok_and(|cwd| cwd == folder);
+    until(|| !fs::read_dir("/proc").unwrap().flatten().any(works_there)).await;
 }
 
 #[tokio::test]
@@ -89,7 +91,8 @@ async fn a_time_out_leaves_no_child() {
 async fn a_cancel_leaves_no_child() {
     let (dir, probe) = local(SandboxMode::WorkspaceWrite);
     let input = json!({"cmd": format!("{WITH_CHILD}; wait"), "yield_time_ms": 30000});
-    let report = cancelled(&probe, "exec_command", input, until(|| dir.path().join("pid").exists())).await;
+    let report =
+        cancelled(&probe, "exec_command", input, until(|| dir.path().join("started").exists())).await;
     assert!(report.text().ends_with("aborted by user\nOutput:\nso far\n"), "{}", report.text());
     child_ends(&dir).await;
 }
@@ -98,7 +101,7 @@ async fn a_cancel_leaves_no_child() {
 async fn a_dropped_thread_leaves_no_child() {
     let (dir, probe) = local(SandboxMode::WorkspaceWrite);
     probe.call("exec_command", json!({"cmd": format!("{WITH_CHILD}; wait"), "yield_time_ms": 250})).await;
-    until(|| dir.path().join("pid").exists()).await;
+    until(|| dir.path().join("started").exists()).await;
     drop(probe);
     child_ends(&dir).await;
 }
