@@ -51,7 +51,7 @@ impl Feature {
     /// The model calls tools from scripts only.
     pub const CODE_MODE_ONLY: Self = Self::off("code_mode_only");
     /// An output that brings outside text marks the thread's memory as polluted.
-    pub const EXTERNAL_CONTEXT_POLLUTES_MEMORY: Self = Self::off("external_context_pollutes_memory");
+    pub const EXTERNAL_CONTEXT_POLLUTES_MEMORY: Self = Self::on("external_context_pollutes_memory");
 
     /// A switch that is on unless the host says otherwise.
     pub const fn on(key: &'static str) -> Self {

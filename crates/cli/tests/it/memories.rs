@@ -49,14 +49,15 @@ fn a_thread_that_has_read_an_mcp_result_adds_no_note_after_a_resume() {
             Reply::call(ADD, json!({"filename": NAME, "note": "x"})).id("add"),
             Reply::text("Done."),
         ]);
-        let guard = format!("memories.disable_on_external_context={guarded}");
+        let guard =
+            if guarded { "features.memories=false" } else { "memories.disable_on_external_context=false" };
         let server = format!(
             "mcp_servers.shop={{command={}, args={}, required=true, default_tools_approval_mode='approve'}}",
             json!(shop.command()),
             json!(shop.args()),
         );
         let native = "model_providers.local.native_tools=true";
-        yard.run(&["run", "Find it.", "-c", native, "-c", &guard, "-c", &server]).ok();
+        yard.run(&["run", "Find it.", "-c", native, "-c", guard, "-c", &server]).ok();
         let on = "features.memories=true";
         let ran = yard.run(&["run", "Note it.", "--json", "--resume", "last", "-c", native, "-c", on]).ok();
         assert_eq!(ran.stdout.contains("has seen outside content"), guarded, "{ran:#?}");
