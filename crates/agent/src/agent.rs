@@ -63,6 +63,7 @@ impl Agent {
             store: None,
         };
         let planner = Planner::builder().capability::<dyn AgentSpawner>(Arc::new(Spawner));
+        let planner = planner.secrets(setup.model.secrets());
         AgentBuilder { planner, setup, limits: Limits::default() }
     }
 
@@ -130,6 +131,13 @@ impl AgentBuilder {
         Self { planner: self.planner.capability(capability), ..self }
     }
 
+    /// Masks the host's own keys and tokens in every output, if they have 16 characters or more.
+    ///
+    /// Those of the model, the environments and the extensions are masked without this.
+    pub fn secrets(self, values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self { planner: self.planner.secrets(values), ..self }
+    }
+
     /// Writes each thread to `store` as it goes, so that [`Agent::resume`] can continue it. By default none is written.
     pub fn thread_store(mut self, store: impl ThreadStore) -> Self {
         self.setup.store = Some(Arc::new(store));
@@ -138,6 +146,7 @@ impl AgentBuilder {
 
     /// Offers a model to children, which ask for it by its name. A child may always have its parent's.
     pub fn child_model(mut self, model: impl ModelClient) -> Self {
+        self = self.secrets(model.secrets());
         Arc::make_mut(&mut self.setup.child_models).insert(model.model().name.clone(), Arc::new(model));
         self
     }

@@ -73,7 +73,7 @@ impl AgentSpawner for Spawner {
             role: options.role,
             depth: setup.settings.role.depth(),
         };
-        let mut context = parent.family.template.fork();
+        let mut context = parent.family.template.fork().starting_with(parent.context.secrets());
         let mut saved = None;
         if let Some(id) = options.resume {
             saved = reopen(&parent, &setup, &id).await?;

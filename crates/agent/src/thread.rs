@@ -263,6 +263,7 @@ impl Shared {
     /// Captures a step, with the setup that it is to keep.
     pub(crate) fn step(&self, turn: &TurnContext) -> (StepContext, Setup) {
         let setup = self.current_setup();
+        self.context.add_secrets(setup.model.secrets());
         (turn.step(Arc::clone(&setup.settings), lock(&self.history).clone()), setup)
     }
 

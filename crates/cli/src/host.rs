@@ -184,6 +184,7 @@ fn build(
     };
 
     let mut agent = Agent::builder(Arc::clone(client.as_ref().unwrap_or(&absent)));
+    agent = agent.secrets(secrets.iter().flat_map(std::env::var)).secrets(&choice.written_keys);
     if let Some(store) = store {
         agent = agent.thread_store(store);
     }

@@ -37,6 +37,6 @@ pub use dispatch::{CallReport, Drained, FatalError, ToolCallRuntime};
 pub use found::forget_found_tool;
 pub use images::{IMAGE_NOTE, fit_images};
 pub use limits::Limits;
-pub use pairing::pair_calls;
+pub use pairing::{pair_calls, pair_calls_with_notes};
 pub use plan::{Inventories, PlannedTools, Planner, PlannerBuilder};
 pub use router::ToolRouter;

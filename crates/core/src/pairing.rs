@@ -14,6 +14,11 @@ const INTERRUPTED: &str =
 /// A [`ToolCallRuntime`](crate::ToolCallRuntime) that is drained leaves nothing to mend. Call this on a history that
 /// was loaded or cut, or whose runtime was dropped.
 pub fn pair_calls(history: &mut History) -> bool {
+    pair_calls_with_notes(history, |_| None)
+}
+
+/// [`pair_calls`], where the output of an interrupted call ends with what `note_of` has for its id.
+pub fn pair_calls_with_notes(history: &mut History, note_of: impl Fn(&str) -> Option<String>) -> bool {
     let matching = Matching::of(history);
     if matching.sound {
         return false;
@@ -28,8 +33,8 @@ pub fn pair_calls(history: &mut History) -> bool {
         let mut entry = entry.clone();
         if let Some(kind) = entry.item.call_kind() {
             let recorded = matching.outputs.get(&index).and_then(|&output| history.get(output));
-            let mut output = recorded.cloned().unwrap_or_else(|| interrupted(kind));
             let mut id = entry.item.call_id().unwrap_or_default().to_owned();
+            let mut output = recorded.cloned().unwrap_or_else(|| interrupted(kind, note_of(&id)));
             if id.is_empty() || !used.insert(id.clone()) {
                 id = fresh.next().unwrap_or_default();
             }
@@ -92,9 +97,10 @@ fn ends_response(item: &ResponseItem) -> bool {
     matches!(item, ResponseItem::Message(message) if message.role != MessageRole::Assistant)
 }
 
-fn interrupted(kind: PayloadKind) -> HistoryEntry {
-    let mut entry = HistoryEntry::new(ResponseItem::output(kind, "", INTERRUPTED));
+fn interrupted(kind: PayloadKind, note: Option<String>) -> HistoryEntry {
+    let text = note.map_or_else(|| INTERRUPTED.to_owned(), |note| format!("{INTERRUPTED}\n{note}"));
+    let mut entry = HistoryEntry::new(ResponseItem::output(kind, "", text.as_str()));
     entry.failed = true;
-    entry.note = (kind == PayloadKind::ToolSearch).then(|| INTERRUPTED.to_owned());
+    entry.note = (kind == PayloadKind::ToolSearch).then_some(text);
     entry
 }

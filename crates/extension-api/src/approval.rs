@@ -38,9 +38,9 @@ impl<'a> ApprovalRequest<'a> {
 
     /// Asks the call's approver. The wait does not count towards the call's time-out.
     ///
-    /// `None` if the host has lent no approver. A cancel counts as a denial.
+    /// `None` if the host has lent no approver, or the call may not ask. A cancel counts as a denial.
     pub async fn ask(&self, call: &ToolInvocation) -> Option<Decision> {
-        let approver = call.capability::<dyn Approver>()?;
+        let approver = call.capability::<dyn Approver>().filter(|_| call.may_ask())?;
         let decision =
             call.untimed(call.cancellation().run_until_cancelled(approver.approve(call, self))).await;
         Some(decision.unwrap_or_else(|| Decision::Deny("the call was cancelled".into())))

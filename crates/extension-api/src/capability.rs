@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use serde_json::Value;
+use toolyard_protocol::CallSource;
 use toolyard_tools::{Capability, ToolError, ToolInvocation};
 
 /// The time, as tools see it. Tests lend one that they control.
@@ -61,6 +62,24 @@ pub trait SavedState: Send + Sync + 'static {
     /// Saves `value` under `key`, which should start with the extension's name. [`Self::get`] gives the value from
     /// now on, even if it could not be written.
     async fn set(&self, key: &str, value: Value) -> Result<(), ToolError>;
+}
+
+impl dyn SavedState {
+    /// Leaves a note for the case that the host dies during `call`, such as where its results so far are. The output
+    /// that a resume gives the call then ends with it.
+    pub async fn leave_note(&self, call: &ToolInvocation, note: &str) -> Result<(), ToolError> {
+        let in_history = match call.source() {
+            CallSource::Nested { parent_call_id, .. } => parent_call_id,
+            _ => call.call_id(),
+        };
+        self.set(&call_note_key(in_history), call.thread().secrets().mask(note).into()).await
+    }
+}
+
+/// Where [`SavedState`] has the note that a call left.
+#[doc(hidden)]
+pub fn call_note_key(call_id: &str) -> String {
+    format!("call_note.v1.{call_id}")
 }
 
 impl Capability for dyn Clock {}

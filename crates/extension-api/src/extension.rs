@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use toolyard_tools::{Capabilities, Capability, ToolExecutor};
+use toolyard_tools::{Capabilities, Capability, Secrets, ToolExecutor};
 
 use crate::{ExposurePolicy, Observer, SurfaceContributor, ToolContributor, ToolHook};
 
@@ -61,6 +61,7 @@ pub struct ExtensionParts {
     pub hooks: Vec<Arc<dyn ToolHook>>,
     pub observers: Vec<Arc<dyn Observer>>,
     pub capabilities: Capabilities,
+    pub secrets: Secrets,
     installing: Option<&'static str>,
 }
 
@@ -106,6 +107,12 @@ impl Extensions {
     /// Adds an observer.
     pub fn observer(&mut self, observer: impl Observer) -> &mut Self {
         self.parts.observers.push(Arc::new(observer));
+        self
+    }
+
+    /// Declares keys and tokens that the extension holds. Those of 16 characters or more are masked in every output.
+    pub fn secrets(&mut self, values: impl IntoIterator<Item = impl AsRef<str>>) -> &mut Self {
+        self.parts.secrets.extend(values);
         self
     }
 

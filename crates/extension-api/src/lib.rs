@@ -42,6 +42,7 @@ mod address;
 mod approval;
 mod capability;
 mod catalog;
+mod consent;
 mod contributor;
 mod environment;
 mod extension;
@@ -64,8 +65,9 @@ mod user_input;
 pub use address::is_public_address;
 pub use approval::{Action, ApprovalRequest, Approver, Decision, Grants};
 pub use async_trait::async_trait;
-pub use capability::{Clock, ContextBudget, OutputStore, SavedState, SystemClock};
+pub use capability::{Clock, ContextBudget, OutputStore, SavedState, SystemClock, call_note_key};
 pub use catalog::Catalog;
+pub use consent::{CallsAreTheUsers, ask_once};
 pub use contributor::{Contribution, Rank, Revision, ToolContributor};
 pub use environment::{
     Access, Environment, EnvironmentError, Environments, FileChange, FileKind, FileMetadata, Process,

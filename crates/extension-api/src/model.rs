@@ -17,6 +17,11 @@ pub trait ModelClient: Send + Sync + 'static {
     /// What its provider can carry.
     fn provider(&self) -> &ProviderInfo;
 
+    /// Its key and other credentials, to be masked in outputs. It is read at every step. A wrapper must forward it.
+    fn secrets(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Sends a request.
     ///
     /// An error from here is final, so a client does its own retrying until the response opens. An error inside
@@ -32,6 +37,10 @@ impl<M: ModelClient + ?Sized> ModelClient for Arc<M> {
 
     fn provider(&self) -> &ProviderInfo {
         (**self).provider()
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        (**self).secrets()
     }
 
     async fn stream(&self, prompt: &Prompt) -> Result<ModelStream, ModelError> {

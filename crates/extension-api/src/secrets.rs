@@ -1,10 +1,11 @@
 const ENDINGS: [&str; 9] =
     ["KEY", "TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS"];
-const WORDS: [&str; 9] = ["AUTH", "COOKIE", "DSN", "JWT", "KEYS", "PASS", "PAT", "PWD", "WEBHOOK"];
+const WORDS: [&str; 10] =
+    ["AUTH", "AUTHORIZATION", "COOKIE", "DSN", "JWT", "KEYS", "PASS", "PAT", "PWD", "WEBHOOK"];
 /// Such a variable says where a secret is.
 const PLACES: [&str; 5] = ["DIR", "FILE", "HOME", "PATH", "SOCK"];
 
-/// Whether an environment variable seems to hold a secret: by its name, or as a URL with a password.
+/// Whether an environment variable, a header or a query parameter seems to hold a secret: by its name, or as a URL with a password.
 ///
 /// ```
 /// use toolyard_extension_api::looks_secret;

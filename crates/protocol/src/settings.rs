@@ -180,5 +180,7 @@ record! {
         pub fixed_shell: bool,
         /// Whether nobody may be asked for more access to it.
         pub never_asks: bool,
+        /// Whether the user has given commands full access to it and to the network.
+        pub unconfined: bool,
     }
 }

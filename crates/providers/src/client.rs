@@ -27,6 +27,7 @@ pub struct Client {
     transport: Arc<Transport>,
     window: Option<Arc<Window>>,
     settings: Arc<Provider>,
+    credentials: Arc<[String]>,
     over_chat: Arc<OnceLock<Result<Client, ProviderError>>>,
 }
 
@@ -52,6 +53,7 @@ impl Client {
             model,
             provider: info,
             settings: Arc::new(provider.clone()),
+            credentials: endpoint.credentials.as_slice().into(),
             over_chat: Arc::default(),
             api: api.into(),
             transport: Arc::new(Transport::new(endpoint, provider.limits)),
@@ -67,6 +69,10 @@ impl ModelClient for Client {
 
     fn provider(&self) -> &ProviderInfo {
         &self.provider
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        self.credentials.to_vec()
     }
 
     async fn stream(&self, prompt: &Prompt) -> Result<ModelStream, ModelError> {

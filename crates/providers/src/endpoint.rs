@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use reqwest::Url;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
+use toolyard_extension_api::looks_secret;
 use toolyard_http::{Client, NetworkError, Redirects, parse_url, secret_headers};
 
 use crate::api::Api;
@@ -19,6 +20,8 @@ pub(crate) struct Endpoint {
     pub(crate) base: Url,
     pub(crate) url: Url,
     pub(crate) reporter: Arc<Reporter>,
+    /// Fewer than the reporter hides: in an output, an API version or a referrer is ordinary text.
+    pub(crate) credentials: Vec<String>,
 }
 
 impl Endpoint {
@@ -35,6 +38,13 @@ impl Endpoint {
         private.extend(from_env.filter_map(|(name, variable)| Some((name.clone(), read(variable)?))));
         let http = http_client(&url, api, &private).map_err(|error| invalid(error.to_string()))?;
 
+        let named = provider.headers.iter().cloned().chain(url.query_pairs().into_owned());
+        let credentials = (named.filter(|(name, value)| looks_secret(name, value)).map(|(_, value)| value))
+            .chain(provider.env_headers.iter().filter_map(|(_, variable)| read(variable)))
+            .chain(url.password().map(str::to_owned))
+            .chain(key.clone())
+            .collect();
+
         let words = private.iter().flat_map(|(_, value)| value.split_whitespace());
         let sent_query = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
         let secrets =
@@ -43,7 +53,7 @@ impl Endpoint {
                 .filter(|value| value.len() >= SHORTEST_OTHER_SECRET)
                 .chain(key.filter(|key| key.len() >= SHORTEST_KEY));
         let reporter = Arc::new(Reporter::new(provider, secrets.collect()));
-        Ok(Self { http, base, url, reporter })
+        Ok(Self { http, base, url, reporter, credentials })
     }
 }
 

@@ -74,6 +74,10 @@ impl ModelClient for Fallback {
         &self.provider
     }
 
+    fn secrets(&self) -> Vec<String> {
+        self.members.iter().flat_map(|member| member.client.secrets()).collect()
+    }
+
     async fn stream(&self, prompt: &Prompt) -> Result<ModelStream, ModelError> {
         let (resting, ready): (Vec<_>, Vec<_>) = self.members.iter().partition(|member| member.is_resting());
         let mut misses: Vec<(&Member, Miss)> = Vec::new();

@@ -1,11 +1,11 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use toolyard_protocol::{Event, EventKind, Feature, History, ModelInfo, StepSettings};
 
-use crate::{Capabilities, Capability, ExtensionData};
+use crate::{Capabilities, Capability, ExtensionData, Secrets};
 
 type Listener = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -24,13 +24,28 @@ struct ThreadState {
     capabilities: Capabilities,
     listeners: Vec<Listener>,
     polluted: AtomicBool,
+    secrets: Mutex<Secrets>,
+}
+
+impl ThreadState {
+    fn secrets(&self) -> MutexGuard<'_, Secrets> {
+        self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl ThreadBuilder {
     #[doc(hidden)]
     pub fn new(session: ExtensionData, capabilities: Capabilities) -> Self {
-        let (data, polluted) = Default::default();
-        Self(ThreadState { id: new_id(), session, data, capabilities, listeners: Vec::new(), polluted })
+        let (data, polluted, secrets) = Default::default();
+        Self(ThreadState {
+            id: new_id(),
+            session,
+            data,
+            capabilities,
+            listeners: Vec::new(),
+            polluted,
+            secrets,
+        })
     }
 
     /// Describes another thread, with a new id and the data, capabilities and listeners given so far.
@@ -39,7 +54,14 @@ impl ThreadBuilder {
         let mut fork = Self::new(self.0.session.clone(), self.0.capabilities.clone());
         fork.0.data = self.0.data.fork();
         fork.0.listeners.clone_from(&self.0.listeners);
-        fork
+        fork.starting_with(self.0.secrets().clone())
+    }
+
+    /// Replaces its secrets by those of its planner or its parent.
+    #[doc(hidden)]
+    pub fn starting_with(self, secrets: Secrets) -> Self {
+        *self.0.secrets() = secrets;
+        self
     }
 
     /// Sets the id, in place of a new UUID.
@@ -95,6 +117,18 @@ impl ThreadContext {
     /// The services lent to this thread.
     pub fn capabilities(&self) -> &Capabilities {
         &self.0.capabilities
+    }
+
+    /// The values that are masked in its outputs and events, as they are now.
+    pub fn secrets(&self) -> Secrets {
+        self.0.secrets().clone()
+    }
+
+    /// Masks more values from now on, such as a token that a tool has just been issued. Later children inherit them.
+    pub fn add_secrets(&self, values: impl IntoIterator<Item = impl AsRef<str>>) {
+        // The caller's iterator must not run under the lock.
+        let values: Vec<_> = values.into_iter().collect();
+        self.0.secrets().extend(values);
     }
 
     /// Whether outside text has entered the thread, so that it should not be remembered as the user's.
@@ -156,7 +190,8 @@ impl TurnContext {
     }
 
     #[doc(hidden)]
-    pub fn emit_for(&self, call_id: Option<Arc<str>>, kind: EventKind) {
+    pub fn emit_for(&self, call_id: Option<Arc<str>>, mut kind: EventKind) {
+        self.0.thread.secrets().mask_event(&mut kind);
         let thread = &self.0.thread.0;
         let mut event = Event::new(Arc::clone(&thread.id), Arc::clone(&self.0.id), kind);
         event.call_id = call_id;

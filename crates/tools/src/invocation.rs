@@ -20,6 +20,7 @@ pub struct ToolInvocation {
     cancellation: CancellationToken,
     output_limit: TruncationPolicy,
     dispatcher: Arc<dyn NestedDispatcher>,
+    may_ask: bool,
 }
 
 impl ToolInvocation {
@@ -44,6 +45,7 @@ impl ToolInvocation {
             cancellation,
             output_limit,
             dispatcher,
+            may_ask: true,
         }
     }
 
@@ -57,6 +59,17 @@ impl ToolInvocation {
     #[must_use]
     pub fn with_cancellation(&self, cancellation: CancellationToken) -> Self {
         Self { cancellation, ..self.clone() }
+    }
+
+    /// The same call for work that is not worth a question, such as a checkpoint: what needs approval is refused.
+    #[must_use]
+    pub fn without_questions(&self) -> Self {
+        Self { may_ask: false, ..self.clone() }
+    }
+
+    /// Whether an approver may be asked on its behalf.
+    pub fn may_ask(&self) -> bool {
+        self.may_ask
     }
 
     #[doc(hidden)]

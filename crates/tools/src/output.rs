@@ -4,6 +4,7 @@ use toolyard_protocol::{
     TruncationPolicy,
 };
 
+use crate::Secrets;
 use crate::error::FAILURE_MARKER;
 use crate::truncate::{cut_parts, preview, size_in_unit};
 
@@ -152,6 +153,26 @@ impl ToolOutput {
         let value = self.value.take().unwrap_or_else(|| self.value());
         let Self { hook_view, marked, success, external_context, .. } = self;
         Self { hook_view, marked, success, external_context, ..Self::text(text).with_value(value) }
+    }
+
+    /// Masks secrets in every view.
+    #[doc(hidden)]
+    pub fn mask(&mut self, secrets: &Secrets) {
+        if secrets.is_empty() {
+            return;
+        }
+        for part in &mut self.parts {
+            match part {
+                ContentItem::InputText(part) | ContentItem::OutputText(part) => {
+                    secrets.mask_in_place(&mut part.text)
+                }
+                ContentItem::Other(part) => secrets.mask_value(part),
+                _ => {}
+            }
+        }
+        secrets.mask_in_place(&mut self.header);
+        let values = self.found.iter_mut().flatten().chain(&mut self.value).chain(&mut self.hook_view);
+        values.for_each(|value| secrets.mask_value(value));
     }
 
     /// Whether [`Self::into_entry`] will cut it.

@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::ops::Range;
 
 use toolyard_protocol::{ContentItem, TruncationPolicy};
 
@@ -74,6 +75,15 @@ pub(crate) fn size_in_unit(bytes: u64, limit: TruncationPolicy) -> String {
 
 fn marker(gone: u64, limit: TruncationPolicy) -> String {
     format!("…{} truncated…", size_in_unit(gone, limit))
+}
+
+/// Where a text has been cut.
+pub(crate) fn markers(text: &str) -> impl Iterator<Item = Range<usize>> {
+    text.match_indices(" truncated…").filter_map(|(at, end)| {
+        let number = text[..at].strip_suffix(" bytes").or_else(|| text[..at].strip_suffix(" tokens"))?;
+        let before = number.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('…')?;
+        Some(before.len()..at + end.len())
+    })
 }
 
 fn halves(limit: TruncationPolicy) -> (usize, usize) {

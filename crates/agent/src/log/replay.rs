@@ -5,8 +5,10 @@ use std::collections::{HashMap, VecDeque};
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use toolyard_core::pair_calls;
-use toolyard_extension_api::{ContentItem, Diagnostic, History, HistoryEntry, Message, ResponseItem};
+use toolyard_core::{pair_calls, pair_calls_with_notes};
+use toolyard_extension_api::{
+    ContentItem, Diagnostic, History, HistoryEntry, Message, ResponseItem, call_note_key,
+};
 
 use super::record::{FORMAT, Header, VERSION, header_line};
 use super::{Lineage, LogError, Record, Tokens};
@@ -187,7 +189,8 @@ impl Replay {
             let recorded = self.outputs.remove(call.item.call_id().unwrap_or_default()).flatten();
             let output = recorded.or_else(|| {
                 let mut pair = History::from_iter([call.clone()]);
-                pair_calls(&mut pair);
+                let note_of = |id: &str| self.past.state.get(&call_note_key(id))?.as_str().map(str::to_owned);
+                pair_calls_with_notes(&mut pair, note_of);
                 pair.get(1).cloned().inspect(|output| unknown.push(output.clone()))
             });
             self.past.history.extend(output);

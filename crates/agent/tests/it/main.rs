@@ -11,5 +11,6 @@ mod images;
 mod log;
 mod queue;
 mod refusals;
+mod secrets;
 mod steps;
 mod support;

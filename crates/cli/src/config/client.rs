@@ -28,6 +28,8 @@ pub(crate) struct Choice {
     fallbacks: Vec<(Configured, ModelInfo)>,
     /// The variables that hold the keys of all providers, chosen or not.
     pub(crate) key_variables: Vec<String>,
+    /// The keys that stand in the configuration itself, likewise.
+    pub(crate) written_keys: Vec<String>,
     temperature: Option<f64>,
     reasoning_effort: Option<String>,
     reasoning_summary: Option<ReasoningSummary>,
@@ -54,6 +56,7 @@ impl Choice {
             first: (first, model),
             fallbacks,
             key_variables: providers.key_variables(),
+            written_keys: providers.written_keys(),
             temperature,
             reasoning_effort: take_effort(keys)?,
             reasoning_summary: keys.take("model_reasoning_summary")?,

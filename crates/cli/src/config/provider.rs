@@ -79,6 +79,16 @@ impl Providers {
         self.built_in.values().flat_map(Provider::key_variables).chain(configured.cloned()).collect()
     }
 
+    /// The headers and query parameters of all providers that hold keys.
+    pub(super) fn written_keys(&self) -> Vec<String> {
+        let named =
+            self.tables.values().flat_map(|table| table.http_headers.iter().chain(&table.query_params));
+        named
+            .filter(|(name, value)| toolyard::looks_secret(name, value))
+            .map(|(_, value)| value.clone())
+            .collect()
+    }
+
     /// `named_by` is the key that gave the id.
     pub(super) fn get(&self, keys: &mut Keys, id: &str, named_by: &str) -> Result<Configured, Failure> {
         let built_in = self.built_in.get(id).cloned();

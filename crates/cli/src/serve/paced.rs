@@ -29,6 +29,10 @@ impl ModelClient for Paced {
         self.model.provider()
     }
 
+    fn secrets(&self) -> Vec<String> {
+        self.model.secrets()
+    }
+
     async fn stream(&self, prompt: &Prompt) -> Result<ModelStream, ModelError> {
         self.outbox.room().await;
         let (stream, outbox) = (self.model.stream(prompt).await?, self.outbox.clone());

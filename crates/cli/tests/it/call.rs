@@ -42,3 +42,16 @@ fn state_goes_to_the_home_whatever_the_working_directory() {
     assert!(relative_home.join("goals.sqlite").exists());
     assert_eq!(std::fs::read_dir(elsewhere.path()).unwrap().count(), 0);
 }
+
+#[cfg(unix)]
+#[test]
+fn the_keys_of_providers_and_services_that_are_not_in_use_are_masked() {
+    let yard = Yard::with_config(
+        "sandbox_mode = 'danger-full-access'\nmodel_providers.groq.http_headers.X-Api-Key = 'key-in-the-config'",
+    );
+    yard.write("keys", "key-of-a-provider key-of-the-search key-in-the-config");
+    let mut command = yard.command(&["call", "exec_command", r#"{"cmd": "cat keys"}"#]);
+    command.envs([("ANTHROPIC_API_KEY", "key-of-a-provider"), ("BRAVE_API_KEY", "key-of-the-search")]);
+    let ran = crate::support::Ran::of(&mut command).ok();
+    assert!(ran.stdout.ends_with("[masked secret] [masked secret] [masked secret]\n"), "{ran:#?}");
+}

@@ -206,6 +206,8 @@ async fn run(
     if ending.outcome == CallOutcome::Failed {
         running.within_grace(&outer, running.hooks.failed(&running.call, &mut ending)).await;
     }
+    // Every reader is served from here, and every cut comes later.
+    ending.output.mask(&running.call.thread().secrets());
     lifecycle.finish(ending.outcome, ending.output.log_preview());
     ending
 }
@@ -310,6 +312,7 @@ impl Running<'_> {
             return Ending::error(CallOutcome::Failed, error.to_string());
         };
         let ending = Ending::error(CallOutcome::Failed, FunctionCallError::failed(&message).to_string());
+        let message = self.call.thread().secrets().mask(&message).into_owned();
         let fatal =
             FatalError { tool: self.call.tool().clone(), call_id: self.call.call_id().into(), message };
         lock(&TurnCalls::of(self.call.turn()).fatal).get_or_insert(fatal);

@@ -91,6 +91,7 @@ impl Hooks<'_> {
         }
         let (shown, _) = self.show(call, Moment::After).map_err(withheld)?;
         for hook in self.all {
+            output.mask(&call.thread().secrets());
             match hook
                 .ask(&shown, async { hook.hook.after(&shown, &output).await })
                 .await
@@ -112,6 +113,7 @@ impl Hooks<'_> {
         }
         let Ok((shown, _)) = self.show(call, Moment::After) else { return };
         for hook in self.all {
+            ending.output.mask(&call.thread().secrets());
             let message = ending.output.model_text();
             // The call has failed already, so a fault here is only the warning that `ask` emits.
             match hook.ask(&shown, async { hook.hook.failed(&shown, &message).await }).await {
@@ -146,8 +148,9 @@ impl Hooks<'_> {
             view.input = input;
         }
         let skip = view.skip_pre_hooks;
-        let turn = TurnCalls::of(call.turn());
-        Ok((HookCall::new(declared, view, Arc::new(move |text| turn.add_context(text))), skip))
+        let (turn, secrets) = (TurnCalls::of(call.turn()), call.thread().secrets());
+        let add_context = move |text: String| turn.add_context(secrets.mask(&text).into_owned());
+        Ok((HookCall::new(declared, view, Arc::new(add_context)), skip))
     }
 }
 

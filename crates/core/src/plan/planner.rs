@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toolyard_extension_api::{
     Capabilities, Capability, Contribution, Diagnostic, Environments, ExposurePolicy, Extension,
-    ExtensionData, Extensions, Observer, Rank, Revision, Severity, StepContext, SurfaceContributor,
+    ExtensionData, Extensions, Observer, Rank, Revision, Secrets, Severity, StepContext, SurfaceContributor,
     ThreadBuilder, TokenUsage, ToolContributor, ToolExecutor, ToolHook, TurnContext, TurnOutcome,
 };
 
@@ -60,6 +60,12 @@ impl PlannerBuilder {
         self
     }
 
+    /// Masks the host's own keys and tokens in every output, if they have 16 characters or more.
+    pub fn secrets(mut self, values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.extensions.secrets(values);
+        self
+    }
+
     /// Replaces the default limits.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
@@ -94,6 +100,7 @@ impl PlannerBuilder {
             hooks: parts.hooks.into_iter().map(Hook::new).collect(),
             observers: Observers::new(parts.observers, self.limits.observer_timeout),
             capabilities: parts.capabilities,
+            secrets: parts.secrets,
             session: ExtensionData::default(),
             limits: self.limits,
             name_clash: if self.strict_names { Severity::Error } else { Severity::Warning },
@@ -116,6 +123,7 @@ pub(crate) struct Installed {
     pub(crate) observers: Observers,
     pub(crate) limits: Limits,
     capabilities: Capabilities,
+    secrets: Secrets,
     session: ExtensionData,
 }
 
@@ -154,9 +162,10 @@ impl Planner {
         PlannerBuilder::default()
     }
 
-    /// Describes a new thread, with the session's data and the extensions' capabilities.
+    /// Describes a new thread, with the session's data and the extensions' capabilities and secrets.
     pub fn thread(&self) -> ThreadBuilder {
         ThreadBuilder::new(self.installed.session.clone(), self.installed.capabilities.clone())
+            .starting_with(self.installed.secrets.clone())
     }
 
     /// Plans a step. A bad tool or contributor costs only its own tools, and is named in the diagnostics.
@@ -214,12 +223,14 @@ impl Planner {
     }
 }
 
-/// The step, with the present state of the environments that its thread has been lent.
+/// The step, with the present state of the environments that its thread has been lent. The thread learns their secrets.
 fn with_environments(step: &StepContext) -> StepContext {
-    let infos = step.capability::<Environments>().map(|set| contain(|| set.infos()).unwrap_or_default());
-    let Some(infos) = infos.filter(|infos| *infos != step.settings().environments) else {
+    let Some(set) = step.capability::<Environments>() else { return step.clone() };
+    let (infos, secrets) = contain(|| (set.infos(), set.secrets())).unwrap_or_default();
+    step.thread().add_secrets(secrets);
+    if infos == step.settings().environments {
         return step.clone();
-    };
+    }
     let mut settings = step.settings().clone();
     settings.environments = infos;
     step.turn().step(settings, step.history().clone())

@@ -114,6 +114,7 @@ impl Drop for Inner {
 
 impl Extension for Mcp {
     fn install(self, extensions: &mut Extensions) {
+        extensions.secrets(self.0.servers.iter().flat_map(|server| server.settings.secrets()));
         extensions.contributor(Resources(Arc::clone(&self.0))).contributor(Tools(self.0));
     }
 }

@@ -231,6 +231,28 @@ impl McpServer {
         }
     }
 
+    /// The credentials that the server is given.
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        let named: Vec<(String, String)> = match &self.endpoint {
+            Endpoint::Stdio { env, args, .. } => {
+                let flags = args.iter().map(|arg| arg.split_once('=').unwrap_or(("", arg)));
+                env.iter().cloned().chain(flags.map(|(name, value)| (name.into(), value.into()))).collect()
+            }
+            Endpoint::Http { url, headers, .. } => {
+                let url = toolyard_http::parse_url(url);
+                let query = url.iter().flat_map(|url| url.query_pairs().into_owned());
+                let password = url.iter().filter_map(|url| Some(("password".into(), url.password()?.into())));
+                headers.iter().cloned().chain(query).chain(password).collect()
+            }
+        };
+        let written =
+            named.into_iter().filter(|(name, value)| toolyard_extension_api::looks_secret(name, value));
+        written
+            .map(|(_, value)| value)
+            .chain(self.key_variables().into_iter().flat_map(std::env::var))
+            .collect()
+    }
+
     /// What makes these settings unusable. It quotes no value, since any may hold a key.
     pub(crate) fn fault(&self) -> Option<String> {
         let limits = [

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolyard_extension_api::{ToolError, ToolInvocation};
+use toolyard_extension_api::{Secrets, ToolError, ToolInvocation};
 
 use crate::Memories;
 
@@ -36,6 +36,11 @@ pub(crate) fn add(memories: &Memories, args: Add, call: &ToolInvocation) -> Resu
             .into()
     } else if note.trim().is_empty() {
         "note must not be empty".into()
+    } else if note.contains(Secrets::MASK) {
+        format!(
+            "`{}` only stands for a secret that you are not shown; say where the secret is kept",
+            Secrets::MASK
+        )
     } else if note.len() > memories.max_note_bytes {
         format!(
             "note has {} bytes, over the limit of {}; shorten or split it",

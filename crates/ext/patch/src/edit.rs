@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::path::Path;
 
-use toolyard_extension_api::preview;
+use toolyard_extension_api::{Secrets, preview};
 
 use crate::matching::{Budget, Exhausted, Finder};
 use crate::nearest;
@@ -13,10 +13,22 @@ use crate::syntax::{Hunk, Mark};
 const BOM: &str = "\u{feff}";
 
 /// The new text, or the reason for the model.
-pub(crate) fn apply(path: &Path, text: &str, hunks: &[Hunk], budget: &mut Budget) -> Result<String, String> {
+pub(crate) fn apply(
+    path: &Path,
+    text: &str,
+    hunks: &[Hunk],
+    secrets: &Secrets,
+    budget: &mut Budget,
+) -> Result<String, String> {
     let file = File::split(text);
-    let explain = |miss: Miss<'_>| miss.explain(path, &file.lines);
-    let mut finder = Finder::new(&file.lines, budget).map_err(Miss::from).map_err(explain)?;
+    let masked = || file.lines.iter().map(|line| secrets.mask(line)).collect::<Vec<_>>();
+    let explain =
+        |miss: Miss<'_>| miss.explain(path, &masked().iter().map(|line| &**line).collect::<Vec<_>>());
+    // A model can quote a line only as it has seen it.
+    let seen = hunks.iter().any(quotes_mask).then(masked);
+    let seen: Option<Vec<&str>> = seen.as_ref().map(|lines| lines.iter().map(|line| &**line).collect());
+    let mut finder =
+        Finder::new(seen.as_ref().unwrap_or(&file.lines), budget).map_err(Miss::from).map_err(explain)?;
     let mut writer = Writer::new(&file);
     let mut cursor = 0;
     for hunk in hunks {
@@ -26,6 +38,14 @@ pub(crate) fn apply(path: &Path, text: &str, hunks: &[Hunk], budget: &mut Budget
     }
     writer.copy(cursor..file.lines.len());
     Ok(writer.finish())
+}
+
+fn quotes_mask(hunk: &Hunk) -> bool {
+    hunk.anchors
+        .iter()
+        .map(|anchor| &**anchor)
+        .chain(hunk.expected())
+        .any(|line| line.contains(Secrets::MASK))
 }
 
 /// Where a hunk starts: at or after `cursor`, with all its expected lines inside the file.

@@ -72,7 +72,9 @@ impl Engine {
             let ledger = call.untimed(ledger.lock_owned()).await;
             let staging = Staging::load(environment, cwd, &operations, self.max_file_bytes).await;
             let staging = staging.map_err(unverified)?;
-            let outcome = tokio::task::spawn_blocking(move || staging.play(operations, patch_bytes)).await;
+            let secrets = call.thread().secrets();
+            let outcome =
+                tokio::task::spawn_blocking(move || staging.play(operations, patch_bytes, &secrets)).await;
             Ok((ledger, outcome.map_err(FunctionCallError::failed)?.map_err(unverified)?))
         };
         let verified = call.cancellation().run_until_cancelled(verify).await;

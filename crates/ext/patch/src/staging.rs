@@ -1,11 +1,12 @@
 //! Plays a patch's operations in memory, and reduces them to their net changes.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use toolyard_extension_api::{Environment, FileChange, FileKind};
+use toolyard_extension_api::{Environment, FileChange, FileKind, Secrets};
 
 use crate::edit;
 use crate::matching::Budget;
@@ -100,7 +101,12 @@ impl Staging {
         Ok(Self { cwd: cwd.to_owned(), files, links })
     }
 
-    pub(crate) fn play(mut self, operations: Vec<Operation>, patch_bytes: usize) -> Result<Outcome, String> {
+    pub(crate) fn play(
+        mut self,
+        operations: Vec<Operation>,
+        patch_bytes: usize,
+        secrets: &Secrets,
+    ) -> Result<Outcome, String> {
         let read = self.files.values().map(|(_, file)| file.before.bytes().map_or(0, <[u8]>::len));
         let mut budget = Budget::for_input(patch_bytes + read.sum::<usize>());
         for operation in operations {
@@ -114,12 +120,39 @@ impl Staging {
                 }
                 Action::Update { move_to, hunks } => {
                     let (content, origin) = self.take(&path);
-                    let content = update(&path, content, &hunks, &mut budget)?;
+                    let content = update(&path, content, &hunks, secrets, &mut budget)?;
                     self.put(&move_to.map_or(path, |to| resolve(&self.cwd, &to)), content, origin)?;
                 }
             }
         }
+        self.refuse_masks(secrets)?;
         self.reduce()
+    }
+
+    /// A mask that is written back destroys the secret, or stands where a program expects one.
+    fn refuse_masks(&self, secrets: &Secrets) -> Result<(), String> {
+        fn text(content: &Content) -> Cow<'_, str> {
+            String::from_utf8_lossy(content.bytes().unwrap_or_default())
+        }
+        let masks = |text: &str| text.matches(Secrets::MASK).count();
+        for (path, (_, file)) in &self.files {
+            let written = masks(&text(&file.after));
+            if written == 0 {
+                continue;
+            }
+            let before = text(file.source(path).map_or(&file.before, |from| &self.files[from].1.before));
+            // A file that only speaks of the mask may go on doing so.
+            if written > masks(&before) && (masks(&before) == 0 || secrets.mask(&before) != before) {
+                return Err(format!(
+                    "it would write `{}` into {}. That text only stands for a secret that you are not shown. \
+                     Leave such a line unchanged, as context in an '*** Update File', or have the program read \
+                     the value from a variable, or ask the user to fill it in.",
+                    Secrets::MASK,
+                    path.display()
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn take(&mut self, path: &Path) -> (Content, Option<PathBuf>) {
@@ -213,7 +246,13 @@ async fn read(
     })
 }
 
-fn update(path: &Path, content: Content, hunks: &[Hunk], budget: &mut Budget) -> Result<Content, String> {
+fn update(
+    path: &Path,
+    content: Content,
+    hunks: &[Hunk],
+    secrets: &Secrets,
+    budget: &mut Budget,
+) -> Result<Content, String> {
     let bytes = content.bytes().map_err(|reason| unreadable(path, reason))?;
     if hunks.is_empty() {
         return Ok(content);
@@ -225,7 +264,7 @@ fn update(path: &Path, content: Content, hunks: &[Hunk], budget: &mut Budget) ->
             &format!("line {line} is not valid UTF-8. Convert the file first, or edit it another way."),
         )
     })?;
-    edit::apply(path, text, hunks, budget).map(Content::of)
+    edit::apply(path, text, hunks, secrets, budget).map(Content::of)
 }
 
 fn unreadable(path: &Path, reason: &str) -> String {

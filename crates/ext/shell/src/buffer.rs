@@ -3,12 +3,34 @@
 use std::collections::VecDeque;
 use std::mem;
 
-use toolyard_extension_api::{TruncationPolicy, join_cut};
+use toolyard_extension_api::{MaskedStream, Secrets, TruncationPolicy, join_cut};
 
 /// Kept beyond the capacity at each end, so that a character broken at the gap is never shown.
 const MARGIN: usize = 4;
 
+/// Secrets are masked on the way in, so that neither a cut nor the end of a call can divide one.
 pub(crate) struct Buffer {
+    masking: MaskedStream,
+    ends: Ends,
+}
+
+impl Buffer {
+    pub(crate) fn new(capacity: usize, secrets: &Secrets) -> Self {
+        Self { masking: secrets.stream(), ends: Ends::new(capacity) }
+    }
+
+    pub(crate) fn push(&mut self, chunk: &[u8]) {
+        self.ends.push(&self.masking.push(chunk));
+    }
+
+    /// Empties it. While `more_follows`, a character or a secret that has only begun stays for the next time.
+    pub(crate) fn take(&mut self, more_follows: bool) -> Captured {
+        self.ends.push(&if more_follows { self.masking.pause() } else { self.masking.finish() });
+        self.ends.take(more_follows)
+    }
+}
+
+struct Ends {
     capacity: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -16,12 +38,12 @@ pub(crate) struct Buffer {
     newlines: u64,
 }
 
-impl Buffer {
-    pub(crate) fn new(capacity: usize) -> Self {
+impl Ends {
+    fn new(capacity: usize) -> Self {
         Self { capacity, head: Vec::new(), tail: VecDeque::new(), bytes: 0, newlines: 0 }
     }
 
-    pub(crate) fn push(&mut self, chunk: &[u8]) {
+    fn push(&mut self, chunk: &[u8]) {
         let half = self.capacity.div_ceil(2) + MARGIN;
         self.bytes += chunk.len() as u64;
         self.newlines += memchr::memchr_iter(b'\n', chunk).count() as u64;
@@ -32,8 +54,7 @@ impl Buffer {
         self.tail.extend(rest);
     }
 
-    /// Empties it. While `more_follows`, a character that has only begun stays for the next time.
-    pub(crate) fn take(&mut self, more_follows: bool) -> Captured {
+    fn take(&mut self, more_follows: bool) -> Captured {
         let Self { capacity, head: mut kept, tail, mut bytes, newlines } =
             mem::replace(self, Self::new(self.capacity));
         kept.extend(tail);

@@ -12,6 +12,7 @@ use toolyard_extension_api::{
 
 use crate::Shell;
 use crate::arguments::{Input, Launch};
+use crate::buffer::Buffer;
 use crate::heredoc::patch_script;
 use crate::report::{Report, patch_chunk, patch_finished};
 use crate::session::Session;
@@ -122,7 +123,8 @@ async fn launch(shell: &Shell, call: &ToolInvocation, arguments: &Launch) -> Han
     let lease =
         Sessions::of(call).reserve(&command.script, shell.max_processes).map_err(|why| failed(call, why))?;
     let process = unless_cancelled(call, environment.spawn(call, command)).await?;
-    let session = Arc::new(Session::start(process, tty, shell.max_buffer_bytes));
+    let buffer = Buffer::new(shell.max_buffer_bytes, &call.thread().secrets());
+    let session = Arc::new(Session::start(process, tty, buffer));
     lease.fill(&session);
     Ok(Launched::Process(lease, session))
 }

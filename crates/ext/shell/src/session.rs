@@ -37,10 +37,10 @@ pub(crate) enum Status {
 }
 
 impl Session {
-    pub(crate) fn start(process: Box<dyn Process>, tty: bool, max_buffer_bytes: usize) -> Self {
+    pub(crate) fn start(process: Box<dyn Process>, tty: bool, buffer: Buffer) -> Self {
         let owned: Arc<dyn Process> = process.into();
         let process = Arc::downgrade(&owned);
-        let state = Arc::new(Mutex::new(State { buffer: Buffer::new(max_buffer_bytes), exit: None }));
+        let state = Arc::new(Mutex::new(State { buffer, exit: None }));
         let ended = CancellationToken::new();
         // A guard, so that waiters also wake if the environment's code panics.
         let (guard, reading) = (ended.clone().drop_guard(), read(owned, Arc::clone(&state)));

@@ -51,6 +51,11 @@ impl Environments {
         self.entries().iter().map(|(_, environment)| environment.info()).collect()
     }
 
+    /// The secrets of all. Planning adds these to the thread's.
+    pub fn secrets(&self) -> Vec<String> {
+        self.entries().iter().flat_map(|(_, environment)| environment.secrets()).collect()
+    }
+
     /// The ready environment that a call means: the one that it names, or else its step's default one.
     ///
     /// The error is meant for the model.

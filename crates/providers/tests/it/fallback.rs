@@ -148,3 +148,15 @@ async fn no_member_states_a_window_over_that_of_the_chain() {
     let events: Events = chain.stream(&hello()).await.unwrap().collect().await;
     assert_eq!(events.last(), Some(&Ok(stating(32_000))));
 }
+
+#[test]
+fn a_chain_names_the_credentials_of_every_member_and_no_other_setting() {
+    let first =
+        Provider::new("a", "http://127.0.0.1:1/v1").api_key("key").query_param("api-version", "preview");
+    let second = Provider::new("b", "http://user:password@127.0.0.1:1/v1")
+        .header("Authorization", "Bearer token")
+        .header("HTTP-Referer", "https://shop.example/")
+        .query_param("api_key", "in query");
+    let chain = Fallback::new(client(first)).or(client(second));
+    assert_eq!(chain.secrets(), ["key", "Bearer token", "in query", "password"]);
+}

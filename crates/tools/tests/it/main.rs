@@ -4,6 +4,7 @@
 mod executor;
 mod output;
 mod schema;
+mod secrets;
 mod strict;
 mod support;
 mod truncation;

@@ -62,3 +62,22 @@ fn passed_variables_are_secret_by_their_names() {
     let server = passed.fold(McpServer::stdio("s", "unused"), McpServer::pass_env);
     assert_eq!(builder([server]).build().unwrap().key_variables(), secret);
 }
+
+#[tokio::test]
+async fn what_a_server_is_given_is_masked_if_it_is_a_credential() {
+    alone(&[("SHOP_TOKEN", "token-in-a-variable")], async {
+        let remote = McpServer::http("a", "http://127.0.0.1:1/mcp?api_key=key-in-the-address")
+            .bearer_token_env_var("SHOP_TOKEN")
+            .header("Authorization", "Bearer token-in-a-header");
+        let local = McpServer::stdio("b", "shop")
+            .args(["--api-key=key-in-an-argument"])
+            .env("DB_PASSWORD", "password-in-a-table")
+            .env("REGION", "an-ordinary-setting");
+        let probe = Probe::of(builder([remote.enabled(false), local.enabled(false)]).build().unwrap());
+        let text = "token-in-a-variable key-in-the-address token-in-a-header key-in-an-argument \
+            password-in-a-table an-ordinary-setting";
+        let masked = probe.thread().context().secrets().mask(text);
+        assert_eq!(masked, "[masked secret] ".repeat(5) + "an-ordinary-setting");
+    })
+    .await;
+}

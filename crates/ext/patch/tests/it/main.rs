@@ -6,6 +6,7 @@ mod editing;
 mod operations;
 mod previews;
 mod property;
+mod secrets;
 mod tool;
 
 use std::collections::BTreeMap;

@@ -50,6 +50,10 @@ impl Environment for Fake {
         vec![("sandbox", "memory".into())]
     }
 
+    fn secrets(&self) -> Vec<String> {
+        vec!["ghp_ABCDEFGHIJKLMNOPQRST".into()]
+    }
+
     async fn spawn(
         &self,
         call: &ToolInvocation,

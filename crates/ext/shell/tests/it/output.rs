@@ -106,3 +106,22 @@ async fn the_host_can_keep_the_whole_of_a_cut_output() {
     assert!(report.text().ends_with("0000099\n[It is in out.txt.]"));
     assert_eq!(*store.0.lock().unwrap(), [800]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_secret_of_the_environment_survives_neither_a_cut_nor_a_poll() {
+    let fake = Fake::new("box");
+    let probe = Probe::new(agent_with(&fake, Shell::new().max_buffer_bytes(40)));
+    let cut = exec(&probe, "say ghp_ABCDEFGH;say IJKLMNOPQRST;lines 100;say ghp_ABCDEFGHIJKLMNOPQRST").await;
+    let shown = field(&cut, "output").as_str().unwrap();
+    assert!(
+        shown.starts_with("[masked secret]00000…") && shown.ends_with("0099\n[masked secret]"),
+        "{shown}"
+    );
+
+    let first = exec(&probe, "say a ghp_ABCDEFGH;sleep 12000;say IJKLMNOPQRST b ghp_A").await;
+    let rest = json!({"session_id": field(&first, "session_id"), "yield_time_ms": 20_000});
+    assert_eq!(
+        [body(&first), body(&probe.call("write_stdin", rest).await)],
+        ["a ", "[masked secret] b ghp_A"]
+    );
+}

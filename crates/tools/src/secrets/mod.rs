@@ -1,0 +1,151 @@
+//! Values that no output may show.
+
+mod matcher;
+mod stream;
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
+use std::{fmt, mem};
+
+use serde_json::Value;
+use toolyard_protocol::EventKind;
+
+use self::matcher::Matcher;
+pub use self::stream::MaskedStream;
+
+/// A shorter value may be an ordinary word, and masking it would garble outputs.
+const SHORTEST: usize = 16;
+
+/// The values that a thread masks in what its tools put out. Clones are cheap.
+///
+/// The call pipeline masks every output and event. A tool needs this only if it splits a text itself.
+///
+/// ```
+/// let mut secrets = toolyard_tools::Secrets::default();
+/// secrets.extend(["sk-0123456789abcdef", "short"]);
+/// assert_eq!(secrets.mask("short KEY=sk-0123456789abcdef"), "short KEY=[masked secret]");
+/// ```
+#[derive(Clone, Default)]
+pub struct Secrets(Option<Arc<Known>>);
+
+struct Known {
+    values: BTreeSet<String>,
+    matcher: OnceLock<Matcher>,
+}
+
+impl Secrets {
+    /// What stands in the place of a secret. It is shorter than any, so an output stays within its limit.
+    pub const MASK: &str = "[masked secret]";
+
+    /// The text with each secret masked: as it is, escaped for JSON, or broken by [`cut_middle`](crate::cut_middle).
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let spans = self.matcher().map(|matcher| matcher.in_text(text)).unwrap_or_default();
+        if spans.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
+        for span in spans {
+            if span.start >= done {
+                masked.extend([&text[done..span.start], Self::MASK]);
+            }
+            done = done.max(span.end);
+        }
+        Cow::Owned(masked + &text[done..])
+    }
+
+    /// Masks bytes that come in pieces.
+    pub fn stream(&self) -> MaskedStream {
+        MaskedStream::new(self.clone())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub(crate) fn mask_in_place(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.mask(text) {
+            *text = masked;
+        }
+    }
+
+    pub(crate) fn mask_value(&self, value: &mut Value) {
+        let holds_secret = |text: &str| matches!(self.mask(text), Cow::Owned(_));
+        match value {
+            Value::String(text) => self.mask_in_place(text),
+            Value::Number(number) if holds_secret(&number.to_string()) => *value = Self::MASK.into(),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_value(item)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.mask_value(field));
+                if fields.keys().any(|key| holds_secret(key)) {
+                    let rename = |(key, field): (String, _)| (self.mask(&key).into_owned(), field);
+                    *fields = mem::take(fields).into_iter().map(rename).collect();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The model's own messages are no output, and stay as they are.
+    pub(crate) fn mask_event(&self, event: &mut EventKind) {
+        if self.is_empty() {
+            return;
+        }
+        let mask = |text: &mut String| self.mask_in_place(text);
+        match event {
+            EventKind::CallStarted(started) => mask(&mut started.input),
+            EventKind::CallFinished(finished) => mask(&mut finished.output),
+            EventKind::Progress(progress) => progress.message.iter_mut().for_each(mask),
+            EventKind::Notification(notice) => mask(&mut notice.text),
+            EventKind::HookRan(ran) => ran.message.iter_mut().chain([&mut ran.hook]).for_each(mask),
+            EventKind::PlanUpdated(update) => {
+                update
+                    .plan
+                    .iter_mut()
+                    .map(|step| &mut step.step)
+                    .chain(&mut update.explanation)
+                    .for_each(mask);
+            }
+            EventKind::PatchPreview(preview) => {
+                for file in &mut preview.files {
+                    file.move_to.iter_mut().chain([&mut file.path]).for_each(mask);
+                }
+            }
+            EventKind::TurnDiff(turn) => mask(&mut turn.diff),
+            EventKind::Retrying(retrying) => mask(&mut retrying.reason),
+            EventKind::Diagnostic(diagnostic) => mask(&mut diagnostic.message),
+            EventKind::Custom(custom) => self.mask_value(&mut custom.data),
+            EventKind::TurnFinished(finished) => finished.error.iter_mut().for_each(mask),
+            _ => {}
+        }
+    }
+
+    fn matcher(&self) -> Option<&Matcher> {
+        let known = self.0.as_ref()?;
+        Some(known.matcher.get_or_init(|| Matcher::new(&known.values)))
+    }
+}
+
+/// Adds the values that have 16 characters or more, not counting the space around them.
+impl<S: AsRef<str>> Extend<S> for Secrets {
+    fn extend<I: IntoIterator<Item = S>>(&mut self, values: I) {
+        let known = self.0.as_ref().map(|known| &known.values);
+        let is_news = |value: &&str| is_long(value) && !known.is_some_and(|known| known.contains(*value));
+        let news = |value: S| Some(value.as_ref().trim()).filter(is_news).map(str::to_owned);
+        let mut values: BTreeSet<_> = values.into_iter().filter_map(news).collect();
+        if !values.is_empty() {
+            values.extend(known.into_iter().flatten().cloned());
+            self.0 = Some(Arc::new(Known { values, matcher: OnceLock::new() }));
+        }
+    }
+}
+
+fn is_long(value: &str) -> bool {
+    value.chars().nth(SHORTEST - 1).is_some()
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Secrets").finish_non_exhaustive()
+    }
+}
