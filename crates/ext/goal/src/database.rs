@@ -8,7 +8,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-use crate::GoalError;
+use crate::{GoalError, private};
 
 /// `TYGL`. With the version, it tells our files from other programs'.
 const APPLICATION_ID: i32 = 0x5459_474C;
@@ -93,8 +93,8 @@ impl Database {
     }
 
     fn write_now<T>(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Fault> {
-        if let Some(folder) = self.path.as_deref().and_then(Path::parent) {
-            std::fs::create_dir_all(folder)?;
+        if let Some(path) = &self.path {
+            private::create(path)?;
         }
         self.transaction(TransactionBehavior::Immediate, LOCK_WAIT, |db| {
             if is_blank(db)? {
@@ -120,6 +120,8 @@ impl Database {
         connection.busy_timeout(wait)?;
         let transaction = connection.transaction_with_behavior(behavior)?;
         let result = work(&transaction)?;
+        // Only now is the file known to be ours.
+        self.path.as_deref().into_iter().for_each(private::restrict);
         transaction.commit()?;
         Ok(result)
     }

@@ -21,6 +21,7 @@ mod error;
 mod extension;
 mod goal;
 mod meter;
+mod private;
 mod store;
 mod tools;
 

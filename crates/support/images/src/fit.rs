@@ -6,7 +6,7 @@ use image::metadata::Orientation;
 use crate::decode::{Decoded, decode};
 use crate::encode::{MAX_BYTES, encode, resize};
 use crate::slot::Slot;
-use crate::{Bounds, Unfit, data_url};
+use crate::{Bounds, Unfit, data_url, metadata};
 
 /// An image that can be sent. Fitting it again changes nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,8 +22,8 @@ pub struct Fitted {
 
 /// Decodes a PNG, JPEG, GIF or WebP, and brings it within `bounds` and 3 MiB.
 ///
-/// An upright, still and well-formed image that is within both keeps its bytes. A process decodes two images at a
-/// time, and other callers wait.
+/// An upright, still and well-formed image that is within both is not encoded again, and only loses its metadata. A
+/// process decodes two images at a time, and other callers wait.
 pub fn fit(bytes: &[u8], bounds: Bounds) -> Result<Fitted, Unfit> {
     in_slot(|| fit_bytes(bytes, bounds))
 }
@@ -41,8 +41,13 @@ fn in_slot(work: impl FnOnce() -> Result<Fitted, Unfit>) -> Result<Fitted, Unfit
 fn fit_bytes(bytes: &[u8], bounds: Bounds) -> Result<Fitted, Unfit> {
     let Decoded { format, image, orientation, is_sound } = decode(bytes)?;
     let (stored, size) = (image.dimensions(), bounds.shrink(image.dimensions()));
-    if is_sound && size == stored && orientation == Orientation::NoTransforms && bytes.len() <= MAX_BYTES {
-        return Ok(Fitted { url: data_url::write(format, bytes), size, source_size: size });
+    if is_sound
+        && size == stored
+        && orientation == Orientation::NoTransforms
+        && let Some(bytes) = metadata::strip(format, bytes)
+        && bytes.len() <= MAX_BYTES
+    {
+        return Ok(Fitted { url: data_url::write(format, &bytes), size, source_size: size });
     }
     let mut image = resize(image, size);
     image.apply_orientation(orientation);

@@ -1,5 +1,5 @@
-//! Checks an image, and fits it to what model APIs take. They refuse a whole request over one image that is damaged,
-//! too large or mislabelled.
+//! Checks an image, removes its metadata, and fits it to what model APIs take. They refuse a whole request over one
+//! image that is damaged, too large or mislabelled.
 //!
 //! Toolyard does this to every image that enters a history, so a tool needs this crate only to learn the result itself.
 //! [`fit`] and [`fit_url`] block: call them off the async threads.
@@ -18,6 +18,7 @@ mod data_url;
 mod decode;
 mod encode;
 mod fit;
+mod metadata;
 mod slot;
 mod unfit;
 

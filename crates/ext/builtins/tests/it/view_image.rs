@@ -57,8 +57,8 @@ fn seen(report: &CallReport) -> DynamicImage {
 async fn a_small_image_is_passed_on_unchanged_whatever_its_name() {
     let viewer = Viewer::new(|_| ());
     for format in [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Gif, ImageFormat::WebP] {
-        // Bytes after the image would not survive a new encoding.
-        let bytes = [encoded(image::RgbImage::new(8, 6), format), vec![0; 4]].concat();
+        // A new encoding would change the type, or a JPEG's quality.
+        let bytes = encoded(image::RgbImage::new(8, 6), format);
         let url = format!("data:{};base64,{}", format.to_mime_type(), BASE64_STANDARD.encode(&bytes));
         let report = viewer.view(&bytes, json!({})).await;
         assert_eq!(sent(&report), json!([{"type": "input_image", "image_url": url, "detail": "high"}]));

@@ -222,3 +222,27 @@ async fn two_processes_share_a_file_and_lose_no_charge() {
     }
     assert_eq!(Goals::open(&path).unwrap().get("t").await.unwrap().unwrap().tokens_used, 60);
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn only_its_owner_can_read_the_file_but_a_strangers_keeps_its_mode() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    let widen = |path: &Path| fs::set_permissions(path, fs::Permissions::from_mode(0o644)).unwrap();
+    let folder = TempDir::new().unwrap();
+    let new = folder.path().join("state/goals.sqlite");
+    let (thread, _) = start(agent(&Goals::open(&new).unwrap(), &ScriptedModel::new([])), "t");
+    call(&thread, "create_goal", json!({"objective": "Ship it"})).await;
+    assert_eq!(mode(&new), 0o600);
+
+    let (_folder, old) = holding_a_goal("PRAGMA journal_mode = WAL;");
+    widen(&old);
+    let _goals = Goals::open(&old).unwrap();
+    assert_eq!(["sqlite", "sqlite-wal", "sqlite-shm"].map(|end| mode(&old.with_extension(end))), [0o600; 3]);
+
+    let (_folder, foreign) = database("CREATE TABLE other (id)");
+    widen(&foreign);
+    refusal(&foreign);
+    assert_eq!(mode(&foreign), 0o644);
+}

@@ -118,3 +118,60 @@ fn what_cannot_be_decoded_names_its_cause() {
         assert_eq!(fit_url(url, Bounds::Standard), Err(cause), "{url}");
     }
 }
+
+/// EXIF with this orientation, and text after it.
+fn exif(orientation: u8) -> Vec<u8> {
+    [b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0", &[orientation][..], &[0; 7], b"GPS 59N"].concat()
+}
+
+fn with_exif(format: ImageFormat, exif: Vec<u8>) -> Vec<u8> {
+    fn write(mut encoder: impl image::ImageEncoder, exif: Vec<u8>) {
+        encoder.set_exif_metadata(exif).unwrap();
+        encoder.write_image(&noise(360), 12, 10, image::ExtendedColorType::Rgb8).unwrap();
+    }
+    let mut bytes = Vec::new();
+    match format {
+        ImageFormat::Png => write(image::codecs::png::PngEncoder::new(&mut bytes), exif),
+        ImageFormat::Jpeg => write(image::codecs::jpeg::JpegEncoder::new(&mut bytes), exif),
+        _ => write(image::codecs::webp::WebPEncoder::new_lossless(&mut bytes), exif),
+    }
+    bytes
+}
+
+fn has_place(bytes: &[u8]) -> bool {
+    bytes.windows(3).any(|window| window == b"GPS")
+}
+
+#[test]
+fn metadata_goes_and_the_pixels_stay() {
+    let insert = |format, from_end: usize, part: &[u8]| {
+        let mut bytes = sample(format);
+        let at = bytes.len() - from_end;
+        bytes.splice(at..at, part.iter().copied());
+        bytes
+    };
+    let tagged =
+        [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::WebP].map(|format| with_exif(format, exif(1)));
+    let comments = [
+        insert(ImageFormat::Jpeg, 2, b"\xff\xfe\0\x05GPS"),
+        insert(ImageFormat::Png, 12, b"\0\0\0\x05tEXta\0GPS\0\0\0\0"),
+        insert(ImageFormat::Gif, 1, b"!\xfe\x03GPS\0"),
+    ];
+    let trailers = FORMATS.map(|format| insert(format, 0, b"GPS"));
+    for source in tagged.iter().chain(&comments).chain(&trailers) {
+        let fitted = fit(source, Bounds::Standard).unwrap();
+        let bytes = bytes_of(&fitted);
+        assert!(has_place(source) && !has_place(&bytes), "{}", source.escape_ascii());
+        assert_eq!(image::guess_format(&bytes).unwrap(), image::guess_format(source).unwrap());
+        assert_eq!(pixels(&bytes), pixels(source));
+        assert_eq!(fit(&bytes, Bounds::Standard).unwrap(), fitted);
+    }
+}
+
+#[test]
+fn a_turned_photo_is_upright_without_its_metadata() {
+    for format in [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::WebP] {
+        let bytes = bytes_of(&fit(&with_exif(format, exif(6)), Bounds::Standard).unwrap());
+        assert_eq!((pixels(&bytes).dimensions(), has_place(&bytes)), ((10, 12), false), "{format:?}");
+    }
+}
