@@ -41,6 +41,7 @@ impl Call {
                 _ => {}
             })
             .start();
+        thread.context().data().insert(toolyard::CallsAreTheUsers);
         interrupt::guard(host.wait_for(&name)).await?;
         interrupt::guard(host.check_guards()).await??;
 

@@ -28,6 +28,15 @@ fn only_an_allowed_address_is_read_and_never_through_a_proxy() {
     assert_eq!((site.connections(), proxy.connections()), (1, 0));
 }
 
+#[test]
+fn the_users_own_call_needs_no_question() {
+    let site =
+        Server::start(|_| Response::new(200).header("content-type", "text/plain").body("Tea")).unwrap();
+    let yard = Yard::with_config(format!("{ON}web.allow_private_addresses = true"));
+    let ran = yard.run(&["call", "web.run", &json!({"open": [{"ref_id": site.url()}]}).to_string()]).ok();
+    assert!(ran.stdout.contains("L1: Tea"), "{ran:#?}");
+}
+
 const ON: &str = "features.standalone_web_search = true\n";
 const SEARCH: &str = r#"{"search_query": [{"q": "tea"}]}"#;
 

@@ -125,6 +125,7 @@ impl fmt::Debug for ImageGen {
 
 impl Extension for ImageGen {
     fn install(self, extensions: &mut Extensions) {
+        extensions.secrets(&self.key);
         extensions.contributor(Installed(Arc::new(Api::new(self))));
     }
 }

@@ -3,12 +3,13 @@
 use toolyard_extension_api::{
     ContentItem, Environments, History, OutputBody, ResponseItem, ToolError, ToolInvocation, preview,
 };
+use toolyard_images::{Bounds, fit};
 
 use crate::picture::Picture;
 
-/// The API takes a URL of 20 MiB, and base64 adds a third.
-const MAX_FILE_BYTES: u64 = (15 << 20) - 32;
+const MAX_FILE_BYTES: u64 = 50 << 20;
 
+/// Fitted like the images of a history, so that no metadata leaves with them.
 pub(crate) async fn from_files(call: &ToolInvocation, paths: &[String]) -> Result<Vec<String>, ToolError> {
     let mut urls = Vec::new();
     for path in paths {
@@ -16,7 +17,9 @@ pub(crate) async fn from_files(call: &ToolInvocation, paths: &[String]) -> Resul
         let unusable = |cause: String| ToolError::respond(format!("cannot use `{}`: {cause}", preview(path)));
         let bytes = environment.read(&environment.cwd().join(path), MAX_FILE_BYTES).await;
         let picture = Picture::new(bytes.map_err(|error| unusable(error.to_string()))?);
-        urls.push(picture.ok_or_else(|| unusable("it is not a PNG, JPEG or WebP image".into()))?.data_url());
+        let picture = picture.ok_or_else(|| unusable("it is not a PNG, JPEG or WebP image".into()))?;
+        let fitted = tokio::task::spawn_blocking(move || fit(&picture.bytes, Bounds::Original)).await?;
+        urls.push(fitted.map_err(|cause| unusable(cause.to_string()))?.url);
     }
     Ok(urls)
 }

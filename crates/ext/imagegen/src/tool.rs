@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{
     ContentItem, Environments, FileChange, IntoToolOutput, Schema, ToolError, ToolExecutor, ToolInvocation,
-    ToolOutput, output_schema_for, serde_json, tool_fn,
+    ToolOutput, ask_once, output_schema_for, serde_json, tool_fn,
 };
 
 use crate::api::Api;
@@ -18,6 +18,8 @@ use crate::sources;
 pub(crate) const NAME: &str = "image_gen.imagegen";
 const DESCRIPTION: &str = "Make an image from a description, or edit or combine existing images. \
     You are shown the result, and it is saved as a new file. A call can take minutes.";
+
+const QUESTION: &str = "Each image is billed. A yes allows image generation for the rest of the thread.";
 
 // The API's own limits.
 const MAX_SOURCES: usize = 16;
@@ -80,6 +82,7 @@ async fn generate(api: Arc<Api>, args: Arguments, call: ToolInvocation) -> Resul
     let mut images = sources::from_files(&call, &paths).await?;
     images.extend(sources::from_history(call.step().history(), recent)?);
 
+    ask_once(&call, QUESTION).await.map_err(|why| ToolError::respond(format!("No image was made: {why}")))?;
     let picture = api.create(&args.prompt, images).await;
     let picture = picture.map_err(|cause| ToolError::respond(format!("image generation failed: {cause}")))?;
     let image_url = picture.data_url();

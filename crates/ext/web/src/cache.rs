@@ -30,6 +30,11 @@ impl Cache {
         Some(page)
     }
 
+    pub(crate) fn pages(&self) -> Vec<Arc<Page>> {
+        let entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        entries.iter().map(|entry| Arc::clone(&entry.page)).collect()
+    }
+
     /// The newest page stays whatever its size, or it could not be paged.
     pub(crate) fn insert(&self, asked: Url, page: Arc<Page>, max_bytes: usize) {
         let mut total = page.bytes();

@@ -3,7 +3,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolyard_extension_api::{Contribution, Feature, Revision, StepContext, ToolContributor};
+use toolyard_extension_api::{
+    Contribution, Extension, Extensions, Feature, Revision, StepContext, ToolContributor,
+};
 
 use crate::fetch::Fetcher;
 use crate::{SearchBackend, tool};
@@ -33,7 +35,7 @@ impl Web {
         self
     }
 
-    /// Lets the model reach one address and port that is not public, such as a development server's.
+    /// Lets the model reach one address and port that is not public, such as a development server's, unasked.
     pub fn allow_address(mut self, address: SocketAddr) -> Self {
         self.fetcher.guard.allowed.push(address);
         self
@@ -82,13 +84,26 @@ impl fmt::Debug for Web {
     }
 }
 
-impl ToolContributor for Web {
+impl Extension for Web {
+    fn install(self, extensions: &mut Extensions) {
+        extensions.secrets(self.backend.iter().flat_map(|backend| backend.secrets()));
+        extensions.contributor(Installed(self));
+    }
+}
+
+struct Installed(Web);
+
+impl ToolContributor for Installed {
     fn contribute(&self, step: &StepContext, tools: &mut Contribution) {
         if step.enabled(STANDALONE_WEB_SEARCH) {
-            tools.add(tool::run(self.clone()));
+            tools.add(tool::run(self.0.clone()));
         } else {
             tools.withhold(tool::NAME, "the feature `standalone_web_search` is off");
         }
+    }
+
+    fn name(&self) -> &str {
+        "Web"
     }
 
     fn revision(&self, _step: &StepContext) -> Option<Revision> {

@@ -1,11 +1,11 @@
 //! Downloads a page. Each hop is resolved once, judged, and sent to the addresses that passed.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use reqwest::Response;
 use reqwest::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION};
-use toolyard_extension_api::{CancellationToken, ToolError};
+use toolyard_extension_api::{CancellationToken, Secrets, ToolError};
 use toolyard_http::{BodyError, Client, read_body};
 use url::{Host, Url};
 
@@ -30,7 +30,24 @@ impl Default for Fetcher {
 }
 
 impl Fetcher {
-    pub(crate) async fn page(&self, url: &Url) -> Result<Page, ToolError> {
+    /// The host that a fetch would reach, unless it is an allowed address or the guard will refuse it.
+    ///
+    /// No name is looked up, since the lookup itself would send the name out.
+    pub(crate) fn foreign_host<'a>(&self, url: &'a Url) -> Option<Host<&'a str>> {
+        let (host, port) = destination(url).ok()?;
+        let addresses: Vec<SocketAddr> = match host {
+            Host::Ipv4(address) => vec![(address, port).into()],
+            Host::Ipv6(address) => vec![(address, port).into()],
+            Host::Domain("localhost") => {
+                vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()]
+            }
+            Host::Domain(_) => return Some(host),
+        };
+        let is_listed = addresses.iter().any(|&address| self.guard.lists(address));
+        (!is_listed && addresses.iter().any(|&address| self.guard.permits(address))).then_some(host)
+    }
+
+    pub(crate) async fn page(&self, url: &Url, secrets: Secrets) -> Result<Page, ToolError> {
         let stop = CancellationToken::new();
         // A cancel or a time-out drops this future, which tells the blocking thread too.
         let _stop_on_drop = stop.clone().drop_guard();
@@ -38,7 +55,7 @@ impl Fetcher {
             let (url, response) = self.follow(url.clone()).await?;
             let content_type = ContentType::parse(header(&response, CONTENT_TYPE))?;
             let body = self.body(response).await?;
-            tokio::task::spawn_blocking(move || Page::new(url, content_type, &body, &stop)).await?
+            tokio::task::spawn_blocking(move || Page::new(url, content_type, &body, &secrets, &stop)).await?
         };
         let late = |_| ToolError::respond(format!("it was not ready within {:?}", self.timeout));
         tokio::time::timeout(self.timeout, work).await.map_err(late)?
@@ -72,14 +89,7 @@ impl Fetcher {
     }
 
     async fn permitted_addresses(&self, url: &Url) -> Result<Vec<SocketAddr>, ToolError> {
-        let ("http" | "https", Some(host), Some(port)) =
-            (url.scheme(), url.host(), url.port_or_known_default())
-        else {
-            return Err("only http and https URLs can be opened".into());
-        };
-        if url.as_str().len() > MAX_URL_BYTES {
-            return Err(format!("the URL is over {MAX_URL_BYTES} bytes long").into());
-        }
+        let (host, port) = destination(url)?;
         // `Url` has already turned spellings such as `0x7f.1` into addresses.
         let mut addresses: Vec<SocketAddr> = match host {
             Host::Ipv4(address) => vec![(address, port).into()],
@@ -106,6 +116,17 @@ impl Fetcher {
             BodyError::Broken(error) => error.into(),
         })
     }
+}
+
+fn destination(url: &Url) -> Result<(Host<&str>, u16), ToolError> {
+    let ("http" | "https", Some(host), Some(port)) = (url.scheme(), url.host(), url.port_or_known_default())
+    else {
+        return Err("only http and https URLs can be opened".into());
+    };
+    if url.as_str().len() > MAX_URL_BYTES {
+        return Err(format!("the URL is over {MAX_URL_BYTES} bytes long").into());
+    }
+    Ok((host, port))
 }
 
 fn header(response: &Response, name: HeaderName) -> &str {

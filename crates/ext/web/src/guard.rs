@@ -13,9 +13,11 @@ pub(crate) struct Guard {
 
 impl Guard {
     pub(crate) fn permits(&self, address: SocketAddr) -> bool {
+        self.allow_all || is_public_address(address.ip()) || self.lists(address)
+    }
+
+    pub(crate) fn lists(&self, address: SocketAddr) -> bool {
         let plain = |address: SocketAddr| (address.ip().to_canonical(), address.port());
-        self.allow_all
-            || is_public_address(address.ip())
-            || self.allowed.iter().any(|&allowed| plain(allowed) == plain(address))
+        self.allowed.iter().any(|&allowed| plain(allowed) == plain(address))
     }
 }

@@ -22,6 +22,7 @@ mod guard;
 mod hosted;
 mod page;
 mod search;
+mod sources;
 mod tool;
 
 pub use extension::{STANDALONE_WEB_SEARCH, Web};

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use futures::future::{join, join_all};
-use toolyard_extension_api::{ToolError, ToolInvocation, ToolOutput, TypedTool, tool_fn};
+use toolyard_extension_api::{ToolError, ToolInvocation, ToolOutput, TypedTool, ask_once, tool_fn};
 use url::Url;
 
 use crate::arguments::{Click, Find, Open, PagesOnly, Run, Search};
 use crate::cache::Cache;
 use crate::page::Page;
+use crate::sources::{self, without_fragment};
 use crate::{SearchQuery, Web};
 
 pub(crate) const NAME: &str = "web.run";
@@ -42,7 +43,7 @@ async fn answer(web: Web, args: Run, call: ToolInvocation) -> Result<ToolOutput,
     // Within the output limit, so that no lines are cut from the middle of a page.
     let budget =
         args.response_length.unwrap_or_default().bytes().min(call.output_limit().max_bytes()) / count;
-    let browser = Browser { web, cache: call.thread().data().get_or_default(), budget };
+    let browser = Browser { web, cache: call.thread().data().get_or_default(), budget, call };
 
     let searched = join_all(searches.iter().map(|search| browser.search(search)));
     let (mut answers, opened) = join(searched, join_all(opens.iter().map(|open| browser.open(open)))).await;
@@ -73,6 +74,7 @@ struct Browser {
     cache: Arc<Cache>,
     /// Bytes for each operation's answer.
     budget: usize,
+    call: ToolInvocation,
 }
 
 impl Browser {
@@ -87,6 +89,7 @@ impl Browser {
         let timeout = self.web.fetcher.timeout;
         let hits = tokio::time::timeout(timeout, backend.search(&query)).await;
         let hits = hits.map_err(|_| format!("the search service did not answer within {timeout:?}"))??;
+        sources::remember(&self.call, hits.iter().flat_map(|hit| Url::parse(&hit.url)));
         let mut shown = format!("Results for {:.200}: {}", search.q, hits.len());
         for (number, hit) in (1..).zip(&hits) {
             let date = hit.published.as_ref().map(|date| format!(" ({date:.40})")).unwrap_or_default();
@@ -103,7 +106,7 @@ impl Browser {
     async fn open(&self, open: &Open) -> Answer {
         let page = match open.lineno {
             Some(_) => self.kept(&open.ref_id).await?,
-            None => self.fetch(parse(&open.ref_id)?).await?,
+            None => self.fetch_named(parse(&open.ref_id)?).await?,
         };
         page.read(open.lineno.unwrap_or(1), self.budget)
     }
@@ -125,12 +128,32 @@ impl Browser {
         let url = parse(ref_id)?;
         match self.cache.get(&url) {
             Some(page) => Ok(page),
-            None => self.fetch(url).await,
+            None => self.fetch_named(url).await,
         }
     }
 
+    /// Fetches a URL that the model wrote.
+    async fn fetch_named(&self, url: Url) -> Result<Arc<Page>, ToolError> {
+        if let Some(host) = self.web.fetcher.foreign_host(&url) {
+            let (call, cache, named) = (self.call.clone(), Arc::clone(&self.cache), url.clone());
+            if !tokio::task::spawn_blocking(move || sources::is_given(&call, &cache, &named)).await? {
+                let reason = format!(
+                    "The model wrote a URL at {host}, and a URL can carry out what it has read. \
+                     A yes allows that host for the rest of the thread."
+                );
+                ask_once(&self.call, &reason).await.map_err(|why| {
+                    format!(
+                        "{host} is a new host, and neither the user, a search nor a page gave this URL: {why}"
+                    )
+                })?;
+            }
+        }
+        self.fetch(url).await
+    }
+
     async fn fetch(&self, url: Url) -> Result<Arc<Page>, ToolError> {
-        let page = Arc::new(self.web.fetcher.page(&url).await?);
+        let page = Arc::new(self.web.fetcher.page(&url, self.call.thread().secrets()).await?);
+        sources::remember(&self.call, [url.clone(), page.url.clone()]);
         self.cache.insert(url, Arc::clone(&page), self.web.max_cache_bytes);
         Ok(page)
     }
@@ -139,7 +162,5 @@ impl Browser {
 fn parse(ref_id: &str) -> Result<Url, ToolError> {
     let invalid =
         |error| format!("`ref_id` must be a whole URL that starts with http:// or https:// ({error})");
-    let mut url = Url::parse(ref_id).map_err(invalid)?;
-    url.set_fragment(None);
-    Ok(url)
+    Ok(without_fragment(Url::parse(ref_id).map_err(invalid)?))
 }

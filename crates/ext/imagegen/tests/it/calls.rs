@@ -3,11 +3,14 @@ use std::fs;
 use tempfile::TempDir;
 use toolyard_imagegen::ImageGen;
 use toolyard_sandbox::LocalEnvironment;
-use toolyard_testkit::{ApprovalPolicy, ContentItem, Message, MessageRole, Probe, Reply, SandboxMode, json};
+use toolyard_testkit::{
+    ApprovalPolicy, Approver, CallsAreTheUsers, ContentItem, Decision, Message, MessageRole, Probe, Reply,
+    SandboxMode, json,
+};
 
-use crate::support::{KEY, PNG, TOOL, agent, data_url, made, model, serve};
+use crate::support::{KEY, PNG, Person, TOOL, agent, data_url, made, model, serve};
 
-const JPEG: &[u8] = b"\xFF\xD8\xFFphoto";
+const GIF: &[u8] = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 
 fn local(folder: &TempDir) -> LocalEnvironment {
     LocalEnvironment::new(folder.path()).unwrap().sandbox_mode(SandboxMode::WorkspaceWrite)
@@ -38,19 +41,19 @@ async fn the_model_gets_the_image_and_the_path_of_its_file() {
 #[tokio::test]
 async fn an_edit_sends_the_files_and_then_the_latest_images_in_order() {
     let ((images, requests), folder) = (serve("200 OK", made(PNG)), TempDir::new().unwrap());
-    fs::write(folder.path().join("photo.PNG"), JPEG).unwrap();
+    fs::write(folder.path().join("photo.JPG"), [PNG, b"GPS"].concat()).unwrap();
     let edit =
-        json!({"prompt": "Join", "referenced_image_paths": ["photo.PNG"], "num_last_images_to_include": 2});
+        json!({"prompt": "Join", "referenced_image_paths": ["photo.JPG"], "num_last_images_to_include": 2});
     let model =
         model([Reply::call(TOOL, json!({"prompt": "Fox"})), Reply::call(TOOL, edit), Reply::text("Done.")]);
     let agent = agent(model, images).extension(local(&folder)).build().unwrap();
-    let [old, new] = [b"old", b"new"].map(|tail| data_url("png", &[PNG, tail].concat()));
+    let [old, new] = [data_url("png", PNG), data_url("gif", GIF)];
     let shown = [old, new.clone()].map(ContentItem::image);
     agent.thread().run(Message::new(MessageRole::User, shown.to_vec())).await.unwrap();
 
     let (head, body) = requests.try_iter().nth(1).unwrap();
     assert_eq!(head[0], "POST /v1/images/edits HTTP/1.1");
-    let urls = [data_url("jpeg", JPEG), new, data_url("png", PNG)];
+    let urls = [data_url("png", PNG), new, data_url("png", PNG)];
     assert_eq!(body["images"], json!(urls.map(|url| json!({"image_url": url}))));
     assert_eq!(fs::read_dir(folder.path().join("generated_images")).unwrap().count(), 2);
 }
@@ -59,7 +62,9 @@ async fn an_edit_sends_the_files_and_then_the_latest_images_in_order() {
 async fn an_image_that_cannot_be_saved_is_still_returned() {
     let folder = TempDir::new().unwrap();
     let read_only = local(&folder).sandbox_mode(SandboxMode::ReadOnly).approval_policy(ApprovalPolicy::Never);
-    let report = probe(serve("200 OK", made(PNG)).0, read_only).call(TOOL, json!({"prompt": "Fox"})).await;
+    let probe = probe(serve("200 OK", made(PNG)).0, read_only);
+    probe.thread().context().data().insert(CallsAreTheUsers);
+    let report = probe.call(TOOL, json!({"prompt": "Fox"})).await;
     assert!(report.text().contains("The image could not be saved: "), "{}", report.text());
     assert_eq!(json!(report.value), json!({"image_url": data_url("png", PNG), "path": null}));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
@@ -115,4 +120,37 @@ async fn it_keeps_the_tool_contract() {
     let folder = TempDir::new().unwrap();
     let probe = probe(serve("200 OK", made(PNG)).0, local(&folder));
     probe.check_contract(TOOL, [json!({"prompt": "Fox"})]).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_thread_is_asked_once_unless_it_has_full_access() {
+    use ApprovalPolicy::{Never, OnRequest};
+    use SandboxMode::{DangerFullAccess, WorkspaceWrite};
+
+    let no = || Decision::Deny("too dear".into());
+    for (mode, policy, answer, questions, billed, said) in [
+        (WorkspaceWrite, OnRequest, Decision::Allow, 2, 4, "is saved at"),
+        (WorkspaceWrite, OnRequest, no(), 4, 0, "No image was made: it was not approved: too dear"),
+        (WorkspaceWrite, Never, Decision::Allow, 0, 0, "the approval policy is Never"),
+        (DangerFullAccess, Never, no(), 0, 4, "is saved at"),
+    ] {
+        let ((images, requests), folder) = (serve("200 OK", made(PNG)), TempDir::new().unwrap());
+        let draw = || Reply::call(TOOL, json!({"prompt": "Fox"}));
+        let turn = || [draw().and(draw()), Reply::text("Done.")];
+        let (model, person) = (model(turn().into_iter().chain(turn())), Person::saying(answer));
+        let agent = agent(model.clone(), images).capability::<dyn Approver>(person.clone());
+        let agent =
+            agent.extension(local(&folder).sandbox_mode(mode).approval_policy(policy)).build().unwrap();
+        for _ in 0..2 {
+            agent.thread().run("Draw.").await.unwrap();
+        }
+        assert_eq!((person.1.lock().unwrap().len(), requests.try_iter().count()), (questions, billed));
+        assert!(model.last_request().outputs().iter().all(|output| output.contains(said)), "{said}");
+    }
+}
+
+#[test]
+fn its_key_is_a_secret() {
+    let thread = Probe::of(ImageGen::new().api_key("sk-0123456789abcdef"));
+    assert_eq!(thread.thread().context().secrets().mask("sk-0123456789abcdef"), "[masked secret]");
 }

@@ -1,10 +1,14 @@
 use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use toolyard_imagegen::{IMAGE_GENERATION, ImageGen};
 use toolyard_testkit::loopback::{Response, Server};
 use toolyard_testkit::serde_json::Value;
-use toolyard_testkit::{Agent, AgentBuilder, ProviderInfo, Reply, ScriptedModel, ToolShapes, json};
+use toolyard_testkit::{
+    Agent, AgentBuilder, ApprovalRequest, Approver, Decision, ProviderInfo, Reply, ScriptedModel,
+    ToolInvocation, ToolShapes, async_trait, json,
+};
 
 pub(crate) const TOOL: &str = "image_gen.imagegen";
 pub(crate) const KEY: &str = "sk-secret-key";
@@ -16,7 +20,28 @@ pub(crate) fn model(replies: impl IntoIterator<Item = Reply>) -> ScriptedModel {
 }
 
 pub(crate) fn agent(model: ScriptedModel, images: ImageGen) -> AgentBuilder {
-    Agent::builder(model).extension(images).feature(IMAGE_GENERATION, true)
+    Agent::builder(model)
+        .extension(images)
+        .feature(IMAGE_GENERATION, true)
+        .capability::<dyn Approver>(Person::saying(Decision::Allow))
+}
+
+/// Gives every question this answer, and keeps its reason.
+pub(crate) struct Person(pub(crate) Decision, pub(crate) Mutex<Vec<String>>);
+
+impl Person {
+    pub(crate) fn saying(decision: Decision) -> Arc<Self> {
+        Arc::new(Self(decision, Mutex::default()))
+    }
+}
+
+#[async_trait]
+impl Approver for Person {
+    async fn approve(&self, _: &ToolInvocation, request: &ApprovalRequest<'_>) -> Decision {
+        self.1.lock().unwrap().push(request.reason.clone());
+        tokio::task::yield_now().await;
+        self.0.clone()
+    }
 }
 
 pub(crate) fn data_url(format: &str, bytes: &[u8]) -> String {

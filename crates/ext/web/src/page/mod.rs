@@ -5,13 +5,14 @@ mod markdown;
 mod view;
 
 use encoding_rs::{Encoding, UTF_8};
-use toolyard_extension_api::{CancellationToken, ToolError};
+use toolyard_extension_api::{CancellationToken, Secrets, ToolError};
 use url::Url;
 
 /// Longer lines are split, so that a minified file can be paged too.
 const MAX_LINE_BYTES: usize = 500;
 /// How far into a page a `<meta>` may declare its character set.
 const META_BYTES: usize = 16 << 10;
+const MAX_TARGETS: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
@@ -63,6 +64,7 @@ impl Page {
         url: Url,
         kind: ContentType,
         body: &[u8],
+        secrets: &Secrets,
         stop: &CancellationToken,
     ) -> Result<Self, ToolError> {
         let head = String::from_utf8_lossy(&body[..body.len().min(META_BYTES)]);
@@ -78,6 +80,8 @@ impl Page {
         if kind.format == Format::Undeclared && text.contains('\0') {
             return Err("it is binary data, and only HTML, text and JSON can be read".into());
         }
+        // Now, since Markdown escapes and split lines would disguise a secret.
+        let text = secrets.mask(&text);
         let (text, parts) = if html {
             let parts = clean::clean(&text, stop)?;
             (markdown::convert(&parts.html)?, parts)
@@ -101,6 +105,15 @@ impl Page {
             return Err(format!("there is no link {id}; the page has {}", self.links.len()).into());
         };
         Ok(self.base.as_ref().unwrap_or(&self.url).join(target)?)
+    }
+
+    /// Where its first links lead. Each costs a copy of the base.
+    pub(crate) fn targets(&self) -> impl Iterator<Item = Url> {
+        (1..=self.links.len().min(MAX_TARGETS)).flat_map(|id| self.link(id))
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
     }
 
     /// About how much memory it holds.

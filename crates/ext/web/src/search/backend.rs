@@ -24,6 +24,11 @@ pub trait SearchBackend: Send + Sync + 'static {
     ///
     /// It needs no time limit of its own: the future is dropped at [`Web::timeout`](crate::Web::timeout).
     async fn search(&self, query: &SearchQuery) -> Result<Vec<SearchHit>, SearchError>;
+
+    /// Its keys, to be masked in outputs.
+    fn secrets(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// One search.

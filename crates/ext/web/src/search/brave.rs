@@ -91,6 +91,10 @@ impl SearchBackend for Brave {
         });
         Ok(hits.collect())
     }
+
+    fn secrets(&self) -> Vec<String> {
+        vec![self.key.clone()]
+    }
 }
 
 /// The shortest named range that covers so many days.

@@ -38,9 +38,7 @@ async fn loopback_is_refused_in_any_spelling_before_a_connection() {
 #[tokio::test]
 async fn an_allowed_address_is_reached_by_name_too() {
     let site = Site::of("text/plain", "hello");
-    for web in [site.web(), Web::new().allow_private_addresses(true)] {
-        has(&open(&probe(web), &site.url("/")).await, "L1: hello");
-    }
+    has(&open(&probe(site.web()), &site.url("/")).await, "L1: hello");
     has(&open(&probe(site.web()), &format!("http://localhost:{}/", site.address.port())).await, "L1: hello");
 }
 

@@ -5,5 +5,6 @@ mod backends;
 mod guard;
 mod hosted;
 mod pages;
+mod questions;
 mod run;
 mod site;
