@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use toolyard_extension_api::serde_json::Value;
 use toolyard_extension_api::{Clock, SchemaCheck};
 
@@ -24,6 +25,8 @@ pub(super) struct Job {
     pub(super) items: Vec<Mutex<Item>>,
     /// The row whose worker asked that no more start.
     pub(super) stopped_by: OnceLock<usize>,
+    /// Told when a row has something new to save.
+    pub(super) changed: Notify,
 }
 
 #[derive(Default)]
@@ -71,6 +74,7 @@ impl Job {
             State::Completed { .. } | State::Failed(_) | State::Cancelled => {}
         }
         item.ended_at.get_or_insert_with(|| self.now());
+        self.changed.notify_one();
     }
 }
 

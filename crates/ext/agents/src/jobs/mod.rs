@@ -1,5 +1,6 @@
 //! CSV jobs: one worker for each row of a table.
 
+mod asides;
 mod job;
 mod layout;
 mod limits;

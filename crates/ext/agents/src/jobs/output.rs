@@ -3,9 +3,13 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use csv::{QuoteStyle, WriterBuilder};
-use toolyard_extension_api::{CancellationToken, Environment, FileChange, ToolError, ToolInvocation};
+use tokio::time::Instant;
+use toolyard_extension_api::{
+    CancellationToken, Environment, FileChange, SavedState, ToolError, ToolInvocation,
+};
 
 use super::job::{Job, State, item_id};
 use super::layout::fold;
@@ -22,6 +26,9 @@ const ADDED: [&str; 10] = [
     "reported_at",
     "completed_at",
 ];
+
+/// A save writes the whole file. A rest of this many times its length keeps that to a tenth of the job's time.
+const REST: u32 = 9;
 
 pub(super) struct Output {
     pub(super) path: PathBuf,
@@ -47,29 +54,67 @@ impl Output {
         environment
             .commit(call, vec![FileChange::Create { path: path.clone(), new: written.clone() }])
             .await?;
+        leave_note(&path, call).await;
         Ok(Self { path, written })
+    }
+
+    /// Saves rows as they finish, until `done` fires. It asks nobody, and the last save reports what is wrong.
+    pub(super) async fn keep_saving(
+        &mut self,
+        job: &Arc<Job>,
+        environment: &dyn Environment,
+        call: &ToolInvocation,
+        done: &CancellationToken,
+    ) {
+        let call = call.without_questions();
+        while done.run_until_cancelled(job.changed.notified()).await.is_some() {
+            let started = Instant::now();
+            let _ = self.save(job, environment, &call).await;
+            done.run_until_cancelled(tokio::time::sleep(started.elapsed() * REST)).await;
+        }
     }
 
     /// Writes the results, even after a cancel. If someone has changed the file, they go to a new one beside it.
     pub(super) async fn save(
         &mut self,
-        job: &Job,
+        job: &Arc<Job>,
         environment: &dyn Environment,
         call: &ToolInvocation,
     ) -> Result<(), ToolError> {
         let saving = CancellationToken::new();
         let call = call.with_cancellation(saving.clone());
         let _ends_with_the_call = saving.drop_guard();
-        let (new, old) = (render(job)?, std::mem::take(&mut self.written));
-        let intact = environment.read(&self.path, old.len() as u64).await.is_ok_and(|found| found == old);
-        let change = if intact {
-            FileChange::Update { path: self.path.clone(), old, new }
-        } else {
-            self.path = beside(&self.path, job);
-            FileChange::Create { path: self.path.clone(), new }
-        };
-        Ok(environment.commit(&call, vec![change]).await?)
+        let rendered = Arc::clone(job);
+        let new = tokio::task::spawn_blocking(move || render(&rendered)).await??;
+        match environment.read(&self.path, self.written.len() as u64).await {
+            Ok(old) if old == self.written && old == new => {}
+            Ok(old) if old == self.written => {
+                let change = FileChange::Update { path: self.path.clone(), old, new: new.clone() };
+                environment.commit(&call, vec![change]).await?;
+            }
+            _ => {
+                let path = beside(&self.path, job);
+                environment
+                    .commit(&call, vec![FileChange::Create { path: path.clone(), new: new.clone() }])
+                    .await?;
+                leave_note(&path, &call).await;
+                self.path = path;
+            }
+        }
+        self.written = new;
+        Ok(())
     }
+}
+
+/// Lets a resumed thread find the results, if the host dies before the job can answer.
+async fn leave_note(path: &Path, call: &ToolInvocation) {
+    let Some(state) = call.capability::<dyn SavedState>() else { return };
+    let note = format!(
+        "The results that were saved are in {}. Its rows with the status `pending` have none, so run only those again.",
+        path.display()
+    );
+    // A log that cannot be written fails the turn by itself.
+    let _ = state.leave_note(call, &note).await;
 }
 
 /// `<stem>.agent-job-<8 hex>.csv`. The end of the id is its random part.
@@ -105,8 +150,8 @@ fn render(job: &Job) -> Result<Vec<u8>, ToolError> {
     for (index, row) in job.table.rows.iter().enumerate() {
         let item = job.item(index);
         let (status, attempts, error, result, reported_at) = match &item.state {
-            State::Pending => ("pending", "0", "", "", ""),
-            State::Running | State::Cancelled => ("cancelled", "1", "", "", ""),
+            State::Pending | State::Running => ("pending", "0", "", "", ""),
+            State::Cancelled => ("cancelled", "1", "", "", ""),
             State::Completed { result_json, reported_at } => {
                 ("completed", "1", "", &**result_json, &**reported_at)
             }

@@ -58,6 +58,7 @@ fn receive(report: Report, call: &ToolInvocation) -> Result<Receipt, ToolError> 
             return Err(ToolError::respond(text));
         }
     }
+    job.changed.notify_one();
     if stop {
         job.stopped_by.get_or_init(|| index);
     }

@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_extension_api::serde_json::{Map, Value};
 use toolyard_extension_api::{
-    AgentSpawner, Clock, Environments, FunctionCallError, OnCancel, SchemaCheck, SchemaError, SystemClock,
-    ToolError, ToolExecutor, ToolInvocation, ToolOutput, ToolSpec, TypedTool, async_trait, tool_fn,
+    AgentSpawner, CancellationToken, Clock, Environments, FunctionCallError, OnCancel, SchemaCheck,
+    SchemaError, SystemClock, ToolError, ToolExecutor, ToolInvocation, ToolOutput, ToolSpec, TypedTool,
+    async_trait, tool_fn,
 };
 
 use super::job::Job;
@@ -103,7 +104,12 @@ async fn run(settings: Arc<Settings>, args: Arguments, call: ToolInvocation) -> 
     let output = Output::create(&job, path.clone(), &*environment, &call).await;
     let mut output =
         output.map_err(|error| refuse(format!("cannot write the results to {}: {error}", path.display())))?;
-    workers::run(&job, &*spawner, &call, reserved.slots).await;
+    let done = CancellationToken::new();
+    let work = async {
+        workers::run(&job, &*spawner, &call, reserved.slots).await;
+        done.cancel();
+    };
+    futures::future::join(work, output.keep_saving(&job, &*environment, &call, &done)).await;
     drop(reserved);
     let saved = output.save(&job, &*environment, &call).await;
     Ok(Summary::of(&job, &output, saved))
@@ -130,6 +136,7 @@ fn prepare(args: Arguments, bytes: &[u8], limits: JobLimits, clock: Arc<dyn Cloc
         ),
         items: table.rows.iter().map(|_| Default::default()).collect(),
         stopped_by: OnceLock::new(),
+        changed: Default::default(),
         table,
         limits,
         clock,

@@ -6,10 +6,14 @@ use csv::StringRecord;
 use toolyard_extension_api::{TruncationPolicy, cut_middle};
 
 use super::JobLimits;
+use super::asides::{self, Aside};
 use super::layout::{self, fold};
 
 /// Added as a last row. The parser forgives a quote that is never closed, which would swallow this row too.
 const END: &str = "\0";
+
+/// How many lines a note names.
+const MAX_NAMED: usize = 10;
 
 pub(super) struct Table {
     pub(super) columns: Vec<String>,
@@ -79,7 +83,30 @@ impl Table {
         if layout.titles > 0 {
             table.notes.push(format!("The header is at line {header_line}; what is above it was left out."));
         }
+        table.set_aside(|row| line(text, &records[row]));
         Ok(table)
+    }
+
+    /// Leaves out the rows that are surely units or totals, and names those that may be.
+    fn set_aside(&mut self, line_of: impl Fn(usize) -> usize) {
+        let (certain, doubtful): (Vec<_>, Vec<_>) =
+            asides::find(&self.rows).into_iter().partition(|aside| aside.is_certain);
+        let describe = |asides: &[Aside]| {
+            let named = asides.iter().take(MAX_NAMED).map(|aside| {
+                let cells =
+                    self.rows[aside.row].iter().map(String::as_str).filter(|cell| !cell.trim().is_empty());
+                format!("a row of {} at line {} ({})", aside.kind, line_of(aside.row), list(cells.take(3)))
+            });
+            let more = (asides.len() > MAX_NAMED).then(|| format!("{} more", asides.len() - MAX_NAMED));
+            named.chain(more).collect::<Vec<_>>().join("; ")
+        };
+        let notes = [("Left out:", &certain), ("Treated as data, though it may be", &doubtful)];
+        let notes = notes.into_iter().filter(|(_, asides)| !asides.is_empty());
+        let notes: Vec<_> = notes.map(|(fate, asides)| format!("{fate} {}.", describe(asides))).collect();
+        self.notes.extend(notes);
+        for aside in certain.iter().rev() {
+            self.rows.remove(aside.row);
+        }
     }
 
     fn of(header: &StringRecord, records: &[StringRecord], has_bom: bool) -> Result<Self, String> {

@@ -116,3 +116,27 @@ async fn an_output_that_was_edited_meanwhile_is_left_alone() {
     assert_eq!(column(&serde_json::from_str(&report.text()).unwrap(), "status"), ["completed"]);
     assert_eq!(fs::read_to_string(path).unwrap(), "mine");
 }
+
+#[tokio::test]
+async fn units_and_totals_are_left_out_if_that_is_certain_and_named_either_way() {
+    let (certain, doubtful) = ("Left out: a row of", "Treated as data, though it may be a row of");
+    for (rows, names, note) in [
+        ("A;1\nB;2\nTotal;3", "A B", format!("{certain} totals at line 4 (`Total`, `3`).")),
+        ("A;1.000,5\nB;2,25 €\nSumme:;1.002,75", "A B", format!("{certain} totals at line 4")),
+        ("A;1\nB;2\nSubtotal;3\nC;4\nD;5\nSubtotal;9\nGrand total;12", "A B C D", "totals at line 8".into()),
+        (";kg\nA;1\nB;2", "A B", format!("{certain} units at line 2 (`kg`).")),
+        ("Unit;[mm]\nA;1", "A", format!("{certain} units at line 2")),
+        (";bushels\nA;1", " A", format!("{doubtful} units at line 2")),
+        ("A;-\nB;2", "A B", format!("{doubtful} units at line 2")),
+        ("A;1\nB;2\nTotal;7", "A B Total", format!("{doubtful} totals at line 4")),
+        ("A;1\nB;2\nTotal Recall;3", "A B Total Recall", format!("{doubtful} totals at line 4")),
+        ("A;1\nB;2\n;3", "A B ", format!("{doubtful} totals at line 4")),
+    ] {
+        let project = Project::new(format!("name;weight\n{rows}\n"), Task::echo);
+        let summary = project.run(json!({})).await;
+        assert_eq!(column(&summary, "name").join(" "), names);
+        assert_has(summary["notes"][0].as_str().unwrap(), &note);
+    }
+    let plain = Project::new("name,weight\nA,1\nB,2\nC,3\n", Task::echo).run(json!({})).await;
+    assert_eq!((&plain["total_items"], &plain["notes"]), (&json!(3), &Value::Null));
+}

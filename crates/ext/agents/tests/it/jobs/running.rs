@@ -2,7 +2,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use toolyard_extension_api::{CancellationToken, EventKind, ModelErrorKind};
+use toolyard_agent::FileStore;
+use toolyard_extension_api::{
+    ApprovalPolicy, ApprovalRequest, Approver, CancellationToken, Decision, EventKind, ModelErrorKind,
+    ToolInvocation, async_trait,
+};
 use toolyard_testkit::{Barrier, Pause};
 
 use super::*;
@@ -200,4 +204,67 @@ async fn a_worker_starts_no_agents_at_any_depth() {
     assert!(project.model.request(0).offers(SPAWN));
     probe.call(SPAWN, arguments(json!({}))).await;
     assert_eq!(project.model.last_request().tool_names(), [REPORT]);
+}
+
+#[tokio::test]
+async fn a_host_that_dies_leaves_the_finished_rows_and_a_resume_says_where() {
+    let project = Project::new(numbered(4), Task::echo);
+    let model = ScriptedModel::new([Reply::from_fn(|request| match &*request.user_text() {
+        "Start." => {
+            Reply::call(SPAWN, arguments(json!({"output_csv_path": "out.csv", "max_concurrency": 1})))
+        }
+        "Go on." => Reply::text("Done."),
+        _ if Task::of(request).row == 3 => Reply::hang(),
+        _ => Task::of(request).echo(),
+    })
+    .repeated()]);
+    let project = Project { model, ..project };
+    let [logs, left] = [(); 2].map(|()| TempDir::new().unwrap());
+    let agent = |logs: &TempDir| {
+        project
+            .agent(Agents::new(), project.environment())
+            .thread_store(FileStore::new(logs.path()))
+            .build()
+            .unwrap()
+    };
+    let _turn = agent(&logs).thread_options().id("t").start().start("Start.");
+    let path = project.folder.path().canonicalize().unwrap().join("out.csv");
+    let saved = async {
+        while !path.exists() || column(&json!({"output_csv_path": path}), "status")[1] == "pending" {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), saved).await.unwrap();
+    assert_eq!(
+        column(&json!({"output_csv_path": path}), "status"),
+        ["completed", "completed", "pending", "pending"]
+    );
+
+    // What is on disk now is what a kill would leave.
+    fs::copy(logs.path().join("t.jsonl"), left.path().join("t.jsonl")).unwrap();
+    let resumed = agent(&left).resume("t").await.unwrap();
+    let history = json!(resumed.history().items().collect::<Vec<_>>()).to_string();
+    assert_has(&history, &format!("The results that were saved are in {}.", path.display()));
+}
+
+#[derive(Default)]
+struct Counting(AtomicUsize);
+
+#[async_trait]
+impl Approver for Counting {
+    async fn approve(&self, _: &ToolInvocation, _: &ApprovalRequest<'_>) -> Decision {
+        self.0.fetch_add(1, SeqCst);
+        Decision::Allow
+    }
+}
+
+#[tokio::test]
+async fn where_writes_need_approval_rows_cost_no_questions() {
+    let (project, person) = (Project::new(numbered(20), Task::echo), Arc::new(Counting::default()));
+    let agent =
+        project.agent(Agents::new(), project.environment().approval_policy(ApprovalPolicy::Untrusted));
+    let report =
+        Probe::new(agent.capability::<dyn Approver>(person.clone())).call(SPAWN, arguments(json!({}))).await;
+    assert_eq!(column(&report.text().parse().unwrap(), "status"), ["completed"; 20]);
+    assert_eq!(person.0.load(SeqCst), 2);
 }
