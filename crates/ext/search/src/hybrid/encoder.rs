@@ -14,6 +14,12 @@ use super::wordpiece::WordPiece;
 pub(super) const WEIGHTS: &str = "onnx/model.onnx";
 pub(super) const VOCABULARY: &str = "vocab.txt";
 
+/// The SHA-256 that each file must have, in hexadecimal.
+pub(super) struct Checksums {
+    pub(super) vocabulary: String,
+    pub(super) weights: String,
+}
+
 pub(super) struct Encoder {
     model: Model,
     tokenizer: WordPiece,
@@ -24,17 +30,25 @@ pub(super) struct Encoder {
 }
 
 impl Encoder {
-    pub(super) fn load(folder: &Path) -> Result<Self, String> {
+    /// The bytes that are checked are those that are used, and none is parsed before that.
+    pub(super) fn load(folder: &Path, expected: Option<&Checksums>) -> Result<Self, String> {
         let unusable = |path: &Path, cause: String| format!("cannot use {}: {cause}", path.display());
         let path = folder.join(VOCABULARY);
         let vocabulary = fs::read_to_string(&path).map_err(|error| unusable(&path, error.to_string()))?;
+        if let Some(expected) = expected {
+            check(&Sha256::digest(&vocabulary), &expected.vocabulary)
+                .map_err(|cause| unusable(&path, cause))?;
+        }
         let tokenizer = WordPiece::new(&vocabulary).map_err(|cause| unusable(&path, cause))?;
 
         let path = Some(folder.join(WEIGHTS)).filter(|path| path.exists());
         let path = path.unwrap_or_else(|| folder.join("model.onnx"));
         let weights = fs::read(&path).map_err(|error| unusable(&path, error.to_string()))?;
-        let digest = Sha256::new().chain_update(&weights).chain_update(&vocabulary).finalize();
-        let fingerprint = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        let hasher = Sha256::new().chain_update(&weights);
+        if let Some(expected) = expected {
+            check(&hasher.clone().finalize(), &expected.weights).map_err(|cause| unusable(&path, cause))?;
+        }
+        let fingerprint = hex(&hasher.chain_update(&vocabulary).finalize()[..16]);
         let model = contained(|| Ok(Model::load(weights)?)).map_err(|cause| unusable(&path, cause))?;
 
         // A pool of its own leaves cores to the host, and ends with the encoder.
@@ -72,6 +86,19 @@ impl Encoder {
             Ok(sum.iter().map(|value| value / length.max(f32::MIN_POSITIVE)).collect())
         })
     }
+}
+
+fn check(digest: &[u8], expected: &str) -> Result<(), String> {
+    let found = hex(digest);
+    if found.eq_ignore_ascii_case(expected) {
+        Ok(())
+    } else {
+        Err(format!("its SHA-256 is {found}, not {expected}"))
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A model file is a program, and a malformed one can panic the runtime.

@@ -9,12 +9,14 @@ use std::time::Duration;
 
 use toolyard_http::{Client, Redirects, parse_url};
 
-use super::encoder::{Encoder, VOCABULARY, WEIGHTS};
+use super::encoder::{Checksums, Encoder, VOCABULARY, WEIGHTS};
 use super::store::open;
 
 const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
 /// Pinned, so that a change upstream changes nobody's results.
 const REVISION: &str = "751bff37182d3f1213fa05d7196b954e230abad9";
+const VOCABULARY_SHA256: &str = "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3";
+const WEIGHTS_SHA256: &str = "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e";
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const SILENCE: Duration = Duration::from_secs(60);
 const REPORT_BYTES: u64 = 1 << 20;
@@ -23,11 +25,12 @@ pub(super) struct Hub {
     endpoint: String,
     cache: Option<PathBuf>,
     offline: bool,
+    checksums: Checksums,
 }
 
 impl Hub {
     /// What is not given comes from the environment.
-    pub(super) fn new(endpoint: Option<String>, home: Option<PathBuf>) -> Self {
+    pub(super) fn new(endpoint: Option<String>, home: Option<PathBuf>, checksums: Option<Checksums>) -> Self {
         let text = |name| env::var(name).ok().filter(|value| !value.is_empty());
         let path = |name| {
             let path = PathBuf::from(env::var_os(name).filter(|value| !value.is_empty())?);
@@ -44,7 +47,14 @@ impl Hub {
         let is_on = |value: String| matches!(&*value.to_lowercase(), "1" | "on" | "yes" | "true");
         let offline = endpoint.is_none() && text("HF_HUB_OFFLINE").is_some_and(is_on);
         let endpoint = endpoint.or_else(|| text("HF_ENDPOINT"));
-        Self { endpoint: endpoint.unwrap_or_else(|| "https://huggingface.co".into()), cache, offline }
+        let pinned = || Checksums { vocabulary: VOCABULARY_SHA256.into(), weights: WEIGHTS_SHA256.into() };
+        let checksums = checksums.unwrap_or_else(pinned);
+        Self {
+            endpoint: endpoint.unwrap_or_else(|| "https://huggingface.co".into()),
+            cache,
+            offline,
+            checksums,
+        }
     }
 
     /// Loads the kept copy, or else downloads one. `progress` gets the bytes of the weights.
@@ -52,7 +62,8 @@ impl Hub {
         let cache = self.cache.as_ref().ok_or("there is no home folder for the model; set HF_HOME")?;
         let root = cache.join(format!("models--{}", REPOSITORY.replace('/', "--")));
         let folder = root.join("snapshots").join(REVISION);
-        match Encoder::load(&folder) {
+        let load = |folder: &Path| Encoder::load(folder, Some(&self.checksums));
+        match load(&folder) {
             Err(cause) if self.offline => {
                 return Err(format!("HF_HUB_OFFLINE forbids a download, and {cause}"));
             }
@@ -70,7 +81,7 @@ impl Hub {
             }
         }
         // Whoever held the lock may have done the work.
-        if let Ok(encoder) = Encoder::load(&folder) {
+        if let Ok(encoder) = load(&folder) {
             return Ok(encoder);
         }
 
@@ -78,8 +89,7 @@ impl Hub {
         let failed = |name, error: Box<dyn Error>| format!("cannot download {name} of {REPOSITORY}: {error}");
         self.download(VOCABULARY, &staging.0, |_, _| {}).await.map_err(|error| failed(VOCABULARY, error))?;
         self.download(WEIGHTS, &staging.0, progress).await.map_err(|error| failed(WEIGHTS, error))?;
-        let encoder =
-            Encoder::load(&staging.0).map_err(|cause| format!("the download is not a model: {cause}"))?;
+        let encoder = load(&staging.0).map_err(|cause| format!("the download is not the model: {cause}"))?;
         fs::create_dir_all(folder.join("onnx")).map_err(unwritable)?;
         for name in [VOCABULARY, WEIGHTS] {
             fs::rename(staging.0.join(name), folder.join(name)).map_err(unwritable)?;

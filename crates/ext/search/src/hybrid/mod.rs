@@ -17,6 +17,7 @@ use std::{fmt, thread};
 use tokio::sync::watch;
 use toolyard_extension_api::{Diagnostic, EventKind, Progress};
 
+use self::encoder::Checksums;
 use self::hub::Hub;
 use self::index::HybridIndex;
 use self::worker::{BATCH, Corpus, Listener, Source, State, Worker};
@@ -143,6 +144,7 @@ pub struct HybridBuilder {
     cache_dir: Option<PathBuf>,
     hub_endpoint: Option<String>,
     hub_home: Option<PathBuf>,
+    hub_checksums: Option<Checksums>,
     listener: Option<Listener>,
 }
 
@@ -171,6 +173,12 @@ impl HybridBuilder {
         self
     }
 
+    /// Expects these SHA-256 sums, in hexadecimal, from a mirror that serves a build of its own.
+    pub fn hub_sha256(mut self, vocabulary: impl Into<String>, weights: impl Into<String>) -> Self {
+        self.hub_checksums = Some(Checksums { vocabulary: vocabulary.into(), weights: weights.into() });
+        self
+    }
+
     /// Hears of progress and warnings, on the background thread.
     pub fn on_progress(mut self, listener: impl Fn(&HybridProgress) + Send + 'static) -> Self {
         self.listener = Some(Box::new(listener));
@@ -181,7 +189,7 @@ impl HybridBuilder {
     pub fn build(self) -> Hybrid {
         let source = match self.model_dir {
             Some(folder) => Source::Folder(folder),
-            None => Source::Hub(Hub::new(self.hub_endpoint, self.hub_home)),
+            None => Source::Hub(Hub::new(self.hub_endpoint, self.hub_home, self.hub_checksums)),
         };
         let state = watch::Sender::new(State { pending: 1, ..State::default() });
         let (sender, jobs) = mpsc::channel();

@@ -62,7 +62,7 @@ impl Worker {
 
     fn work(&self) -> Result<(), String> {
         let encoder = match &self.source {
-            Source::Folder(folder) => Some(Encoder::load(folder)?),
+            Source::Folder(folder) => Some(Encoder::load(folder, None)?),
             Source::Hub(hub) => self.fetch(hub)?,
         };
         let Some(encoder) = encoder.map(Arc::new) else { return Ok(()) };

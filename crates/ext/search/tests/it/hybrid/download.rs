@@ -1,6 +1,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
 use toolyard_testkit::loopback::{Response, Server};
 
 use super::*;
@@ -23,8 +24,15 @@ fn hub(weights: Response) -> Server {
     Server::start(move |request| answer(request.path())).unwrap()
 }
 
-fn remote(hub: &Server, home: &TempDir) -> HybridBuilder {
+fn pinned(hub: &Server, home: &TempDir) -> HybridBuilder {
     Hybrid::builder().hub_endpoint(format!("{}/", hub.url())).hub_home(home.path())
+}
+
+/// Expects the stand-in model.
+fn remote(hub: &Server, home: &TempDir) -> HybridBuilder {
+    let sum =
+        |bytes: &[u8]| Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    pinned(hub, home).hub_sha256(sum(model::vocabulary().as_bytes()), sum(&model::weights(0)))
 }
 
 fn weights_under(path: &Path) -> Vec<PathBuf> {
@@ -35,7 +43,7 @@ fn weights_under(path: &Path) -> Vec<PathBuf> {
 }
 
 #[tokio::test]
-async fn the_model_is_downloaded_once_and_again_if_damaged() {
+async fn the_model_is_downloaded_once_and_again_if_it_was_swapped() {
     let (home, hub) = (TempDir::new().unwrap(), hub(whole(&model::weights(0))));
     for ranker in [remote(&hub, &home).build(), remote(&hub, &home).build()] {
         ranker.ready().await.unwrap();
@@ -45,7 +53,7 @@ async fn the_model_is_downloaded_once_and_again_if_damaged() {
     assert_eq!(requests.len(), 2);
     assert!(requests[0].path().starts_with("/Xenova/all-MiniLM-L6-v2/resolve/"), "{requests:?}");
 
-    fs::write(&weights_under(home.path())[0], "damaged").unwrap();
+    fs::write(&weights_under(home.path())[0], model::weights(1)).unwrap();
     let (finder, lines) = settled(remote(&hub, &home), tools()).await;
     assert!(lines[0].starts_with("downloading the search model"), "{lines:?}");
     assert_eq!(first(&finder, "rain").as_deref(), Some("sky"));
@@ -57,7 +65,8 @@ async fn a_failed_download_is_one_warning_and_keeps_nothing() {
         (Response::new(404), "404"),
         (partial(900, b"abc").cut(), "3 of 900 bytes"),
         (partial(1 << 40, b"").cut(), "the limit is"),
-        (whole(b"<html>Sign in</html>"), "not a model"),
+        (whole(b"<html>Sign in</html>"), "not the model"),
+        (whole(&model::weights(1)), "its SHA-256 is"),
     ] {
         let (home, hub) = (TempDir::new().unwrap(), hub(answer));
         let (finder, mut lines) = settled(remote(&hub, &home), tools()).await;
@@ -76,4 +85,12 @@ fn dropping_the_ranker_ends_a_stalled_download() {
     drop(hybrid);
     assert_eq!(steps.iter().count(), 0);
     assert!(weights_under(home.path()).is_empty());
+}
+
+#[tokio::test]
+async fn by_default_neither_a_mirror_nor_the_cache_can_supply_another_model() {
+    let (home, hub) = (TempDir::new().unwrap(), hub(whole(&model::weights(0))));
+    remote(&hub, &home).build().ready().await.unwrap();
+    let error = pinned(&hub, &home).build().ready().await.unwrap_err().to_string();
+    assert!(error.contains("not 07eced375cec"), "{error}");
 }
