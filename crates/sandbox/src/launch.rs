@@ -1,8 +1,9 @@
 //! The shell, arguments and environment variables that a script runs with.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{fmt, io};
 
 use toolyard_extension_api::{ShellCommand, ToolInvocation, looks_secret, preview};
 use toolyard_process::{Program, Resource};
@@ -23,7 +24,7 @@ const VARIABLES: [(&str, &str); 9] = [
     ("TOOLYARD_CI", "1"),
 ];
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Launcher {
     pub(crate) shell: PathBuf,
     pub(crate) fixed: bool,
@@ -32,6 +33,17 @@ pub(crate) struct Launcher {
     /// Let through although they look secret.
     pub(crate) passed: Vec<OsString>,
     pub(crate) limits: Vec<(Resource, u64)>,
+    /// Kept, since each step asks for them.
+    pub(crate) secrets: OnceLock<Vec<String>>,
+}
+
+impl fmt::Debug for Launcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launcher")
+            .field("shell", &self.shell)
+            .field("withheld", &self.withheld)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Launcher {
@@ -43,6 +55,7 @@ impl Launcher {
             withheld: Vec::new(),
             passed: Vec::new(),
             limits: Vec::new(),
+            secrets: OnceLock::new(),
         }
     }
 
@@ -78,7 +91,16 @@ impl Launcher {
             .envs([("TOOLYARD_THREAD_ID", call.thread().id())])
     }
 
-    pub(crate) fn withholds(&self, name: &OsStr, value: &OsStr) -> bool {
+    /// The values of the withheld variables, but for those that only say where a secret is.
+    pub(crate) fn secrets(&self) -> &[String] {
+        self.secrets.get_or_init(|| {
+            let withheld = std::env::vars_os().filter(|(name, value)| self.withholds(name, value));
+            let values = withheld.filter_map(|(_, value)| value.into_string().ok());
+            values.filter(|value| !(value.starts_with('/') && Path::new(value).exists())).collect()
+        })
+    }
+
+    fn withholds(&self, name: &OsStr, value: &OsStr) -> bool {
         let among = |names: &[OsString]| names.iter().any(|listed| listed == name);
         among(&self.withheld)
             || (looks_secret(&name.to_string_lossy(), &value.to_string_lossy()) && !among(&self.passed))

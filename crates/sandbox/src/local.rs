@@ -192,6 +192,7 @@ impl LocalEnvironment {
     #[must_use]
     pub fn withhold_variables(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.launcher.withheld.extend(names.into_iter().map(Into::into));
+        self.launcher.secrets.take();
         self
     }
 
@@ -199,6 +200,7 @@ impl LocalEnvironment {
     #[must_use]
     pub fn pass_variables(mut self, names: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.launcher.passed.extend(names.into_iter().map(Into::into));
+        self.launcher.secrets.take();
         self
     }
 
@@ -314,8 +316,7 @@ impl Environment for LocalEnvironment {
     }
 
     fn secrets(&self) -> Vec<String> {
-        let withheld = std::env::vars_os().filter(|(name, value)| self.launcher.withholds(name, value));
-        withheld.filter_map(|(_, value)| value.into_string().ok()).collect()
+        self.launcher.secrets().to_vec()
     }
 
     async fn spawn(
