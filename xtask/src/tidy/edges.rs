@@ -17,7 +17,7 @@ fn allowed(folder: &str) -> Option<Allowed> {
         "crates/protocol" => Only(&[]),
         "crates/tools" => Only(&["protocol"]),
         "crates/extension-api" | "crates/lowering" => Only(&["tools", "protocol"]),
-        "crates/sandbox" => Only(API),
+        "crates/sandbox" => WithSupport(API),
         "crates/core" => WithSupport(API),
         "crates/agent" => WithSupport(&["core", "extension-api", "tools", "protocol"]),
         "crates/providers" => WithSupport(&["lowering", "extension-api", "tools", "protocol"]),
