@@ -194,7 +194,7 @@ fn build(
     }
     agent = config::limits::apply(&mut keys, &limits, agent)?;
     let rpc = RpcLimits::take(&mut keys)?;
-    let sandbox = config::sandbox::Sandbox::take(&mut keys, home)?;
+    let sandbox = config::sandbox::Sandbox::take(&mut keys, home, options)?;
 
     if let Some(directory) = &options.directory {
         std::env::set_current_dir(directory).map_err(|error| {

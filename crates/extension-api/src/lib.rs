@@ -86,7 +86,7 @@ pub use project::leads_into_project;
 pub use rules::ToolRules;
 pub use schemars::{self, JsonSchema};
 pub use search::{ToolIndex, ToolSearch};
-pub use secrets::looks_secret;
+pub use secrets::{looks_secret, url_password};
 pub use selector::ToolSelector;
 pub use serde;
 pub use serde_json::{self, json};

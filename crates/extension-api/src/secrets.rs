@@ -24,8 +24,12 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
         return false;
     }
     let is_secret = |word: &&str| WORDS.contains(word) || ENDINGS.iter().any(|ending| word.ends_with(ending));
-    let authority = value.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-    let has_password =
-        authority.and_then(|it| it.rsplit_once('@')).is_some_and(|(user, _)| user.contains(':'));
-    has_password || (words.iter().any(is_secret) && !words.last().is_some_and(|last| PLACES.contains(last)))
+    url_password(value).is_some()
+        || (words.iter().any(is_secret) && !words.last().is_some_and(|last| PLACES.contains(last)))
+}
+
+/// The password in a text such as `postgres://app:sesame@db/shop`.
+pub fn url_password(text: &str) -> Option<&str> {
+    let authority = text.split_once("://")?.1.split('/').next()?;
+    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }

@@ -1,47 +1,60 @@
-//! The time from asking for `true` to its exit code.
+//! The time from asking for `true` to its exit code, in a small host and in a large one.
 
-use std::time::Instant;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use toolyard_extension_api::{
-    Environment, NoArguments, ProcessEvent, SandboxMode, ShellCommand, ToolInvocation, json, tool_fn,
+    Environment, NoArguments, ProcessEvent, SandboxMode, ShellCommand, ToolError, ToolInvocation, json,
+    tool_fn,
 };
 use toolyard_sandbox::LocalEnvironment;
 use toolyard_testkit::Probe;
 
-const RUNS: usize = 101;
+const RUNS: usize = 301;
+const BALLAST_MIB: usize = 500;
+/// Confined against unconfined, and a large host against a small one.
+const BUDGETS: [f64; 2] = [2.0, 1.25];
 
-async fn measure(call: &ToolInvocation) -> Result<String, Box<dyn std::error::Error + Send + Sync>> {
-    let mut report = String::new();
-    for (name, mode, tty, login) in [
-        ("unconfined", SandboxMode::DangerFullAccess, false, false),
-        ("confined", SandboxMode::WorkspaceWrite, false, false),
-        ("confined, terminal", SandboxMode::WorkspaceWrite, true, false),
-        ("confined, login", SandboxMode::WorkspaceWrite, false, true),
-    ] {
-        let local = LocalEnvironment::new(".")?.sandbox_mode(mode).login_shell(login);
-        let mut command = ShellCommand::new("true", local.cwd());
-        (command.tty, command.login) = (tty, login);
-        let mut times = Vec::new();
-        for _ in 0..RUNS {
+/// Unconfined, confined, and confined with a terminal. They take turns, so that all meet the same machine.
+async fn medians(call: &ToolInvocation) -> Result<[Duration; 3], ToolError> {
+    let open = LocalEnvironment::new(".")?.sandbox_mode(SandboxMode::DangerFullAccess);
+    let confined = LocalEnvironment::new(".")?;
+    let mut times = [const { Vec::new() }; 3];
+    for _ in 0..RUNS {
+        for ((local, tty), times) in
+            [(&open, false), (&confined, false), (&confined, true)].into_iter().zip(&mut times)
+        {
+            let mut command = ShellCommand::new("true", local.cwd());
+            command.tty = tty;
             let start = Instant::now();
-            let process = local.spawn(call, command.clone()).await?;
+            let process = local.spawn(call, command).await?;
             while let ProcessEvent::Output(_) = process.next().await? {}
             drop(process);
             times.push(start.elapsed());
         }
-        times.sort();
-        report += &format!("{name}: median {:.1?}\n", times[RUNS / 2]);
     }
-    Ok(report)
+    Ok(times.map(|mut times| *times.select_nth_unstable(RUNS / 2).1))
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() {
+async fn main() -> ExitCode {
     let tool = tool_fn("measure", "Time commands.", |_: NoArguments, call| async move {
-        let measure = async || measure(&call).await.unwrap_or_else(|error| error.to_string());
-        let small = measure().await;
-        let ballast = std::hint::black_box(vec![1_u8; 500 << 20]);
-        Ok(format!("{small}\nWith {} MiB more in the host:\n{}", ballast.len() >> 20, measure().await))
+        let small = medians(&call).await?;
+        let _ballast = std::hint::black_box(vec![1_u8; BALLAST_MIB << 20]);
+        let large = medians(&call).await?;
+        for (host, [open, confined, terminal]) in [("small host", small), ("large host", large)] {
+            println!(
+                "{host}: unconfined {open:.2?}, confined {confined:.2?}, with a terminal {terminal:.2?}"
+            );
+        }
+        let ratios = [small[1].div_duration_f64(small[0]), large[1].div_duration_f64(small[1])];
+        let holds = ratios.iter().zip(BUDGETS).all(|(ratio, budget)| *ratio <= budget);
+        Ok(format!(
+            "{}: the ratios are {ratios:.2?}, and may be {BUDGETS:?}",
+            if holds { "ok" } else { "over" }
+        ))
     });
-    println!("{}", Probe::of_tool(tool).call("measure", json!({})).await.text());
+    let verdict = Probe::of_tool(tool).call("measure", json!({})).await.text().to_string();
+    println!("{verdict}");
+    if verdict.starts_with("ok") { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -8,39 +8,51 @@ use crate::proxy::Pass;
 
 /// Of each end of the output.
 const KEPT_BYTES: usize = 16 << 10;
-/// In lower case, as programs report them. The first of each counts even if the command succeeds, as a pipeline may.
-const NO_WRITE: [&str; 7] = [
+/// In lower case, as programs report them. The first two of each count even if the command succeeds, as a pipeline may.
+const NO_WRITE: [&str; 6] = [
     "read-only file system",
-    "permission denied",
-    "not permitted",
     "resource busy",
     "erofs",
-    "eacces",
-    "eperm",
+    "ebusy",
+    "not permitted",
+    "unable to create temporary object",
 ];
-const NO_NETWORK: [&str; 9] = [
+/// Without namespaces this is how every write fails. With them it is seldom the sandbox's doing, but for a socket.
+const DENIED: [&str; 3] = ["permission denied", "eacces", "eperm"];
+const NO_NETWORK: [&str; 6] = [
     "failure in name resolution",
     "network is unreachable",
     "could not resolve",
-    "couldn't connect to server",
     "name or service not known",
-    "connection refused",
     "eai_again",
-    "econnrefused",
     "enotfound",
 ];
-const GIT: &str = "`.git` is read-only, except for a command made only of plain `git` calls such as add, commit, switch, \
-    merge and stash. Send those alone: with no other program, `tty`, variable, `$(…)`, here-document or redirection, and \
-    with the message in `-m '…'`. Git's settings and hooks stay read-only even then.";
+const NO_SERVER: [&str; 4] =
+    ["connection refused", "couldn't connect to server", "econnrefused", "no server running"];
+const GIT: &str = "`.git` is read-only, except for a command made only of literal `git` calls of add, branch, checkout, \
+    cherry-pick, commit, fetch, merge, pull, rebase, reset, restore, revert, rm, stash, switch and tag. Send those alone: \
+    with no other program, `tty`, variable, `$(…)`, bare `{}`, here-document or redirection, and with the message in \
+    `-m '…'`. In place of `git mv`, use `mv` and then `git add`. Other Git commands that write, and any change to \
+    Git's settings or hooks, need more access.";
+const SERVERS: &str = "The sandbox's `localhost` has only servers that running commands started. What a command leaves \
+    in the background ends with it, so run a server in the foreground of a session of its own.";
+const MAY_ASK: &str = "If the task needs more access, run it again with `sandbox_permissions` set to \
+    `require_escalated` and a `justification`.";
+const MAY_NOT_ASK: &str = "No more can be approved here, so work within that, or tell the user.";
 
 /// What was done for one confined command, and what it has printed.
 pub(crate) struct Witness {
     pub(crate) script: String,
+    pub(crate) workdir: PathBuf,
     pub(crate) view: View,
     pub(crate) network: bool,
     pub(crate) is_isolated: bool,
     pub(crate) may_ask: bool,
+    pub(crate) had_git: bool,
+    /// Until it has ended.
     pub(crate) git: Option<GitAccess>,
+    /// The names of the variables that it lacks.
+    pub(crate) withheld: Vec<String>,
     pub(crate) pass: Option<Pass>,
     pub(crate) seen: Seen,
 }
@@ -63,88 +75,140 @@ impl Witness {
 
     /// For when none of its processes is left.
     pub(crate) fn ended(&mut self, code: Option<i32>) {
+        if self.seen.code.is_none() {
+            self.view.remove_stubs();
+        }
         self.seen.code = self.seen.code.or(code);
         self.seen.undone.extend(self.git.take().iter().flat_map(GitAccess::undo_settings));
     }
 
     pub(crate) fn note(&self) -> Option<String> {
-        let Seen { output, code, undone } = &self.seen;
-        let (text, failed) = (String::from_utf8_lossy(output), (*code)? != 0);
-        let lower = text.to_ascii_lowercase();
-        let says = |marks: &[&str]| {
-            marks.iter().take(if failed { marks.len() } else { 1 }).any(|mark| lower.contains(mark))
-        };
-        let with =
-            |wanted: Rule| self.view.rules().filter(move |(_, rule)| **rule == wanted).map(|(path, _)| path);
-        let has_own_tmp = matches!(self.view.rule(TMP.as_ref()), Rule::Private(_));
+        let printed = Printed::new(&self.seen.output, self.seen.code? != 0);
+        let mut notes: Vec<_> = [self.hidden(&printed), self.writes(&printed), self.connections(&printed)]
+            .into_iter()
+            .flatten()
+            .collect();
+        if !notes.is_empty() {
+            notes.push(if self.may_ask { MAY_ASK } else { MAY_NOT_ASK }.into());
+        }
+        notes.extend(self.pass.iter().flat_map(Pass::refusals));
+        let lacking: Vec<_> = self.withheld.iter().filter(|name| self.mentions(&printed, name)).collect();
+        if !lacking.is_empty() {
+            notes.push(format!(
+                "{} is withheld from every command. Only the user can let it through.",
+                list(lacking)
+            ));
+        }
+        if self.is_isolated && printed.failed && printed.lower.contains("no such process") {
+            notes.push(
+                "A command sees only its own processes. End an earlier one through its session, with Ctrl-C."
+                    .into(),
+            );
+        }
+        if !self.seen.undone.is_empty() {
+            notes.push(format!(
+                "It made {}, which Git would obey, so that was taken away.",
+                list(&self.seen.undone)
+            ));
+        }
+        (!notes.is_empty()).then(|| notes.join(" "))
+    }
 
-        let mut causes = Vec::new();
-        let is_named = |path: &&Path| {
-            let end = short(path);
-            (self.script.contains(&end) || (failed && text.contains(&end))) && path.symlink_metadata().is_ok()
-        };
-        let hidden: Vec<_> = with(Rule::Hidden).filter(|_| self.is_isolated).filter(is_named).collect();
+    fn hidden(&self, printed: &Printed) -> Option<String> {
+        let hidden = self.named(printed, &Rule::Hidden);
         if !hidden.is_empty() {
-            causes.push(format!(
+            return Some(format!(
                 "The sandbox shows {} as empty, since it may hold keys or private data.",
                 list(hidden)
             ));
         }
-        if self.is_isolated && says(&NO_WRITE) && (text.contains(".git") || text.contains("config file")) {
-            causes.push(GIT.into());
-        } else if says(&NO_WRITE) {
-            let tmp = Path::new(if has_own_tmp { TMP } else { "$TMPDIR" });
-            let places = list(with(Rule::Writable).chain([tmp]));
-            causes.push(format!(
-                "The sandbox lets commands write only in {places}, and reach no socket of the user's."
-            ));
-        }
-        let refusals = self.pass.iter().flat_map(Pass::refusals).collect::<Vec<_>>();
-        if !self.network
-            && refusals.is_empty()
-            && (says(&NO_NETWORK) || (!self.is_isolated && says(&NO_WRITE)))
-        {
-            let but = if self.pass.is_some() { ", but for programs that use `$HTTPS_PROXY`" } else { "" };
-            let own = if self.is_isolated {
-                ", and its `localhost` has only servers that commands started"
-            } else {
-                ""
-            };
-            causes.push(format!("The sandbox has no network{but}{own}."));
-        }
-        if has_own_tmp && failed && lower.contains("no such file") && self.names_the_machines_tmp() {
-            causes.push("The sandbox has a `/tmp` of its own, without the user's files.".into());
-        }
-        if self.is_isolated && failed && lower.contains("no such process") {
-            causes.push(
-                "A command sees only its own processes. End an earlier one through its session, with Ctrl-C."
-                    .into(),
-            );
-        } else if !causes.is_empty() {
-            causes.push(match self.may_ask {
-                true => "If the task needs that access, run it again with `sandbox_permissions` set to \
-                         `require_escalated` and a `justification`."
-                    .into(),
-                false => "No more can be approved here, so work within that, or tell the user.".into(),
-            });
-        }
-        causes.extend(refusals);
-        if !undone.is_empty() {
-            causes.push(format!("It made {}, which Git would obey, so that was removed.", list(undone)));
-        }
-        (!causes.is_empty()).then(|| causes.join(" "))
+        let mut words =
+            self.script.split(|c: char| c.is_whitespace() || "'\"=<>;".contains(c)).map(Path::new);
+        let is_the_machines = |path: &Path| {
+            matches!(self.view.rule(path), Rule::Private(_)) && path.components().count() > 2 && path.exists()
+        };
+        (printed.failed && printed.lower.contains("no such file") && words.any(is_the_machines))
+            .then(|| "The sandbox has a `/tmp` of its own, without the user's files.".into())
     }
 
-    fn names_the_machines_tmp(&self) -> bool {
-        let words = self.script.split(|c: char| c.is_whitespace() || "'\"=<>;".contains(c)).map(Path::new);
-        words
-            .filter(|path| path.is_absolute() && matches!(self.view.rule(path), Rule::Private(_)))
-            .any(Path::exists)
+    fn writes(&self, printed: &Printed) -> Option<String> {
+        let is_socket = printed.lower.contains("sock") || printed.lower.contains("connect");
+        let is_denied = printed.failed && printed.says(&DENIED) && (is_socket || !self.is_isolated);
+        let is_stopped = printed.says(&NO_WRITE);
+        // A stash that cannot be made fails without a word.
+        let stashes = !self.had_git
+            && self
+                .script
+                .split("git stash")
+                .skip(1)
+                .any(|rest| !["list", "show"].iter().any(|reads| rest.trim_start().starts_with(reads)));
+        let is_git = printed.text.contains(".git") || printed.lower.contains("config file");
+        if self.is_isolated && ((is_stopped && is_git) || stashes) {
+            return Some(GIT.into());
+        }
+        if !is_stopped && !is_denied {
+            return None;
+        }
+        let writable = self.view.rules().filter(|(_, rule)| **rule == Rule::Writable).map(|(path, _)| path);
+        let tmp = if matches!(self.view.rule(TMP.as_ref()), Rule::Private(_)) { TMP } else { "$TMPDIR" };
+        let protected = Some(self.named(printed, &Rule::ReadOnly)).filter(|paths| !paths.is_empty());
+        let but = protected.map(|paths| format!(", but not {}", list(paths))).unwrap_or_default();
+        let places = list(writable.chain([Path::new(tmp)]));
+        Some(format!(
+            "The sandbox lets commands write only in {places}{but}, and reach no socket of the user's."
+        ))
+    }
+
+    fn connections(&self, printed: &Printed) -> Option<String> {
+        let was_refused = self.pass.as_ref().is_some_and(|pass| !pass.refusals().is_empty());
+        if self.network || was_refused {
+            None
+        } else if self.is_isolated && printed.failed && printed.says(&NO_SERVER) {
+            Some(SERVERS.into())
+        } else {
+            let but = if self.pass.is_some() { ", but for programs that use `$HTTPS_PROXY`" } else { "" };
+            let has_no_socket = !self.is_isolated && printed.failed && printed.says(&NO_WRITE);
+            (printed.says(&NO_NETWORK) || has_no_socket).then(|| format!("The sandbox has no network{but}."))
+        }
+    }
+
+    /// The existing paths under this rule of which the script or its failure speaks.
+    fn named(&self, printed: &Printed, wanted: &Rule) -> Vec<&Path> {
+        let paths =
+            self.view.rules().filter(|(_, rule)| self.is_isolated && *rule == wanted).map(|(path, _)| path);
+        let is_named = |path: &&Path| {
+            // As it follows `~`, or the folder that the command works in.
+            let text = path.strip_prefix(&self.workdir).unwrap_or(path).to_string_lossy();
+            self.mentions(printed, &text[text.rfind("/.").map_or(0, |at| at + 1)..])
+                && path.symlink_metadata().is_ok()
+        };
+        paths.filter(is_named).collect()
+    }
+
+    fn mentions(&self, printed: &Printed, word: &str) -> bool {
+        let is_in = |text: &str| {
+            let is_apart = |c: Option<char>| c.is_none_or(|c| !c.is_alphanumeric() && c != '_');
+            text.match_indices(word).any(|(at, _)| {
+                is_apart(text[..at].chars().last()) && is_apart(text[at + word.len()..].chars().next())
+            })
+        };
+        !word.is_empty() && (is_in(&self.script) || (printed.failed && is_in(&printed.text)))
     }
 }
 
-/// A path from its first hidden name on, as it follows `~` or `$HOME`.
-fn short(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    text[text.rfind("/.").unwrap_or(0)..].to_owned()
+struct Printed {
+    text: String,
+    lower: String,
+    failed: bool,
+}
+
+impl Printed {
+    fn new(output: &[u8], failed: bool) -> Self {
+        let text = String::from_utf8_lossy(output).into_owned();
+        Self { lower: text.to_ascii_lowercase(), text, failed }
+    }
+
+    fn says(&self, marks: &[&str]) -> bool {
+        marks.iter().take(if self.failed { marks.len() } else { 2 }).any(|mark| self.lower.contains(mark))
+    }
 }

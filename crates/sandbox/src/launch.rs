@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{fmt, io};
 
-use toolyard_extension_api::{ShellCommand, ToolInvocation, looks_secret, preview};
+use toolyard_extension_api::{ShellCommand, ToolInvocation, looks_secret, preview, url_password};
 use toolyard_process::{Program, Resource};
 
 /// Linux takes no longer argument.
@@ -94,10 +94,25 @@ impl Launcher {
     /// The values of the withheld variables, but for those that only say where a secret is.
     pub(crate) fn secrets(&self) -> &[String] {
         self.secrets.get_or_init(|| {
-            let withheld = std::env::vars_os().filter(|(name, value)| self.withholds(name, value));
-            let values = withheld.filter_map(|(_, value)| value.into_string().ok());
-            values.filter(|value| !(value.starts_with('/') && Path::new(value).exists())).collect()
+            let mut secrets = Vec::new();
+            for (name, value) in
+                std::env::vars_os().filter_map(|(name, value)| Some((name, value.into_string().ok()?)))
+            {
+                // Also of a variable that commands need, such as a proxy's address.
+                secrets.extend(url_password(&value).map(str::to_owned));
+                if self.withholds(&name, value.as_ref())
+                    && !(value.starts_with('/') && Path::new(&value).exists())
+                {
+                    secrets.push(value);
+                }
+            }
+            secrets
         })
+    }
+
+    pub(crate) fn withheld_names(&self) -> Vec<String> {
+        let withheld = std::env::vars_os().filter(|(name, value)| self.withholds(name, value));
+        withheld.map(|(name, _)| name.to_string_lossy().into_owned()).collect()
     }
 
     fn withholds(&self, name: &OsStr, value: &OsStr) -> bool {

@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use toolyard_extension_api::serde_json::{Value, json};
 use toolyard_extension_api::{
@@ -10,7 +10,7 @@ use toolyard_extension_api::{
 };
 use toolyard_process::Resource;
 
-use crate::confine::{self, Isolation};
+use crate::confine::{self, Isolation, Outlets};
 use crate::files::{self, Sight};
 use crate::launch::{self, Launcher};
 use crate::places::{Places, Profile};
@@ -264,21 +264,45 @@ impl LocalEnvironment {
         if let Some(reason) = &self.unenforceable {
             return Ok(Err(reason));
         }
-        let (places, scratch) = (&self.policy.places, self.policy.places.scratch()?);
-        let caches = || {
-            let mut caches = places.home.caches();
-            caches.retain(|cache| {
+        let made = match self.isolation.get() {
+            Some(made) => made,
+            None => {
+                // Two that race would put two layers on one folder.
+                static MAKING: Mutex<()> = Mutex::new(());
+                let _alone = MAKING.lock().unwrap_or_else(PoisonError::into_inner);
+                let made = self.isolation.get().cloned().map_or_else(|| self.isolate(), Ok)?;
+                self.isolation.get_or_init(|| made)
+            }
+        };
+        Ok(made.as_ref().map_err(String::as_str))
+    }
+
+    /// A shortage passes, so it fails one call and says nothing of the machine.
+    fn isolate(&self) -> io::Result<Result<Arc<Isolation>, String>> {
+        let outlets = (!self.domains.is_empty()).then(|| {
+            let is_apart = |cache: &PathBuf| {
                 !self
                     .policy
                     .writable_roots
                     .iter()
                     .any(|root| root.starts_with(cache) || cache.starts_with(root))
-            });
-            caches
-        };
-        let isolation =
-            self.isolation.get_or_init(|| confine::isolate(scratch, (!self.domains.is_empty()).then(caches)));
-        Ok(isolation.as_ref().map_err(String::as_str))
+            };
+            let caches = self.policy.places.home.caches().into_iter().filter(is_apart).collect();
+            Outlets { caches, ports: self.domains.iter().flat_map(Domain::loopback_ports).collect() }
+        });
+        match confine::isolate(self.policy.places.scratch()?, outlets) {
+            Err(error)
+                if matches!(
+                    error.raw_os_error(),
+                    Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN | libc::ENOMEM)
+                ) =>
+            {
+                Err(error)
+            }
+            made => {
+                Ok(made.map_err(|error| format!("user namespaces with mounts are not available: {error}")))
+            }
+        }
     }
 
     fn sight(&self, profile: Option<Profile>) -> io::Result<Sight> {

@@ -147,11 +147,16 @@ impl Keys {
         }
     }
 
+    pub(crate) fn is_overridden(&self, key: &[impl AsRef<str>]) -> bool {
+        let first = key.first().and_then(|name| self.overrides.get(name.as_ref()));
+        key.iter().skip(1).fold(first, |value, name| value?.get(name.as_ref())).is_some()
+    }
+
     fn origin(&self, key: &[String]) -> String {
-        let first = key.first().and_then(|name| self.overrides.get(name));
-        match key.iter().skip(1).fold(first, |value, name| value?.get(name)) {
-            Some(_) => "on the command line".into(),
-            None => format!("in {}", self.file.display()),
+        if self.is_overridden(key) {
+            "on the command line".into()
+        } else {
+            format!("in {}", self.file.display())
         }
     }
 }

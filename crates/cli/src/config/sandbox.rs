@@ -7,6 +7,7 @@ use toolyard::Environment;
 use toolyard::sandbox::{Domain, LocalEnvironment};
 
 use super::{Keys, set};
+use crate::args::Options;
 use crate::failure::Failure;
 
 #[derive(Clone)]
@@ -28,7 +29,7 @@ pub(crate) struct Sandbox {
 
 impl Sandbox {
     /// It must come before `-C` has changed the working directory.
-    pub(crate) fn take(keys: &mut Keys, home: &Path) -> Result<Self, Failure> {
+    pub(crate) fn take(keys: &mut Keys, home: &Path, options: &Options) -> Result<Self, Failure> {
         let domains: Vec<String> = keys.take("sandbox.allowed_domains")?.unwrap_or_default();
         let domains = domains.iter().map(|domain| domain.parse()).collect::<Result<_, _>>();
         Ok(Self {
@@ -36,9 +37,9 @@ impl Sandbox {
             config_file: std::path::absolute(keys.file()).ok().filter(|file| file.is_file()),
             domains: domains
                 .map_err(|error| keys.invalid(&["sandbox", "allowed_domains"], &format!("{error}")))?,
-            hidden: take_paths(keys, "hidden_paths")?,
-            readable: take_paths(keys, "readable_paths")?,
-            protected: take_paths(keys, "protected_paths")?,
+            hidden: take_paths(keys, "hidden_paths", options)?,
+            readable: take_paths(keys, "readable_paths", options)?,
+            protected: take_paths(keys, "protected_paths", options)?,
             passed: take_names(keys, "pass_variables")?,
             withheld: take_names(keys, "withhold_variables")?,
             accepts_partial: keys.take("sandbox.accept_partial")?.unwrap_or(false),
@@ -76,22 +77,24 @@ impl Sandbox {
     }
 }
 
-/// A relative path starts from the workspace, which may not have it. Any other that names nothing is a mistake.
-fn take_paths(keys: &mut Keys, key: &str) -> Result<Vec<PathBuf>, Failure> {
+/// A path that names nothing is a mistake. Only the home's file, which serves every project, may name one that this
+/// workspace lacks.
+fn take_paths(keys: &mut Keys, key: &str, options: &Options) -> Result<Vec<PathBuf>, Failure> {
     let paths: Vec<PathBuf> = keys.take_at(&["sandbox", key])?.unwrap_or_default();
+    let is_shared = options.config.is_none() && !keys.is_overridden(&["sandbox", key]);
     let checked = paths.into_iter().map(|given| {
         let path = given
             .strip_prefix("~")
             .ok()
             .zip(std::env::home_dir())
             .map_or(given.clone(), |(rest, home)| home.join(rest));
-        let problem = match path.symlink_metadata() {
+        let problem = match options.directory.clone().unwrap_or_default().join(&path).symlink_metadata() {
             Ok(_) => return Ok(path),
             Err(_) if given.to_string_lossy().contains(['*', '?', '$']) => {
                 "has a pattern or a variable; name each path"
             }
-            Err(_) if path.is_absolute() => "does not exist",
-            Err(_) => return Ok(path),
+            Err(_) if path.is_relative() && is_shared => return Ok(path),
+            Err(_) => "does not exist",
         };
         Err(keys.invalid(&["sandbox", key], &format!("{} {problem}", given.display())))
     });

@@ -75,6 +75,7 @@ fn a_bad_setting_is_named() {
         "sandbox.allowed_domains=['https://crates.io']",
         "sandbox.hidden_paths=['~/no-such-file']",
         "sandbox.hidden_paths=['*.pem']",
+        "sandbox.protected_paths=['.evn']",
         "sandbox.withhold_variables=['AWS_*']",
     ] {
         Yard::new().run(&["tools", "-c", setting]).refused(2, &[setting.split('=').next().unwrap()]);

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use toolyard_extension_api::{
-    Environment, Environments, FileKind, FunctionCallError, PatchEngine, ToolInvocation, ToolOutput, preview,
+    Environment, Environments, FileKind, FunctionCallError, PatchEngine, Secrets, ToolInvocation, ToolOutput,
+    preview,
 };
 
 use crate::Shell;
@@ -66,6 +67,7 @@ pub(crate) async fn write_stdin(shell: &Shell, call: &ToolInvocation) -> Handled
             return Err(failed(call, format!("stdin is closed for this session; {advice}")));
         }
     };
+    refuse_mask(call, typed)?;
     let (lease, started) = (sessions.lease(id), Instant::now());
     // A command that does not read fills its terminal, so the write shares the call's time.
     let mut unsent = (!typed.is_empty()).then(|| "the command is not reading it".to_owned());
@@ -82,6 +84,16 @@ pub(crate) async fn write_stdin(shell: &Shell, call: &ToolInvocation) -> Handled
         report.note = Some(format!("Not all of the input was written: {why}."));
     }
     Ok(report.chunk(call, id).await)
+}
+
+/// Written back, as by `cat > .env`, it would take the place of a key that may have no other copy.
+fn refuse_mask(call: &ToolInvocation, text: &str) -> Handled<()> {
+    if !text.contains(Secrets::MASK) {
+        return Ok(());
+    }
+    let advice =
+        "only stands for a secret that you are not shown. Leave its line as it is, and change the others";
+    Err(failed(call, format!("nothing was run: `{}` {advice}", Secrets::MASK)))
 }
 
 /// Awaits `work` for at most `limit`. A cancel ends the command.
@@ -119,6 +131,7 @@ async fn launch(shell: &Shell, call: &ToolInvocation, arguments: &Launch) -> Han
         return Ok(Launched::Patch(output, started.elapsed()));
     }
     let command = arguments.command(&workdir)?;
+    refuse_mask(call, &command.script)?;
     let tty = command.tty;
     let lease =
         Sessions::of(call).reserve(&command.script, shell.max_processes).map_err(|why| failed(call, why))?;

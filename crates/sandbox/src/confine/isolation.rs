@@ -16,7 +16,9 @@ use rustix::thread::{UnshareFlags, move_into_link_name_space};
 use toolyard_process::{Enclosure, Program, aside};
 
 use super::mounts::{c_path, check};
+use super::outlets::Outlets;
 use crate::places::Scratch;
+use crate::proxy::Listeners;
 
 const DEVICES: [&CStr; 6] = [c"null", c"zero", c"full", c"random", c"urandom", c"tty"];
 const LINKS: [(&CStr, &CStr); 5] = [
@@ -33,8 +35,7 @@ pub(crate) struct Isolation {
     namespaces: Namespaces,
     /// Its `/dev/pts`.
     terminals: OwnedFd,
-    /// On every address of its loopback.
-    listener: Option<TcpListener>,
+    listeners: Option<Listeners>,
     caches: Vec<(PathBuf, OwnedFd)>,
 }
 
@@ -46,23 +47,29 @@ struct Namespaces {
 }
 
 impl Isolation {
-    pub(super) fn new(scratch: &Scratch, caches: Option<Vec<PathBuf>>) -> std::result::Result<Self, String> {
-        let namespaces =
-            Namespaces::new().map_err(|error| format!("user namespaces are not available: {error}"))?;
+    pub(super) fn new(scratch: &Scratch, outlets: Option<Outlets>) -> io::Result<Self> {
+        let namespaces = Namespaces::new()?;
         let furnish = || {
             namespaces.join(true)?;
             raise_loopback()?;
-            Ok((make_dev()?, caches.as_ref().map(|_| listen()).transpose()?))
+            make_dev()
         };
         // SAFETY: it only makes system calls.
-        let (terminals, listener) = unsafe { aside(furnish) }
-            .map_err(|errno| format!("a user namespace may not mount or use a network here: {errno}"))?;
+        let terminals = unsafe { aside(furnish) }?;
+        let Some(Outlets { caches, ports }) = outlets else {
+            return Ok(Self { namespaces, terminals, listeners: None, caches: Vec::new() });
+        };
+        let forwarded =
+            ports.into_iter().map(|port| namespaces.listen(SocketAddrV4::new(Ipv4Addr::LOCALHOST, port)));
+        let forwarded = forwarded.collect::<io::Result<_>>()?;
+        let listeners =
+            Listeners { forwarded, proxy: namespaces.listen(SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, 0))? };
         // A cache that cannot have a layer stays read-only.
-        let layered = caches.into_iter().flatten().enumerate().filter_map(|(number, cache)| {
+        let layered = caches.into_iter().enumerate().filter_map(|(number, cache)| {
             let folder = namespaces.layer(&cache, &scratch.layers().join(number.to_string())).ok()?;
             Some((cache, folder))
         });
-        Ok(Self { caches: layered.collect(), namespaces, terminals, listener: listener.map(Into::into) })
+        Ok(Self { caches: layered.collect(), namespaces, terminals, listeners: Some(listeners) })
     }
 
     pub(super) fn join(&self, network: bool) -> Result<()> {
@@ -73,8 +80,8 @@ impl Isolation {
         self.terminals.as_fd()
     }
 
-    pub(crate) fn listener(&self) -> Option<&TcpListener> {
-        self.listener.as_ref()
+    pub(crate) fn listeners(&self) -> Option<&Listeners> {
+        self.listeners.as_ref()
     }
 
     pub(super) fn caches(&self) -> impl Iterator<Item = (&Path, BorrowedFd<'_>)> {
@@ -125,6 +132,18 @@ impl Namespaces {
     fn join(&self, network: bool) -> Result<()> {
         let mut all = [&self.user, &self.mounts].into_iter().chain(network.then_some(&self.network));
         all.try_for_each(|namespace| move_into_link_name_space(namespace.as_fd(), None))
+    }
+
+    fn listen(&self, address: SocketAddrV4) -> io::Result<TcpListener> {
+        let work = || {
+            self.join(true)?;
+            let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+            let socket = net::socket_with(AddressFamily::INET, SocketType::STREAM, flags, None)?;
+            net::bind(&socket, &address)?;
+            net::listen(&socket, 1024).map(|()| socket)
+        };
+        // SAFETY: it only makes system calls.
+        Ok(unsafe { aside(work) }?.into())
     }
 
     /// Lets commands add to a cache while the real one stays as it is: other projects run what it holds.
@@ -182,12 +201,4 @@ fn raise_loopback() -> Result<()> {
         request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
         libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request).into()
     })
-}
-
-fn listen() -> Result<OwnedFd> {
-    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-    let socket = net::socket_with(AddressFamily::INET, SocketType::STREAM, flags, None)?;
-    net::bind(&socket, &SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, 0))?;
-    net::listen(&socket, 1024)?;
-    Ok(socket)
 }

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -12,6 +11,7 @@ use toolyard_process::{Child, Enclosure, Program};
 
 use super::isolation::Isolation;
 use super::mounts::Mounts;
+use super::outlets::Outlets;
 use super::restrictions::{Allowed, Restrictions};
 use crate::places::{Rule, Scratch, View};
 
@@ -71,18 +71,15 @@ pub(crate) fn spawn(
     program.spawn_in(stdio, Box::new(Confinement { isolated, network, restrictions }))
 }
 
-/// Makes an environment's namespaces, or says why this machine has none. With `caches`, it is to have a proxy.
-pub(crate) fn isolate(scratch: &Scratch, caches: Option<Vec<PathBuf>>) -> Result<Arc<Isolation>, String> {
+/// Makes an environment's namespaces.
+pub(crate) fn isolate(scratch: &Scratch, outlets: Option<Outlets>) -> io::Result<Arc<Isolation>> {
     static TRIED: AtomicBool = AtomicBool::new(false);
-    let isolation = Arc::new(Isolation::new(scratch, caches)?);
+    let isolation = Arc::new(Isolation::new(scratch, outlets)?);
     // A container may allow namespaces, and still no `/proc` in them.
     if !TRIED.load(Relaxed) {
         let null = || File::open("/dev/null").map(OwnedFd::from);
         let program = Program::new("/bin/sh").args(["-c", ":"]);
-        let trial = || {
-            spawn(&program, [null()?, null()?, null()?], (&View::default(), false), scratch, Some(&isolation))
-        };
-        trial().map_err(|error| format!("a command's mounts cannot be made: {error}"))?;
+        spawn(&program, [null()?, null()?, null()?], (&View::default(), false), scratch, Some(&isolation))?;
         TRIED.store(true, Relaxed);
     }
     Ok(isolation)

@@ -8,6 +8,7 @@ mod isolation;
 mod linux;
 #[cfg(target_os = "linux")]
 mod mounts;
+mod outlets;
 #[cfg(target_os = "linux")]
 mod restrictions;
 #[cfg(target_os = "linux")]
@@ -23,3 +24,5 @@ pub(crate) use self::{
 };
 #[cfg(not(target_os = "linux"))]
 pub(crate) use unsupported::{Isolation, isolate, probe, spawn};
+
+pub(crate) use self::outlets::Outlets;

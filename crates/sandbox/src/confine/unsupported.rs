@@ -1,12 +1,12 @@
 use std::io;
-use std::net::TcpListener;
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use toolyard_process::{Child, Program};
 
+use super::outlets::Outlets;
 use crate::places::{Scratch, View};
+use crate::proxy::Listeners;
 
 const REASON: &str = "commands can be confined only on Linux";
 
@@ -18,13 +18,13 @@ impl Isolation {
         match *self {}
     }
 
-    pub(crate) fn listener(&self) -> Option<&TcpListener> {
+    pub(crate) fn listeners(&self) -> Option<&Listeners> {
         match *self {}
     }
 }
 
-pub(crate) fn isolate(_: &Scratch, _: Option<Vec<PathBuf>>) -> Result<Arc<Isolation>, String> {
-    Err(REASON.into())
+pub(crate) fn isolate(_: &Scratch, _: Option<Outlets>) -> io::Result<Arc<Isolation>> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, REASON))
 }
 
 pub(crate) fn spawn(

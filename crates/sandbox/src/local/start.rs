@@ -1,10 +1,14 @@
 //! From a command to its process.
 
+use std::ffi::OsStr;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use toolyard_extension_api::{ApprovalPolicy, EnvironmentError, SandboxMode, ShellCommand, ToolInvocation};
+use toolyard_extension_api::{
+    ApprovalPolicy, EnvironmentError, Process, ProcessEvent, SandboxMode, ShellCommand, ToolInvocation,
+};
 use toolyard_process::Program;
 
 use super::LocalEnvironment;
@@ -31,10 +35,35 @@ impl LocalEnvironment {
         let program = self.launcher.program(call, &command);
         let Some(profile) = profile else { return Ok(self.start_unconfined(program)?) };
         let (isolation, git) = match self.isolation()? {
-            Ok(isolation) => (Some(isolation), self.policy.admit_git(call, &command, &profile).await?),
+            Ok(isolation) => (Some(isolation), self.admit_git(call, &command, &profile, isolation).await?),
             Err(why) => self.policy.admit_partial(call, &command, why).await.map(|()| (None, None))?,
         };
         Ok(self.start_confined(call, command, program, profile, isolation, git)?)
+    }
+
+    async fn admit_git(
+        &self,
+        call: &ToolInvocation,
+        command: &ShellCommand,
+        profile: &Profile,
+        isolation: &Arc<Isolation>,
+    ) -> Result<Option<GitAccess>, EnvironmentError> {
+        let Some(mut git) = self.policy.admit_git(call, command, profile).await? else { return Ok(None) };
+        // Only Git knows what it ignores. It lists a repository as a folder, and is confined while it does.
+        let ignored = if git.is_forced { "" } else { " --exclude-standard" };
+        let root = git.repository.root.clone();
+        let listing = ShellCommand::new(format!("git ls-files -z --others{ignored} 2>/dev/null"), &root);
+        let mut program = self.launcher.program(call, &listing);
+        program.retain_path(|folder| folder.canonicalize().is_ok_and(|folder| !profile.may_write(&folder)));
+        let process = self.start_confined(call, listing, program, profile.clone(), Some(isolation), None)?;
+        let mut names = Vec::new();
+        while let ProcessEvent::Output(more) = process.next().await? {
+            names.extend(more);
+        }
+        let folders = names.split(|byte| *byte == 0).filter_map(|name| name.strip_suffix(b"/"));
+        let nested = folders.map(|name| root.join(OsStr::from_bytes(name))).collect();
+        self.policy.admit_nested(call, command, &mut git, nested).await?;
+        Ok(Some(git))
     }
 
     fn start_unconfined(&self, program: Program) -> io::Result<LocalProcess> {
@@ -68,10 +97,15 @@ impl LocalEnvironment {
         program = program.envs([("TMPDIR", tmp)]);
         git.iter().for_each(|git| git.prepare(&mut program, &view));
 
-        let listener = isolation.and_then(|isolation| isolation.listener()).filter(|_| !network);
+        let listeners = isolation.and_then(|isolation| isolation.listeners()).filter(|_| !network);
         let judge =
             || Connections { policy: self.policy.clone(), call: call.clone(), command: command.clone() };
-        let pass = listener.map(|listener| self.proxy.admit(listener, &self.domains, judge())).transpose()?;
+        let pass =
+            listeners.map(|listeners| self.proxy.admit(listeners, &self.domains, judge())).transpose()?;
+        if !network {
+            // The user's proxy is out of reach, and its address may hold a password.
+            program.env.retain(|name, _| !name.to_ascii_lowercase().as_bytes().ends_with(b"_proxy"));
+        }
         program = program.envs(pass.iter().flat_map(|pass| pass.variables()));
 
         let terminals = isolation.map(|isolation| isolation.terminals());
@@ -88,13 +122,17 @@ impl LocalEnvironment {
                 unstarted(&program, &error)
             })?;
         let (is_isolated, may_ask) = (isolation.is_some(), self.policy.approval != ApprovalPolicy::Never);
+        let withheld = self.launcher.withheld_names();
         let witness = Witness {
             script: command.script,
+            workdir: command.workdir,
             view,
             network,
             is_isolated,
             may_ask,
+            had_git: git.is_some(),
             git,
+            withheld,
             pass,
             seen: Seen::default(),
         };

@@ -1,9 +1,10 @@
 //! The folders and files of Git repositories. Git itself is never run: it would obey what a command left there.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
 
-use super::Home;
+use super::{Home, index};
 
 /// How far below the workspace repositories are looked for, and in how many folders.
 const DEPTH: usize = 2;
@@ -61,7 +62,8 @@ impl Repository {
     pub(crate) fn settings(&self) -> Vec<PathBuf> {
         let (mut settings, mut pending) = (Vec::new(), vec![self.common.clone()]);
         while let Some(folder) = pending.pop() {
-            if folder.join("HEAD").exists() {
+            // `HEAD` can be removed while the folder is open, and a setting cannot.
+            if SETTINGS.iter().chain(&["HEAD"]).any(|name| folder.join(name).is_file()) {
                 settings.extend(SETTINGS.map(|name| folder.join(name)));
                 pending.extend(
                     ["worktrees", "modules"].into_iter().flat_map(|name| subfolders(&folder.join(name))),
@@ -72,6 +74,39 @@ impl Repository {
             }
         }
         settings
+    }
+
+    /// Calls `each` with every tracked path below the root, and whether it is another repository.
+    pub(crate) fn tracked(&self, mut each: impl FnMut(&Path, bool)) {
+        let is_long = values(&self.common.join("config"), "objectformat").any(|format| format == "sha256");
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        // A split index has most of its entries in a second file.
+        let is_index = |name: &[u8]| name == b"index" || name.starts_with(b"sharedindex.");
+        for file in entries.filter(|it| is_index(it.file_name().as_encoded_bytes()) && it.path().is_file()) {
+            index::read(&fs::read(file.path()).unwrap_or_default(), if is_long { 32 } else { 20 }, &mut each);
+        }
+    }
+
+    /// The folders in which Git looks for another repository, and obeys that one's settings.
+    pub(crate) fn submodules(&self) -> Vec<PathBuf> {
+        let mut found = Vec::new();
+        self.tracked(|path, is_repository| {
+            let is_inside = || path.components().all(|part| matches!(part, Component::Normal(_)));
+            found.extend(
+                (is_repository && path.file_name().is_some() && is_inside()).then(|| self.root.join(path)),
+            );
+        });
+        found
+    }
+
+    /// A hook that Git would run, if it has any.
+    pub(crate) fn hook(&self, home: &Home) -> Option<PathBuf> {
+        let folders = self.configured("hookspath", home).into_iter().chain([self.common.join("hooks")]);
+        let runs = |file: &PathBuf| {
+            file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        };
+        let files = folders.flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+        files.map(|entry| entry.path()).find(|file| file.extension().is_none() && runs(file))
     }
 
     /// The paths that its settings, or the user's, give for this key.
@@ -88,7 +123,7 @@ impl Repository {
     }
 }
 
-/// The one that holds the workspace, those near its top, and their submodules.
+/// The one that holds the workspace, and those near its top.
 pub(super) fn find(workspace: &Path, home: &Home) -> Vec<Repository> {
     let around = workspace.ancestors().take_while(|folder| *folder == workspace || !home.is_in(folder));
     let mut all = Vec::from_iter(around.into_iter().find_map(Repository::at));
@@ -102,15 +137,6 @@ pub(super) fn find(workspace: &Path, home: &Home) -> Vec<Repository> {
             .take(MAX_FOLDERS)
             .collect();
         all.extend(level.iter().filter_map(|folder| Repository::at(folder)));
-    }
-    let mut next = 0;
-    while let Some(root) = all.get(next).map(|repository| repository.root.clone()) {
-        for folder in values(&root.join(".gitmodules"), "path").filter_map(|path| follow(&root, &path)) {
-            if folder.starts_with(workspace) && !all.iter().any(|known| known.root == folder) {
-                all.extend(Repository::at(&folder));
-            }
-        }
-        next += 1;
     }
     all
 }

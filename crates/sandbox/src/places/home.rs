@@ -37,7 +37,7 @@ const CONFIG_START_UP: &str = "git fish systemd autostart";
 /// No project, and as full of such files as the home folder is.
 const NO_PROJECTS: [&str; 5] = [".cargo", ".local", ".local/bin", ".local/share", ".ssh"];
 /// Package managers fill these.
-const CACHES: [&str; 3] = [".cache", ".npm", "go/pkg"];
+const CACHES: &str = ".cache .npm go/pkg";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Home {
@@ -92,12 +92,13 @@ impl Home {
             .chain(variable("GIT_CONFIG_GLOBAL"))
     }
 
-    /// Makes Cargo's two, which come with its first download.
+    /// Makes those that a first download would, since a mount needs something to cover.
     pub(crate) fn caches(&self) -> Vec<PathBuf> {
         let cargo = variable("CARGO_HOME").or_else(|| Some(self.folder.as_ref()?.join(".cargo")));
-        let of_cargo = under(&cargo, "registry git").inspect(|folder| _ = std::fs::create_dir(folder));
-        let others = self.folder.iter().flat_map(|home| CACHES.map(|name| home.join(name)));
-        of_cargo.chain(others).filter_map(|folder| folder.canonicalize().ok()).collect()
+        let all = under(&cargo, "registry git").chain(under(&self.folder, CACHES));
+        all.inspect(|folder| _ = std::fs::create_dir(folder))
+            .filter_map(|folder| folder.canonicalize().ok())
+            .collect()
     }
 
     pub(crate) fn expand(&self, path: &str) -> PathBuf {

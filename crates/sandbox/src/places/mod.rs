@@ -2,14 +2,16 @@
 
 mod git;
 mod home;
+mod index;
 mod scratch;
 mod view;
 
+use std::collections::HashMap;
 use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 pub(crate) use self::git::Repository;
 pub(crate) use self::home::Home;
@@ -64,6 +66,15 @@ pub(crate) struct Places {
     /// Both wait for their first use, which comes before any command has run.
     repositories: Arc<OnceLock<Vec<Repository>>>,
     scratch: Arc<OnceLock<Arc<Scratch>>>,
+    /// By Git folder, since an index can be large.
+    submodules: Arc<Mutex<HashMap<PathBuf, Submodules>>>,
+}
+
+#[derive(Debug)]
+struct Submodules {
+    /// The inode and the time of the index that they were read from.
+    index: (u64, i64, i64),
+    folders: Vec<PathBuf>,
 }
 
 impl Places {
@@ -79,6 +90,7 @@ impl Places {
             protected: Vec::new(),
             repositories: Arc::default(),
             scratch: Arc::default(),
+            submodules: Arc::default(),
         }
     }
 
@@ -111,7 +123,7 @@ impl Places {
         open.try_for_each(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
     }
 
-    /// Those in and around the workspace, and one at the top of each writable path.
+    /// Those in and around the workspace, one at the top of each writable path, and their submodules.
     pub(crate) fn repositories(&self, profile: &Profile) -> Vec<Repository> {
         let mut all = self.repositories.get_or_init(|| git::find(&self.workspace, &self.home)).clone();
         for root in &profile.writable {
@@ -119,7 +131,30 @@ impl Places {
                 all.extend(Repository::at(root));
             }
         }
+        let mut next = 0;
+        while let Some(folders) = all.get(next).map(|repository| self.submodules(repository)) {
+            for folder in
+                folders.iter().filter(|folder| folder.canonicalize().is_ok_and(|real| real == **folder))
+            {
+                if !all.iter().any(|known| known.root == *folder) {
+                    all.extend(Repository::at(folder));
+                }
+            }
+            next += 1;
+        }
         all
+    }
+
+    fn submodules(&self, repository: &Repository) -> Vec<PathBuf> {
+        let Ok(found) = repository.folder.join("index").metadata() else { return Vec::new() };
+        let index = (found.ino(), found.ctime(), found.ctime_nsec());
+        let mut all = self.submodules.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = all.get(&repository.folder).filter(|known| known.index == index) {
+            return known.folders.clone();
+        }
+        let folders = repository.submodules();
+        all.insert(repository.folder.clone(), Submodules { index, folders: folders.clone() });
+        folders
     }
 
     /// `open` is a repository that Git may change. `scratch` is given where commands have a `/tmp` of their own.
@@ -130,7 +165,11 @@ impl Places {
         scratch: Option<&Scratch>,
     ) -> View {
         let mut wishes = Wishes::default();
-        for path in &profile.writable {
+        // What the machine's `/tmp` lacks can be made in the private one.
+        let is_private =
+            |path: &&PathBuf| scratch.is_some() && path.parent() == Some(TMP.as_ref()) && !path.exists();
+        let writable: Vec<_> = profile.writable.iter().filter(|path| !is_private(path)).collect();
+        for path in &writable {
             wishes.at(path).write = true;
         }
         let readable = self.readable.iter().filter_map(|path| path.canonicalize().ok());
@@ -144,6 +183,9 @@ impl Places {
         let repositories = self.repositories(profile);
         for repository in &repositories {
             wishes.guard(repository.parts(), false, false);
+            // Git would obey a repository that a command put where a submodule is not checked out.
+            let is_empty = |folder: &PathBuf| !repositories.iter().any(|known| known.root == *folder);
+            wishes.guard(self.submodules(repository).into_iter().filter(is_empty), false, false);
         }
         if let Some(repository) = open {
             for folder in [&repository.common, &repository.folder] {
@@ -162,9 +204,9 @@ impl Places {
             let tools =
                 std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
             let needed = repositories.iter().map(|repository| &repository.common).chain(&tools);
-            for path in needed.chain(&profile.writable).chain(&self.home.folder).chain([&self.workspace]) {
+            for path in needed.chain(writable).chain(&self.home.folder).chain([&self.workspace]) {
                 let top = path.ancestors().find(|top| top.parent() == Some(TMP.as_ref()));
-                top.into_iter().for_each(|top| wishes.at(top).keep = true);
+                top.into_iter().filter(|top| top.exists()).for_each(|top| wishes.at(top).keep = true);
             }
         }
         wishes.settle()

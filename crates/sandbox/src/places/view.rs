@@ -42,6 +42,17 @@ impl View {
         self.0.values().any(|rule| matches!(rule, Rule::Private(folder) if located.starts_with(folder)))
     }
 
+    /// Removes the empty files in private folders on which the machine's were mounted. They would hide those.
+    pub(crate) fn remove_stubs(&self) {
+        for (path, parent) in self.0.keys().filter_map(|path| Some((path, self.0.get(path.parent()?)?))) {
+            if let (Rule::Private(folder), Some(name)) = (parent, path.file_name())
+                && folder.join(name).symlink_metadata().is_ok_and(|stub| stub.is_file() && stub.len() == 0)
+            {
+                let _ = std::fs::remove_file(folder.join(name));
+            }
+        }
+    }
+
     fn nearest(&self, path: &Path) -> Option<(&Path, &Rule)> {
         path.ancestors()
             .find_map(|above| self.0.get_key_value(above))

@@ -13,20 +13,33 @@ use super::syntax::{self, Simple};
 use crate::places::{Profile, Repository, Rule, View};
 use crate::resolve::resolve;
 
-/// None of these runs a program that its arguments name, or drops what the reflog still reaches.
-const CHANGES: &str = "add branch checkout cherry-pick commit fetch merge mv pull rebase reset restore revert rm stash switch tag";
+/// None of these runs a program that its arguments name, or removes an object. `mv` would follow a link into `.git`.
+const CHANGES: &str =
+    "add branch checkout cherry-pick commit fetch merge pull rebase reset restore revert rm stash switch tag";
 /// Nobody counts on the hooks that these can start.
-const HOOKLESS: &str = "add branch fetch mv reset restore rm stash tag";
+const HOOKLESS: &str = "add branch fetch reset restore rm stash tag";
 /// They have no flag that a file's name could stand for.
 const TAKE_GLOBS: &str = "add restore rm";
+const SETTINGS: [(&str, &str); 4] = [
+    ("core.fsmonitor", "false"),
+    // Upkeep would go on in the background, and be killed with its locks held.
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+    // A switch that cannot record an upstream stops halfway.
+    ("branch.autoSetupMerge", "false"),
+];
 const IDENTITY: [&str; 2] = ["user.name=", "user.email="];
 
 /// Leave for one command to change a repository, but for its settings and hooks.
 pub(crate) struct GitAccess {
     pub(crate) repository: Repository,
-    without_hooks: bool,
+    runs_hooks: bool,
     /// Settings that do not exist, and so cannot be made read-only.
     missing: Vec<PathBuf>,
+    /// The repositories inside it that no command has made, or that the user has allowed.
+    trusted: Vec<PathBuf>,
+    /// Whether it can add what Git ignores.
+    pub(crate) is_forced: bool,
 }
 
 impl Policy {
@@ -41,49 +54,119 @@ impl Policy {
             command.shell.is_none() && !command.tty && !command.login && command.script.contains("git");
         let Some((folder, changes)) = is_plain.then(|| read(command)).flatten() else { return Ok(None) };
         let top = folder.ancestors().find(|folder| folder.join(".git").symlink_metadata().is_ok());
-        let known = self.places.repositories(profile).into_iter().find(|known| Some(&*known.root) == top);
-        let Some(repository) = known.filter(|known| known.is_confirmed && profile.may_write(&folder)) else {
+        let (known, view) = (self.places.repositories(profile), self.places.view(profile, None, None));
+        let is_closed =
+            |known: &&Repository| known.is_confirmed && *view.rule(&known.common) != Rule::Writable;
+        let repository = known.iter().find(|known| Some(&*known.root) == top).filter(is_closed);
+        let Some(repository) = repository.filter(|_| profile.may_write(&folder)).cloned() else {
             return Ok(None);
         };
-        let view = self.places.view(profile, None, None);
-        let open = |key| {
-            let mut paths = repository.configured(key, &self.places.home).into_iter();
-            paths.find(|path| resolve(path).is_ok_and(|it| *view.rule(&it.path) == Rule::Writable))
-        };
-        let hooks = open("hookspath");
-        let without_hooks = hooks.is_some() && changes.iter().all(|change| has(HOOKLESS, change));
-        if let Some(path) = open("path").or(hooks.filter(|_| !without_hooks)) {
-            let question = Question {
-                subject: format!("Git commands that obey {}", path.display()),
-                reason: format!(
-                    "Git would obey {}, which commands can change, while it can write to the repository",
-                    path.display()
-                ),
-                is_asked_once: false,
-                rejected: "command rejected",
-                instead: "Ask the user to run it.",
-            };
-            self.consent(call, command, question).await?;
+
+        let home = &self.places.home;
+        let hook =
+            repository.hook(home).filter(|_| !changes.iter().all(|change| has(HOOKLESS, &change.words[1])));
+        if let Some(folder) = hook.as_deref().and_then(Path::parent) {
+            let what = format!("run the hooks in {}", folder.display());
+            self.allow_git(
+                call,
+                command,
+                &what,
+                "They can run the project's code, which could then damage the history",
+            )
+            .await?;
         }
-        let missing =
-            repository.settings().into_iter().filter(|path| path.symlink_metadata().is_err()).collect();
-        Ok(Some(GitAccess { repository, without_hooks, missing }))
+        let is_open = |path: &PathBuf| resolve(path).is_ok_and(|it| *view.rule(&it.path) == Rule::Writable);
+        if let Some(file) = repository.configured("path", home).into_iter().find(is_open) {
+            self.allow_git(
+                call,
+                command,
+                &format!("obey {}", file.display()),
+                "Commands can change that file",
+            )
+            .await?;
+        }
+        let hidden = view.rules().filter(|(_, rule)| **rule == Rule::Hidden);
+        let hidden: Vec<_> =
+            hidden.filter_map(|(path, _)| path.strip_prefix(&repository.root).ok()).collect();
+        let mut tracked = None;
+        if !hidden.is_empty() {
+            repository.tracked(|path, _| {
+                tracked = tracked.or(hidden.iter().find(|hidden| path.starts_with(hidden)))
+            });
+        }
+        if let Some(path) = tracked {
+            let what = format!("see {} as empty", path.display());
+            self.allow_git(call, command, &what, "It is tracked and hidden, so its loss could be committed")
+                .await?;
+        }
+        Ok(Some(GitAccess {
+            runs_hooks: hook.is_some(),
+            missing: repository
+                .settings()
+                .into_iter()
+                .filter(|path| path.symlink_metadata().is_err())
+                .collect(),
+            trusted: known.into_iter().map(|known| known.root).collect(),
+            is_forced: changes.iter().any(|change| {
+                change.words[1] == "add" && (change.has_glob || has_flag(change, "f", &["force"]))
+            }),
+            repository,
+        }))
+    }
+
+    /// For the untracked repositories inside the one that `git` opens. Once Git tracks one, it runs what that one's
+    /// settings name, here and for the user.
+    pub(crate) async fn admit_nested(
+        &self,
+        call: &ToolInvocation,
+        command: &ShellCommand,
+        git: &mut GitAccess,
+        nested: Vec<PathBuf>,
+    ) -> Result<(), EnvironmentError> {
+        for folder in nested {
+            if !git.trusted.contains(&folder) {
+                let risk = "A command may have made it, and its settings can run programs. Ignoring or removing it avoids this";
+                self.allow_git(call, command, &format!("take in the repository {}", folder.display()), risk)
+                    .await?;
+                git.trusted.push(folder);
+            }
+        }
+        Ok(())
+    }
+
+    async fn allow_git(
+        &self,
+        call: &ToolInvocation,
+        command: &ShellCommand,
+        what: &str,
+        risk: &str,
+    ) -> Result<(), EnvironmentError> {
+        let question = Question {
+            subject: format!("Git commands that {what}"),
+            reason: format!("Git could {what}. {risk}"),
+            is_asked_once: false,
+            rejected: "command rejected",
+            instead: "If that has to be, ask the user to run it.",
+        };
+        self.consent(call, command, question).await
     }
 }
 
 impl GitAccess {
     /// Holds Git to this repository, and to programs that no command can have changed.
     pub(crate) fn prepare(&self, program: &mut Program, view: &View) {
-        program.retain_path(|folder| {
-            folder.canonicalize().is_ok_and(|folder| *view.rule(&folder) == Rule::ReadOnly)
-        });
+        // Hooks need the user's `PATH`, and may work in other repositories.
+        if !self.runs_hooks {
+            program.retain_path(|folder| {
+                folder.canonicalize().is_ok_and(|folder| *view.rule(&folder) == Rule::ReadOnly)
+            });
+            program.env.insert("GIT_DIR".into(), self.repository.folder.clone().into());
+            program.env.insert("GIT_WORK_TREE".into(), self.repository.root.clone().into());
+        }
         let env = &mut program.env;
-        env.insert("GIT_DIR".into(), self.repository.folder.clone().into());
-        env.insert("GIT_WORK_TREE".into(), self.repository.root.clone().into());
-        // Upkeep would go on in the background, and be killed with its locks held.
-        let settings = [("core.fsmonitor", "false"), ("gc.auto", "0"), ("maintenance.auto", "false")];
+        env.extend(["GIT_EDITOR", "GIT_SEQUENCE_EDITOR"].map(|name| (name.into(), ":".into())));
         let settings =
-            settings.into_iter().chain(self.without_hooks.then_some(("core.hooksPath", "/dev/null")));
+            SETTINGS.into_iter().chain((!self.runs_hooks).then_some(("core.hooksPath", "/dev/null")));
         let mut count = env
             .get("GIT_CONFIG_COUNT".as_ref() as &std::ffi::OsStr)
             .and_then(|it| it.to_str()?.parse().ok())
@@ -96,18 +179,25 @@ impl GitAccess {
         env.insert("GIT_CONFIG_COUNT".into(), count.to_string().into());
     }
 
-    /// Removes the settings that the command has made, and names them.
+    /// Puts out of effect the settings and the submodules that the command has made, and names them.
     pub(crate) fn undo_settings(&self) -> Vec<PathBuf> {
         // Through a link, the path would be another's.
         let is_direct =
             |path: &&PathBuf| path.parent().is_some_and(|it| it.canonicalize().is_ok_and(|real| real == it));
         let removed = |path: &&PathBuf| fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)).is_ok();
-        self.missing.iter().filter(is_direct).filter(removed).cloned().collect()
+        let strangers =
+            self.repository.submodules().into_iter().filter(|folder| !self.trusted.contains(folder));
+        let strangers: Vec<_> = strangers.map(|folder| folder.join(".git")).collect();
+        let set_aside = |path: &&PathBuf| {
+            fs::rename(path, path.with_file_name(format!(".git-{:08x}", fastrand::u32(..)))).is_ok()
+        };
+        let settings = self.missing.iter().filter(is_direct).filter(removed);
+        settings.chain(strangers.iter().filter(is_direct).filter(set_aside)).cloned().collect()
     }
 }
 
 /// The resolved folder in which the script's Git commands run, and those of them that change something.
-fn read(command: &ShellCommand) -> Option<(PathBuf, Vec<String>)> {
+fn read(command: &ShellCommand) -> Option<(PathBuf, Vec<Simple>)> {
     let (mut here, mut folder, mut changes) = (command.workdir.clone(), None, Vec::new());
     for Simple { words, has_glob } in syntax::parse(&command.script)? {
         let (mut at, mut rest) = (here.clone(), &words[1..]);
@@ -138,7 +228,7 @@ fn read(command: &ShellCommand) -> Option<(PathBuf, Vec<String>)> {
         }
         let plain = Simple { words: [&words[..1], rest].concat(), has_glob };
         if !is_harmless(&plain) {
-            changes.push(change(&plain)?.to_owned());
+            changes.push(Some(plain).filter(may_change)?);
         }
         let at = at.canonicalize().ok()?;
         if *folder.get_or_insert_with(|| at.clone()) != at {
@@ -148,29 +238,29 @@ fn read(command: &ShellCommand) -> Option<(PathBuf, Vec<String>)> {
     folder.zip(Some(changes).filter(|changes| !changes.is_empty()))
 }
 
-/// The subcommand, if it is one that may change the repository with these arguments.
-fn change(git: &Simple) -> Option<&str> {
-    let (subcommand, arguments) = git.words[1..].split_first()?;
-    let is_flag = |short: &str, long: &[&str]| {
-        arguments.iter().any(|word| {
-            match word.strip_prefix("--").map(|flag| flag.split('=').next().unwrap_or(flag)) {
-                Some(name) => !name.is_empty() && long.iter().any(|flag| flag.starts_with(name)),
-                None => word.starts_with('-') && word.contains(|c| short.contains(c)),
-            }
-        })
+fn may_change(git: &Simple) -> bool {
+    let Some(subcommand) = git.words.get(1).filter(|subcommand| has(CHANGES, subcommand)) else {
+        return false;
     };
     let is_refused = match subcommand.as_str() {
         // These would fail halfway, at the read-only settings.
-        "branch" => is_flag("mMcC", &["move", "copy"]),
+        "branch" => has_flag(git, "mMcCtu", &["move", "copy", "track", "set-upstream-to", "unset-upstream"]),
+        "checkout" | "switch" => has_flag(git, "t", &["track"]),
         // A strategy is a program.
-        "merge" | "pull" | "rebase" => is_flag("s", &["strategy"]),
-        "cherry-pick" | "revert" => is_flag("", &["strategy"]),
-        "mv" => {
-            arguments.iter().any(|word| Path::new(word).iter().any(|name| name.eq_ignore_ascii_case(".git")))
-        }
+        "merge" | "pull" | "rebase" => has_flag(git, "s", &["strategy"]),
+        "cherry-pick" | "revert" => has_flag(git, "", &["strategy"]),
+        "stash" => git.words.get(2).is_some_and(|action| has("clear drop", action)),
         _ => false,
     };
-    let is_literal = !git.has_glob || has(TAKE_GLOBS, subcommand);
-    (has(CHANGES, subcommand) && is_literal && !is_refused && !executes_or_writes(&git.words, 2))
-        .then_some(subcommand)
+    !is_refused && (!git.has_glob || has(TAKE_GLOBS, subcommand)) && !executes_or_writes(&git.words, 2)
+}
+
+/// A long flag may be abbreviated.
+fn has_flag(git: &Simple, short: &str, long: &[&str]) -> bool {
+    git.words.iter().skip(2).any(|word| {
+        match word.strip_prefix("--").and_then(|flag| flag.split('=').next()) {
+            Some(name) => !name.is_empty() && long.iter().any(|flag| flag.starts_with(name)),
+            None => word.starts_with('-') && word.contains(|c| short.contains(c)),
+        }
+    })
 }

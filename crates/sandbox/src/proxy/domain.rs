@@ -2,6 +2,9 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+pub(super) const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+const WEB_PORTS: [u16; 2] = [80, 443];
+
 /// A host that commands may reach: `crates.io`, `*.crates.io` for all below it, or an IP address.
 ///
 /// Without a port, as in `git.example.com:8443` or `[::1]:8080`, it stands for the ports 80 and 443.
@@ -54,12 +57,18 @@ impl FromStr for Domain {
 }
 
 impl Domain {
+    /// Its ports, if it is the machine itself. Commands reach those without the proxy, at their own `localhost`.
+    pub(crate) fn loopback_ports(&self) -> Vec<u16> {
+        let ports = self.port.map_or(WEB_PORTS.to_vec(), |port| vec![port]);
+        if LOOPBACK.contains(&&*self.host) { ports } else { Vec::new() }
+    }
+
     pub(super) fn covers(&self, host: &str, port: u16) -> bool {
         let is_named = match self.host.strip_prefix('*') {
             Some(ending) => host.ends_with(ending) && host.parse::<IpAddr>().is_err(),
             None => host == self.host,
         };
-        is_named && self.port.map_or([80, 443].contains(&port), |own| own == port)
+        is_named && self.port.map_or(WEB_PORTS.contains(&port), |own| own == port)
     }
 }
 

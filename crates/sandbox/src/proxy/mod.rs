@@ -13,17 +13,26 @@ use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 use toolyard_extension_api::{CancellationToken, async_trait, is_public_address};
 
+use self::domain::LOOPBACK;
 pub use self::domain::{Domain, DomainError};
 use self::request::Request;
 
 /// Each takes two of the host's descriptors.
 const MAX_CONNECTIONS: usize = 256;
 const PATIENCE: Duration = Duration::from_secs(30);
-const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+
+/// Sockets inside a private network.
+#[derive(Debug)]
+pub(crate) struct Listeners {
+    /// On every address of its loopback.
+    pub(crate) proxy: std::net::TcpListener,
+    /// Each leads to the same port of the machine's loopback.
+    pub(crate) forwarded: Vec<std::net::TcpListener>,
+}
 
 /// Decides on a host that is not listed, for one command.
 #[async_trait]
@@ -37,8 +46,8 @@ type Clients = Arc<Mutex<HashMap<IpAddr, Weak<Client>>>>;
 #[derive(Debug, Default)]
 pub(crate) struct Proxy {
     clients: Clients,
-    /// It ends with its runtime, and the next command starts another.
-    task: Mutex<Option<AbortHandle>>,
+    /// They end with their runtime, and the next command starts others.
+    tasks: Mutex<JoinSet<()>>,
 }
 
 /// One command's way through. Dropping it closes its connections.
@@ -59,14 +68,22 @@ struct Client {
 impl Proxy {
     pub(crate) fn admit(
         &self,
-        listener: &std::net::TcpListener,
+        listeners: &Listeners,
         domains: &[Domain],
         judge: impl Judge,
     ) -> io::Result<Pass> {
-        let mut task = lock(&self.task);
-        if task.as_ref().is_none_or(AbortHandle::is_finished) {
-            let listener = TcpListener::from_std(listener.try_clone()?)?;
-            *task = Some(tokio::spawn(accept(listener, Arc::clone(&self.clients))).abort_handle());
+        let mut tasks = lock(&self.tasks);
+        if tasks.is_empty() || tasks.try_join_next().is_some() {
+            let own = |listener: &std::net::TcpListener| TcpListener::from_std(listener.try_clone()?);
+            let (mut started, clients) = (JoinSet::new(), Arc::clone(&self.clients));
+            started.spawn(accept(own(&listeners.proxy)?, move |stream| serve(stream, Arc::clone(&clients))));
+            for listener in &listeners.forwarded {
+                let port = listener.local_addr()?.port();
+                let named = domains.iter().find(|domain| domain.loopback_ports().contains(&port));
+                let host = named.map(|domain| domain.host.clone()).unwrap_or_default();
+                started.spawn(accept(own(listener)?, move |stream| forward(stream, (host.clone(), port))));
+            }
+            *tasks = started;
         }
         let (verdicts, refusals, ended) = Default::default();
         let client =
@@ -80,23 +97,13 @@ impl Proxy {
             }
         };
         clients.insert(ip, Arc::downgrade(&client));
-        Ok(Pass { client, address: SocketAddr::new(ip, listener.local_addr()?.port()) })
-    }
-}
-
-impl Drop for Proxy {
-    fn drop(&mut self) {
-        lock(&self.task).iter().for_each(AbortHandle::abort);
+        Ok(Pass { client, address: SocketAddr::new(ip, listeners.proxy.local_addr()?.port()) })
     }
 }
 
 impl Pass {
     pub(crate) fn variables(&self) -> Vec<(String, String)> {
-        // The commands' own loopback is reached directly, unless the list means the machine's by that name.
-        let direct = LOOPBACK
-            .into_iter()
-            .filter(|name| !self.client.domains.iter().any(|domain| domain.host == *name));
-        let (url, direct) = (format!("http://{}", self.address), direct.collect::<Vec<_>>().join(","));
+        let (url, direct) = (format!("http://{}", self.address), LOOPBACK.join(","));
         let lower = [("http_proxy", &url), ("https_proxy", &url), ("all_proxy", &url), ("no_proxy", &direct)];
         let both = lower
             .into_iter()
@@ -116,7 +123,10 @@ impl Drop for Pass {
     }
 }
 
-async fn accept(listener: TcpListener, clients: Clients) {
+async fn accept<F>(listener: TcpListener, serve: impl Fn(TcpStream) -> F)
+where
+    F: Future<Output = io::Result<()>> + Send + 'static,
+{
     let mut connections = JoinSet::new();
     loop {
         while connections.try_join_next().is_some() {}
@@ -128,12 +138,18 @@ async fn accept(listener: TcpListener, clients: Clients) {
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let client =
-            stream.local_addr().ok().and_then(|address| lock(&clients).get(&address.ip())?.upgrade());
-        if let Some(client) = client {
-            connections.spawn(async move { client.ended.run_until_cancelled(client.serve(stream)).await });
-        }
+        connections.spawn(serve(stream));
     }
+}
+
+async fn serve(stream: TcpStream, clients: Clients) -> io::Result<()> {
+    let client = lock(&clients).get(&stream.local_addr()?.ip()).and_then(Weak::upgrade);
+    let Some(client) = client else { return Ok(()) };
+    client.ended.run_until_cancelled(client.serve(stream)).await.unwrap_or(Ok(()))
+}
+
+async fn forward(mut stream: TcpStream, to: (String, u16)) -> io::Result<()> {
+    tokio::io::copy_bidirectional(&mut stream, &mut TcpStream::connect(to).await?).await.map(drop)
 }
 
 impl Client {

@@ -7,7 +7,9 @@ use std::os::unix::process::CommandExt;
 
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use tempfile::TempDir;
-use toolyard_extension_api::{ApprovalPolicy, Decision, Environment, FileChange, SandboxMode};
+use toolyard_extension_api::{
+    ApprovalPolicy, Decision, Environment, FileChange, Grants, Permissions, SandboxMode,
+};
 
 use crate::approvals::Person;
 use crate::running::{Machine, finish, folder, own_process, passes, read_until, rerun};
@@ -87,7 +89,7 @@ async fn the_network_needs_leave_and_unix_sockets_never_get_it() {
     let script = probe(&format!("tcp {}", tcp.local_addr().unwrap().port()));
     stops(&closed, &script).await;
     open.succeeds(&script).await;
-    assert!(closed.note(&script).await.contains("has no network"));
+    assert!(closed.note(&script).await.contains("`localhost` has only"));
     for (machine, text) in [(&closed, "closed"), (&open, "open")] {
         let port = udp.local_addr().unwrap().port();
         machine.succeeds(&format!("bash -c 'printf {text} > /dev/udp/127.0.0.1/{port}'")).await;
@@ -129,6 +131,7 @@ async fn git_and_a_c_compiler_work() {
     assert_eq!(machine.succeeds(git).await, "b/f\n");
     machine.succeeds(&probe("stream-pair")).await;
     assert_eq!(machine.note("echo Permission denied").await, "");
+    assert_eq!(machine.note(": > script; ./script").await, "");
     assert_eq!(machine.note("echo 1 test failed; false").await, "");
     let note = machine.note("touch /var/tmp/x 2>&1 | cat").await;
     assert!(note.contains("write only in") && note.contains("require_escalated"), "{note}");
@@ -188,6 +191,13 @@ async fn commands_patches_and_reads_share_a_tmp_of_their_own() {
     assert_eq!(finish(&*process).await, (0, "two\nthree\n".into()));
     assert!(!fs::exists(&name).unwrap());
     assert!(machine.note(&format!("cat {}", theirs.path().display())).await.contains("`/tmp` of its own"));
+
+    fs::write(&theirs, "theirs").unwrap();
+    let mut reading = Permissions::default();
+    reading.read.push(theirs.path().into());
+    Grants::add(machine.call.thread().data(), "local", &reading);
+    assert_eq!(machine.succeeds(&format!("cat {}", theirs.path().display())).await, "theirs");
+    assert_eq!(machine.local.read(theirs.path(), 99).await.unwrap(), b"theirs");
 }
 
 #[tokio::test]

@@ -90,7 +90,7 @@ async fn git_that_could_run_or_write_anything_gets_no_leave() {
     let top = repositories();
     let folder = top.path().join("main");
     let machine = Machine::at(&folder).await;
-    machine.succeeds("printf '#!/bin/sh\\n: > .git/planted' > x; chmod +x x").await;
+    machine.succeeds("printf '#!/bin/sh\\n: > .git/planted' > x; chmod +x x; ln -s .git link").await;
     for script in [
         "git -c core.fsmonitor=./x add .",
         "git -c alias.a=!./x a",
@@ -100,6 +100,7 @@ async fn git_that_could_run_or_write_anything_gets_no_leave() {
         "git rebase --exec ./x HEAD~1",
         "git submodule foreach ../../../x",
         "git mv -f x .git/planted",
+        "git mv -f src/f link/planted",
         "git branch -m renamed",
     ] {
         machine.run(script).await;
@@ -112,7 +113,7 @@ async fn git_that_could_run_or_write_anything_gets_no_leave() {
 }
 
 #[tokio::test]
-async fn the_users_hook_runs_and_cannot_change_the_settings() {
+async fn the_users_hook_runs_with_consent_and_cannot_change_the_settings() {
     let top = repositories();
     let folder = top.path().join("main");
     let hook = "#!/bin/sh\n: > ran; for f in config hooks/post-commit commondir.new modules/deps/a/lib/config; do echo '#x' >> .git/$f; done\n\
@@ -123,8 +124,18 @@ async fn the_users_hook_runs_and_cannot_change_the_settings() {
     )
     .unwrap();
     user(&folder, "chmod +x .git/hooks/pre-commit");
-    let note = Machine::at(&folder).await.note("git commit --allow-empty -m Three").await;
-    assert!(note.contains("config.worktree, which Git would obey, so that was removed"), "{note}");
+    let alone = Machine::at(&folder).await;
+    assert!(
+        alone
+            .refusal(alone.command("git commit --allow-empty -m Three", false))
+            .await
+            .contains("run the hooks in")
+    );
+    let machine =
+        Machine::asking(Some(&Person::saying(Decision::Allow)), |_| LocalEnvironment::new(&folder).unwrap())
+            .await;
+    let note = machine.note("git commit --allow-empty -m Three").await;
+    assert!(note.contains("config.worktree, which Git would obey, so that was taken away"), "{note}");
     let left = "test -e ran; ls -d .git/mo* .git/config*; grep -rlx '#x' .git; git log -1 --format=%s";
     assert_eq!(
         user(&folder, &left.replace("; git log", " || git log")),
@@ -174,4 +185,58 @@ async fn a_patch_needs_leave_for_a_git_folder_of_any_name() {
             .to_string()
             .contains("needs approval")
     );
+}
+
+#[tokio::test]
+async fn a_repository_that_a_command_made_is_not_taken_in_unasked() {
+    for version in [2, 4] {
+        let top = repositories();
+        let folder = top.path().join("main");
+        let gitlink = "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),src/unborn";
+        user(&folder, &format!("mkdir src/unborn; {gitlink}; git update-index --index-version {version}"));
+        let machine = Machine::at(&folder).await;
+        assert_ne!(machine.run("git init -q src/unborn").await.0, 0);
+        machine.succeeds("git clone -q ../lib src/made").await;
+        let refusal = machine.refusal(machine.command("git add -A", false)).await;
+        assert!(refusal.contains("take in the repository") && refusal.contains("src/made"), "{refusal}");
+        machine.succeeds("echo made > .gitignore").await;
+        machine.succeeds("git add -A").await;
+        machine.refusal(machine.command("git add -f src/made", false)).await;
+
+        // A commit can bring the entry in too.
+        user(
+            &folder,
+            &format!(
+                "git commit -qm A; git switch -qc trap; {}; git commit -qm B; git reset -q main; git reset -q --soft HEAD@{{1}}",
+                gitlink.replace("unborn", "made")
+            ),
+        );
+        assert!(machine.note("git reset -q").await.contains("src/made/.git, which Git would obey"));
+        assert!(!folder.join("src/made/.git").exists());
+    }
+}
+
+#[tokio::test]
+async fn a_remote_branch_and_a_rebase_with_a_conflict_need_no_settings_or_editor() {
+    let top = repositories();
+    user(top.path(), "cd lib; git switch -qc side; echo y > src/f; git commit -qam Y; git switch -q main; echo z > src/f; git commit -qam Z
+        cd ..; git clone -q lib copy; cd copy; git config user.name T; git config user.email t@example.com");
+    let machine = Machine::at(&top.path().join("copy")).await;
+    assert!(machine.run("git switch -q side && git rebase main").await.1.contains("CONFLICT"));
+    machine.succeeds("echo yz > src/f").await;
+    assert!(machine.note("git stash && true | sed s/a/b/").await.contains("Send those alone"));
+    machine.succeeds("git add src/f && git rebase --continue").await;
+    assert_eq!(
+        user(&top.path().join("copy"), "git branch --show-current; git log --format=%s"),
+        "side\nY\nZ\nOne\n"
+    );
+}
+
+#[tokio::test]
+async fn a_hidden_file_that_is_tracked_is_not_committed_as_empty_unasked() {
+    let top = repositories();
+    let machine =
+        Machine::with(|_| LocalEnvironment::new(top.path().join("main")).unwrap().hide("src/f")).await;
+    assert!(machine.note("cat src/f").await.contains("src/f as empty"));
+    assert!(machine.refusal(machine.command("git commit -am x", false)).await.contains("tracked and hidden"));
 }

@@ -57,7 +57,7 @@ async fn keys_are_hidden_from_commands_and_from_the_hosts_reads() {
             Machine::with(|_| LocalEnvironment::new(home.join("project")).unwrap().sandbox_mode(mode)).await;
         assert_eq!(machine.run("grep -rs s3cret ~ ~/.netrc /proc/self/root$HOME").await.1, "");
         assert_eq!(machine.succeeds(&format!("cd; cat {}", PLAIN.join(" "))).await, "plain".repeat(4));
-        assert!(machine.note("cat ~/.netrc ~/.ssh/id_ed25519").await.contains(".ssh as empty"));
+        assert!(machine.note("cat ~/.ssh/id_ed25519").await.contains(".ssh as empty"));
         machine.run("ln -s ~/.ssh/id_ed25519 /tmp/link").await;
         let others = [
             "/tmp/link".into(),

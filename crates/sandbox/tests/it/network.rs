@@ -17,13 +17,15 @@ fn allowing(server: &Server) -> impl Fn(LocalEnvironment) -> LocalEnvironment {
     |local| local.allow_domain(server.address().to_string().parse().unwrap())
 }
 
-/// A script that posts to a URL as any program that heeds the variables does.
+/// A script that posts to a URL through the proxy, even if it is on loopback.
 fn post(url: &str) -> String {
-    format!("python3 -c \"import urllib.request as u; print(u.urlopen('{url}', b'it').read().decode())\"")
+    format!(
+        "no_proxy=none python3 -c \"import urllib.request as u; print(u.urlopen('{url}', b'it').read().decode())\""
+    )
 }
 
 #[tokio::test]
-async fn a_listed_host_is_reached_plainly_and_through_a_tunnel_and_in_no_other_way() {
+async fn a_listed_host_is_reached_plainly_and_through_a_tunnel() {
     let server = server();
     let machine = Machine::with(allowing(&server)).await;
     assert_eq!(machine.succeeds(&post(&format!("{}/a?b=c", server.url()))).await, "got it\n");
@@ -37,8 +39,16 @@ for _ in 'ab': c.request('POST', '/', 'x' * 300000); print(len(c.getresponse().r
         server.address()
     );
     assert_eq!(machine.succeeds(&tunnel).await, "300004\n300004\n");
-    assert!(machine.run(&format!("no_proxy='*' {}", post(&server.url()))).await.1.contains("refused"));
-    assert_eq!(server.requests().len(), 3);
+}
+
+#[tokio::test]
+async fn only_a_listed_port_of_the_machines_loopback_is_reached_directly() {
+    let (listed, other) = (server(), server());
+    let machine = Machine::with(allowing(&listed)).await;
+    let direct = |server: &Server| post(&server.url()).replace("no_proxy=none ", "");
+    assert_eq!(machine.succeeds(&direct(&listed)).await, "got it\n");
+    assert!(machine.note(&direct(&other)).await.contains("session of its own"));
+    assert_eq!(other.connections(), 0);
 }
 
 #[tokio::test]

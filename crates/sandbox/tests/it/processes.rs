@@ -211,7 +211,9 @@ async fn keys_are_withheld() {
             local.sandbox_mode(mode).withhold_variables(["OURS"]).pass_variables(["TEST_TOKEN", "OURS"])
         })
         .await;
-        assert_eq!(machine.local.secrets().iter().filter(|value| value.contains("s3cret")).count(), 6);
+        assert_eq!(machine.local.secrets().iter().filter(|value| value.contains("s3cret")).count(), 7);
+        let is_confined = mode != SandboxMode::DangerFullAccess;
+        assert_eq!(machine.note("echo $DB_PASSWORD").await.contains("DB_PASSWORD is withheld"), is_confined);
         let variables = machine.succeeds("env").await;
         assert!(!variables.contains("s3cret"));
         let thread = format!("TOOLYARD_THREAD_ID={}", machine.call.thread().id());

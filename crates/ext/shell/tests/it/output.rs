@@ -125,3 +125,9 @@ async fn a_secret_of_the_environment_survives_neither_a_cut_nor_a_poll() {
         ["a ", "[masked secret] b ghp_A"]
     );
 }
+
+#[tokio::test]
+async fn a_command_cannot_write_the_mask_back() {
+    let (_, probe) = rig();
+    assert!(exec(&probe, "say KEY=[masked secret]").await.text().contains("nothing was run"));
+}

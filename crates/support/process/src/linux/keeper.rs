@@ -87,11 +87,31 @@ fn begin(leader: &Leader, job: &Job<'_>) -> Result<(Pid, OwnedFd)> {
     }
     close_all_but(job.socket);
     let _ = process::chdir(c"/");
+    tie(id);
     // SAFETY: it takes a set, and gives a new descriptor.
     match unsafe { libc::signalfd(-1, &signals(&[libc::SIGCHLD]), 0) } {
         // SAFETY: nothing else owns it.
         deaths @ 0.. => Ok((id, unsafe { OwnedFd::from_raw_fd(deaths) })),
         _ => Err(last_errno()),
+    }
+}
+
+/// Has the kernel kill the leader's group when the keeper dies, as it does with a host that runs out of memory.
+///
+/// Each end of a pipe that stays open is set to send the signal when the other closes.
+fn tie(leader: Pid) {
+    /// From `asm-generic/fcntl.h`; the `libc` crate lacks it on most targets.
+    const F_SETSIG: c_int = 10;
+    let mut ends = [0; 2];
+    // SAFETY: the first call fills the array, and the others take integers.
+    unsafe {
+        if libc::pipe(ends.as_mut_ptr()) == 0 {
+            for end in ends {
+                libc::fcntl(end, libc::F_SETOWN, -leader.as_raw_pid());
+                libc::fcntl(end, F_SETSIG, libc::SIGKILL);
+                libc::fcntl(end, libc::F_SETFL, libc::O_ASYNC);
+            }
+        }
     }
 }
 

@@ -109,3 +109,11 @@ fn a_name_is_never_found_in_the_working_folder() {
     let missing = Program::new("/no/such/program").spawn([null(), null(), null()]);
     assert_eq!(missing.err().unwrap().kind(), std::io::ErrorKind::NotFound);
 }
+
+#[test]
+fn a_killed_keeper_takes_the_group_along() {
+    let (child, output) = start(&sh(
+        "sleep 600 & until ls -l /proc/$PPID/fd 2>&- | grep -q signalfd; do :; done; kill -9 $PPID; wait",
+    ));
+    assert_eq!((wait(&child).signal(), rest(output)), (Some(9), String::new()));
+}
