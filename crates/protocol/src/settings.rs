@@ -182,5 +182,7 @@ record! {
         pub never_asks: bool,
         /// Whether the user has given commands full access to it and to the network.
         pub unconfined: bool,
+        /// Whether all that is not known to be harmless needs approval.
+        pub untrusted: bool,
     }
 }

@@ -323,6 +323,7 @@ impl Environment for LocalEnvironment {
     fn info(&self) -> EnvironmentInfo {
         let mut info = EnvironmentInfo::new(self.policy.environment_id.clone());
         info.never_asks = self.policy.approval == ApprovalPolicy::Never;
+        info.untrusted = self.policy.approval == ApprovalPolicy::Untrusted;
         info.unconfined = self.policy.mode == SandboxMode::DangerFullAccess;
         info.fixed_shell = self.launcher.fixed;
         info

@@ -16,3 +16,5 @@ mod recovery;
 mod sources;
 mod stored;
 mod support;
+#[cfg(unix)]
+mod untrusted;

@@ -24,7 +24,7 @@ fn at(provider: Provider, server: &ScriptedServer, model: impl Into<ModelInfo>) 
 
 /// Says "Hi." to each POST, having read the next number of tokens, and answers each GET so.
 fn chat(listing: impl Fn() -> Response + Send + Sync + 'static, inputs: &[u64]) -> Server {
-    let inputs = std::sync::Mutex::new(inputs.to_vec().into_iter());
+    let inputs = std::sync::Mutex::new(Vec::from(inputs).into_iter());
     let answer = move |request: &toolyard_testkit::loopback::Request| {
         if request.method() == "GET" {
             return listing();

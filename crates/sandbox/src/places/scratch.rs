@@ -57,6 +57,7 @@ impl Scratch {
     }
 
     /// For what commands write to caches.
+    #[cfg(target_os = "linux")]
     pub(crate) fn layers(&self) -> PathBuf {
         self.root.join("layers")
     }

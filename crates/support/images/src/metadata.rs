@@ -54,7 +54,7 @@ fn jpeg(mut rest: &[u8]) -> Option<Vec<u8>> {
             0xe0 => data.starts_with(b"JFIF\0") && data.len() == 14,
             0xe2 => data.starts_with(b"ICC_PROFILE\0"),
             0xee => data.starts_with(b"Adobe"),
-            0xe0..=0xfe => false,
+            0xe1..=0xfe => false,
             _ => true,
         };
         if is_kept {

@@ -13,6 +13,8 @@ use crate::{ApprovalMode, McpServer};
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Asking {
     Never,
+    /// A hint that it only reads is only the server's word.
+    IfUntrusted,
     UntilApprovedForThread,
     EveryTime,
 }
@@ -26,14 +28,8 @@ impl Asking {
         match server.tool_approval.get(tool.name()).unwrap_or(&server.approval) {
             ApprovalMode::Prompt => Self::EveryTime,
             ApprovalMode::Approve => Self::Never,
-            // The hint is only the server's word.
-            ApprovalMode::Auto | ApprovalMode::Writes
-                if rules.approval_policy == ApprovalPolicy::Untrusted =>
-            {
-                Self::UntilApprovedForThread
-            }
-            ApprovalMode::Auto if rules.sandbox_mode == SandboxMode::DangerFullAccess => Self::Never,
-            ApprovalMode::Auto | ApprovalMode::Writes if tool.is_read_only() => Self::Never,
+            ApprovalMode::Auto if rules.sandbox_mode == SandboxMode::DangerFullAccess => Self::IfUntrusted,
+            ApprovalMode::Auto | ApprovalMode::Writes if tool.is_read_only() => Self::IfUntrusted,
             ApprovalMode::Auto | ApprovalMode::Writes => Self::UntilApprovedForThread,
         }
     }
@@ -43,7 +39,10 @@ impl Asking {
         call: &ToolInvocation,
         policy: ApprovalPolicy,
     ) -> Result<(), FunctionCallError> {
-        if self == Self::Never {
+        // A thread may be stricter than the host.
+        let is_stricter = call.step().settings().environments.iter().any(|environment| environment.untrusted);
+        let policy = if is_stricter { ApprovalPolicy::Untrusted } else { policy };
+        if self == Self::Never || (self == Self::IfUntrusted && policy != ApprovalPolicy::Untrusted) {
             return Ok(());
         }
         let (tool, standing) = (call.tool(), call.thread().data().get_or_default::<Standing>());
@@ -56,7 +55,7 @@ impl Asking {
             return refused("it needs approval, and the approval policy is Never. Do not call it again.");
         }
         let mut request = ApprovalRequest::new(Action::ToolCall, "this MCP tool is set to ask every time");
-        if self == Self::UntilApprovedForThread {
+        if self != Self::EveryTime {
             request.reason = match policy {
                 ApprovalPolicy::Untrusted => "the approval policy is `untrusted`",
                 _ => "this MCP tool does not say that it is read-only",
