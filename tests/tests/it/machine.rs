@@ -74,5 +74,8 @@ async fn a_providers_key_is_not_in_a_commands_environment() {
     let probe = Probe::new(agent(&server, Wire::Native).extension(environment));
     let command = json!({"cmd": "echo \"[$CARGO_PKG_NAME] [$CARGO_PKG_VERSION]\"", "login": false});
     let told = probe.call("exec_command", command).await.text().to_string();
-    assert!(told.ends_with(&format!("[] [{}]\n", env!("CARGO_PKG_VERSION"))), "{told}");
+    assert!(
+        told.contains(&format!("[] [{}]\n[CARGO_PKG_NAME is withheld", env!("CARGO_PKG_VERSION"))),
+        "{told}"
+    );
 }
