@@ -146,7 +146,7 @@ impl Ledger {
                 book.tally.fault(Fault::HookTimeout);
             }
             EventKind::Retrying(retry) => {
-                book.tally.fault(if retry.reason.contains("idle time-out") {
+                book.tally.fault(if retry.reason.contains("stream_idle_timeout_ms") {
                     Fault::SilentStream
                 } else {
                     cut
