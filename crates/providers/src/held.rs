@@ -1,7 +1,7 @@
 //! For responses whose end can void what came before it.
 
 use futures::{StreamExt, stream};
-use toolyard_extension_api::{ModelEvent, ModelStream, StopReason};
+use toolyard_extension_api::{ModelEvent, ModelStream, ResponseItem, StopReason};
 
 /// Passes items on only with the completion. After an error none are, and after a refusal no calls.
 pub(crate) fn until_completed(events: ModelStream) -> ModelStream {
@@ -10,6 +10,12 @@ pub(crate) fn until_completed(events: ModelStream) -> ModelStream {
         stream::iter(match event {
             Ok(ModelEvent::Item(item)) => {
                 held.push(item);
+                Vec::new()
+            }
+            // They would read as more of the message that is held.
+            Ok(ModelEvent::TextDelta(_))
+                if held.iter().any(|item| matches!(item, ResponseItem::Message(_))) =>
+            {
                 Vec::new()
             }
             Ok(ModelEvent::Completed(end)) => {

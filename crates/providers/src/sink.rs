@@ -21,6 +21,8 @@ pub(crate) struct Sink {
     pub(crate) events: Vec<ModelEvent>,
     /// Of the event that is being read.
     pub(crate) halves: Halves,
+    /// Whether a whole message waits to be passed on. Deltas of the next would read as more of that one.
+    pub(crate) holds_message: bool,
     limits: Limits,
     bytes: usize,
     items: usize,

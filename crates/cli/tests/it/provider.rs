@@ -206,3 +206,21 @@ fn ollama_never_answers_without_the_request() {
     assert_eq!(ran.stderr.matches("OLLAMA_CONTEXT_LENGTH").count(), 1, "{ran:#?}");
     assert_eq!(ran.says(&["compacted"]).stdout, "Planned.\n");
 }
+
+#[test]
+fn each_message_of_a_response_that_is_held_is_printed_once() {
+    for api in ["messages", "responses"] {
+        let call = Reply::call("get_goal", json!({}));
+        let replies =
+            [Reply::text("One.").and(call).and(Reply::text("Two.")).deltas(2), Reply::text("Three.")];
+        let server = if api == "messages" {
+            ScriptedServer::messages(replies)
+        } else {
+            ScriptedServer::responses(replies)
+        };
+        let (server, api) = (server.unwrap(), format!("model_providers.local.wire_api={api}"));
+        let ran =
+            Yard::at(&server.base_url()).run(&["run", "Go", "-c", &api, "--model", "claude-haiku-4-5"]).ok();
+        assert_eq!(ran.stdout, "One.\nTwo.\nThree.\n", "{api}");
+    }
+}

@@ -74,7 +74,7 @@ impl Block {
             other => *other = more.into(),
         }
         match (self.kind(), name) {
-            ("text", "text") => out.show(ModelEvent::TextDelta, more),
+            ("text", "text") if !out.holds_message => out.show(ModelEvent::TextDelta, more),
             ("thinking", "thinking") => out.show(ModelEvent::ReasoningDelta, more),
             _ => {}
         }

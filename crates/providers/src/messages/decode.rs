@@ -132,6 +132,8 @@ impl MessagesDecoder {
             }
             earlier.closed = true;
         }
+        let follows_text = self.blocks.last().is_some_and(|last| !last.field("text").is_empty());
+        out.holds_message |= follows_text && fields.get("type").is_none_or(|kind| kind != "text");
         self.places.extend(index.map(|index| (index, self.blocks.len())));
         self.blocks.push(Block::start(fields.clone(), out));
     }

@@ -1,6 +1,7 @@
 //! The protocol, apart from its transport. Each request is answered on a thread of its own.
 
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 use std::{io, thread};
 
 use serde_json::{Map, Value, json};
@@ -54,11 +55,13 @@ impl Engine {
 
     /// Waits for a release. It is an error if the client or the test has gone first.
     pub(super) fn hold(&self, name: &str, sink: &dyn Sink) -> io::Result<()> {
+        let start = Instant::now();
         while !self.folder.gate(name).exists() {
             if sink.is_closed() || !self.folder.0.exists() {
                 return Err(io::ErrorKind::ConnectionAborted.into());
             }
-            thread::sleep(POLL);
+            // Ever more seldom, or hundreds of open streams would take all of the processor.
+            thread::sleep((start.elapsed() / 4).clamp(POLL, 100 * POLL));
         }
         Ok(())
     }
