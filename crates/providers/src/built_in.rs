@@ -167,6 +167,16 @@ impl Provider {
     pub fn built_in() -> impl Iterator<Item = Self> {
         ROWS.iter().map(Row::provider)
     }
+
+    /// The built-in provider with this id.
+    pub fn built_in_with_id(id: &str) -> Option<Self> {
+        ROWS.iter().find(|row| row.id == id).map(Row::provider)
+    }
+
+    /// The [key variables](Self::key_variables) of every built-in provider. Builds no provider.
+    pub fn built_in_key_variables() -> impl Iterator<Item = &'static str> {
+        ROWS.iter().filter_map(|row| row.env_key)
+    }
 }
 
 impl Row {

@@ -66,7 +66,7 @@ impl Provider {
     fn row(&self, name: &str, family: Option<&Family<'_>>) -> Option<Row> {
         // A fine-tuned model and OpenRouter's variants, such as `:free`, have their own prices.
         let (plain, variant) = name.split_once(':').unwrap_or((name, ""));
-        let own = table::find(self.service.unwrap_or_default(), plain);
+        let own = self.service.and_then(|service| table::find(service, plain));
         let mut row = own.or_else(|| table::find(family?.maker(), family?.name))?;
         if variant.starts_with(char::is_alphabetic) {
             row.prices = None;

@@ -1,6 +1,6 @@
 //! The built-in providers, and `[model_providers.<id>]`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::Deserialize;
@@ -52,7 +52,6 @@ pub(super) struct Configured {
 }
 
 pub(super) struct Providers {
-    built_in: BTreeMap<String, Provider>,
     tables: BTreeMap<String, ProviderKeys>,
     max_event_bytes: Option<NonZeroUsize>,
     max_response_bytes: Option<NonZeroUsize>,
@@ -62,7 +61,6 @@ pub(super) struct Providers {
 impl Providers {
     pub(super) fn take(keys: &mut Keys, limits: &Limits) -> Result<Self, Failure> {
         Ok(Self {
-            built_in: Provider::built_in().map(|provider| (provider.info().id, provider)).collect(),
             tables: keys.take("model_providers")?.unwrap_or_default(),
             max_event_bytes: keys.take("limits.max_event_bytes")?,
             max_response_bytes: keys.take("limits.max_response_bytes")?,
@@ -76,7 +74,7 @@ impl Providers {
             .tables
             .values()
             .flat_map(|table| table.env_key.iter().chain(table.env_http_headers.values()));
-        self.built_in.values().flat_map(Provider::key_variables).chain(configured.cloned()).collect()
+        Provider::built_in_key_variables().map(String::from).chain(configured.cloned()).collect()
     }
 
     /// The headers and query parameters of all providers that hold keys.
@@ -91,11 +89,12 @@ impl Providers {
 
     /// `named_by` is the key that gave the id.
     pub(super) fn get(&self, keys: &mut Keys, id: &str, named_by: &str) -> Result<Configured, Failure> {
-        let built_in = self.built_in.get(id).cloned();
+        let built_in = Provider::built_in_with_id(id);
         let Some(mut table) = self.tables.get(id).cloned().or(built_in.as_ref().map(|_| <_>::default()))
         else {
-            let built_in = self.built_in.keys().filter(|id| !self.tables.contains_key(*id));
-            let known = built_in.chain(self.tables.keys()).cloned().collect::<Vec<_>>().join(", ");
+            let built_in = Provider::built_in().map(|provider| provider.info().id);
+            let built_in: BTreeSet<_> = built_in.filter(|id| !self.tables.contains_key(id)).collect();
+            let known = built_in.iter().chain(self.tables.keys()).cloned().collect::<Vec<_>>().join(", ");
             let problem =
                 format!("there is no provider `{id}`; add [model_providers.{id}], or choose from: {known}");
             return Err(keys.invalid(&[named_by], &problem));

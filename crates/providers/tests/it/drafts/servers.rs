@@ -1,6 +1,17 @@
 use super::*;
 
 #[test]
+fn the_built_in_providers_are_found_by_id_and_their_key_variables_are_listed() {
+    for provider in Provider::built_in() {
+        let found = Provider::built_in_with_id(&provider.info().id).unwrap();
+        assert_eq!(format!("{found:?}"), format!("{provider:?}"));
+    }
+    assert!(Provider::built_in_with_id("OpenAI").is_none());
+    let variables: Vec<_> = Provider::built_in().flat_map(|provider| provider.key_variables()).collect();
+    assert_eq!(Provider::built_in_key_variables().collect::<Vec<_>>(), variables);
+}
+
+#[test]
 fn each_built_in_provider_has_its_address_api_and_key() {
     let expected = [
         ("openai", "", "Responses", "OPENAI_API_KEY"),
