@@ -40,7 +40,8 @@ impl LocalEnvironment {
     /// An environment with the id `local`. It fails if `cwd` is not a folder.
     pub fn new(cwd: impl AsRef<Path>) -> io::Result<Self> {
         launch::check_folder(cwd.as_ref())?;
-        let (mut places, journals) = (Places::new(cwd.as_ref().canonicalize()?), files::Journals::default());
+        let (workspace, probe) = (cwd.as_ref().canonicalize()?, confine::probe());
+        let (mut places, journals) = (Places::new(workspace), files::Journals::default());
         places.own_folders.push(journals.folder().to_owned());
         Ok(Self {
             policy: Policy {
@@ -59,7 +60,7 @@ impl LocalEnvironment {
             launcher: Launcher::new(),
             domains: Vec::new(),
             journals,
-            unenforceable: confine::probe().err(),
+            unenforceable: probe().err(),
             isolation: Arc::default(),
             proxy: Arc::default(),
         })

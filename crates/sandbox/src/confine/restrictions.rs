@@ -11,7 +11,7 @@ use landlock::{
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
-use seccompiler::BpfProgram;
+use seccompiler::BpfProgramRef;
 
 use super::mounts::check;
 use super::syscalls::{self, Open};
@@ -49,7 +49,7 @@ pub(super) struct Allowed<'a> {
 
 pub(super) struct Restrictions {
     ruleset: OwnedFd,
-    filter: &'static BpfProgram,
+    filter: BpfProgramRef<'static>,
 }
 
 impl Restrictions {
@@ -120,10 +120,17 @@ fn allow(required: Ruleset, allowed: &Allowed<'_>) -> Result<Option<OwnedFd>, Ru
 }
 
 /// Confines a thread that then ends: a kernel can have these features while a container forbids them.
-pub(crate) fn probe() -> Result<(), String> {
-    let restrictions = Restrictions::new(&Allowed::default())?;
-    std::thread::Builder::new()
-        .spawn(move || restrictions.enter())
-        .and_then(|thread| Ok(thread.join().unwrap_or(Err(Errno::IO))?))
-        .map_err(|error| format!("Landlock and seccomp could not be applied: {error}"))
+///
+/// The caller can work meanwhile. The closure waits for the answer.
+pub(crate) fn probe() -> impl FnOnce() -> Result<(), String> {
+    let thread = std::thread::Builder::new().spawn(|| {
+        let real = Restrictions::new(&Allowed::default())?;
+        // The kernel is slow to compile the real filter, and a container that forbids one filter forbids all.
+        Restrictions { filter: syscalls::ALLOW_ALL, ..real }.enter().map_err(not_applied)
+    });
+    || thread.map_err(not_applied)?.join().unwrap_or_else(|_| Err(not_applied(Errno::IO)))
+}
+
+fn not_applied(error: impl Into<std::io::Error>) -> String {
+    format!("Landlock and seccomp could not be applied: {}", error.into())
 }

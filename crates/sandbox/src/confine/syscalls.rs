@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use libc::{c_int, c_long};
 use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
 use seccompiler::{
-    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule,
+    BackendError, BpfProgram, BpfProgramRef, SeccompAction, SeccompCmpArgLen, SeccompCondition,
+    SeccompFilter, SeccompRule,
 };
 
 /// What other layers hold, or a grant allows.
@@ -77,6 +78,10 @@ const METADATA: &[c_long] = &[
 
 const SOCKET_TYPE_MASK: u64 = 0xf;
 
+/// The shortest filter, which only shows that filters can be applied.
+pub(super) const ALLOW_ALL: BpfProgramRef<'static> =
+    &[instruction(libc::BPF_RET | libc::BPF_K, 0, 0, libc::SECCOMP_RET_ALLOW)];
+
 pub(super) fn filter(open: Open) -> Result<&'static BpfProgram, &'static BackendError> {
     static FILTERS: [OnceLock<Result<BpfProgram, BackendError>>; 8] = [const { OnceLock::new() }; 8];
     let index = [open.internet, open.unix, open.metadata]
@@ -142,11 +147,14 @@ fn rule(all: impl IntoIterator<Item = (u8, SeccompCmpOp, c_int)>) -> Result<Secc
 /// mode where no filter can read it. Programs that try either fall back if it seems not to exist.
 fn unknown_calls() -> BpfProgram {
     const X32_BIT: u32 = 0x4000_0000;
-    let instruction = |code: u32, jt, jf, k| seccompiler::sock_filter { code: code as u16, jt, jf, k };
     vec![
         instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
         instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, 1, 0, libc::SYS_openat2 as u32),
         instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 0, 1, X32_BIT),
         instruction(libc::BPF_RET | libc::BPF_K, 0, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
     ]
+}
+
+const fn instruction(code: u32, jt: u8, jf: u8, k: u32) -> seccompiler::sock_filter {
+    seccompiler::sock_filter { code: code as u16, jt, jf, k }
 }

@@ -37,6 +37,6 @@ pub(crate) fn spawn(
     Err(io::Error::new(io::ErrorKind::Unsupported, REASON))
 }
 
-pub(crate) fn probe() -> Result<(), String> {
-    Err(REASON.into())
+pub(crate) fn probe() -> impl FnOnce() -> Result<(), String> {
+    || Err(REASON.into())
 }
