@@ -1,67 +1,33 @@
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use toolyard_core::{Limits, Planner, PlannerBuilder};
 use toolyard_extension_api::{
-    AgentSpawner, Capability, CollaborationMode, ExposurePolicy, Extension, ModelClient, Observer, Role,
-    StepContext, StepSettings, ToolExecutor, ToolHook,
+    ActionPolicy, AgentSpawner, Capability, CollaborationMode, ExposurePolicy, Extension, ModelClient,
+    Observer, Role, StepContext, ToolExecutor, ToolHook, ToolLayer, ToolSelector,
 };
+use toolyard_thread::Budget;
 
-use crate::compact::{Compactor, Summarizer};
-use crate::control::{Control, Controller};
-use crate::spawn::Spawner;
-use crate::{LogError, Thread, ThreadOptions, ThreadStore};
+use crate::children::Spawner;
+use crate::compact::Compactor;
+use crate::control::Control;
+use crate::log::{LogError, ThreadStore};
+use crate::options::ThreadOptions;
+use crate::setup::Setup;
+use crate::thread::Thread;
+use crate::threads::Threads;
 
 /// A model with its extensions. It holds no conversation: each [`Thread`] does. Clones share it.
 #[derive(Clone)]
 pub struct Agent {
-    pub(crate) planner: Planner,
-    pub(crate) setup: Setup,
-}
-
-/// What a thread inherits from its agent, and may change.
-#[derive(Clone)]
-pub(crate) struct Setup {
-    pub(crate) model: Arc<dyn ModelClient>,
-    pub(crate) child_models: Arc<BTreeMap<String, Arc<dyn ModelClient>>>,
-    pub(crate) settings: Arc<StepSettings>,
-    pub(crate) instructions: Option<Arc<str>>,
-    pub(crate) situation: Option<Arc<str>>,
-    pub(crate) controllers: Arc<Vec<Controller>>,
-    pub(crate) max_steps: u32,
-    pub(crate) compactor: Arc<dyn Compactor>,
-    pub(crate) store: Option<Arc<dyn ThreadStore>>,
-}
-
-impl Setup {
-    pub(crate) fn settings_mut(&mut self) -> &mut StepSettings {
-        Arc::make_mut(&mut self.settings)
-    }
-
-    pub(crate) fn set_model(&mut self, model: Arc<dyn ModelClient>) {
-        let settings = self.settings_mut();
-        settings.model = model.model().clone();
-        settings.provider = model.provider().clone();
-        self.model = model;
-    }
+    planner: Planner,
+    setup: Setup,
 }
 
 impl Agent {
     /// Starts with a model and no tools.
     pub fn builder(model: impl ModelClient) -> AgentBuilder {
-        let settings = Arc::new(StepSettings::new(model.model().clone(), model.provider().clone()));
-        let setup = Setup {
-            model: Arc::new(model),
-            child_models: Arc::default(),
-            settings,
-            instructions: None,
-            situation: None,
-            controllers: Arc::default(),
-            max_steps: 1000,
-            compactor: Arc::new(Summarizer),
-            store: None,
-        };
+        let setup = Setup::new(model);
         let planner = Planner::builder().capability::<dyn AgentSpawner>(Arc::new(Spawner));
         let planner = planner.secrets(setup.model.secrets());
         AgentBuilder { planner, setup, limits: Limits::default() }
@@ -79,7 +45,12 @@ impl Agent {
 
     /// Describes a conversation that differs from the agent's defaults, or that has a past.
     pub fn thread_options(&self) -> ThreadOptions {
-        ThreadOptions::new(self.clone())
+        ThreadOptions::new(self.planner.clone(), self.setup.clone())
+    }
+
+    /// The threads of its [`ThreadStore`], to list, read, fork and delete.
+    pub fn threads(&self) -> Result<Threads, LogError> {
+        self.setup.store.clone().map(Threads).ok_or(LogError::NoStore)
     }
 }
 
@@ -119,6 +90,16 @@ impl AgentBuilder {
     /// Adds a hook on every call.
     pub fn hook(self, hook: impl ToolHook) -> Self {
         Self { planner: self.planner.hook(hook), ..self }
+    }
+
+    /// Adds a judge of what calls would do, whichever tool makes them.
+    pub fn action_policy(self, policy: impl ActionPolicy) -> Self {
+        Self { planner: self.planner.action_policy(policy), ..self }
+    }
+
+    /// Wraps the handlers of these tools, inside the layers added so far.
+    pub fn layer(self, tools: impl Into<ToolSelector>, layer: impl ToolLayer) -> Self {
+        Self { planner: self.planner.layer(tools, layer), ..self }
     }
 
     /// Adds an observer.
@@ -163,7 +144,35 @@ impl AgentBuilder {
 
     /// Sets how many requests a turn may make, retries and summaries aside. 1,000 by default.
     pub fn max_steps(mut self, steps: u32) -> Self {
-        self.setup.max_steps = steps;
+        self.setup.rules.max_steps = steps;
+        self
+    }
+
+    /// Sets how many identical calls may fail in the same way in a row before the turn fails. 10 by default.
+    pub fn max_repeated_failures(mut self, failures: u32) -> Self {
+        self.setup.rules.max_repeated_failures = failures;
+        self
+    }
+
+    /// Sets how often an answer that misses its schema is asked for again. 2 by default.
+    pub fn answer_retries(mut self, retries: u32) -> Self {
+        self.setup.rules.answer_retries = retries;
+        self
+    }
+
+    /// Limits what each turn may spend, together with its children.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.setup.rules.budget = budget;
+        self
+    }
+
+    /// Leaves questions open in the thread's log, where an `Approver` or a `UserInput` would be asked.
+    ///
+    /// Once nothing else can run, the turn stops as [`Outcome::Waiting`](crate::Outcome::Waiting). Any process can then
+    /// resume the thread, [answer](Thread::answer) and [go on](Thread::go_on). A question from inside a handler or a
+    /// script cannot wait, and still goes to the `Approver`.
+    pub fn wait_for_answers(mut self) -> Self {
+        self.setup.settings_mut().waits_for_answers = true;
         self
     }
 
@@ -225,8 +234,11 @@ impl AgentBuilder {
 
     /// Makes the agent.
     pub fn build(self) -> Result<Agent, BuildError> {
-        let limits =
-            [("max_steps", self.setup.max_steps), ("max_calls_in_flight", self.limits.max_calls_in_flight)];
+        let limits = [
+            ("max_steps", self.setup.rules.max_steps),
+            ("max_repeated_failures", self.setup.rules.max_repeated_failures),
+            ("max_calls_in_flight", self.limits.max_calls_in_flight),
+        ];
         if let Some((name, _)) = limits.into_iter().find(|(_, limit)| *limit == 0) {
             return Err(BuildError::ZeroLimit(name));
         }

@@ -1,4 +1,4 @@
-//! Toolyard's turn loop: it plans each step, streams the model's response, runs the calls and keeps the history.
+//! Toolyard's agent: it drives a thread's state machine, streams the model's responses, runs the calls and keeps the log.
 //!
 //! ```
 //! use toolyard_agent::Agent;
@@ -16,37 +16,38 @@
 //! ```
 
 mod agent;
-mod answer;
-mod budget;
+mod children;
 mod compact;
 mod control;
-mod inbox;
-mod input_images;
+mod driver;
+mod error;
+mod feed;
+mod input;
+mod ledger;
+mod lent;
+mod live;
 mod log;
-mod mend;
-mod notes;
+mod opening;
 mod options;
-mod response;
 mod retry;
-mod run;
-mod spawn;
-mod standing;
-mod step;
+mod setup;
+mod sync;
 mod thread;
+mod threads;
 mod turn;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent::{Agent, AgentBuilder, BuildError};
 pub use compact::{Compaction, CompactionError, CompactionReason, Compactor};
 pub use control::Control;
-pub use log::{FileStore, LogError, ThreadLog, ThreadStore, parse_thread_log};
+pub use error::{ReplyError, TurnError};
+pub use input::TurnInput;
+pub use log::{FileStore, LogError, StoredLog, Tail, ThreadLog, ThreadStore};
 pub use options::ThreadOptions;
 pub use thread::Thread;
+pub use threads::Threads;
 pub use toolyard_core::{CallReport, FatalError, Limits, PlannedTools, ToolRouter};
-pub use turn::{Answer, Turn, TurnError, TurnInput};
-
-/// No lock here is held across an extension's code, so a poisoned one still guards sound data.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use toolyard_thread::{
+    AnswerError, Budget, Overrun, Restrictions, ThreadStatus, ThreadSummary, Transcript, TranscriptItem,
+    TranscriptTurn,
+};
+pub use turn::{Answer, Outcome, Turn};

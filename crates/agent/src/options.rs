@@ -1,25 +1,41 @@
 use std::fmt;
+use std::path::Path;
 use std::sync::{Arc, Weak};
 
+use toolyard_core::Planner;
 use toolyard_extension_api::{
-    Capability, CollaborationMode, Event, History, ModelClient, Role, StepContext, ThreadBuilder,
+    CancellationToken, Capability, CollaborationMode, Event, History, ModelClient, Role, StepContext,
+    ThreadBuilder,
 };
+use toolyard_thread::{Budget, Restrictions};
 
-use crate::agent::Setup;
-use crate::log::{Journal, Past, replay};
-use crate::{Agent, Control, LogError, Thread};
+use crate::control::Control;
+use crate::log::{LogError, load};
+use crate::opening::{Opening, Past};
+use crate::setup::Setup;
+use crate::thread::Thread;
 
 /// Describes a thread before it starts. What is not set comes from the agent.
 #[must_use]
 pub struct ThreadOptions {
-    pub(crate) agent: Agent,
-    pub(crate) context: ThreadBuilder,
-    pub(crate) history: History,
+    planner: Planner,
+    setup: Setup,
+    context: ThreadBuilder,
+    history: History,
+    folder: Option<String>,
+    restrictions: Option<Restrictions>,
 }
 
 impl ThreadOptions {
-    pub(crate) fn new(agent: Agent) -> Self {
-        Self { context: agent.planner.thread(), agent, history: History::new() }
+    pub(crate) fn new(planner: Planner, setup: Setup) -> Self {
+        Self {
+            context: planner.thread(),
+            planner,
+            setup,
+            history: History::new(),
+            folder: None,
+            restrictions: None,
+        }
     }
 
     /// Sets the id, in place of a new UUID.
@@ -34,43 +50,43 @@ impl ThreadOptions {
 
     /// Uses another model.
     pub fn model(mut self, model: impl ModelClient) -> Self {
-        self.agent.setup.set_model(Arc::new(model));
+        self.setup.set_model(Arc::new(model));
         self
     }
 
     /// Replaces the standing instructions.
     pub fn instructions(mut self, instructions: impl Into<Arc<str>>) -> Self {
-        self.agent.setup.instructions = Some(instructions.into());
+        self.setup.instructions = Some(instructions.into());
         self
     }
 
     /// Replaces the [situation](crate::AgentBuilder::situation).
     pub fn situation(mut self, situation: impl Into<Arc<str>>) -> Self {
-        self.agent.setup.situation = Some(situation.into());
+        self.setup.situation = Some(situation.into());
         self
     }
 
     /// Adds a [say over each request](crate::AgentBuilder::control), after the agent's.
     pub fn control(mut self, control: impl Fn(&StepContext, &mut Control) + Send + Sync + 'static) -> Self {
-        Arc::make_mut(&mut self.agent.setup.controllers).push(Arc::new(control));
+        Arc::make_mut(&mut self.setup.controllers).push(Arc::new(control));
         self
     }
 
     /// Sets a switch, given as a [`Feature`](toolyard_extension_api::Feature) or by its key.
     pub fn feature(mut self, feature: impl AsRef<str>, enabled: bool) -> Self {
-        self.agent.setup.settings_mut().features.set(feature, enabled);
+        self.setup.settings_mut().features.set(feature, enabled);
         self
     }
 
     /// Sets what the thread is for.
     pub fn role(mut self, role: Role) -> Self {
-        self.agent.setup.settings_mut().role = role;
+        self.setup.settings_mut().role = role;
         self
     }
 
     /// Sets whether the model is to act or only to plan.
     pub fn collaboration_mode(mut self, mode: CollaborationMode) -> Self {
-        self.agent.setup.settings_mut().collaboration_mode = mode;
+        self.setup.settings_mut().collaboration_mode = mode;
         self
     }
 
@@ -90,45 +106,63 @@ impl ThreadOptions {
         Self { context: self.context.on_event(listener), ..self }
     }
 
+    /// Replaces the [budget](crate::AgentBuilder::budget) of its turns.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.setup.rules.budget = budget;
+        self
+    }
+
+    /// Sets whether it [leaves questions open](crate::AgentBuilder::wait_for_answers).
+    pub fn wait_for_answers(mut self, waits: bool) -> Self {
+        self.setup.settings_mut().waits_for_answers = waits;
+        self
+    }
+
+    /// Sets the folder that it is listed under, in place of that of its default environment.
+    pub fn folder(self, folder: impl AsRef<Path>) -> Self {
+        Self { folder: Some(folder.as_ref().to_string_lossy().into()), ..self }
+    }
+
+    /// Has it remember the limits under which the host runs it. Whoever resumes it finds them in its
+    /// [summary](crate::Threads::summary), to set them again.
+    pub fn restrictions(self, restrictions: Restrictions) -> Self {
+        Self { restrictions: Some(restrictions), ..self }
+    }
+
     /// Keeps the thread and its children out of the agent's [`ThreadStore`](crate::ThreadStore).
     pub fn ephemeral(mut self) -> Self {
-        self.agent.setup.store = None;
+        self.setup.store = None;
         self
     }
 
     /// Starts the thread.
-    pub fn start(self) -> Thread {
-        Thread::new(
-            self.agent,
-            self.context,
-            Past { history: self.history, ..Past::default() },
-            None,
-            Weak::new(),
-        )
+    pub fn start(mut self) -> Thread {
+        let history = std::mem::take(&mut self.history);
+        self.open(CancellationToken::new(), Past::Given { history, lineage: None })
     }
 
     /// Continues the thread `id` from the agent's [`ThreadStore`](crate::ThreadStore), with these options and on any
     /// model. The id and the history are the log's, whatever was set here.
     ///
-    /// A call with no recorded outcome gets an output that says so, and is never run again. A torn last record is
-    /// dropped, with a warning among the next turn's events. The log has this one writer until the thread is dropped.
+    /// A call that had started and has no recorded outcome gets an output that says so, unless it is safe to repeat. A
+    /// torn last record is dropped, with a warning among the next turn's events. The log has this one writer until the
+    /// thread is closed or dropped.
     ///
     /// A thread that was another's child keeps the name of its role and its depth.
     pub async fn resume(mut self, id: &str) -> Result<Thread, LogError> {
-        let (past, journal) = open_log(&self.agent.setup, id).await?;
-        if let Some(lineage) = &past.lineage {
-            let role = &mut self.agent.setup.settings_mut().role;
+        let closing = CancellationToken::new();
+        let loaded = load(self.setup.store.as_ref().ok_or(LogError::NoStore)?, id, &closing).await?;
+        if let Some(lineage) = loaded.state.lineage() {
+            let role = &mut self.setup.settings_mut().role;
             *role = role.child(&lineage.role).with_depth(lineage.depth.max(role.depth()));
         }
-        Ok(Thread::new(self.agent, self.context.id(id), past, Some(journal), Weak::new()))
+        Ok(self.id(id).open(closing, Past::Logged(loaded.into())))
     }
-}
 
-pub(crate) async fn open_log(setup: &Setup, id: &str) -> Result<(Past, Journal), LogError> {
-    let store = setup.store.clone().ok_or(LogError::NoStore)?;
-    let (log, bytes) = store.open(id).await?;
-    let (past, repair) = replay(&store.location(id), &bytes)?;
-    Ok((past, Journal::new(store, id, Some(log), repair)))
+    fn open(self, closing: CancellationToken, past: Past) -> Thread {
+        let Self { planner, setup, context, folder, restrictions, .. } = self;
+        Opening { planner, setup, context, parent: Weak::new(), closing, folder, restrictions }.open(past)
+    }
 }
 
 impl fmt::Debug for ThreadOptions {

@@ -1,89 +1,63 @@
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::maybe_done;
-use tokio::sync::mpsc;
-use toolyard_core::{CallReport, Planner, ToolRouter, pair_calls};
+use serde::de::DeserializeOwned;
+use tokio_util::sync::DropGuard;
+use toolyard_core::{CallReport, ToolRouter};
 use toolyard_extension_api::{
-    CancellationToken, CollaborationMode, ContextBudget, Diagnostic, Event, EventKind, History, HistoryEntry,
-    Inbox, Message, ModelClient, SavedState, StepContext, ThreadBuilder, ThreadContext, ToolName,
-    TurnContext, TurnOutcome,
+    CancellationToken, CollaborationMode, Compacted, History, JsonSchema, Message, ModelClient, OpenQuestion,
+    Resolution, ThreadContext, ToolName, TurnContext, TurnOutcome,
 };
+use toolyard_thread::{AnswerError, Budget, Record, Restrictions, ThreadState, ThreadSummary, WindowLimits};
 
-use crate::agent::Setup;
-use crate::budget::Budget;
-use crate::inbox::{Letterbox, Waiting};
-use crate::log::{Journal, Past, Record, State};
-use crate::spawn::{Family, Owner};
-use crate::standing::Told;
-use crate::{Agent, Answer, Turn, TurnError, TurnInput, lock, run};
+use crate::compact::CompactionReason;
+use crate::driver::{Work, compact, drive};
+use crate::error::{ReplyError, TurnError, outcome_of};
+use crate::feed::feed;
+use crate::input::TurnInput;
+use crate::lent::steer;
+use crate::live::Live;
+use crate::log::{LogError, Reach};
+use crate::sync::lock;
+use crate::turn::{Answer, Turn};
 
 /// One conversation. Its turns run one after another, in the order in which they were started. Clones share it.
 ///
-/// Turns are spawned, so use it inside a Tokio runtime that has timers.
+/// Turns are spawned, so use it inside a Tokio runtime that has timers. Between turns it has no task.
 #[derive(Clone)]
-pub struct Thread(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    pub(crate) planner: Planner,
-    pub(crate) budget: Arc<Budget>,
-    pub(crate) setup: Mutex<Setup>,
-    pub(crate) history: Mutex<History>,
-    pub(crate) inbox: Mutex<Waiting>,
-    pub(crate) journal: Option<Arc<Journal>>,
-    /// What resuming found wrong, until a turn can tell the host.
-    pub(crate) log_warnings: Mutex<Vec<Diagnostic>>,
-    pub(crate) state: Arc<State>,
-    pub(crate) told: Told,
-    pub(crate) context: ThreadContext,
-    pub(crate) floor: Arc<tokio::sync::Mutex<()>>,
-    readers: Arc<Readers>,
-    reported: Mutex<HashSet<Diagnostic>>,
-    /// Last, so that the log is free by the time this says that the thread has ended.
-    pub(crate) family: Family,
+pub struct Thread {
+    pub(crate) live: Arc<Live>,
+    /// Closes the thread when the last handle goes.
+    pub(crate) open: Arc<DropGuard>,
 }
 
-/// Those who read a turn as a stream, by the turn's id.
-type Readers = Mutex<Vec<(String, mpsc::UnboundedSender<Event>)>>;
-
 impl Thread {
-    /// `resumed` is the log that `past` came from.
-    pub(crate) fn new(
-        agent: Agent,
-        context: ThreadBuilder,
-        past: Past,
-        resumed: Option<Journal>,
-        parent: Weak<Shared>,
-    ) -> Self {
-        Self(Arc::new_cyclic(|this| {
-            let family = Family::new(context.fork(), parent);
-            let inbox = Arc::new(Letterbox(this.clone()));
-            let context = context.data(Owner(this.clone())).capability::<dyn Inbox>(inbox);
-            Shared::new(agent, context, past, resumed, family)
-        }))
-    }
-
     /// Its id.
     pub fn id(&self) -> &str {
-        self.0.context.id()
+        self.live.context.id()
     }
 
     /// What its tools see of it: its data, the session's, and the capabilities.
     pub fn context(&self) -> &ThreadContext {
-        &self.0.context
+        &self.live.context
     }
 
-    /// A snapshot of the conversation.
+    /// A snapshot of the conversation. A call that is still open has the output that it would get if new input came.
     pub fn history(&self) -> History {
-        lock(&self.0.history).clone()
+        self.live.read(ThreadState::history)
+    }
+
+    /// Its folder, status, usage and so on, as a list shows them.
+    pub fn summary(&self) -> ThreadSummary {
+        self.live.read(|state| state.summary(self.id()))
     }
 
     /// The tokens left before the context counts as full. `None` if the model has no known limit.
     pub fn tokens_left(&self) -> Option<u64> {
-        self.0.budget.tokens_left_now()
+        self.live.read(|state| state.window().tokens_left())
     }
 
     /// Runs a turn to its answer. Dropping the future cancels the turn.
@@ -91,63 +65,122 @@ impl Thread {
         self.start(input).finish().await
     }
 
-    /// Starts a turn, which can be read as a stream of events and cancelled.
-    pub fn start(&self, input: impl Into<TurnInput>) -> Turn {
-        self.start_under(input.into(), CancellationToken::new())
+    /// Runs a turn whose answer must be a `T`. One that misses its schema is asked for again.
+    pub async fn run_typed<T: DeserializeOwned + JsonSchema>(
+        &self,
+        input: impl Into<TurnInput>,
+    ) -> Result<T, TurnError> {
+        self.start(input.into().with_output_type::<T>()).typed().await
     }
 
-    pub(crate) fn start_under(&self, input: TurnInput, cancel: CancellationToken) -> Turn {
-        let context = self.0.context.turn();
-        let (sender, events) = mpsc::unbounded_channel();
-        lock(&self.0.readers).push((context.id().to_owned(), sender));
-        lock(&self.0.inbox).open_turns += 1;
-        // Polled once here, so that the turn takes its place in the queue before any task is spawned.
-        let mut floor =
-            Box::pin(maybe_done(tokio::task::unconstrained(Arc::clone(&self.0.floor).lock_owned())));
-        floor.as_mut().now_or_never();
-        let floor = async move {
-            floor.as_mut().await;
-            floor.as_mut().take_output()
-        };
-        let task =
-            tokio::spawn(run::turn(Arc::clone(&self.0), context.clone(), cancel.child_token(), floor, input));
-        Turn { context, cancel, events, task }
+    /// Starts a turn, which can be read as a stream of events and cancelled. It refuses any call that waits.
+    pub fn start(&self, input: impl Into<TurnInput>) -> Turn {
+        let input = input.into();
+        let repeated = self.live.read(|state| {
+            state
+                .turn()
+                .filter(|turn| input.id.is_some() && turn.input_id == input.id)
+                .map(|turn| turn.id.clone())
+        });
+        self.spawn_turn(repeated, Work::Start(input))
+    }
+
+    /// Goes on with the last turn, with no new input: after an answer, an error, a cancel or a crash.
+    ///
+    /// It runs the calls that are known not to have run, and those that are safe to repeat, under the limits that the
+    /// thread has now. A turn that has completed gives its answer again.
+    pub fn go_on(&self) -> Turn {
+        self.spawn_turn(self.live.read(|state| state.turn().map(|turn| turn.id.clone())), Work::GoOn)
+    }
+
+    /// What waits for an answer, in this thread and in its children.
+    pub fn questions(&self) -> Vec<OpenQuestion> {
+        self.live.read(ThreadState::questions)
+    }
+
+    /// Answers the question of this call, for good. If its turn has stopped, it then needs [`Self::go_on`].
+    pub async fn answer(
+        &self,
+        call_id: impl Into<String>,
+        answer: impl Into<Resolution>,
+    ) -> Result<(), ReplyError> {
+        self.answer_all([(call_id.into(), answer.into())]).await
+    }
+
+    /// Answers several questions, or none if any of the answers is refused.
+    pub async fn answer_all(
+        &self,
+        answers: impl IntoIterator<Item = (String, Resolution)>,
+    ) -> Result<(), ReplyError> {
+        let answers: Vec<_> = answers.into_iter().collect();
+        if self.live.closing.is_cancelled() {
+            return Err(LogError::Closed.into());
+        }
+        self.live.commit_if(|state| {
+            let mut seen = HashSet::new();
+            let checked = answers.into_iter().map(|(call_id, resolution)| {
+                state.check_answer(&call_id, &resolution)?;
+                if !seen.insert(call_id.clone()) {
+                    return Err(AnswerError::Answered(call_id));
+                }
+                Ok(Record::Answered { call_id, resolution })
+            });
+            checked.collect()
+        })?;
+        Ok(self.live.ledger.write(Reach::Disk).await?)
     }
 
     /// Gives the running turn more input, which joins its next step. With no turn running, the input comes back.
     pub fn steer(&self, input: impl Into<Message>) -> Result<(), Message> {
-        let (input, mut inbox) = (input.into(), lock(&self.0.inbox));
-        if inbox.open_turns == 0 {
-            return Err(input);
-        }
-        inbox.messages.push(input);
-        Ok(())
+        steer(Arc::clone(&self.live), input.into())
+    }
+
+    /// Cancels its turns and its children's, and returns once their logs are synced and free for any process.
+    ///
+    /// A turn that waits stays as it is. Clones of the handle can then only be read.
+    pub async fn close(self) -> Result<(), LogError> {
+        self.live.close().await
     }
 
     /// Uses another model from the next step on.
     pub fn set_model(&self, model: impl ModelClient) {
-        self.0.budget.set_model(model.model());
-        lock(&self.0.setup).set_model(Arc::new(model));
+        self.live.ledger.note(Record::Window(WindowLimits::of(model.model())));
+        lock(&self.live.session).setup.set_model(Arc::new(model));
+    }
+
+    /// Replaces the [budget](crate::AgentBuilder::budget), from the next time that a turn starts or goes on.
+    pub fn set_budget(&self, budget: Budget) {
+        lock(&self.live.session).setup.rules.budget = budget;
+    }
+
+    /// Replaces the [restrictions](crate::ThreadOptions::restrictions) that it remembers.
+    pub fn set_restrictions(&self, restrictions: Restrictions) {
+        let mut setting = self.live.read(|state| state.setting().clone());
+        if std::mem::replace(&mut setting.restrictions, restrictions) != setting.restrictions {
+            self.live.ledger.note(Record::Setting(setting));
+        }
     }
 
     /// Replaces the [situation](crate::AgentBuilder::situation) from the next step on.
     pub fn set_situation(&self, situation: impl Into<Arc<str>>) {
-        lock(&self.0.setup).situation = Some(situation.into());
+        lock(&self.live.session).setup.situation = Some(situation.into());
     }
 
     /// Sets a switch from the next step on.
     pub fn set_feature(&self, feature: impl AsRef<str>, enabled: bool) {
-        lock(&self.0.setup).settings_mut().features.set(feature, enabled);
+        lock(&self.live.session).setup.settings_mut().features.set(feature, enabled);
     }
 
     /// Sets whether the model is to act or only to plan, from the next step on.
     pub fn set_collaboration_mode(&self, mode: CollaborationMode) {
-        lock(&self.0.setup).settings_mut().collaboration_mode = mode;
+        lock(&self.live.session).setup.settings_mut().collaboration_mode = mode;
     }
 
     /// The tools that a step would have now, and why. This is no turn, and observers hear of none.
     pub async fn plan(&self) -> ToolRouter {
-        self.0.planner.inspect(&self.0.step(&self.0.context.turn()).0).await
+        let turn = self.live.context.turn();
+        self.live.announce(&turn).await;
+        self.live.planner.inspect(&self.live.step(&turn).0).await
     }
 
     /// Runs one call through the whole pipeline, in a turn of its own with no model. The call is not recorded.
@@ -161,160 +194,76 @@ impl Thread {
         input: &str,
         cancel: CancellationToken,
     ) -> Result<CallReport, TurnError> {
-        let (thread, tool, input) = (Arc::clone(&self.0), tool.into(), input.to_owned());
-        let cancel = cancel.child_token();
-        let _on_drop = cancel.clone().drop_guard();
-        // Spawned, so that observers hear of the turn's end even if the caller stops waiting.
+        let (tool, input) = (tool.into(), input.to_owned());
+        self.between_turns(cancel.child_token(), |thread, turn, cancel| async move {
+            cancel.run_until_cancelled(thread.announce(&turn)).await;
+            let router = thread.plan(&thread.step(&turn).0, &cancel).await?;
+            Ok(router.call(tool, &input, cancel).await?)
+        })
+        .await
+    }
+
+    /// Compacts the conversation now. `None` if there was nothing to compact, or the compactor declined.
+    ///
+    /// It waits for the running turn, so a tool must not await it on its own thread, and fails while a call waits.
+    /// Observers hear of it as a turn of its own. Dropping the future cancels it, and leaves the history as it was.
+    pub async fn compact(&self) -> Result<Option<Compacted>, TurnError> {
+        self.between_turns(self.live.closing.child_token(), |thread, turn, cancel| async move {
+            thread.report_warnings(&turn);
+            if thread.read(|state| state.has_open_calls() && state.has_questions()) {
+                return Err(TurnError::Waiting(thread.read(ThreadState::questions)));
+            }
+            let result = compact(&thread, &turn, &cancel, CompactionReason::Requested, false).await;
+            let synced = thread.ledger.write(Reach::Disk).await;
+            result.and_then(|compacted| Ok(synced.map(|()| compacted)?))
+        })
+        .await
+    }
+
+    fn spawn_turn(&self, id: Option<String>, work: Work) -> Turn {
+        let (thread, (feed, events)) = (&self.live, feed());
+        let listening = feed.clone();
+        let turn = thread.context.turn_with(id.as_deref(), move |event| listening.send(event));
+        {
+            let mut session = lock(&thread.session);
+            if session.open_turns == 0 {
+                session.early_input = thread.read(|state| state.inbox().len());
+            }
+            session.open_turns += 1;
+        }
+        // Polled once here, so that the turn takes its place in the queue before any task is spawned.
+        let mut baton =
+            Box::pin(maybe_done(tokio::task::unconstrained(Arc::clone(&thread.baton).lock_owned())));
+        baton.as_mut().now_or_never();
+        let baton = async move {
+            baton.as_mut().await;
+            baton.as_mut().take_output()
+        };
+        let (id, cancel) = (turn.id().to_owned(), thread.closing.child_token());
+        let task = tokio::spawn(drive(Arc::clone(thread), turn, cancel.child_token(), feed, baton, work));
+        Turn { id, cancel, events, task, _thread: Arc::clone(&self.open) }
+    }
+
+    /// Does `work` with the baton. It is spawned, so that observers hear of its end even if the caller stops waiting.
+    async fn between_turns<T: Send + 'static, Done: Future<Output = Result<T, TurnError>> + Send>(
+        &self,
+        cancel: CancellationToken,
+        work: impl FnOnce(Arc<Live>, TurnContext, CancellationToken) -> Done + Send + 'static,
+    ) -> Result<T, TurnError> {
+        let (thread, _on_drop) = (Arc::clone(&self.live), cancel.clone().drop_guard());
         let task = tokio::spawn(async move {
             let turn = thread.context.turn();
-            let floor = cancel.run_until_cancelled(thread.floor.lock()).await;
-            let result = async {
-                floor.as_ref().ok_or(TurnError::Cancelled)?;
-                let router = thread.plan(&thread.step(&turn).0, &cancel).await?;
-                Ok(router.call(tool, &input, cancel.clone()).await?)
-            }
-            .await;
-            let outcome =
-                if cancel.is_cancelled() { TurnOutcome::Cancelled } else { run::outcome_of(&result) };
+            let baton = cancel.run_until_cancelled(thread.baton.lock()).await;
+            let result = match baton {
+                Some(_) => work(Arc::clone(&thread), turn.clone(), cancel.clone()).await,
+                None => Err(TurnError::Cancelled),
+            };
+            let outcome = if cancel.is_cancelled() { TurnOutcome::Cancelled } else { outcome_of(&result) };
             cancel.cancel();
             thread.planner.finish_turn(&turn, outcome).await;
             result
         });
         task.await.unwrap_or_else(|error| Err(TurnError::Internal(error.to_string())))
-    }
-}
-
-impl Shared {
-    fn new(
-        agent: Agent,
-        context: ThreadBuilder,
-        past: Past,
-        resumed: Option<Journal>,
-        family: Family,
-    ) -> Self {
-        let Past { mut history, tokens, state, memory_polluted, warnings, lineage, posted } = past;
-        pair_calls(&mut history);
-        let budget = Arc::new(Budget::new(&agent.setup.settings.model));
-        let counted = tokens.map_or(0, |(tokens, counted)| {
-            budget.restore(tokens);
-            counted
-        });
-        history.items().skip(counted).for_each(|item| budget.add(item));
-        let state = Arc::new(State::new(state));
-        let context = context.capability::<dyn SavedState>(state.clone());
-        let readers = Arc::<Readers>::default();
-        let listening = Arc::clone(&readers);
-        let context = context.capability::<dyn ContextBudget>(budget.clone()).on_event(move |event| {
-            lock(&listening).retain(|(turn, reader)| {
-                *turn != *event.turn_id
-                    || reader.send(event.clone()).is_ok() && !matches!(event.kind, EventKind::TurnFinished(_))
-            });
-        });
-        let context = context.build();
-        if memory_polluted {
-            context.mark_memory_polluted();
-        }
-        let journal = resumed.or_else(|| {
-            let journal = Journal::create(agent.setup.store.clone()?, context.id());
-            if let Some(lineage) = lineage {
-                journal.push(&Record::Child(lineage));
-            }
-            if memory_polluted {
-                journal.note_pollution();
-            }
-            if !history.is_empty() {
-                journal.push(&Record::History { entries: history.clone() });
-            }
-            Some(journal)
-        });
-        Self {
-            journal: journal.map(Arc::new).inspect(|journal| state.log_to(journal)),
-            log_warnings: Mutex::new(warnings),
-            state,
-            told: Told::default(),
-            planner: agent.planner,
-            budget,
-            setup: Mutex::new(agent.setup),
-            history: Mutex::new(history),
-            inbox: Mutex::new(Waiting { earlier: posted, ..Waiting::default() }),
-            context,
-            floor: Arc::default(),
-            readers,
-            reported: Mutex::default(),
-            family,
-        }
-    }
-
-    /// A child follows its parent's switches and mode, so that what the host takes from one it takes from both.
-    pub(crate) fn current_setup(&self) -> Setup {
-        let inherited = self.family.parent().map(|parent| parent.current_setup().settings);
-        let mut setup = lock(&self.setup);
-        if let Some(parent) = inherited
-            && (parent.features != setup.settings.features
-                || parent.collaboration_mode != setup.settings.collaboration_mode)
-        {
-            let own = setup.settings_mut();
-            own.features.clone_from(&parent.features);
-            own.collaboration_mode = parent.collaboration_mode;
-        }
-        setup.clone()
-    }
-
-    /// Captures a step, with the setup that it is to keep.
-    pub(crate) fn step(&self, turn: &TurnContext) -> (StepContext, Setup) {
-        let setup = self.current_setup();
-        self.context.add_secrets(setup.model.secrets());
-        (turn.step(Arc::clone(&setup.settings), lock(&self.history).clone()), setup)
-    }
-
-    pub(crate) async fn plan(
-        &self,
-        step: &StepContext,
-        cancel: &CancellationToken,
-    ) -> Result<ToolRouter, TurnError> {
-        let router = cancel.run_until_cancelled(self.planner.plan(step)).await.ok_or(TurnError::Cancelled)?;
-        if let Some(error) = router.error() {
-            return Err(TurnError::Plan(error.clone()));
-        }
-        router.diagnostics().for_each(|diagnostic| self.report(step.turn(), diagnostic));
-        Ok(router)
-    }
-
-    /// Emits a diagnostic, unless the thread's host has had it before.
-    pub(crate) fn report(&self, turn: &TurnContext, diagnostic: &Diagnostic) {
-        let mut reported = lock(&self.reported);
-        if !reported.contains(diagnostic) {
-            reported.insert(diagnostic.clone());
-            drop(reported);
-            turn.emit(diagnostic.clone());
-        }
-    }
-
-    pub(crate) fn record(&self, entry: impl Into<HistoryEntry>) {
-        let entry = entry.into();
-        self.log(&Record::Entry(Cow::Borrowed(&entry)));
-        self.remember(entry);
-    }
-
-    /// Tells the model of its situation, if that is news.
-    pub(crate) fn state_situation(&self) {
-        let situation = lock(&self.setup).situation.clone();
-        let note = self.told.situation(&lock(&self.history), situation.as_deref());
-        note.into_iter().for_each(|note| self.record(note));
-    }
-
-    /// Adds an entry that the log already has.
-    pub(crate) fn remember(&self, entry: HistoryEntry) {
-        self.budget.add(&entry.item);
-        lock(&self.history).push(entry);
-    }
-
-    /// Starts a new window that holds `history`.
-    pub(crate) fn replace_history(&self, history: History) {
-        self.log(&Record::History { entries: history.clone() });
-        self.budget.restart(&history);
-        self.told.forget();
-        *lock(&self.history) = history;
     }
 }
 

@@ -1,50 +1,16 @@
-use std::any::Any;
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use futures::Stream;
-use tokio::sync::mpsc;
+use futures::{Stream, StreamExt};
+use serde::de::DeserializeOwned;
 use tokio::task::JoinHandle;
-use toolyard_core::FatalError;
-use toolyard_extension_api::{
-    CancellationToken, Diagnostic, Event, Message, ModelError, Schema, StopReason, TokenUsage, TurnContext,
-};
+use tokio_util::sync::DropGuard;
+use toolyard_extension_api::{CancellationToken, Event, OpenQuestion, StopReason, TokenUsage};
 
-use crate::CompactionError;
-
-/// What starts a turn. It converts from text, and from a [`Message`] that may hold images.
-#[derive(Clone, Debug, PartialEq)]
-pub struct TurnInput {
-    pub(crate) message: Message,
-    pub(crate) output_schema: Option<Schema>,
-}
-
-impl TurnInput {
-    /// Asks that the turn's answer be JSON of this shape.
-    #[must_use]
-    pub fn with_output_schema(self, schema: impl Into<Schema>) -> Self {
-        Self { output_schema: Some(schema.into()), ..self }
-    }
-}
-
-impl From<Message> for TurnInput {
-    fn from(message: Message) -> Self {
-        Self { message, output_schema: None }
-    }
-}
-
-impl From<String> for TurnInput {
-    fn from(text: String) -> Self {
-        Message::from(text).into()
-    }
-}
-
-impl From<&str> for TurnInput {
-    fn from(text: &str) -> Self {
-        Message::from(text).into()
-    }
-}
+use crate::error::TurnError;
+use crate::feed::Reader;
 
 /// How a completed turn came out. It prints as its text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,78 +24,53 @@ pub struct Answer {
     pub usage: TokenUsage,
 }
 
+impl Answer {
+    /// Reads the text as the JSON of a `T`.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, TurnError> {
+        serde_json::from_str(&self.text).map_err(|error| TurnError::WrongType {
+            type_name: std::any::type_name::<T>(),
+            reason: error.to_string(),
+        })
+    }
+}
+
 impl fmt::Display for Answer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.text)
     }
 }
 
-/// Why a turn gave no answer. Every call in the history has its output all the same, so the thread can go on.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum TurnError {
-    /// The host cancelled it.
-    #[error("the turn was cancelled")]
-    Cancelled,
-    /// A request failed, after any retries.
-    #[error(transparent)]
-    Model(#[from] ModelError),
-    /// The conversation had to be made shorter, and that failed.
-    #[error("the conversation could not be compacted: {0}")]
-    Compaction(#[from] CompactionError),
-    /// A tool broke an internal contract.
-    #[error(transparent)]
-    Fatal(#[from] FatalError),
-    /// A step's plan cannot be used.
-    #[error("{0}")]
-    Plan(Diagnostic),
-    /// The model was still calling tools after this many steps.
-    #[error("the turn reached its limit of {limit} steps; send more input to go on, or raise `max_steps`")]
-    #[non_exhaustive]
-    StepLimit {
-        /// The limit.
-        limit: u32,
-    },
-    /// The thread's log cannot be written. No call starts until it can, and the next turn tries again.
-    #[error(transparent)]
-    Log(#[from] crate::LogError),
-    /// The model's client panicked, or the async runtime shut down.
-    #[error("the turn stopped unexpectedly: {0}")]
-    Internal(String),
-}
-
-impl TurnError {
-    pub(crate) fn of_panic(panic: &(dyn Any + Send)) -> Self {
-        Self::Internal(format!("the model's client panicked{}", panic_detail(panic)))
-    }
-}
-
-/// A colon and the panic's message, if it has one.
-pub(crate) fn panic_detail(panic: &(dyn Any + Send)) -> String {
-    let text = panic.downcast_ref::<&str>().copied().or_else(|| Some(panic.downcast_ref::<String>()?));
-    text.map(|text| format!(": {text}")).unwrap_or_default()
+/// How far a turn has come without an error.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// To its end.
+    Answered(Answer),
+    /// To these questions. Nothing runs, so the thread can be dropped, and resumed by any process that has its store.
+    Waiting(Vec<OpenQuestion>),
 }
 
 /// A running turn, and the stream of its events. Dropping it cancels the turn.
 ///
-/// The turn does not wait for its events to be read.
+/// Read the events, or await its end. With 1 MiB of them unread it drops progress, and with 4 MiB it pauses.
 #[must_use = "dropping a turn cancels it"]
 pub struct Turn {
-    pub(crate) context: TurnContext,
+    pub(crate) id: String,
     pub(crate) cancel: CancellationToken,
-    pub(crate) events: mpsc::UnboundedReceiver<Event>,
+    pub(crate) events: Reader,
     pub(crate) task: JoinHandle<Result<Answer, TurnError>>,
+    /// Keeps its thread open.
+    pub(crate) _thread: Arc<DropGuard>,
 }
 
 impl Turn {
     /// The id that its events carry.
     pub fn id(&self) -> &str {
-        self.context.id()
+        &self.id
     }
 
     /// The next event. `None` follows the one that says that the turn has finished.
     pub async fn next_event(&mut self) -> Option<Event> {
-        self.events.recv().await
+        self.next().await
     }
 
     /// Stops the response and the calls. Events go on until each call has its output.
@@ -147,13 +88,26 @@ impl Turn {
         self.events.close();
         (&mut self.task).await.unwrap_or_else(|error| Err(TurnError::Internal(error.to_string())))
     }
+
+    /// [`Self::finish`], for a thread that [waits for answers](crate::AgentBuilder::wait_for_answers).
+    pub async fn outcome(self) -> Result<Outcome, TurnError> {
+        match self.finish().await {
+            Err(TurnError::Waiting(questions)) => Ok(Outcome::Waiting(questions)),
+            result => result.map(Outcome::Answered),
+        }
+    }
+
+    /// [`Self::finish`], for a turn whose input [asked for a `T`](crate::TurnInput::with_output_type).
+    pub async fn typed<T: DeserializeOwned>(self) -> Result<T, TurnError> {
+        self.finish().await?.parse()
+    }
 }
 
 impl Stream for Turn {
     type Item = Event;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event>> {
-        self.events.poll_recv(context)
+        self.events.poll(context)
     }
 }
 

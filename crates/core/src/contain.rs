@@ -2,10 +2,11 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::FutureExt;
-use toolyard_extension_api::{ToolError, preview};
+use toolyard_extension_api::{Diagnostic, ToolError, ToolInvocation, preview};
 
 /// Runs an extension's code. The error reads `panicked: …`.
 pub(crate) fn contain<T>(run: impl FnOnce() -> T) -> Result<T, String> {
@@ -30,6 +31,18 @@ pub(crate) async fn supervise<T>(
         None => future.await,
     };
     result?.map_err(|error| format!("failed: {error}"))
+}
+
+/// Warns the host that `who` broke, and gives the words for the model. A panic's message is often debug output, so
+/// only the host gets that.
+pub(crate) fn report_fault(call: &ToolInvocation, who: &str, fault: &str) -> String {
+    call.emit(Diagnostic::warning(format!("{who} {fault}")));
+    format!("{who} {}", if fault.starts_with("panicked") { "panicked" } else { fault })
+}
+
+/// No lock here is held across an extension's code, so a poisoned one still guards sound data.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn seconds(duration: Duration) -> String {

@@ -5,7 +5,7 @@ use toolyard_extension_api::{
     History, HistoryEntry, ModelInfo, PayloadKind, ResponseItem, ToolExposure, ToolName,
 };
 
-use crate::PlannedTools;
+use crate::plan::PlannedTools;
 
 const GONE: &str = "The tools that this search found are no longer available.";
 

@@ -8,6 +8,7 @@ use toolyard_extension_api::{
     ContentItem, Diagnostic, HistoryEntry, ImageContent, Message, ModelInfo, OutputBody, ResponseItem,
 };
 use toolyard_images::{Bounds, fit_url};
+use toolyard_thread::IMAGE_NOTE;
 
 /// Claude takes no more in a whole request.
 const MAX_IMAGES: usize = 100;
@@ -64,9 +65,6 @@ pub(crate) async fn fit_output(
 fn is_image(part: &ContentItem) -> bool {
     matches!(part, ContentItem::InputImage(_))
 }
-
-/// How the note that stands in for an image starts. Logs hold it, so it must stay as it is.
-pub const IMAGE_NOTE: &str = "[An image was left out";
 
 fn note(cause: &str) -> ContentItem {
     ContentItem::text(format!("{IMAGE_NOTE}: {cause}]"))

@@ -9,7 +9,7 @@ use std::time::Duration;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// Calls running at once at each gate; more wait their turn. 64 by default, and at least 1.
+    /// Calls of one thread running at once, at each depth of nesting; more wait their turn. 64 by default, and at least 1.
     pub max_calls_in_flight: u32,
     /// The size of one call's input. 16 MiB by default.
     pub max_argument_bytes: usize,

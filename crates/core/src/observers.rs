@@ -22,9 +22,9 @@ impl Observers {
         Self { named: observers.into_iter().map(|observer| (name(&*observer), observer)).collect(), timeout }
     }
 
-    /// Announces the step's thread, the first time that it is seen.
-    pub(crate) async fn announce_thread(&self, step: &StepContext) {
-        let (thread, turn) = (step.thread(), step.turn());
+    /// Announces the turn's thread, the first time that it is seen.
+    pub(crate) async fn announce_thread(&self, turn: &TurnContext) {
+        let thread = turn.thread();
         let announced = thread.data().get_or_default::<Announced>();
         announced.0.get_or_init(|| self.tell_async(turn, |observer| observer.thread_started(thread))).await;
     }

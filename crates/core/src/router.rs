@@ -6,8 +6,8 @@ use toolyard_extension_api::{
     ToolInvocation, ToolList, ToolName,
 };
 
-use crate::PlannedTools;
-use crate::plan::{Installed, Runtimes};
+use crate::installed::Installed;
+use crate::plan::{PlannedTools, Runtimes};
 
 /// One step's tools: what the model is shown, and what its calls reach. Both come from one plan. Clones share it.
 #[derive(Clone)]
@@ -69,11 +69,13 @@ impl ToolRouter {
         self.plan().visible()
     }
 
-    /// A request with this step's tools and model settings. Searches in it lose the hits that this step lacks.
+    /// A request with this step's tools, its extensions' instructions and its model's settings.
+    /// Searches in it lose the hits that this step lacks.
     pub fn prompt(&self, input: History) -> Prompt {
         let model = self.step().model();
         let input = crate::found::without_lost_tools(input, self.plan(), model);
         let mut prompt = Prompt::new(input, self.model_visible_specs().clone());
+        prompt.instructions = self.plan().instructions().cloned();
         prompt.parallel_tool_calls = model.supports_parallel_tool_calls && !model.use_responses_lite;
         prompt.cache_key = Some(self.step().thread().id().to_owned());
         prompt
@@ -97,6 +99,11 @@ impl ToolRouter {
     /// The step that was planned.
     pub fn step(&self) -> &StepContext {
         &self.0.step
+    }
+
+    /// The tool of a call, which a handler knows by its declared name only.
+    pub(crate) fn calling(&self, call: &ToolInvocation) -> Option<&PlannedTool> {
+        self.plan().get(call.planned_name())
     }
 
     pub(crate) fn registry(&self) -> &ToolRegistry {

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use serde_json::Value;
-use toolyard_protocol::CallSource;
+use toolyard_protocol::{CallSource, call_note_key};
 use toolyard_tools::{Capability, ToolError, ToolInvocation};
 
 /// The time, as tools see it. Tests lend one that they control.
@@ -60,7 +60,7 @@ pub trait SavedState: Send + Sync + 'static {
     fn get(&self, key: &str) -> Option<Value>;
 
     /// Saves `value` under `key`, which should start with the extension's name. [`Self::get`] gives the value from
-    /// now on, even if it could not be written.
+    /// now on, even if the store could not take it yet. One that is nested 120 levels deep is refused.
     async fn set(&self, key: &str, value: Value) -> Result<(), ToolError>;
 }
 
@@ -74,12 +74,6 @@ impl dyn SavedState {
         };
         self.set(&call_note_key(in_history), call.thread().secrets().mask(note).into()).await
     }
-}
-
-/// Where [`SavedState`] has the note that a call left.
-#[doc(hidden)]
-pub fn call_note_key(call_id: &str) -> String {
-    format!("call_note.v1.{call_id}")
 }
 
 impl Capability for dyn Clock {}

@@ -1,8 +1,9 @@
 use std::collections::HashSet;
 
 use toolyard_protocol::{Diagnostic, ToolName};
+use toolyard_tools::ToolExposure;
 
-use crate::{OmittedTool, PlannedTool, ToolSelector};
+use crate::{GuardedEffect, OmittedTool, PlannedTool, ToolSelector};
 
 /// The tools of a plan in the making, in plan order. Exposure policies and surface contributors reshape it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,10 +21,14 @@ pub struct CatalogParts {
     /// Each ends the description of the tool that it names.
     pub inventories: Vec<(ToolName, String)>,
     pub changing_namespaces: Vec<String>,
-    /// Names in rules that no tool had. A surface may yet bring one.
-    pub unmatched: Vec<ToolName>,
+    pub effects: Vec<GuardedEffect>,
+    pub instructions: Vec<String>,
+    /// Whether a source may offer other tools at another step, under the same settings.
+    pub is_open_ended: bool,
+    /// Names in rules that no tool had, each with whether the rule is a guard. A surface may yet bring one.
+    pub unmatched: Vec<(ToolName, bool)>,
     /// Likewise the sources in rules that had no tool. One may be a surface.
-    pub unmatched_sources: Vec<String>,
+    pub unmatched_sources: Vec<(String, bool)>,
 }
 
 impl Catalog {
@@ -76,6 +81,57 @@ impl Catalog {
     /// Removes the tools that match, so that they can be neither seen nor called.
     pub fn remove(&mut self, reason: &str, mut matches: impl FnMut(&PlannedTool) -> bool) {
         self.remove_with(|tool| matches(tool).then(|| reason.to_owned()));
+    }
+
+    /// Removes these tools. One that is named and [stands for an effect](GuardedEffect) takes the effect with it, even
+    /// in a step that hides or withholds it.
+    pub fn forbid(&mut self, tools: &ToolSelector, reason: &str) {
+        for effect in &mut self.parts.effects {
+            if let Some(tool) = effect.tools().iter().find(|tool| tools.spells(tool)).cloned() {
+                effect.remove_with(tool);
+            }
+        }
+        self.remove(reason, |tool| tools.matches(tool));
+    }
+
+    /// [Requires approval](PlannedTool::require_approval) for these tools, and likewise for an effect that one stands for.
+    pub fn require_approval(&mut self, tools: &ToolSelector, reason: &str) {
+        let named = |effect: &&mut GuardedEffect| effect.tools().iter().any(|tool| tools.spells(tool));
+        self.parts.effects.iter_mut().filter(named).for_each(|effect| effect.require_approval(reason));
+        self.select(tools).for_each(|tool| tool.require_approval(reason));
+    }
+
+    /// Carries the guards on tools that stand for an effect over to the effect, and from there to their twins.
+    ///
+    /// `offered` has the tools of that kind that there were before the policies ran.
+    #[doc(hidden)]
+    pub fn spread_guards(&mut self, offered: &[ToolName]) {
+        let mut effects = std::mem::take(&mut self.parts.effects);
+        for effect in &mut effects {
+            let names = effect.tools().to_vec();
+            let stands = |tool: &PlannedTool| names.contains(tool.declared_name());
+            let is_gone = |name: &&ToolName| !self.tools().any(|tool| tool.declared_name() == *name);
+            // A list of allowed tools that keeps one of two twins means to keep the effect.
+            let is_kept = self.tools().any(|tool| stands(tool) && tool.exposure() != ToolExposure::Hidden);
+            if let Some(gone) =
+                names.iter().filter(|name| offered.contains(name)).find(is_gone).filter(|_| !is_kept)
+            {
+                effect.remove_with(gone.clone());
+            }
+            if let Some(reason) =
+                self.tools().filter(|tool| stands(tool)).find_map(PlannedTool::approval_reason)
+            {
+                effect.require_approval(reason);
+            }
+            if let Some(removed) = effect.removed_with() {
+                self.remove(&format!("it does what `{removed}` does, which is removed"), stands);
+            }
+            if let Some(reason) = effect.approval_reason() {
+                let unguarded = |tool: &&mut PlannedTool| stands(tool) && tool.approval_reason().is_none();
+                self.tools_mut().filter(unguarded).for_each(|tool| tool.require_approval(reason));
+            }
+        }
+        self.parts.effects = effects;
     }
 
     /// Tells the host of a problem.

@@ -6,6 +6,8 @@ use async_trait::async_trait;
 use toolyard_protocol::{Diagnostic, ToolName, ToolSpec};
 use toolyard_tools::{StepContext, ToolError, ToolExecutor};
 
+use crate::effect::GuardedEffect;
+
 /// A source of tools. It is asked at each step, and applies its own gates.
 ///
 /// ```
@@ -34,7 +36,7 @@ pub trait ToolContributor: Send + Sync + 'static {
 
     /// Its place among the sources. Where two offer one name, the earlier wins; equal ranks go by [`Self::name`].
     fn rank(&self) -> Rank {
-        Rank::Extension
+        Rank::DEFAULT
     }
 
     /// Runs before each step is planned, beside the other contributors' preparations. An error fails the turn.
@@ -52,26 +54,13 @@ pub trait ToolContributor: Send + Sync + 'static {
     }
 }
 
-/// The order of sources in a plan.
+/// The place of a source in a plan: the lower, the earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Rank {
-    /// The shell.
-    Shell,
-    /// The tools that list and read MCP resources.
-    McpResources,
-    /// Small built-ins, such as the clock.
-    Utilities,
-    /// The tools that start and steer agents.
-    Collaboration,
-    /// The tools of MCP servers.
-    Mcp,
-    /// Anything else.
-    Extension,
-    /// Tools that a client declared.
-    Dynamic,
-    /// Tools that the provider runs.
-    Hosted,
+pub struct Rank(pub i32);
+
+impl Rank {
+    /// That of a source which names none.
+    pub const DEFAULT: Self = Self(0);
 }
 
 /// Stands for all that an answer depends on, apart from the step's settings and which capabilities are present.
@@ -120,6 +109,8 @@ pub struct ContributionParts {
     pub diagnostics: Vec<Diagnostic>,
     pub inventories: Vec<(ToolName, String)>,
     pub changing_namespaces: Vec<String>,
+    pub effects: Vec<GuardedEffect>,
+    pub instructions: Vec<String>,
 }
 
 impl Contribution {
@@ -170,6 +161,20 @@ impl Contribution {
     /// on offer before they arrive, so that the tool list need not change.
     pub fn changing_namespace(&mut self, namespace: impl Into<String>) -> &mut Self {
         self.parts.changing_namespaces.push(namespace.into());
+        self
+    }
+
+    /// Adds to the request's instructions, after the host's and those of earlier sources.
+    ///
+    /// Keep the text the same from step to step: a change voids the provider's cache, and some models' reasoning.
+    pub fn instruct(&mut self, text: impl Into<String>) -> &mut Self {
+        self.parts.instructions.push(text.into());
+        self
+    }
+
+    /// Says that some of its tools stand for an effect. Say so also in a step that withholds them.
+    pub fn guard_effect(&mut self, effect: GuardedEffect) -> &mut Self {
+        self.parts.effects.push(effect);
         self
     }
 

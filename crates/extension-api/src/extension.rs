@@ -3,7 +3,10 @@ use std::sync::Arc;
 
 use toolyard_tools::{Capabilities, Capability, Secrets, ToolExecutor};
 
-use crate::{ExposurePolicy, Observer, SurfaceContributor, ToolContributor, ToolHook};
+use crate::{
+    ActionPolicy, ExposurePolicy, Observer, SurfaceContributor, ToolContributor, ToolHook, ToolLayer,
+    ToolSelector,
+};
 
 /// Something that a host adds in one line. Every [`ToolContributor`] is one.
 ///
@@ -59,6 +62,8 @@ pub struct ExtensionParts {
     pub policies: Vec<Arc<dyn ExposurePolicy>>,
     pub surfaces: Vec<Arc<dyn SurfaceContributor>>,
     pub hooks: Vec<Arc<dyn ToolHook>>,
+    pub action_policies: Vec<Arc<dyn ActionPolicy>>,
+    pub layers: Vec<(ToolSelector, Arc<dyn ToolLayer>)>,
     pub observers: Vec<Arc<dyn Observer>>,
     pub capabilities: Capabilities,
     pub secrets: Secrets,
@@ -101,6 +106,18 @@ impl Extensions {
     /// Adds a hook on every call.
     pub fn hook(&mut self, hook: impl ToolHook) -> &mut Self {
         self.parts.hooks.push(Arc::new(hook));
+        self
+    }
+
+    /// Adds a judge of what calls would do.
+    pub fn action_policy(&mut self, policy: impl ActionPolicy) -> &mut Self {
+        self.parts.action_policies.push(Arc::new(policy));
+        self
+    }
+
+    /// Wraps the handlers of these tools, inside the layers added so far.
+    pub fn layer(&mut self, tools: impl Into<ToolSelector>, layer: impl ToolLayer) -> &mut Self {
+        self.parts.layers.push((tools.into(), Arc::new(layer)));
         self
     }
 

@@ -84,7 +84,7 @@ pub enum AfterCall {
     Keep,
     /// Withhold it from the model and from scripts, which get this text as a failure.
     Block(String),
-    /// Show the model and later hooks this text. A script still gets the typed original.
+    /// Give the model, scripts and later hooks this text in its place.
     Replace(String),
 }
 

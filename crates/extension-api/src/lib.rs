@@ -6,6 +6,8 @@
 //! | Offer tools, with gates | [`ToolContributor`] |
 //! | Keep state | [`ExtensionData`], on the session, thread or turn |
 //! | Block or rewrite calls | [`ToolHook`] |
+//! | Allow, question or refuse what calls would do | [`ActionPolicy`] |
+//! | Wrap anyone's handler | [`ToolLayer`] |
 //! | Watch calls and turns | [`Observer`] |
 //! | Reshape other people's tools | [`ToolRules`], [`ExposurePolicy`], [`SurfaceContributor`] |
 //! | Bundle several of these | [`Extension`] |
@@ -44,9 +46,12 @@ mod capability;
 mod catalog;
 mod consent;
 mod contributor;
+mod effect;
 mod environment;
 mod extension;
+mod grants;
 mod hook;
+mod layer;
 mod model;
 mod observer;
 mod patch;
@@ -63,18 +68,20 @@ mod surface;
 mod user_input;
 
 pub use address::is_public_address;
-pub use approval::{Action, ApprovalRequest, Approver, Decision, Grants};
+pub use approval::{ActionPolicy, ApprovalRequest, Approver};
 pub use async_trait::async_trait;
-pub use capability::{Clock, ContextBudget, OutputStore, SavedState, SystemClock, call_note_key};
+pub use capability::{Clock, ContextBudget, OutputStore, SavedState, SystemClock};
 pub use catalog::Catalog;
-pub use consent::{CallsAreTheUsers, ask_once};
+pub use consent::{CallsAreTheUsers, ask_once, consent};
 pub use contributor::{Contribution, Rank, Revision, ToolContributor};
+pub use effect::GuardedEffect;
 pub use environment::{
-    Access, Environment, EnvironmentError, Environments, FileChange, FileKind, FileMetadata, Process,
-    ProcessEvent, ShellCommand,
+    Environment, EnvironmentError, Environments, FileKind, FileMetadata, Process, ProcessEvent,
 };
 pub use extension::{Extension, Extensions};
+pub use grants::Grants;
 pub use hook::{AfterCall, BeforeCall, HookCall, ToolHook};
+pub use layer::{Handler, ToolLayer};
 pub use model::{ModelClient, ModelError, ModelErrorKind, ModelStream, Refused};
 pub use observer::Observer;
 pub use patch::PatchEngine;
@@ -95,7 +102,7 @@ pub use spelling::Spelling;
 pub use surface::{Placement, SurfaceContributor};
 pub use toolyard_protocol::*;
 pub use toolyard_tools::*;
-pub use user_input::{Answers, Question, QuestionOption, UserInput};
+pub use user_input::UserInput;
 
 /// `Clock` for `my_crate::tools::Clock<T>`.
 fn short_type_name<T: ?Sized>() -> &'static str {

@@ -6,6 +6,9 @@ use toolyard_tools::{StepContext, ThreadContext, ToolError, ToolInvocation, Turn
 #[async_trait]
 pub trait Observer: Send + Sync + 'static {
     /// Runs once for a thread, before its first plan. This is the place to put state in its data.
+    ///
+    /// It runs again when the thread is resumed, which has no data yet. A message that it has posted before is not
+    /// delivered again.
     async fn thread_started(&self, thread: &ThreadContext) -> Result<(), ToolError> {
         let _ = thread;
         Ok(())

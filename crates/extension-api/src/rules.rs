@@ -4,8 +4,9 @@ use crate::{Catalog, ExposurePolicy, Revision, ToolSelector};
 
 /// A policy that removes, defers, moves or guards anyone's tools.
 ///
-/// Moves come first, so the other rules may use either name of a tool. A name that no tool has gets a warning.
-/// Removal and approval also reach the tools of surfaces, such as `tool_search` and `exec`.
+/// Moves come first, so the other rules may use either name of a tool. Removal and approval also reach the
+/// tools of surfaces, such as `tool_search` and `exec`, and [follow a tool's effect](crate::GuardedEffect) to other tools.
+/// Either is an error of the plan if it names nothing, unless a source may yet bring the tool.
 ///
 /// ```
 /// use toolyard_extension_api::{ToolRules, ToolSelector};
@@ -72,10 +73,10 @@ impl ToolRules {
 
     fn restrict(&self, catalog: &mut Catalog) {
         for (tools, reason) in &self.guarded {
-            catalog.select(tools).for_each(|tool| tool.require_approval(reason));
+            catalog.require_approval(tools, reason);
         }
         for tools in &self.removed {
-            catalog.remove("a rule of the host removes it", |tool| tools.matches(tool));
+            catalog.forbid(tools, "a rule of the host removes it");
         }
     }
 }
@@ -83,14 +84,14 @@ impl ToolRules {
 impl ExposurePolicy for ToolRules {
     fn apply(&self, _step: &StepContext, catalog: &mut Catalog) {
         for Move { tools, namespace, description } in &self.moves {
-            tools.check(catalog);
+            tools.check(catalog, false);
             catalog.move_to_namespace(tools, namespace, description);
         }
-        for tools in self.deferred.iter().chain(&self.removed).chain(self.guarded.iter().map(|rule| &rule.0))
-        {
-            tools.check(catalog);
+        for tools in self.removed.iter().chain(self.guarded.iter().map(|rule| &rule.0)) {
+            tools.check(catalog, true);
         }
         for tools in &self.deferred {
+            tools.check(catalog, false);
             catalog.select(tools).for_each(|tool| tool.defer("a rule of the host defers it"));
         }
         self.restrict(catalog);

@@ -54,21 +54,35 @@ impl ToolSelector {
         }
     }
 
-    /// Notes each name that nothing has, for a warning, since a misspelt restriction restricts nothing.
-    pub(crate) fn check(&self, catalog: &mut Catalog) {
+    /// Whether it spells out this name, be there such a tool or not.
+    pub(crate) fn spells(&self, name: &ToolName) -> bool {
         match &self.0 {
-            Kind::Any(selectors) => return selectors.iter().for_each(|selector| selector.check(catalog)),
-            Kind::Not(selector) => return selector.check(catalog),
+            Kind::Name(pattern) => pattern == name,
+            Kind::Any(selectors) => selectors.iter().any(|selector| selector.spells(name)),
+            Kind::Source(_) | Kind::Not(_) | Kind::Test(_) => false,
+        }
+    }
+
+    /// Notes each name that nothing has, since a misspelt guard guards nothing. What an allow-list misses is only left out.
+    pub(crate) fn check(&self, catalog: &mut Catalog, is_guard: bool) {
+        match &self.0 {
+            Kind::Any(selectors) => {
+                return selectors.iter().for_each(|selector| selector.check(catalog, is_guard));
+            }
+            Kind::Not(selector) => return selector.check(catalog, false),
+            Kind::Name(name) if catalog.parts.effects.iter().any(|effect| effect.tools().contains(name)) => {
+                return;
+            }
             _ if catalog.tools().any(|tool| self.matches(tool)) => return,
             _ => {}
         }
         let omitted = &catalog.parts.omitted;
         match &self.0 {
             Kind::Name(pattern) if !omitted.iter().any(|tool| fits(pattern, tool.name())) => {
-                catalog.parts.unmatched.push(pattern.clone());
+                catalog.parts.unmatched.push((pattern.clone(), is_guard));
             }
             Kind::Source(source) if !omitted.iter().any(|tool| tool.source() == source) => {
-                catalog.parts.unmatched_sources.push(source.clone());
+                catalog.parts.unmatched_sources.push((source.clone(), is_guard));
             }
             _ => {}
         }

@@ -17,6 +17,13 @@ pub trait AgentSpawner: Send + Sync + 'static {
         parent: &StepContext,
         options: ChildOptions,
     ) -> Result<Arc<dyn ChildThread>, ToolError>;
+
+    /// The ids of the children whose turns waited when the thread of `parent` last stopped, and that are not open.
+    /// Whoever started one should [resume](ChildOptions::resume) it before the step, and have it [go on](ChildThread::go_on).
+    fn waiting(&self, parent: &StepContext) -> Vec<String> {
+        let _ = parent;
+        Vec::new()
+    }
 }
 
 /// Describes a child. What is not set comes from its parent.
@@ -33,12 +40,24 @@ pub struct ChildOptions {
     pub instructions: Option<String>,
     /// The id of an earlier child of this parent, to continue. Its log replaces `history`, if threads are logged.
     pub resume: Option<String>,
+    /// Whether it leaves questions open if its parent does. They are then listed and answered through the parent.
+    ///
+    /// Set it only if you [hold](ChildThread::hold) the child while it works, wait for it in
+    /// [`resting`](toolyard_tools::ToolInvocation::resting), and take up those that [wait](AgentSpawner::waiting).
+    pub may_wait: bool,
 }
 
 impl ChildOptions {
     /// A child with this role, and none of its parent's conversation.
     pub fn new(role: impl Into<String>) -> Self {
-        Self { role: role.into(), history: History::new(), model: None, instructions: None, resume: None }
+        Self {
+            role: role.into(),
+            history: History::new(),
+            model: None,
+            instructions: None,
+            resume: None,
+            may_wait: false,
+        }
     }
 }
 
@@ -55,12 +74,30 @@ pub trait ChildThread: Send + Sync + 'static {
     ///
     /// After `cancel` fires, this ends with an error once each call has its output. Dropping the future cancels too.
     async fn run(&self, input: Message, cancel: CancellationToken) -> Result<String, ToolError>;
+
+    /// Like [`Self::run`], for the turn that waited.
+    async fn go_on(&self, cancel: CancellationToken) -> Result<String, ToolError> {
+        let _ = cancel;
+        Err(ToolError::respond("this agent cannot go on with a turn"))
+    }
+
+    /// Keeps its parent from being put aside while it works, until the guard is dropped. Take it before the turn's task
+    /// is spawned, and drop it once the parent has been told the result.
+    fn hold(&self) -> Box<dyn Send + Sync> {
+        Box::new(())
+    }
 }
 
 /// Takes messages for a thread. The agent lends one to every thread, and holding it does not keep the thread alive.
 pub trait Inbox: Send + Sync + 'static {
     /// Adds `message` to the thread's next step, of this turn or of a later one. It starts no turn.
     fn post(&self, message: Message);
+
+    /// [`Self::post`], unless the thread has had input with this `id`, also before a resume.
+    fn post_once(&self, id: &str, message: Message) {
+        let _ = id;
+        self.post(message);
+    }
 
     /// Adds `message` to the next step of the running turn. With no turn running, the message comes back.
     fn steer(&self, message: Message) -> Result<(), Message>;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{PatchPreview, StopReason, TokenUsage, ToolName, TurnDiff};
+use crate::{OpenQuestion, PatchPreview, StopReason, TokenUsage, ToolName, TurnDiff};
 
 record! {
     /// Something that happened in a turn, for the host to show or record. Serialises to one flat object.
@@ -43,7 +43,9 @@ pub enum EventKind {
     Progress(Progress),
     /// A script has something to say while it runs. The model reads it with the script's next output.
     Notification(Text),
-    /// A call has ended. Each call has exactly one.
+    /// A call has left a question open, for the host to answer.
+    Waiting(Waiting),
+    /// A call has ended, or is put aside until its turn goes on. Each `CallStarted` has exactly one.
     CallFinished(CallFinished),
     /// A hook of the operator's has run.
     HookRan(HookRan),
@@ -79,6 +81,15 @@ record! {
     /// The start of a new context window. It has no fields yet.
     #[derive(Default, Serialize, Deserialize)]
     pub struct ContextReset {}
+}
+
+record! {
+    /// A call has left a question open.
+    #[derive(Serialize, Deserialize)]
+    pub struct Waiting {
+        /// The question.
+        pub question: OpenQuestion,
+    }
 }
 
 record! {
@@ -139,6 +150,8 @@ pub enum CallOutcome {
     Failed,
     /// It was cancelled.
     Aborted,
+    /// It waits for an answer, and starts again when its turn goes on.
+    Waiting,
 }
 
 impl fmt::Display for CallOutcome {
@@ -148,6 +161,7 @@ impl fmt::Display for CallOutcome {
             Self::Blocked => "blocked",
             Self::Failed => "failed",
             Self::Aborted => "aborted",
+            Self::Waiting => "waiting",
         })
     }
 }
@@ -350,6 +364,8 @@ pub enum TurnOutcome {
     Cancelled,
     /// An error ended it.
     Failed,
+    /// It waits for answers, and can go on once it has them.
+    Waiting,
 }
 
 record! {
@@ -384,6 +400,7 @@ into_kind!(
     TurnStarted(TurnStarted),
     CallStarted(CallStarted),
     Progress(Progress),
+    Waiting(Waiting),
     CallFinished(CallFinished),
     HookRan(HookRan),
     PlanUpdated(PlanUpdate),

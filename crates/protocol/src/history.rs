@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::{fmt, mem};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 
 use crate::derived::Derived;
 use crate::{PayloadKind, ResponseItem};
@@ -22,6 +23,21 @@ record! {
         /// Why a search failed. Its item has no place for text, but a lowered search has.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub note: Option<String>,
+    }
+}
+
+impl HistoryEntry {
+    /// The text that a model reads, if this is an output. For a search, the specs that it found.
+    pub fn output_text(&self) -> String {
+        match &self.item {
+            ResponseItem::FunctionCallOutput(output) | ResponseItem::CustomToolCallOutput(output) => {
+                output.output.text()
+            }
+            ResponseItem::ToolSearchOutput(output) => {
+                self.note.clone().unwrap_or_else(|| Value::from(output.tools.as_slice()).to_string())
+            }
+            _ => String::new(),
+        }
     }
 }
 

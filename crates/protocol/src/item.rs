@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
@@ -94,6 +96,12 @@ impl ResponseItem {
         }
     }
 
+    /// Whether a response can hold it: it is no client's output, and no message of the user or the host.
+    pub fn is_from_model(&self) -> bool {
+        self.output_kind().is_none()
+            && !matches!(self, Self::Message(message) if message.role != MessageRole::Assistant)
+    }
+
     /// The id that pairs a call with its output. Empty if the model gave a function or freeform call none.
     pub fn call_id(&self) -> Option<&str> {
         match self {
@@ -131,6 +139,18 @@ impl ResponseItem {
                 })
             }
             _ => self.call_kind().map(|_| ToolName::plain(ToolSearchSpec::NAME)),
+        }
+    }
+
+    /// What the model sent with a call that the client must answer: JSON text, or a freeform tool's raw input.
+    pub fn call_input(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Self::FunctionCall(call) => Some((&call.arguments).into()),
+            Self::CustomToolCall(call) => Some((&call.input).into()),
+            Self::ToolSearchCall(call) if call.execution == CLIENT => {
+                Some(call.arguments.as_str().map_or_else(|| call.arguments.to_string().into(), Cow::from))
+            }
+            _ => None,
         }
     }
 
@@ -176,6 +196,11 @@ impl ResponseItem {
     pub fn is_incomplete(&self) -> bool {
         self.extra().and_then(|extra| extra.get("status")).is_some_and(|status| status == "incomplete")
     }
+}
+
+/// The key of the saved value with which a call's output ends if the host dies during the call.
+pub fn call_note_key(call_id: &str) -> String {
+    format!("call_note.v1.{call_id}")
 }
 
 /// Who speaks in a message.

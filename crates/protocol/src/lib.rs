@@ -16,9 +16,14 @@
 #[macro_use]
 mod record;
 
+mod action;
+mod claims;
+mod command;
 mod content;
 mod derived;
 mod event;
+mod file_change;
+mod grant;
 mod history;
 mod item;
 mod model;
@@ -28,21 +33,28 @@ mod payload;
 mod permissions;
 mod prices;
 mod prompt;
+mod question;
 mod settings;
 mod spec;
 mod tool_list;
 mod usage;
+mod user_input;
 
+pub use action::{Action, Effect, EffectKind};
+pub use claims::Claims;
+pub use command::{Access, ShellCommand};
 pub use content::{ContentItem, ImageContent, OutputBody, TextContent};
 pub use event::{
     CallFinished, CallOutcome, CallSource, CallStarted, Compacted, ContextReset, CustomEvent, Diagnostic,
     Event, EventKind, HookOutcome, HookRan, PlanStep, PlanStepStatus, PlanUpdate, Progress, Retrying,
-    Severity, Text, TokenCount, TurnFinished, TurnOutcome, TurnStarted,
+    Severity, Text, TokenCount, TurnFinished, TurnOutcome, TurnStarted, Waiting,
 };
+pub use file_change::FileChange;
+pub use grant::{Grant, GrantScope};
 pub use history::{History, HistoryEntry};
 pub use item::{
     CallOutput, CustomToolCall, FunctionCall, Message, MessageRole, OpaqueItem, ResponseItem, ToolSearchCall,
-    ToolSearchOutput,
+    ToolSearchOutput, call_note_key,
 };
 pub use model::{
     AgentVersion, BudgetScope, LookedUp, Modality, ModelInfo, PatchToolType, ProviderInfo, ReasoningForm,
@@ -54,6 +66,7 @@ pub use payload::{PayloadKind, ToolPayload};
 pub use permissions::{ApprovalPolicy, Permissions, SandboxMode};
 pub use prices::{PriceTier, Prices};
 pub use prompt::{ArgumentDelta, Completion, ModelEvent, Origin, Prompt, StopReason, ToolChoice};
+pub use question::{Asks, Decision, OpenQuestion, Resolution, Subject};
 pub use settings::{CollaborationMode, EnvironmentInfo, Feature, Features, Role, StepSettings};
 pub use spec::{
     FreeformFormat, FreeformSpec, FunctionSpec, Grammar, NamespaceSpec, Schema, ToolSearchSpec, ToolSpec,
@@ -61,3 +74,4 @@ pub use spec::{
 };
 pub use tool_list::ToolList;
 pub use usage::{Cost, TokenUsage};
+pub use user_input::{Answers, Question, QuestionOption};

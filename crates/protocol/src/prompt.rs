@@ -120,6 +120,8 @@ record! {
         /// The size of the model's context, if the client has learned it from the server. The thread goes by it
         /// until the next response.
         pub context_window: Option<u64>,
+        /// Whether the server gave calls as the reason for the stop. If none has come, the model is asked again.
+        pub announces_calls: bool,
     }
 }
 

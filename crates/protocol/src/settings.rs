@@ -21,6 +21,8 @@ record! {
         pub collaboration_mode: CollaborationMode,
         /// The machines that tools may act on, the default one first.
         pub environments: Vec<EnvironmentInfo>,
+        /// Whether a call of the model's may leave a question open, for the host to answer later.
+        pub waits_for_answers: bool,
     }
 }
 
@@ -50,7 +52,7 @@ impl Feature {
     pub const CODE_MODE: Self = Self::off("code_mode");
     /// The model calls tools from scripts only.
     pub const CODE_MODE_ONLY: Self = Self::off("code_mode_only");
-    /// An output that brings outside text marks the thread's memory as polluted.
+    /// What is kept beyond a thread, such as a memory, takes nothing from one that has seen outside content.
     pub const EXTERNAL_CONTEXT_POLLUTES_MEMORY: Self = Self::on("external_context_pollutes_memory");
 
     /// A switch that is on unless the host says otherwise.

@@ -1,5 +1,5 @@
 use std::fmt;
-use std::ops::AddAssign;
+use std::ops::{Add, AddAssign};
 
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +38,7 @@ impl TokenUsage {
 impl AddAssign for TokenUsage {
     fn add_assign(&mut self, other: Self) {
         self.cost = match (self.cost, other.cost) {
-            (Some(ours), Some(theirs)) => Some(Cost(ours.0.saturating_add(theirs.0))),
+            (Some(ours), Some(theirs)) => Some(ours + theirs),
             (None, theirs) if self.total() == 0 => theirs,
             (ours, None) if other.total() == 0 => ours,
             _ => None,
@@ -54,7 +54,7 @@ impl AddAssign for TokenUsage {
 }
 
 /// An amount of US dollars. It is held in billionths, so sums are exact, and serialised as a number of dollars.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "f64", into = "f64")]
 pub struct Cost(u64);
 
@@ -75,6 +75,14 @@ impl Cost {
     pub(crate) fn of_tokens(parts: impl IntoIterator<Item = (u64, Self)>) -> Self {
         let products = parts.into_iter().map(|(tokens, price)| u128::from(tokens) * u128::from(price.0));
         Self(u64::try_from(products.fold(0, u128::saturating_add).div_ceil(1_000_000)).unwrap_or(u64::MAX))
+    }
+}
+
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
     }
 }
 

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use toolyard_extension_api::serde_json::{Value, json};
 use toolyard_extension_api::{
-    ApprovalPolicy, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions, FileChange,
-    FileMetadata, Permissions, Process, SandboxMode, ShellCommand, ToolInvocation, async_trait,
+    Action, ApprovalPolicy, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions,
+    FileChange, FileMetadata, Permissions, Process, SandboxMode, ShellCommand, ToolInvocation, Verdict,
+    async_trait,
 };
 use toolyard_process::Resource;
 
@@ -343,6 +344,25 @@ impl Environment for LocalEnvironment {
 
     fn secrets(&self) -> Vec<String> {
         self.launcher.secrets().to_vec()
+    }
+
+    async fn judge(&self, call: &ToolInvocation, action: Action<'_>) -> Verdict {
+        let concerns = async {
+            self.journals.ready().await?;
+            match action {
+                Action::Command(command) => self.judge_start(call, command),
+                Action::FileChanges(changes) => {
+                    files::judge(&self.policy, self.sight(self.policy.profile(call))?, changes)
+                        .await
+                        .map(Vec::from_iter)
+                }
+                _ => Ok(Vec::new()),
+            }
+        };
+        match concerns.await {
+            Ok(concerns) => Verdict::Ask(concerns),
+            Err(error) => Verdict::Deny(error.to_string()),
+        }
     }
 
     async fn spawn(

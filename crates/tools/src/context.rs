@@ -23,7 +23,7 @@ struct ThreadState {
     data: ExtensionData,
     capabilities: Capabilities,
     listeners: Vec<Listener>,
-    polluted: AtomicBool,
+    has_outside_content: AtomicBool,
     secrets: Mutex<Secrets>,
 }
 
@@ -36,14 +36,14 @@ impl ThreadState {
 impl ThreadBuilder {
     #[doc(hidden)]
     pub fn new(session: ExtensionData, capabilities: Capabilities) -> Self {
-        let (data, polluted, secrets) = Default::default();
+        let (data, has_outside_content, secrets) = Default::default();
         Self(ThreadState {
             id: new_id(),
             session,
             data,
             capabilities,
             listeners: Vec::new(),
-            polluted,
+            has_outside_content,
             secrets,
         })
     }
@@ -131,24 +131,33 @@ impl ThreadContext {
         self.0.secrets().extend(values);
     }
 
-    /// Whether outside text has entered the thread, so that it should not be remembered as the user's.
-    ///
-    /// Outputs set this only under [`Feature::EXTERNAL_CONTEXT_POLLUTES_MEMORY`].
-    pub fn is_memory_polluted(&self) -> bool {
-        self.0.polluted.load(Ordering::Acquire)
+    /// Whether text from outside has entered the thread, such as a web page, which may hold another's instructions.
+    pub fn has_outside_content(&self) -> bool {
+        self.0.has_outside_content.load(Ordering::Acquire)
     }
 
-    /// Records that outside text has entered the thread. This cannot be undone.
-    pub fn mark_memory_polluted(&self) {
-        self.0.polluted.store(true, Ordering::Release);
+    /// Records that text from outside has entered the thread. This cannot be undone.
+    pub fn mark_outside_content(&self) {
+        self.0.has_outside_content.store(true, Ordering::Release);
     }
 
     /// Begins a turn: everything from one input of the user to the model's answer.
     pub fn turn(&self) -> TurnContext {
+        self.turn_with(None, |_| {})
+    }
+
+    /// Begins a turn that has a `listener` of its own, or takes up the turn `id` again with no data.
+    pub fn turn_with(
+        &self,
+        id: Option<&str>,
+        listener: impl Fn(Event) + Send + Sync + 'static,
+    ) -> TurnContext {
+        let (id, listener) = (id.map_or_else(new_id, Arc::from), Box::new(listener));
         TurnContext(Arc::new(TurnState {
             thread: self.clone(),
-            id: new_id(),
+            id,
             data: ExtensionData::default(),
+            listener,
         }))
     }
 }
@@ -161,6 +170,7 @@ struct TurnState {
     thread: ThreadContext,
     id: Arc<str>,
     data: ExtensionData,
+    listener: Box<dyn Fn(Event) + Send + Sync>,
 }
 
 impl TurnContext {
@@ -199,6 +209,7 @@ impl TurnContext {
             // A listener's panic must not cost a call its output.
             let _ = catch_unwind(AssertUnwindSafe(|| listener(&event)));
         }
+        let _ = catch_unwind(AssertUnwindSafe(|| (self.0.listener)(event)));
     }
 }
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::Serialize;
 use serde_json::Value;
-use toolyard_protocol::{EventKind, PayloadKind, ToolName, ToolPayload, ToolSpec, TruncationPolicy};
+use toolyard_protocol::{Claims, EventKind, PayloadKind, ToolName, ToolPayload, ToolSpec, TruncationPolicy};
 
-use crate::{FunctionCallError, HookInput, StepContext, ToolInvocation, ToolOutput};
+use crate::{Assessment, FunctionCallError, HookInput, StepContext, ToolInvocation, ToolOutput};
 
 /// A tool: its spec, its handler, and how it is to be run.
 ///
@@ -55,6 +55,31 @@ pub trait ToolExecutor: Send + Sync + 'static {
     /// Whether it may run beside other calls.
     fn concurrency(&self) -> Concurrency {
         Concurrency::Serial
+    }
+
+    /// What this call needs to itself, going by its arguments alone. `None` leaves that to [`Self::concurrency`].
+    fn claims(&self, call: &ToolInvocation) -> Option<Claims> {
+        let _ = call;
+        None
+    }
+
+    /// What this call would do, once its claims are held. It must change nothing, and may run more than once.
+    ///
+    /// A question about what is declared here comes before the handler starts, and so can wait for days. An error is
+    /// the call's output.
+    async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {
+        let _ = call;
+        Ok(Assessment::new())
+    }
+
+    /// Whether it changes nothing, so that its start need not reach the disk first.
+    fn is_read_only(&self) -> bool {
+        false
+    }
+
+    /// Whether a call that a crash interrupted may run again. By default, if the tool is read-only.
+    fn is_safe_to_repeat(&self) -> bool {
+        self.is_read_only()
     }
 
     /// What a search knows of it beyond its spec. `None` keeps it out of searches.

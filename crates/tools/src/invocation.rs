@@ -1,13 +1,41 @@
 use std::fmt;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
-use toolyard_protocol::{CallSource, EventKind, ToolName, ToolPayload, TruncationPolicy};
+use toolyard_protocol::{
+    Action, CallSource, EventKind, Progress, Resolution, ToolName, ToolPayload, TruncationPolicy,
+};
 
 use crate::{
-    CancellationToken, Capability, FunctionCallError, NestedCall, NestedDispatcher, NestedFuture,
-    StepContext, ThreadContext, TurnContext,
+    CancellationToken, Capability, FunctionCallError, NestedCall, NestedFuture, StepContext, ThreadContext,
+    TurnContext, Verdict,
 };
+
+/// What the call runtime does for one running call.
+#[doc(hidden)]
+pub trait CallServices: Send + Sync {
+    /// Queues `call` before it returns, so that calls keep the order in which they were made.
+    fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedFuture;
+
+    /// Stops the call's time-out until the guard is dropped. One that `rests` also lets its thread be put aside.
+    fn pause(&self, rests: bool) -> Box<dyn Send + Sync>;
+
+    /// The approval stage, for a handler that runs. With no `verdict`, every policy is asked for its own.
+    fn clear<'a>(
+        &'a self,
+        call: &'a ToolInvocation,
+        action: Action<'a>,
+        environment_id: Option<&'a str>,
+        verdict: Option<Verdict>,
+    ) -> BoxFuture<'a, Result<(), String>>;
+
+    /// See [`ToolInvocation::answer`].
+    fn answer(&self) -> Option<Resolution>;
+
+    /// See [`ToolInvocation::idempotency_key`].
+    fn idempotency_key(&self) -> &str;
+}
 
 /// All that one call needs. Clones are cheap.
 #[derive(Clone)]
@@ -15,11 +43,12 @@ pub struct ToolInvocation {
     step: StepContext,
     call_id: Arc<str>,
     tool: ToolName,
+    planned_name: ToolName,
     source: CallSource,
     payload: Arc<ToolPayload>,
     cancellation: CancellationToken,
     output_limit: TruncationPolicy,
-    dispatcher: Arc<dyn NestedDispatcher>,
+    services: Arc<dyn CallServices>,
     may_ask: bool,
 }
 
@@ -34,17 +63,18 @@ impl ToolInvocation {
         payload: ToolPayload,
         cancellation: CancellationToken,
         output_limit: TruncationPolicy,
-        dispatcher: Arc<dyn NestedDispatcher>,
+        services: Arc<dyn CallServices>,
     ) -> Self {
         Self {
             step,
             call_id,
+            planned_name: tool.clone(),
             tool,
             source,
             payload: Arc::new(payload),
             cancellation,
             output_limit,
-            dispatcher,
+            services,
             may_ask: true,
         }
     }
@@ -83,9 +113,27 @@ impl ToolInvocation {
         &self.call_id
     }
 
+    /// A key that no other call of any thread has, and that stays the same when this one runs again, in any process.
+    ///
+    /// Give it to a service that ignores a repeated request, and the tool is safe to repeat.
+    pub fn idempotency_key(&self) -> &str {
+        self.services.idempotency_key()
+    }
+
+    /// What the tool's [assessment](crate::Assessment::needs) said that it needs, if the thread has waited for it.
+    /// Otherwise the handler has to get it itself.
+    pub fn answer(&self) -> Option<Resolution> {
+        self.services.answer()
+    }
+
     /// The name that was called. If a host has renamed the tool, its handler and hooks still get the declared name.
     pub fn tool(&self) -> &ToolName {
         &self.tool
+    }
+
+    /// The name that its tool has in the plan, which a host may have changed.
+    pub fn planned_name(&self) -> &ToolName {
+        &self.planned_name
     }
 
     /// Who called.
@@ -149,18 +197,50 @@ impl ToolInvocation {
         self.turn().emit_for(Some(Arc::clone(&self.call_id)), kind.into());
     }
 
-    /// Awaits `wait`, such as a person's approval, without counting it towards the time-out of this call or its callers.
-    pub async fn untimed<T>(&self, wait: impl Future<Output = T>) -> T {
-        let _paused = self.dispatcher.pause_timeout();
+    /// Tells the host how far the call is, in its own unit. A host that falls behind misses some of these.
+    pub fn progress(&self, done: f64, total: impl Into<Option<f64>>, message: impl Into<String>) {
+        let mut progress = Progress::new(done);
+        progress.total = total.into();
+        progress.message = Some(message.into()).filter(|message| !message.is_empty());
+        self.emit(progress);
+    }
+
+    /// Has every policy judge an action that the tool did not [declare](crate::ToolExecutor::assess), and asks if need
+    /// be. The error is for the model. An environment does this itself for its commands and file changes.
+    ///
+    /// Unlike a question before the handler starts, this one cannot outlive the process.
+    pub async fn declare(&self, action: Action<'_>, environment_id: Option<&str>) -> Result<(), String> {
+        self.services.clear(self, action, environment_id, None).await
+    }
+
+    /// Enforces the caller's own `verdict` on an action. What the call has had a yes for is not asked again.
+    pub async fn enforce(
+        &self,
+        action: Action<'_>,
+        environment_id: Option<&str>,
+        verdict: Verdict,
+    ) -> Result<(), String> {
+        self.services.clear(self, action, environment_id, Some(verdict)).await
+    }
+
+    /// Like [`Self::untimed`], for a wait on child agents. If they wait for answers, the call is dropped here and runs
+    /// again when its turn goes on, so its tool must be safe to repeat.
+    pub async fn resting<T>(&self, wait: impl Future<Output = T>) -> T {
+        let _paused = self.services.pause(true);
         wait.await
     }
 
-    /// Calls another tool of this step through the whole pipeline: gate, hooks, checks and observers.
+    /// Awaits `wait`, such as a person's approval, without counting it towards the time-out of this call or its callers.
+    pub async fn untimed<T>(&self, wait: impl Future<Output = T>) -> T {
+        let _paused = self.services.pause(false);
+        wait.await
+    }
+
+    /// Calls another tool of this step through the whole pipeline: claims, hooks, checks, approval and observers.
     ///
-    /// The call is queued at once, at a gate of its own, so it never waits for this one. Hidden and model-only tools
-    /// are refused.
+    /// The call is queued at once, in this one's place, and never waits for it. Hidden and model-only tools are refused.
     pub fn call_tool(&self, call: NestedCall) -> NestedFuture {
-        self.dispatcher.submit(self, call)
+        self.services.submit(self, call)
     }
 }
 

@@ -15,6 +15,7 @@
 //! assert_eq!(tool.spec().functions()[0].parameters["required"][0], "text");
 //! ```
 
+mod assessment;
 mod context;
 mod data;
 mod error;
@@ -29,17 +30,20 @@ mod signature;
 mod truncate;
 mod typed;
 
+pub use assessment::{Assessment, Concern, Refusal, Standing, Verdict};
 pub use context::{StepContext, ThreadBuilder, ThreadContext, TurnContext};
 pub use data::{Capabilities, Capability, ExtensionData};
 pub use error::{FunctionCallError, ToolError};
 pub use executor::{ArgumentConsumer, Concurrency, OnCancel, SearchInfo, ToolExecutor, ToolExposure};
 pub use hook_input::HookInput;
-pub use invocation::ToolInvocation;
-pub use nested::{NestedCall, NestedDispatcher, NestedFuture, NestedOutput};
+pub use invocation::{CallServices, ToolInvocation};
+pub use nested::{NestedCall, NestedFuture, NestedOutput};
 pub use output::ToolOutput;
-pub use schema::{SchemaCheck, SchemaError, input_schema_for, output_schema_for, strict_mode_fault};
+pub use schema::{
+    SchemaCheck, SchemaError, answer_schema_for, input_schema_for, output_schema_for, strict_mode_fault,
+};
 pub use secrets::{MaskedStream, Secrets};
-pub use signature::{HandlerFuture, ToolArguments};
+pub use signature::{HandlerFuture, IntoToolOutput, NoArguments, ToolArguments};
 pub use tokio_util::sync::CancellationToken;
 pub use truncate::{cut_middle, join_cut, preview};
-pub use typed::{IntoToolOutput, NoArguments, TypedTool, tool_fn};
+pub use typed::{TypedTool, tool_fn, tool_fn_with};

@@ -4,7 +4,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 use toolyard_protocol::ToolName;
 
-use crate::{FunctionCallError, ToolInvocation};
+use crate::FunctionCallError;
 
 /// The result of a nested call: an error if the tool gave no output. Dropping the future cancels the call.
 pub type NestedFuture = BoxFuture<'static, Result<NestedOutput, FunctionCallError>>;
@@ -26,7 +26,7 @@ impl NestedOutput {
     }
 }
 
-/// A call that a running tool makes, through [`ToolInvocation::call_tool`].
+/// A call that a running tool makes, through [`ToolInvocation::call_tool`](crate::ToolInvocation::call_tool).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct NestedCall {
@@ -49,14 +49,4 @@ impl NestedCall {
     pub fn with_cell_id(self, cell_id: impl Into<Arc<str>>) -> Self {
         Self { cell_id: Some(cell_id.into()), ..self }
     }
-}
-
-/// Runs nested calls. The call runtime implements it.
-#[doc(hidden)]
-pub trait NestedDispatcher: Send + Sync {
-    /// Queues `call` before it returns, so that calls pass the gate in the order in which they were made.
-    fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedFuture;
-
-    /// Stops the call's time-out until the guard is dropped.
-    fn pause_timeout(&self) -> Box<dyn Send + Sync>;
 }

@@ -31,6 +31,7 @@ pub struct ToolOutput {
     success: bool,
     external_context: bool,
     already_cut: bool,
+    whole: Option<String>,
 }
 
 impl ToolOutput {
@@ -56,6 +57,7 @@ impl ToolOutput {
             success: true,
             external_context: false,
             already_cut: false,
+            whole: None,
         }
     }
 
@@ -96,6 +98,23 @@ impl ToolOutput {
     /// itself, as one must whose whole output does not fit in memory. It is then not cut a second time.
     pub fn already_cut(self) -> Self {
         Self { already_cut: true, ..self }
+    }
+
+    /// Gives the whole of a text that the tool has cut, for the host's `OutputStore`. It is kept once the post hooks
+    /// have let the output pass as it is.
+    pub fn with_whole_text(self, whole: impl Into<String>) -> Self {
+        Self { whole: Some(whole.into()), ..self }
+    }
+
+    /// Replaces all that any reader gets of it by `text`.
+    pub fn replaced_by(self, text: impl Into<String>) -> Self {
+        let Self { marked, success, external_context, .. } = self;
+        Self { marked, success, external_context, ..Self::text(text) }
+    }
+
+    /// The text without the header, which may say how long the call took.
+    pub fn body_text(&self) -> String {
+        self.texts().collect::<Vec<_>>().join("\n")
     }
 
     /// Makes it a failure in someone else's words. The model reads it after a marker, and a script still gets its value.
@@ -170,14 +189,19 @@ impl ToolOutput {
                 _ => {}
             }
         }
-        secrets.mask_in_place(&mut self.header);
+        self.whole.iter_mut().chain([&mut self.header]).for_each(|text| secrets.mask_in_place(text));
         let values = self.found.iter_mut().flatten().chain(&mut self.value).chain(&mut self.hook_view);
         values.for_each(|value| secrets.mask_value(value));
     }
 
-    /// Whether [`Self::into_entry`] will cut it.
+    /// The whole text, if the model will be shown less.
     #[doc(hidden)]
-    pub fn exceeds(&self, limit: TruncationPolicy) -> bool {
+    pub fn take_whole(&mut self, limit: TruncationPolicy) -> Option<String> {
+        self.whole.take().or_else(|| self.exceeds(limit).then(|| self.model_text()))
+    }
+
+    /// Whether [`Self::into_entry`] will cut it.
+    fn exceeds(&self, limit: TruncationPolicy) -> bool {
         !self.already_cut && self.found.is_none() && self.text_bytes() > limit.max_bytes()
     }
 
@@ -199,6 +223,9 @@ impl ToolOutput {
                 Some(ContentItem::InputText(last)) => last.text.push_str(&trailer),
                 _ => self.parts.push(ContentItem::text(trailer)),
             }
+        } else if let (Some(hint), Some(ContentItem::InputText(last))) = (hint, self.parts.last_mut()) {
+            let gap = if last.text.is_empty() || last.text.ends_with('\n') { "" } else { "\n" };
+            last.text.push_str(&format!("{gap}[{hint}]"));
         }
         let mut entry = if kind == PayloadKind::ToolSearch {
             let note = self.found.is_none().then(|| self.model_text());
@@ -235,9 +262,5 @@ impl ToolOutput {
 
     fn text_bytes(&self) -> usize {
         self.texts().map(str::len).sum()
-    }
-
-    fn body_text(&self) -> String {
-        self.texts().collect::<Vec<_>>().join("\n")
     }
 }

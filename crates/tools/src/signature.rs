@@ -2,6 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolyard_protocol::Schema;
+
+use crate::{ToolError, ToolOutput, output_schema_for};
 
 /// What a typed tool may take: any `Deserialize + JsonSchema` type that borrows nothing.
 #[diagnostic::on_unimplemented(
@@ -25,3 +30,47 @@ pub trait HandlerFuture: Future {}
 
 #[diagnostic::do_not_recommend]
 impl<T: Future> HandlerFuture for T {}
+
+/// The arguments of a tool that takes none.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NoArguments {}
+
+/// What a typed tool may return: any `Serialize + JsonSchema` type, or a [`ToolOutput`] for full control.
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot return `{Self}`",
+    note = "add `#[derive(Serialize, JsonSchema)]` to it, or return a `String` or a `ToolOutput`"
+)]
+pub trait IntoToolOutput: Send + 'static {
+    /// The schema of what a script receives.
+    fn output_schema() -> Option<Schema>;
+
+    /// Makes the views for the model and for scripts.
+    fn into_tool_output(self) -> Result<ToolOutput, ToolError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + JsonSchema + Send + 'static> IntoToolOutput for T {
+    fn output_schema() -> Option<Schema> {
+        Some(output_schema_for::<T>())
+    }
+
+    fn into_tool_output(self) -> Result<ToolOutput, ToolError> {
+        Ok(match serde_json::to_value(&self)? {
+            Value::String(text) => ToolOutput::text(text),
+            // From `self` again, because a `Value` forgets the order of fields.
+            value => ToolOutput::text(serde_json::to_string(&self)?).with_value(value),
+        })
+    }
+}
+
+impl IntoToolOutput for ToolOutput {
+    fn output_schema() -> Option<Schema> {
+        None
+    }
+
+    fn into_tool_output(self) -> Result<ToolOutput, ToolError> {
+        Ok(self)
+    }
+}

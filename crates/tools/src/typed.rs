@@ -1,17 +1,16 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use toolyard_protocol::{Schema, ToolName, ToolSpec, TruncationPolicy};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::json;
+use toolyard_protocol::{Claims, Grant, Schema, ToolName, ToolSpec, TruncationPolicy};
 
 use crate::{
-    Concurrency, FunctionCallError, HandlerFuture, OnCancel, SearchInfo, ToolArguments, ToolError,
-    ToolExecutor, ToolExposure, ToolInvocation, ToolOutput, input_schema_for, output_schema_for,
+    Assessment, Concern, Concurrency, FunctionCallError, HandlerFuture, IntoToolOutput, OnCancel, SearchInfo,
+    ToolArguments, ToolError, ToolExecutor, ToolExposure, ToolInvocation, ToolOutput, input_schema_for,
 };
 
 /// Makes a tool of an async function. Its schemas come from the argument and result types.
@@ -46,16 +45,14 @@ where
     F: Fn(A, ToolInvocation) -> Fut + Send + Sync + 'static,
     Fut: HandlerFuture<Output = Result<O, ToolError>> + Send + 'static,
 {
-    let name = name.into();
-    let mut spec = ToolSpec::function(&name, description, input_schema_for::<A>());
-    for function in spec.functions_mut() {
-        function.output_schema = O::output_schema();
-    }
     TypedTool {
-        name,
-        spec,
+        name: name.into(),
+        description: description.into().into(),
+        schemas: Arc::new(LazyLock::new(|| (input_schema_for::<A>(), O::output_schema()))),
         handler: Arc::new(move |call| Ok(Box::pin(handler(call.arguments()?, call)))),
         render: None,
+        claims: Vec::new(),
+        assessors: Vec::new(),
         options: Options {
             exposure: ToolExposure::Direct,
             concurrency: Concurrency::Serial,
@@ -64,64 +61,67 @@ where
             timeout: None,
             output_limit: None,
             external_context: false,
+            namespace_description: String::new(),
+            is_strict: false,
+            is_read_only: false,
+            is_safe_to_repeat: false,
         },
     }
 }
 
-/// The arguments of a tool that takes none.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct NoArguments {}
-
-/// What a typed tool may return: any `Serialize + JsonSchema` type, or a [`ToolOutput`] for full control.
-#[diagnostic::on_unimplemented(
-    message = "a tool cannot return `{Self}`",
-    note = "add `#[derive(Serialize, JsonSchema)]` to it, or return a `String` or a `ToolOutput`"
-)]
-pub trait IntoToolOutput: Send + 'static {
-    /// The schema of what a script receives.
-    fn output_schema() -> Option<Schema>;
-
-    /// Makes the views for the model and for scripts.
-    fn into_tool_output(self) -> Result<ToolOutput, ToolError>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Serialize + JsonSchema + Send + 'static> IntoToolOutput for T {
-    fn output_schema() -> Option<Schema> {
-        Some(output_schema_for::<T>())
-    }
-
-    fn into_tool_output(self) -> Result<ToolOutput, ToolError> {
-        Ok(match serde_json::to_value(&self)? {
-            Value::String(text) => ToolOutput::text(text),
-            // From `self` again, because a `Value` forgets the order of fields.
-            value => ToolOutput::text(serde_json::to_string(&self)?).with_value(value),
-        })
-    }
-}
-
-impl IntoToolOutput for ToolOutput {
-    fn output_schema() -> Option<Schema> {
-        None
-    }
-
-    fn into_tool_output(self) -> Result<ToolOutput, ToolError> {
-        Ok(self)
-    }
+/// [`tool_fn`] for a handler that needs shared state, such as a client or a pool. Each call gets a clone of it.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use toolyard_tools::tool_fn_with;
+/// # struct Shop;
+/// # impl Shop { async fn refund(&self, _: u32, _: u64, _: &str) -> std::io::Result<bool> { Ok(true) } }
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Refund {
+///     order: u32,
+///     cents: u64,
+/// }
+///
+/// let refund = tool_fn_with(Arc::new(Shop), "refund", "Pay money back.", |shop, args: Refund, call| async move {
+///     Ok(shop.refund(args.order, args.cents, call.idempotency_key()).await?)
+/// })
+/// .writes(|args: &Refund| format!("order:{}", args.order))
+/// .requires_approval_if(|args: &Refund| args.cents > 5_000)
+/// .safe_to_repeat();
+/// ```
+pub fn tool_fn_with<S, A, O, F, Fut>(
+    state: S,
+    name: impl Into<ToolName>,
+    description: impl Into<String>,
+    handler: F,
+) -> TypedTool<O>
+where
+    S: Clone + Send + Sync + 'static,
+    A: ToolArguments,
+    O: IntoToolOutput,
+    F: Fn(S, A, ToolInvocation) -> Fut + Send + Sync + 'static,
+    Fut: HandlerFuture<Output = Result<O, ToolError>> + Send + 'static,
+{
+    tool_fn(name, description, move |args, call| handler(state.clone(), args, call))
 }
 
 type Started<O> = Result<BoxFuture<'static, Result<O, ToolError>>, FunctionCallError>;
 type Render<O> = Arc<dyn Fn(&O) -> String + Send + Sync>;
+/// `None` if the arguments do not parse.
+type Claim = Arc<dyn Fn(&ToolInvocation, Claims) -> Option<Claims> + Send + Sync>;
+type Assessor = Arc<dyn Fn(&ToolInvocation, Assessment) -> Result<Assessment, ToolError> + Send + Sync>;
 
 /// A tool made by [`tool_fn`], whose handler returns `O`. Clones share the handler and the schemas.
 #[must_use]
 pub struct TypedTool<O> {
     name: ToolName,
-    spec: ToolSpec,
+    description: Arc<str>,
+    /// Of its input and output. Deriving them is most of a tool's cost, and a tool that is gated off needs neither.
+    schemas: Arc<LazyLock<(Schema, Option<Schema>)>>,
     handler: Arc<dyn Fn(ToolInvocation) -> Started<O> + Send + Sync>,
     render: Option<Render<O>>,
+    claims: Vec<Claim>,
+    assessors: Vec<Assessor>,
     options: Options,
 }
 
@@ -134,9 +134,76 @@ struct Options {
     timeout: Option<Duration>,
     output_limit: Option<TruncationPolicy>,
     external_context: bool,
+    namespace_description: String,
+    is_strict: bool,
+    is_read_only: bool,
+    is_safe_to_repeat: bool,
 }
 
 impl<O> TypedTool<O> {
+    /// Claims a key to itself, going by a call's arguments. It then overlaps with calls that claim only other keys.
+    pub fn writes<A: DeserializeOwned>(mut self, key: impl Fn(&A) -> String + Send + Sync + 'static) -> Self {
+        self.claims.push(Arc::new(move |call, claims| Some(claims.writes(key(&call.arguments().ok()?)))));
+        self
+    }
+
+    /// Claims a key that it shares with other readers. It then waits only for calls that write that key, or everything.
+    pub fn reads<A: DeserializeOwned>(mut self, key: impl Fn(&A) -> String + Send + Sync + 'static) -> Self {
+        self.claims.push(Arc::new(move |call, claims| Some(claims.reads(key(&call.arguments().ok()?)))));
+        self
+    }
+
+    /// Sets a call's whole [`Claims`], such as any number of keys, or none for a tool that only waits for other calls.
+    pub fn with_claims<A: DeserializeOwned>(
+        mut self,
+        claims: impl Fn(&A) -> Claims + Send + Sync + 'static,
+    ) -> Self {
+        self.claims = vec![Arc::new(move |call, _| Some(claims(&call.arguments().ok()?)))];
+        self
+    }
+
+    /// Asks before each call. A person may allow the tool for the rest of the thread.
+    pub fn requires_approval(self) -> Self {
+        self.with_assessment(|_: IgnoredAny, call, assessment| {
+            let (words, grant) =
+                (format!("every call of `{}`", call.planned_name()), json!(call.planned_name()));
+            let concern = Concern::new("the tool asks before each call");
+            Ok(assessment.asks(concern.with_standing(words, Grant::new("tool_fn", grant))))
+        })
+    }
+
+    /// Asks before a call whose arguments pass `test`. A yes holds for that call only.
+    pub fn requires_approval_if<A: DeserializeOwned>(
+        self,
+        test: impl Fn(&A) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.with_assessment(move |args: A, _, assessment| {
+            let concern = Concern::new("the tool asks before a call with these arguments");
+            Ok(if test(&args) { assessment.asks(concern) } else { assessment })
+        })
+    }
+
+    /// Adds to what a call [says that it will do](ToolExecutor::assess), such as a [`Concern`] in your own words.
+    pub fn with_assessment<A: DeserializeOwned>(
+        mut self,
+        assess: impl Fn(A, &ToolInvocation, Assessment) -> Result<Assessment, ToolError> + Send + Sync + 'static,
+    ) -> Self {
+        self.assessors.push(Arc::new(move |call, assessment| assess(call.arguments()?, call, assessment)));
+        self
+    }
+
+    /// Declares that it changes nothing. Its calls then start without a sync of the log, and are safe to repeat.
+    pub fn read_only(mut self) -> Self {
+        self.options.is_read_only = true;
+        self.safe_to_repeat()
+    }
+
+    /// Lets a call that a crash interrupted run again, with the same [key](ToolInvocation::idempotency_key).
+    pub fn safe_to_repeat(mut self) -> Self {
+        self.options.is_safe_to_repeat = true;
+        self
+    }
+
     /// Lets it run beside other parallel calls.
     pub fn parallel(mut self) -> Self {
         self.options.concurrency = Concurrency::Parallel;
@@ -162,9 +229,7 @@ impl<O> TypedTool<O> {
 
     /// Says what the tools of its namespace are for. One tool of a namespace is enough.
     pub fn with_namespace_description(mut self, description: impl Into<String>) -> Self {
-        if let ToolSpec::Namespace(namespace) = &mut self.spec {
-            namespace.description = description.into();
-        }
+        self.options.namespace_description = description.into();
         self
     }
 
@@ -200,7 +265,7 @@ impl<O> TypedTool<O> {
 
     /// Asks the provider to hold the model to the schema, if the schema qualifies for that.
     pub fn strict(mut self) -> Self {
-        self.spec.functions_mut().iter_mut().for_each(|function| function.strict = true);
+        self.options.is_strict = true;
         self
     }
 }
@@ -208,7 +273,15 @@ impl<O> TypedTool<O> {
 #[async_trait]
 impl<O: IntoToolOutput> ToolExecutor for TypedTool<O> {
     fn spec(&self) -> ToolSpec {
-        self.spec.clone()
+        let (input, output) = &**self.schemas;
+        let mut spec = ToolSpec::function(&self.name, &*self.description, input.clone());
+        if let ToolSpec::Namespace(namespace) = &mut spec {
+            namespace.description.clone_from(&self.options.namespace_description);
+        }
+        for function in spec.functions_mut() {
+            (function.output_schema, function.strict) = (output.clone(), self.options.is_strict);
+        }
+        spec
     }
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
@@ -233,6 +306,25 @@ impl<O: IntoToolOutput> ToolExecutor for TypedTool<O> {
         self.options.concurrency
     }
 
+    fn claims(&self, call: &ToolInvocation) -> Option<Claims> {
+        // Arguments that do not parse may yet be mended by a hook.
+        let all = || self.claims.iter().try_fold(Claims::nothing(), |claims, add| add(call, claims));
+        (!self.claims.is_empty()).then(|| all().unwrap_or_else(Claims::writes_everything))
+    }
+
+    async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {
+        let add = |assessment, assess: &Assessor| Ok(assess(call, assessment)?);
+        self.assessors.iter().try_fold(Assessment::new(), add)
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.options.is_read_only
+    }
+
+    fn is_safe_to_repeat(&self) -> bool {
+        self.options.is_safe_to_repeat
+    }
+
     fn search_info(&self) -> Option<SearchInfo> {
         Some(self.options.search.clone())
     }
@@ -254,9 +346,12 @@ impl<O> Clone for TypedTool<O> {
     fn clone(&self) -> Self {
         Self {
             name: self.name.clone(),
-            spec: self.spec.clone(),
+            description: Arc::clone(&self.description),
+            schemas: Arc::clone(&self.schemas),
             handler: Arc::clone(&self.handler),
             render: self.render.clone(),
+            claims: self.claims.clone(),
+            assessors: self.assessors.clone(),
             options: self.options.clone(),
         }
     }

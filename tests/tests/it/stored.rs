@@ -56,7 +56,7 @@ async fn a_log_of_format_1_gives_back_its_history_its_mark_and_its_waiting_messa
     };
     // A step's outputs follow its calls.
     assert_eq!(json!(thread.history()), json!([2, 4, 5, 6, 8, 10, 7, 9, 12, 14, 16, 19, 21].map(record)));
-    assert!(thread.context().is_memory_polluted());
+    assert!(thread.context().has_outside_content());
 
     thread.run("Go on.").await.unwrap();
     let outline = model.request(0).outline();

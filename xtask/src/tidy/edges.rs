@@ -15,13 +15,15 @@ fn allowed(folder: &str) -> Option<Allowed> {
     const API: &[&str] = &["extension-api", "tools", "protocol"];
     Some(match folder {
         "crates/protocol" => Only(&[]),
-        "crates/tools" => Only(&["protocol"]),
+        "crates/thread" | "crates/tools" => Only(&["protocol"]),
         "crates/extension-api" | "crates/lowering" => Only(&["tools", "protocol"]),
         "crates/sandbox" => WithSupport(API),
-        "crates/core" => WithSupport(API),
-        "crates/agent" => WithSupport(&["core", "extension-api", "tools", "protocol"]),
+        "crates/core" => WithSupport(&["thread", "extension-api", "tools", "protocol"]),
+        "crates/agent" => WithSupport(&["core", "thread", "extension-api", "tools", "protocol"]),
         "crates/providers" => WithSupport(&["lowering", "extension-api", "tools", "protocol"]),
-        "crates/testkit" => WithSupport(&["lowering", "agent", "core", "extension-api", "tools", "protocol"]),
+        "crates/testkit" => {
+            WithSupport(&["lowering", "agent", "core", "thread", "extension-api", "tools", "protocol"])
+        }
         "crates/cli" => Only(&["toolyard", "testkit"]),
         "crates/toolyard" | "tests" | "xtask" => Any,
         _ if is_in("crates/support", folder) => WithSupport(&[]),

@@ -1,12 +1,11 @@
 //! What a host implements to replace compaction.
 
-use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use toolyard_extension_api::{History, ModelClient, ModelError, StepContext, TokenUsage, async_trait};
 
-use crate::turn::panic_detail;
+use crate::sync::lock;
 
 /// Makes a conversation shorter. Install one with [`AgentBuilder::compactor`](crate::AgentBuilder::compactor).
 ///
@@ -54,6 +53,22 @@ pub struct Compaction {
 }
 
 impl Compaction {
+    pub(crate) fn new(
+        step: StepContext,
+        reason: CompactionReason,
+        request: Vec<usize>,
+        recent: u64,
+        window: Option<u64>,
+        model: Arc<dyn ModelClient>,
+    ) -> Self {
+        Self { step, reason, request, recent, window, model, usage: Mutex::default() }
+    }
+
+    /// What its summaries have used.
+    pub(crate) fn take_usage(&self) -> Vec<TokenUsage> {
+        std::mem::take(&mut lock(&self.usage))
+    }
+
     /// The conversation, with one output for each call.
     pub fn history(&self) -> &History {
         self.step.history()
@@ -107,9 +122,5 @@ impl CompactionError {
     /// A failure with this cause.
     pub fn other(cause: impl fmt::Display) -> Self {
         Self::Other(cause.to_string())
-    }
-
-    pub(super) fn of_panic(panic: &(dyn Any + Send)) -> Self {
-        Self::Other(format!("the compactor panicked{}", panic_detail(panic)))
     }
 }

@@ -5,9 +5,7 @@ use std::collections::{HashMap, HashSet};
 use toolyard_extension_api::{
     History, HistoryEntry, Message, MessageRole, ResponseItem, ToolSearchCall, ToolSearchOutput,
 };
-
-use crate::budget::estimate;
-use crate::notes::Note;
+use toolyard_thread::{Note, estimate_tokens};
 
 const FOUND: &str = "These searches are from earlier in the conversation.";
 
@@ -20,7 +18,7 @@ fn as_input(item: &ResponseItem) -> Option<&Message> {
 }
 
 /// The places of the turn's `input` and of what was added to it since; outside a turn, of the user's last message.
-pub(super) fn request(history: &History, input: Option<&Message>) -> Vec<usize> {
+pub(crate) fn request(history: &History, input: Option<&Message>) -> Vec<usize> {
     let messages = history.items().enumerate().filter_map(|(index, item)| {
         let message = as_input(item)?;
         (Some(message) == input || Note::of(item).is_none()).then_some((index, message))
@@ -32,7 +30,7 @@ pub(super) fn request(history: &History, input: Option<&Message>) -> Vec<usize> 
 }
 
 /// Whether there is more than the request and the agent's notes.
-pub(super) fn has_past(history: &History, request: &[usize]) -> bool {
+pub(crate) fn has_past(history: &History, request: &[usize]) -> bool {
     let mut items = history.items().enumerate();
     items.any(|(index, item)| request.binary_search(&index).is_err() && Note::of(item).is_none())
 }
@@ -58,7 +56,8 @@ pub(super) fn groups(history: &History) -> Vec<Vec<&HistoryEntry>> {
 pub(super) fn recent_start(history: &History, mut tokens: u64) -> usize {
     let mut start = history.len();
     for group in groups(history).iter().rev() {
-        let Some(left) = tokens.checked_sub(group.iter().map(|entry| estimate(&entry.item)).sum()) else {
+        let Some(left) = tokens.checked_sub(group.iter().map(|entry| estimate_tokens(&entry.item)).sum())
+        else {
             break;
         };
         (tokens, start) = (left, start - group.len());
@@ -67,7 +66,7 @@ pub(super) fn recent_start(history: &History, mut tokens: u64) -> usize {
 }
 
 /// Appends the messages of the request that `new` lacks.
-pub(super) fn restore_request(old: &History, request: &[usize], new: &mut History) {
+pub(crate) fn restore_request(old: &History, request: &[usize], new: &mut History) {
     for entry in request.iter().filter_map(|&index| old.get(index)) {
         if !new.items().rev().any(|item| *item == entry.item) {
             new.push(entry.clone());
@@ -76,7 +75,7 @@ pub(super) fn restore_request(old: &History, request: &[usize], new: &mut Histor
 }
 
 /// Puts the newest statement of the situation first, as in a new thread, in place of all others.
-pub(super) fn restore_situation(old: &History, new: &mut History) {
+pub(crate) fn restore_situation(old: &History, new: &mut History) {
     let is_situation = |entry: &&HistoryEntry| Note::of(&entry.item) == Some(Note::Situation);
     if let Some(newest) = old.iter().rev().find(is_situation) {
         *new = [newest].into_iter().chain(new.iter().filter(|entry| !is_situation(entry))).cloned().collect();
@@ -86,7 +85,7 @@ pub(super) fn restore_situation(old: &History, new: &mut History) {
 /// Puts back the searches that `new` lacks, since their outputs are what declares the tools that they found.
 ///
 /// The newest that fit in `tokens` are kept. Says how many did not.
-pub(super) fn restore_searches(
+pub(crate) fn restore_searches(
     old: &History,
     request: &[usize],
     new: &mut History,
@@ -96,7 +95,7 @@ pub(super) fn restore_searches(
     let found = searches.len();
     searches.reverse();
     searches.retain(|pair| {
-        let left = tokens.checked_sub(pair.iter().map(estimate).sum());
+        let left = tokens.checked_sub(pair.iter().map(estimate_tokens).sum());
         left.inspect(|left| tokens = *left).is_some()
     });
     let forgotten = found - searches.len();

@@ -5,9 +5,9 @@
 use toolyard_extension_api::{
     ContentItem, History, HistoryEntry, MessageRole, OutputBody, ResponseItem, TruncationPolicy, cut_middle,
 };
+use toolyard_thread::Note;
 
 use super::keep::groups;
-use crate::notes::Note;
 
 const GAP: &str = "[Earlier steps were left out for lack of room.]\n\n";
 /// An item is not cut below this many bytes. Whole groups go instead.

@@ -3,10 +3,15 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use memchr::memmem;
 use toolyard_extension_api::async_trait;
+use toolyard_thread::Record;
 
-use super::{LogError, Record, ThreadLog, ThreadStore};
+use super::store::{LogError, StoredLog, Tail, ThreadLog, ThreadStore};
+use crate::sync::unblock;
 
+/// A write of less to the page cache takes less time than a hop to another thread.
+const BLOCK_BYTES: usize = 64 << 10;
 const SUFFIX: &str = ".jsonl";
 
 /// Keeps each thread in a folder as `ID.jsonl`, which on Unix only its owner can read.
@@ -21,11 +26,17 @@ impl FileStore {
         Self { dir: dir.into() }
     }
 
-    /// The id of the thread that was written to last, if there is any. Threads that work for others do not count.
+    /// The id of the thread that was written to last, in any folder. Threads that work for others do not count.
     pub fn last(&self) -> Result<Option<String>, LogError> {
+        let mut logs = self.logs()?;
+        logs.sort_unstable_by(|a, b| (b.written, &b.id).cmp(&(a.written, &a.id)));
+        Ok(logs.into_iter().map(|log| log.id).find(|id| !self.path(id).is_ok_and(|path| is_child(&path))))
+    }
+
+    fn logs(&self) -> Result<Vec<StoredLog>, LogError> {
         let unlisted = |error| failed("list the threads in", &self.dir, &error);
         let entries = match fs::read_dir(&self.dir) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.map_err(unlisted)?,
         };
         let mut logs = Vec::new();
@@ -38,11 +49,31 @@ impl FileStore {
                 && file.is_file()
                 && file.len() > 0
             {
-                logs.push((file.modified().map_err(unlisted)?, id.to_owned(), entry.path()));
+                logs.push(StoredLog { id: id.to_owned(), written: file.modified().map_err(unlisted)? });
             }
         }
-        logs.sort_unstable();
-        Ok(logs.into_iter().rev().find(|(_, _, path)| !is_child(path)).map(|(_, id, _)| id))
+        Ok(logs)
+    }
+
+    /// Does `work` with the path of a log, off the async threads.
+    async fn at<T: Send + 'static>(
+        &self,
+        id: &str,
+        work: impl FnOnce(PathBuf) -> Result<T, LogError> + Send + 'static,
+    ) -> Result<T, LogError> {
+        let path = self.path(id)?;
+        unblock(|| work(path)).await.ok_or_else(LogError::shut_down)?
+    }
+
+    async fn take(&self, id: &str, mark: Option<&str>) -> Result<(Box<dyn ThreadLog>, Tail), LogError> {
+        let mark = mark.map(str::to_owned);
+        self.at(id, move |path| {
+            let mut log = FileLog::lock(existing(&path, true)?, path)?;
+            let tail = tail_of(&log.file, &log.path, mark.as_deref())?;
+            log.len = tail.start + tail.bytes.len() as u64;
+            Ok((Box::new(log) as _, tail))
+        })
+        .await
     }
 
     fn path(&self, id: &str) -> Result<PathBuf, LogError> {
@@ -69,50 +100,93 @@ fn is_id(id: &str) -> bool {
 #[async_trait]
 impl ThreadStore for FileStore {
     async fn create(&self, id: &str) -> Result<Box<dyn ThreadLog>, LogError> {
-        let path = self.path(id)?;
-        let (mut dir, mut options) = (DirBuilder::new(), OpenOptions::new());
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-            dir.mode(0o700);
-            options.mode(0o600);
-        }
-        dir.recursive(true)
-            .create(&self.dir)
-            .map_err(|error| failed("make the folder for thread logs", &self.dir, &error))?;
-        let file = options.write(true).create_new(true).open(&path).map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => LogError::Exists(self.location(id)),
-            _ => failed("create the thread log", &path, &error),
-        })?;
-        let mut log = FileLog::lock(file, path)?;
-        log.is_new = true;
-        Ok(Box::new(log))
+        let folder = self.dir.clone();
+        self.at(id, move |path| {
+            let (mut dir, mut options) = (DirBuilder::new(), OpenOptions::new());
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+                dir.mode(0o700);
+                options.mode(0o600);
+            }
+            dir.recursive(true)
+                .create(&folder)
+                .map_err(|error| failed("make the folder for thread logs", &folder, &error))?;
+            let file =
+                options.write(true).create_new(true).open(&path).map_err(|error| match error.kind() {
+                    ErrorKind::AlreadyExists => LogError::Exists(path.display().to_string()),
+                    _ => failed("create the thread log", &path, &error),
+                })?;
+            let mut log = FileLog::lock(file, path)?;
+            log.is_new = true;
+            Ok(Box::new(log) as _)
+        })
+        .await
     }
 
     async fn open(&self, id: &str) -> Result<(Box<dyn ThreadLog>, Vec<u8>), LogError> {
-        let path = self.path(id)?;
-        let file =
-            OpenOptions::new().read(true).write(true).open(&path).map_err(|error| match error.kind() {
-                ErrorKind::NotFound => LogError::NotFound(self.location(id)),
-                _ => failed("open the thread log", &path, &error),
-            })?;
-        let mut log = FileLog::lock(file, path)?;
-        let read = log.off_thread("read the thread log", |mut file| {
-            // A pipe or a device might never end.
-            if !file.metadata()?.is_file() {
-                return Err(io::Error::other("it is not a regular file"));
-            }
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes).map(|_| bytes)
-        });
-        let bytes = read.await?;
-        log.len = bytes.len() as u64;
-        Ok((Box::new(log), bytes))
+        self.take(id, None).await.map(|(log, tail)| (log, tail.bytes))
+    }
+
+    async fn open_from(&self, id: &str, mark: &str) -> Result<(Box<dyn ThreadLog>, Tail), LogError> {
+        self.take(id, Some(mark)).await
+    }
+
+    async fn read(&self, id: &str, mark: Option<&str>) -> Result<Tail, LogError> {
+        let mark = mark.map(str::to_owned);
+        self.at(id, move |path| tail_of(&existing(&path, false)?, &path, mark.as_deref())).await
+    }
+
+    async fn list(&self) -> Result<Vec<StoredLog>, LogError> {
+        let store = self.clone();
+        unblock(move || store.logs()).await.ok_or_else(LogError::shut_down)?
+    }
+
+    async fn delete(&self, id: &str) -> Result<(), LogError> {
+        self.at(id, |path| {
+            let log = FileLog::lock(existing(&path, true)?, path)?;
+            fs::remove_file(&log.path).map_err(|error| failed("delete the thread log", &log.path, &error))
+        })
+        .await
     }
 
     fn location(&self, id: &str) -> String {
         self.path(id).map_or_else(|_| id.to_owned(), |path| path.display().to_string())
     }
+}
+
+fn existing(path: &Path, to_write: bool) -> Result<File, LogError> {
+    let unopened = |error: io::Error| match error.kind() {
+        ErrorKind::NotFound => LogError::NotFound(path.display().to_string()),
+        _ => failed("open the thread log", path, &error),
+    };
+    // A pipe or a device might never open, or never end.
+    if !fs::metadata(path).map_err(unopened)?.is_file() {
+        return Err(failed("read the thread log", path, &io::Error::other("it is not a regular file")));
+    }
+    OpenOptions::new().read(true).write(to_write).open(path).map_err(unopened)
+}
+
+/// Reads from the last line that starts with `mark`, or else from the start, and leaves `file` at its end.
+fn tail_of(mut file: &File, path: &Path, mark: Option<&str>) -> Result<Tail, LogError> {
+    let mut read = || {
+        let (mut start, mut bytes) = (0, Vec::new());
+        if let Some(needle) = mark.map(|mark| format!("\n{mark}")) {
+            let mut end = file.metadata()?.len();
+            while end > 0 && start == 0 {
+                end = end.saturating_sub(BLOCK_BYTES as u64);
+                file.seek(SeekFrom::Start(end))?;
+                bytes.clear();
+                // Into the next block, for a mark that straddles the two.
+                file.take((BLOCK_BYTES + needle.len()) as u64).read_to_end(&mut bytes)?;
+                start = memmem::rfind(&bytes, needle.as_bytes()).map_or(0, |at| end + at as u64 + 1);
+            }
+        }
+        file.seek(SeekFrom::Start(start))?;
+        bytes.clear();
+        file.read_to_end(&mut bytes).map(|_| Tail { start, bytes })
+    };
+    read().map_err(|error| failed("read the thread log", path, &error))
 }
 
 struct FileLog {
@@ -129,6 +203,8 @@ struct FileLog {
 impl FileLog {
     fn lock(file: File, path: PathBuf) -> Result<Self, LogError> {
         match file.try_lock() {
+            // Whoever held the lock until just now may have deleted it.
+            Ok(()) if !path.exists() => Err(LogError::NotFound(path.display().to_string())),
             Ok(()) => Ok(Self { file: Arc::new(file), path, len: 0, has_debris: false, is_new: false }),
             Err(TryLockError::WouldBlock) => Err(LogError::InUse(path.display().to_string())),
             Err(TryLockError::Error(error)) => Err(failed("lock the thread log", &path, &error)),
@@ -142,45 +218,50 @@ impl FileLog {
         Ok(())
     }
 
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+    async fn write(&mut self, records: &str) -> io::Result<()> {
         if self.has_debris {
             self.cut(self.len)?;
         }
-        if let Err(error) = self.file.write_all(bytes) {
+        let written = if records.len() < BLOCK_BYTES {
+            self.file.write_all(records.as_bytes())
+        } else {
+            let records = records.to_owned();
+            self.off_thread(move |mut file| file.write_all(records.as_bytes())).await
+        };
+        if let Err(error) = written {
             self.has_debris = self.cut(self.len).is_err();
             return Err(error);
         }
-        self.len += bytes.len() as u64;
+        self.len += records.len() as u64;
         Ok(())
     }
 
-    async fn off_thread<T: Send + 'static>(
+    async fn off_thread(
         &self,
-        action: &str,
-        work: impl FnOnce(&File) -> io::Result<T> + Send + 'static,
-    ) -> Result<T, LogError> {
+        work: impl FnOnce(&File) -> io::Result<()> + Send + 'static,
+    ) -> io::Result<()> {
         let file = Arc::clone(&self.file);
-        let result = tokio::task::spawn_blocking(move || work(&file)).await;
-        result.map_err(io::Error::other).flatten().map_err(|error| failed(action, &self.path, &error))
+        unblock(move || work(&file))
+            .await
+            .unwrap_or_else(|| Err(io::Error::other("the async runtime shut down")))
     }
 }
 
 #[async_trait]
 impl ThreadLog for FileLog {
     async fn append(&mut self, records: &str) -> Result<(), LogError> {
-        // A write to the page cache takes less time than a hop to another thread.
-        self.write(records.as_bytes()).map_err(|error| failed("write the thread log", &self.path, &error))
+        self.write(records).await.map_err(|error| failed("write the thread log", &self.path, &error))
     }
 
     async fn sync(&mut self) -> Result<(), LogError> {
         let dir = self.path.parent().filter(|_| self.is_new).map(Path::to_owned);
-        let synced = self.off_thread("sync the thread log", |file| {
+        let synced = self.off_thread(|file| {
             file.sync_data()?;
             // Not every system can sync a folder.
             _ = dir.map(|dir| File::open(dir)?.sync_all());
             Ok(())
         });
-        synced.await?;
+        synced.await.map_err(|error| failed("sync the thread log", &self.path, &error))?;
         self.is_new = false;
         Ok(())
     }

@@ -1,29 +1,39 @@
-//! A thread's way to its store: records queue at once, and are written when someone flushes.
+//! A thread's way to its store: lines queue at once, and are written when someone asks.
 
 use std::mem;
 use std::panic::AssertUnwindSafe;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, MaybeDone};
+use toolyard_extension_api::CancellationToken;
+use toolyard_thread::header_line;
 
-use super::record::header_line;
-use super::replay::Repair;
-use super::{LogError, Record, ThreadLog, ThreadStore};
-use crate::lock;
+use super::lease::Lease;
+use super::store::{LogError, ThreadLog, ThreadStore};
+use crate::sync::lock;
 
 pub(crate) struct Journal {
     queue: Arc<Mutex<Queue>>,
     /// Gives the writer back. It is kept here so that a write whose caller is cancelled is finished by the next one.
-    writing: tokio::sync::Mutex<Writing>,
+    writing: tokio::sync::Mutex<MaybeDone<BoxFuture<'static, (Writer, Result<(), LogError>)>>>,
 }
 
-type Writing = futures::future::MaybeDone<BoxFuture<'static, (Writer, Result<(), LogError>)>>;
+/// How far the lines so far must get.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    /// They outlive the process.
+    Store,
+    /// They outlive a power cut.
+    Disk,
+}
 
 #[derive(Default)]
 struct Queue {
     lines: String,
-    noted_pollution: bool,
+    /// Counts the lines that are worth a write by themselves.
+    due: u64,
     /// A record could not be encoded, so no later one would make sense.
     broken: Option<LogError>,
 }
@@ -31,75 +41,75 @@ struct Queue {
 struct Writer {
     store: Arc<dyn ThreadStore>,
     id: String,
-    log: Option<Box<dyn ThreadLog>>,
+    closing: CancellationToken,
+    log: Option<(Box<dyn ThreadLog>, Lease)>,
+    /// Where a torn end starts.
     cut: Option<u64>,
-    /// Goes before the first record.
-    prefix: String,
     /// Stays until the store has taken it, so a full disk loses nothing while the process lives.
     unwritten: String,
-    unsynced: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Reach {
-    Store,
-    Disk,
+    /// How many of the due lines have got how far.
+    written: u64,
+    synced: u64,
 }
 
 impl Journal {
-    pub(crate) fn create(store: Arc<dyn ThreadStore>, id: &str) -> Self {
-        Self::new(store, id, None, Repair { text: header_line(), ..Repair::default() })
+    /// The log is made with the first line that is due.
+    pub(crate) fn new(store: Arc<dyn ThreadStore>, id: &str, closing: CancellationToken) -> Self {
+        let unwritten = header_line();
+        Self::of(Writer {
+            store,
+            id: id.into(),
+            closing,
+            log: None,
+            cut: None,
+            unwritten,
+            written: 0,
+            synced: 0,
+        })
     }
 
-    /// The repair waits for the first flush, so merely opening a log leaves it as it is.
-    pub(crate) fn new(
+    /// The `cut` and the `repair` wait for the first line that is due, so merely opening a log leaves it as it is.
+    pub(super) fn resumed(
         store: Arc<dyn ThreadStore>,
         id: &str,
-        log: Option<Box<dyn ThreadLog>>,
-        Repair { cut, text: prefix, records }: Repair,
+        closing: CancellationToken,
+        log: Box<dyn ThreadLog>,
+        cut: Option<u64>,
+        repair: String,
     ) -> Self {
-        let writer =
-            Writer { store, id: id.into(), log, cut, prefix, unwritten: String::new(), unsynced: false };
-        let journal = Self { queue: Arc::default(), writing: Writing::Done((writer, Ok(()))).into() };
-        records.iter().for_each(|record| journal.push(record));
-        journal
+        let log = Some((log, Lease::new(store.location(id), closing.clone())));
+        Self::of(Writer { store, id: id.into(), closing, log, cut, unwritten: repair, written: 0, synced: 0 })
     }
 
-    pub(crate) fn push(&self, record: &Record<'_>) {
-        match record.line() {
-            Ok(line) => lock(&self.queue).lines.push_str(&line),
+    fn of(writer: Writer) -> Self {
+        Self { queue: Arc::default(), writing: MaybeDone::Done((writer, Ok(()))).into() }
+    }
+
+    /// A line that is not `due` is written only with a later one that is.
+    pub(crate) fn push(&self, line: serde_json::Result<String>, is_due: bool) {
+        let mut queue = lock(&self.queue);
+        queue.due += u64::from(is_due);
+        match line {
+            Ok(line) => queue.lines.push_str(&line),
             Err(error) => {
-                let error = LogError::Storage(format!("cannot encode a record of the thread log: {error}"));
-                lock(&self.queue).broken = Some(error);
+                queue.broken =
+                    Some(LogError::Storage(format!("cannot encode a record of the thread log: {error}")));
             }
         }
     }
 
-    /// Records, once, that the thread holds outside content.
-    pub(crate) fn note_pollution(&self) {
-        let noted = mem::replace(&mut lock(&self.queue).noted_pollution, true);
-        if !noted {
-            self.push(&Record::MemoryPolluted);
-        }
-    }
-
-    /// After `Ok`, all that was pushed outlives the process.
-    pub(crate) async fn flush(&self) -> Result<(), LogError> {
-        self.write(Reach::Store).await
-    }
-
-    /// After `Ok`, all that was pushed outlives a power cut.
-    pub(crate) async fn sync(&self) -> Result<(), LogError> {
-        self.write(Reach::Disk).await
-    }
-
-    async fn write(&self, reach: Reach) -> Result<(), LogError> {
+    /// Callers that wait here together share one write, and one sync.
+    pub(crate) async fn write(&self, reach: Reach) -> Result<(), LogError> {
+        let due = lock(&self.queue).due;
         let mut writing = self.writing.lock().await;
+        if matches!(*writing, MaybeDone::Gone) {
+            return Err(LogError::Closed);
+        }
         (&mut *writing).await;
-        if let Writing::Done((mut writer, _)) = mem::replace(&mut *writing, Writing::Gone) {
+        if let Some((mut writer, _)) = Pin::new(&mut *writing).take_output() {
             let queue = Arc::clone(&self.queue);
-            *writing = Writing::Future(Box::pin(async move {
-                let result = AssertUnwindSafe(writer.write(&queue, reach)).catch_unwind().await;
+            *writing = MaybeDone::Future(Box::pin(async move {
+                let result = AssertUnwindSafe(writer.write(&queue, due, reach)).catch_unwind().await;
                 (
                     writer,
                     result.unwrap_or_else(|_| Err(LogError::Storage("the thread store panicked".into()))),
@@ -107,33 +117,43 @@ impl Journal {
             }));
         }
         (&mut *writing).await;
-        std::pin::Pin::new(&mut *writing).output_mut().map_or(Ok(()), |(_, result)| result.clone())
+        Pin::new(&mut *writing).output_mut().map_or(Ok(()), |(_, result)| result.clone())
+    }
+
+    /// Syncs, and lets go of the log even if that fails.
+    pub(crate) async fn close(&self) -> Result<(), LogError> {
+        let result = self.write(Reach::Disk).await;
+        *self.writing.lock().await = MaybeDone::Gone;
+        result.or_else(|error| if error == LogError::Closed { Ok(()) } else { Err(error) })
     }
 }
 
 impl Writer {
-    async fn write(&mut self, queue: &Mutex<Queue>, reach: Reach) -> Result<(), LogError> {
-        {
-            let mut queue = lock(queue);
-            queue.broken.clone().map_or(Ok(()), Err)?;
-            self.unwritten.push_str(&mem::take(&mut queue.lines));
-        }
-        if !self.unwritten.is_empty() {
-            self.unwritten.insert_str(0, &mem::take(&mut self.prefix));
-            let log = match &mut self.log {
+    async fn write(&mut self, queue: &Mutex<Queue>, due: u64, reach: Reach) -> Result<(), LogError> {
+        if self.written < due {
+            let taken = {
+                let mut queue = lock(queue);
+                queue.broken.clone().map_or(Ok(()), Err)?;
+                self.unwritten.push_str(&mem::take(&mut queue.lines));
+                queue.due
+            };
+            let (log, _) = match &mut self.log {
                 Some(log) => log,
-                None => self.log.insert(self.store.create(&self.id).await?),
+                None => {
+                    let log = self.store.create(&self.id).await?;
+                    self.log.insert((log, Lease::new(self.store.location(&self.id), self.closing.clone())))
+                }
             };
             if let Some(len) = self.cut {
                 log.truncate(len).await?;
                 self.cut = None;
             }
             log.append(&self.unwritten).await?;
-            (self.unwritten, self.unsynced) = (String::new(), true);
+            (self.unwritten, self.written) = (String::new(), taken);
         }
-        if let Some(log) = self.log.as_mut().filter(|_| reach == Reach::Disk && self.unsynced) {
+        if let Some((log, _)) = self.log.as_mut().filter(|_| reach == Reach::Disk && self.synced < due) {
             log.sync().await?;
-            self.unsynced = false;
+            self.synced = self.written;
         }
         Ok(())
     }

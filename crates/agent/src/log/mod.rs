@@ -1,17 +1,13 @@
-//! The thread log: what is written, when, and how a thread comes back from it.
+//! Where a thread's records are kept, and their way there and back.
 
 mod files;
 mod journal;
-mod record;
-mod replay;
-mod shared;
-mod state;
+mod lease;
+mod load;
 mod store;
 
 pub use files::FileStore;
-pub(crate) use journal::Journal;
-pub(crate) use record::{Lineage, Record, Tokens};
-pub use replay::parse_thread_log;
-pub(crate) use replay::{Past, replay};
-pub(crate) use state::State;
-pub use store::{LogError, ThreadLog, ThreadStore};
+pub(crate) use journal::{Journal, Reach};
+pub(crate) use lease::wait_if_closing;
+pub(crate) use load::{Loaded, damaged, load, read_state};
+pub use store::{LogError, StoredLog, Tail, ThreadLog, ThreadStore};

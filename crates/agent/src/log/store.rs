@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use toolyard_extension_api::async_trait;
 
@@ -21,6 +22,49 @@ pub trait ThreadStore: Send + Sync + 'static {
     fn location(&self, id: &str) -> String {
         id.to_owned()
     }
+
+    /// [`Self::open`], but it may leave out all before the last line that starts with `mark`. By default it does not.
+    async fn open_from(&self, id: &str, mark: &str) -> Result<(Box<dyn ThreadLog>, Tail), LogError> {
+        let _ = mark;
+        self.open(id).await.map(|(log, bytes)| (log, Tail { start: 0, bytes }))
+    }
+
+    /// Gives a log without taking it over. With a `mark`, it may leave out as much as [`Self::open_from`].
+    ///
+    /// By default it opens the log for a moment, and so fails while that has a writer.
+    async fn read(&self, id: &str, mark: Option<&str>) -> Result<Tail, LogError> {
+        let _ = mark;
+        self.open(id).await.map(|(_, bytes)| Tail { start: 0, bytes })
+    }
+
+    /// Every log, in any order. By default it fails with [`LogError::Unsupported`].
+    async fn list(&self) -> Result<Vec<StoredLog>, LogError> {
+        Err(LogError::Unsupported("list threads"))
+    }
+
+    /// Removes a log, unless it has a writer. By default it fails with [`LogError::Unsupported`].
+    async fn delete(&self, id: &str) -> Result<(), LogError> {
+        let _ = id;
+        Err(LogError::Unsupported("delete a thread"))
+    }
+}
+
+/// The end of a log, from the start of a line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tail {
+    /// How many bytes come before it.
+    pub start: u64,
+    /// All the rest.
+    pub bytes: Vec<u8>,
+}
+
+/// A log that a store has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredLog {
+    /// Its thread's id.
+    pub id: String,
+    /// When it was last appended to.
+    pub written: SystemTime,
 }
 
 #[async_trait]
@@ -36,6 +80,22 @@ impl<S: ThreadStore + ?Sized> ThreadStore for Arc<S> {
     fn location(&self, id: &str) -> String {
         (**self).location(id)
     }
+
+    async fn open_from(&self, id: &str, mark: &str) -> Result<(Box<dyn ThreadLog>, Tail), LogError> {
+        (**self).open_from(id, mark).await
+    }
+
+    async fn read(&self, id: &str, mark: Option<&str>) -> Result<Tail, LogError> {
+        (**self).read(id, mark).await
+    }
+
+    async fn list(&self) -> Result<Vec<StoredLog>, LogError> {
+        (**self).list().await
+    }
+
+    async fn delete(&self, id: &str) -> Result<(), LogError> {
+        (**self).delete(id).await
+    }
 }
 
 /// The sole right to write one thread's log, which ends when it is dropped.
@@ -47,7 +107,8 @@ pub trait ThreadLog: Send + 'static {
     /// will be offered again.
     async fn append(&mut self, records: &str) -> Result<(), LogError>;
 
-    /// Makes all records outlive a power cut. It is called when a turn ends, and by default does nothing.
+    /// Makes all records outlive a power cut. It is called before a call that can change anything, after an answer, and
+    /// when a turn stops. By default it does nothing.
     async fn sync(&mut self) -> Result<(), LogError> {
         Ok(())
     }
@@ -94,7 +155,7 @@ pub enum LogError {
     #[error(
         "the thread log `{location}` has format version {version}, which is newer than this release reads \
          ({supported}): upgrade to resume it",
-        supported = super::record::VERSION
+        supported = toolyard_thread::VERSION
     )]
     #[non_exhaustive]
     NewerVersion {
@@ -103,7 +164,28 @@ pub enum LogError {
         /// Its format's version.
         version: u64,
     },
+    /// A fork was to have more turns than the thread has finished.
+    #[error("the thread at `{location}` has too few finished turns for that copy: {finished}")]
+    #[non_exhaustive]
+    TooFewTurns {
+        /// Where the log is.
+        location: String,
+        /// How many it has.
+        finished: usize,
+    },
+    /// The thread has been closed through another handle.
+    #[error("the thread is closed: resume it")]
+    Closed,
+    /// The store has no method for this.
+    #[error("the thread store cannot {0}")]
+    Unsupported(&'static str),
     /// The disk or the database failed. The text says what was tried, where, and the cause.
     #[error("{0}")]
     Storage(String),
+}
+
+impl LogError {
+    pub(crate) fn shut_down() -> Self {
+        Self::Storage("the async runtime shut down while a thread log was in use".into())
+    }
 }

@@ -113,16 +113,16 @@ async fn the_mark_of_polluted_memory_follows_text() {
     let (root, _) = scripted([done().repeated()]);
     let (reader, idle, told) =
         (spawn(root.context()).await, spawn(root.context()).await, spawn(root.context()).await);
-    reader.context().mark_memory_polluted();
-    assert!(!root.context().is_memory_polluted());
+    reader.context().mark_outside_content();
+    assert!(!root.context().has_outside_content());
     run(&reader, "Task.").await;
-    assert!(root.context().is_memory_polluted() && !idle.context().is_memory_polluted());
+    assert!(root.context().has_outside_content() && !idle.context().has_outside_content());
     run(&idle, "Task.").await;
     inbox(told.context()).post("News.".into());
     let mut options = ChildOptions::new("worker");
     options.history = reader.history();
     let fork = try_spawn(root.context(), options).await.unwrap();
-    assert!([idle, told, fork].iter().all(|child| child.context().is_memory_polluted()));
+    assert!([idle, told, fork].iter().all(|child| child.context().has_outside_content()));
 }
 
 #[tokio::test(start_paused = true)]

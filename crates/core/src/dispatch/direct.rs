@@ -1,14 +1,15 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolyard_extension_api::{CallOutcome, CancellationToken, HistoryEntry, ResponseItem, ToolName};
+use toolyard_extension_api::{CallOutcome, CancellationToken, HistoryEntry, ToolName};
 
-use super::call::{Ending, FatalError, Origin, TurnCalls, begin};
-use super::gate::Gate;
-use super::ids::CallIds;
+use super::ending::Ending;
+use super::ids::UsedIds;
 use super::intake::Request;
-use super::lock;
-use crate::ToolRouter;
+use super::launch::{Origin, launch};
+use super::turn_calls::{FatalError, TurnCalls};
+use crate::contain::lock;
+use crate::router::ToolRouter;
 
 /// The result of a call that a host made itself.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,15 +30,7 @@ pub struct CallReport {
 impl CallReport {
     /// The text that a model would read. For a search, the specs that it found.
     pub fn text(&self) -> String {
-        match &self.entry.item {
-            ResponseItem::FunctionCallOutput(output) | ResponseItem::CustomToolCallOutput(output) => {
-                output.output.text()
-            }
-            ResponseItem::ToolSearchOutput(output) => {
-                self.entry.note.clone().unwrap_or_else(|| Value::from(output.tools.as_slice()).to_string())
-            }
-            _ => String::new(),
-        }
+        self.entry.output_text()
     }
 }
 
@@ -52,13 +45,14 @@ impl ToolRouter {
         cancel: CancellationToken,
     ) -> Result<CallReport, FatalError> {
         let request = Request::of_text(self, tool.into(), input);
-        let call_id = CallIds::of(self.step()).claim("");
+        let call_id = UsedIds::of(self.step()).claim("");
         let cancel = cancel.child_token();
-        let (call, running) =
-            begin(self, &Gate::new(1), &cancel, Origin::direct(Arc::clone(&call_id)), request);
+        let (launched, running) = launch(self, &cancel, Origin::direct(Arc::clone(&call_id), None), request);
+        let call = launched.call;
         let turn = TurnCalls::of(self.step().turn());
         let on_drop = cancel.drop_guard();
-        let ending = turn.spawn(running).await.unwrap_or_else(|_| Ending::lost());
+        let ending = turn.spawn(async { running.await.map(|finished| finished.ending) });
+        let ending = ending.await.ok().flatten().unwrap_or_else(Ending::lost);
         on_drop.disarm();
         if let Some(fatal) = lock(&turn.fatal).take() {
             return Err(fatal);

@@ -1,14 +1,13 @@
-//! Runs a tool's handler under its time-out and its cancellation.
+//! Runs a tool's handler inside its layers, under its time-out and its cancellation.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
-use toolyard_extension_api::{FunctionCallError, OnCancel, ToolInvocation, ToolOutput};
+use toolyard_extension_api::{FunctionCallError, Handler, OnCancel, ToolInvocation, ToolOutput};
 
-use super::report_fault;
-use super::timer::Timer;
-use crate::Limits;
-use crate::contain::{contain, contain_async};
+use super::context::CallContext;
+use crate::contain::{contain, contain_async, report_fault};
 use crate::router::Registered;
 
 /// How a handler ended. A stopped one may have returned something while it cleaned up.
@@ -18,17 +17,19 @@ pub(super) enum Handled {
     TimedOut(Duration, Option<ToolOutput>),
 }
 
-pub(super) async fn run(
-    tool: Registered<'_>,
-    call: &ToolInvocation,
-    timer: &Timer,
-    limits: &Limits,
-) -> Handled {
+pub(super) async fn run(context: &CallContext, tool: Registered<'_>, call: &ToolInvocation) -> Handled {
+    let (installed, timer) = (context.router.installed(), &context.timer);
+    let limits = &installed.limits;
     let token = call.cancellation();
     let cleans_up = contain(|| tool.executor.on_cancel()) == Ok(OnCancel::CleanUp);
     let timeout = tool.planned.timeout().or(limits.call_timeout);
     let mut handler = pin!(async {
-        let result = contain_async(async { tool.executor.handle(tool.declared(call)).await }).await;
+        let result = contain_async(async {
+            let layers = installed.layers.iter().filter(|(tools, _)| tools.matches(tool.planned));
+            let layers: Vec<_> = layers.map(|(_, layer)| Arc::clone(layer)).collect();
+            Handler::new(&layers, tool.executor).run(tool.declared(call)).await
+        })
+        .await;
         result.unwrap_or_else(|fault| {
             let fault = report_fault(call, &format!("`{}`", call.tool()), &fault);
             Err(FunctionCallError::failed(format!("{fault}. It may have done part of its work.")))

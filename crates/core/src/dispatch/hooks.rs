@@ -1,32 +1,18 @@
 //! Runs the hooks around one call. A guard that breaks fails closed.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use toolyard_extension_api::{
-    AfterCall, BeforeCall, HookCall, HookInput, ToolError, ToolHook, ToolInvocation, ToolOutput,
+    Action, AfterCall, BeforeCall, CallOutcome, HookCall, HookInput, ToolError, ToolInvocation, ToolOutput,
 };
 
-use super::call::{Ending, TurnCalls};
-use super::report_fault;
-use crate::contain::{contain, supervise};
-use crate::router::Registered;
-
-/// A hook with its settings, which are read once.
-pub(crate) struct Hook {
-    hook: Arc<dyn ToolHook>,
-    name: String,
-    advisory: bool,
-    timeout: Option<Duration>,
-}
+use super::ending::Ending;
+use super::turn_calls::TurnCalls;
+use crate::contain::{contain, report_fault, supervise};
+use crate::installed::Hook;
+use crate::router::{Registered, ToolRouter};
 
 impl Hook {
-    pub(crate) fn new(hook: Arc<dyn ToolHook>) -> Self {
-        let settings = contain(|| (hook.name().to_owned(), hook.is_advisory(), hook.timeout()));
-        let (name, advisory, timeout) = settings.unwrap_or_default();
-        Self { hook, name, advisory, timeout }
-    }
-
     /// `Ok(None)` if an advisory hook broke. The error says how any other did.
     async fn ask<T>(
         &self,
@@ -50,12 +36,47 @@ enum Moment {
 
 /// The hooks of one call.
 pub(super) struct Hooks<'a> {
-    pub(super) all: &'a [Hook],
+    router: &'a ToolRouter,
+    all: &'a [Hook],
     /// `None` if the call names no tool that exists.
-    pub(super) tool: Option<Registered<'a>>,
+    tool: Option<Registered<'a>>,
 }
 
-impl Hooks<'_> {
+impl<'a> Hooks<'a> {
+    pub(super) fn of(router: &'a ToolRouter, call: &ToolInvocation) -> Self {
+        Self { router, all: &router.installed().hooks, tool: router.registry().get(call.planned_name()) }
+    }
+
+    /// Shows an action to the pre hooks as a call of the tool that stands for it, unless they have seen this call so.
+    pub(super) async fn before_effect(
+        &self,
+        call: &ToolInvocation,
+        action: Action<'_>,
+    ) -> Result<(), Ending> {
+        let effect = self.router.plan().effects().iter().find(|effect| Some(effect.kind()) == action.kind());
+        let Some(effect) = effect.filter(|_| !self.all.is_empty()) else { return Ok(()) };
+        let blocked = |fault| Ending::error(CallOutcome::Blocked, format!("Tool call blocked: {fault}"));
+        let view = contain(|| effect.hook_input(action)).map_err(blocked)?;
+        if self.show(call, Moment::Before).map_err(blocked)?.0.names().any(|name| name == view.name) {
+            return Ok(());
+        }
+        let shown = hook_call(call.clone(), view);
+        for hook in self.all {
+            let by_hook = |what| format!("the hook `{}` {what}", hook.name);
+            match hook.ask(&shown, async { hook.hook.before(&shown).await }).await.map_err(blocked)? {
+                Some(BeforeCall::Block(text)) if text.trim().is_empty() => {
+                    return Err(blocked(by_hook("refused it")));
+                }
+                Some(BeforeCall::Block(text)) => return Err(Ending::error(CallOutcome::Blocked, text)),
+                Some(BeforeCall::Rewrite(input)) if input != *shown.input() => {
+                    return Err(blocked(by_hook("would change what it does, which this tool cannot follow")));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     /// Applies rewrites to `call`. The error is the text of a block.
     pub(super) async fn before(&self, call: &mut ToolInvocation) -> Result<(), String> {
         let (Some(tool), false) = (self.tool, self.all.is_empty()) else { return Ok(()) };
@@ -100,7 +121,7 @@ impl Hooks<'_> {
                 Some(AfterCall::Block(text)) => {
                     return Err(or_else(text, || withheld(format!("the hook `{}` refused it", hook.name))));
                 }
-                Some(AfterCall::Replace(text)) => output = replace(output, text),
+                Some(AfterCall::Replace(text)) => output = output.replaced_by(text),
                 _ => {}
             }
         }
@@ -125,8 +146,7 @@ impl Hooks<'_> {
                 }
                 Ok(Some(AfterCall::Replace(text))) => {
                     // The hook saw the whole text, with its marker, and so replaces the whole.
-                    let replaced = ToolOutput::text(text).unsuccessful();
-                    ending.output = replaced.with_value(ending.output.value());
+                    ending.output = ToolOutput::text(text).unsuccessful();
                 }
                 _ => {}
             }
@@ -148,15 +168,17 @@ impl Hooks<'_> {
             view.input = input;
         }
         let skip = view.skip_pre_hooks;
-        let (turn, secrets) = (TurnCalls::of(call.turn()), call.thread().secrets());
-        let add_context = move |text: String| turn.add_context(secrets.mask(&text).into_owned());
-        Ok((HookCall::new(declared, view, Arc::new(add_context)), skip))
+        Ok((hook_call(declared, view), skip))
     }
 }
 
-/// Later hooks see the replacement, so that one redaction cannot undo another.
-fn replace(output: ToolOutput, text: String) -> ToolOutput {
-    output.with_hook_view(text.as_str().into()).with_model_text(text)
+fn hook_call(call: ToolInvocation, view: HookInput) -> HookCall {
+    let (turn, secrets) = (TurnCalls::of(call.turn()), call.thread().secrets());
+    HookCall::new(
+        call,
+        view,
+        Arc::new(move |text: String| turn.add_context(secrets.mask(&text).into_owned())),
+    )
 }
 
 pub(super) fn withheld(reason: String) -> String {

@@ -4,15 +4,14 @@ use serde_json::{Value, json};
 use toolyard_extension_api::{
     PayloadKind, PlannedTool, ResponseItem, SchemaError, ToolChoice, ToolName, ToolPayload, preview,
 };
+use toolyard_thread::CUT_OFF;
 
 use super::names::{is_lowered, spell, unflatten, unsupported};
-use crate::ToolRouter;
+use crate::router::ToolRouter;
 
 const UNPARSED: &str = "failed to parse function arguments";
-const CUT_OFF: &str = "Tool call not run: the response ended before its input was complete. Call it again, and split \
-                       a long input over several calls.";
 
-/// A call that is ready for the gate.
+/// A call that is ready for the queue.
 pub(super) struct Request {
     pub(super) tool: ToolName,
     pub(super) payload: ToolPayload,
@@ -27,14 +26,7 @@ impl Request {
     pub(super) fn of_item(router: &ToolRouter, item: &mut ResponseItem) -> Option<Self> {
         unflatten(router, item);
         let (kind, tool, cut_off) = (item.call_kind()?, item.tool_name()?, item.is_incomplete());
-        let input = match &*item {
-            ResponseItem::FunctionCall(call) => call.arguments.clone(),
-            ResponseItem::CustomToolCall(call) => call.input.clone(),
-            ResponseItem::ToolSearchCall(call) => {
-                call.arguments.as_str().map_or_else(|| call.arguments.to_string(), str::to_owned)
-            }
-            _ => return None,
-        };
+        let input = item.call_input()?.into_owned();
         let (mut request, replayable) = Self::read(router, tool, kind, input);
         if cut_off {
             request.cut_off();
@@ -57,7 +49,12 @@ impl Request {
     /// A call by a host, with the text that a model would send.
     pub(super) fn of_text(router: &ToolRouter, tool: ToolName, input: &str) -> Self {
         let kind = advertised_kind(router, &tool);
-        Self::read(router, tool, kind, input.to_owned()).0
+        Self::of_kind(router, tool, kind, input.to_owned())
+    }
+
+    /// A call that is on record.
+    pub(super) fn of_kind(router: &ToolRouter, tool: ToolName, kind: PayloadKind, input: String) -> Self {
+        Self::read(router, tool, kind, input).0
     }
 
     /// A call by a running tool.
@@ -97,7 +94,7 @@ impl Request {
         });
     }
 
-    pub(super) fn cut_off(&mut self) {
+    fn cut_off(&mut self) {
         self.refusal = Some(CUT_OFF.into());
         self.doubtful = false;
     }

@@ -5,8 +5,8 @@ use toolyard_extension_api::{CallFinished, CallOutcome, CallSource, CallStarted,
 use tracing::Span;
 use tracing::field::Empty;
 
-use crate::ToolRouter;
 use crate::contain::contain;
+use crate::router::ToolRouter;
 
 /// Publishes one start and one terminal outcome for a call, even if its task is dropped or panics.
 pub(super) struct Lifecycle {
@@ -63,6 +63,14 @@ impl Lifecycle {
 
     pub(super) fn finish(mut self, outcome: CallOutcome, output: String) {
         self.publish(outcome, output);
+    }
+
+    /// A call that never left the queue has nothing to end.
+    pub(super) fn put_aside(mut self) {
+        self.finished = true;
+        if self.started.is_some() {
+            self.publish(CallOutcome::Waiting, String::new());
+        }
     }
 
     fn publish(&mut self, outcome: CallOutcome, output: String) {

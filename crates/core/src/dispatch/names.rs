@@ -5,8 +5,8 @@ use toolyard_extension_api::{
     preview,
 };
 
-use crate::ToolRouter;
 use crate::found::was_found;
+use crate::router::ToolRouter;
 
 /// Gives a call its tool's real name. Lowering knows the flat names only of the tools that the model was shown.
 pub(super) fn unflatten(router: &ToolRouter, item: &mut ResponseItem) {

@@ -3,9 +3,9 @@ use std::sync::Arc;
 
 use toolyard_extension_api::{ArgumentConsumer, ArgumentDelta, Diagnostic, EventKind, TurnContext};
 
-use super::ids::CallIds;
-use crate::ToolRouter;
+use super::ids::UsedIds;
 use crate::contain::contain;
+use crate::router::ToolRouter;
 
 /// The calls that the model is still writing, by the id that it gave them.
 #[derive(Default)]
@@ -19,7 +19,7 @@ struct Preview {
 }
 
 impl Previews {
-    pub(super) fn push(&mut self, router: &ToolRouter, ids: &CallIds, delta: &ArgumentDelta) {
+    pub(super) fn push(&mut self, router: &ToolRouter, ids: &UsedIds, delta: &ArgumentDelta) {
         let preview = self.0.entry(delta.call_id.clone()).or_insert_with(|| {
             let tool = router.registry().get(&delta.tool);
             let consumer =

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::{fmt, mem};
 
 use tokio::task::JoinHandle;
@@ -8,34 +8,30 @@ use toolyard_extension_api::{
     ArgumentDelta, CancellationToken, HistoryEntry, ResponseItem, StopReason, ToolChoice, ToolError,
     ToolInvocation,
 };
+use toolyard_thread::{CUT_OFF, Call};
 
-use super::call::{Ending, FatalError, Origin, TurnCalls, begin};
-use super::gate::Gate;
-use super::ids::CallIds;
-use super::intake::Request;
-use super::lock;
-use super::previews::Previews;
-use crate::ToolRouter;
-use crate::contain::supervise;
+use super::dispatcher::Intake;
+use super::ending::Ending;
+use super::launch::{Origin, launch};
+use super::turn_calls::{FatalError, TurnCalls};
+use crate::contain::{lock, supervise};
+use crate::router::ToolRouter;
 
 /// Runs the calls of one response, and gives exactly one output for each.
 ///
-/// Parallel calls overlap, a serial call runs alone, and all pass the gate in the order of submission. Dropping the
+/// A call waits only for earlier ones whose claims conflict with its own: parallel calls overlap, and a serial call
+/// runs alone. Dropping the
 /// runtime cancels the calls that have not finished: [`pair_calls`](crate::pair_calls) then closes them in the history.
 ///
 /// Calls are spawned, so use it inside a Tokio runtime that has timers.
 pub struct ToolCallRuntime {
-    router: ToolRouter,
+    intake: Intake,
     cancel: CancellationToken,
-    choice: ToolChoice,
-    gate: Gate,
     turn: Arc<TurnCalls>,
-    ids: OnceLock<CallIds>,
-    previews: Previews,
     /// A call whose input may have been cut off. It waits to learn whether the response went on.
-    held: Option<(Arc<str>, Request)>,
-    /// A call that waits for the host to record it.
-    prepared: Option<(Arc<str>, Request)>,
+    held: Option<Call>,
+    /// A call that waits for the host to record it, and whether it will then be held.
+    prepared: Option<(Call, bool)>,
     pending: VecDeque<Pending>,
     outputs: Vec<HistoryEntry>,
     on_output: Option<OnOutput>,
@@ -65,13 +61,9 @@ impl ToolCallRuntime {
     /// A runtime for the step that `router` planned. `cancel` is the turn's token.
     pub fn new(router: ToolRouter, cancel: CancellationToken) -> Self {
         Self {
-            gate: Gate::new(router.installed().limits.max_calls_in_flight),
             turn: TurnCalls::of(router.step().turn()),
-            router,
+            intake: Intake::new(router, ToolChoice::Auto),
             cancel,
-            choice: ToolChoice::Auto,
-            ids: OnceLock::new(),
-            previews: Previews::default(),
             held: None,
             pending: VecDeque::new(),
             prepared: None,
@@ -83,7 +75,7 @@ impl ToolCallRuntime {
     /// Refuses the model's calls that the request's `choice` rules out. Calls from scripts and tools are not its subject.
     #[must_use]
     pub fn tool_choice(mut self, choice: ToolChoice) -> Self {
-        self.choice = choice;
+        self.intake.choice = choice;
         self
     }
 
@@ -112,50 +104,40 @@ impl ToolCallRuntime {
     /// [`Self::commit`]. A call that is not committed before the next item or the response's end never runs, and its
     /// output says so.
     #[must_use = "a call must be in the history, before its output"]
-    pub fn prepare(&mut self, mut item: ResponseItem) -> HistoryEntry {
+    pub fn prepare(&mut self, item: ResponseItem) -> HistoryEntry {
         self.stopped(StopReason::Finished);
-        if let Some(mut request) = Request::of_item(&self.router, &mut item) {
-            request.hold_to(&self.router, &self.choice);
-            let given = item.call_id().unwrap_or_default();
-            let previewed = self.previews.finish(self.router.step().turn(), given);
-            let call_id = previewed
-                .unwrap_or_else(|| self.ids.get_or_init(|| CallIds::of(self.router.step())).claim(given));
-            item.set_call_id(&*call_id);
-            self.prepared = Some((call_id, request));
-        }
-        let mut entry = HistoryEntry::new(item);
-        entry.provider = Some(self.router.step().settings().provider.id.clone());
-        entry
+        let proposal = self.intake.propose(item);
+        self.prepared = Call::of(&proposal.entry, proposal.refusal).map(|call| (call, proposal.doubtful));
+        proposal.entry
     }
 
     /// Lets the call that was last prepared start. After an item that is no call, it does nothing.
     pub fn commit(&mut self) {
         match self.prepared.take() {
-            Some((call_id, request)) if request.doubtful => self.held = Some((call_id, request)),
-            Some((call_id, request)) => self.start(call_id, request),
+            Some((call, true)) => self.held = Some(call),
+            Some((call, false)) => self.start(call),
             None => {}
         }
     }
 
     /// Shows a piece of a call's input to its tool, which may emit a preview. Nothing runs.
     pub fn argument_delta(&mut self, delta: &ArgumentDelta) {
-        self.previews.push(&self.router, self.ids.get_or_init(|| CallIds::of(self.router.step())), delta);
+        self.intake.argument_delta(delta);
     }
 
     /// Says why the response ended. Unless the model had finished, a last call with empty or incomplete input is not run.
     pub fn stopped(&mut self, reason: StopReason) {
-        if let Some((call_id, mut request)) = self.prepared.take() {
+        if let Some((mut call, _)) = self.prepared.take() {
             if !self.cancel.is_cancelled() {
-                request.refusal = Some(NOT_RECORDED.into());
+                call.refusal = Some(NOT_RECORDED.into());
             }
-            self.start(call_id, request);
+            self.start(call);
         }
-        if let Some((call_id, mut request)) = self.held.take() {
-            // After a cancel it reads as aborted, like its siblings.
-            if reason != StopReason::Finished && !self.cancel.is_cancelled() {
-                request.cut_off();
+        if let Some(mut call) = self.held.take() {
+            if reason != StopReason::Finished {
+                call.refusal = Some(CUT_OFF.into());
             }
-            self.start(call_id, request);
+            self.start(call);
         }
     }
 
@@ -180,16 +162,18 @@ impl ToolCallRuntime {
             }
         }
         let mut entries = mem::take(&mut self.outputs);
-        entries.extend(lock(&self.turn.context).drain(..).map(|text| ResponseItem::developer(text).into()));
+        entries.extend(self.turn.take_context().into_iter().map(|text| ResponseItem::developer(text).into()));
         Drained { entries, fatal: lock(&self.turn.fatal).take() }
     }
 
-    fn start(&mut self, call_id: Arc<str>, request: Request) {
-        let (call, running) = begin(&self.router, &self.gate, &self.cancel, Origin::direct(call_id), request);
-        let (router, invocation) = (self.router.clone(), call.clone());
-        let on_output = self.on_output.clone();
+    fn start(&mut self, call: Call) {
+        let (router, origin) = (self.intake.router.clone(), Origin::direct(call.id.as_str().into(), None));
+        let (launched, running) =
+            launch(&router, &self.cancel, origin, self.intake.request(call, &self.cancel));
+        let (call, invocation, on_output) = (launched.call.clone(), launched.call, self.on_output.clone());
         let task = self.turn.spawn(async move {
-            let output = running.await.into_entry(&router, &invocation).await;
+            let ending = running.await.map_or_else(Ending::lost, |finished| finished.ending);
+            let output = ending.into_entry(&router, &invocation).await;
             show(on_output.as_ref(), &output).await;
             output
         });
@@ -210,7 +194,7 @@ async fn show(listener: Option<&OnOutput>, output: &HistoryEntry) {
 
 impl Drop for ToolCallRuntime {
     fn drop(&mut self) {
-        // Last first, so that no queued call slips through the gate as an earlier one leaves it.
+        // Last first, so that no queued call slips in as an earlier one leaves.
         for Pending { call, .. } in self.pending.iter().rev().filter(|pending| !pending.task.is_finished()) {
             call.cancellation().cancel();
         }

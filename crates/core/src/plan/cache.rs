@@ -2,19 +2,21 @@
 
 use std::any::TypeId;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use toolyard_extension_api::{Catalog, Revision, RuntimeSlot, StepContext, StepSettings};
 
 use super::collect::{Runtimes, collect};
-use super::{Installed, PlannedTools, stages};
-use crate::contain::contain;
+use super::planned::PlannedTools;
+use super::stages;
+use crate::contain::{contain, lock};
+use crate::installed::Installed;
 
 /// Enough for the few roles and models that one host runs side by side.
 const SHARED_PLANS: usize = 8;
 
 #[derive(Default)]
-pub(super) struct PlanCache {
+pub(crate) struct PlanCache {
     last: Mutex<Option<Arc<Memo>>>,
     /// Newest first. These hold no executor that belongs to one thread, so none outlives its thread here.
     shared: Arc<Mutex<VecDeque<Arc<Memo>>>>,
@@ -45,7 +47,7 @@ struct Source {
 }
 
 impl PlanCache {
-    pub(super) fn plan(&self, installed: &Installed, step: &StepContext) -> (PlannedTools, Vec<Runtimes>) {
+    pub(crate) fn plan(&self, installed: &Installed, step: &StepContext) -> (PlannedTools, Vec<Runtimes>) {
         let capabilities: Vec<_> = step.thread().capabilities().types().collect();
         let mut memos: Vec<_> = lock(&self.last).iter().chain(lock(&self.shared).iter()).cloned().collect();
         memos.retain(|memo| memo.settings == *step.settings() && memo.capabilities == capabilities);
@@ -115,12 +117,13 @@ fn gather(
     }
     let slot = |tool, _: &_| RuntimeSlot::Contributed { source: index, index: tool };
     let collected = collect(name, &installed.limits, |tools| contributor.contribute(step, tools), slot);
-    let (catalog, runtimes) = collected.unwrap_or_else(|fault| {
+    let (mut catalog, runtimes) = collected.unwrap_or_else(|fault| {
         revision = None;
         let mut catalog = Catalog::default();
         catalog.warn(format!("`{name}` gives no tools in this step: it {fault}"));
         (catalog, Runtimes::default())
     });
+    catalog.parts.is_open_ended = revision != Some(Revision::FIXED);
     let equal = known().map(|source| &source.catalog).find(|known| ***known == catalog);
     let catalog = equal.cloned().unwrap_or_else(|| Arc::new(catalog));
     (Source { catalog, reusable: revision.map(|revision| (revision, Arc::clone(&runtimes))) }, runtimes)
@@ -130,8 +133,4 @@ fn stage_revisions(installed: &Installed, step: &StepContext) -> Option<Vec<Revi
     let policies = installed.policies.iter().map(|(_, policy)| policy.revision(step));
     let surfaces = installed.surfaces.iter().map(|(_, surface)| surface.revision(step));
     contain(|| policies.chain(surfaces).collect()).ok().flatten()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,8 +8,8 @@ use toolyard_extension_api::{
     ToolSearchSpec, ToolSpec,
 };
 
-use super::Installed;
 use crate::contain::contain;
+use crate::installed::Installed;
 
 /// A lowered search adds its hits to the list. This holds the largest result of the default search.
 const MAX_ROOM_FOR_HITS: usize = 32;
@@ -81,10 +81,10 @@ fn fits(plan: &Catalog, cap: usize, room: usize) -> bool {
 /// The places of the listed functions that a search could find, those that give way first at the front.
 fn candidates(installed: &Installed, catalog: &Catalog, whole: &Catalog) -> Vec<usize> {
     let worth = installed.contributors.iter().map(|(name, source)| {
-        match contain(|| source.rank()).unwrap_or(Rank::Extension) {
-            Rank::Mcp => 0,
-            Rank::Extension if &**name != "host" => 1,
-            Rank::Extension | Rank::Dynamic => 2,
+        match contain(|| source.rank()).unwrap_or(Rank::DEFAULT) {
+            Rank(-10) => 0,
+            Rank::DEFAULT if &**name != "host" => 1,
+            Rank::DEFAULT | Rank(10) => 2,
             _ => 3,
         }
     });

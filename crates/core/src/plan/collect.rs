@@ -7,8 +7,8 @@ use toolyard_extension_api::{
     Catalog, Contribution, OmittedTool, PlannedTool, RuntimeSlot, ToolExecutor, strict_mode_fault,
 };
 
-use crate::Limits;
 use crate::contain::contain;
+use crate::limits::Limits;
 
 /// The executors of one source, in the order in which it offered them.
 pub(crate) type Runtimes = Arc<[Arc<dyn ToolExecutor>]>;
@@ -25,6 +25,7 @@ pub(super) fn collect(
     let offer = contribution.parts;
     let mut catalog = Catalog::default();
     catalog.parts.diagnostics = offer.diagnostics;
+    (catalog.parts.effects, catalog.parts.instructions) = (offer.effects, offer.instructions);
     let withheld =
         offer.withheld.into_iter().map(|(name, reason)| OmittedTool::new(name, Arc::clone(source), reason));
     catalog.parts.omitted.extend(withheld);

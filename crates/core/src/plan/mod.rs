@@ -5,11 +5,9 @@ mod cap;
 mod collect;
 mod inventory;
 mod planned;
-mod planner;
 mod stages;
 
+pub(crate) use cache::PlanCache;
 pub(crate) use collect::Runtimes;
 pub use inventory::Inventories;
 pub use planned::PlannedTools;
-pub(crate) use planner::Installed;
-pub use planner::{Planner, PlannerBuilder};

@@ -3,7 +3,9 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use indexmap::IndexMap;
-use toolyard_extension_api::{Catalog, Diagnostic, OmittedTool, PlannedTool, ToolList, ToolName, ToolSpec};
+use toolyard_extension_api::{
+    Catalog, Diagnostic, GuardedEffect, OmittedTool, PlannedTool, ToolList, ToolName, ToolSpec,
+};
 
 use super::inventory::{Inventories, with_lists};
 
@@ -18,6 +20,8 @@ struct Plan {
     visible: ToolList,
     inventories: Inventories,
     changing_namespaces: Vec<String>,
+    effects: Vec<GuardedEffect>,
+    instructions: Option<Arc<str>>,
 }
 
 /// Tells plans apart, and keeps none alive.
@@ -73,6 +77,8 @@ impl PlannedTools {
             diagnostics: parts.diagnostics,
             visible,
             changing_namespaces: parts.changing_namespaces,
+            effects: parts.effects,
+            instructions: (!parts.instructions.is_empty()).then(|| parts.instructions.join("\n\n").into()),
         }))
     }
 
@@ -89,6 +95,15 @@ impl PlannedTools {
     /// The tools that were gated off, removed or skipped, each with the reason.
     pub fn omitted(&self) -> &[OmittedTool] {
         &self.0.omitted
+    }
+
+    /// What the extensions add to the request's instructions.
+    pub fn instructions(&self) -> Option<&Arc<str>> {
+        self.0.instructions.as_ref()
+    }
+
+    pub(crate) fn effects(&self) -> &[GuardedEffect] {
+        &self.0.effects
     }
 
     pub(crate) fn diagnostics(&self) -> &[Diagnostic] {

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Catalog, Contribution, Diagnostic, Placement, PlannedTool, RuntimeSlot, StepContext, SurfaceContributor,
-    ToolExposure, ToolName, ToolShapes, ToolSpec,
+    Catalog, Contribution, Diagnostic, Placement, PlannedTool, RuntimeSlot, Severity, Spelling, StepContext,
+    SurfaceContributor, ToolExposure, ToolName, ToolShapes, ToolSpec,
 };
 
+use super::cap;
 use super::collect::{collect, name_fault};
-use super::{Installed, cap};
 use crate::contain::contain;
+use crate::installed::Installed;
 
 /// Whether every policy and surface ran to its end. A plan that a panic shaped must not be reused.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,9 +31,12 @@ pub(super) fn run<'a>(
     }
     // Before the policies, so that none of them makes way for a tool that the role excludes.
     apply_role(step, &mut catalog);
+    let standing = catalog.parts.effects.iter().flat_map(|effect| effect.tools());
+    let offered: Vec<_> = standing.filter(|name| catalog.contains(*name)).cloned().collect();
     if apply_policies(installed, step, &mut catalog) == Health::Panicked {
         return (catalog, Health::Panicked);
     }
+    catalog.spread_guards(&offered);
     let mut health = Health::Sound;
     let mut owners = HashMap::new();
     for (name, surface) in &installed.surfaces {
@@ -67,7 +71,7 @@ fn finish(installed: &Installed, step: &StepContext, mut catalog: Catalog, healt
     catalog.remove("it needs approval, but the provider would run it without asking", |tool| {
         tool.is_hosted() && tool.approval_reason().is_some()
     });
-    warn_of_unmatched(installed, &mut catalog);
+    report_unmatched(installed, &mut catalog);
     for tool in
         catalog.tools_mut().filter(|tool| tool.exposure() == ToolExposure::Deferred && !tool.is_findable())
     {
@@ -79,19 +83,31 @@ fn finish(installed: &Installed, step: &StepContext, mut catalog: Catalog, healt
 }
 
 /// Runs after the surfaces, since a rule may be about one of their tools.
-fn warn_of_unmatched(installed: &Installed, catalog: &mut Catalog) {
-    for source in std::mem::take(&mut catalog.parts.unmatched_sources) {
+///
+/// A guard that names nothing guards nothing, so it is an error unless a source may yet bring the tool.
+fn report_unmatched(installed: &Installed, catalog: &mut Catalog) {
+    let severity = |is_error| if is_error { Severity::Error } else { Severity::Warning };
+    for (source, is_guard) in std::mem::take(&mut catalog.parts.unmatched_sources) {
         if !installed.surfaces.iter().any(|(name, _)| **name == *source) {
-            catalog.warn(format!("a rule names the source `{source}`, but no tool comes from there"));
+            let is_installed = installed.contributors.iter().any(|(name, _)| **name == *source);
+            let message = format!("a rule names the source `{source}`, but no tool comes from there");
+            catalog.parts.diagnostics.push(Diagnostic::new(severity(is_guard && !is_installed), message));
         }
     }
-    for name in std::mem::take(&mut catalog.parts.unmatched) {
+    for (name, is_guard) in std::mem::take(&mut catalog.parts.unmatched) {
         let is_surface =
             |tool: &PlannedTool| matches!(tool.runtime(), RuntimeSlot::Surface(_)) && *tool.name() == name;
-        if !catalog.tools().any(is_surface) && !catalog.parts.omitted.iter().any(|tool| *tool.name() == name)
-        {
-            catalog.warn(format!("a rule names `{name}`, but no tool had that name when the rule ran"));
+        if catalog.tools().any(is_surface) || catalog.parts.omitted.iter().any(|tool| *tool.name() == name) {
+            continue;
         }
+        let near =
+            Spelling::of(&name.to_string()).nearest(catalog.tools().map(|tool| tool.name().to_string()));
+        let is_awaited =
+            catalog.parts.changing_namespaces.iter().any(|space| name.namespace() == Some(space));
+        let may_come = is_awaited || (catalog.parts.is_open_ended && near.is_none());
+        let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+        let message = format!("a rule names `{name}`, but no tool had that name when the rule ran{hint}");
+        catalog.parts.diagnostics.push(Diagnostic::new(severity(is_guard && !may_come), message));
     }
 }
 
@@ -101,6 +117,9 @@ fn append(catalog: &mut Catalog, other: Catalog) {
     catalog.parts.diagnostics.extend(other.parts.diagnostics);
     catalog.parts.inventories.extend(other.parts.inventories);
     catalog.parts.changing_namespaces.extend(other.parts.changing_namespaces);
+    catalog.parts.effects.extend(other.parts.effects);
+    catalog.parts.instructions.extend(other.parts.instructions);
+    catalog.parts.is_open_ended |= other.parts.is_open_ended;
 }
 
 fn apply_role(step: &StepContext, catalog: &mut Catalog) {

@@ -132,6 +132,7 @@ impl ToolContributor for AgentTools {
     }
 
     async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
+        Seat::take_up_waiting(step, &self.settings).await?;
         if let Some(seat) = step.thread().data().get::<Seat>() {
             seat.before_step(step);
         }
@@ -143,7 +144,7 @@ impl ToolContributor for AgentTools {
     }
 
     fn rank(&self) -> Rank {
-        Rank::Collaboration
+        Rank(-20)
     }
 
     fn name(&self) -> &str {

@@ -17,6 +17,7 @@ mod envelope;
 mod extension;
 mod gate;
 mod jobs;
+mod saved;
 mod shared;
 mod tree;
 mod v1;

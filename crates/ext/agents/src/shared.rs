@@ -28,6 +28,7 @@ pub(crate) fn child_options(settings: &Settings, model: Option<String>) -> Resul
     let mut options = ChildOptions::new("subagent");
     options.model = model;
     options.instructions = Some(BRIEF.to_owned());
+    options.may_wait = true;
     Ok(options)
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{
-    History, JsonSchema, ResponseItem, ToolError, ToolExecutor, ToolExposure, ToolInvocation, ToolName,
-    tool_fn,
+    Claims, History, JsonSchema, ResponseItem, ToolError, ToolExecutor, ToolExposure, ToolInvocation,
+    ToolName, tool_fn,
 };
 
 use crate::envelope::{MESSAGE, NEW_TASK, letter, starts_turn};
@@ -56,7 +56,9 @@ pub(crate) fn tools(settings: &Arc<Settings>) -> Vec<Arc<dyn ToolExecutor>> {
                 "Wait for a message or an answer from any agent. It follows this output.",
                 wait
             )
-            .parallel(),
+            .parallel()
+            .with_claims(|_: &Wait| Claims::after_writes())
+            .read_only(),
         ),
         Arc::new(tool!(
             "interrupt_agent",
@@ -64,7 +66,9 @@ pub(crate) fn tools(settings: &Arc<Settings>) -> Vec<Arc<dyn ToolExecutor>> {
             interrupt
         )),
         Arc::new(
-            tool!("list_agents", "List the agents, each with its status and its last task.", list).parallel(),
+            tool!("list_agents", "List the agents, each with its status and its last task.", list)
+                .parallel()
+                .read_only(),
         ),
     ]
 }

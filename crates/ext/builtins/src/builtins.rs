@@ -50,7 +50,7 @@ impl ToolContributor for Builtins {
     }
 
     fn rank(&self) -> Rank {
-        Rank::Utilities
+        Rank(-30)
     }
 
     // The gates read only the step's settings and which capabilities are present.

@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{
-    Action, ApprovalRequest, Approver, Contribution, Decision, Environments, Feature, Grants, Permissions,
-    StepContext, ToolError, ToolInvocation, tool_fn,
+    Approver, Assessment, Concern, Contribution, Decision, Effect, Environments, Feature, GrantScope, Grants,
+    IntoToolOutput, Permissions, Refusal, StepContext, ToolError, ToolInvocation, tool_fn,
 };
 
 use crate::tailored::{NO_ENVIRONMENT, Tailored};
@@ -26,10 +26,13 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
         tools.withhold(NAME, NO_ENVIRONMENT);
     } else if step.settings().environments.iter().all(|environment| environment.never_asks) {
         tools.withhold(NAME, "the approval policy is `never`");
-    } else if step.capability::<dyn Approver>().is_none() {
+    } else if step.capability::<dyn Approver>().is_none() && !step.settings().waits_for_answers {
         tools.withhold(NAME, "the host lends no `Approver`, so nobody could grant anything");
     } else {
-        tools.add(Tailored::new(step, tool_fn(NAME, DESCRIPTION, request_permissions)));
+        tools.add(Tailored::new(
+            step,
+            tool_fn(NAME, DESCRIPTION, request_permissions).with_assessment(assess).read_only(),
+        ));
     }
 }
 
@@ -80,9 +83,18 @@ enum Scope {
     Thread,
 }
 
+/// The approval stage asks and grants, so all that is left is to say so.
 async fn request_permissions(args: Arguments, call: ToolInvocation) -> Result<Granted, ToolError> {
     let environment = Environments::for_call(&call, args.environment_id.as_deref())?;
-    if environment.info().never_asks {
+    let scope =
+        if call.answer() == Some(Decision::AllowForThread.into()) { Scope::Thread } else { Scope::Turn };
+    Ok(Granted { permissions: args.permissions.resolve(environment.cwd())?.into(), scope, note: None })
+}
+
+fn assess(args: Arguments, call: &ToolInvocation, assessment: Assessment) -> Result<Assessment, ToolError> {
+    let environment = Environments::for_call(call, args.environment_id.as_deref())?;
+    let info = environment.info();
+    if info.never_asks {
         return Err(ToolError::respond(
             "request_permissions rejected: this environment's approval policy is Never",
         ));
@@ -91,22 +103,21 @@ async fn request_permissions(args: Arguments, call: ToolInvocation) -> Result<Gr
     if permissions.is_empty() {
         return Err(ToolError::respond("request_permissions requires at least one permission"));
     }
-    let id = environment.info().id;
-    let action = Action::Permissions { permissions: &permissions, justification: args.reason.as_deref() };
-    let mut request =
-        ApprovalRequest::new(action, "the model asks for more access for the rest of this turn");
-    request.environment_id = Some(id.clone());
-    request.standing = Some("this access".into());
-
-    let refused = |note| Granted { permissions: Profile::default(), scope: Scope::Turn, note };
-    let (scope, data) = match request.ask(&call).await {
-        Some(Decision::Allow) => (Scope::Turn, call.turn().data()),
-        Some(Decision::AllowForThread) => (Scope::Thread, call.thread().data()),
-        Some(Decision::Deny(note)) if !note.is_empty() => return Ok(refused(Some(note))),
-        _ => return Ok(refused(None)),
-    };
-    Grants::add(data, &id, &permissions);
-    Ok(Granted { permissions: permissions.into(), scope, note: None })
+    let concern = Concern::new("the model asks for more access for the rest of this turn")
+        .with_standing("this access", Grants::permissions(&info.id, &permissions)?)
+        .granted_by_any_yes(GrantScope::Turn)
+        .with_refusal(|refusal| {
+            let note = if let Refusal::Denied(note) = refusal {
+                Some(note.clone()).filter(|note| !note.is_empty())
+            } else {
+                None
+            };
+            let nothing = Granted { permissions: Profile::default(), scope: Scope::Turn, note };
+            nothing.into_tool_output().unwrap_or_else(|_| refusal.output())
+        });
+    Ok(assessment
+        .does(Effect::Permissions { permissions, justification: args.reason }, info.id)
+        .asks(concern))
 }
 
 impl Profile {

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, OnceCell};
 use toolyard_extension_api::{
-    Action, ApprovalRequest, Decision, FunctionCallError, NoArguments, ToolError, ToolExecutor,
-    ToolInvocation, preview, tool_fn,
+    Action, Concern, FunctionCallError, NoArguments, Refusal, ToolError, ToolExecutor, ToolInvocation,
+    ToolOutput, preview, tool_fn,
 };
 
 use crate::plugins::{Kind, PluginCandidate, PluginInstaller};
@@ -143,11 +143,11 @@ async fn ask_and_install(
     call: &ToolInvocation,
 ) -> Result<Outcome, ToolError> {
     let subject = format!("the {} `{}`", candidate.kind, candidate.name());
-    let request = ApprovalRequest::new(Action::ToolCall, format!("the model asks to install {subject}"));
-    match request.ask(call).await {
-        Some(Decision::Allow | Decision::AllowForThread) => {}
-        Some(Decision::Deny(note)) if !note.is_empty() => return Ok(Outcome::Declined(Some(note))),
-        _ => return Ok(Outcome::Declined(None)),
+    let concern = Concern::new(format!("the model asks to install {subject}")).with_refusal(|refusal| {
+        ToolOutput::text(if let Refusal::Denied(note) = refusal { note.as_str() } else { "" })
+    });
+    if let Err(note) = call.enforce(Action::ToolCall, None, concern.into()).await {
+        return Ok(Outcome::Declined(Some(note).filter(|note| !note.is_empty())));
     }
     installer.install(call, candidate).await.map_err(|error| match error.clone().into() {
         FunctionCallError::Fatal(_) => error,

@@ -120,7 +120,7 @@ impl ToolContributor for Plugins {
     }
 
     fn rank(&self) -> Rank {
-        Rank::Utilities
+        Rank(-30)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use toolyard_extension_api::{
-    Concurrency, FunctionCallError, StepContext, ToolExecutor, ToolExposure, ToolInvocation, ToolOutput,
-    ToolSpec, async_trait,
+    Assessment, Concurrency, FunctionCallError, StepContext, ToolExecutor, ToolExposure, ToolInvocation,
+    ToolOutput, ToolSpec, async_trait,
 };
 
 pub(crate) const NO_ENVIRONMENT: &str = "the thread has no environment";
@@ -52,6 +52,18 @@ impl<T: ToolExecutor> ToolExecutor for Tailored<T> {
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
         self.tool.handle(call).await
+    }
+
+    async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {
+        self.tool.assess(call).await
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.tool.is_read_only()
+    }
+
+    fn is_safe_to_repeat(&self) -> bool {
+        self.tool.is_safe_to_repeat()
     }
 
     fn exposure(&self) -> ToolExposure {

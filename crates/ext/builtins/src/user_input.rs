@@ -6,8 +6,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{
-    CollaborationMode, Contribution, Feature, Question, QuestionOption, StepContext, ToolError, ToolExposure,
-    ToolInvocation, UserInput, preview, tool_fn,
+    Assessment, CollaborationMode, Contribution, Feature, Question, QuestionOption, Resolution, StepContext,
+    ToolError, ToolExposure, ToolInvocation, UserInput, preview, tool_fn,
 };
 
 /// Offers `request_user_input` in Default mode as well as in Plan mode. Off by default.
@@ -23,8 +23,11 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
     // Where it can only refuse, it is not advertised. A model that calls it from habit still learns why.
     let exposure = if refusal(step).is_some() { ToolExposure::Hidden } else { ToolExposure::DirectModelOnly };
     tools.add_if(
-        step.capability::<dyn UserInput>().is_some(),
-        tool_fn("request_user_input", DESCRIPTION, request_user_input).with_exposure(exposure),
+        step.capability::<dyn UserInput>().is_some() || step.settings().waits_for_answers,
+        tool_fn("request_user_input", DESCRIPTION, request_user_input)
+            .with_exposure(exposure)
+            .with_assessment(assess)
+            .read_only(),
         "the host lends no `UserInput`, such as a terminal, so nobody could answer",
     );
     if step.settings().role.depth() > 0 {
@@ -95,16 +98,28 @@ struct Answer {
     answers: Vec<String>,
 }
 
-async fn request_user_input(args: Arguments, call: ToolInvocation) -> Result<Answered, ToolError> {
+fn assess(args: Arguments, call: &ToolInvocation, assessment: Assessment) -> Result<Assessment, ToolError> {
     if let Some(refusal) = refusal(call.step()) {
         return Err(ToolError::respond(refusal));
     }
     check(&args.questions)
         .map_err(|need| ToolError::respond(format!("request_user_input requires {need}")))?;
-    let user = call.capability::<dyn UserInput>().ok_or("nobody can answer here")?;
-    let questions: Vec<_> = args.questions.into_iter().map(Question::from).collect();
+    Ok(assessment.needs_answers(args.questions.into_iter().map(Question::from).collect()))
+}
 
-    let asking = call.untimed(user.ask(&call, &questions));
+async fn request_user_input(args: Arguments, call: ToolInvocation) -> Result<Answered, ToolError> {
+    let questions: Vec<_> = args.questions.into_iter().map(Question::from).collect();
+    let asking = call.untimed(async {
+        match call.answer() {
+            Some(Resolution::Answers(answers)) => Ok(answers),
+            _ => {
+                call.capability::<dyn UserInput>()
+                    .ok_or("nobody can answer here")?
+                    .ask(&call, &questions)
+                    .await
+            }
+        }
+    });
     let answers = match args.auto_resolution_ms {
         None => Some(asking.await),
         Some(ms) => {

@@ -190,6 +190,11 @@ macro_rules! cell_tool_methods {
             toolyard_extension_api::ToolExposure::DirectModelOnly
         }
 
+        // It only waits for its script's calls, which have claims of their own.
+        fn claims(&self, _call: &ToolInvocation) -> Option<toolyard_extension_api::Claims> {
+            Some(toolyard_extension_api::Claims::nothing())
+        }
+
         fn on_cancel(&self) -> toolyard_extension_api::OnCancel {
             toolyard_extension_api::OnCancel::CleanUp
         }

@@ -38,6 +38,10 @@ impl ToolExecutor for Wait {
 
     cell_tool_methods!();
 
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
     // Pre hooks have seen the script, and see each of its calls.
     fn hook_input(&self, call: &ToolInvocation) -> HookInput {
         let mut input = HookInput::of(call);

@@ -58,7 +58,7 @@ impl ToolContributor for DynamicTools {
         let (offered, reason) = if is_child(step) {
             (false, CHILD)
         } else {
-            (step.capability::<dyn DynamicClient>().is_some(), NO_CLIENT)
+            (step.capability::<dyn DynamicClient>().is_some() || step.settings().waits_for_answers, NO_CLIENT)
         };
         for spec in declarations.specs() {
             for function in spec.functions() {
@@ -68,7 +68,7 @@ impl ToolContributor for DynamicTools {
     }
 
     fn rank(&self) -> Rank {
-        Rank::Dynamic
+        Rank(10)
     }
 
     fn revision(&self, step: &StepContext) -> Option<Revision> {

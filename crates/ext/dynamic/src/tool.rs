@@ -1,11 +1,11 @@
 use std::time::Duration;
 
 use toolyard_extension_api::{
-    FunctionCallError, FunctionSpec, NamespaceSpec, ToolExecutor, ToolExposure, ToolInvocation, ToolOutput,
-    ToolSpec, async_trait,
+    Assessment, FunctionCallError, FunctionSpec, NamespaceSpec, Resolution, ToolExecutor, ToolExposure,
+    ToolInvocation, ToolOutput, ToolSpec, async_trait,
 };
 
-use crate::DynamicClient;
+use crate::{DynamicAnswer, DynamicClient};
 
 pub(crate) const NO_CLIENT: &str = "the thread has no `DynamicClient`, so nobody could answer";
 
@@ -39,9 +39,20 @@ impl ToolExecutor for DynamicTool {
     }
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
-        let client =
-            call.capability::<dyn DynamicClient>().ok_or_else(|| FunctionCallError::failed(NO_CLIENT))?;
-        client.call(&call, call.arguments()?).await?.into_output(&call)
+        let answer = match (call.answer(), call.capability::<dyn DynamicClient>()) {
+            (Some(Resolution::Result(answer)), _) => DynamicAnswer::from_json(&answer)?,
+            (_, Some(client)) => client.call(&call, call.arguments()?).await?,
+            (_, None) => return Err(FunctionCallError::failed(NO_CLIENT)),
+        };
+        // Before a failure's text can get past.
+        call.thread().mark_outside_content();
+        answer.into_output(&call)
+    }
+
+    /// With no client to call, the host answers it as an open question.
+    async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {
+        let has_client = call.capability::<dyn DynamicClient>().is_some();
+        Ok(if has_client { Assessment::new() } else { Assessment::new().needs_result() })
     }
 
     fn exposure(&self) -> ToolExposure {

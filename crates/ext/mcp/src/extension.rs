@@ -134,7 +134,7 @@ impl ToolContributor for Tools {
     }
 
     fn rank(&self) -> Rank {
-        Rank::Mcp
+        Rank(-10)
     }
 
     async fn prepare(&self, _step: &StepContext) -> Result<(), ToolError> {
@@ -176,7 +176,7 @@ impl ToolContributor for Resources {
     }
 
     fn rank(&self) -> Rank {
-        Rank::McpResources
+        Rank(-40)
     }
 
     fn revision(&self, _step: &StepContext) -> Option<Revision> {

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolyard_extension_api::{Secrets, ToolError, ToolInvocation};
+use toolyard_extension_api::{Feature, Secrets, ToolError, ToolInvocation};
 
 use crate::Memories;
 
@@ -26,7 +26,9 @@ pub(crate) struct Added {}
 pub(crate) fn add(memories: &Memories, args: Add, call: &ToolInvocation) -> Result<Added, ToolError> {
     let Add { filename, note } = args;
     // Checked here and not in the plan, because the mark can come in the middle of a step.
-    let problem = if call.thread().is_memory_polluted() {
+    let problem = if call.thread().has_outside_content()
+        && call.step().enabled(Feature::EXTERNAL_CONTEXT_POLLUTES_MEMORY)
+    {
         "this thread has seen outside content, such as a web page or an MCP result, so it cannot add notes. \
          Tell the user, who can ask again in a new thread"
             .into()

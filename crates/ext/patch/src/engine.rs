@@ -6,8 +6,8 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use toolyard_extension_api::{
-    Environment, EnvironmentError, Environments, FunctionCallError, PatchEngine, ToolInvocation, ToolOutput,
-    TurnDiff, async_trait, json, preview,
+    Assessment, Effect, Environment, EnvironmentError, Environments, FunctionCallError, PatchEngine,
+    ToolInvocation, ToolOutput, TurnDiff, async_trait, json, preview,
 };
 
 use crate::diff::Ledger;
@@ -26,6 +26,16 @@ pub(crate) struct Engine {
 
 #[async_trait]
 impl PatchEngine for Engine {
+    async fn assess(
+        &self,
+        call: &ToolInvocation,
+        environment: Arc<dyn Environment>,
+        cwd: &Path,
+        patch: &str,
+    ) -> Result<Assessment, FunctionCallError> {
+        self.dry_run(call, &*environment, cwd, parse_for(&*environment, patch)?, patch.len()).await
+    }
+
     async fn apply(
         &self,
         call: &ToolInvocation,
@@ -33,15 +43,7 @@ impl PatchEngine for Engine {
         cwd: &Path,
         patch: &str,
     ) -> Result<ToolOutput, FunctionCallError> {
-        let document = parse(patch)?;
-        let id = environment.info().id;
-        if let Some(named) = document.environment.as_ref().filter(|named| **named != id) {
-            return Err(rejected(&format!(
-                "it names the environment `{}`, but was sent to `{id}`. Name the same one in both places.",
-                preview(named)
-            )));
-        }
-        self.run(call, &*environment, cwd, document, patch.len()).await
+        self.run(call, &*environment, cwd, parse_for(&*environment, patch)?, patch.len()).await
     }
 }
 
@@ -57,12 +59,52 @@ impl Engine {
         self.run(call, &*environment, environment.cwd(), document, patch.len()).await
     }
 
-    async fn run(
+    /// What [`Self::route`] would change.
+    pub(crate) async fn assess_route(
+        self,
+        call: &ToolInvocation,
+        patch: &str,
+    ) -> Result<Assessment, FunctionCallError> {
+        let document = parse(patch)?;
+        let environment = Environments::for_call(call, document.environment.as_deref())?;
+        self.dry_run(call, &*environment, environment.cwd(), document, patch.len()).await
+    }
+
+    async fn dry_run(
+        self,
+        call: &ToolInvocation,
+        environment: &dyn Environment,
+        cwd: &Path,
+        document: Document,
+        patch_bytes: usize,
+    ) -> Result<Assessment, FunctionCallError> {
+        let changes = self.work_out(call, environment, cwd, document, patch_bytes).await?.changes;
+        let assessment = Assessment::new().does(Effect::FileChanges(changes), environment.info().id);
+        Ok(assessment.with_rewording(|_, reason| rejected(reason).to_string()))
+    }
+
+    async fn work_out(
         self,
         call: &ToolInvocation,
         environment: &dyn Environment,
         cwd: &Path,
         Document { operations, .. }: Document,
+        patch_bytes: usize,
+    ) -> Result<Outcome, FunctionCallError> {
+        let staging =
+            Staging::load(environment, cwd, &operations, self.max_file_bytes).await.map_err(unverified)?;
+        let secrets = call.thread().secrets();
+        let outcome =
+            tokio::task::spawn_blocking(move || staging.play(operations, patch_bytes, &secrets)).await;
+        outcome.map_err(FunctionCallError::failed)?.map_err(unverified)
+    }
+
+    async fn run(
+        self,
+        call: &ToolInvocation,
+        environment: &dyn Environment,
+        cwd: &Path,
+        document: Document,
         patch_bytes: usize,
     ) -> Result<ToolOutput, FunctionCallError> {
         let started = Instant::now();
@@ -70,12 +112,7 @@ impl Engine {
             let ledger = Arc::clone(&call.turn().data().get_or_default::<TurnPatches>().0);
             // The holder may be waiting for a person.
             let ledger = call.untimed(ledger.lock_owned()).await;
-            let staging = Staging::load(environment, cwd, &operations, self.max_file_bytes).await;
-            let staging = staging.map_err(unverified)?;
-            let secrets = call.thread().secrets();
-            let outcome =
-                tokio::task::spawn_blocking(move || staging.play(operations, patch_bytes, &secrets)).await;
-            Ok((ledger, outcome.map_err(FunctionCallError::failed)?.map_err(unverified)?))
+            Ok((ledger, self.work_out(call, environment, cwd, document, patch_bytes).await?))
         };
         let verified = call.cancellation().run_until_cancelled(verify).await;
         let (mut ledger, Outcome { changes, summary, transitions }) =
@@ -104,6 +141,18 @@ impl Engine {
 fn parse(patch: &str) -> Result<Document, FunctionCallError> {
     let document = parse_pieces([patch]).map_err(|error| unverified(error.to_string()))?;
     if document.operations.is_empty() { Err(rejected("empty patch")) } else { Ok(document) }
+}
+
+/// A patch that was sent to `environment`, and so may name no other.
+fn parse_for(environment: &dyn Environment, patch: &str) -> Result<Document, FunctionCallError> {
+    let (document, id) = (parse(patch)?, environment.info().id);
+    match document.environment.as_ref().filter(|named| **named != id) {
+        Some(named) => Err(rejected(&format!(
+            "it names the environment `{}`, but was sent to `{id}`. Name the same one in both places.",
+            preview(named)
+        ))),
+        None => Ok(document),
+    }
 }
 
 fn header(exit_code: u8, started: Instant) -> String {

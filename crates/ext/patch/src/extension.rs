@@ -44,6 +44,7 @@ struct Offer(Engine);
 
 impl ToolContributor for Offer {
     fn contribute(&self, step: &StepContext, tools: &mut Contribution) {
+        tools.guard_effect(crate::tool::file_changes());
         let environments: Vec<_> = step.settings().environments.iter().map(|info| info.id.clone()).collect();
         if environments.is_empty() {
             tools.withhold(NAME, "there is no environment");
@@ -59,7 +60,7 @@ impl ToolContributor for Offer {
     }
 
     fn rank(&self) -> Rank {
-        Rank::Utilities
+        Rank(-30)
     }
 
     fn revision(&self, _step: &StepContext) -> Option<Revision> {

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use toolyard_extension_api::serde_json::Value;
 use toolyard_extension_api::{
-    ArgumentConsumer, FreeformFormat, FreeformSpec, FunctionCallError, HookInput, OnCancel, StepContext,
-    ToolExecutor, ToolInvocation, ToolOutput, ToolPayload, ToolSpec, async_trait, json,
+    Action, ArgumentConsumer, Assessment, EffectKind, FileChange, FreeformFormat, FreeformSpec,
+    FunctionCallError, GuardedEffect, HookInput, OnCancel, StepContext, ToolExecutor, ToolInvocation,
+    ToolOutput, ToolPayload, ToolSpec, async_trait, json,
 };
 
 use crate::engine::Engine;
@@ -47,6 +48,40 @@ TEXT: /[^\n]+/
 NL: "\n"
 "#;
 
+/// A guard on the tool holds for every change to a file.
+pub(crate) fn file_changes() -> GuardedEffect {
+    GuardedEffect::new(EffectKind::FileChanges, [NAME], |action| {
+        let changes = if let Action::FileChanges(changes) = action { changes } else { &[] };
+        as_hooks_see(&format!(
+            "*** Begin Patch\n{}*** End Patch",
+            changes.iter().map(as_operation).collect::<String>()
+        ))
+    })
+}
+
+/// A change as a patch would write it, with the whole of the new text.
+fn as_operation(change: &FileChange) -> String {
+    let added = |new: &[u8]| {
+        str::from_utf8(new).unwrap_or_default().lines().map(|line| format!("+{line}\n")).collect::<String>()
+    };
+    match change {
+        FileChange::Create { path, new } => format!("*** Add File: {}\n{}", path.display(), added(new)),
+        FileChange::Update { path, new, .. } => {
+            format!("*** Update File: {}\n@@\n{}", path.display(), added(new))
+        }
+        FileChange::Move { path, to, new, .. } => {
+            format!("*** Update File: {}\n*** Move to: {}\n@@\n{}", path.display(), to.display(), added(new))
+        }
+        other => other.paths().map(|path| format!("*** Delete File: {}\n", path.display())).collect(),
+    }
+}
+
+fn as_hooks_see(patch: &str) -> HookInput {
+    let mut input = HookInput::new(NAME, json!({"command": patch}));
+    input.aliases = vec!["Edit".into(), "Write".into()];
+    input
+}
+
 pub(crate) struct ApplyPatch {
     pub(crate) engine: Engine,
     /// The ids of the step's environments, the default one first.
@@ -80,6 +115,10 @@ impl ToolExecutor for ApplyPatch {
         }
     }
 
+    async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {
+        self.engine.assess_route(call, call.payload().text()).await
+    }
+
     fn on_cancel(&self) -> OnCancel {
         OnCancel::CleanUp
     }
@@ -94,9 +133,7 @@ impl ToolExecutor for ApplyPatch {
     }
 
     fn hook_input(&self, call: &ToolInvocation) -> HookInput {
-        let mut input = HookInput::new(NAME, json!({"command": call.payload().text()}));
-        input.aliases = vec!["Edit".into(), "Write".into()];
-        input
+        as_hooks_see(call.payload().text())
     }
 
     fn apply_hook_rewrite(

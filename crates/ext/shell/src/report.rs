@@ -4,16 +4,13 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use toolyard_extension_api::{
-    CallSource, Diagnostic, OutputStore, ToolInvocation, ToolOutput, TruncationPolicy, json,
-};
+use toolyard_extension_api::{CallSource, OutputStore, ToolInvocation, ToolOutput, TruncationPolicy, json};
 
 use crate::buffer::{Captured, Shown, at_most};
 use crate::session::{Session, Status};
 
 const DEFAULT_OUTPUT_TOKENS: usize = 10_000;
 const TIMED_OUT: i32 = 124;
-const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The runtime wraps a stopped call's output in text of its own, and would cut it again if that passed the limit.
 const ROOM_FOR_WRAPPING: usize = 512;
 
@@ -90,7 +87,7 @@ impl Report {
     }
 
     /// In the format of `exec_command` and `write_stdin`.
-    pub(crate) async fn chunk(self, call: &ToolInvocation, session_id: Option<u32>) -> ToolOutput {
+    pub(crate) fn chunk(self, call: &ToolInvocation, session_id: Option<u32>) -> ToolOutput {
         let (chunk_id, seconds, tokens) = (chunk_id(), self.wall_time.as_secs_f64(), self.captured.tokens());
         let status = match session_id {
             Some(id) => running_line(id.into()),
@@ -103,7 +100,7 @@ impl Report {
         let warning = format!(
             "Warning: truncated output (original token count: {tokens})\nTotal output lines: {lines}\n\n"
         );
-        let output = self.output(call, header, if self.for_model.is_cut { &warning } else { "" }).await;
+        let output = self.output(call, header, if self.for_model.is_cut { &warning } else { "" });
         output.with_value(json!(Chunk {
             chunk_id,
             wall_time_seconds: seconds,
@@ -116,7 +113,7 @@ impl Report {
     }
 
     /// In the format of `shell_command`. `expired` is the time-out, if that is what ended it.
-    pub(crate) async fn finished(self, call: &ToolInvocation, expired: Option<Duration>) -> ToolOutput {
+    pub(crate) fn finished(self, call: &ToolInvocation, expired: Option<Duration>) -> ToolOutput {
         let exit_code = if expired.is_some() { TIMED_OUT } else { self.exit_code.unwrap_or(-1) };
         let seconds = self.wall_time.as_secs_f64();
         let lines = self.for_model.is_cut.then(|| format!("Total output lines: {}\n", self.captured.lines));
@@ -124,7 +121,7 @@ impl Report {
         let header = format!("Exit code: {exit_code}\nWall time: {seconds:.1} seconds\n{lines}Output:\n");
         let lead =
             expired.map(|limit| format!("command timed out after {} milliseconds\n", limit.as_millis()));
-        let output = self.output(call, header, &lead.unwrap_or_default()).await.with_value(json!(Finished {
+        let output = self.output(call, header, &lead.unwrap_or_default()).with_value(json!(Finished {
             wall_time_seconds: seconds,
             exit_code,
             timed_out: expired.is_some(),
@@ -134,32 +131,26 @@ impl Report {
         if expired.is_some() { output.unsuccessful() } else { output }
     }
 
-    async fn output(&self, call: &ToolInvocation, header: String, lead: &str) -> ToolOutput {
+    fn output(&self, call: &ToolInvocation, header: String, lead: &str) -> ToolOutput {
         let mut body = format!("{lead}{}", self.for_model.text);
-        for remark in self.store(call).await.iter().chain(&self.note) {
-            if !body.is_empty() && !body.ends_with('\n') {
-                body.push('\n');
-            }
-            body += &format!("[{remark}]");
+        if let Some(note) = &self.note {
+            let gap = if body.is_empty() || body.ends_with('\n') { "" } else { "\n" };
+            body += &format!("{gap}[{note}]");
         }
-        let output = ToolOutput::text(&body).with_header(header).with_hook_view(body.into()).already_cut();
+        let is_direct = *call.source() == CallSource::Direct;
+        let is_kept = is_direct
+            && !call.cancellation().is_cancelled()
+            && call.capability::<dyn OutputStore>().is_some();
+        let whole = (self.for_model.is_cut && is_kept).then(|| self.captured.whole()).flatten();
+        // Post hooks see all that the model or a script can get at.
+        let widest =
+            whole.clone().or_else(|| (self.for_model.is_cut && !is_direct).then(|| self.for_script.clone()));
+        let output = ToolOutput::text(&body)
+            .with_header(header)
+            .with_hook_view(widest.unwrap_or(body).into())
+            .already_cut();
+        let output = whole.into_iter().fold(output, ToolOutput::with_whole_text);
         if self.lost { output.unsuccessful() } else { output }
-    }
-
-    /// Gives the host the whole of an output that the model sees cut, and says where it is.
-    async fn store(&self, call: &ToolInvocation) -> Option<String> {
-        let wanted = self.for_model.is_cut
-            && *call.source() == CallSource::Direct
-            && !call.cancellation().is_cancelled();
-        let store = call.capability::<dyn OutputStore>().filter(|_| wanted)?;
-        let fault = match tokio::time::timeout(STORE_TIMEOUT, store.keep(call, self.captured.whole()?)).await
-        {
-            Ok(Ok(place)) => return Some(place),
-            Ok(Err(error)) => format!("failed: {error}"),
-            Err(_) => "timed out".into(),
-        };
-        call.emit(Diagnostic::warning(format!("the whole output is not kept: the store {fault}")));
-        None
     }
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use toolyard_extension_api::{
-    Environment, Environments, FileKind, FunctionCallError, PatchEngine, Secrets, ToolInvocation, ToolOutput,
-    preview,
+    Assessment, Effect, Environment, Environments, FileKind, FunctionCallError, PatchEngine, Secrets,
+    ShellCommand, ToolInvocation, ToolOutput, preview,
 };
 
 use crate::Shell;
@@ -29,12 +29,11 @@ pub(crate) async fn exec_command(shell: &Shell, call: &ToolInvocation) -> Handle
         Launched::Patch(output, wall_time) => return Ok(patch_chunk(output, wall_time)),
         Launched::Process(lease, session) => (lease, session),
     };
-    // From here, so that a wait for approval is not counted.
     let started = Instant::now();
     wait(call, &session, arguments.yield_time(), session.ended()).await;
     let report = Report::take(call, &session, started.elapsed(), arguments.max_output_tokens);
     let id = report.exit_code.is_none().then(|| lease.keep());
-    Ok(report.chunk(call, id).await)
+    Ok(report.chunk(call, id))
 }
 
 pub(crate) async fn shell_command(shell: &Shell, call: &ToolInvocation) -> Handled {
@@ -47,7 +46,7 @@ pub(crate) async fn shell_command(shell: &Shell, call: &ToolInvocation) -> Handl
     wait(call, &session, timeout, session.ended()).await;
     let expired = (!session.has_ended()).then_some(timeout);
     session.stop().await;
-    Ok(Report::take(call, &session, started.elapsed(), None).finished(call, expired).await)
+    Ok(Report::take(call, &session, started.elapsed(), None).finished(call, expired))
 }
 
 pub(crate) async fn write_stdin(shell: &Shell, call: &ToolInvocation) -> Handled {
@@ -83,7 +82,7 @@ pub(crate) async fn write_stdin(shell: &Shell, call: &ToolInvocation) -> Handled
     if let Some(why) = unsent.filter(|_| id.is_some()) {
         report.note = Some(format!("Not all of the input was written: {why}."));
     }
-    Ok(report.chunk(call, id).await)
+    Ok(report.chunk(call, id))
 }
 
 /// Written back, as by `cat > .env`, it would take the place of a key that may have no other copy.
@@ -110,28 +109,70 @@ enum Launched {
     Patch(ToolOutput, Duration),
 }
 
-async fn launch(shell: &Shell, call: &ToolInvocation, arguments: &Launch) -> Handled<Launched> {
+/// What a script comes to.
+enum Intent<'a> {
+    Patch { engine: Arc<dyn PatchEngine>, cwd: PathBuf, patch: &'a str },
+    Command(ShellCommand),
+}
+
+/// What `exec_command` or `shell_command` would do.
+pub(crate) async fn assess(call: &ToolInvocation) -> Handled<Assessment> {
+    let arguments: Launch = call.arguments()?;
     let environment = Environments::for_call(call, arguments.environment_id.as_deref())?;
-    let workdir = folder(call, &*environment, environment.cwd(), arguments.workdir.as_deref()).await?;
+    match intent(call, &*environment, &arguments).await? {
+        Intent::Patch { engine, cwd, patch } => engine.assess(call, environment, &cwd, patch).await,
+        Intent::Command(command) => Ok(Assessment::new()
+            .does(Effect::Command(command), environment.info().id)
+            .with_rewording(failure)),
+    }
+}
+
+/// Typed text may be a command, so the host's rules on commands hold for it.
+pub(crate) fn assess_typing(call: &ToolInvocation) -> Handled<Assessment> {
+    let (input, assessment): (Input, _) = (call.arguments()?, Assessment::new().with_rewording(failure));
+    Ok(match input.chars() {
+        "" | CTRL_C => assessment,
+        typed => {
+            let mut command = ShellCommand::new(typed, "");
+            command.tty = true;
+            assessment.amounts_to(Effect::Command(command))
+        }
+    })
+}
+
+async fn intent<'a>(
+    call: &ToolInvocation,
+    environment: &dyn Environment,
+    arguments: &'a Launch,
+) -> Handled<Intent<'a>> {
+    let workdir = folder(call, environment, environment.cwd(), arguments.workdir.as_deref()).await?;
     if call.step().settings().role.allows(&"apply_patch".into())
         && let Some(engine) = call.capability::<dyn PatchEngine>()
         && let Some(script) = patch_script(&arguments.cmd)
     {
         if !script.alone {
             // A shell would not find `apply_patch`, and would run the rest on files that are not patched.
-            return Err(failed(
-                call,
-                "nothing was run. Send the patch alone, with its closing line, and other commands apart"
-                    .to_owned(),
-            ));
+            let advice = "Send the patch alone, with its closing line, and other commands apart";
+            return Err(failed(call, format!("nothing was run. {advice}")));
         }
-        let cwd = folder(call, &*environment, &workdir, script.folder).await?;
-        let started = Instant::now();
-        let output = engine.apply(call, environment, &cwd, script.patch).await?;
-        return Ok(Launched::Patch(output, started.elapsed()));
+        let cwd = folder(call, environment, &workdir, script.folder).await?;
+        return Ok(Intent::Patch { engine, cwd, patch: script.patch });
     }
     let command = arguments.command(&workdir)?;
     refuse_mask(call, &command.script)?;
+    Ok(Intent::Command(command))
+}
+
+async fn launch(shell: &Shell, call: &ToolInvocation, arguments: &Launch) -> Handled<Launched> {
+    let environment = Environments::for_call(call, arguments.environment_id.as_deref())?;
+    let command = match intent(call, &*environment, arguments).await? {
+        Intent::Command(command) => command,
+        Intent::Patch { engine, cwd, patch } => {
+            let started = Instant::now();
+            let output = engine.apply(call, environment, &cwd, patch).await?;
+            return Ok(Launched::Patch(output, started.elapsed()));
+        }
+    };
     let tty = command.tty;
     let lease =
         Sessions::of(call).reserve(&command.script, shell.max_processes).map_err(|why| failed(call, why))?;
@@ -171,5 +212,9 @@ async fn unless_cancelled<T>(
 }
 
 fn failed(call: &ToolInvocation, why: impl Display) -> FunctionCallError {
-    FunctionCallError::respond(format!("{} failed: {why}", call.tool()))
+    FunctionCallError::respond(failure(&call.tool().to_string(), &why.to_string()))
+}
+
+fn failure(tool: &str, why: &str) -> String {
+    format!("{tool} failed: {why}")
 }

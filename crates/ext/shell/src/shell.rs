@@ -65,6 +65,7 @@ impl Default for Shell {
 
 impl ToolContributor for Shell {
     fn contribute(&self, step: &StepContext, tools: &mut Contribution) {
+        tools.guard_effect(crate::tool::commands());
         if let Some(reason) = why_no_shell(step) {
             for kind in [Kind::ExecCommand, Kind::WriteStdin, Kind::ShellCommand] {
                 tools.withhold(kind.name(), reason);
@@ -85,7 +86,7 @@ impl ToolContributor for Shell {
     }
 
     fn rank(&self) -> Rank {
-        Rank::Shell
+        Rank(-50)
     }
 
     fn revision(&self, _step: &StepContext) -> Option<Revision> {

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use toolyard_extension_api::serde_json::{Map, Value};
 use toolyard_extension_api::{
-    Concurrency, Environments, FunctionCallError, HookInput, OnCancel, StepContext, ToolExecutor,
-    ToolExposure, ToolInvocation, ToolOutput, ToolPayload, ToolSpec, async_trait, json,
+    Action, Assessment, Concurrency, EffectKind, Environments, FunctionCallError, GuardedEffect, HookInput,
+    OnCancel, StepContext, ToolExecutor, ToolExposure, ToolInvocation, ToolOutput, ToolPayload, ToolSpec,
+    async_trait, json,
 };
 
 use crate::arguments::Input;
@@ -41,6 +42,21 @@ impl Kind {
     }
 }
 
+/// A guard on either tool that starts commands holds for every command.
+pub(crate) fn commands() -> GuardedEffect {
+    GuardedEffect::new(
+        EffectKind::Commands,
+        [Kind::ExecCommand.name(), Kind::ShellCommand.name()],
+        |action| {
+            let Action::Command(command) = action else { return HookInput::new(HOOK_NAME, json!({})) };
+            HookInput::new(
+                HOOK_NAME,
+                json!({"command": command.script, "workdir": command.workdir.to_string_lossy()}),
+            )
+        },
+    )
+}
+
 /// The parameters that say where and how freely a script runs. Hooks see and may change them.
 const CIRCUMSTANCES: [&str; 5] =
     ["shell", "workdir", "environment_id", "sandbox_permissions", "additional_permissions"];
@@ -70,6 +86,10 @@ impl ToolExecutor for ShellTool {
             Kind::WriteStdin => run::write_stdin(&self.shell, &call).await,
             Kind::ShellCommand => run::shell_command(&self.shell, &call).await,
         }
+    }
+
+    async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {
+        if self.kind == Kind::WriteStdin { run::assess_typing(call) } else { run::assess(call).await }
     }
 
     fn exposure(&self) -> ToolExposure {

@@ -2,9 +2,8 @@
 
 use serde::Deserialize;
 use toolyard_extension_api::{
-    Catalog, Contribution, ExposurePolicy, Extension, Extensions, Feature, PlannedTool, Rank, ResponseItem,
-    Revision, StepContext, ToolContributor, ToolError, ToolExposure, ToolName, ToolShapes, WebSearchSpec,
-    async_trait,
+    Catalog, Contribution, ExposurePolicy, Extension, Extensions, PlannedTool, Rank, ResponseItem, Revision,
+    StepContext, ToolContributor, ToolError, ToolExposure, ToolName, ToolShapes, WebSearchSpec, async_trait,
 };
 
 /// Offers the provider's own `web_search`, unless `web.run` is planned.
@@ -67,16 +66,15 @@ impl ToolContributor for Hosted {
     }
 
     fn rank(&self) -> Rank {
-        Rank::Hosted
+        Rank(20)
     }
 
     /// A hosted call has no output that could declare its outside text, so the history is the only sign of it.
     async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
-        if step.enabled(Feature::EXTERNAL_CONTEXT_POLLUTES_MEMORY)
-            && !step.thread().is_memory_polluted()
+        if !step.thread().has_outside_content()
             && step.history().items().any(|item| matches!(item, ResponseItem::WebSearchCall(_)))
         {
-            step.thread().mark_memory_polluted();
+            step.thread().mark_outside_content();
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The machines that tools act on. Tools reach processes and files only through these traits.
 
 mod files;
+mod guarded;
 mod process;
 mod set;
 
@@ -9,17 +10,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use toolyard_protocol::EnvironmentInfo;
-use toolyard_tools::ToolInvocation;
+use toolyard_protocol::{Action, EnvironmentInfo, FileChange, ShellCommand};
+use toolyard_tools::{ToolInvocation, Verdict};
 
-pub use files::{FileChange, FileKind, FileMetadata};
-pub use process::{Access, Process, ProcessEvent, ShellCommand};
+pub use files::{FileKind, FileMetadata};
+pub use process::{Process, ProcessEvent};
 pub use set::Environments;
 
 /// A machine that tools act on: this one, a container, or a remote host.
 ///
-/// Approval and confinement are its business, below the router. The methods that can do harm get the call, from
-/// which they reach the host's [`Approver`](crate::Approver) and the thread's [`Grants`](crate::Grants).
+/// It judges what tools would do on it, and confines them. The methods that can do harm get the call, through which
+/// they [enforce](ToolInvocation::enforce) their verdict and read the thread's [`Grants`](crate::Grants).
 ///
 /// Paths are absolute, and are the environment's own.
 #[async_trait]
@@ -43,6 +44,12 @@ pub trait Environment: Send + Sync + 'static {
     /// Waits until it has started.
     async fn ready(&self) -> Result<(), EnvironmentError> {
         Ok(())
+    }
+
+    /// What it would make of an action now, so that the question can come before the call starts. It changes nothing.
+    async fn judge(&self, call: &ToolInvocation, action: Action<'_>) -> Verdict {
+        let _ = (call, action);
+        Verdict::Allow
     }
 
     /// Starts a command, once it has any approval that it needs.
@@ -87,6 +94,10 @@ impl<E: Environment + ?Sized> Environment for Arc<E> {
 
     async fn ready(&self) -> Result<(), EnvironmentError> {
         (**self).ready().await
+    }
+
+    async fn judge(&self, call: &ToolInvocation, action: Action<'_>) -> Verdict {
+        (**self).judge(call, action).await
     }
 
     async fn spawn(

@@ -5,6 +5,7 @@ use toolyard_protocol::EnvironmentInfo;
 use toolyard_tools::{Capability, FunctionCallError, ToolInvocation};
 
 use super::Environment;
+use super::guarded::Guarded;
 use crate::{Contribution, Extension, Extensions, StepContext, ToolContributor, ToolError, async_trait};
 
 type Entry = (String, Arc<dyn Environment>);
@@ -26,7 +27,8 @@ impl Environments {
 
     /// Adds an environment at the end, or in the place of one with its id.
     pub fn insert(&self, environment: impl Environment) {
-        let entry: Entry = (environment.info().id, Arc::new(environment));
+        let id = environment.info().id;
+        let entry: Entry = (id.clone(), Arc::new(Guarded { id, inner: environment }));
         let mut entries = self.0.write().unwrap_or_else(PoisonError::into_inner);
         match entries.iter_mut().find(|(id, _)| *id == entry.0) {
             Some(place) => *place = entry,

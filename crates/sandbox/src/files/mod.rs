@@ -13,15 +13,17 @@ mod transaction;
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{Mode, OFlags};
-use toolyard_extension_api::{EnvironmentError, FileChange, FileKind, FileMetadata, ToolInvocation};
+use toolyard_extension_api::{
+    Action, Concern, EnvironmentError, FileChange, FileKind, FileMetadata, ToolInvocation,
+};
 
 use self::place::Place;
 pub(crate) use self::recovery::Journals;
 pub(crate) use self::sight::Sight;
-use crate::policy::Policy;
+use crate::policy::{Policy, Write};
 use crate::resolve;
 
 /// Held from the last check to the last write, so that of two commits from the same content one is found stale.
@@ -89,10 +91,10 @@ pub(crate) async fn commit(
         return Ok(());
     }
     let shown = changes;
-    let changes = Arc::new(shown.iter().map(|change| sight.change(change)).collect::<Result<Vec<_>, _>>()?);
-    let planned = Arc::clone(&changes);
-    let writes = blocking(move || Ok(plan::writes(&plan::plan(&planned)?))).await?;
-    policy.admit_writes(call, &shown, &writes, sight.0.as_ref()).await?;
+    let (changes, writes) = locate(&sight, &shown).await?;
+    policy
+        .enforce(call, Action::FileChanges(&shown), policy.judge_writes(&writes, sight.0.as_ref())?)
+        .await?;
 
     let journals = journals.clone();
     let cancellation = call.cancellation().clone();
@@ -135,4 +137,29 @@ fn require_regular(found: &fs::Metadata) -> io::Result<()> {
 /// Names the file in an error.
 fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("Failed to write {}: {error}", path.display()))
+}
+
+/// What must be approved before these changes are committed.
+pub(crate) async fn judge(
+    policy: &Policy,
+    sight: Sight,
+    changes: &[FileChange],
+) -> Result<Option<Concern>, EnvironmentError> {
+    if changes.is_empty() {
+        return Ok(None);
+    }
+    policy.judge_writes(&locate(&sight, changes).await?.1, sight.0.as_ref())
+}
+
+/// The changes with the paths that this process has for them, and the places that they would write.
+async fn locate(
+    sight: &Sight,
+    shown: &[FileChange],
+) -> Result<(Vec<FileChange>, Vec<Write>), EnvironmentError> {
+    let changes = shown.iter().map(|change| sight.change(change)).collect::<Result<Vec<_>, _>>()?;
+    blocking(move || {
+        let writes = plan::writes(&plan::plan(&changes)?);
+        Ok((changes, writes))
+    })
+    .await
 }

@@ -7,7 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    ApprovalPolicy, EnvironmentError, Process, ProcessEvent, SandboxMode, ShellCommand, ToolInvocation,
+    Action, ApprovalPolicy, Concern, EnvironmentError, Process, ProcessEvent, SandboxMode, ShellCommand,
+    ToolInvocation,
 };
 use toolyard_process::Program;
 
@@ -20,23 +21,51 @@ use crate::policy::{Connections, GitAccess};
 use crate::process::{LocalProcess, Streams};
 
 impl LocalEnvironment {
-    pub(super) async fn start(
-        &self,
-        call: &ToolInvocation,
-        command: ShellCommand,
-    ) -> Result<LocalProcess, EnvironmentError> {
-        // Nobody is asked about a command that cannot start, and what they see is what will run.
+    /// Nobody is asked about a command that cannot start.
+    fn startable(&self, command: ShellCommand) -> io::Result<ShellCommand> {
         let command = self.launcher.settle(command)?;
         check_folder(&command.workdir).or_else(|missing| {
             let private = self.plain_sight()?.0.map(|(_, view)| view.locate(&command.workdir));
             private.filter(|folder| folder.is_dir()).map(drop).ok_or(missing)
         })?;
+        Ok(command)
+    }
+
+    /// All that [`Self::start`] would ask about, as far as that shows without running anything.
+    pub(super) fn judge_start(
+        &self,
+        call: &ToolInvocation,
+        command: &ShellCommand,
+    ) -> Result<Vec<Concern>, EnvironmentError> {
+        let command = self.startable(command.clone())?;
+        let (profile, concern) = self.policy.judge_command(call, &command, self.unenforceable.as_deref())?;
+        let mut concerns = Vec::from_iter(concern);
+        if let Some(profile) = profile {
+            match self.isolation()? {
+                Ok(_) => _ = self.policy.judge_git(call, &command, &profile, &mut concerns)?,
+                Err(why) => concerns.extend(self.policy.judge_partial(call, why)?),
+            }
+        }
+        Ok(concerns)
+    }
+
+    pub(super) async fn start(
+        &self,
+        call: &ToolInvocation,
+        command: ShellCommand,
+    ) -> Result<LocalProcess, EnvironmentError> {
+        let command = self.startable(command)?;
         let profile = self.policy.admit_command(call, &command, self.unenforceable.as_deref()).await?;
         let program = self.launcher.program(call, &command);
         let Some(profile) = profile else { return Ok(self.start_unconfined(program)?) };
         let (isolation, git) = match self.isolation()? {
             Ok(isolation) => (Some(isolation), self.admit_git(call, &command, &profile, isolation).await?),
-            Err(why) => self.policy.admit_partial(call, &command, why).await.map(|()| (None, None))?,
+            Err(why) => {
+                self.policy
+                    .enforce(call, Action::Command(&command), self.policy.judge_partial(call, why)?)
+                    .await?;
+                (None, None)
+            }
         };
         Ok(self.start_confined(call, command, program, profile, isolation, git)?)
     }
@@ -48,7 +77,11 @@ impl LocalEnvironment {
         profile: &Profile,
         isolation: &Arc<Isolation>,
     ) -> Result<Option<GitAccess>, EnvironmentError> {
-        let Some(mut git) = self.policy.admit_git(call, command, profile).await? else { return Ok(None) };
+        let mut concerns = Vec::new();
+        let Some(mut git) = self.policy.judge_git(call, command, profile, &mut concerns)? else {
+            return Ok(None);
+        };
+        self.policy.enforce(call, Action::Command(command), concerns).await?;
         // Only Git knows what it ignores. It lists a repository as a folder, and is confined while it does.
         let ignored = if git.is_forced { "" } else { " --exclude-standard" };
         let root = git.repository.root.clone();

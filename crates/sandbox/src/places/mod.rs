@@ -23,7 +23,7 @@ pub(crate) const TMP: &str = "/tmp";
 const SHM: &str = "/dev/shm";
 
 /// What a confined command may do beyond reading what is not hidden.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Profile {
     /// Free of symbolic links. A granted path may be a file, or may not exist.
     pub(crate) writable: Vec<PathBuf>,

@@ -1,12 +1,11 @@
 use std::path::PathBuf;
 
 use toolyard_extension_api::{
-    Access, Action, ApprovalPolicy, ApprovalRequest, Decision, EnvironmentError, Permissions, ShellCommand,
-    ToolInvocation,
+    Access, Action, ApprovalPolicy, Concern, EnvironmentError, Permissions, ShellCommand, ToolInvocation,
 };
 
-use super::prefixes::{self, Rule, ThreadRules};
-use super::{Policy, list, own_file, programs, syntax};
+use super::prefixes::{self, Rule};
+use super::{Policy, concern, list, own_file, programs, syntax};
 use crate::places::{self, Profile};
 use crate::resolve::resolve;
 
@@ -57,8 +56,32 @@ impl Policy {
         command: &ShellCommand,
         unenforceable: Option<&str>,
     ) -> Result<Option<Profile>, EnvironmentError> {
+        let (before, concern) = self.judge_command(call, command, unenforceable)?;
+        let Some(concern) = concern else { return Ok(before) };
+        self.enforce(call, Action::Command(command), [concern]).await?;
+
+        // While the person decided, a link may have changed or another grant may have come.
+        let (now, _) = self.assess(call, command, unenforceable)?;
+        if let (Some(before), Some(now), Some(unasked)) = (before, &now, self.profile(call))
+            && !before.and(unasked).covers(now)
+        {
+            return Err(EnvironmentError::Refused(
+                "command rejected: a path that it asks for changed while approval waited. Check it, and ask again."
+                    .into(),
+            ));
+        }
+        Ok(now)
+    }
+
+    /// How `command` would be confined, and what must be approved first.
+    pub(crate) fn judge_command(
+        &self,
+        call: &ToolInvocation,
+        command: &ShellCommand,
+        unenforceable: Option<&str>,
+    ) -> Result<(Option<Profile>, Option<Concern>), EnvironmentError> {
         let (profile, need) = self.assess(call, command, unenforceable)?;
-        let Some(need) = need else { return Ok(profile) };
+        let Some(need) = need else { return Ok((profile, None)) };
 
         // Another shell has other syntax, and through a terminal the model can type what no one has judged.
         let judged = command.shell.is_none() && !command.tty;
@@ -68,7 +91,7 @@ impl Policy {
             (Some(_), Need::More(more)) => Some(more.clone()),
             (Some(_), _) => Some(Profile::default()),
         };
-        let rules = call.thread().data().get_or_default::<ThreadRules>();
+        let rules = Rule::granted(call, &self.environment_id);
         let approved = |part: &syntax::Simple| {
             let among = |list: &[Vec<String>]| list.iter().any(|prefix| prefixes::matches(prefix, part));
             let configured = match need {
@@ -79,11 +102,11 @@ impl Policy {
                 Need::Unenforceable(_) => false,
             };
             configured
-                || rules.allow(&self.environment_id, part, reach.as_ref())
+                || rules.iter().any(|rule| rule.allows(part, reach.as_ref()))
                 || (matches!(need, Need::Untrusted) && programs::is_harmless(part))
         };
         if parts.as_ref().is_some_and(|parts| parts.iter().all(approved)) {
-            return Ok(profile);
+            return Ok((profile, None));
         }
         if self.approval == ApprovalPolicy::Never {
             return Err(EnvironmentError::Refused(format!(
@@ -97,32 +120,28 @@ impl Policy {
             parts.is_some_and(|parts| parts.iter().all(|part| prefixes::matches(prefix, part)))
                 && !programs::runs_anything(prefix)
         });
-        let mut request = ApprovalRequest::new(Action::Command(command), need.reason());
-        request.standing = offer.map(|prefix| {
+        let standing = offer.and_then(|prefix| {
             let place = match (&reach, &need) {
                 (None, _) => "outside the sandbox".into(),
                 (_, Need::More(more)) => format!("in the sandbox with {}", describe(more)),
                 _ => "in the sandbox".into(),
             };
-            format!("commands that start with `{}`, {place}", prefixes::show(prefix))
+            let words = format!("commands that start with `{}`, {place}", prefixes::show(prefix));
+            Some((
+                words,
+                Rule { environment_id: self.environment_id.clone(), prefix: prefix.clone(), reach }
+                    .grant()?,
+            ))
         });
-        let decision = self.ask(call, request, "command rejected", need.instead()).await?;
-
-        // While the person decided, a link may have changed or another grant may have come.
-        let (now, _) = self.assess(call, command, unenforceable)?;
-        if let (Need::More(_), Some(before), Some(now), Some(unasked)) =
-            (&need, &profile, &now, self.profile(call))
-            && !before.clone().and(unasked).covers(now)
-        {
-            return Err(EnvironmentError::Refused(
-                "command rejected: a path that it asks for changed while approval waited. Check it, and ask again."
-                    .into(),
-            ));
-        }
-        if let (Decision::AllowForThread, Some(prefix)) = (decision, offer) {
-            rules.add(Rule { environment_id: self.environment_id.clone(), prefix: prefix.clone(), reach });
-        }
-        Ok(if matches!(need, Need::More(_)) { now } else { profile.and_then(|_| self.profile(call)) })
+        let concern = concern(need.reason(), "command rejected", need.instead());
+        Ok((
+            profile,
+            Some(
+                standing
+                    .into_iter()
+                    .fold(concern, |concern, (words, grant)| concern.with_standing(words, grant)),
+            ),
+        ))
     }
 
     /// How the command would run, and why that needs approval, if it does.

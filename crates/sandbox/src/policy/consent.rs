@@ -1,65 +1,50 @@
 //! Questions whose answer can hold for a thread.
 
-use std::collections::HashSet;
-
-use tokio::sync::Mutex;
 use toolyard_extension_api::{
-    Action, ApprovalPolicy, ApprovalRequest, Decision, EnvironmentError, ShellCommand, ToolInvocation,
-    async_trait,
+    Action, ApprovalPolicy, Concern, EnvironmentError, Grant, GrantScope, Grants, ShellCommand,
+    ToolInvocation, async_trait, json,
 };
 
-use super::Policy;
+use super::{Policy, concern};
 use crate::proxy::{Domain, Judge};
 
-/// By environment and subject. It is locked while a person decides, so that parallel calls ask once.
-#[derive(Default)]
-struct Given(Mutex<HashSet<(String, String)>>);
+const GRANT: &str = "sandbox.consent";
 
 pub(super) struct Question<'a> {
     /// What consent for the thread covers.
     pub(super) subject: String,
     pub(super) reason: String,
-    /// Whether any consent lasts for the thread. The reason then says so.
-    pub(super) is_asked_once: bool,
     pub(super) rejected: &'a str,
     pub(super) instead: &'a str,
 }
 
 impl Policy {
-    pub(super) async fn consent(
+    /// The concern to raise, unless the thread has consent.
+    pub(super) fn consent(
         &self,
         call: &ToolInvocation,
-        command: &ShellCommand,
-        Question { subject, reason, is_asked_once, rejected, instead }: Question<'_>,
-    ) -> Result<(), EnvironmentError> {
-        let all = call.thread().data().get_or_default::<Given>();
-        let mut given = call.untimed(all.0.lock()).await;
-        let key = (self.environment_id.clone(), subject.clone());
-        if given.contains(&key) {
-            return Ok(());
+        Question { subject, reason, rejected, instead }: Question<'_>,
+    ) -> Result<Option<Concern>, EnvironmentError> {
+        let key = json!([self.environment_id, subject]);
+        if Grants::of_kind(call, GRANT).contains(&key) {
+            return Ok(None);
         }
         if self.approval == ApprovalPolicy::Never {
             return Err(EnvironmentError::Refused(format!(
                 "{rejected}: {reason}; the approval policy is never to ask. {instead}"
             )));
         }
-        let mut request = ApprovalRequest::new(Action::Command(command), reason);
-        request.standing = Some(subject);
-        if self.ask(call, request, rejected, instead).await? == Decision::AllowForThread || is_asked_once {
-            given.insert(key);
-        }
-        Ok(())
+        Ok(Some(concern(reason, rejected, instead).with_standing(subject, Grant::new(GRANT, key))))
     }
 
     /// For a machine without namespaces, which is `why`.
-    pub(crate) async fn admit_partial(
+    pub(crate) fn judge_partial(
         &self,
         call: &ToolInvocation,
-        command: &ShellCommand,
         why: &str,
-    ) -> Result<(), EnvironmentError> {
+    ) -> Result<Option<Concern>, EnvironmentError> {
         if self.accepts_partial {
-            return Ok(());
+            return Ok(None);
         }
         let reason = format!(
             "the sandbox holds only in part on this machine ({why}). This thread's commands could read keys and other \
@@ -68,12 +53,9 @@ impl Policy {
         );
         let instead = "Tell the user, who can allow user namespaces, or set `sandbox.accept_partial`.";
         let subject = "commands in a sandbox that holds only in part".into();
-        self.consent(
-            call,
-            command,
-            Question { subject, reason, is_asked_once: true, rejected: "command rejected", instead },
-        )
-        .await
+        let concern =
+            self.consent(call, Question { subject, reason, rejected: "command rejected", instead })?;
+        Ok(concern.map(|concern| concern.granted_by_any_yes(GrantScope::Thread)))
     }
 }
 
@@ -90,11 +72,11 @@ impl Judge for Connections {
         let question = Question {
             subject: format!("connections to {target}"),
             reason: format!("the command connects to {target}, which is not among the allowed domains"),
-            is_asked_once: false,
             rejected: &format!("The sandbox stopped a connection to {target}"),
             instead: "Do without it, or ask the user to add it to `sandbox.allowed_domains`.",
         };
-        self.policy.consent(&self.call, &self.command, question).await.map_err(|error| {
+        let concern = self.policy.consent(&self.call, question).map_err(|error| error.to_string())?;
+        self.policy.enforce(&self.call, Action::Command(&self.command), concern).await.map_err(|error| {
             if self.call.cancellation().is_cancelled() {
                 return format!("The sandbox stopped a connection to {target}, since the command's turn has ended. Run it again to have the user asked.");
             }

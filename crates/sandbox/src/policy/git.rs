@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use toolyard_extension_api::{EnvironmentError, ShellCommand, ToolInvocation};
+use toolyard_extension_api::{Action, Concern, EnvironmentError, ShellCommand, ToolInvocation};
 use toolyard_process::Program;
 
 use super::Policy;
@@ -43,11 +43,12 @@ pub(crate) struct GitAccess {
 }
 
 impl Policy {
-    pub(crate) async fn admit_git(
+    pub(crate) fn judge_git(
         &self,
         call: &ToolInvocation,
         command: &ShellCommand,
         profile: &Profile,
+        concerns: &mut Vec<Concern>,
     ) -> Result<Option<GitAccess>, EnvironmentError> {
         // Another shell has other syntax, a profile may define `git`, and through a terminal an editor runs anything.
         let is_plain =
@@ -67,23 +68,19 @@ impl Policy {
             repository.hook(home).filter(|_| !changes.iter().all(|change| has(HOOKLESS, &change.words[1])));
         if let Some(folder) = hook.as_deref().and_then(Path::parent) {
             let what = format!("run the hooks in {}", folder.display());
-            self.allow_git(
+            concerns.extend(self.judge_risk(
                 call,
-                command,
                 &what,
                 "They can run the project's code, which could then damage the history",
-            )
-            .await?;
+            )?);
         }
         let is_open = |path: &PathBuf| resolve(path).is_ok_and(|it| *view.rule(&it.path) == Rule::Writable);
         if let Some(file) = repository.configured("path", home).into_iter().find(is_open) {
-            self.allow_git(
+            concerns.extend(self.judge_risk(
                 call,
-                command,
                 &format!("obey {}", file.display()),
                 "Commands can change that file",
-            )
-            .await?;
+            )?);
         }
         let hidden = view.rules().filter(|(_, rule)| **rule == Rule::Hidden);
         let hidden: Vec<_> =
@@ -96,8 +93,11 @@ impl Policy {
         }
         if let Some(path) = tracked {
             let what = format!("see {} as empty", path.display());
-            self.allow_git(call, command, &what, "It is tracked and hidden, so its loss could be committed")
-                .await?;
+            concerns.extend(self.judge_risk(
+                call,
+                &what,
+                "It is tracked and hidden, so its loss could be committed",
+            )?);
         }
         Ok(Some(GitAccess {
             runs_hooks: hook.is_some(),
@@ -123,32 +123,34 @@ impl Policy {
         git: &mut GitAccess,
         nested: Vec<PathBuf>,
     ) -> Result<(), EnvironmentError> {
+        let mut concerns = Vec::new();
         for folder in nested {
             if !git.trusted.contains(&folder) {
                 let risk = "A command may have made it, and its settings can run programs. Ignoring or removing it avoids this";
-                self.allow_git(call, command, &format!("take in the repository {}", folder.display()), risk)
-                    .await?;
+                concerns.extend(self.judge_risk(
+                    call,
+                    &format!("take in the repository {}", folder.display()),
+                    risk,
+                )?);
                 git.trusted.push(folder);
             }
         }
-        Ok(())
+        self.enforce(call, Action::Command(command), concerns).await
     }
 
-    async fn allow_git(
+    fn judge_risk(
         &self,
         call: &ToolInvocation,
-        command: &ShellCommand,
         what: &str,
         risk: &str,
-    ) -> Result<(), EnvironmentError> {
+    ) -> Result<Option<Concern>, EnvironmentError> {
         let question = Question {
             subject: format!("Git commands that {what}"),
             reason: format!("Git could {what}. {risk}"),
-            is_asked_once: false,
             rejected: "command rejected",
             instead: "If that has to be, ask the user to run it.",
         };
-        self.consent(call, command, question).await
+        self.consent(call, question)
     }
 }
 

@@ -11,8 +11,8 @@ mod writes;
 use std::path::{Path, PathBuf};
 
 use toolyard_extension_api::{
-    ApprovalPolicy, ApprovalRequest, Decision, EnvironmentError, Grants, Permissions, SandboxMode,
-    ToolInvocation,
+    Action, ApprovalPolicy, Concern, EnvironmentError, Grants, Permissions, Refusal, SandboxMode,
+    ToolInvocation, ToolOutput, Verdict,
 };
 
 use crate::places::{Places, Profile};
@@ -71,31 +71,32 @@ impl Policy {
         })
     }
 
-    /// Asks the approver, and gives its consent. A refusal starts with `rejected` and may end with `instead`.
-    async fn ask(
+    /// Gets a yes for each concern, unless the call had it before it started.
+    pub(crate) async fn enforce(
         &self,
         call: &ToolInvocation,
-        mut request: ApprovalRequest<'_>,
-        rejected: &str,
-        instead: &str,
-    ) -> Result<Decision, EnvironmentError> {
-        request.environment_id = Some(self.environment_id.clone());
-        let reason = &request.reason;
-        let why = match request.ask(call).await {
-            Some(decision @ (Decision::Allow | Decision::AllowForThread)) => return Ok(decision),
-            None => format!("{reason}; that needs approval, and this host has no approver to ask. {instead}"),
-            Some(denial) => {
-                let said = match &denial {
-                    Decision::Deny(text) if !text.trim().is_empty() => format!(" ({})", text.trim()),
-                    _ => String::new(),
-                };
-                format!(
-                    "approval was denied{said}. Do not try the same by other means; do without it, or ask the user."
-                )
-            }
-        };
-        Err(EnvironmentError::Refused(format!("{rejected}: {why}")))
+        action: Action<'_>,
+        concerns: impl IntoIterator<Item = Concern>,
+    ) -> Result<(), EnvironmentError> {
+        let verdict = Verdict::Ask(concerns.into_iter().collect());
+        call.enforce(action, Some(&self.environment_id), verdict).await.map_err(EnvironmentError::Refused)
     }
+}
+
+/// A reason to ask. Its refusal starts with `rejected` and may end with `instead`.
+fn concern(reason: String, rejected: &str, instead: &str) -> Concern {
+    let (rejected, instead) = (rejected.to_owned(), instead.to_owned());
+    Concern::new(&reason).with_refusal(move |refusal| {
+        let why = match refusal {
+            Refusal::Nobody => format!("{reason}; that needs approval, and this host has no approver to ask. {instead}"),
+            Refusal::Denied(text) => {
+                let said = if text.trim().is_empty() { String::new() } else { format!(" ({})", text.trim()) };
+                format!("approval was denied{said}. Do not try the same by other means; do without it, or ask the user.")
+            }
+            other => other.to_string(),
+        };
+        ToolOutput::text(format!("{rejected}: {why}")).unsuccessful()
+    })
 }
 
 /// Paths for a sentence.

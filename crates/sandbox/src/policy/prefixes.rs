@@ -1,12 +1,16 @@
 //! Commands that are approved by their first words.
 
-use std::sync::{Mutex, PoisonError};
+use serde::{Deserialize, Serialize};
+use toolyard_extension_api::{Grant, Grants, ToolInvocation, serde_json};
 
 use super::programs;
 use super::syntax::Simple;
 use crate::places::Profile;
 
+const GRANT: &str = "sandbox.prefix";
+
 /// A prefix that a person approved for a thread.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Rule {
     pub(super) environment_id: String,
     pub(super) prefix: Vec<String>,
@@ -14,24 +18,22 @@ pub(super) struct Rule {
     pub(super) reach: Option<Profile>,
 }
 
-#[derive(Default)]
-pub(super) struct ThreadRules(Mutex<Vec<Rule>>);
-
-impl ThreadRules {
-    pub(super) fn add(&self, rule: Rule) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(rule);
+impl Rule {
+    pub(super) fn granted(call: &ToolInvocation, environment_id: &str) -> Vec<Self> {
+        let rules =
+            Grants::of_kind(call, GRANT).into_iter().filter_map(|rule| serde_json::from_value(rule).ok());
+        rules.filter(|rule: &Self| rule.environment_id == environment_id).collect()
     }
 
-    /// Whether a rule covers `command` with this much access.
-    pub(super) fn allow(&self, environment_id: &str, command: &Simple, reach: Option<&Profile>) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|rule| {
-            rule.environment_id == environment_id
-                && matches(&rule.prefix, command)
-                && rule
-                    .reach
-                    .as_ref()
-                    .is_none_or(|approved| reach.is_some_and(|reach| approved.covers(reach)))
-        })
+    /// `None` if it has a path that is not UTF-8.
+    pub(super) fn grant(&self) -> Option<Grant> {
+        Some(Grant::new(GRANT, serde_json::to_value(self).ok()?))
+    }
+
+    /// Whether it covers `command` with this much access.
+    pub(super) fn allows(&self, command: &Simple, reach: Option<&Profile>) -> bool {
+        matches(&self.prefix, command)
+            && self.reach.as_ref().is_none_or(|approved| reach.is_some_and(|reach| approved.covers(reach)))
     }
 }
 

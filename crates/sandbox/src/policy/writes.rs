@@ -1,10 +1,8 @@
 use std::path::{Path, PathBuf};
 
-use toolyard_extension_api::{
-    Action, ApprovalPolicy, ApprovalRequest, EnvironmentError, FileChange, SandboxMode, ToolInvocation,
-};
+use toolyard_extension_api::{ApprovalPolicy, Concern, EnvironmentError, SandboxMode};
 
-use super::{Policy, list, own_file};
+use super::{Policy, concern, list, own_file};
 use crate::places::{Profile, Rule, View};
 
 /// A place that a commit would write or remove.
@@ -17,14 +15,12 @@ pub(crate) struct Write {
 }
 
 impl Policy {
-    /// Gets any approval that these changes need.
-    pub(crate) async fn admit_writes(
+    /// What must be approved before these writes.
+    pub(crate) fn judge_writes(
         &self,
-        call: &ToolInvocation,
-        changes: &[FileChange],
         writes: &[Write],
         confined: Option<&(Profile, View)>,
-    ) -> Result<(), EnvironmentError> {
+    ) -> Result<Option<Concern>, EnvironmentError> {
         if let Some(own) = writes.iter().find(|write| confined.is_some() && self.places.is_own(&write.path)) {
             return Err(EnvironmentError::Refused(format!("write rejected: {}", own_file(&own.path))));
         }
@@ -32,7 +28,7 @@ impl Policy {
         {
             Some(blocked) => blocked,
             None if matches!(self.approval, ApprovalPolicy::Never | ApprovalPolicy::OnRequest) => {
-                return Ok(());
+                return Ok(None);
             }
             None => ("the approval policy trusts no change to a file".into(), SHOW_THE_USER.into()),
         };
@@ -41,8 +37,7 @@ impl Policy {
                 "write rejected: {reason}; the approval policy is never to ask. {instead}"
             )));
         }
-        let request = ApprovalRequest::new(Action::FileChanges(changes), reason);
-        self.ask(call, request, "write rejected", &instead).await.map(drop)
+        Ok(Some(concern(reason, "write rejected", &instead)))
     }
 
     /// Why the sandbox does not allow these writes, and what a model can do instead.

@@ -364,7 +364,10 @@ mod confined {
             assert_eq!(person.asked(), [(reason, None)]);
             assert_eq!(write(&Access::Default).await, Ok(1));
 
-            Grants::add(call.turn().data(), "local", &writing(&folders.outside));
+            Grants::add(
+                call.turn().data(),
+                Grants::permissions("local", &writing(&folders.outside)).unwrap(),
+            );
             assert_eq!((write(&Access::Default).await, write(&more).await), (Ok(0), Ok(0)));
             assert_eq!(person.asked(), []);
         })

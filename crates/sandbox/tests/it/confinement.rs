@@ -195,7 +195,7 @@ async fn commands_patches_and_reads_share_a_tmp_of_their_own() {
     fs::write(&theirs, "theirs").unwrap();
     let mut reading = Permissions::default();
     reading.read.push(theirs.path().into());
-    Grants::add(machine.call.thread().data(), "local", &reading);
+    Grants::add(machine.call.thread().data(), Grants::permissions("local", &reading).unwrap());
     assert_eq!(machine.succeeds(&format!("cat {}", theirs.path().display())).await, "theirs");
     assert_eq!(machine.local.read(theirs.path(), 99).await.unwrap(), b"theirs");
 }

@@ -146,10 +146,10 @@ async fn no_path_leads_out_of_the_writable_folders() {
         refused(&folders, &environment, call, vec![update(at("hard"))], "hard links").await;
 
         // A granted path that has become a link grants nothing, and nor does another environment's grant.
-        Grants::add(call.turn().data(), "local", &writing(&at("folder-link")));
-        Grants::add(call.turn().data(), "other", &writing(&folders.outside));
+        Grants::add(call.turn().data(), Grants::permissions("local", &writing(&at("folder-link"))).unwrap());
+        Grants::add(call.turn().data(), Grants::permissions("other", &writing(&folders.outside)).unwrap());
         refused(&folders, &environment, call, vec![update(secret.clone())], "writing outside").await;
-        Grants::add(call.thread().data(), "local", &writing(&folders.outside));
+        Grants::add(call.thread().data(), Grants::permissions("local", &writing(&folders.outside)).unwrap());
         environment.commit(call, vec![update(secret.clone())]).await.unwrap();
     })
     .await;
@@ -338,7 +338,7 @@ async fn a_change_to_git_needs_approval_unless_it_was_made_writable() {
         asking.commit(call, vec![create(at(".git/asked"))]).await.unwrap();
         assert_eq!(person.asked().len(), 1);
 
-        Grants::add(call.turn().data(), "local", &writing(&config));
+        Grants::add(call.turn().data(), Grants::permissions("local", &writing(&config)).unwrap());
         never.commit(call, vec![update(config.clone())]).await.unwrap();
         refused(&folders, &never, call, vec![create(at(".git/other"))], "can make Git run programs").await;
     })

@@ -18,6 +18,11 @@ pub fn input_schema_for<T: JsonSchema>() -> Schema {
     schema.into()
 }
 
+/// The schema of an answer that deserialises to `T`, which need not be an object.
+pub fn answer_schema_for<T: JsonSchema>() -> Schema {
+    generate::<T>(SchemaSettings::draft2020_12().for_deserialize()).into()
+}
+
 /// The schema of what `T` serialises to.
 pub fn output_schema_for<T: JsonSchema>() -> Schema {
     generate::<T>(SchemaSettings::draft2020_12().for_serialize()).into()

@@ -7,5 +7,5 @@ mod normalize;
 mod strict;
 
 pub use check::{SchemaCheck, SchemaError};
-pub use derive::{input_schema_for, output_schema_for};
+pub use derive::{answer_schema_for, input_schema_for, output_schema_for};
 pub use strict::strict_mode_fault;

@@ -7,14 +7,32 @@ use toolyard_tools::*;
 /// Answers a nested call with who made it and what it asked for.
 struct Mirror;
 
-impl NestedDispatcher for Mirror {
+impl CallServices for Mirror {
     fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedFuture {
         let seen = serde_json::json!([parent.call_id(), call.tool.to_string(), call.input, call.cell_id]);
         Box::pin(async { Ok(toolyard_tools::NestedOutput::new(seen, true)) })
     }
 
-    fn pause_timeout(&self) -> Box<dyn Send + Sync> {
+    fn pause(&self, _: bool) -> Box<dyn Send + Sync> {
         Box::new(())
+    }
+
+    fn clear<'a>(
+        &'a self,
+        _: &'a ToolInvocation,
+        _: Action<'a>,
+        _: Option<&'a str>,
+        _: Option<Verdict>,
+    ) -> futures::future::BoxFuture<'a, Result<(), String>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    fn answer(&self) -> Option<Resolution> {
+        None
+    }
+
+    fn idempotency_key(&self) -> &str {
+        "key"
     }
 }
 

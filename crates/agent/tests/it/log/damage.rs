@@ -1,5 +1,3 @@
-use toolyard_agent::parse_thread_log;
-
 use super::*;
 
 #[tokio::test]

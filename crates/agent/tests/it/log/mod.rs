@@ -68,3 +68,9 @@ fn outputs(history: &History) -> Vec<String> {
     let outputs = history.items().filter(|item| item.output_kind().is_some());
     outputs.map(|item| format!("{} {}", item.call_id().unwrap(), json!(item)["output"])).collect()
 }
+
+/// The history that a log holds, and the lines that were passed over.
+fn parse_thread_log(log: &[u8]) -> Result<(History, Vec<usize>), toolyard_thread::Damage> {
+    let replayed = toolyard_thread::replay(log)?;
+    Ok((replayed.state.history(), replayed.warnings.into_iter().map(|(line, _)| line).collect()))
+}

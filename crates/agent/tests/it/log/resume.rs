@@ -11,7 +11,7 @@ async fn format_1_opens() {
     assert!(history.get(5).unwrap().failed);
     assert_eq!(thread.tokens_left(), Some(98_800));
     assert_eq!(state(&thread).get("notes.count"), Some(json!(2)));
-    assert!(thread.context().is_memory_polluted());
+    assert!(thread.context().has_outside_content());
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use toolyard_agent::{ThreadLog, ThreadStore, parse_thread_log};
+use toolyard_agent::{ThreadLog, ThreadStore};
 
 use super::*;
 
@@ -61,7 +61,7 @@ impl Database {
 
     fn history(&self) -> History {
         let (history, warnings) = parse_thread_log(self.0.lock().unwrap().text.as_bytes()).unwrap();
-        assert_eq!(warnings, []);
+        assert!(warnings.is_empty());
         history
     }
 }

@@ -116,7 +116,7 @@ async fn outside_text_pollutes_memory_only_when_so_configured() {
         let mut rig = Rig::new(tools().tool(web));
         rig.settings.features.set(Feature::EXTERNAL_CONTEXT_POLLUTES_MEMORY, configured);
         rig.answer(call("a", tool, "{}")).await;
-        assert_eq!(rig.turn.thread().is_memory_polluted(), polluted);
+        assert_eq!(rig.turn.thread().has_outside_content(), polluted);
     }
 }
 

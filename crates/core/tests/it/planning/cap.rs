@@ -8,7 +8,7 @@ use super::toys::{code_mode, search};
 fn crowd(servers: usize) -> PlannerBuilder {
     let mcp = source("mcp", move |_, tools| (0..servers).for_each(|n| _ = tools.add(tool(&format!("m{n}")))));
     let builder = Planner::builder().tool(tool("mine")).extension(offering("apps", &["a0", "a1"]));
-    builder.extension(mcp.ranked(Rank::Mcp)).extension(offering("shell", &["run"]).ranked(Rank::Shell))
+    builder.extension(mcp.ranked(Rank(-10))).extension(offering("shell", &["run"]).ranked(Rank(-50)))
 }
 
 async fn capped(builder: PlannerBuilder, cap: usize, mode: ToolMode) -> ToolRouter {

@@ -33,7 +33,7 @@ impl ToolContributor for PanicsIn {
 
     fn rank(&self) -> Rank {
         self.enter("rank");
-        Rank::Dynamic
+        Rank(10)
     }
 
     async fn prepare(&self, _step: &StepContext) -> Result<(), ToolError> {

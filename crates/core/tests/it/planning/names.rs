@@ -12,15 +12,15 @@ async fn ranks_decide_the_list_and_the_winner_whatever_the_order_of_registration
     let mut lists = std::collections::HashSet::new();
     for _ in 0..20 {
         let mut sources = [
-            offering("z", &["shell", "n.z"]).ranked(Rank::Shell),
-            offering("y", &["resources"]).ranked(Rank::McpResources),
-            offering("x", &["utility", "contested"]).ranked(Rank::Utilities),
-            offering("w", &["agents"]).ranked(Rank::Collaboration),
-            offering("v1", &["mcp1", "n.v"]).ranked(Rank::Mcp),
-            offering("v2", &["mcp2", "contested"]).ranked(Rank::Mcp),
+            offering("z", &["shell", "n.z"]).ranked(Rank(-50)),
+            offering("y", &["resources"]).ranked(Rank(-40)),
+            offering("x", &["utility", "contested"]).ranked(Rank(-30)),
+            offering("w", &["agents"]).ranked(Rank(-20)),
+            offering("v1", &["mcp1", "n.v"]).ranked(Rank(-10)),
+            offering("v2", &["mcp2", "contested"]).ranked(Rank(-10)),
             offering("u", &["extension", "contested"]),
-            offering("t", &["dynamic"]).ranked(Rank::Dynamic),
-            hosted_search().ranked(Rank::Hosted),
+            offering("t", &["dynamic"]).ranked(Rank(10)),
+            hosted_search().ranked(Rank(20)),
         ];
         rng.shuffle(&mut sources);
         let router =
@@ -41,9 +41,8 @@ async fn a_contributor_ranks_as_an_extension_under_its_types_name_by_default() {
             tools.add(tool("plain"));
         }
     }
-    let planner =
-        Planner::builder().extension(offering("A", &["dynamic"]).ranked(Rank::Dynamic)).extension(Plain);
-    let router = plan(&planner.extension(offering("z", &["mcp"]).ranked(Rank::Mcp)).build()).await;
+    let planner = Planner::builder().extension(offering("A", &["dynamic"]).ranked(Rank(10))).extension(Plain);
+    let router = plan(&planner.extension(offering("z", &["mcp"]).ranked(Rank(-10))).build()).await;
     assert_eq!(visible(&router), ["mcp", "plain", "dynamic"]);
     assert_eq!(router.plan().get("plain").unwrap().source(), "Plain");
 }
@@ -98,7 +97,7 @@ async fn one_name_in_different_namespaces_is_no_clash() {
 
 #[tokio::test]
 async fn no_rank_can_take_a_reserved_name() {
-    let greedy = offering("greedy", &["exec", "tool_search", "mine.exec"]).ranked(Rank::Shell);
+    let greedy = offering("greedy", &["exec", "tool_search", "mine.exec"]).ranked(Rank(-50));
     let router =
         plan(&Planner::builder().extension(greedy).extension(search()).extension(code_mode()).build()).await;
     assert_eq!(visible(&router), ["mine.exec"]);

@@ -55,7 +55,7 @@ pub(super) fn source(
     name: &'static str,
     offer: impl Fn(&StepContext, &mut Contribution) + Send + Sync + 'static,
 ) -> Source {
-    Source { name, rank: Rank::Extension, offer: Box::new(offer), revision: Box::new(|_| None) }
+    Source { name, rank: Rank::DEFAULT, offer: Box::new(offer), revision: Box::new(|_| None) }
 }
 
 /// A contributor of tools that answer with its name.

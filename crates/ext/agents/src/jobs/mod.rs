@@ -66,7 +66,7 @@ impl ToolContributor for Jobs {
     }
 
     fn rank(&self) -> Rank {
-        Rank::Collaboration
+        Rank(-20)
     }
 
     fn revision(&self, step: &StepContext) -> Option<Revision> {

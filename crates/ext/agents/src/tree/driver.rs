@@ -6,13 +6,35 @@ use std::sync::Arc;
 use futures::FutureExt;
 use toolyard_extension_api::{CancellationToken, ChildThread, Message, ToolError};
 
+use super::state::Node;
 use super::{AgentRef, State, Status, Tree};
 use crate::envelope;
 
 struct Work {
     thread: Arc<dyn ChildThread>,
-    input: Message,
+    /// Without any, the turn that waited goes on.
+    input: Option<Message>,
     cancel: CancellationToken,
+    hold: Box<dyn Send + Sync>,
+}
+
+impl Work {
+    fn begin(node: &mut Node, thread: Arc<dyn ChildThread>, input: Option<Message>) -> Self {
+        node.status = Status::Running;
+        Self {
+            hold: thread.hold(),
+            thread,
+            input,
+            cancel: node.turn.insert(CancellationToken::new()).clone(),
+        }
+    }
+}
+
+/// Has an agent that was opened again go on with its turn.
+pub(super) fn go_on(tree: &Arc<Tree>, state: &mut State, agent: AgentRef) {
+    if let Some(thread) = state[agent].thread.clone() {
+        tokio::spawn(drive(Arc::clone(tree), agent, Work::begin(&mut state[agent], thread, None)));
+    }
 }
 
 /// Gives an agent a task, in its running turn or else in a new one.
@@ -53,14 +75,15 @@ fn next(state: &mut State, agent: AgentRef) -> Option<Work> {
     if let Some(inbox) = &node.inbox {
         node.queue.drain(..).for_each(|message| inbox.post(message));
     }
-    node.status = Status::Running;
-    Some(Work { thread, input, cancel: node.turn.insert(CancellationToken::new()).clone() })
+    Some(Work::begin(node, thread, Some(input)))
 }
 
 async fn drive(tree: Arc<Tree>, agent: AgentRef, first: Work) {
     let mut work = Some(first);
-    while let Some(Work { thread, input, cancel }) = work {
-        let status = match AssertUnwindSafe(thread.run(input, cancel.clone())).catch_unwind().await {
+    while let Some(Work { thread, input, cancel, hold }) = work {
+        let turn =
+            input.map_or_else(|| thread.go_on(cancel.clone()), |input| thread.run(input, cancel.clone()));
+        let status = match AssertUnwindSafe(turn).catch_unwind().await {
             Ok(Ok(answer)) => Status::Completed(answer),
             _ if cancel.is_cancelled() => Status::Interrupted,
             Ok(Err(error)) => Status::Errored(error.to_string()),
@@ -72,6 +95,7 @@ async fn drive(tree: Arc<Tree>, agent: AgentRef, first: Work) {
             finish(state, agent, status);
             next(state, agent)
         });
+        drop(hold);
     }
 }
 

@@ -11,6 +11,8 @@ use toolyard_extension_api::{
 use super::state::{Link, Node};
 use super::{AgentRef, State, Status, Tree, driver};
 use crate::gate::{Family, Settings};
+use crate::saved::SavedChild;
+use crate::shared::child_options;
 
 /// Kept in the data of each thread of a tree.
 pub(crate) struct Seat {
@@ -72,8 +74,12 @@ impl Seat {
         let Birth { family, name, options, task } = birth;
         let spawner = step.capability::<dyn AgentSpawner>().ok_or("the host has lent no `AgentSpawner`")?;
         self.read(|state| self.admit(state, family, name.as_deref().or(options.resume.as_deref())))?;
+        let (model, is_new) = (options.model.clone(), options.resume.is_none());
         let thread = spawner.spawn(step, options).await?;
         let context = thread.context();
+        if is_new {
+            SavedChild::save(step, context.id(), model, name.clone()).await;
+        }
         let name = name.unwrap_or_else(|| context.id().to_owned());
         self.change(|state| {
             // Again, because other agents went on meanwhile.
@@ -92,6 +98,27 @@ impl Seat {
             }
             Ok(agent)
         })
+    }
+
+    /// Opens the children that waited for answers when the thread last stopped, and has their turns go on.
+    pub(crate) async fn take_up_waiting(
+        step: &StepContext,
+        settings: &Arc<Settings>,
+    ) -> Result<(), ToolError> {
+        let waiting =
+            step.capability::<dyn AgentSpawner>().map(|spawner| spawner.waiting(step)).unwrap_or_default();
+        for id in waiting {
+            let Some(saved) = SavedChild::load(step, &id).transpose()? else { continue };
+            let mut options = child_options(settings, saved.model)?;
+            options.resume = Some(id);
+            let (seat, family) = (
+                Self::of(step.thread(), settings),
+                if saved.path.is_some() { Family::V2 } else { Family::V1 },
+            );
+            let agent = seat.spawn(step, Birth { family, name: saved.path, options, task: None }).await?;
+            seat.change(|state| driver::go_on(&seat.tree, state, agent));
+        }
+        Ok(())
     }
 
     /// Gives the place of a closed agent of this name, if there is one.
@@ -137,7 +164,7 @@ impl Seat {
         ready: impl FnMut(&mut State) -> Option<T>,
     ) -> Option<T> {
         let clock = call.capability::<dyn Clock>().unwrap_or_else(|| Arc::new(SystemClock));
-        call.untimed(async {
+        call.resting(async {
             tokio::select! {
                 biased;
                 result = self.tree.until(ready) => Some(result),
@@ -164,8 +191,16 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        if self.me == AgentRef::ROOT {
-            self.change(|state| state.close(AgentRef::ROOT));
+        if self.me != AgentRef::ROOT {
+            return;
+        }
+        let tree = Arc::clone(&self.tree);
+        let close = move || tree.change(|state| state.close(AgentRef::ROOT));
+        // A child that posts to the root holds the tree's lock, and may be the last to let go of the root.
+        let is_locked = self.tree.state.try_lock().is_err();
+        match tokio::runtime::Handle::try_current() {
+            Ok(runtime) if is_locked => drop(runtime.spawn(async move { close() })),
+            _ => close(),
         }
     }
 }

@@ -8,14 +8,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{
-    Diagnostic, JsonSchema, SavedState, ToolError, ToolExecutor, ToolInvocation, ToolName, json, tool_fn,
+    Claims, JsonSchema, ToolError, ToolExecutor, ToolInvocation, ToolName, tool_fn,
 };
 
 use crate::gate::{Family, Settings};
+use crate::saved::SavedChild;
 use crate::shared::{DEFAULT_WAIT_MS, Stopped, WAIT_MS, child_options, model_choice, offer_model};
 use crate::tree::{AgentRef, Birth, Seat, State, Status};
-
-const SAVED_VERSION: u32 = 1;
 
 pub(crate) fn tools(settings: &Arc<Settings>) -> Vec<Arc<dyn ToolExecutor>> {
     macro_rules! tool {
@@ -54,7 +53,9 @@ pub(crate) fn tools(settings: &Arc<Settings>) -> Vec<Arc<dyn ToolExecutor>> {
                  has. Wait before you end your turn if you need the answer.",
                 wait
             )
-            .parallel(),
+            .parallel()
+            .with_claims(|_: &Wait| Claims::after_writes())
+            .read_only(),
         ),
         Arc::new(tool!("close_agent", "End a sub-agent and any that it started, and free their places.", close)),
         Arc::new(tool!(
@@ -91,20 +92,12 @@ async fn spawn<const MODELS: bool>(
     call: ToolInvocation,
 ) -> Result<Spawned, ToolError> {
     let task = Some(input::message(args.message, args.items)?);
-    let mut options = seat.read(|state| child_options(state.settings(), args.model.clone()))?;
+    let mut options = seat.read(|state| child_options(state.settings(), args.model))?;
     if args.fork_context == Some(true) {
         options.history = call.step().history().clone();
     }
     let agent = seat.spawn(call.step(), Birth { family: Family::V1, name: None, options, task }).await?;
     let agent_id = seat.read(|state| state[agent].name.clone());
-    let record = json!({"version": SAVED_VERSION, "model": args.model});
-    if let Some(saved) = call.capability::<dyn SavedState>()
-        && let Err(error) = saved.set(&saved_key(&agent_id), record).await
-    {
-        call.emit(Diagnostic::warning(format!(
-            "agent {agent_id} cannot be resumed after a restart: {error}"
-        )));
-    }
     Ok(Spawned { agent_id, nickname: format!("agent-{}", agent.0) })
 }
 
@@ -160,9 +153,13 @@ async fn wait(seat: Arc<Seat>, args: Wait, call: ToolInvocation) -> Result<Waite
     if args.targets.is_empty() {
         return Err(ToolError::respond("agent ids must be non-empty"));
     }
-    let mut agents: Vec<_> = seat.read(|state| {
-        args.targets.iter().map(|id| child(state, &seat, &call, id)).collect::<Result<_, _>>()
-    })?;
+    let found: Vec<_> =
+        seat.read(|state| args.targets.iter().map(|id| (id, child(state, &seat, &call, id))).collect());
+    // One that had ended before a restart has sent its answer, and must not spoil the wait for the others.
+    let has_open = found.iter().any(|(_, agent)| agent.is_ok());
+    let is_past = |id: &str| has_open && SavedChild::load(call.step(), id).is_some();
+    let found = found.into_iter().filter(|(id, agent)| agent.is_ok() || !is_past(id));
+    let mut agents: Vec<_> = found.map(|(_, agent)| agent).collect::<Result<_, _>>()?;
     agents.sort_by_key(|agent| agent.0);
     agents.dedup();
     let timeout = args.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).clamp(*WAIT_MS.start(), *WAIT_MS.end());
@@ -206,23 +203,14 @@ struct Resumed {
 }
 
 async fn resume(seat: Arc<Seat>, args: Resume, call: ToolInvocation) -> Result<Resumed, ToolError> {
-    let record = call.capability::<dyn SavedState>().and_then(|saved| saved.get(&saved_key(&args.id)));
+    let saved = SavedChild::load(call.step(), &args.id).transpose()?;
     let known = match seat.read(|state| child(state, &seat, &call, &args.id)) {
         Ok(agent) => Some(agent),
-        Err(error) => match record.as_ref().map(|record| &record["version"]) {
-            // A child from before this thread was itself resumed.
-            Some(version) if *version == SAVED_VERSION => None,
-            Some(version) => {
-                return Err(ToolError::respond(format!(
-                    "agent {} was saved in format version {version}, and this release reads version \
-                     {SAVED_VERSION}. Spawn a new agent.",
-                    args.id
-                )));
-            }
-            None => return Err(error),
-        },
+        // A child from before this thread was itself resumed.
+        Err(_) if saved.is_some() => None,
+        Err(error) => return Err(error),
     };
-    let model = record.and_then(|record| record["model"].as_str().map(str::to_owned));
+    let model = saved.and_then(|saved| saved.model);
     let mut options = seat.read(|state| child_options(state.settings(), model))?;
     if let Some(agent) = known {
         seat.stopped(&call, agent).await;
@@ -239,10 +227,6 @@ async fn resume(seat: Arc<Seat>, args: Resume, call: ToolInvocation) -> Result<R
     Ok(Resumed { status: seat.read(|state| state[agent].status.clone()) })
 }
 
-fn saved_key(id: &str) -> String {
-    format!("agents.child.{id}")
-}
-
 fn closed(id: &str) -> ToolError {
     ToolError::respond(format!("Agent {id} is closed. Open it with resume_agent first."))
 }
@@ -253,7 +237,7 @@ fn child(state: &State, seat: &Seat, call: &ToolInvocation, id: &str) -> Result<
     if let Some((agent, _)) = own().find(|(_, node)| node.name == id) {
         return Ok(agent);
     }
-    if call.capability::<dyn SavedState>().is_some_and(|saved| saved.get(&saved_key(id)).is_some()) {
+    if SavedChild::load(call.step(), id).is_some() {
         return Err(closed(id));
     }
     let open: Vec<_> = own().filter(|(_, node)| !node.is_closed()).map(|(_, node)| &*node.name).collect();

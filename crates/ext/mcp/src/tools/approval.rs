@@ -1,9 +1,5 @@
-use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
-
 use toolyard_extension_api::{
-    Action, ApprovalPolicy, ApprovalRequest, Decision, FunctionCallError, SandboxMode, ToolInvocation,
-    ToolName,
+    ApprovalPolicy, Assessment, Concern, FunctionCallError, Grant, Grants, SandboxMode, ToolInvocation, json,
 };
 
 use super::{McpTool, Rules};
@@ -19,9 +15,8 @@ pub(super) enum Asking {
     EveryTime,
 }
 
-/// The tools that have a standing approval in a thread.
-#[derive(Default)]
-struct Standing(Mutex<HashSet<ToolName>>);
+/// The kind of grant that names a tool which is approved for the thread.
+const GRANT: &str = "mcp.tool";
 
 impl Asking {
     pub(super) fn of(server: &McpServer, rules: &Rules, tool: &McpTool) -> Self {
@@ -34,46 +29,34 @@ impl Asking {
         }
     }
 
-    pub(super) async fn admit(
+    pub(super) fn assess(
         self,
         call: &ToolInvocation,
         policy: ApprovalPolicy,
-    ) -> Result<(), FunctionCallError> {
+    ) -> Result<Assessment, FunctionCallError> {
         // A thread may be stricter than the host.
         let is_stricter = call.step().settings().environments.iter().any(|environment| environment.untrusted);
         let policy = if is_stricter { ApprovalPolicy::Untrusted } else { policy };
-        if self == Self::Never || (self == Self::IfUntrusted && policy != ApprovalPolicy::Untrusted) {
-            return Ok(());
+        let tool = json!(call.tool());
+        if self == Self::Never
+            || (self == Self::IfUntrusted && policy != ApprovalPolicy::Untrusted)
+            || (self != Self::EveryTime && Grants::of_kind(call, GRANT).contains(&tool))
+        {
+            return Ok(Assessment::new());
         }
-        let (tool, standing) = (call.tool(), call.thread().data().get_or_default::<Standing>());
-        let approved = || standing.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if approved().contains(tool) {
-            return Ok(());
-        }
-        let refused = |why: &str| Err(FunctionCallError::respond(format!("Tool call not run: {why}")));
-        if policy == ApprovalPolicy::Never {
-            return refused("it needs approval, and the approval policy is Never. Do not call it again.");
-        }
-        let mut request = ApprovalRequest::new(Action::ToolCall, "this MCP tool is set to ask every time");
-        if self != Self::EveryTime {
-            request.reason = match policy {
-                ApprovalPolicy::Untrusted => "the approval policy is `untrusted`",
-                _ => "this MCP tool does not say that it is read-only",
+        let standing = |reason| {
+            Concern::new(reason)
+                .with_standing(format!("every call of `{}`", call.tool()), Grant::new(GRANT, tool))
+        };
+        Ok(Assessment::new().asks(match policy {
+            ApprovalPolicy::Never => {
+                return Err(FunctionCallError::respond(
+                    "Tool call not run: it needs approval, and the approval policy is Never. Do not call it again.",
+                ));
             }
-            .into();
-            request.standing = Some(format!("every call of `{tool}`"));
-        }
-        match request.ask(call).await {
-            Some(Decision::AllowForThread) if request.standing.is_some() => {
-                _ = approved().insert(tool.clone())
-            }
-            Some(Decision::Allow | Decision::AllowForThread) => {}
-            Some(Decision::Deny(why)) if !why.is_empty() => {
-                return refused(&format!("it was not approved: {why}"));
-            }
-            Some(_) => return refused("it was not approved."),
-            None => return refused("it needs approval, and there is nobody to ask. Do not call it again."),
-        }
-        Ok(())
+            _ if self == Self::EveryTime => Concern::new("this MCP tool is set to ask every time"),
+            ApprovalPolicy::Untrusted => standing("the approval policy is `untrusted`"),
+            _ => standing("this MCP tool does not say that it is read-only"),
+        }))
     }
 }

@@ -3,8 +3,8 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 use toolyard_extension_api::{
-    ApprovalPolicy, Concurrency, FunctionCallError, HookInput, Schema, SchemaCheck, SchemaError, SearchInfo,
-    ToolExecutor, ToolExposure, ToolInvocation, ToolName, ToolOutput, ToolSpec, TruncationPolicy,
+    ApprovalPolicy, Assessment, Concurrency, FunctionCallError, HookInput, Schema, SchemaCheck, SchemaError,
+    SearchInfo, ToolExecutor, ToolExposure, ToolInvocation, ToolName, ToolOutput, ToolSpec, TruncationPolicy,
     async_trait, cut_middle,
 };
 
@@ -112,14 +112,18 @@ impl ToolExecutor for RemoteTool {
         spec
     }
 
-    async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
+    async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {
         let arguments = Value::Object(call.arguments::<Map<String, Value>>()?);
         if let Some(Err(SchemaError::Mismatch(fault))) =
             self.whole.as_ref().map(|whole| whole.validate(&arguments))
         {
             return Err(FunctionCallError::respond(format!("failed to parse function arguments: {fault}")));
         }
-        self.asking.admit(&call, self.origin.policy).await?;
+        self.asking.assess(call, self.origin.policy)
+    }
+
+    async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
+        let arguments = Value::Object(call.arguments::<Map<String, Value>>()?);
         let started = Instant::now();
         let result = self.origin.peer.call_tool(&call, &self.raw_name, arguments).await;
         let result = result.map_err(|cause| {

@@ -52,7 +52,7 @@ async fn a_hosted_search_counts_as_outside_text_from_the_next_step() {
         .extension(HostedSearch::Live)
         .feature(Feature::EXTERNAL_CONTEXT_POLLUTES_MEMORY, true)
         .tool(tool_fn("marked", "Say.", |_: NoArguments, call| async move {
-            Ok(call.thread().is_memory_polluted())
+            Ok(call.thread().has_outside_content())
         }));
     let probe = Probe::new(agent);
     probe.thread().run("Hi").await.unwrap();

@@ -58,12 +58,12 @@ async fn pages_and_failures_are_external_context() {
         let site = Site::of(content_type, "hello");
         let agent = Probe::agent().extension(site.web()).feature(STANDALONE_WEB_SEARCH, true);
         let probe = Probe::new(agent.feature(Feature::EXTERNAL_CONTEXT_POLLUTES_MEMORY, true));
-        assert!(!probe.thread().context().is_memory_polluted());
+        assert!(!probe.thread().context().has_outside_content());
         assert_eq!(
             probe.call("web.run", json!({"open": [{"ref_id": site.url("/")}]})).await.outcome,
             outcome
         );
-        assert!(probe.thread().context().is_memory_polluted());
+        assert!(probe.thread().context().has_outside_content());
     }
 }
 

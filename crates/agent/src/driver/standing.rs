@@ -1,0 +1,64 @@
+//! What holds until further notice: the thread's situation, and what its tools can reach.
+//!
+//! A request's instructions and tools stay as they were first sent, since a change voids the provider's cache and some
+//! models' reasoning. So each of these is said in a message, and said again when it changes.
+
+use serde::{Deserialize, Serialize};
+use toolyard_core::{Inventories, PlannedTools};
+use toolyard_extension_api::{ToolList, json};
+use toolyard_thread::{Note, Record};
+
+use crate::live::Live;
+use crate::sync::lock;
+
+const KEY: &str = "agent.inventories";
+const VERSION: u32 = 1;
+
+/// The lists that the thread's tools were first described with.
+#[derive(Default, Serialize, Deserialize)]
+struct FirstSent {
+    version: u32,
+    tools: Inventories,
+}
+
+/// Tells the model of its situation, if that is news.
+pub(super) fn state_situation(thread: &Live) {
+    let situation = lock(&thread.session).setup.situation.clone();
+    situation.into_iter().for_each(|situation| say_if_news(thread, Note::Situation, &situation));
+}
+
+/// The specs to send. If their descriptions are out of date, the model is told.
+pub(super) fn tools_to_send(thread: &Live, plan: &PlannedTools) -> ToolList {
+    let present = plan.inventories();
+    if present.is_empty() {
+        return plan.specs_with(present);
+    }
+    let first = first_sent(thread, present);
+    let is_current = present.iter().all(|(tool, list)| first.get(tool) == Some(list));
+    if !is_current || thread.read(|state| state.newest_note(Note::Inventory).is_some()) {
+        let update = |(tool, list): (&String, &String)| {
+            let list = Some(list.trim()).filter(|list| !list.is_empty()).unwrap_or("(nothing)");
+            format!("The list that ends the description of `{tool}` now reads:\n{list}")
+        };
+        say_if_news(thread, Note::Inventory, &present.iter().map(update).collect::<Vec<_>>().join("\n\n"));
+    }
+    plan.specs_with(&first)
+}
+
+fn say_if_news(thread: &Live, kind: Note, text: &str) {
+    let note = kind.saying(text);
+    if thread.read(|state| state.newest_note(kind) != Some(&note)) {
+        thread.commit(Record::Entry { entry: note.into() });
+    }
+}
+
+fn first_sent(thread: &Live, present: &Inventories) -> Inventories {
+    let saved = thread.read(|state| FirstSent::deserialize(state.saved(KEY)?).ok());
+    let mut first = saved.filter(|saved| saved.version == VERSION).unwrap_or_default();
+    if present.keys().any(|tool| !first.tools.contains_key(tool)) {
+        first =
+            FirstSent { version: VERSION, tools: present.clone().into_iter().chain(first.tools).collect() };
+        thread.commit(Record::State { key: KEY.into(), value: json!(first) });
+    }
+    first.tools
+}

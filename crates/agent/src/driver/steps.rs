@@ -1,0 +1,40 @@
+//! The loop.
+
+use toolyard_thread::{FinalAnswer, Next, ThreadState};
+
+use super::run::Run;
+use crate::error::TurnError;
+use crate::sync::lock;
+
+impl Run<'_> {
+    /// Takes steps until the turn has its answer, or has to stop.
+    pub(super) async fn steps(&mut self) -> Result<FinalAnswer, TurnError> {
+        loop {
+            match self.next() {
+                Next::Finish(Ok(answer)) => return Ok(answer),
+                _ if self.cancel.is_cancelled() => return Err(TurnError::Cancelled),
+                Next::Finish(Err(stop)) => return Err(stop.into()),
+                Next::Idle => return Err(TurnError::NoTurn),
+                Next::NewWindow => self.new_window(),
+                Next::Take(message) => self.take(message).await,
+                Next::Compact => self.compact_at_limit().await?,
+                Next::Request => self.request().await?,
+                Next::Run(_) => self.run_recorded_calls().await?,
+                Next::Wait(_) => self.wait().await?,
+            }
+        }
+    }
+
+    fn next(&mut self) -> Next {
+        if self.thread.read(|state| state.turn().is_some_and(|turn| turn.rules.budget.limits_time())) {
+            self.thread.record_time();
+        }
+        // Under one lock, so that steered input is either taken by this turn or given back to its sender.
+        let mut session = lock(&self.thread.session);
+        let next = self.thread.read(ThreadState::next);
+        if matches!(next, Next::Finish(Ok(_))) {
+            session.open_turns -= usize::from(std::mem::take(&mut self.takes_input));
+        }
+        next
+    }
+}

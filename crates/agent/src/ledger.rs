@@ -1,0 +1,133 @@
+//! A thread's state and its log, which change together.
+
+use std::sync::Mutex;
+
+use tokio::sync::Notify;
+use toolyard_extension_api::TruncationPolicy;
+use toolyard_thread::{Record, Spend, ThreadState, checkpoint_line, record_line, summary_line};
+
+use crate::log::{Journal, Loaded, LogError, Reach};
+use crate::sync::lock;
+
+/// A log with less than this behind it is read quickly enough without a checkpoint.
+const CHECKPOINT_BYTES: usize = 256 << 10;
+
+/// Anyone may commit a record at any time: the driver, a call's task, a tool that saves a value, or the host.
+pub(crate) struct Ledger {
+    books: Mutex<Books>,
+    journal: Option<Journal>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct Books {
+    state: ThreadState,
+    /// The bytes since the last checkpoint that a resume needs, and those that later records have outdated.
+    live_bytes: usize,
+    dead_bytes: usize,
+}
+
+impl Ledger {
+    pub(crate) fn new(journal: Option<Journal>) -> Self {
+        Self { books: Mutex::default(), journal, changed: Notify::new() }
+    }
+
+    pub(crate) fn resumed(Loaded { state, journal, bytes, is_old, .. }: Loaded) -> Self {
+        let used = usize::try_from(state.window().used()).unwrap_or(usize::MAX);
+        let live_bytes =
+            if is_old { bytes.min(used.saturating_mul(TruncationPolicy::BYTES_PER_TOKEN)) } else { bytes };
+        let mut books = Books { state, live_bytes, dead_bytes: bytes - live_bytes };
+        books.checkpoint_if_worthwhile(&journal);
+        Self { books: Mutex::new(books), journal: Some(journal), changed: Notify::new() }
+    }
+
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&ThreadState) -> T) -> T {
+        read(&lock(&self.books).state)
+    }
+
+    /// Applies and queues the records that `decide` gives, with nothing in between. Gives what they charge the turn.
+    pub(crate) fn commit<E>(
+        &self,
+        decide: impl FnOnce(&ThreadState) -> Result<Vec<Record>, E>,
+    ) -> Result<Spend, E> {
+        let (mut books, mut spend) = (lock(&self.books), Spend::default());
+        for record in decide(&books.state)? {
+            spend += books.state.charge(&record).unwrap_or_default();
+            books.enter(record, self.journal.as_ref(), true);
+        }
+        drop(books);
+        self.wake();
+        Ok(spend)
+    }
+
+    /// Applies a record that is not worth a write of its own, so that a thread which does nothing writes nothing.
+    pub(crate) fn note(&self, record: Record) {
+        lock(&self.books).enter(record, self.journal.as_ref(), false);
+    }
+
+    /// Ends the log with what a list shows of the thread `id`.
+    pub(crate) fn summarize(&self, id: &str) {
+        let books = lock(&self.books);
+        self.journal.iter().for_each(|journal| journal.push(summary_line(&books.state.summary(id)), true));
+    }
+
+    /// Waits until `find` gives something. It looks again after each commit, and after [`Self::wake`].
+    pub(crate) async fn until<T>(&self, mut find: impl FnMut() -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(found) = find() {
+                return found;
+            }
+            changed.await;
+        }
+    }
+
+    pub(crate) fn wake(&self) {
+        self.changed.notify_waiters();
+    }
+
+    pub(crate) fn has_log(&self) -> bool {
+        self.journal.is_some()
+    }
+
+    /// After a failure the records stay queued, and the next write meets it again.
+    pub(crate) async fn write(&self, reach: Reach) -> Result<(), LogError> {
+        let Some(journal) = &self.journal else { return Ok(()) };
+        journal.write(reach).await
+    }
+
+    pub(crate) async fn close(&self) -> Result<(), LogError> {
+        let Some(journal) = &self.journal else { return Ok(()) };
+        journal.close().await
+    }
+}
+
+impl Books {
+    fn enter(&mut self, record: Record, journal: Option<&Journal>, is_due: bool) {
+        let Some(journal) = journal else { return self.state.apply(record) };
+        let line = record_line(&record);
+        let bytes = line.as_ref().map_or(0, String::len);
+        journal.push(line, is_due);
+        match record {
+            Record::History { .. } => self.dead_bytes += std::mem::replace(&mut self.live_bytes, bytes),
+            Record::State { .. } | Record::NestedStarted { .. } | Record::Spent(_) => {
+                self.dead_bytes += bytes
+            }
+            _ => self.live_bytes += bytes,
+        }
+        let is_pause = matches!(record, Record::History { .. } | Record::TurnEnded { .. });
+        self.state.apply(record);
+        if is_pause {
+            self.checkpoint_if_worthwhile(journal);
+        }
+    }
+
+    /// Only when it spares a reader more than its own size, so checkpoints at most double a log.
+    fn checkpoint_if_worthwhile(&mut self, journal: &Journal) {
+        if self.dead_bytes > self.live_bytes.max(CHECKPOINT_BYTES) {
+            let line = checkpoint_line(&self.state);
+            (self.live_bytes, self.dead_bytes) = (line.as_ref().map_or(0, String::len), 0);
+            journal.push(line, false);
+        }
+    }
+}

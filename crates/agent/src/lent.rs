@@ -1,0 +1,164 @@
+//! What a thread lends to its tools and its calls. Holding it does not keep the thread open.
+
+use std::sync::{Arc, Weak};
+
+use futures::FutureExt;
+use serde_json::Value;
+use tokio::runtime::Handle;
+use toolyard_core::CallLog;
+use toolyard_extension_api::{
+    ContextBudget, Decision, Inbox, Message, Resolution, SavedState, ToolError, async_trait,
+};
+use toolyard_thread::{Record, digest, nests_too_deep};
+
+use crate::live::Live;
+use crate::log::Reach;
+use crate::sync::lock;
+
+pub(crate) struct Lent(pub(crate) Weak<Live>);
+
+impl Lent {
+    /// The thread, for a message whose sender is unknown and may be any relative.
+    fn receiver(&self) -> Option<Arc<Live>> {
+        let thread = self.0.upgrade()?;
+        let relatives = thread.living_children().into_iter().chain(thread.parent.upgrade());
+        if relatives.into_iter().any(|relative| relative.context.has_outside_content()) {
+            thread.context.mark_outside_content();
+        }
+        Some(thread)
+    }
+
+    fn deliver(&self, id: Option<String>, message: Message) {
+        let Some(thread) = self.receiver() else { return };
+        // Observers hear of a thread's start again when it is resumed.
+        let is_greeting = id.is_none() && lock(&thread.session).is_announcing;
+        let greeting =
+            || serde_json::to_vec(&message).ok().map(|json| format!("greeting:{}", digest([&*json])));
+        let id = if is_greeting { greeting() } else { id };
+        let is_new = thread.commit_if(|state| match &id {
+            Some(id) if state.has_input(id) => Err(()),
+            _ => Ok(vec![Record::Posted { message, id }]),
+        });
+        if is_new.is_ok() {
+            write_soon(thread);
+        }
+    }
+}
+
+/// Gives the running turn more input. With no turn running, the input comes back.
+pub(crate) fn steer(thread: Arc<Live>, message: Message) -> Result<(), Message> {
+    {
+        // Under the lock, so that a turn which is about to end either takes the input or has refused it.
+        let session = lock(&thread.session);
+        if session.open_turns == 0 {
+            return Err(message);
+        }
+        thread.commit(Record::Posted { message, id: None });
+    }
+    write_soon(thread);
+    Ok(())
+}
+
+fn write_soon(thread: Arc<Live>) {
+    let mut write = Box::pin(async move { _ = thread.ledger.write(Reach::Store).await });
+    if write.as_mut().now_or_never().is_none()
+        && let Ok(runtime) = Handle::try_current()
+    {
+        runtime.spawn(write);
+    }
+}
+
+impl Inbox for Lent {
+    fn post(&self, message: Message) {
+        self.deliver(None, message);
+    }
+
+    fn post_once(&self, id: &str, message: Message) {
+        self.deliver(Some(id.to_owned()), message);
+    }
+
+    fn steer(&self, message: Message) -> Result<(), Message> {
+        match self.receiver() {
+            Some(thread) => steer(thread, message),
+            None => Err(message),
+        }
+    }
+}
+
+#[async_trait]
+impl SavedState for Lent {
+    fn get(&self, key: &str) -> Option<Value> {
+        self.0.upgrade()?.read(|state| state.saved(key).cloned())
+    }
+
+    async fn set(&self, key: &str, value: Value) -> Result<(), ToolError> {
+        let unsaved = |cause: &str| ToolError::respond(format!("`{key}` was not saved: {cause}"));
+        let thread = self.0.upgrade().ok_or_else(|| unsaved("its thread is closed"))?;
+        if nests_too_deep(&value) {
+            return Err(unsaved("it is nested 120 levels deep or more"));
+        }
+        thread.commit(Record::State { key: key.to_owned(), value });
+        thread.ledger.write(Reach::Store).await.map_err(|error| unsaved(&error.to_string()))
+    }
+}
+
+#[async_trait]
+impl ContextBudget for Lent {
+    async fn tokens_left(&self) -> Option<u64> {
+        // A call starts before its response has said what it cost. Waiting makes the answer the same every time.
+        let thread = self.0.upgrade()?;
+        thread
+            .ledger
+            .until(|| thread.read(|state| (!state.is_responding()).then(|| state.window().tokens_left())))
+            .await
+    }
+
+    fn request_new_window(&self) {
+        self.0.upgrade().into_iter().for_each(|thread| thread.commit(Record::NewWindowWanted));
+    }
+}
+
+#[async_trait]
+impl CallLog for Lent {
+    fn record(&self, record: Record) {
+        if let Some(thread) = self.0.upgrade() {
+            thread.commit(record);
+        }
+    }
+
+    async fn flush(&self) {
+        if let Some(thread) = self.0.upgrade() {
+            _ = thread.ledger.write(Reach::Store).await;
+        }
+    }
+
+    async fn start(&self, start: Record, can_change_things: bool) -> Result<(), String> {
+        let unrecorded = || "Tool call not run: it could not be put on record first.".to_owned();
+        let thread = self.0.upgrade().ok_or_else(unrecorded)?;
+        let is_direct = matches!(start, Record::Started { .. });
+        thread.commit_if(|state| match &start {
+            Record::Started { call_id, .. } if !state.may_start(call_id) => Err(unrecorded()),
+            Record::NestedStarted { .. } if let Some(overrun) = state.refuses_call() => {
+                Err(format!("Tool call not run: {overrun}."))
+            }
+            _ => Ok(vec![start]),
+        })?;
+        let reach = match (is_direct, can_change_things) {
+            (true, true) if thread.ledger.has_log() => {
+                // Lets the calls that are ready with this one get here too, and share its sync.
+                tokio::task::yield_now().await;
+                Reach::Disk
+            }
+            (false, false) => return Ok(()),
+            _ => Reach::Store,
+        };
+        thread.ledger.write(reach).await.map_err(|_| unrecorded())
+    }
+
+    async fn resolution(&self, call_id: &str) -> Resolution {
+        let Some(thread) = self.0.upgrade() else {
+            return Decision::Deny("the thread is closed".into()).into();
+        };
+        thread.ledger.until(|| thread.read(|state| state.resolution(call_id).cloned())).await
+    }
+}

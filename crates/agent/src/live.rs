@@ -1,0 +1,230 @@
+//! A thread that is open in this process: its ledger, and what the process knows of it besides.
+
+use std::collections::{HashMap, HashSet};
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, Weak};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use tokio::time::Instant;
+use toolyard_core::{Planner, ToolRouter};
+use toolyard_extension_api::{
+    CancellationToken, Diagnostic, StepContext, ThreadBuilder, ThreadContext, TurnContext,
+};
+use toolyard_thread::{Overrun, Record, Spend, ThreadState};
+
+use crate::error::TurnError;
+use crate::ledger::Ledger;
+use crate::log::LogError;
+use crate::setup::Setup;
+use crate::sync::lock;
+
+pub(crate) struct Live {
+    pub(crate) planner: Planner,
+    pub(crate) context: ThreadContext,
+    /// What the host gave this thread, and nothing that it gained since, such as approvals. Children start from it.
+    pub(crate) template: ThreadBuilder,
+    pub(crate) parent: Weak<Live>,
+    /// Held by the turn, call or compaction that runs. The others queue for it in order.
+    pub(crate) baton: Arc<tokio::sync::Mutex<()>>,
+    /// Fires when its last handle is dropped, when it is closed, or when its parent's fires.
+    pub(crate) closing: CancellationToken,
+    /// Lock this before the ledger, if both.
+    pub(crate) session: Mutex<Session>,
+    pub(crate) ledger: Ledger,
+}
+
+/// What a restart may forget.
+pub(crate) struct Session {
+    pub(crate) setup: Setup,
+    /// The turns that will still look in the inbox.
+    pub(crate) open_turns: usize,
+    /// How many messages of the inbox came before the next turn's own input.
+    pub(crate) early_input: usize,
+    /// Since when the turn has run without that being on record.
+    pub(crate) running_since: Option<Instant>,
+    /// Whether observers are hearing of the thread's start.
+    pub(crate) is_announcing: bool,
+    /// What resuming found wrong, until a turn can tell the host.
+    pub(crate) warnings: Vec<Diagnostic>,
+    reported: HashSet<Diagnostic>,
+    pub(crate) children: HashMap<String, Offspring>,
+}
+
+/// A child, as its parent knows it. It keeps none of it alive.
+pub(crate) struct Offspring {
+    pub(crate) live: Weak<Live>,
+    /// Lives as long as someone has the child's handle.
+    pub(crate) handle: Weak<()>,
+    /// How many pieces of work it has that its parent must not be put aside over.
+    pub(crate) holds: usize,
+}
+
+impl Session {
+    pub(crate) fn new(setup: Setup, warnings: Vec<Diagnostic>) -> Self {
+        let (reported, children) = Default::default();
+        Self {
+            setup,
+            open_turns: 0,
+            early_input: 0,
+            running_since: None,
+            is_announcing: false,
+            warnings,
+            reported,
+            children,
+        }
+    }
+}
+
+impl Live {
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&ThreadState) -> T) -> T {
+        self.ledger.read(read)
+    }
+
+    pub(crate) fn commit(&self, record: Record) {
+        let Ok(()) = self.commit_if(|_| Ok::<_, Infallible>(vec![record]));
+    }
+
+    /// Commits what `decide` gives, while the state that it saw holds. Its ancestors' turns are charged too.
+    pub(crate) fn commit_if<E>(
+        &self,
+        decide: impl FnOnce(&ThreadState) -> Result<Vec<Record>, E>,
+    ) -> Result<(), E> {
+        let mut spend = self.ledger.commit(|state| {
+            let mut records = decide(state)?;
+            // Tools mark the context. The mark must be on record no later than what it is about.
+            if self.context.has_outside_content() && !state.has_outside_content() && !records.is_empty() {
+                records.insert(0, Record::OutsideContent);
+            }
+            Ok(records)
+        })?;
+        // A parent's own clock runs meanwhile.
+        spend.millis = 0;
+        if let Some(parent) = self.parent.upgrade().filter(|_| spend != Spend::default()) {
+            parent.commit(Record::Spent(spend));
+        }
+        Ok(())
+    }
+
+    /// Puts the turn's running time so far on record.
+    pub(crate) fn record_time(&self) {
+        let mut spend = Spend::default();
+        if let Some(since) = &mut lock(&self.session).running_since {
+            spend.millis = since.elapsed().as_millis() as u64;
+            *since += std::time::Duration::from_millis(spend.millis);
+        }
+        if spend.millis > 0 {
+            self.commit(Record::Spent(spend));
+        }
+    }
+
+    /// The limit that a turn for which this thread works has reached.
+    pub(crate) fn ancestors_overrun(&self) -> Option<Overrun> {
+        let parent = self.parent.upgrade()?;
+        if parent.read(|state| state.turn().is_some_and(|turn| turn.rules.budget.limits_time())) {
+            parent.record_time();
+        }
+        parent.read(ThreadState::overrun).or_else(|| parent.ancestors_overrun())
+    }
+
+    /// Whether each child that has work only waits for an answer.
+    pub(crate) fn are_children_at_rest(&self) -> bool {
+        let session = lock(&self.session);
+        let mut working = session.children.iter().filter(|(_, child)| child.holds > 0);
+        self.read(|state| {
+            let waits = |id: &str| {
+                state
+                    .waiting_children()
+                    .any(|(child, asked)| child == id && asked.iter().all(|asked| asked.resolution.is_none()))
+            };
+            working.all(|(id, _)| waits(id))
+        })
+    }
+
+    pub(crate) fn living_children(&self) -> Vec<Arc<Self>> {
+        lock(&self.session).children.values().filter_map(|child| child.live.upgrade()).collect()
+    }
+
+    /// A child follows its parent's switches and mode, so that what the host takes from one it takes from both.
+    pub(crate) fn setup(&self) -> Setup {
+        let inherited = self.parent.upgrade().map(|parent| parent.setup().settings);
+        let setup = &mut lock(&self.session).setup;
+        if let Some(parent) = inherited
+            && (parent.features != setup.settings.features
+                || parent.collaboration_mode != setup.settings.collaboration_mode)
+        {
+            let own = setup.settings_mut();
+            own.features.clone_from(&parent.features);
+            own.collaboration_mode = parent.collaboration_mode;
+        }
+        setup.clone()
+    }
+
+    /// Captures a step, with the setup that it is to keep.
+    pub(crate) fn step(&self, turn: &TurnContext) -> (StepContext, Setup) {
+        let mut setup = self.setup();
+        self.context.add_secrets(setup.model.secrets());
+        let (history, must_wait) =
+            self.read(|state| (state.settled_history().clone(), state.needs_waiting()));
+        if must_wait {
+            setup.settings_mut().waits_for_answers = true;
+        }
+        (turn.step(Arc::clone(&setup.settings), history), setup)
+    }
+
+    /// Tells the observers of the thread, once in this process.
+    pub(crate) async fn announce(&self, turn: &TurnContext) {
+        struct Announcing<'a>(&'a Live);
+
+        impl Drop for Announcing<'_> {
+            fn drop(&mut self) {
+                lock(&self.0.session).is_announcing = false;
+            }
+        }
+
+        lock(&self.session).is_announcing = true;
+        let _announcing = Announcing(self);
+        self.planner.announce_thread(turn).await;
+    }
+
+    pub(crate) async fn plan(
+        &self,
+        step: &StepContext,
+        cancel: &CancellationToken,
+    ) -> Result<ToolRouter, TurnError> {
+        let router = cancel.run_until_cancelled(self.planner.plan(step)).await.ok_or(TurnError::Cancelled)?;
+        if let Some(error) = router.error() {
+            return Err(TurnError::Plan(error.clone()));
+        }
+        router.diagnostics().for_each(|diagnostic| self.report(step.turn(), diagnostic));
+        Ok(router)
+    }
+
+    /// Emits a diagnostic, unless the thread's host has had it before.
+    pub(crate) fn report(&self, turn: &TurnContext, diagnostic: &Diagnostic) {
+        let is_news = lock(&self.session).reported.insert(diagnostic.clone());
+        if is_news {
+            turn.emit(diagnostic.clone());
+        }
+    }
+
+    /// Tells the host, once, what resuming found wrong.
+    pub(crate) fn report_warnings(&self, turn: &TurnContext) {
+        let warnings = std::mem::take(&mut lock(&self.session).warnings);
+        warnings.into_iter().for_each(|warning| turn.emit(warning));
+    }
+
+    /// Cancels what runs here and below, waits for that to end, and lets go of the logs.
+    pub(crate) fn close(&self) -> BoxFuture<'_, Result<(), LogError>> {
+        self.closing.cancel();
+        async {
+            let _baton = self.baton.lock().await;
+            let mut result = Ok(());
+            for child in self.living_children() {
+                result = result.and(child.close().await);
+            }
+            self.ledger.close().await.and(result)
+        }
+        .boxed()
+    }
+}

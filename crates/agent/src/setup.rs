@@ -1,0 +1,50 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use toolyard_extension_api::{ModelClient, StepSettings};
+use toolyard_thread::TurnRules;
+
+use crate::compact::{Compactor, Summarizer};
+use crate::control::Controller;
+use crate::log::ThreadStore;
+
+/// What a thread inherits from its agent, and may change.
+#[derive(Clone)]
+pub(crate) struct Setup {
+    pub(crate) model: Arc<dyn ModelClient>,
+    pub(crate) child_models: Arc<BTreeMap<String, Arc<dyn ModelClient>>>,
+    pub(crate) settings: Arc<StepSettings>,
+    pub(crate) instructions: Option<Arc<str>>,
+    pub(crate) situation: Option<Arc<str>>,
+    pub(crate) controllers: Arc<Vec<Controller>>,
+    pub(crate) rules: TurnRules,
+    pub(crate) compactor: Arc<dyn Compactor>,
+    pub(crate) store: Option<Arc<dyn ThreadStore>>,
+}
+
+impl Setup {
+    pub(crate) fn new(model: impl ModelClient) -> Self {
+        Self {
+            settings: Arc::new(StepSettings::new(model.model().clone(), model.provider().clone())),
+            model: Arc::new(model),
+            child_models: Arc::default(),
+            instructions: None,
+            situation: None,
+            controllers: Arc::default(),
+            rules: TurnRules::default(),
+            compactor: Arc::new(Summarizer),
+            store: None,
+        }
+    }
+
+    pub(crate) fn settings_mut(&mut self) -> &mut StepSettings {
+        Arc::make_mut(&mut self.settings)
+    }
+
+    pub(crate) fn set_model(&mut self, model: Arc<dyn ModelClient>) {
+        let settings = self.settings_mut();
+        settings.model = model.model().clone();
+        settings.provider = model.provider().clone();
+        self.model = model;
+    }
+}

@@ -1,0 +1,166 @@
+//! Threads as data.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
+
+use toolyard_extension_api::{CancellationToken, History, OpenQuestion};
+use toolyard_thread::{Damage, SUMMARY_MARK, ThreadStatus, ThreadSummary, Transcript, fork, summary_of};
+
+use crate::ledger::Ledger;
+use crate::log::{Journal, LogError, StoredLog, ThreadStore, damaged, read_state, wait_if_closing};
+use crate::sync::unblock;
+
+/// The threads of a store. Reading takes no thread over, so it works on one that runs, in any process.
+///
+/// ```
+/// # use toolyard_agent::{FileStore, Threads};
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let threads = Threads::new(FileStore::new("threads"));
+/// for thread in threads.list().await? {
+///     println!("{} {} {}", thread.id, thread.status, thread.first_prompt);
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Threads(pub(crate) Arc<dyn ThreadStore>);
+
+impl Threads {
+    /// Those of `store`. It needs no model.
+    pub fn new(store: impl ThreadStore) -> Self {
+        Self(Arc::new(store))
+    }
+
+    /// Every thread, children too, with the one that was written last first. One that cannot be read says so in its status.
+    pub async fn list(&self) -> Result<Vec<ThreadSummary>, LogError> {
+        let mut all = Vec::new();
+        for log in self.newest_first().await? {
+            all.extend(self.listed(&log).await);
+        }
+        Ok(all)
+    }
+
+    /// The thread of this folder that was written last, children aside.
+    pub async fn last_in(&self, folder: &Path) -> Result<Option<ThreadSummary>, LogError> {
+        let folder = folder.to_string_lossy();
+        for log in self.newest_first().await? {
+            let is_here = |thread: &ThreadSummary| {
+                thread.parent.is_none() && thread.folder.as_deref() == Some(&*folder)
+            };
+            if let Some(thread) = self.listed(&log).await.filter(is_here) {
+                return Ok(Some(thread));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What a list shows of one thread.
+    pub async fn summary(&self, id: &str) -> Result<ThreadSummary, LogError> {
+        match summary_of(&self.0.read(id, Some(SUMMARY_MARK)).await?.bytes) {
+            Some(summary) => Ok(named(summary, id)),
+            None => Ok(read_state(&*self.0, id).await?.summary(id)),
+        }
+    }
+
+    /// What waits for an answer in a thread and its children.
+    pub async fn questions(&self, id: &str) -> Result<Vec<OpenQuestion>, LogError> {
+        Ok(read_state(&*self.0, id).await?.questions())
+    }
+
+    /// The conversation as the model has it. See [`Thread::history`](crate::Thread::history).
+    pub async fn history(&self, id: &str) -> Result<History, LogError> {
+        Ok(read_state(&*self.0, id).await?.history())
+    }
+
+    /// All that was said and done, for a person. It reads the whole log.
+    pub async fn transcript(&self, id: &str) -> Result<Transcript, LogError> {
+        self.read_whole(id, Transcript::of).await
+    }
+
+    /// Copies the first `turns` finished turns of a thread, or all, into a new one, and gives its id.
+    ///
+    /// The copy has the folder, the restrictions and the saved state, and no grant, child or open question.
+    pub async fn fork(&self, id: &str, turns: Option<usize>) -> Result<String, LogError> {
+        let copy = self.read_whole(id, move |id, log| fork(id, log, turns.unwrap_or(usize::MAX))).await?;
+        if turns.map_or(copy.turns == 0, |wanted| copy.turns < wanted) {
+            return Err(LogError::TooFewTurns { location: self.0.location(id), finished: copy.turns });
+        }
+        let id = uuid::Uuid::now_v7().to_string();
+        let ledger = Ledger::new(Some(Journal::new(Arc::clone(&self.0), &id, CancellationToken::new())));
+        copy.records.into_iter().for_each(|record| ledger.note(record));
+        ledger.summarize(&id);
+        ledger.close().await.map(|()| id)
+    }
+
+    /// Deletes a thread, and then its children's logs. Fails with [`LogError::InUse`] while it is open anywhere.
+    pub async fn delete(&self, id: &str) -> Result<(), LogError> {
+        self.delete_one(id).await?;
+        let mut others = self.list().await.or_else(|error| match error {
+            LogError::Unsupported(_) => Ok(Vec::new()),
+            error => Err(error),
+        })?;
+        let mut parents = vec![id.to_owned()];
+        while let Some(parent) = parents.pop() {
+            for child in
+                others.extract_if(.., |thread| thread.parent.as_ref() == Some(&parent)).collect::<Vec<_>>()
+            {
+                self.delete_one(&child.id).await?;
+                parents.push(child.id);
+            }
+        }
+        Ok(())
+    }
+
+    async fn delete_one(&self, id: &str) -> Result<(), LogError> {
+        wait_if_closing(&self.0.location(id)).await;
+        self.0.delete(id).await
+    }
+
+    async fn newest_first(&self) -> Result<Vec<StoredLog>, LogError> {
+        let mut logs = self.0.list().await?;
+        logs.sort_unstable_by(|a, b| (b.written, &b.id).cmp(&(a.written, &a.id)));
+        Ok(logs)
+    }
+
+    /// `None` if it has been deleted meanwhile.
+    async fn listed(&self, log: &StoredLog) -> Option<ThreadSummary> {
+        let mut summary = match self.summary(&log.id).await {
+            Ok(summary) => summary,
+            Err(LogError::NotFound(_)) => return None,
+            Err(_) => {
+                // Its last summary still says whose it is, so that `last_in` does not pass over it in silence.
+                let tail =
+                    self.0.read(&log.id, Some(SUMMARY_MARK)).await.map(|tail| tail.bytes).unwrap_or_default();
+                let known = tail.split(|byte| *byte == b'\n').next().and_then(summary_of);
+                let mut summary = named(known.unwrap_or_default(), &log.id);
+                summary.status = ThreadStatus::Unreadable;
+                summary
+            }
+        };
+        summary.updated_at = log.written.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs());
+        Some(summary)
+    }
+
+    async fn read_whole<T: Send + 'static>(
+        &self,
+        id: &str,
+        read: impl FnOnce(&str, &[u8]) -> Result<T, Damage> + Send + 'static,
+    ) -> Result<T, LogError> {
+        let (log, owned_id) = (self.0.read(id, None).await?.bytes, id.to_owned());
+        let result = unblock(move || read(&owned_id, &log)).await.ok_or_else(LogError::shut_down)?;
+        result.map_err(|damage| damaged(&self.0.location(id), damage))
+    }
+}
+
+/// A log may have been copied under another name.
+fn named(mut summary: ThreadSummary, id: &str) -> ThreadSummary {
+    id.clone_into(&mut summary.id);
+    summary
+}
+
+impl fmt::Debug for Threads {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Threads").finish_non_exhaustive()
+    }
+}

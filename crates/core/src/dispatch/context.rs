@@ -1,0 +1,34 @@
+use std::sync::{Arc, OnceLock};
+
+use toolyard_extension_api::CancellationToken;
+use toolyard_thread::Place;
+
+use super::log::CallLog;
+use super::queue::{Queue, Resting};
+use super::timer::Timer;
+use crate::router::ToolRouter;
+
+/// Where one call stands: what the stages of its pipeline share with the services that its handler uses.
+pub(super) struct CallContext {
+    pub(super) router: ToolRouter,
+    pub(super) log: Option<Arc<dyn CallLog>>,
+    pub(super) queue: Arc<Queue>,
+    /// Set once its claims are known, which takes the call itself. A refused call has none.
+    pub(super) place: OnceLock<Place>,
+    pub(super) timer: Arc<Timer>,
+    /// How many running tools stand between it and the model.
+    pub(super) depth: usize,
+    /// Fires if the call is put aside, to start again when its turn goes on.
+    pub(super) aside: CancellationToken,
+}
+
+impl CallContext {
+    /// The log, if the call has a slot there.
+    pub(super) fn slot(&self) -> Option<&dyn CallLog> {
+        self.log.as_deref().filter(|_| self.depth == 0)
+    }
+
+    pub(super) fn rest(&self) -> Option<Resting> {
+        self.place.get().map(|place| self.queue.rest(place))
+    }
+}

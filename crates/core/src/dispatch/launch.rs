@@ -1,0 +1,184 @@
+//! Sets a call on its way, whoever makes it, and serves its handler.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use futures::future::BoxFuture;
+use tokio::runtime::Handle;
+use toolyard_extension_api::{
+    Action, CallServices, CallSource, CancellationToken, FunctionCallError, NestedCall, NestedFuture,
+    NestedOutput, PlannedTool, Resolution, ToolInvocation, Verdict,
+};
+use toolyard_thread::Asked;
+use tracing::Instrument;
+
+use super::approval::Clearance;
+use super::context::CallContext;
+use super::ending::Ending;
+use super::intake::Request;
+use super::judge::Deed;
+use super::lifecycle::Lifecycle;
+use super::log::CallLog;
+use super::pipeline::{Finished, Pipeline, claims_of};
+use super::queue::Queue;
+use super::timer::Timer;
+use super::turn_calls::TurnCalls;
+use crate::router::ToolRouter;
+
+/// Who makes a call, and what is on record about it.
+pub(super) struct Origin<'a> {
+    pub(super) call_id: Arc<str>,
+    pub(super) log: Option<Arc<dyn CallLog>>,
+    pub(super) is_hooked: bool,
+    pub(super) asked: Vec<Asked>,
+    caller: Option<(&'a Services, CallSource)>,
+}
+
+impl Origin<'_> {
+    pub(super) fn direct(call_id: Arc<str>, log: Option<Arc<dyn CallLog>>) -> Self {
+        Self { call_id, log, is_hooked: false, asked: Vec::new(), caller: None }
+    }
+}
+
+/// A call that has its place in the queue.
+pub(super) struct Launched {
+    pub(super) call: ToolInvocation,
+    pub(super) context: Arc<CallContext>,
+}
+
+/// Queues a call now. The future runs it, and should be spawned. It gives `None` if the call is put aside.
+pub(super) fn launch(
+    router: &ToolRouter,
+    cancel: &CancellationToken,
+    origin: Origin<'_>,
+    request: Request,
+) -> (Launched, impl Future<Output = Option<Finished>> + Send + use<>) {
+    let (step, installed) = (router.step(), router.installed());
+    let (caller, source) =
+        origin.caller.map_or((None, CallSource::Direct), |(caller, source)| (Some(caller), source));
+    let context = Arc::new(CallContext {
+        router: router.clone(),
+        log: origin.log,
+        queue: Queue::of(step.thread(), installed.limits.max_calls_in_flight),
+        place: OnceLock::new(),
+        timer: Timer::under(caller.map(|caller| Arc::clone(&caller.context.timer))),
+        depth: caller.map_or(0, |caller| caller.context.depth + 1),
+        aside: CancellationToken::new(),
+    });
+    let key = match caller {
+        // Counted by its caller, so that a caller which runs again gives its calls the same keys.
+        Some(caller) => format!("{}/{}", caller.key, caller.calls.fetch_add(1, Ordering::Relaxed) + 1),
+        None => format!("{}/{}/{}", step.thread().id(), step.turn().id(), origin.call_id),
+    };
+    let clearance = Arc::<Clearance>::default();
+    let services = Services {
+        context: Arc::clone(&context),
+        clearance: Arc::clone(&clearance),
+        runtime: Handle::current(),
+        key,
+        calls: AtomicU64::new(0),
+    };
+    let registered = router.registry().get(&request.tool);
+    let limit = registered.map(|tool| tool.planned).and_then(PlannedTool::output_limit);
+    let call = ToolInvocation::new(
+        step.clone(),
+        origin.call_id,
+        request.tool,
+        source,
+        request.payload,
+        cancel.child_token(),
+        limit.unwrap_or(step.model().truncation_policy),
+        Arc::new(services),
+    );
+    let ticket = match (registered, request.refusal) {
+        (Some(tool), None) => {
+            // Claims that follow from the input are open for as long as a hook may rewrite it.
+            let (claims, is_by_input) = claims_of(tool, &call);
+            let is_open = is_by_input && !origin.is_hooked && !installed.hooks.is_empty();
+            let ticket = context
+                .queue
+                .join(caller.and_then(|caller| caller.context.place.get()), (!is_open).then_some(claims));
+            context.place.get_or_init(|| ticket.place.clone());
+            Ok(ticket)
+        }
+        (_, refusal) => Err(refusal.unwrap_or_default()),
+    };
+    let lifecycle = Lifecycle::new(router.clone(), call.clone());
+    let span = lifecycle.span();
+    let pipeline = Pipeline {
+        context: Arc::clone(&context),
+        clearance,
+        call: call.clone(),
+        lifecycle,
+        outer: cancel.clone(),
+        is_hooked: origin.is_hooked,
+        asked: origin.asked,
+    };
+    (Launched { call, context }, pipeline.run(ticket).instrument(span))
+}
+
+struct Services {
+    context: Arc<CallContext>,
+    clearance: Arc<Clearance>,
+    /// Kept so that a thread of a tool's own, such as a script engine's, can make calls.
+    runtime: Handle,
+    key: String,
+    /// How many it has made.
+    calls: AtomicU64,
+}
+
+impl CallServices for Services {
+    fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedFuture {
+        let _runtime = self.runtime.enter();
+        let router = &self.context.router;
+        let mut request = Request::nested(router, call.tool, call.input);
+        let limit = router.installed().limits.max_nesting;
+        if self.context.depth >= limit {
+            request.refusal =
+                Some(format!("Tool call not run: tools may call tools only {limit} levels deep."));
+        }
+        let turn = TurnCalls::of(parent.turn());
+        let number = turn.nested_count.fetch_add(1, Ordering::Relaxed) + 1;
+        let origin = Origin {
+            caller: Some((self, CallSource::nested(parent.call_id(), call.cell_id))),
+            ..Origin::direct(format!("{}/{number}", parent.call_id()).into(), self.context.log.clone())
+        };
+        let cancel = parent.cancellation().child_token();
+        let (_, running) = launch(router, &cancel, origin, request);
+        // The claims go when the call ends, though its caller may not look for a while.
+        let task = turn.spawn(async { running.await.map(|finished| finished.ending) });
+        let on_drop = cancel.drop_guard();
+        Box::pin(async move {
+            let ending = task.await.ok().flatten().unwrap_or_else(Ending::lost);
+            on_drop.disarm();
+            if ending.has_value {
+                Ok(NestedOutput::new(ending.output.value(), ending.output.is_success()))
+            } else {
+                Err(FunctionCallError::RespondToModel(ending.output.model_text()))
+            }
+        })
+    }
+
+    fn pause(&self, rests: bool) -> Box<dyn Send + Sync> {
+        let rests = rests && self.context.router.step().settings().waits_for_answers;
+        Box::new((self.context.timer.pause(), rests.then(|| self.context.rest())))
+    }
+
+    fn clear<'a>(
+        &'a self,
+        call: &'a ToolInvocation,
+        action: Action<'a>,
+        environment_id: Option<&'a str>,
+        verdict: Option<Verdict>,
+    ) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(self.clearance.later(&self.context, call, Deed { action, environment_id }, verdict))
+    }
+
+    fn answer(&self) -> Option<Resolution> {
+        self.clearance.resolution()
+    }
+
+    fn idempotency_key(&self) -> &str {
+        &self.key
+    }
+}

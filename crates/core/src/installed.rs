@@ -1,0 +1,43 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use toolyard_extension_api::{
+    ActionPolicy, Capabilities, ExposurePolicy, ExtensionData, Secrets, Severity, SurfaceContributor,
+    ToolContributor, ToolHook, ToolLayer, ToolSelector,
+};
+
+use crate::contain::contain;
+use crate::limits::Limits;
+use crate::observers::Observers;
+
+/// The extensions of one planner, each in its running order and beside its name.
+pub(crate) struct Installed {
+    pub(crate) contributors: Vec<(Arc<str>, Arc<dyn ToolContributor>)>,
+    pub(crate) policies: Vec<(Arc<str>, Arc<dyn ExposurePolicy>)>,
+    pub(crate) surfaces: Vec<(Arc<str>, Arc<dyn SurfaceContributor>)>,
+    pub(crate) name_clash: Severity,
+    pub(crate) hooks: Vec<Hook>,
+    pub(crate) action_policies: Vec<Arc<dyn ActionPolicy>>,
+    pub(crate) layers: Vec<(ToolSelector, Arc<dyn ToolLayer>)>,
+    pub(crate) observers: Observers,
+    pub(crate) limits: Limits,
+    pub(crate) capabilities: Capabilities,
+    pub(crate) secrets: Secrets,
+    pub(crate) session: ExtensionData,
+}
+
+/// A hook with its settings, which are read once.
+pub(crate) struct Hook {
+    pub(crate) hook: Arc<dyn ToolHook>,
+    pub(crate) name: String,
+    pub(crate) advisory: bool,
+    pub(crate) timeout: Option<Duration>,
+}
+
+impl Hook {
+    pub(crate) fn new(hook: Arc<dyn ToolHook>) -> Self {
+        let settings = contain(|| (hook.name().to_owned(), hook.is_advisory(), hook.timeout()));
+        let (name, advisory, timeout) = settings.unwrap_or_default();
+        Self { hook, name, advisory, timeout }
+    }
+}

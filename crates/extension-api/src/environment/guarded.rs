@@ -1,0 +1,64 @@
+use std::path::Path;
+
+use async_trait::async_trait;
+use toolyard_protocol::{Action, EnvironmentInfo, FileChange, ShellCommand};
+use toolyard_tools::{ToolInvocation, Verdict};
+
+use super::{Environment, EnvironmentError, FileMetadata, Process};
+
+/// An environment as tools get it: no command or file change passes it unjudged, whichever tool it comes from.
+pub(super) struct Guarded<E> {
+    pub(super) id: String,
+    pub(super) inner: E,
+}
+
+#[async_trait]
+impl<E: Environment> Environment for Guarded<E> {
+    fn info(&self) -> EnvironmentInfo {
+        self.inner.info()
+    }
+
+    fn cwd(&self) -> &Path {
+        self.inner.cwd()
+    }
+
+    fn telemetry_tags(&self) -> Vec<(&'static str, String)> {
+        self.inner.telemetry_tags()
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        self.inner.secrets()
+    }
+
+    async fn ready(&self) -> Result<(), EnvironmentError> {
+        self.inner.ready().await
+    }
+
+    async fn judge(&self, call: &ToolInvocation, action: Action<'_>) -> Verdict {
+        self.inner.judge(call, action).await
+    }
+
+    async fn spawn(
+        &self,
+        call: &ToolInvocation,
+        command: ShellCommand,
+    ) -> Result<Box<dyn Process>, EnvironmentError> {
+        call.declare(Action::Command(&command), Some(&self.id)).await.map_err(EnvironmentError::Refused)?;
+        self.inner.spawn(call, command).await
+    }
+
+    async fn metadata(&self, path: &Path) -> Result<Option<FileMetadata>, EnvironmentError> {
+        self.inner.metadata(path).await
+    }
+
+    async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
+        self.inner.read(path, max_bytes).await
+    }
+
+    async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {
+        call.declare(Action::FileChanges(&changes), Some(&self.id))
+            .await
+            .map_err(EnvironmentError::Refused)?;
+        self.inner.commit(call, changes).await
+    }
+}

@@ -1,0 +1,280 @@
+//! All that can happen to a thread. A change that an older release would misread needs a new format version.
+
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolyard_protocol::{
+    ApprovalPolicy, Grant, GrantScope, History, HistoryEntry, Message, OpenQuestion, Resolution, SandboxMode,
+    Schema, StopReason, TokenUsage, TurnOutcome,
+};
+
+use crate::budget::{Budget, Spend};
+use crate::window::{Counts, WindowLimits};
+
+/// One line of a thread's log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's own text explains its fields")]
+pub enum Record {
+    /// The thread works for another. Only ever the first record.
+    Child(Lineage),
+    /// The thread is a copy of `from`. What was unfinished, granted or spent there is not its own.
+    Forked { from: String },
+    /// Where the thread works, and under which restrictions. A change ends its grants.
+    Setting(Setting),
+    /// The limits of the model that it now uses.
+    Window(WindowLimits),
+    /// The token counts, where they do not follow from the other records.
+    Counted(Counts),
+
+    /// Input that waits for a step. One whose `id` has been seen changes nothing.
+    Posted {
+        message: Message,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        id: Option<String>,
+    },
+    /// The waiting input at `index` joins the history as `message`, whose images have been fitted.
+    Taken { index: usize, message: Message },
+    /// A note joins the history.
+    Entry { entry: HistoryEntry },
+    /// The history is replaced, and the token count restarts.
+    History { entries: History, cause: Replacement },
+    /// A tool wants the next request to start a new context window.
+    NewWindowWanted,
+    /// The context is full, and stays so for this step or, if it `gives_up`, for the turn.
+    NotCompacted { gives_up: bool },
+
+    /// New input. It ends an unfinished turn, and refuses what waits.
+    TurnStarted(TurnStart),
+    /// The unfinished turn goes on.
+    TurnResumed { at: u64, rules: TurnRules },
+    /// The turn has stopped. Unless it has completed, it can go on.
+    TurnEnded {
+        at: u64,
+        outcome: TurnOutcome,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+    },
+
+    /// A step begins. `overhead` estimates the tokens of its tools and instructions.
+    Requested { overhead: u64 },
+    /// An item of the response.
+    Item(Proposal),
+    /// The items of a broken response are taken back, unless one of them is a call.
+    Withdrawn,
+    /// The response has ended.
+    Responded(Response),
+
+    /// A call waits. Unless its input had to be `masked`, the question has the input that will run.
+    Asked {
+        question: OpenQuestion,
+        #[serde(default, skip_serializing_if = "Not::not")]
+        masked: bool,
+    },
+    /// A question has its answer. A second one changes nothing.
+    Answered { call_id: String, resolution: Resolution },
+    /// A standing approval.
+    Granted { grant: Grant, scope: GrantScope },
+    /// A call's handler is about to run.
+    Started {
+        call_id: String,
+        #[serde(default, skip_serializing_if = "Not::not")]
+        safe_to_repeat: bool,
+    },
+    /// The handler of a call that a tool has made is about to run.
+    NestedStarted { call_id: String, tool: String },
+    /// A call has ended. `failure` is the same for calls that had the same input and failed alike.
+    Output {
+        entry: HistoryEntry,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        failure: Option<String>,
+    },
+    /// A hook's message, which follows the outputs of the step.
+    Context { text: String },
+    /// Nothing runs any more: the process died, or all that was left had to wait.
+    Halted,
+    /// A child's turn waits for these answers. With none, it no longer does.
+    ChildWaits { thread: String, questions: Vec<OpenQuestion> },
+
+    /// What a request outside a step used, such as one for a summary.
+    Usage(TokenUsage),
+    /// Running time, or what a child has spent.
+    Spent(Spend),
+    /// An extension's value. The last for a key holds.
+    State { key: String, value: Value },
+    /// Text from outside has entered the thread.
+    OutsideContent,
+}
+
+/// Where a child stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lineage {
+    /// Its parent's id.
+    pub parent: String,
+    /// The name of its role.
+    pub role: String,
+    /// How many agents stand between it and the user.
+    pub depth: u32,
+}
+
+/// Where a thread works, and what it may do there.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Setting {
+    /// Its folder. A log of format 1 has none.
+    pub folder: Option<String>,
+    /// Its restrictions.
+    pub restrictions: Restrictions,
+}
+
+/// The limits that a host has set on a thread, for whoever resumes it to set again.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Restrictions {
+    /// What commands and patches may do unasked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox_mode: Option<SandboxMode>,
+    /// When a person is asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_policy: Option<ApprovalPolicy>,
+    /// Whether commands may use the network unasked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<bool>,
+}
+
+/// Why a history is replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Replacement {
+    /// The thread starts with it.
+    Given,
+    /// It is shorter.
+    Compacted,
+    /// A tool asked for a new context window.
+    NewWindow,
+    /// It lacks what a provider would refuse.
+    Mended,
+}
+
+/// The start of a turn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TurnStart {
+    /// The turn's id.
+    pub id: String,
+    /// Seconds since 1970, or 0 if that is unknown.
+    pub at: u64,
+    /// What the user said.
+    pub input: Message,
+    /// The host's id for that input. A start whose id has been seen changes nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_id: Option<String>,
+    /// The shape that the answer must have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Schema>,
+    /// Its limits.
+    pub rules: TurnRules,
+}
+
+impl TurnStart {
+    /// A start under the default rules.
+    pub fn new(id: impl Into<String>, input: impl Into<Message>) -> Self {
+        let (id, input, rules) = (id.into(), input.into(), TurnRules::default());
+        Self { id, at: 0, input, input_id: None, output_schema: None, rules }
+    }
+}
+
+/// The limits of a turn. It takes new ones each time that it goes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TurnRules {
+    /// How many responses it may take. 1,000 by default.
+    pub max_steps: u32,
+    /// How many identical calls may fail alike in a row. 10 by default.
+    pub max_repeated_failures: u32,
+    /// How often an answer that misses its schema is asked for again. 2 by default.
+    pub answer_retries: u32,
+    /// What it may spend.
+    pub budget: Budget,
+}
+
+impl Default for TurnRules {
+    fn default() -> Self {
+        Self { max_steps: 1000, max_repeated_failures: 10, answer_retries: 2, budget: Budget::default() }
+    }
+}
+
+/// An item of a response, with what was decided as it arrived.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Proposal {
+    /// What joins the history.
+    pub entry: HistoryEntry,
+    /// Why the call must not run. Its entry cannot tell, since input that an API would refuse is taken out of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
+    /// Whether the call's input counts as cut off if the response stops short right after it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub doubtful: bool,
+}
+
+impl Proposal {
+    /// An item against which nothing speaks.
+    pub fn of(entry: impl Into<HistoryEntry>) -> Self {
+        Self { entry: entry.into(), refusal: None, doubtful: false }
+    }
+}
+
+/// The end of a response.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Response {
+    /// Why it ended.
+    pub stop: StopReason,
+    /// What it used, if the provider says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<TokenUsage>,
+    /// The size of the context, if the server says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<u64>,
+    /// Why it cannot be the turn's answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flaw: Option<Flaw>,
+}
+
+impl Response {
+    /// One of which nothing else is known.
+    pub fn new(stop: StopReason) -> Self {
+        Self { stop, usage: None, context_window: None, flaw: None }
+    }
+}
+
+/// What is wrong with a reply.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flaw {
+    /// Its kind.
+    pub kind: FlawKind,
+    /// What is wrong, for the host.
+    pub fault: String,
+    /// What the model is told, if it is asked again.
+    pub ask: String,
+}
+
+/// The kinds of [`Flaw`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FlawKind {
+    /// It has no text and no call. Its items are dropped.
+    Empty,
+    /// It was meant to make a call, and none arrived.
+    LostCall,
+    /// It misses the turn's schema.
+    Misfit,
+}
