@@ -11,3 +11,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/writing-extensions.md")]
 struct WritingExtensions;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/waiting.md")]
+struct Waiting;

@@ -11,7 +11,7 @@ use toolyard_extension_api::{
 };
 use toolyard_thread::{Record, digest, nests_too_deep};
 
-use crate::live::Live;
+use crate::live::{Announcement, Live};
 use crate::log::Reach;
 use crate::sync::lock;
 
@@ -31,7 +31,7 @@ impl Lent {
     fn deliver(&self, id: Option<String>, message: Message) {
         let Some(thread) = self.receiver() else { return };
         // Observers hear of a thread's start again when it is resumed.
-        let is_greeting = id.is_none() && lock(&thread.session).is_announcing;
+        let is_greeting = id.is_none() && lock(&thread.session).announcement == Announcement::UnderWay;
         let greeting =
             || serde_json::to_vec(&message).ok().map(|json| format!("greeting:{}", digest([&*json])));
         let id = if is_greeting { greeting() } else { id };

@@ -43,12 +43,19 @@ pub(crate) struct Session {
     pub(crate) early_input: usize,
     /// Since when the turn has run without that being on record.
     pub(crate) running_since: Option<Instant>,
-    /// Whether observers are hearing of the thread's start.
-    pub(crate) is_announcing: bool,
+    pub(crate) announcement: Announcement,
     /// What resuming found wrong, until a turn can tell the host.
     pub(crate) warnings: Vec<Diagnostic>,
     reported: HashSet<Diagnostic>,
     pub(crate) children: HashMap<String, Offspring>,
+}
+
+/// Whether observers have heard of the thread's start in this process.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Announcement {
+    Due,
+    UnderWay,
+    Made,
 }
 
 /// A child, as its parent knows it. It keeps none of it alive.
@@ -68,7 +75,7 @@ impl Session {
             open_turns: 0,
             early_input: 0,
             running_since: None,
-            is_announcing: false,
+            announcement: Announcement::Due,
             warnings,
             reported,
             children,
@@ -174,17 +181,15 @@ impl Live {
 
     /// Tells the observers of the thread, once in this process.
     pub(crate) async fn announce(&self, turn: &TurnContext) {
-        struct Announcing<'a>(&'a Live);
-
-        impl Drop for Announcing<'_> {
-            fn drop(&mut self) {
-                lock(&self.0.session).is_announcing = false;
+        {
+            let announcement = &mut lock(&self.session).announcement;
+            if *announcement == Announcement::Made {
+                return;
             }
+            *announcement = Announcement::UnderWay;
         }
-
-        lock(&self.session).is_announcing = true;
-        let _announcing = Announcing(self);
         self.planner.announce_thread(turn).await;
+        lock(&self.session).announcement = Announcement::Made;
     }
 
     pub(crate) async fn plan(

@@ -14,7 +14,7 @@ use crate::output::ToolOutput;
 pub struct Assessment {
     /// Its actions, each with the id of the environment that is to judge it.
     pub actions: Vec<(Effect, Option<String>)>,
-    /// The tool's own reasons to ask before the call.
+    /// The tool's own reasons to ask: about its first action, if it has one.
     pub concerns: Vec<Concern>,
     /// What its handler would have to wait for. A thread that waits for answers gets it first.
     pub needs: Option<Asks>,

@@ -41,8 +41,7 @@ struct Queue {
 struct Writer {
     store: Arc<dyn ThreadStore>,
     id: String,
-    closing: CancellationToken,
-    log: Option<(Box<dyn ThreadLog>, Lease)>,
+    log: Option<Box<dyn ThreadLog>>,
     /// Where a torn end starts.
     cut: Option<u64>,
     /// Stays until the store has taken it, so a full disk loses nothing while the process lives.
@@ -50,38 +49,28 @@ struct Writer {
     /// How many of the due lines have got how far.
     written: u64,
     synced: u64,
+    /// Last, so that the log is free by the time this says so.
+    _lease: Lease,
 }
 
 impl Journal {
     /// The log is made with the first line that is due.
     pub(crate) fn new(store: Arc<dyn ThreadStore>, id: &str, closing: CancellationToken) -> Self {
-        let unwritten = header_line();
-        Self::of(Writer {
-            store,
-            id: id.into(),
-            closing,
-            log: None,
-            cut: None,
-            unwritten,
-            written: 0,
-            synced: 0,
-        })
+        Self::of(store, id, closing, None, None, header_line())
     }
 
     /// The `cut` and the `repair` wait for the first line that is due, so merely opening a log leaves it as it is.
-    pub(super) fn resumed(
+    pub(super) fn of(
         store: Arc<dyn ThreadStore>,
         id: &str,
         closing: CancellationToken,
-        log: Box<dyn ThreadLog>,
+        log: Option<Box<dyn ThreadLog>>,
         cut: Option<u64>,
         repair: String,
     ) -> Self {
-        let log = Some((log, Lease::new(store.location(id), closing.clone())));
-        Self::of(Writer { store, id: id.into(), closing, log, cut, unwritten: repair, written: 0, synced: 0 })
-    }
-
-    fn of(writer: Writer) -> Self {
+        let _lease = Lease::new(store.location(id), closing);
+        let writer =
+            Writer { store, id: id.into(), log, cut, unwritten: repair, written: 0, synced: 0, _lease };
         Self { queue: Arc::default(), writing: MaybeDone::Done((writer, Ok(()))).into() }
     }
 
@@ -137,12 +126,9 @@ impl Writer {
                 self.unwritten.push_str(&mem::take(&mut queue.lines));
                 queue.due
             };
-            let (log, _) = match &mut self.log {
+            let log = match &mut self.log {
                 Some(log) => log,
-                None => {
-                    let log = self.store.create(&self.id).await?;
-                    self.log.insert((log, Lease::new(self.store.location(&self.id), self.closing.clone())))
-                }
+                None => self.log.insert(self.store.create(&self.id).await?),
             };
             if let Some(len) = self.cut {
                 log.truncate(len).await?;
@@ -151,7 +137,7 @@ impl Writer {
             log.append(&self.unwritten).await?;
             (self.unwritten, self.written) = (String::new(), taken);
         }
-        if let Some((log, _)) = self.log.as_mut().filter(|_| reach == Reach::Disk && self.synced < due) {
+        if let Some(log) = self.log.as_mut().filter(|_| reach == Reach::Disk && self.synced < due) {
             log.sync().await?;
             self.synced = self.written;
         }

@@ -50,7 +50,7 @@ pub(crate) async fn load(
     };
     let warnings = warnings.into_iter().map(warning).collect();
     let cut = torn_at.map(|at| start + at as u64);
-    let journal = Journal::resumed(Arc::clone(store), id, closing.clone(), log, cut, repair);
+    let journal = Journal::of(Arc::clone(store), id, closing.clone(), Some(log), cut, repair);
     Ok(Loaded { state, journal, warnings, bytes, is_old })
 }
 

@@ -1,6 +1,7 @@
 //! Tests of the turn loop, by what the model receives next.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "fixtures fail their test by panicking")]
 
+mod authors;
 mod budget;
 mod cancel;
 mod children;
@@ -11,6 +12,10 @@ mod images;
 mod log;
 mod queue;
 mod refusals;
+mod replies;
 mod secrets;
+mod spending;
 mod steps;
 mod support;
+mod threads;
+mod waiting;

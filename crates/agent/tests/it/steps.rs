@@ -34,7 +34,7 @@ async fn calls_start_before_the_response_completes_and_outputs_follow_it() {
     let turn = thread.start("Go.");
     soon(barrier.wait_for_arrivals(2)).await;
     settle().await;
-    assert_eq!(thread.history().len(), 3);
+    assert_eq!(thread.history().items().filter(|item| item.call_kind().is_some()).count(), 2);
     pause.release();
     soon(turn.finish()).await.unwrap();
     assert_eq!(

@@ -209,7 +209,12 @@ impl Judgement {
             let found = judge(&context.router, &declared, deed).await;
             all.push(found.map_err(|denial| judgement.reworded(call, deed, denial))?);
         }
-        all[0].extend(findings(call, concerns, CallOutcome::Failed)?);
+        // They are about its first action, or else about the call.
+        all[usize::from(!judgement.assessment.actions.is_empty())].extend(findings(
+            call,
+            concerns,
+            CallOutcome::Failed,
+        )?);
         judgement.findings = all;
         Ok(judgement)
     }
@@ -230,7 +235,10 @@ impl Judgement {
 
     /// `None` if there is nothing to ask.
     fn question(&self, call: &ToolInvocation) -> Option<Asks> {
-        let (reasons, secrets) = (self.reasons(call), call.thread().secrets());
+        let secrets = call.thread().secrets();
+        let reasons =
+            self.findings.iter().flatten().map(|finding| secrets.mask(finding.concern.reason()).into_owned());
+        let reasons: Vec<_> = reasons.collect();
         (!reasons.is_empty()).then(|| Asks::Approval {
             reasons,
             subjects: self.subjects(call),
@@ -239,20 +247,18 @@ impl Judgement {
         })
     }
 
-    /// An answer holds only for what was shown: the same actions, and no new reason to ask.
+    /// An answer holds only for what was shown: the same actions, no new reason to ask, and no wider standing approval.
     fn hold_to(&self, shown: &Asks, call: &ToolInvocation) -> Result<(), Ending> {
-        let holds = matches!(shown, Asks::Approval { reasons, subjects, .. }
-            if *subjects == self.subjects(call) && self.reasons(call).iter().all(|reason| reasons.contains(reason)));
-        if holds { Ok(()) } else { Err(Ending::error(CallOutcome::Failed, CHANGED)) }
-    }
-
-    fn reasons(&self, call: &ToolInvocation) -> Vec<String> {
+        let changed = || Ending::error(CallOutcome::Failed, CHANGED);
+        let Asks::Approval { reasons, subjects, standing } = shown else { return Err(changed()) };
         let secrets = call.thread().secrets();
-        self.findings
-            .iter()
-            .flatten()
-            .map(|finding| secrets.mask(finding.concern.reason()).into_owned())
-            .collect()
+        let was_shown = |Finding { concern, .. }: &Finding| {
+            let words = concern.standing().map_or("", |standing| &standing.words);
+            reasons.iter().any(|reason| *reason == secrets.mask(concern.reason()))
+                && standing.as_deref().unwrap_or_default().contains(&*secrets.mask(words))
+        };
+        let holds = *subjects == self.subjects(call) && self.findings.iter().flatten().all(was_shown);
+        holds.then_some(()).ok_or_else(changed)
     }
 
     fn subjects(&self, call: &ToolInvocation) -> Vec<Subject> {

@@ -8,14 +8,16 @@ use tokio::task::JoinHandle;
 use toolyard_extension_api::{ArgumentDelta, CancellationToken, HistoryEntry, ResponseItem, ToolChoice};
 use toolyard_thread::{CUT_OFF, Call, Proposal, Record};
 
+use super::ending::Ending;
 use super::ids::UsedIds;
 use super::intake::Request;
 use super::launch::{Launched, Origin, launch};
 use super::log::CallLog;
+use super::pipeline::Finished;
 use super::previews::Previews;
 use super::queue::Queue;
 use super::turn_calls::{FatalError, TurnCalls};
-use crate::contain::lock;
+use crate::contain::{contain_async, lock};
 use crate::router::ToolRouter;
 
 /// Runs the calls of one response for a driver of a [`ThreadState`](toolyard_thread::ThreadState), which says when.
@@ -70,7 +72,9 @@ impl Dispatcher {
         self.launched.push(launched);
         let calls = Arc::clone(&turn);
         self.tasks.push(turn.spawn(async move {
-            let Some(finished) = running.await else { return };
+            // Without an output, the driver would start it again.
+            let lost = |_| Some(Finished { ending: Ending::lost(), ticket: None });
+            let Some(finished) = contain_async(running).await.unwrap_or_else(lost) else { return };
             let failure = finished.ending.failure(&call);
             let entry = finished.ending.into_entry(&router, &call).await;
             calls.take_context().into_iter().for_each(|text| log.record(Record::Context { text }));

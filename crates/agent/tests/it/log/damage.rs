@@ -66,7 +66,7 @@ async fn other_damage_is_named_and_left_alone() {
         (format!("{FORMAT_1}{{\"type\":\"entry\"}}").into(), "damaged at line 15: missing field `item`"),
         (not_text, "damaged at line 2"),
         ("my notes".into(), "damaged at line 1: expected"),
-        (FORMAT_1.replace("\"version\":1", "\"version\":2").into(), "format version 2, which is newer"),
+        (FORMAT_1.replace("\"version\":1", "\"version\":3").into(), "format version 3, which is newer"),
     ] {
         let disk = Disk::holding(&log);
         let error = disk.resume().await.unwrap_err().to_string();

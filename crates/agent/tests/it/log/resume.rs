@@ -88,9 +88,9 @@ async fn what_is_nested_too_deep_to_read_does_not_spoil_the_log() {
     let thread =
         disk.start([Reply::item(ResponseItem::Other(json!({"type": "odd", "deep": deep}))).and(done())]);
     thread.run("Go.").await.unwrap();
-    let error = state(&thread).set("deep", deep.clone()).await.unwrap_err();
+    let error = state(&thread).set("deep", deep).await.unwrap_err();
     assert!(error.to_string().contains("nested"), "{error}");
-    assert_eq!(state(&thread).get("deep"), Some(deep));
+    assert_eq!(state(&thread).get("deep"), None);
     drop(thread);
     assert_eq!(disk.resume().await.unwrap().history().len(), 3);
 }

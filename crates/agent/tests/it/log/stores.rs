@@ -67,13 +67,28 @@ impl Database {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_call_is_on_record_before_it_starts_and_a_turn_syncs_once() {
-    let database = Database::default();
-    let thread = database.thread([call("peek").and(call("peek")), done()]);
-    soon(thread.run("Go.")).await.unwrap();
-    assert_eq!(outputs(&database.history()), [r#"call_1 "on record: true""#, r#"call_2 "on record: true""#]);
-    let table = database.0.lock().unwrap();
-    assert_eq!(table.synced, [table.text.len()]);
+async fn a_call_that_can_change_things_is_on_disk_first_and_those_that_are_ready_share_one_sync() {
+    for (tool, syncs) in [("serial", 3), ("parallel", 1), ("read_only", 0)] {
+        let database = Database::default();
+        let table = database.clone();
+        let peek = tool_fn("peek", "Look.", move |_: NoArguments, call| {
+            let table = table.0.lock().unwrap();
+            let start = format!(r#""started","call_id":"{}""#, call.call_id());
+            let synced = &table.text[..table.synced.last().copied().unwrap_or(0)];
+            std::future::ready(Ok((table.text.contains(&start), synced.contains(&start))))
+        });
+        let peek = match tool {
+            "parallel" => peek.parallel(),
+            "read_only" => peek.read_only(),
+            _ => peek,
+        };
+        let model = model([call("peek").and(call("peek")).and(call("peek")), done()]);
+        let agent = Agent::builder(model.clone()).tool(peek).thread_store(database.clone());
+        soon(agent.build().unwrap().thread().run("Go.")).await.unwrap();
+        assert_eq!(model.last_request().outputs(), vec![format!("[true,{}]", syncs > 0); 3], "{tool}");
+        let table = database.0.lock().unwrap();
+        assert_eq!((table.synced.len(), table.synced.last()), (syncs + 1, Some(&table.text.len())), "{tool}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -31,10 +31,12 @@ async fn script(call: ToolInvocation) -> Handled {
     ))
 }
 
-/// `exec` is closed to scripts, as in code mode, and `relay` is open. Both are serial.
+/// `exec` is closed to scripts, as in code mode, and claims nothing. `relay` is open, and serial.
 pub(super) fn scripting() -> PlannerBuilder {
     tools()
-        .tool(Toy::new(function("exec"), script).with(|toy| toy.exposure = ToolExposure::DirectModelOnly))
+        .tool(Toy::new(function("exec"), script).with(|toy| {
+            (toy.exposure, toy.claims) = (ToolExposure::DirectModelOnly, Some(Claims::nothing()))
+        }))
         .tool(Toy::new(function("relay"), script))
         .tool(Toy::actor("hidden").with(|toy| toy.exposure = ToolExposure::Hidden))
         .tool(Toy::actor("deferred").with(|toy| toy.exposure = ToolExposure::Deferred))
@@ -63,7 +65,7 @@ async fn a_script_gets_the_typed_result_or_an_error() {
         ("serial", json!(null), json!({"typed": true})),
         ("deferred", json!({}), json!({"typed": true})),
         ("shout", json!("hi"), json!("hi")),
-        ("serial", json!({"post": "replace"}), json!({"typed": true})),
+        ("serial", json!({"post": "replace"}), json!("redacted")),
         ("serial", json!({"then": "unsuccessful"}), json!(0)),
         ("serial", json!({"post": "block"}), json!({"error": "Withheld: it holds a secret."})),
         ("serial", json!({"pre": "block"}), json!({"error": "Blocked: not today."})),
@@ -94,7 +96,7 @@ async fn tools_call_tools_up_to_the_limit_on_depth() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn nested_calls_are_capped_at_their_own_gate() {
+async fn nested_calls_are_capped_apart_from_their_callers() {
     let mut rig = Rig::new(scripting());
     let calls = vec![json!(["parallel", {"ms": 10}]); 800];
     let mut calls = rig.submit([call("x", "exec", json!({"calls": calls}))]).await;
@@ -104,7 +106,7 @@ async fn nested_calls_are_capped_at_their_own_gate() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn scripts_share_one_gate_across_steps_and_end_with_the_turn() {
+async fn scripts_share_one_table_across_steps_and_end_with_the_turn() {
     let mut rig = Rig::new(scripting());
     for id in ["x", "y"] {
         let input = json!({"calls": [["serial", {"then": "hang"}]], "then": "detach"});

@@ -108,9 +108,8 @@ async fn a_store_keeps_what_is_cut_and_its_faults_cost_only_the_hint() {
 }
 
 #[tokio::test]
-async fn outside_text_pollutes_memory_only_when_so_configured() {
-    for (tool, configured, polluted) in [("web", true, true), ("web", false, false), ("serial", true, false)]
-    {
+async fn outside_text_marks_the_thread_whatever_memories_make_of_that() {
+    for (tool, configured, polluted) in [("web", true, true), ("web", false, true), ("serial", true, false)] {
         let web =
             Toy::new(function("web"), |_| async { Ok(ToolOutput::text("page").with_external_context()) });
         let mut rig = Rig::new(tools().tool(web));

@@ -54,6 +54,7 @@ pub(super) struct Toy {
     spec: ToolSpec,
     handler: Box<dyn Fn(ToolInvocation) -> BoxFuture<'static, Handled> + Send + Sync>,
     pub(super) concurrency: Concurrency,
+    pub(super) claims: Option<Claims>,
     pub(super) exposure: ToolExposure,
     pub(super) on_cancel: OnCancel,
     pub(super) timeout: Option<Duration>,
@@ -70,6 +71,7 @@ impl Toy {
             spec: spec.into(),
             handler: Box::new(move |call| handler(call).boxed()),
             concurrency: Concurrency::Serial,
+            claims: None,
             exposure: ToolExposure::Direct,
             on_cancel: OnCancel::Abort,
             timeout: None,
@@ -136,6 +138,10 @@ impl ToolExecutor for Toy {
     async fn handle(&self, call: ToolInvocation) -> Handled {
         Log::of(&call).push(format!("run {}", call.call_id()));
         (self.handler)(call).await
+    }
+
+    fn claims(&self, _: &ToolInvocation) -> Option<Claims> {
+        self.claims.clone()
     }
 
     fn concurrency(&self) -> Concurrency {

@@ -57,7 +57,7 @@ async fn a_span_has_ids_tags_and_durations_and_a_nested_one_no_timing() {
     let mut rig = Rig::new(scripting().hook(Guard::default()));
     let mut calls = rig
         .submit([
-            call("a", "exec", json!({"calls": [["serial", {"ms": 30}]]})),
+            call("a", "relay", json!({"calls": [["serial", {"ms": 30}]]})),
             call("b", "serial", json!({"pre": "slow", "then": "hang"})),
             call("c", "serial", "{}"),
         ])
@@ -76,7 +76,7 @@ async fn a_span_has_ids_tags_and_durations_and_a_nested_one_no_timing() {
     assert_eq!(
         spans.iter().map(row).collect::<Vec<_>>(),
         [
-            "tool_call a exec direct true false 0.0 30.0 30.0",
+            "tool_call a relay direct true false 0.0 30.0 30.0",
             "tool_call b serial direct true true 30.0 70.0 200.0",
             "tool_call c serial direct false true 200.0 0.0 200.0",
             "nested_tool_call a/1 serial nested true false - - -",

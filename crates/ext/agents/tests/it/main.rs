@@ -1,8 +1,9 @@
 //! Tests of the agent tools, with real child threads and a scripted model.
-#![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "the helpers of tests may panic too")]
 
 mod jobs;
 mod support;
 mod tree;
 mod v1;
 mod v2;
+mod waiting;

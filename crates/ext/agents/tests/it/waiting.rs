@@ -1,0 +1,119 @@
+//! A child's question, across a restart.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use tempfile::TempDir;
+use toolyard_agents::{Agents, MULTI_AGENT_V2};
+use toolyard_testkit::*;
+
+use crate::support::parse;
+
+/// A thread that is told `delegate TASK` hands the task on and waits. One that is told `pay` pays.
+fn obey(request: &Request, v2: bool) -> Reply {
+    let texts = request.items().into_iter().filter_map(|item| match item {
+        ResponseItem::Message(message) if message.role == MessageRole::User => Some(message.text()),
+        _ => None,
+    });
+    let first = texts.into_iter().next().unwrap();
+    let task = first
+        .split_once("Payload:\n")
+        .map_or(first.clone(), |(_, task)| parse(task).as_str().unwrap().into());
+    match (task.strip_prefix("delegate "), &request.outputs()[..]) {
+        (None, []) => Reply::call("pay", json!({})),
+        (None, [output, ..]) => Reply::text(format!("child: {output}")),
+        (Some(task), []) if v2 => Reply::call(
+            "collaboration.spawn_agent",
+            json!({"task_name": "a", "message": task, "fork_turns": "none"}),
+        ),
+        (Some(task), []) => Reply::call("multi_agent_v1.spawn_agent", json!({"message": task})),
+        (Some(_), [_]) if v2 => Reply::call("collaboration.wait_agent", json!({})),
+        (Some(_), [spawned]) => {
+            Reply::call("multi_agent_v1.wait_agent", json!({"targets": [parse(spawned)["agent_id"]]}))
+        }
+        (Some(_), _) => Reply::text(request.user_text()),
+    }
+}
+
+struct Office {
+    folder: TempDir,
+    paid: Arc<AtomicU32>,
+    v2: bool,
+}
+
+impl Office {
+    fn new(v2: bool) -> Self {
+        Self { folder: TempDir::new().unwrap(), paid: Arc::default(), v2 }
+    }
+
+    fn agent(&self) -> Agent {
+        let v2 = self.v2;
+        let pay = tool_fn_with(self.paid.clone(), "pay", "Pay.", |paid, _: NoArguments, _| async move {
+            paid.fetch_add(1, Ordering::SeqCst);
+            Ok("paid")
+        });
+        let agent =
+            Agent::builder(ScriptedModel::new([Reply::from_fn(move |request| obey(request, v2)).repeated()]));
+        let agent = agent
+            .extension(Agents::new().max_depth(2))
+            .feature(MULTI_AGENT_V2, v2)
+            .tool(pay.requires_approval());
+        agent.thread_store(FileStore::new(self.folder.path())).wait_for_answers().build().unwrap()
+    }
+
+    async fn suspend(&self, input: &str) -> OpenQuestion {
+        let outcome = self.agent().thread_options().id("t").start().start(input).outcome().await;
+        let Ok(Outcome::Waiting(mut questions)) = outcome else { panic!("{outcome:?}") };
+        assert_eq!(questions.len(), 1);
+        questions.remove(0)
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_parent_waits_with_its_child_and_both_go_on_after_a_restart() {
+    for (v2, input) in [
+        (false, "delegate pay"),
+        (true, "delegate pay"),
+        (false, "delegate delegate pay"),
+        (true, "delegate delegate pay"),
+    ] {
+        for (decision, paid, said) in
+            [(Decision::Allow, 1, "child: paid"), (Decision::Deny("No.".into()), 0, "not approved: No.")]
+        {
+            let office = Office::new(v2);
+            let question = office.suspend(input).await;
+            let (asker, _) = question.call_id.split_once('/').unwrap();
+            assert_eq!(
+                office.agent().threads().unwrap().questions(asker).await.unwrap()[0].tool,
+                question.tool
+            );
+
+            let unanswered = office.agent().resume("t").await.unwrap().go_on().outcome().await;
+            assert_eq!(unanswered, Ok(Outcome::Waiting(vec![question.clone()])));
+            office.agent().resume("t").await.unwrap().answer(&question.call_id, decision).await.unwrap();
+            let answer = office.agent().resume("t").await.unwrap().go_on().finish().await.unwrap();
+            assert!(answer.text.contains(said), "{v2} {input}: {answer}");
+            assert_eq!(office.paid.load(Ordering::SeqCst), paid);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_child_goes_on_in_the_same_process_too() {
+    let office = Office::new(false);
+    let thread = office.agent().thread();
+    thread.run("delegate pay").await.unwrap_err();
+    thread.answer(&thread.questions()[0].call_id, Decision::Allow).await.unwrap();
+    assert!(thread.go_on().finish().await.unwrap().text.contains("child: paid"));
+}
+
+#[tokio::test]
+async fn new_input_for_the_parent_refuses_its_childs_question() {
+    let office = Office::new(false);
+    let question = office.suspend("delegate pay").await;
+    let thread = office.agent().resume("t").await.unwrap();
+    let answer = thread.run("Never mind.").await.unwrap();
+    assert!(answer.text.contains("new input in place of an answer"), "{answer}");
+    assert!(thread.answer(&question.call_id, Decision::Allow).await.is_err());
+    assert_eq!(office.paid.load(Ordering::SeqCst), 0);
+}
