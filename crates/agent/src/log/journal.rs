@@ -17,8 +17,10 @@ use crate::sync::lock;
 pub(crate) struct Journal {
     queue: Arc<Mutex<Queue>>,
     /// Gives the writer back. It is kept here so that a write whose caller is cancelled is finished by the next one.
-    writing: tokio::sync::Mutex<MaybeDone<BoxFuture<'static, (Writer, Result<(), LogError>)>>>,
+    writing: tokio::sync::Mutex<Writing>,
 }
+
+type Writing = MaybeDone<BoxFuture<'static, (Writer, Result<(), LogError>)>>;
 
 /// How far the lines so far must get.
 #[derive(Clone, Copy, PartialEq)]

@@ -268,15 +268,21 @@ impl Judgement {
     /// The first concern words it.
     fn refused(&self, call: &ToolInvocation, refusal: &Refusal) -> Ending {
         let Some(&(deed, [finding, ..])) = self.cases().first() else {
-            return Ending { outcome: CallOutcome::Blocked, output: refusal.output(), has_value: false };
+            return Ending {
+                outcome: CallOutcome::Blocked,
+                output: refusal.output().into(),
+                has_value: false,
+            };
         };
         match finding.concern.refused(refusal) {
             output if output.is_success() => {
-                Ending { outcome: CallOutcome::Completed, output, has_value: true }
+                Ending { outcome: CallOutcome::Completed, output: output.into(), has_value: true }
             }
-            output => {
-                self.reworded(call, deed, Ending { outcome: finding.outcome, output, has_value: false })
-            }
+            output => self.reworded(
+                call,
+                deed,
+                Ending { outcome: finding.outcome, output: output.into(), has_value: false },
+            ),
         }
     }
 

@@ -11,14 +11,14 @@ use crate::router::ToolRouter;
 
 pub(super) struct Ending {
     pub(super) outcome: CallOutcome,
-    pub(super) output: ToolOutput,
+    pub(super) output: Box<ToolOutput>,
     /// Whether the output is the tool's own, so that a script gets its value and not an error.
     pub(super) has_value: bool,
 }
 
 impl Ending {
     pub(super) fn error(outcome: CallOutcome, text: impl Into<String>) -> Self {
-        Self { outcome, output: ToolOutput::text(text).unsuccessful(), has_value: false }
+        Self { outcome, output: ToolOutput::text(text).unsuccessful().into(), has_value: false }
     }
 
     /// Stands in for the ending of a task that panicked outside the handler, or whose runtime shut down.

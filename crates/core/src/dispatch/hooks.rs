@@ -146,7 +146,7 @@ impl<'a> Hooks<'a> {
                 }
                 Ok(Some(AfterCall::Replace(text))) => {
                     // The hook saw the whole text, with its marker, and so replaces the whole.
-                    ending.output = ToolOutput::text(text).unsuccessful();
+                    *ending.output = ToolOutput::text(text).unsuccessful();
                 }
                 _ => {}
             }

@@ -188,10 +188,10 @@ impl Pipeline {
     async fn deliver(&self, output: ToolOutput) -> Ending {
         self.note_origin(&output);
         if !output.is_success() {
-            return Ending { outcome: CallOutcome::Failed, output, has_value: true };
+            return Ending { outcome: CallOutcome::Failed, output: output.into(), has_value: true };
         }
         match self.checked(output).await {
-            Ok(output) => Ending { outcome: CallOutcome::Completed, output, has_value: true },
+            Ok(output) => Ending { outcome: CallOutcome::Completed, output: output.into(), has_value: true },
             Err(text) => Ending::error(CallOutcome::Completed, text),
         }
     }
