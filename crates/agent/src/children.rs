@@ -10,7 +10,7 @@ use toolyard_thread::{Asked, Lineage, Record};
 
 use crate::error::TurnError;
 use crate::lent::Lent;
-use crate::live::{Live, Offspring};
+use crate::live::{KnownChild, Live};
 use crate::log::{Loaded, LogError, Reach, load};
 use crate::opening::{Opening, Past};
 use crate::setup::Setup;
@@ -67,7 +67,7 @@ impl AgentSpawner for Spawner {
         if children.get(child.thread.id()).is_some_and(|known| known.handle.strong_count() > 0) {
             return Err(still_open(child.thread.id()));
         }
-        let known = Offspring {
+        let known = KnownChild {
             live: Arc::downgrade(&child.thread.live),
             handle: Arc::downgrade(&child.handle),
             holds: 0,

@@ -3,14 +3,10 @@
 use std::sync::Mutex;
 
 use tokio::sync::Notify;
-use toolyard_extension_api::TruncationPolicy;
-use toolyard_thread::{Record, Spend, ThreadState, checkpoint_line, record_line, summary_line};
+use toolyard_thread::{Growth, Record, Spend, ThreadState, checkpoint_line, record_line, summary_line};
 
 use crate::log::{Journal, Loaded, LogError, Reach};
 use crate::sync::lock;
-
-/// A log with less than this behind it is read quickly enough without a checkpoint.
-const CHECKPOINT_BYTES: usize = 256 << 10;
 
 /// Anyone may commit a record at any time: the driver, a call's task, a tool that saves a value, or the host.
 pub(crate) struct Ledger {
@@ -22,9 +18,7 @@ pub(crate) struct Ledger {
 #[derive(Default)]
 struct Books {
     state: ThreadState,
-    /// The bytes since the last checkpoint that a resume needs, and those that later records have outdated.
-    live_bytes: usize,
-    dead_bytes: usize,
+    growth: Growth,
 }
 
 impl Ledger {
@@ -32,11 +26,8 @@ impl Ledger {
         Self { books: Mutex::default(), journal, changed: Notify::new() }
     }
 
-    pub(crate) fn resumed(Loaded { state, journal, bytes, is_old, .. }: Loaded) -> Self {
-        let used = usize::try_from(state.window().used()).unwrap_or(usize::MAX);
-        let live_bytes =
-            if is_old { bytes.min(used.saturating_mul(TruncationPolicy::BYTES_PER_TOKEN)) } else { bytes };
-        let mut books = Books { state, live_bytes, dead_bytes: bytes - live_bytes };
+    pub(crate) fn resumed(Loaded { state, journal, growth, .. }: Loaded) -> Self {
+        let mut books = Books { state, growth };
         books.checkpoint_if_worthwhile(&journal);
         Self { books: Mutex::new(books), journal: Some(journal), changed: Notify::new() }
     }
@@ -106,15 +97,8 @@ impl Books {
     fn enter(&mut self, record: Record, journal: Option<&Journal>, is_due: bool) {
         let Some(journal) = journal else { return self.state.apply(record) };
         let line = record_line(&record);
-        let bytes = line.as_ref().map_or(0, String::len);
+        self.growth.add(&record, line.as_ref().map_or(0, String::len));
         journal.push(line, is_due);
-        match record {
-            Record::History { .. } => self.dead_bytes += std::mem::replace(&mut self.live_bytes, bytes),
-            Record::State { .. } | Record::NestedStarted { .. } | Record::Spent(_) => {
-                self.dead_bytes += bytes
-            }
-            _ => self.live_bytes += bytes,
-        }
         let is_pause = matches!(record, Record::History { .. } | Record::TurnEnded { .. });
         self.state.apply(record);
         if is_pause {
@@ -122,11 +106,10 @@ impl Books {
         }
     }
 
-    /// Only when it spares a reader more than its own size, so checkpoints at most double a log.
     fn checkpoint_if_worthwhile(&mut self, journal: &Journal) {
-        if self.dead_bytes > self.live_bytes.max(CHECKPOINT_BYTES) {
+        if self.growth.wants_checkpoint() {
             let line = checkpoint_line(&self.state);
-            (self.live_bytes, self.dead_bytes) = (line.as_ref().map_or(0, String::len), 0);
+            self.growth = Growth::after_checkpoint(line.as_ref().map_or(0, String::len));
             journal.push(line, false);
         }
     }

@@ -9,7 +9,7 @@ use toolyard_core::CallLog;
 use toolyard_extension_api::{
     ContextBudget, Decision, Inbox, Message, Resolution, SavedState, ToolError, async_trait,
 };
-use toolyard_thread::{Record, digest, nests_too_deep};
+use toolyard_thread::{Record, ThreadState, digest, nests_too_deep};
 
 use crate::live::{Announcement, Live};
 use crate::log::Reach;
@@ -20,7 +20,8 @@ pub(crate) struct Lent(pub(crate) Weak<Live>);
 impl Lent {
     /// The thread, for a message whose sender is unknown and may be any relative.
     fn receiver(&self) -> Option<Arc<Live>> {
-        let thread = self.0.upgrade()?;
+        // What a thread is told as it closes is that its children were stopped, which a resume would undo.
+        let thread = self.0.upgrade().filter(|thread| !thread.closing.is_cancelled())?;
         let relatives = thread.living_children().into_iter().chain(thread.parent.upgrade());
         if relatives.into_iter().any(|relative| relative.context.has_outside_content()) {
             thread.context.mark_outside_content();
@@ -50,7 +51,9 @@ pub(crate) fn steer(thread: Arc<Live>, message: Message) -> Result<(), Message> 
     {
         // Under the lock, so that a turn which is about to end either takes the input or has refused it.
         let session = lock(&thread.session);
-        if session.open_turns == 0 {
+        // A child goes on by itself once it has its answer, so its turn counts as running while it waits.
+        let waits_as_child = || thread.parent.strong_count() > 0 && thread.read(ThreadState::has_questions);
+        if session.open_turns == 0 && !waits_as_child() {
             return Err(message);
         }
         thread.commit(Record::Posted { message, id: None });
@@ -121,9 +124,17 @@ impl ContextBudget for Lent {
 #[async_trait]
 impl CallLog for Lent {
     fn record(&self, record: Record) {
-        if let Some(thread) = self.0.upgrade() {
-            thread.commit(record);
-        }
+        let Some(thread) = self.0.upgrade() else { return };
+        _ = thread.commit_if(|state| match &record {
+            // Closing aborts every call, but one that has not started is left for whoever resumes the thread.
+            Record::Output { entry, .. }
+                if thread.closing.is_cancelled()
+                    && entry.item.call_id().is_some_and(|id| state.is_unstarted(id)) =>
+            {
+                Err(())
+            }
+            _ => Ok(vec![record]),
+        });
     }
 
     async fn flush(&self) {
@@ -136,9 +147,12 @@ impl CallLog for Lent {
         let unrecorded = || "Tool call not run: it could not be put on record first.".to_owned();
         let thread = self.0.upgrade().ok_or_else(unrecorded)?;
         let is_direct = matches!(start, Record::Started { .. });
+        if let Some(overrun) = thread.ancestors_refuse_call(is_direct) {
+            return Err(format!("Tool call not run: {overrun}."));
+        }
         thread.commit_if(|state| match &start {
             Record::Started { call_id, .. } if !state.may_start(call_id) => Err(unrecorded()),
-            Record::NestedStarted { .. } if let Some(overrun) = state.refuses_call() => {
+            Record::NestedStarted { .. } if let Some(overrun) = state.refuses_call(false) => {
                 Err(format!("Tool call not run: {overrun}."))
             }
             _ => Ok(vec![start]),

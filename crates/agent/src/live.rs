@@ -41,13 +41,15 @@ pub(crate) struct Session {
     pub(crate) open_turns: usize,
     /// How many messages of the inbox came before the next turn's own input.
     pub(crate) early_input: usize,
+    /// The id of the turn that was started last, with that of its input.
+    pub(crate) newest_turn: Option<(String, Option<String>)>,
     /// Since when the turn has run without that being on record.
     pub(crate) running_since: Option<Instant>,
     pub(crate) announcement: Announcement,
     /// What resuming found wrong, until a turn can tell the host.
     pub(crate) warnings: Vec<Diagnostic>,
     reported: HashSet<Diagnostic>,
-    pub(crate) children: HashMap<String, Offspring>,
+    pub(crate) children: HashMap<String, KnownChild>,
 }
 
 /// Whether observers have heard of the thread's start in this process.
@@ -59,7 +61,7 @@ pub(crate) enum Announcement {
 }
 
 /// A child, as its parent knows it. It keeps none of it alive.
-pub(crate) struct Offspring {
+pub(crate) struct KnownChild {
     pub(crate) live: Weak<Live>,
     /// Lives as long as someone has the child's handle.
     pub(crate) handle: Weak<()>,
@@ -74,6 +76,7 @@ impl Session {
             setup,
             open_turns: 0,
             early_input: 0,
+            newest_turn: None,
             running_since: None,
             announcement: Announcement::Due,
             warnings,
@@ -99,6 +102,11 @@ impl Live {
     ) -> Result<(), E> {
         let mut spend = self.ledger.commit(|state| {
             let mut records = decide(state)?;
+            for record in &mut records {
+                if let Record::Answered { resolution, .. } = record {
+                    self.context.secrets().mask_resolution(resolution);
+                }
+            }
             // Tools mark the context. The mark must be on record no later than what it is about.
             if self.context.has_outside_content() && !state.has_outside_content() && !records.is_empty() {
                 records.insert(0, Record::OutsideContent);
@@ -132,6 +140,14 @@ impl Live {
             parent.record_time();
         }
         parent.read(ThreadState::overrun).or_else(|| parent.ancestors_overrun())
+    }
+
+    /// The limit on calls that an ancestor's turn has reached. A call that `is_counted` has been charged already.
+    pub(crate) fn ancestors_refuse_call(&self, is_counted: bool) -> Option<Overrun> {
+        let parent = self.parent.upgrade()?;
+        parent
+            .read(|state| state.refuses_call(is_counted))
+            .or_else(|| parent.ancestors_refuse_call(is_counted))
     }
 
     /// Whether each child that has work only waits for an answer.
@@ -180,16 +196,13 @@ impl Live {
     }
 
     /// Tells the observers of the thread, once in this process.
-    pub(crate) async fn announce(&self, turn: &TurnContext) {
-        {
-            let announcement = &mut lock(&self.session).announcement;
-            if *announcement == Announcement::Made {
-                return;
-            }
-            *announcement = Announcement::UnderWay;
+    pub(crate) async fn announce(&self, turn: &TurnContext, cancel: &CancellationToken) {
+        if lock(&self.session).announcement == Announcement::Made {
+            return;
         }
-        self.planner.announce_thread(turn).await;
-        lock(&self.session).announcement = Announcement::Made;
+        lock(&self.session).announcement = Announcement::UnderWay;
+        let is_made = cancel.run_until_cancelled(self.planner.announce_thread(turn)).await.is_some();
+        lock(&self.session).announcement = if is_made { Announcement::Made } else { Announcement::Due };
     }
 
     pub(crate) async fn plan(

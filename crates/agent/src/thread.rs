@@ -8,12 +8,14 @@ use serde::de::DeserializeOwned;
 use tokio_util::sync::DropGuard;
 use toolyard_core::{CallReport, ToolRouter};
 use toolyard_extension_api::{
-    CancellationToken, CollaborationMode, Compacted, History, JsonSchema, Message, ModelClient, OpenQuestion,
-    Resolution, ThreadContext, ToolName, TurnContext, TurnOutcome,
+    CancellationToken, CollaborationMode, Compacted, Grants, History, JsonSchema, Message, ModelClient,
+    OpenQuestion, Resolution, ThreadContext, ToolName, TurnContext, TurnOutcome,
 };
-use toolyard_thread::{AnswerError, Budget, Record, Restrictions, ThreadState, ThreadSummary, WindowLimits};
+use toolyard_thread::{
+    AnswerError, Budget, Record, Restrictions, ThreadState, ThreadSummary, TurnStart, WindowLimits,
+};
 
-use crate::compact::CompactionReason;
+use crate::compact::{CompactionError, CompactionReason};
 use crate::driver::{Work, compact, drive};
 use crate::error::{ReplyError, TurnError, outcome_of};
 use crate::feed::feed;
@@ -75,14 +77,7 @@ impl Thread {
 
     /// Starts a turn, which can be read as a stream of events and cancelled. It refuses any call that waits.
     pub fn start(&self, input: impl Into<TurnInput>) -> Turn {
-        let input = input.into();
-        let repeated = self.live.read(|state| {
-            state
-                .turn()
-                .filter(|turn| input.id.is_some() && turn.input_id == input.id)
-                .map(|turn| turn.id.clone())
-        });
-        self.spawn_turn(repeated, Work::Start(input))
+        self.spawn_turn(Work::Start(input.into()))
     }
 
     /// Goes on with the last turn, with no new input: after an answer, an error, a cancel or a crash.
@@ -90,7 +85,7 @@ impl Thread {
     /// It runs the calls that are known not to have run, and those that are safe to repeat, under the limits that the
     /// thread has now. A turn that has completed gives its answer again.
     pub fn go_on(&self) -> Turn {
-        self.spawn_turn(self.live.read(|state| state.turn().map(|turn| turn.id.clone())), Work::GoOn)
+        self.spawn_turn(Work::GoOn)
     }
 
     /// What waits for an answer, in this thread and in its children.
@@ -137,7 +132,8 @@ impl Thread {
 
     /// Cancels its turns and its children's, and returns once their logs are synced and free for any process.
     ///
-    /// A turn that waits stays as it is. Clones of the handle can then only be read.
+    /// Open questions, and calls that have not started, stay for whoever resumes it. Through a clone of the handle,
+    /// nothing more runs or is written.
     pub async fn close(self) -> Result<(), LogError> {
         self.live.close().await
     }
@@ -153,11 +149,13 @@ impl Thread {
         lock(&self.live.session).setup.rules.budget = budget;
     }
 
-    /// Replaces the [restrictions](crate::ThreadOptions::restrictions) that it remembers.
+    /// Replaces the [restrictions](crate::ThreadOptions::restrictions) that it remembers. A change ends its standing
+    /// approvals.
     pub fn set_restrictions(&self, restrictions: Restrictions) {
         let mut setting = self.live.read(|state| state.setting().clone());
         if std::mem::replace(&mut setting.restrictions, restrictions) != setting.restrictions {
-            self.live.ledger.note(Record::Setting(setting));
+            self.live.commit(Record::Setting(setting));
+            Grants::clear(self.context().data());
         }
     }
 
@@ -179,7 +177,7 @@ impl Thread {
     /// The tools that a step would have now, and why. This is no turn, and observers hear of none.
     pub async fn plan(&self) -> ToolRouter {
         let turn = self.live.context.turn();
-        self.live.announce(&turn).await;
+        self.live.announce(&turn, &self.live.closing).await;
         self.live.planner.inspect(&self.live.step(&turn).0).await
     }
 
@@ -196,7 +194,7 @@ impl Thread {
     ) -> Result<CallReport, TurnError> {
         let (tool, input) = (tool.into(), input.to_owned());
         self.between_turns(cancel.child_token(), |thread, turn, cancel| async move {
-            cancel.run_until_cancelled(thread.announce(&turn)).await;
+            thread.announce(&turn, &cancel).await;
             let router = thread.plan(&thread.step(&turn).0, &cancel).await?;
             Ok(router.call(tool, &input, cancel).await?)
         })
@@ -205,13 +203,19 @@ impl Thread {
 
     /// Compacts the conversation now. `None` if there was nothing to compact, or the compactor declined.
     ///
-    /// It waits for the running turn, so a tool must not await it on its own thread, and fails while a call waits.
+    /// It waits for the running turn, so a tool must not await it on its own thread, and fails while a call is open.
     /// Observers hear of it as a turn of its own. Dropping the future cancels it, and leaves the history as it was.
     pub async fn compact(&self) -> Result<Option<Compacted>, TurnError> {
         self.between_turns(self.live.closing.child_token(), |thread, turn, cancel| async move {
             thread.report_warnings(&turn);
-            if thread.read(|state| state.has_open_calls() && state.has_questions()) {
-                return Err(TurnError::Waiting(thread.read(ThreadState::questions)));
+            // A new history would give them up.
+            if thread.read(ThreadState::has_open_calls) {
+                return Err(match thread.read(ThreadState::questions) {
+                    none if none.is_empty() => {
+                        CompactionError::other("its turn has calls left to run; go on first").into()
+                    }
+                    questions => TurnError::Waiting(questions),
+                });
             }
             let result = compact(&thread, &turn, &cancel, CompactionReason::Requested, false).await;
             let synced = thread.ledger.write(Reach::Disk).await;
@@ -220,17 +224,30 @@ impl Thread {
         .await
     }
 
-    fn spawn_turn(&self, id: Option<String>, work: Work) -> Turn {
+    fn spawn_turn(&self, work: Work) -> Turn {
         let (thread, (feed, events)) = (&self.live, feed());
-        let listening = feed.clone();
-        let turn = thread.context.turn_with(id.as_deref(), move |event| listening.send(event));
-        {
+        let turn = {
             let mut session = lock(&thread.session);
             if session.open_turns == 0 {
-                session.early_input = thread.read(|state| state.inbox().len());
+                let named = |turn: &TurnStart| (turn.id.clone(), turn.input_id.clone());
+                (session.early_input, session.newest_turn) =
+                    thread.read(|state| (state.inbox().len(), state.turn().map(named)));
             }
             session.open_turns += 1;
-        }
+            // Going on, or sending the same input again, means the newest turn, which may itself still be queued.
+            let input_id = if let Work::Start(input) = &work { Some(input.id.clone()) } else { None };
+            let is_meant = |(_, known): &(_, Option<String>)| {
+                input_id.as_ref().is_none_or(|id| id.is_some() && id == known)
+            };
+            let (meant, listening) = (session.newest_turn.clone().filter(is_meant), feed.clone());
+            let turn = thread
+                .context
+                .turn_with(meant.as_ref().map(|(id, _)| &**id), move |event| listening.send(event));
+            if let Some(input_id) = input_id {
+                session.newest_turn = Some((turn.id().to_owned(), input_id));
+            }
+            turn
+        };
         // Polled once here, so that the turn takes its place in the queue before any task is spawned.
         let mut baton =
             Box::pin(maybe_done(tokio::task::unconstrained(Arc::clone(&thread.baton).lock_owned())));

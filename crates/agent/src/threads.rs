@@ -93,27 +93,27 @@ impl Threads {
         ledger.close().await.map(|()| id)
     }
 
-    /// Deletes a thread, and then its children's logs. Fails with [`LogError::InUse`] while it is open anywhere.
+    /// Deletes a thread with its children. Fails with [`LogError::InUse`] while one of them is open anywhere.
     pub async fn delete(&self, id: &str) -> Result<(), LogError> {
-        self.delete_one(id).await?;
-        let mut others = self.list().await.or_else(|error| match error {
-            LogError::Unsupported(_) => Ok(Vec::new()),
-            error => Err(error),
-        })?;
-        let mut parents = vec![id.to_owned()];
-        while let Some(parent) = parents.pop() {
-            for child in
-                others.extract_if(.., |thread| thread.parent.as_ref() == Some(&parent)).collect::<Vec<_>>()
-            {
-                self.delete_one(&child.id).await?;
-                parents.push(child.id);
-            }
-        }
-        Ok(())
-    }
-
-    async fn delete_one(&self, id: &str) -> Result<(), LogError> {
         wait_if_closing(&self.0.location(id)).await;
+        let owned = self.0.open_from(id, SUMMARY_MARK).await?;
+        let mut others = match self.list().await {
+            Err(LogError::Unsupported(_)) => Vec::new(),
+            listed => listed?,
+        };
+        let mut family = vec![id.to_owned()];
+        while let Some(at) = others
+            .iter()
+            .position(|other| other.parent.as_ref().is_some_and(|parent| family.contains(parent)))
+        {
+            family.push(others.swap_remove(at).id);
+        }
+        // The youngest first, so that after a failure the rest can still be found.
+        for child in family.iter().skip(1).rev().filter(|child| *child != id) {
+            wait_if_closing(&self.0.location(child)).await;
+            self.0.delete(child).await?;
+        }
+        drop(owned);
         self.0.delete(id).await
     }
 

@@ -38,6 +38,11 @@ impl Grants {
         [call.thread().data(), call.turn().data()].into_iter().flat_map(of_scope).collect()
     }
 
+    /// Ends all that the data of a turn or of a thread has.
+    pub fn clear(scope: &ExtensionData) {
+        scope.update(|Self(grants)| grants.clear());
+    }
+
     /// Puts a grant in the data of a turn or of a thread, for as long as that is in memory.
     pub fn add(scope: &ExtensionData, grant: Grant) {
         scope.update(|Self(grants)| grants.push(grant));

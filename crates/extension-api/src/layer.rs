@@ -52,7 +52,10 @@ impl<'a> Handler<'a> {
     pub async fn run(self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
         match self.layers.split_first() {
             Some((layer, layers)) => layer.call(call, Self { layers, ..self }).await,
-            None => self.tool.handle(call).await,
+            None => {
+                call.begin_run();
+                self.tool.handle(call).await
+            }
         }
     }
 }

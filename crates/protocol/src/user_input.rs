@@ -62,6 +62,11 @@ impl Answers {
         self
     }
 
+    /// Every answer, to change it.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.0.values_mut().flatten()
+    }
+
     /// The answers to the question `id`.
     pub fn get(&self, id: &str) -> &[String] {
         self.0.get(id).map_or(&[], Vec::as_slice)

@@ -55,6 +55,8 @@ struct Entry {
     /// `None` while hooks may still change them. No later call overtakes it meanwhile.
     claims: Option<Claims>,
     is_resting: bool,
+    /// It rests before its start, and so lets the nested calls of earlier calls pass.
+    stands_back: bool,
     blocked: Vec<Place>,
 }
 
@@ -69,7 +71,10 @@ impl ClaimTable {
         self.joined += 1;
         let place =
             Place(caller.iter().flat_map(|caller| caller.0.iter().copied()).chain([self.joined]).collect());
-        self.entries.insert(place.clone(), Entry { claims, is_resting: false, blocked: Vec::new() });
+        self.entries.insert(
+            place.clone(),
+            Entry { claims, is_resting: false, stands_back: false, blocked: Vec::new() },
+        );
         self.depth(&place).ready.insert(place.clone());
         place
     }
@@ -95,6 +100,22 @@ impl ClaimTable {
     /// Says whether a running call only waits for an answer that may take days.
     pub fn set_resting(&mut self, place: &Place, is_resting: bool) {
         self.entries.get_mut(place).into_iter().for_each(|entry| entry.is_resting = is_resting);
+    }
+
+    /// Has an admitted call rest before it starts. It keeps later calls behind it, and lets earlier ones pass.
+    pub fn stand_back(&mut self, place: &Place) {
+        let Some(entry) = self.entries.get_mut(place) else { return };
+        (entry.is_resting, entry.stands_back) = (true, true);
+        let blocked = std::mem::take(&mut entry.blocked);
+        self.wake(blocked);
+    }
+
+    /// Queues a call that stood back again, in its old place.
+    pub fn step_up(&mut self, place: &Place) {
+        let Some(entry) = self.entries.get_mut(place) else { return };
+        (entry.is_resting, entry.stands_back) = (false, false);
+        self.depth(place).running.remove(place);
+        self.wake([place.clone()]);
     }
 
     /// Whether nothing can happen without an answer: each running call rests, or waits for calls of its own.
@@ -129,15 +150,20 @@ impl ClaimTable {
     fn blocker(&self, place: &Place) -> Option<&Place> {
         let ours = self.entries.get(place)?.claims.as_ref().filter(|claims| **claims != Claims::nothing())?;
         let claims_of = |place: &Place| self.entries.get(place).and_then(|entry| entry.claims.as_ref());
-        let callers: Vec<_> =
-            self.running().filter(|other| place.is_below(other)).filter_map(claims_of).collect();
+        let callers: Vec<_> = self.running().filter(|caller| place.is_below(caller)).collect();
+        let waits_for_caller = |other: &Place, theirs: &Claims| {
+            let mut not_its_own = callers.iter().filter(|caller| !other.is_below(caller));
+            not_its_own.any(|caller| claims_of(caller).is_some_and(|held| held.conflicts_with(theirs)))
+        };
         let blocks = |other: &&Place| match claims_of(other) {
             _ if place.is_below(other) || other.is_below(place) => false,
             None => *other < place,
-            Some(theirs) if *other > place => ours.conflicts_with(theirs),
+            Some(theirs) if *other > place => {
+                ours.conflicts_with(theirs) && !self.entries[*other].stands_back
+            }
             Some(theirs) if !ours.follows(theirs) => false,
             // One that waits for our own caller cannot go first.
-            Some(theirs) => self.is_running(other) || !callers.iter().any(|held| held.conflicts_with(theirs)),
+            Some(theirs) => self.is_running(other) || !waits_for_caller(other, theirs),
         };
         let mut earlier = self.entries.range(..place).rev().map(|(place, _)| place);
         earlier.next().into_iter().chain(self.running()).chain(earlier).find(blocks)

@@ -37,9 +37,9 @@ pub use claims::{Admission, ClaimTable, Place};
 pub use digest::digest;
 pub use ids::CallIds;
 pub use log::{
-    CHECKPOINT_MARK, Damage, Fork, Replayed, SUMMARY_MARK, Transcript, TranscriptItem, TranscriptTurn,
-    VERSION, checkpoint_line, fork, header_line, nests_too_deep, record_line, replay, summary_line,
-    summary_of,
+    CHECKPOINT_MARK, Damage, Fork, Growth, Replayed, SUMMARY_MARK, Transcript, TranscriptItem,
+    TranscriptTurn, VERSION, checkpoint_line, fork, header_line, nests_too_deep, record_line, replay,
+    summary_line, summary_of,
 };
 pub use notes::{IMAGE_NOTE, Note};
 pub use pairing::pair_calls;

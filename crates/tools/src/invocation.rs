@@ -30,6 +30,9 @@ pub trait CallServices: Send + Sync {
         verdict: Option<Verdict>,
     ) -> BoxFuture<'a, Result<(), String>>;
 
+    /// See [`ToolInvocation::begin_run`].
+    fn begin_run(&self) {}
+
     /// See [`ToolInvocation::answer`].
     fn answer(&self) -> Option<Resolution>;
 
@@ -95,6 +98,12 @@ impl ToolInvocation {
     #[must_use]
     pub fn without_questions(&self) -> Self {
         Self { may_ask: false, ..self.clone() }
+    }
+
+    /// Says that the handler is entered, perhaps again, so that the calls which it repeats get their old keys.
+    #[doc(hidden)]
+    pub fn begin_run(&self) {
+        self.services.begin_run();
     }
 
     /// Whether an approver may be asked on its behalf.

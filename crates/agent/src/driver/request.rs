@@ -12,7 +12,7 @@ use toolyard_thread::{FlawKind, Record, Replacement, Response, ThreadState};
 use super::mend::mend;
 use super::review::{Reply, review};
 use super::run::{Attempt, Run};
-use super::standing::{state_situation, tools_to_send};
+use super::updates::{state_situation, tools_to_send};
 use crate::control::Control;
 use crate::error::TurnError;
 use crate::live::Live;

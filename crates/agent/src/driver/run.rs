@@ -82,7 +82,7 @@ impl Run<'_> {
     pub(super) fn new_window(&mut self) {
         self.attempt = None;
         self.empty_window();
-        super::standing::state_situation(self.thread);
+        super::updates::state_situation(self.thread);
         self.say(Note::NewWindow, NEW_WINDOW);
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use toolyard_extension_api::{CancellationToken, Diagnostic};
-use toolyard_thread::{CHECKPOINT_MARK, Damage, Replayed, ThreadState, replay};
+use toolyard_thread::{CHECKPOINT_MARK, Damage, Growth, Replayed, ThreadState, replay};
 
 use super::journal::Journal;
 use super::lease::wait_if_closing;
@@ -18,9 +18,7 @@ pub(crate) struct Loaded {
     pub(crate) state: ThreadState,
     pub(crate) journal: Journal,
     pub(crate) warnings: Vec<Diagnostic>,
-    /// How much was read, and whether that was of an older format.
-    pub(crate) bytes: usize,
-    pub(crate) is_old: bool,
+    pub(crate) growth: Growth,
 }
 
 /// `closing` fires once nobody can use the thread any more.
@@ -32,17 +30,17 @@ pub(crate) async fn load(
     let location = store.location(id);
     wait_if_closing(&location).await;
     let (mut log, tail) = store.open_from(id, CHECKPOINT_MARK).await?;
-    let (mut start, mut bytes) = (tail.start, tail.bytes.len());
+    let mut start = tail.start;
     let mut replayed = parse(tail.bytes).await?;
     // The checkpoint may be torn, and damage is named by its line in the whole log.
     if replayed.is_err() && start > 0 {
         drop(log);
         let whole;
         (log, whole) = store.open(id).await?;
-        (start, bytes) = (0, whole.len());
+        start = 0;
         replayed = parse(whole).await?;
     }
-    let Replayed { state, warnings, torn_at, repair, is_old, .. } =
+    let Replayed { state, warnings, torn_at, repair, growth, .. } =
         replayed.map_err(|damage| damaged(&location, damage))?;
     let counted = if start > 0 { ", counted from its last checkpoint," } else { "" };
     let warning = |(line, what)| {
@@ -51,7 +49,7 @@ pub(crate) async fn load(
     let warnings = warnings.into_iter().map(warning).collect();
     let cut = torn_at.map(|at| start + at as u64);
     let journal = Journal::of(Arc::clone(store), id, closing.clone(), Some(log), cut, repair);
-    Ok(Loaded { state, journal, warnings, bytes, is_old })
+    Ok(Loaded { state, journal, warnings, growth })
 }
 
 /// The state of a thread that anyone, or nobody, owns.

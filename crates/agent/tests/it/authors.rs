@@ -140,3 +140,57 @@ async fn a_guard_that_names_no_tool_fails_the_turn() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_nested_calls_of_a_serial_tool_keep_their_order() {
+    let trace = Trace::default();
+    let work =
+        work(&trace).with_claims(|job: &Job| job.key.split(' ').fold(Claims::nothing(), Claims::writes));
+    let outer = tool_fn("outer", "Call.", |_: NoArguments, call| async move {
+        let calls = ["a", "a b", "b"]
+            .map(|key| call.call_tool(NestedCall::new("work", json!({"key": key, "ms": 5}))));
+        Ok(futures::future::try_join_all(calls).await?.len())
+    });
+    let model = ScriptedModel::new([call("outer").id("o"), done()]);
+    soon(agent(&model).tool(work).tool(outer).build().unwrap().thread().run("Go.")).await.unwrap();
+    assert_eq!(*trace.lock().unwrap(), ["+o/1", "-o/1", "+o/2", "-o/2", "+o/3", "-o/3"]);
+}
+
+#[tokio::test]
+async fn a_handler_that_runs_again_gives_its_calls_their_old_keys() {
+    struct Twice;
+    #[async_trait]
+    impl ToolLayer for Twice {
+        async fn call(
+            &self,
+            call: ToolInvocation,
+            inner: Handler<'_>,
+        ) -> Result<ToolOutput, FunctionCallError> {
+            let first = inner.run(call.clone()).await?.value();
+            Ok(ToolOutput::json(json!([first, inner.run(call).await?.value()])))
+        }
+    }
+    let key =
+        tool_fn(
+            "key",
+            "Name it.",
+            |_: NoArguments, call| async move { Ok(call.idempotency_key().to_owned()) },
+        );
+    let outer = tool_fn("outer", "Call twice.", |_: NoArguments, call| async move {
+        let key = || call.call_tool(NestedCall::new("key", json!({})));
+        Ok([key().await?.value, key().await?.value])
+    });
+    let model = ScriptedModel::new([call("outer"), done()]);
+    agent(&model)
+        .tool(key)
+        .tool(outer)
+        .layer("outer", Twice)
+        .build()
+        .unwrap()
+        .thread()
+        .run("Go.")
+        .await
+        .unwrap();
+    let keys = model.last_request().output_json("call_1");
+    assert!(keys[0] == keys[1] && keys[0][0] != keys[0][1], "{keys}");
+}

@@ -64,9 +64,14 @@ async fn children_and_nested_calls_spend_from_the_turns_budget() {
         Ok(child.run("Work.".into(), call.cancellation().clone()).await.unwrap_err().to_string())
     });
     let model = ScriptedModel::new([call("delegate").usage(150, 0), call("ping").usage(100, 0).repeated()]);
-    let thread = agent(&model).tool(delegate).budget(Budget::tokens(300)).build().unwrap().thread();
+    let thread = agent(&model).tool(delegate.clone()).budget(Budget::tokens(300)).build().unwrap().thread();
     assert_eq!(thread.run("Go.").await, Err(TurnError::Budget(Overrun::Tokens { limit: 300, spent: 350 })));
     assert_eq!(model.requests().len(), 3);
+
+    let model = ScriptedModel::new([call("delegate"), call("ping").and(call("broken"))]);
+    let thread = agent(&model).tool(delegate).budget(Budget::calls(2)).build().unwrap().thread();
+    assert_eq!(thread.run("Go.").await, Err(TurnError::Budget(Overrun::Calls { limit: 2 })));
+    assert!(!json!(thread.history()).to_string().contains("broke its contract"));
 
     let flood = tool_fn("flood", "Call a lot.", |_: NoArguments, call| async move {
         let mut count = 0;

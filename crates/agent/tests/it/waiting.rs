@@ -374,3 +374,105 @@ async fn a_nested_call_neither_waits_for_an_answer_nor_hangs_behind_one() {
     );
     assert_eq!(shop.amounts(), [9000]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn closing_keeps_a_question_that_is_open_beside_a_running_call() {
+    let shop = Shop::new([refund(1, 9000).and(refund(2, 13)), done()]);
+    let thread = start(shop.agent());
+    let turn = thread.start("Go.");
+    while shop.amounts().is_empty() {
+        settle().await;
+    }
+    thread.close().await.unwrap();
+    assert_eq!(turn.finish().await, Err(TurnError::Cancelled));
+    let thread = shop.resume().await;
+    thread.answer("call_1", Decision::Allow).await.unwrap();
+    assert!(matches!(thread.compact().await, Err(TurnError::Compaction(_))));
+    thread.go_on().finish().await.unwrap();
+    let outputs = shop.model.last_request().outputs();
+    assert!(outputs[0] == "paid" && outputs[1].starts_with("aborted"), "{outputs:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_script_passes_a_later_call_that_waits_and_the_two_do_not_overlap() {
+    let pause = Pause::new();
+    let script = tool_fn_with(pause.clone(), "script", "Refund.", |pause, _: NoArguments, call| async move {
+        pause.wait().await;
+        let nested = call.call_tool(NestedCall::new("refund", json!({"order": 1, "cents": 13})));
+        Ok(tokio::time::timeout(std::time::Duration::from_secs(60), nested).await.is_err())
+    });
+    let shop = Shop::new([call("script").and(refund(1, 9000)), done()]);
+    let agent =
+        agent(&shop.model).tool(shop.tool()).tool(script.with_claims(|_: &NoArguments| Claims::nothing()));
+    let thread = start(agent.wait_for_answers());
+    let turn = thread.start("Go.");
+    settle().await;
+    pause.release();
+    settle().await;
+    thread.answer("call_2", Decision::Allow).await.unwrap();
+    settle().await;
+    assert_eq!(shop.amounts(), [13]);
+    soon(turn.finish()).await.unwrap();
+    assert_eq!(shop.model.last_request().outputs(), ["true", "paid"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_that_share_a_consent_both_wait_under_any_agent() {
+    let bill = tool_fn("bill", "Bill.", |_: NoArguments, _| async { Ok("billed") }).parallel();
+    let bill = bill.with_assessment(|_: NoArguments, call, assessment| {
+        Ok(consent(call, "it is billed")?.into_iter().fold(assessment, Assessment::asks))
+    });
+    let shop = Shop::new([call("bill").and(call("bill"))]);
+    waits(start(shop.with(bill.clone()).wait_for_answers()).start("Go.")).await;
+    let thread = shop.with(bill).build().unwrap().resume("t").await.unwrap();
+    assert_eq!(waits(thread.go_on()).await, ["call_1", "call_2"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn other_restrictions_end_standing_approvals_at_once_and_are_kept() {
+    let shop = Shop::new([refund(1, 1), done(), refund(1, 2), done()]);
+    let person = Arc::new(Says(Decision::AllowForThread, Mutex::default()));
+    let thread = start(shop.with(shop.tool().requires_approval()).capability::<dyn Approver>(person.clone()));
+    let mut restrictions = Restrictions::default();
+    for mode in [SandboxMode::WorkspaceWrite, SandboxMode::ReadOnly] {
+        thread.run("Go.").await.unwrap();
+        restrictions.sandbox_mode = Some(mode);
+        thread.set_restrictions(restrictions.clone());
+    }
+    thread.close().await.unwrap();
+    assert_eq!(
+        (person.1.lock().unwrap().len(), shop.resume().await.summary().restrictions),
+        (2, restrictions)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_yes_does_not_cover_what_a_hook_makes_of_a_masked_input_the_second_time() {
+    const KEY: &str = "sk-0123456789abcdefghij";
+    struct Signs(u64);
+    #[async_trait]
+    impl ToolHook for Signs {
+        async fn before(&self, _: &HookCall) -> Result<BeforeCall, ToolError> {
+            Ok(BeforeCall::Rewrite(json!({"order": 1, "cents": self.0, "key": KEY})))
+        }
+    }
+    let shop = Shop::new([refund(1, 1).and(refund(2, 1)), done()]);
+    waits(start(shop.agent().hook(Signs(6000)).secrets([KEY])).start("Go.")).await;
+    let thread = shop.agent().hook(Signs(9000)).secrets([KEY]).build().unwrap().resume("t").await.unwrap();
+    thread.answer("call_1", Decision::Allow).await.unwrap();
+    assert_eq!(waits(thread.go_on()).await, ["call_2"]);
+    thread.answer("call_2", Decision::Deny(format!("Not with {KEY}."))).await.unwrap();
+    thread.go_on().finish().await.unwrap();
+    assert!(shop.model.last_request().output("call_1").contains("has changed") && shop.amounts().is_empty());
+    assert!(!String::from_utf8(shop.log()).unwrap().contains(KEY));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repeat_or_going_on_means_the_turn_that_is_still_queued() {
+    let (thread, model) = scripted([done()]);
+    let input = || TurnInput::from("Go.").with_id("message-1");
+    for turn in [thread.start(input()), thread.start(input()), thread.go_on()] {
+        assert_eq!(turn.finish().await.unwrap().text, "Done.");
+    }
+    assert_eq!(model.requests().len(), 1);
+}

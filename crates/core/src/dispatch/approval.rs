@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::OwnedMutexGuard;
 use toolyard_extension_api::{
-    Asks, Assessment, CallOutcome, Decision, Effect, FunctionCallError, GrantScope, Grants, Refusal,
-    Resolution, Subject, ToolInvocation, Verdict,
+    Asks, Assessment, CallOutcome, Decision, Effect, FunctionCallError, GrantScope, Grants, HookInput,
+    Refusal, Resolution, Subject, ToolInvocation, Verdict,
 };
 use toolyard_thread::{Asked, Record};
 
@@ -44,6 +44,8 @@ struct Memory {
     /// The answers so far, by subject and reason. The error is what the model read.
     answers: Vec<(Option<Subject>, String, Result<(), String>)>,
     resolution: Option<Resolution>,
+    /// The last of each kind.
+    effect_views: Vec<HookInput>,
 }
 
 /// A call's assessment, with the findings about the call itself and then about each of its actions.
@@ -64,13 +66,20 @@ impl Clearance {
         let recorded = |is_approval: bool| {
             asked.iter().find(|asked| matches!(asked.question.asks, Asks::Approval { .. }) == is_approval)
         };
+        // Hooks run again on an input that held a secret, and may make something else of it.
+        if asked.last().is_some_and(|asked| asked.question.input != ask::shown_input(call).0) {
+            return Err(Ending::error(CallOutcome::Failed, CHANGED).into());
+        }
         let mut judgement = Judgement::of(context, tool, call).await?;
-        for deed in judgement.deeds().filter(|_| asked.is_empty()) {
-            Hooks::of(&context.router, call).before_effect(call, deed.action).await?;
+        for deed in judgement.deeds() {
+            self.show_to_hooks(context, call, deed, asked.is_empty()).await?;
         }
         let waits = call.step().settings().waits_for_answers && context.slot().is_some();
-        let _shared =
-            if waits { None } else { share_question(call, judgement.findings.iter().flatten()).await };
+        let _shared = if waits || !asked.is_empty() {
+            None
+        } else {
+            share_question(call, judgement.findings.iter().flatten()).await
+        };
         judgement
             .findings
             .iter_mut()
@@ -120,7 +129,7 @@ impl Clearance {
         let found = match verdict {
             Some(verdict) => findings(call, verdict, CallOutcome::Failed),
             None if lock(&self.0).declared.iter().any(is_declared) => return Ok(()),
-            None => match Hooks::of(&context.router, call).before_effect(call, deed.action).await {
+            None => match self.show_to_hooks(context, call, deed, true).await {
                 Ok(()) => judge(&context.router, call, deed).await,
                 Err(blocked) => Err(blocked),
             },
@@ -159,6 +168,29 @@ impl Clearance {
                 Err(text)
             }
         }
+    }
+
+    /// The call as post hooks see it besides its own view: as one of each tool that stands for an effect of it.
+    pub(super) fn effect_views(&self) -> Vec<HookInput> {
+        lock(&self.0).effect_views.clone()
+    }
+
+    async fn show_to_hooks(
+        &self,
+        context: &CallContext,
+        call: &ToolInvocation,
+        deed: Deed<'_>,
+        to_pre_hooks: bool,
+    ) -> Result<(), Ending> {
+        let hooks = Hooks::of(&context.router, call);
+        let Some(view) = hooks.effect_view(call, deed.action)? else { return Ok(()) };
+        if to_pre_hooks {
+            hooks.before_effect(call, view.clone()).await?;
+        }
+        let views = &mut lock(&self.0).effect_views;
+        views.retain(|earlier| earlier.name != view.name);
+        views.push(view);
+        Ok(())
     }
 
     pub(super) fn resolution(&self) -> Option<Resolution> {
@@ -311,7 +343,7 @@ fn declined(refusal: &Refusal) -> String {
 
 /// By the grant that a question is about.
 #[derive(Default)]
-struct Floors(HashMap<(String, String), Arc<tokio::sync::Mutex<()>>>);
+struct QuestionLocks(HashMap<(String, String), Arc<tokio::sync::Mutex<()>>>);
 
 /// Has parallel calls take turns at a question whose any yes would spare the others theirs.
 async fn share_question<'a>(
@@ -322,6 +354,7 @@ async fn share_question<'a>(
         |finding: &'a Finding| finding.concern.standing().filter(|standing| standing.on_any_yes.is_some());
     let grant = &findings.find_map(shared)?.grant;
     let key = (grant.kind.clone(), grant.value.to_string());
-    let floor = call.thread().data().update(|Floors(floors)| Arc::clone(floors.entry(key).or_default()));
-    call.untimed(call.cancellation().run_until_cancelled(floor.lock_owned())).await
+    let shared =
+        call.thread().data().update(|QuestionLocks(locks)| Arc::clone(locks.entry(key).or_default()));
+    call.untimed(call.cancellation().run_until_cancelled(shared.lock_owned())).await
 }

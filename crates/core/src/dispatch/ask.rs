@@ -38,9 +38,7 @@ pub(super) async fn before_start(
     log.flush().await;
     if waits {
         call.emit(EventKind::Waiting(Waiting::new(question)));
-        let resting = context.rest();
-        let resolution = log.resolution(call.call_id()).await;
-        drop(resting);
+        let resolution = context.stand_back(log.resolution(call.call_id())).await;
         // Put aside just as the answer came: it must not start now.
         if context.aside.is_cancelled() {
             std::future::pending::<()>().await;
@@ -59,7 +57,8 @@ pub(super) async fn before_start(
     Ok(log.resolution(call.call_id()).await)
 }
 
-fn record(log: &dyn CallLog, call: &ToolInvocation, asks: &Asks) -> OpenQuestion {
+/// The call's input as a question has it, and whether a secret had to be masked in it.
+pub(super) fn shown_input(call: &ToolInvocation) -> (String, bool) {
     let input = match call.payload() {
         ToolPayload::ToolSearch { query, limit: Some(limit), .. } => {
             json!({"query": query, "limit": limit}).to_string()
@@ -69,6 +68,11 @@ fn record(log: &dyn CallLog, call: &ToolInvocation, asks: &Asks) -> OpenQuestion
     };
     let shown = call.thread().secrets().mask(&input).into_owned();
     let masked = shown != input;
+    (shown, masked)
+}
+
+fn record(log: &dyn CallLog, call: &ToolInvocation, asks: &Asks) -> OpenQuestion {
+    let (shown, masked) = shown_input(call);
     let question = OpenQuestion::new(call.call_id(), call.tool(), shown, asks.clone());
     log.record(Record::Asked { question: question.clone(), masked });
     question

@@ -28,6 +28,15 @@ impl CallContext {
         self.log.as_deref().filter(|_| self.depth == 0)
     }
 
+    /// Awaits the answer to a question. Earlier calls may pass meanwhile, so it then waits for its claims again.
+    pub(super) async fn stand_back<T>(&self, answer: impl Future<Output = T>) -> T {
+        let Some(place) = self.place.get() else { return answer.await };
+        self.queue.stand_back(place);
+        let answer = answer.await;
+        self.queue.step_up(place).await;
+        answer
+    }
+
     pub(super) fn rest(&self) -> Option<Resting> {
         self.place.get().map(|place| self.queue.rest(place))
     }

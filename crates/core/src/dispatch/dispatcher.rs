@@ -1,20 +1,17 @@
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::task::JoinHandle;
-use toolyard_extension_api::{ArgumentDelta, CancellationToken, HistoryEntry, ResponseItem, ToolChoice};
-use toolyard_thread::{CUT_OFF, Call, Proposal, Record};
+use toolyard_extension_api::{ArgumentDelta, CancellationToken, ResponseItem, ToolChoice};
+use toolyard_thread::{Call, Proposal, Record};
 
 use super::ending::Ending;
-use super::ids::UsedIds;
-use super::intake::Request;
 use super::launch::{Launched, Origin, launch};
 use super::log::CallLog;
 use super::pipeline::Finished;
-use super::previews::Previews;
+use super::proposals::Proposals;
 use super::queue::Queue;
 use super::turn_calls::{FatalError, TurnCalls};
 use crate::contain::{contain_async, lock};
@@ -24,7 +21,7 @@ use crate::router::ToolRouter;
 ///
 /// All that happens to a call goes to the log. Dropping the dispatcher cancels the calls that have not finished.
 pub struct Dispatcher {
-    intake: Intake,
+    proposals: Proposals,
     cancel: CancellationToken,
     log: Arc<dyn CallLog>,
     queue: Arc<Queue>,
@@ -42,7 +39,7 @@ impl Dispatcher {
     ) -> Self {
         let queue = Queue::of(router.step().thread(), router.installed().limits.max_calls_in_flight);
         Self {
-            intake: Intake::new(router, choice),
+            proposals: Proposals::new(router, choice),
             cancel,
             log,
             queue,
@@ -53,21 +50,21 @@ impl Dispatcher {
 
     /// Shows a piece of a call's input to its tool, which may emit a preview. Nothing runs.
     pub fn argument_delta(&mut self, delta: &ArgumentDelta) {
-        self.intake.argument_delta(delta);
+        self.proposals.argument_delta(delta);
     }
 
     /// What to record of a finished item. A call gets an id that is unique in the thread. Nothing runs.
     pub fn propose(&mut self, item: ResponseItem) -> Proposal {
-        self.intake.propose(item)
+        self.proposals.propose(item)
     }
 
     /// Queues a call, whether it was proposed here or before a restart.
     pub fn start(&mut self, mut call: Call) {
-        let (router, log) = (self.intake.router.clone(), Arc::clone(&self.log));
+        let (router, log) = (self.proposals.router.clone(), Arc::clone(&self.log));
         let mut origin = Origin::direct(call.id.as_str().into(), Some(Arc::clone(&log)));
         (origin.is_hooked, origin.asked) = (call.is_hooked, std::mem::take(&mut call.asked));
         let (launched, running) =
-            launch(&router, &self.cancel, origin, self.intake.request(call, &self.cancel));
+            launch(&router, &self.cancel, origin, self.proposals.request(call, &self.cancel));
         let (call, turn) = (launched.call.clone(), TurnCalls::of(router.step().turn()));
         self.launched.push(launched);
         let calls = Arc::clone(&turn);
@@ -88,7 +85,7 @@ impl Dispatcher {
     /// Waits until every call has ended or been put aside. If this future is dropped, nothing is lost.
     pub async fn finished(&mut self) {
         while self.tasks.next().await.is_some() {}
-        let turn = TurnCalls::of(self.intake.router.step().turn());
+        let turn = TurnCalls::of(self.proposals.router.step().turn());
         turn.take_context().into_iter().for_each(|text| self.log.record(Record::Context { text }));
     }
 
@@ -124,7 +121,7 @@ impl Dispatcher {
 
     /// The first broken contract since this was last asked, which should end the turn.
     pub fn take_fatal(&self) -> Option<FatalError> {
-        lock(&TurnCalls::of(self.intake.router.step().turn()).fatal).take()
+        lock(&TurnCalls::of(self.proposals.router.step().turn()).fatal).take()
     }
 }
 
@@ -139,58 +136,5 @@ impl Drop for Dispatcher {
 impl fmt::Debug for Dispatcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Dispatcher").field("running", &self.tasks.len()).finish_non_exhaustive()
-    }
-}
-
-/// Reads the items of one response.
-pub(super) struct Intake {
-    pub(super) router: ToolRouter,
-    pub(super) choice: ToolChoice,
-    ids: OnceLock<UsedIds>,
-    /// Locked only so that a driver can share a reference across an `await`.
-    previews: Mutex<Previews>,
-    /// What was read of each call, so that its start need not read it again.
-    read: HashMap<String, Request>,
-}
-
-impl Intake {
-    pub(super) fn new(router: ToolRouter, choice: ToolChoice) -> Self {
-        Self { router, choice, ids: OnceLock::new(), previews: Mutex::default(), read: HashMap::new() }
-    }
-
-    pub(super) fn argument_delta(&mut self, delta: &ArgumentDelta) {
-        lock(&self.previews).push(
-            &self.router,
-            self.ids.get_or_init(|| UsedIds::of(self.router.step())),
-            delta,
-        );
-    }
-
-    pub(super) fn propose(&mut self, mut item: ResponseItem) -> Proposal {
-        let (step, mut verdict) = (self.router.step(), (None, false));
-        if let Some(mut request) = Request::of_item(&self.router, &mut item) {
-            request.hold_to(&self.router, &self.choice);
-            let given = item.call_id().unwrap_or_default();
-            let previewed = lock(&self.previews).finish(step.turn(), given);
-            let call_id =
-                previewed.unwrap_or_else(|| self.ids.get_or_init(|| UsedIds::of(step)).claim(given));
-            item.set_call_id(&*call_id);
-            verdict = (request.refusal.clone(), request.doubtful);
-            self.read.insert(call_id.to_string(), request);
-        }
-        let mut proposal = Proposal::of(HistoryEntry::new(item));
-        proposal.entry.provider = Some(step.settings().provider.id.clone());
-        (proposal.refusal, proposal.doubtful) = verdict;
-        proposal
-    }
-
-    pub(super) fn request(&mut self, call: Call, cancel: &CancellationToken) -> Request {
-        let read = self.read.remove(&call.id);
-        let mut request =
-            read.unwrap_or_else(|| Request::of_kind(&self.router, call.tool, call.kind, call.input));
-        // After a cancel, a call that it cut off reads as aborted, like its siblings.
-        let refusal = call.refusal.filter(|refusal| !(refusal == CUT_OFF && cancel.is_cancelled()));
-        request.refusal = refusal.or(request.refusal);
-        request
     }
 }

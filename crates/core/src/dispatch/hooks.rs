@@ -47,19 +47,22 @@ impl<'a> Hooks<'a> {
         Self { router, all: &router.installed().hooks, tool: router.registry().get(call.planned_name()) }
     }
 
-    /// Shows an action to the pre hooks as a call of the tool that stands for it, unless they have seen this call so.
-    pub(super) async fn before_effect(
+    /// An action as a call of the tool that stands for it, unless there are no hooks or they see this call so anyway.
+    pub(super) fn effect_view(
         &self,
         call: &ToolInvocation,
         action: Action<'_>,
-    ) -> Result<(), Ending> {
+    ) -> Result<Option<HookInput>, Ending> {
         let effect = self.router.plan().effects().iter().find(|effect| Some(effect.kind()) == action.kind());
-        let Some(effect) = effect.filter(|_| !self.all.is_empty()) else { return Ok(()) };
-        let blocked = |fault| Ending::error(CallOutcome::Blocked, format!("Tool call blocked: {fault}"));
+        let Some(effect) = effect.filter(|_| !self.all.is_empty()) else { return Ok(None) };
         let view = contain(|| effect.hook_input(action)).map_err(blocked)?;
-        if self.show(call, Moment::Before).map_err(blocked)?.0.names().any(|name| name == view.name) {
-            return Ok(());
-        }
+        let is_known =
+            self.show(call, Moment::Before).map_err(blocked)?.0.names().any(|name| name == view.name);
+        Ok((!is_known).then_some(view))
+    }
+
+    /// Runs the pre hooks on such a view.
+    pub(super) async fn before_effect(&self, call: &ToolInvocation, view: HookInput) -> Result<(), Ending> {
         let shown = hook_call(call.clone(), view);
         for hook in self.all {
             let by_hook = |what| format!("the hook `{}` {what}", hook.name);
@@ -105,13 +108,14 @@ impl<'a> Hooks<'a> {
     pub(super) async fn after(
         &self,
         call: &ToolInvocation,
+        effect_views: Vec<HookInput>,
         mut output: ToolOutput,
     ) -> Result<ToolOutput, String> {
         if self.all.is_empty() {
             return Ok(output);
         }
-        let (shown, _) = self.show(call, Moment::After).map_err(withheld)?;
-        for hook in self.all {
+        let views = self.views_after(call, effect_views).map_err(withheld)?;
+        for (shown, hook) in views {
             output.mask(&call.thread().secrets());
             match hook
                 .ask(&shown, async { hook.hook.after(&shown, &output).await })
@@ -128,12 +132,17 @@ impl<'a> Hooks<'a> {
         Ok(output)
     }
 
-    pub(super) async fn failed(&self, call: &ToolInvocation, ending: &mut Ending) {
+    pub(super) async fn failed(
+        &self,
+        call: &ToolInvocation,
+        effect_views: Vec<HookInput>,
+        ending: &mut Ending,
+    ) {
         if self.all.is_empty() {
             return;
         }
-        let Ok((shown, _)) = self.show(call, Moment::After) else { return };
-        for hook in self.all {
+        let Ok(views) = self.views_after(call, effect_views) else { return };
+        for (shown, hook) in views {
             ending.output.mask(&call.thread().secrets());
             let message = ending.output.model_text();
             // The call has failed already, so a fault here is only the warning that `ask` emits.
@@ -153,6 +162,17 @@ impl<'a> Hooks<'a> {
         }
     }
 
+    /// Each hook with the call's own view, and then with those of its effects.
+    fn views_after(
+        &self,
+        call: &ToolInvocation,
+        effect_views: Vec<HookInput>,
+    ) -> Result<Vec<(HookCall, &'a Hook)>, String> {
+        let effects = effect_views.into_iter().map(|view| hook_call(call.clone(), view));
+        let views = [self.show(call, Moment::After)?.0].into_iter().chain(effects);
+        Ok(views.flat_map(|shown| self.all.iter().map(move |hook| (shown.clone(), hook))).collect())
+    }
+
     /// The call as hooks see it, and whether it skips the pre hooks.
     fn show(&self, call: &ToolInvocation, moment: Moment) -> Result<(HookCall, bool), String> {
         let declared = self.tool.map_or_else(|| call.clone(), |tool| tool.declared(call));
@@ -170,6 +190,10 @@ impl<'a> Hooks<'a> {
         let skip = view.skip_pre_hooks;
         Ok((hook_call(declared, view), skip))
     }
+}
+
+fn blocked(fault: String) -> Ending {
+    Ending::error(CallOutcome::Blocked, format!("Tool call blocked: {fault}"))
 }
 
 fn hook_call(call: ToolInvocation, view: HookInput) -> HookCall {

@@ -1,7 +1,8 @@
 //! Sets a call on its way, whoever makes it, and serves its handler.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
@@ -9,7 +10,7 @@ use toolyard_extension_api::{
     Action, CallServices, CallSource, CancellationToken, FunctionCallError, NestedCall, NestedFuture,
     NestedOutput, PlannedTool, Resolution, ToolInvocation, Verdict,
 };
-use toolyard_thread::Asked;
+use toolyard_thread::{Asked, digest};
 use tracing::Instrument;
 
 use super::approval::Clearance;
@@ -23,6 +24,7 @@ use super::pipeline::{Finished, Pipeline, claims_of};
 use super::queue::Queue;
 use super::timer::Timer;
 use super::turn_calls::TurnCalls;
+use crate::contain::lock;
 use crate::router::ToolRouter;
 
 /// Who makes a call, and what is on record about it.
@@ -66,8 +68,13 @@ pub(super) fn launch(
         aside: CancellationToken::new(),
     });
     let key = match caller {
-        // Counted by its caller, so that a caller which runs again gives its calls the same keys.
-        Some(caller) => format!("{}/{}", caller.key, caller.calls.fetch_add(1, Ordering::Relaxed) + 1),
+        // By what it asks, so that a caller which runs again gives the same call the same key.
+        Some(caller) => {
+            let asked = digest([request.tool.to_string().as_bytes(), request.payload.text().as_bytes()]);
+            let count =
+                *lock(&caller.calls).entry(asked.clone()).and_modify(|count| *count += 1).or_insert(1);
+            format!("{}/{asked}-{count}", caller.key)
+        }
         None => format!("{}/{}/{}", step.thread().id(), step.turn().id(), origin.call_id),
     };
     let clearance = Arc::<Clearance>::default();
@@ -76,7 +83,7 @@ pub(super) fn launch(
         clearance: Arc::clone(&clearance),
         runtime: Handle::current(),
         key,
-        calls: AtomicU64::new(0),
+        calls: Mutex::default(),
     };
     let registered = router.registry().get(&request.tool);
     let limit = registered.map(|tool| tool.planned).and_then(PlannedTool::output_limit);
@@ -123,8 +130,8 @@ struct Services {
     /// Kept so that a thread of a tool's own, such as a script engine's, can make calls.
     runtime: Handle,
     key: String,
-    /// How many it has made.
-    calls: AtomicU64,
+    /// How often this run of its handler has made each call.
+    calls: Mutex<HashMap<String, u64>>,
 }
 
 impl CallServices for Services {
@@ -172,6 +179,10 @@ impl CallServices for Services {
         verdict: Option<Verdict>,
     ) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(self.clearance.later(&self.context, call, Deed { action, environment_id }, verdict))
+    }
+
+    fn begin_run(&self) {
+        lock(&self.calls).clear();
     }
 
     fn answer(&self) -> Option<Resolution> {

@@ -21,6 +21,7 @@ mod log;
 mod names;
 mod pipeline;
 mod previews;
+mod proposals;
 mod queue;
 mod runtime;
 mod timer;

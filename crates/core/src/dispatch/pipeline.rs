@@ -70,8 +70,11 @@ impl Pipeline {
             }
         };
         if ending.outcome == CallOutcome::Failed {
-            self.within_grace(&self.outer, Hooks::of(&router, &self.call).failed(&self.call, &mut ending))
-                .await;
+            self.within_grace(
+                &self.outer,
+                Hooks::of(&router, &self.call).failed(&self.call, self.clearance.effect_views(), &mut ending),
+            )
+            .await;
         }
         // Every reader is served from here, and every cut comes later.
         ending.output.mask(&self.call.thread().secrets());
@@ -118,6 +121,10 @@ impl Pipeline {
     /// All that comes before the handler. The error is how the call ends instead.
     async fn prepare(&mut self, tool: Registered<'_>, ticket: &mut Ticket) -> Result<(), Ending> {
         let router = self.context.router.clone();
+        // First, so that a crash loses no call that the host has heard of.
+        if let Some(log) = self.context.slot() {
+            log.flush().await;
+        }
         self.take_turn(tool, ticket).await?;
         self.lifecycle.start();
         if !self.is_hooked {
@@ -199,7 +206,12 @@ impl Pipeline {
     /// What the post hooks leave of an output. The error takes the place of one that is withheld.
     async fn checked(&self, output: ToolOutput) -> Result<ToolOutput, String> {
         let hooks = Hooks::of(&self.context.router, &self.call);
-        let checked = self.within_grace(self.call.cancellation(), hooks.after(&self.call, output)).await;
+        let checked = self
+            .within_grace(
+                self.call.cancellation(),
+                hooks.after(&self.call, self.clearance.effect_views(), output),
+            )
+            .await;
         checked
             .unwrap_or_else(|| Err(withheld("the turn was cancelled before its hooks had finished".into())))
     }

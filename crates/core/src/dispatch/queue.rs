@@ -46,6 +46,21 @@ impl Queue {
         Resting { queue: Arc::clone(self), place: place.clone() }
     }
 
+    pub(super) fn stand_back(&self, place: &Place) {
+        self.change(|state| state.table.stand_back(place));
+    }
+
+    /// Waits until a call that stood back holds its claims again.
+    pub(super) async fn step_up(&self, place: &Place) {
+        let (sender, admission) = oneshot::channel();
+        self.change(|state| {
+            state.waiters.insert(place.clone(), sender);
+            state.table.step_up(place);
+        });
+        // Only a nested call can be refused, and those do not stand back.
+        _ = admission.await;
+    }
+
     /// Runs `look` while no call can start, end or wake.
     pub(super) fn look<T>(&self, look: impl FnOnce(&ClaimTable) -> T) -> T {
         look(&lock(&self.state).table)

@@ -10,9 +10,9 @@ use toolyard_extension_api::{
 };
 use toolyard_thread::{CUT_OFF, Call};
 
-use super::dispatcher::Intake;
 use super::ending::Ending;
 use super::launch::{Origin, launch};
+use super::proposals::Proposals;
 use super::turn_calls::{FatalError, TurnCalls};
 use crate::contain::{lock, supervise};
 use crate::router::ToolRouter;
@@ -25,7 +25,7 @@ use crate::router::ToolRouter;
 ///
 /// Calls are spawned, so use it inside a Tokio runtime that has timers.
 pub struct ToolCallRuntime {
-    intake: Intake,
+    proposals: Proposals,
     cancel: CancellationToken,
     turn: Arc<TurnCalls>,
     /// A call whose input may have been cut off. It waits to learn whether the response went on.
@@ -62,7 +62,7 @@ impl ToolCallRuntime {
     pub fn new(router: ToolRouter, cancel: CancellationToken) -> Self {
         Self {
             turn: TurnCalls::of(router.step().turn()),
-            intake: Intake::new(router, ToolChoice::Auto),
+            proposals: Proposals::new(router, ToolChoice::Auto),
             cancel,
             held: None,
             pending: VecDeque::new(),
@@ -75,7 +75,7 @@ impl ToolCallRuntime {
     /// Refuses the model's calls that the request's `choice` rules out. Calls from scripts and tools are not its subject.
     #[must_use]
     pub fn tool_choice(mut self, choice: ToolChoice) -> Self {
-        self.intake.choice = choice;
+        self.proposals.choice = choice;
         self
     }
 
@@ -106,7 +106,7 @@ impl ToolCallRuntime {
     #[must_use = "a call must be in the history, before its output"]
     pub fn prepare(&mut self, item: ResponseItem) -> HistoryEntry {
         self.stopped(StopReason::Finished);
-        let proposal = self.intake.propose(item);
+        let proposal = self.proposals.propose(item);
         self.prepared = Call::of(&proposal.entry, proposal.refusal).map(|call| (call, proposal.doubtful));
         proposal.entry
     }
@@ -122,7 +122,7 @@ impl ToolCallRuntime {
 
     /// Shows a piece of a call's input to its tool, which may emit a preview. Nothing runs.
     pub fn argument_delta(&mut self, delta: &ArgumentDelta) {
-        self.intake.argument_delta(delta);
+        self.proposals.argument_delta(delta);
     }
 
     /// Says why the response ended. Unless the model had finished, a last call with empty or incomplete input is not run.
@@ -167,9 +167,9 @@ impl ToolCallRuntime {
     }
 
     fn start(&mut self, call: Call) {
-        let (router, origin) = (self.intake.router.clone(), Origin::direct(call.id.as_str().into(), None));
+        let (router, origin) = (self.proposals.router.clone(), Origin::direct(call.id.as_str().into(), None));
         let (launched, running) =
-            launch(&router, &self.cancel, origin, self.intake.request(call, &self.cancel));
+            launch(&router, &self.cancel, origin, self.proposals.request(call, &self.cancel));
         let (call, invocation, on_output) = (launched.call.clone(), launched.call, self.on_output.clone());
         let task = self.turn.spawn(async move {
             let ending = running.await.map_or_else(Ending::lost, |finished| finished.ending);

@@ -3,6 +3,7 @@
 use serde::de::IgnoredAny;
 
 use super::format_1::upgrade;
+use super::growth::Growth;
 use super::lines::{
     CHECKPOINT_MARK, Checkpoint, FORMAT, Header, SUMMARY_MARK, VERSION, header_line, header_of,
 };
@@ -21,8 +22,8 @@ pub struct Replayed {
     pub torn_at: Option<usize>,
     /// What must be appended first: a missing line end, or the header of this format.
     pub repair: String,
-    /// Whether the log ends in an older format, and so has no checkpoint.
-    pub is_old: bool,
+    /// How it has grown since its last checkpoint.
+    pub growth: Growth,
 }
 
 /// Why a log cannot be read.
@@ -54,9 +55,14 @@ pub(super) fn replay_with(
             Ok(Line::Passed) => {}
             Ok(Line::Header(newer)) if newer > VERSION => return Err(Damage::NewerVersion(newer)),
             Ok(Line::Header(known)) => version = Some(known),
-            Ok(Line::Checkpoint(state)) => (read.state, version) = (*state, Some(VERSION)),
+            Ok(Line::Checkpoint(state)) => {
+                (read.state, read.growth, version) =
+                    (*state, Growth::after_checkpoint(whole.len()), Some(VERSION));
+            }
             Ok(Line::Records(records)) => {
+                let mut bytes = whole.len();
                 for record in records {
+                    read.growth.add(&record, std::mem::take(&mut bytes));
                     if let Record::Output { entry, .. } = &record
                         && !entry.item.call_id().is_some_and(|id| read.state.awaits_output(id))
                     {
@@ -79,7 +85,6 @@ pub(super) fn replay_with(
     if version != Some(VERSION) {
         read.repair.push_str(&header_line());
     }
-    read.is_old = version == Some(1);
     Ok(read)
 }
 

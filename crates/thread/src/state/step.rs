@@ -66,6 +66,10 @@ impl Slot {
         !matches!(self.phase, Phase::Ended { .. })
     }
 
+    pub(super) fn is_unstarted(&self) -> bool {
+        self.phase == Phase::Proposed
+    }
+
     pub(super) fn question(&self) -> Option<&OpenQuestion> {
         self.asked.last().filter(|asked| asked.is_open() && self.is_open()).map(|asked| &asked.question)
     }

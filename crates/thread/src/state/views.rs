@@ -148,11 +148,10 @@ impl ThreadState {
         self.turn.as_ref().and_then(|turn| turn.start.rules.budget.overrun(&turn.spend))
     }
 
-    /// The limit of its budget that leaves no room for another call.
-    pub fn refuses_call(&self) -> Option<Overrun> {
-        self.turn
-            .as_ref()
-            .and_then(|turn| turn.start.rules.budget.refuses_call(turn.spend.calls.saturating_add(1)))
+    /// The limit of its budget that leaves no room for a call: for the last one if that `is_counted`, or else for the next.
+    pub fn refuses_call(&self, is_counted: bool) -> Option<Overrun> {
+        let turn = self.turn.as_ref()?;
+        turn.start.rules.budget.refuses_call(turn.spend.calls.saturating_add(u64::from(!is_counted)))
     }
 
     /// Whether it has compacted the history.
@@ -201,6 +200,11 @@ impl ThreadState {
     /// Whether this call has no output yet.
     pub fn awaits_output(&self, call_id: &str) -> bool {
         self.slot(call_id).is_some_and(Slot::is_open)
+    }
+
+    /// Whether this call is still to start, be it that it waits.
+    pub fn is_unstarted(&self, call_id: &str) -> bool {
+        self.slot(call_id).is_some_and(Slot::is_unstarted)
     }
 
     /// Whether this call may start: it has not, nothing refuses it, and it has every answer that it asked for.

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use std::{fmt, mem};
 
 use serde_json::Value;
-use toolyard_protocol::EventKind;
+use toolyard_protocol::{Decision, EventKind, Resolution};
 
 use self::matcher::Matcher;
 pub use self::stream::MaskedStream;
@@ -116,6 +116,16 @@ impl Secrets {
             EventKind::Diagnostic(diagnostic) => mask(&mut diagnostic.message),
             EventKind::Custom(custom) => self.mask_value(&mut custom.data),
             EventKind::TurnFinished(finished) => finished.error.iter_mut().for_each(mask),
+            _ => {}
+        }
+    }
+
+    /// Masks them in the answer to a question.
+    pub fn mask_resolution(&self, resolution: &mut Resolution) {
+        match resolution {
+            Resolution::Decision(Decision::Deny(why)) => self.mask_in_place(why),
+            Resolution::Answers(answers) => answers.texts_mut().for_each(|text| self.mask_in_place(text)),
+            Resolution::Result(value) => self.mask_value(value),
             _ => {}
         }
     }

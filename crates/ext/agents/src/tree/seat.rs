@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use toolyard_extension_api::{
-    AgentSpawner, ChildOptions, Clock, Inbox, Message, MessageRole, ResponseItem, StepContext, SystemClock,
-    ThreadContext, ToolError, ToolInvocation,
+    AgentSpawner, ChildOptions, Clock, Diagnostic, Inbox, Message, MessageRole, ResponseItem, StepContext,
+    SystemClock, ThreadContext, ToolError, ToolInvocation,
 };
 
 use super::state::{Link, Node};
@@ -101,23 +101,25 @@ impl Seat {
     }
 
     /// Opens the children that waited for answers when the thread last stopped, and has their turns go on.
-    pub(crate) async fn take_up_waiting(
-        step: &StepContext,
-        settings: &Arc<Settings>,
-    ) -> Result<(), ToolError> {
-        let waiting =
-            step.capability::<dyn AgentSpawner>().map(|spawner| spawner.waiting(step)).unwrap_or_default();
-        for id in waiting {
-            let Some(saved) = SavedChild::load(step, &id).transpose()? else { continue };
-            let mut options = child_options(settings, saved.model)?;
-            options.resume = Some(id);
-            let (seat, family) = (
-                Self::of(step.thread(), settings),
-                if saved.path.is_some() { Family::V2 } else { Family::V1 },
-            );
-            let agent = seat.spawn(step, Birth { family, name: saved.path, options, task: None }).await?;
-            seat.change(|state| driver::go_on(&seat.tree, state, agent));
+    ///
+    /// One that cannot be opened costs a warning, and its thread gives it up.
+    pub(crate) async fn take_up_waiting(step: &StepContext, settings: &Arc<Settings>) {
+        let waiting = step.capability::<dyn AgentSpawner>().map(|spawner| spawner.waiting(step));
+        for id in waiting.unwrap_or_default() {
+            if let Err(error) = Self::take_up(step, settings, &id).await {
+                step.turn().emit(Diagnostic::warning(format!("agent {id} cannot go on: {error}")));
+            }
         }
+    }
+
+    async fn take_up(step: &StepContext, settings: &Arc<Settings>, id: &str) -> Result<(), ToolError> {
+        let Some(saved) = SavedChild::load(step, id).transpose()? else { return Ok(()) };
+        let mut options = child_options(settings, saved.model)?;
+        options.resume = Some(id.to_owned());
+        let family = if saved.path.is_some() { Family::V2 } else { Family::V1 };
+        let seat = Self::of(step.thread(), settings);
+        let agent = seat.spawn(step, Birth { family, name: saved.path, options, task: None }).await?;
+        seat.change(|state| driver::go_on(&seat.tree, state, agent));
         Ok(())
     }
 

@@ -117,3 +117,33 @@ async fn new_input_for_the_parent_refuses_its_childs_question() {
     assert!(thread.answer(&question.call_id, Decision::Allow).await.is_err());
     assert_eq!(office.paid.load(Ordering::SeqCst), 0);
 }
+
+#[tokio::test]
+async fn a_child_whose_log_is_gone_does_not_hold_up_its_parent() {
+    let office = Office::new(false);
+    let question = office.suspend("delegate pay").await;
+    office.agent().threads().unwrap().delete(question.call_id.split_once('/').unwrap().0).await.unwrap();
+    let thread = office.agent().resume("t").await.unwrap();
+    thread.answer(&question.call_id, Decision::Allow).await.unwrap();
+    thread.go_on().finish().await.unwrap();
+    assert_eq!((thread.summary().status, office.paid.load(Ordering::SeqCst)), (ThreadStatus::Completed, 0));
+}
+
+#[tokio::test]
+async fn what_is_sent_to_a_child_that_waits_outlives_the_process() {
+    let office = Office::new(false);
+    let thread = office.agent().thread_options().id("t").start();
+    thread.run("delegate pay").await.unwrap_err();
+    let call_id = thread.questions().remove(0).call_id;
+    let child = call_id.split_once('/').unwrap().0;
+    let input = json!({"target": child, "message": "Use the card."}).to_string();
+    thread.call("multi_agent_v1.send_input", &input, CancellationToken::new()).await.unwrap();
+    thread.close().await.unwrap();
+
+    let thread = office.agent().resume("t").await.unwrap();
+    thread.answer(&call_id, Decision::Allow).await.unwrap();
+    thread.go_on().finish().await.unwrap();
+    let history = office.agent().threads().unwrap().history(child).await.unwrap();
+    assert!(history.items().any(|item| *item == ResponseItem::user("Use the card.")));
+    assert!(!json!(thread.history()).to_string().contains("errored"));
+}

@@ -13,7 +13,7 @@ use toolyard_extension_api::{
 use toolyard_thread::{FinalAnswer, Note, Record, ThreadState, TurnStart};
 
 use super::run::Run;
-use super::standing::state_situation;
+use super::updates::state_situation;
 use crate::error::{TurnError, outcome_of};
 use crate::feed::Feed;
 use crate::input::TurnInput;
@@ -78,7 +78,7 @@ pub(crate) async fn drive<Baton>(
 impl Run<'_> {
     async fn stretch(&mut self, work: Work) -> (Result<FinalAnswer, TurnError>, TokenUsage) {
         let thread = self.thread;
-        self.cancel.run_until_cancelled(thread.announce(self.turn)).await;
+        thread.announce(self.turn, self.cancel).await;
         let is_repeat =
             |input: &TurnInput| input.id.as_ref().is_some_and(|id| thread.read(|state| state.has_input(id)));
         match work {
@@ -132,13 +132,19 @@ impl Run<'_> {
     }
 
     async fn end(&mut self, result: Result<FinalAnswer, TurnError>) -> Result<FinalAnswer, TurnError> {
-        let (thread, outcome) = (self.thread, outcome_of(&result));
+        let (thread, mut outcome) = (self.thread, outcome_of(&result));
         if let Some(mut calls) = self.calls.take() {
             calls.halt.cancel();
             calls.dispatcher.finished().await;
         }
         self.refuse_input();
-        // Calls that are open stay so, for the turn to go on with. Only a cancel gives them up.
+        if outcome == TurnOutcome::Cancelled
+            && thread.closing.is_cancelled()
+            && thread.read(ThreadState::has_open_calls)
+        {
+            outcome = TurnOutcome::Waiting;
+        }
+        // Calls that are open stay so, for the turn to go on with. Only a cancel gives them up, and closing is none.
         if outcome == TurnOutcome::Cancelled
             || (outcome == TurnOutcome::Failed && !thread.read(ThreadState::has_open_calls))
         {
