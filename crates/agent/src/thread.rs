@@ -9,7 +9,7 @@ use tokio_util::sync::DropGuard;
 use toolyard_core::{CallReport, ToolRouter};
 use toolyard_extension_api::{
     CancellationToken, CollaborationMode, Compacted, Grants, History, JsonSchema, Message, ModelClient,
-    OpenQuestion, Resolution, ThreadContext, ToolName, TurnContext, TurnOutcome,
+    OpenQuestion, Resolution, Schema, ThreadContext, ToolName, TurnContext, TurnOutcome,
 };
 use toolyard_thread::{
     AnswerError, Budget, Record, Restrictions, ThreadState, ThreadSummary, TurnStart, WindowLimits,
@@ -86,6 +86,11 @@ impl Thread {
     /// thread has now. A turn that has completed gives its answer again.
     pub fn go_on(&self) -> Turn {
         self.spawn_turn(Work::GoOn)
+    }
+
+    /// The schema that the answer of its last turn has to fit.
+    pub fn output_schema(&self) -> Option<Schema> {
+        self.live.read(|state| state.turn()?.output_schema.clone())
     }
 
     /// What waits for an answer, in this thread and in its children.
