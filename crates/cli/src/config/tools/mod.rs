@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 
 use serde::Deserialize;
 use toolyard::{
-    ApprovalPolicy, Catalog, ExposurePolicy, Revision, StepContext, ToolSelector, TruncationPolicy,
+    ApprovalPolicy, Catalog, ExposurePolicy, Revision, StepContext, ToolName, ToolSelector, TruncationPolicy,
 };
 
 use super::Keys;
@@ -40,6 +40,9 @@ pub(crate) fn take(keys: &mut Keys, approval: ApprovalPolicy) -> Result<ToolTabl
 
 /// Tools that join the plan after the others have been reshaped.
 const SURFACE_TOOLS: [&str; 3] = ["tool_search", "exec", "wait"];
+
+const PATCH_TOOL: &str = "apply_patch";
+const UNLISTED: &str = "`tools.enabled_tools` does not list it";
 
 #[derive(Clone)]
 pub(crate) struct ToolTables {
@@ -82,6 +85,10 @@ impl ExposurePolicy for ToolTables {
                 catalog.select(&name.as_str().into()).for_each(|tool| tool.defer(&reason));
             }
         }
+        // A model that has no patch tool can still send a patch through the shell.
+        if self.only.as_ref().is_some_and(|only| !lists(only, PATCH_TOOL, catalog)) {
+            catalog.forbid(&PATCH_TOOL.into(), UNLISTED);
+        }
         self.apply_to_surface(step, catalog);
     }
 
@@ -89,13 +96,20 @@ impl ExposurePolicy for ToolTables {
         self.tables.iter().for_each(|(name, table)| table.restrict(name, self.approval, catalog));
         if let Some(only) = &self.only {
             let only: ToolSelector = only.iter().map(String::as_str).collect();
-            catalog.remove("`tools.enabled_tools` does not list it", |tool| !only.matches(tool));
+            catalog.remove(UNLISTED, |tool| !only.matches(tool));
         }
     }
 
     fn revision(&self, _step: &StepContext) -> Option<Revision> {
         Some(Revision::FIXED)
     }
+}
+
+/// Whether `only` has this tool, by its own name or by the one that it was moved to.
+fn lists(only: &[String], name: &str, catalog: &Catalog) -> bool {
+    let (selector, tool) = (only.iter().map(String::as_str).collect::<ToolSelector>(), ToolName::plain(name));
+    only.iter().any(|listed| listed == "*" || listed == name)
+        || catalog.tools().any(|planned| *planned.declared_name() == tool && selector.matches(planned))
 }
 
 impl ToolKeys {
@@ -113,16 +127,16 @@ impl ToolKeys {
             if let Some(tokens) = self.output_token_limit {
                 tool.set_output_limit(TruncationPolicy::Tokens(tokens));
             }
-            if self.require_approval {
-                tool.require_approval(&guarded);
-            }
+        }
+        if self.require_approval {
+            catalog.require_approval(&tools, &guarded);
         }
         if self.enabled == Some(false) {
-            catalog.remove(&format!("[tools.\"{name}\"] has `enabled = false`"), |tool| tools.matches(tool));
+            catalog.forbid(&tools, &format!("[tools.\"{name}\"] has `enabled = false`"));
         }
         if self.require_approval && approval == ApprovalPolicy::Never {
             let reason = format!("{guarded}, and `approval_policy` is \"never\"");
-            catalog.remove(&reason, |tool| tools.matches(tool));
+            catalog.forbid(&tools, &reason);
         }
     }
 }
