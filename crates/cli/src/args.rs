@@ -50,11 +50,15 @@ pub(crate) fn parse() -> Cli {
         .action(ArgAction::Append)
         .help("Set a configuration key, as in `-c features.token_budget=true`")
         .help_heading(COMMON);
-    let matches = Cli::command().arg(&set).mut_subcommands(|command| command.arg(&set)).get_matches();
+    let matches = at_every_level(Cli::command(), &set).get_matches();
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
     cli.options.overrides = levels.flat_map(overrides).cloned().collect();
     cli
+}
+
+fn at_every_level(command: clap::Command, option: &Arg) -> clap::Command {
+    command.arg(option).mut_subcommands(|inner| at_every_level(inner, option))
 }
 
 fn overrides(matches: &ArgMatches) -> impl Iterator<Item = &String> {

@@ -1,6 +1,11 @@
 //! The ways in which a command ends badly, and their exit statuses.
 
+use std::time::Duration;
+
 use crate::terminal;
+
+/// How long a cancelled run waits to say so. Standard error may be the very pipe that nobody reads.
+const LAST_WORD: Duration = Duration::from_millis(500);
 
 /// Each message is one line that names the cause and, where there is one, the way out.
 #[derive(Debug)]
@@ -9,6 +14,8 @@ pub(crate) enum Failure {
     Usage(String),
     /// A turn or a call failed.
     Failed(String),
+    /// A turn has left questions open, and has said which.
+    Waiting,
     /// Ctrl-C, SIGTERM or SIGHUP.
     Interrupted,
 }
@@ -18,6 +25,7 @@ impl Failure {
         match self {
             Self::Failed(_) => 1,
             Self::Usage(_) => 2,
+            Self::Waiting => 3,
             Self::Interrupted => 130,
         }
     }
@@ -25,7 +33,15 @@ impl Failure {
     pub(crate) fn report(&self) {
         match self {
             Self::Usage(message) | Self::Failed(message) => terminal::error(message),
-            Self::Interrupted => terminal::note("Cancelled."),
+            Self::Waiting => {}
+            Self::Interrupted => {
+                let (said, done) = std::sync::mpsc::channel();
+                _ = std::thread::Builder::new().spawn(move || {
+                    terminal::note("Cancelled.");
+                    said.send(())
+                });
+                _ = done.recv_timeout(LAST_WORD);
+            }
         }
     }
 }

@@ -7,8 +7,8 @@ use toolyard::core::ToolRouter;
 use toolyard::mcp::Mcp;
 use toolyard::web::HostedSearch;
 use toolyard::{
-    Agent, Defaults, FileStore, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt,
-    ProviderInfo, ThreadOptions, ToolName, ToolSearchSpec, async_trait,
+    Agent, Defaults, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt, ProviderInfo,
+    Restrictions, ThreadOptions, ToolName, ToolSearchSpec, async_trait,
 };
 use toolyard_testkit::{Script, ScriptedModel};
 
@@ -19,8 +19,8 @@ use crate::config::workspace::Workspace;
 use crate::extensions::search::Ranking;
 use crate::failure::Failure;
 use crate::guards::Guards;
-use crate::serve::Outbox;
-use crate::{config, extensions, terminal};
+use crate::paced::{Pace, paced};
+use crate::{config, extensions, saved, terminal};
 
 /// Who answers requests. The tools are planned for the configured model and provider in every case.
 pub(crate) enum Model {
@@ -123,39 +123,33 @@ fn reaches_all(tool: &ToolName) -> bool {
     [ToolSearchSpec::NAME, "exec"].into_iter().any(|name| *tool == ToolName::plain(name))
 }
 
+/// What a command adds whose threads are kept.
+pub(crate) struct Keeping {
+    /// Models wait for it.
+    pub(crate) pace: Arc<dyn Pace>,
+    /// Whether a program is asked, and never the terminal.
+    pub(crate) has_client: bool,
+    /// The restrictions of the one thread that is resumed.
+    pub(crate) stored: Restrictions,
+}
+
 /// Reads the configuration, warns of unknown keys, and moves to the folder of `-C`.
 pub(crate) fn load(options: &Options, home: &Path, model: Model) -> Result<Host, Failure> {
-    load_with_store(options, home, model, None)
+    build(options, home, model, None)
 }
 
 /// As [`load`], for a command whose threads are kept.
-pub(crate) fn load_with_store(
+pub(crate) fn load_keeping(
     options: &Options,
     home: &Path,
     model: Model,
-    store: Option<FileStore>,
+    keeping: Keeping,
 ) -> Result<Host, Failure> {
-    build(options, home, model, store, None)
+    build(options, home, model, Some(keeping))
 }
 
-/// As [`load`], for a program that reads `outbox`. The model waits for it, and the terminal is never asked.
-pub(crate) fn load_for_client(
-    options: &Options,
-    home: &Path,
-    model: Model,
-    store: FileStore,
-    outbox: &Outbox,
-) -> Result<Host, Failure> {
-    build(options, home, model, Some(store), Some(outbox))
-}
-
-fn build(
-    options: &Options,
-    home: &Path,
-    model: Model,
-    store: Option<FileStore>,
-    outbox: Option<&Outbox>,
-) -> Result<Host, Failure> {
+fn build(options: &Options, home: &Path, model: Model, keeping: Option<Keeping>) -> Result<Host, Failure> {
+    let has_client = keeping.as_ref().is_some_and(|keeping| keeping.has_client);
     let mut keys = config::load(options, home)?;
     let limits = config::limits::take(&mut keys)?;
     let mut choice = Choice::take(&mut keys, &limits)?;
@@ -178,21 +172,21 @@ fn build(
         Model::Absent | Model::Caller(_) => Ok(Arc::clone(&absent)),
     };
 
-    let client = match outbox {
-        Some(outbox) => client.map(|client| outbox.pace(client)),
+    let client = match &keeping {
+        Some(keeping) => client.map(|client| paced(client, Arc::clone(&keeping.pace))),
         None => client,
     };
 
     let mut agent = Agent::builder(Arc::clone(client.as_ref().unwrap_or(&absent)));
     agent = agent.secrets(secrets.iter().flat_map(std::env::var)).secrets(&choice.written_keys);
-    if let Some(store) = store {
-        agent = agent.thread_store(store);
+    if keeping.is_some() {
+        agent = agent.thread_store(saved::store(home));
     }
     let instructions = keys.take("instructions")?;
     if let Some(mode) = keys.take("collaboration_mode")? {
         agent = agent.collaboration_mode(mode);
     }
-    agent = config::limits::apply(&mut keys, &limits, agent)?;
+    agent = config::limits::apply(&mut keys, &limits, agent)?.budget(config::budget::take(&mut keys)?);
     let rpc = RpcLimits::take(&mut keys)?;
     let sandbox = config::sandbox::Sandbox::take(&mut keys, home, options)?;
 
@@ -201,16 +195,21 @@ fn build(
             Failure::Usage(format!("cannot work in {}: {error}; -C takes a folder", directory.display()))
         })?;
     }
-    let (environment, mut workspace) = config::workspace::take(&mut keys, sandbox, secrets)?;
+    let stored = keeping.map(|keeping| keeping.stored).unwrap_or_default();
+    let (environment, mut workspace) = config::workspace::take(&mut keys, sandbox, secrets, stored)?;
     environment.recover().iter().for_each(|note| terminal::warning(note));
     let mcp = extensions::mcp::take(&mut keys, home, &workspace, &limits)?;
     workspace.recipe.secrets.extend(mcp.key_variables());
-    let hooks =
-        extensions::hooks::take(&mut keys, home, workspace.approval, workspace.recipe.secrets.clone())?;
+    let hooks = extensions::hooks::take(
+        &mut keys,
+        home,
+        workspace.freedom.approval,
+        workspace.recipe.secrets.clone(),
+    )?;
     (workspace.recipe.hooks, workspace.recipe.server_files) = (hooks.clone(), mcp.files());
     let ranking = Ranking::take(&mut keys, home)?;
     agent = agent.extension(workspace.recipe.guard(environment));
-    if outbox.is_none() {
+    if !has_client {
         agent = terminal::ask::lend(agent);
     }
     let mut defaults = Defaults::new().mcp(mcp.clone());
@@ -218,9 +217,9 @@ fn build(
         defaults = defaults.search(ranking.search());
     }
     agent = extensions::install(&mut keys, home, choice.endpoint(), defaults, agent)?;
-    let tables = config::tools::take(&mut keys, workspace.approval)?;
+    let tables = config::tools::take(&mut keys, workspace.freedom.approval)?;
     agent = agent.extension(hooks.clone()).policy(tables.clone());
-    let guards = Guards { tables, hooks, has_client: outbox.is_some() };
+    let guards = Guards { tables, hooks, has_client };
     // After `[tools]`, which may remove the `web.run` that it gives way to.
     agent = agent.extension(keys.take::<HostedSearch>("web_search")?.unwrap_or_default());
 

@@ -11,8 +11,10 @@ mod failure;
 mod guards;
 mod host;
 mod interrupt;
+mod paced;
 #[cfg(unix)]
 mod process;
+mod saved;
 mod serve;
 mod terminal;
 

@@ -1,22 +1,27 @@
-//! Makes a model wait for the client, which is what holds a turn back when its events are not read.
+//! Makes a model wait for the reader of its turn's events.
+//!
+//! A turn's own stream of events pauses it. A listener, which hears of child agents too, has no such hold.
 
 use std::sync::Arc;
 
 use futures::StreamExt;
 use toolyard::{ModelClient, ModelError, ModelInfo, ModelStream, Prompt, ProviderInfo, async_trait};
 
-use super::Outbox;
+/// Events that have yet to be read.
+#[async_trait]
+pub(crate) trait Pace: Send + Sync {
+    /// Waits until there may be more.
+    async fn room(&self);
+}
 
-impl Outbox {
-    /// While the backlog is full, `model` is neither asked nor read. A turn can be cancelled at both points.
-    pub(crate) fn pace(&self, model: Arc<dyn ModelClient>) -> Arc<dyn ModelClient> {
-        Arc::new(Paced { model, outbox: self.clone() })
-    }
+/// While there is no room, `model` is neither asked nor read. A turn can be cancelled at both points.
+pub(crate) fn paced(model: Arc<dyn ModelClient>, pace: Arc<dyn Pace>) -> Arc<dyn ModelClient> {
+    Arc::new(Paced { model, pace })
 }
 
 struct Paced {
     model: Arc<dyn ModelClient>,
-    outbox: Outbox,
+    pace: Arc<dyn Pace>,
 }
 
 #[async_trait]
@@ -34,12 +39,12 @@ impl ModelClient for Paced {
     }
 
     async fn stream(&self, prompt: &Prompt) -> Result<ModelStream, ModelError> {
-        self.outbox.room().await;
-        let (stream, outbox) = (self.model.stream(prompt).await?, self.outbox.clone());
+        self.pace.room().await;
+        let (stream, pace) = (self.model.stream(prompt).await?, Arc::clone(&self.pace));
         let paced = stream.then(move |event| {
-            let outbox = outbox.clone();
+            let pace = Arc::clone(&pace);
             async move {
-                outbox.room().await;
+                pace.room().await;
                 event
             }
         });

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use toolyard::sandbox::LocalEnvironment;
 use toolyard_testkit::Script;
 
-use super::run::{self, Format};
+use super::run;
 use crate::args::Options;
 use crate::failure::Failure;
 use crate::host::{self, Model};
@@ -43,7 +43,7 @@ pub(super) async fn execute(options: &Options) -> Result<(), Failure> {
     terminal::note("The model in this demo is scripted. The pipeline, the tools and their results are real.");
     terminal::note(&format!("Prompt: {PROMPT}"));
     terminal::note("");
-    host.closing(run::turn(&host.thread_options().await.start(), PROMPT.into(), Format::Text)).await?;
+    host.closing(run::turn(&host.thread_options().await.start(), PROMPT)).await?;
     terminal::note("");
     terminal::note("Next, try `toolyard tools`, or `toolyard run --model NAME PROMPT` with a real model.");
     Ok(())

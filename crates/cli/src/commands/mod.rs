@@ -4,6 +4,7 @@ mod call;
 mod demo;
 mod run;
 mod search;
+mod threads;
 mod tools;
 
 use clap::Subcommand;
@@ -17,6 +18,9 @@ pub(crate) enum Command {
     Demo,
     /// Run one turn, and print the model's answer
     Run(run::Run),
+    /// List, show, fork and delete saved threads
+    #[command(subcommand)]
+    Threads(threads::ThreadsCommand),
     /// List the planned tools: source, exposure, visibility and token cost
     Tools(tools::Tools),
     /// Make one call through the whole pipeline, with no model
@@ -32,6 +36,7 @@ impl Command {
         match self {
             Self::Demo => demo::execute(options).await,
             Self::Run(run) => run.execute(options).await,
+            Self::Threads(threads) => threads.execute(options).await,
             Self::Tools(tools) => tools.execute(options).await,
             Self::Call(call) => call.execute(options).await,
             Self::Search(search) => search.execute(options).await,

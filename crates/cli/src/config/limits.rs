@@ -33,7 +33,10 @@ pub(crate) fn take(keys: &mut Keys) -> Result<Limits, Failure> {
 
 pub(crate) fn apply(keys: &mut Keys, limits: &Limits, agent: AgentBuilder) -> Result<AgentBuilder, Failure> {
     let steps = keys.take("limits.max_steps")?.map(NonZeroU32::get);
-    Ok(set(agent.limits(limits.clone()), steps, AgentBuilder::max_steps))
+    let failures = keys.take("limits.max_repeated_failures")?.map(NonZeroU32::get);
+    let agent = set(agent.limits(limits.clone()), steps, AgentBuilder::max_steps);
+    let agent = set(agent, failures, AgentBuilder::max_repeated_failures);
+    Ok(set(agent, keys.take("limits.answer_retries")?, AgentBuilder::answer_retries))
 }
 
 /// The limits of `serve`.

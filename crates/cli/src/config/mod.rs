@@ -1,5 +1,6 @@
 //! The configuration: a file with the command line laid over it, from which each part takes its own keys.
 
+pub(crate) mod budget;
 pub(crate) mod client;
 mod codex;
 mod keys;
@@ -7,6 +8,7 @@ mod layers;
 pub(crate) mod limits;
 mod model;
 pub(crate) mod provider;
+pub(crate) mod restrictions;
 mod safety;
 pub(crate) mod sandbox;
 pub(crate) mod tools;

@@ -9,6 +9,7 @@ struct Guard {
 }
 
 const TOP: &[&str] = &[];
+const BUDGET: &[&str] = &["budget"];
 const SANDBOX: &[&str] = &["sandbox"];
 const WORKSPACE_WRITE: &[&str] = &["sandbox_workspace_write"];
 const TOOLS: &[&str] = &["tools"];
@@ -31,7 +32,8 @@ const POLICIES: &[&str] = &[
 
 const GUARDS: &[(&[&str], &[&str])] = &[
     (TOP, POLICIES),
-    (TOP, &["hooks", "sandbox", "tools"]),
+    (TOP, &["budget", "hooks", "sandbox", "tools"]),
+    (BUDGET, &["max_tokens", "max_cost_usd", "max_calls", "max_seconds"]),
     (WORKSPACE_WRITE, &["writable_roots", "network_access"]),
     (
         SANDBOX,
@@ -57,7 +59,7 @@ const GUARDS: &[(&[&str], &[&str])] = &[
 ];
 
 /// Ordinary words, which are guards only in their own table.
-const ORDINARY: [&str; 4] = ["enabled", "hooks", "sandbox", "tools"];
+const ORDINARY: [&str; 6] = ["budget", "enabled", "hooks", "max_tokens", "sandbox", "tools"];
 
 /// What other programs call a guard, and what to write in its place.
 const SYNONYMS: &[(&[&str], &[&str], &str)] = &[
@@ -75,6 +77,7 @@ const SYNONYMS: &[(&[&str], &[&str], &str)] = &[
 
 /// Tables that hold only guards, and what each takes.
 const CLOSED: &[(&[&str], &str)] = &[
+    (BUDGET, ""),
     (SANDBOX, ""),
     (WORKSPACE_WRITE, ""),
     (TOOLS, ", and a table for each tool"),

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toolyard::hooks::CommandHooks;
 use toolyard::sandbox::LocalEnvironment;
-use toolyard::{ApprovalPolicy, Environment, SandboxMode};
+use toolyard::{ApprovalPolicy, Environment, Restrictions, SandboxMode};
 
 use super::Keys;
+use super::restrictions::Freedom;
 use super::sandbox::Sandbox;
 use crate::failure::Failure;
 
@@ -26,8 +27,7 @@ pub(crate) struct Workspace {
     pub(crate) note: String,
     /// For the user, if commands cannot work as the mode says.
     pub(crate) warning: Option<String>,
-    pub(crate) mode: SandboxMode,
-    pub(crate) approval: ApprovalPolicy,
+    pub(crate) freedom: Freedom,
     /// With its links resolved.
     pub(crate) cwd: PathBuf,
     pub(crate) recipe: Recipe,
@@ -36,7 +36,9 @@ pub(crate) struct Workspace {
 /// What all environments of one configuration have in common.
 #[derive(Clone)]
 pub(crate) struct Recipe {
-    extra: WorkspaceWrite,
+    /// What the configuration allows. A thread may have less.
+    pub(crate) configured: Freedom,
+    writable_roots: Vec<PathBuf>,
     sandbox: Sandbox,
     /// Hooks and servers run unconfined, so commands must not change the files that they name.
     pub(crate) hooks: CommandHooks,
@@ -49,10 +51,13 @@ pub(crate) struct Recipe {
 }
 
 /// An environment in the working directory, whose commands do not see the variables in `secrets`.
+///
+/// It keeps what is stricter in `stored`, but for the settings that the command line names.
 pub(crate) fn take(
     keys: &mut Keys,
     sandbox: Sandbox,
     secrets: Vec<String>,
+    mut stored: Restrictions,
 ) -> Result<(LocalEnvironment, Workspace), Failure> {
     let mode: SandboxMode = keys.take("sandbox_mode")?.unwrap_or_default();
     let approval: ApprovalPolicy = keys.take("approval_policy")?.unwrap_or_default();
@@ -66,8 +71,14 @@ pub(crate) fn take(
         };
         *root = resolved;
     }
+    stored
+        .sandbox_mode
+        .take_if(|_| keys.is_overridden(&["sandbox_mode"]) || keys.is_overridden(&["default_permissions"]));
+    stored.approval_policy.take_if(|_| keys.is_overridden(&["approval_policy"]));
+    stored.network.take_if(|_| keys.is_overridden(&["sandbox_workspace_write", "network_access"]));
     let recipe = Recipe {
-        extra,
+        configured: Freedom { mode, approval, network: extra.network_access },
+        writable_roots: extra.writable_roots,
         sandbox,
         hooks: CommandHooks::new(),
         server_files: Vec::new(),
@@ -77,38 +88,29 @@ pub(crate) fn take(
         secrets,
     };
     std::env::current_dir()
-        .and_then(|cwd| recipe.make(&cwd, mode, approval))
+        .and_then(|cwd| recipe.make(&cwd, recipe.configured.within(&stored)))
         .map_err(|error| Failure::Usage(format!("cannot use the working directory: {error}; pass -C DIR")))
 }
 
 impl Workspace {
     /// Whether `workspace-write` covers this resolved path.
     pub(crate) fn contains(&self, path: &Path) -> bool {
-        [&self.cwd].into_iter().chain(&self.recipe.extra.writable_roots).any(|root| path.starts_with(root))
-    }
-
-    /// Whether confined commands may use the network.
-    pub(crate) fn network(&self) -> bool {
-        self.recipe.network(self.mode)
+        [&self.cwd].into_iter().chain(&self.recipe.writable_roots).any(|root| path.starts_with(root))
     }
 }
 
 impl Recipe {
-    pub(crate) fn make(
-        &self,
-        cwd: &Path,
-        mode: SandboxMode,
-        approval: ApprovalPolicy,
-    ) -> io::Result<(LocalEnvironment, Workspace)> {
+    pub(crate) fn make(&self, cwd: &Path, freedom: Freedom) -> io::Result<(LocalEnvironment, Workspace)> {
+        let Freedom { mode, approval, .. } = freedom;
         let mut environment = self
             .sandbox
             .apply(LocalEnvironment::new(cwd)?)
             .sandbox_mode(mode)
             .approval_policy(approval)
-            .network(self.network(mode))
+            .network(freedom.has_network())
             .login_shell(self.login_shell);
         environment = self.guard(environment);
-        for root in &self.extra.writable_roots {
+        for root in &self.writable_roots {
             if root.canonicalize().is_ok_and(|now| now != *root) {
                 return Err(io::Error::other(format!(
                     "the writable root {} has become a link",
@@ -130,7 +132,7 @@ impl Recipe {
         let note = format!(
             "Your working folder is {}. {} {}",
             cwd.display(),
-            self.describe(mode, is_declined),
+            self.describe(freedom, is_declined),
             describe_approval(approval, mode, warning.is_none()),
         );
         let warning = warning.or(is_declined.then(|| {
@@ -140,7 +142,7 @@ impl Recipe {
             )
         }));
         let note = note.trim_end().into();
-        Ok((environment, Workspace { note, warning, mode, approval, cwd, recipe: self.clone() }))
+        Ok((environment, Workspace { note, warning, freedom, cwd, recipe: self.clone() }))
     }
 
     /// Keeps from commands what belongs to the other parts of the host.
@@ -152,10 +154,10 @@ impl Recipe {
             .fold(environment.withhold_variables(&self.secrets), LocalEnvironment::protect)
     }
 
-    fn describe(&self, mode: SandboxMode, is_declined: bool) -> String {
+    fn describe(&self, freedom: Freedom, is_declined: bool) -> String {
         let roots =
-            self.extra.writable_roots.iter().map(|root| format!("{}, ", root.display())).collect::<String>();
-        let (places, git) = match mode {
+            self.writable_roots.iter().map(|root| format!("{}, ", root.display())).collect::<String>();
+        let (places, git) = match freedom.mode {
             SandboxMode::DangerFullAccess => return "There is no sandbox.".into(),
             SandboxMode::WorkspaceWrite if is_declined => {
                 (roots, " That folder holds the user's settings, so it is read-only.")
@@ -168,17 +170,13 @@ impl Recipe {
         };
         let places = places.strip_suffix(", ").map(|places| format!("{places} and ")).unwrap_or_default();
         let network = match self.sandbox.domains() {
-            _ if self.network(mode) => "and use the network".into(),
+            _ if freedom.has_network() => "and use the network".into(),
             domains if domains.is_empty() => "but not use the network".into(),
             domains => format!("and reach {domains} through a proxy"),
         };
         format!(
             "The sandbox lets you read files other than keys, write only in {places}a /tmp that the user does not see, {network}.{git}"
         )
-    }
-
-    fn network(&self, mode: SandboxMode) -> bool {
-        self.extra.network_access && mode == SandboxMode::WorkspaceWrite
     }
 }
 

@@ -29,8 +29,8 @@ pub(crate) fn take(
         .project(&workspace.cwd)
         .cache_dir(home.join("cache").join("mcp"))
         .max_schema_bytes(limits.max_spec_bytes)
-        .sandbox_mode(workspace.mode)
-        .approval_policy(workspace.approval);
+        .sandbox_mode(workspace.freedom.mode)
+        .approval_policy(workspace.freedom.approval);
     if let Some(ms) = keys.take("mcp.startup_wait_ms")? {
         mcp = mcp.startup_wait(Duration::from_millis(ms));
     }

@@ -130,7 +130,11 @@ impl Report {
             }
             EventKind::TurnDiff(diff) => self.diff = Some(diff.diff.clone()),
             EventKind::Diagnostic(problem) => self.send("warning", json!({"message": problem.message})),
-            EventKind::TurnFinished(finished) => self.finish(finished.outcome, finished.error.as_deref()),
+            EventKind::TurnFinished(finished) => {
+                let limit = finished.error.as_deref().and_then(crate::config::budget::explain);
+                let limit = limit.map(|limit| format!("{limit}, or go on in a new turn"));
+                self.finish(finished.outcome, limit.as_deref().or(finished.error.as_deref()));
+            }
             // Nothing holds back the sources of these, and none is the only word on an outcome.
             EventKind::Progress(_) | EventKind::PatchPreview(_) | EventKind::Notification(_) if full => {}
             kind => {

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use toolyard::dynamic::Declarations;
-use toolyard::{Environments, ThreadOptions};
+use toolyard::sandbox::LocalEnvironment;
+use toolyard::{Environments, LogError, ThreadOptions, ThreadSummary};
 
 use super::Peer;
-use super::access::{self, Access};
+use super::access;
 use super::message::{Incoming, RpcError, read};
 use super::params::{CloseThread, InterruptTurn, OpenThread, StartTurn, SteerTurn};
-use super::thread::Served;
+use super::thread::{Served, unresumable};
 use crate::config::workspace::Workspace;
 use crate::host::Host;
 
@@ -126,6 +127,7 @@ impl<'a> Server<'a> {
         let changes = params.dynamic_tools.is_some()
             || params.base_instructions.is_some()
             || params.developer_instructions.is_some();
+        let mut notes = Vec::new();
         let thread_id = match &params.thread_id {
             Some(open) if self.threads.contains_key(open) && changes => {
                 return Err(RpcError::invalid(format!(
@@ -143,7 +145,11 @@ impl<'a> Server<'a> {
                 )));
             }
             resumed => {
-                let (options, workspace) = self.options(&params, &access).await?;
+                let stored = self.stored(resumed.as_deref()).await.map_err(unresumable)?;
+                let granted = access.grant(&self.host.workspace, stored.as_ref())?;
+                let (workspace, environment) = (granted.workspace, granted.environment);
+                notes = granted.notes;
+                let options = self.options(&params, &workspace, environment).await?;
                 let served = Served::open(options, workspace, resumed.as_deref(), &self.peer).await?;
                 let thread_id = served.id().to_owned();
                 self.threads.insert(thread_id.clone(), served);
@@ -157,19 +163,23 @@ impl<'a> Server<'a> {
         if params.thread_id.is_none() {
             self.peer.send("thread/started", json!({"thread": {"id": thread_id}}));
         }
-        self.warn(&thread_id, warning);
+        self.warn(&thread_id, notes.into_iter().chain(warning));
         Ok(())
+    }
+
+    async fn stored(&self, id: Option<&str>) -> Result<Option<ThreadSummary>, LogError> {
+        let Some(id) = id else { return Ok(None) };
+        self.host.agent.threads()?.summary(id).await.map(Some)
     }
 
     async fn options(
         &self,
         params: &OpenThread,
-        access: &Access,
-    ) -> Result<(ThreadOptions, Workspace), RpcError> {
+        workspace: &Workspace,
+        environment: Option<LocalEnvironment>,
+    ) -> Result<ThreadOptions, RpcError> {
         let tools = params.dynamic_tools.as_ref().map(Declarations::from_json);
         let tools = tools.transpose().map_err(RpcError::invalid)?;
-        let (environment, workspace) = access.grant(&self.host.workspace)?.unzip();
-        let workspace = workspace.unwrap_or_else(|| self.host.workspace.clone());
         let note = *self.note.get_or_init(|| self.host.environment_note()).await;
         let note = note.and(Some(workspace.note.as_str()));
         let base = params.base_instructions.as_deref().or(self.host.instructions.as_deref());
@@ -183,7 +193,7 @@ impl<'a> Server<'a> {
         if params.ephemeral == Some(true) {
             options = options.ephemeral();
         }
-        Ok((options, workspace))
+        Ok(options.restrictions(workspace.freedom.restrictions()))
     }
 
     async fn release(&mut self, id: &Value, params: &CloseThread) -> Result<(), RpcError> {
@@ -209,8 +219,8 @@ impl<'a> Server<'a> {
         })
     }
 
-    fn warn(&self, thread_id: &str, warning: Option<String>) {
-        if let Some(message) = warning {
+    fn warn(&self, thread_id: &str, warnings: impl IntoIterator<Item = String>) {
+        for message in warnings {
             self.peer.send("warning", json!({"threadId": thread_id, "message": message}));
         }
     }

@@ -6,25 +6,24 @@ mod input;
 mod message;
 mod methods;
 mod outbox;
-mod paced;
 mod params;
 mod peer;
 mod requests;
 mod thread;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use clap::Args;
-use toolyard::FileStore;
+use toolyard::Restrictions;
 
 use self::methods::{Server, is_method};
-pub(crate) use self::outbox::Outbox;
+use self::outbox::Outbox;
 use self::peer::Peer;
 use crate::args::Options;
 use crate::failure::Failure;
-use crate::host::{self, Host, Model};
+use crate::host::{self, Host, Keeping, Model};
 use crate::{config, interrupt};
 
 /// How long the exit waits for a client that has stopped reading.
@@ -41,8 +40,9 @@ impl Serve {
     pub(crate) async fn execute(self, options: &Options) -> Result<(), Failure> {
         let (model, home) = (Model::of_script(self.script.as_deref())?, config::home()?);
         let outbox = Outbox::open().map_err(no_thread)?;
-        let host =
-            host::load_for_client(options, &home, model, FileStore::new(home.join("threads")), &outbox)?;
+        let keeping =
+            Keeping { pace: Arc::new(outbox.clone()), has_client: true, stored: Restrictions::default() };
+        let host = host::load_keeping(options, &home, model, keeping)?;
         outbox.limit_to(host.rpc.backlog_bytes);
         let result = host.closing(serve(&host, &outbox)).await;
         if outbox.drain(LAST_READ).await {

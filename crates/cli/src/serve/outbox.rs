@@ -10,12 +10,15 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::watch;
+use toolyard::async_trait;
+
+use crate::paced::Pace;
 
 /// Small enough that a reader who is only slow is seen to move.
 const CHUNK: usize = 4096;
 
 #[derive(Clone)]
-pub(crate) struct Outbox(Arc<Shared>);
+pub(super) struct Outbox(Arc<Shared>);
 
 struct Shared {
     backlog: watch::Sender<Backlog>,
@@ -77,11 +80,6 @@ impl Outbox {
         backlog.bytes >= backlog.limit
     }
 
-    /// Waits until the backlog is under its limit. Once the output is broken, that is never.
-    pub(super) async fn room(&self) {
-        self.until(|backlog| backlog.broken.is_none() && backlog.bytes < backlog.limit).await;
-    }
-
     /// Replies are counted apart, so that unread events never keep an interrupt from being read.
     pub(super) async fn room_for_reply(&self) {
         self.until(|backlog| backlog.reply_bytes < backlog.limit.max(CHUNK * 16)).await;
@@ -108,6 +106,14 @@ impl Outbox {
 
     async fn until(&self, ready: impl FnMut(&Backlog) -> bool) {
         _ = self.0.backlog.subscribe().wait_for(ready).await;
+    }
+}
+
+#[async_trait]
+impl Pace for Outbox {
+    /// Waits until the backlog is under its limit. Once the output is broken, that is never.
+    async fn room(&self) {
+        self.until(|backlog| backlog.broken.is_none() && backlog.bytes < backlog.limit).await;
     }
 }
 

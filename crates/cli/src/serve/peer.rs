@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use super::lock;
 use super::message::RpcError;
 use super::outbox::{Kind, Outbox};
+use crate::paced::Pace;
 
 #[derive(Clone)]
 pub(crate) struct Peer {

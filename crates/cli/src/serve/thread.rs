@@ -14,7 +14,7 @@ use super::params::{InterruptTurn, StartTurn, SteerTurn};
 use super::{Peer, lock};
 use crate::config::workspace::Workspace;
 
-/// How long closing waits for the turns of child agents, which the server cannot cancel itself.
+/// How long closing waits for the turns of child agents to end, once they are cancelled.
 const CHILDREN: Duration = Duration::from_secs(5);
 
 pub(super) struct Served {
@@ -93,7 +93,7 @@ impl Served {
         self.thread.context().data().insert(super::requests::Interrupt(turn.cancellation()));
         self.peer.reply(request, started(turn.id()));
         state.running = Some(Running { id: turn.id().into(), cancel: turn.cancellation() });
-        // The listener reports the outcome. `finish` closes the turn's own queue of events, which has no bound.
+        // The listener reports the outcome. `finish` closes the turn's own queue of events, which would pause it.
         self.turns.spawn(async move { drop(turn.finish().await) });
         Ok(())
     }
@@ -135,8 +135,9 @@ impl Served {
     pub(super) async fn close(self) {
         let Self { thread, turns, state, turn_finished, .. } = self;
         turns.join_all().await;
-        drop(thread);
         let children = async {
+            // A turn that could not write the log has said so.
+            _ = thread.close().await;
             while lock(&state).reporter.is_busy() {
                 turn_finished.notified().await;
             }
@@ -171,7 +172,7 @@ impl State {
     }
 }
 
-fn unresumable(error: LogError) -> RpcError {
+pub(super) fn unresumable(error: LogError) -> RpcError {
     match error {
         LogError::NotFound(_) | LogError::InvalidId(_) | LogError::InUse(_) => RpcError::invalid(error),
         _ => RpcError::internal(error),

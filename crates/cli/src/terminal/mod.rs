@@ -3,16 +3,22 @@
 //! Standard output carries the result alone. Progress, warnings and errors go to standard error.
 
 pub(crate) mod ask;
+mod page;
+mod printer;
 mod table;
+pub(crate) mod threads;
 mod transcript;
+mod waiting;
 mod work;
 
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
+pub(crate) use printer::{Format, Printer};
 use serde::Serialize;
 pub(crate) use table::table;
 pub(crate) use transcript::Transcript;
+pub(crate) use waiting::{ResumeCommand, waiting};
 
 use crate::failure::Failure;
 
@@ -28,16 +34,21 @@ pub(crate) fn print(text: &str) -> io::Result<()> {
 
 /// Writes one line of JSON to standard output, with every character of the value preserved.
 pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
-    let mut line = String::new();
+    print(&(exact_json(&serde_json::to_string(value)?) + "\n"))
+}
+
+/// The same JSON in a form that [`print`] leaves as it is.
+pub(crate) fn exact_json(json: &str) -> String {
+    let mut exact = String::with_capacity(json.len());
     // JSON may hold DEL and the C1 controls unescaped. They occur only inside its strings.
-    for c in serde_json::to_string(value)?.chars() {
-        if is_active(c) {
-            line.push_str(&format!("\\u{:04x}", u32::from(c)));
+    for c in json.chars() {
+        if is_active(c) && !c.is_ascii_whitespace() {
+            exact.push_str(&format!("\\u{:04x}", u32::from(c)));
         } else {
-            line.push(c);
+            exact.push(c);
         }
     }
-    print(&(line + "\n"))
+    exact
 }
 
 /// Judges the printing of a finished result. A reader that has left, as `head` does, is no failure.
@@ -48,6 +59,11 @@ pub(crate) fn delivered(result: io::Result<()>) -> Result<(), Failure> {
         }
         _ => Ok(()),
     }
+}
+
+/// Writes whole lines to standard error.
+pub(crate) fn tell(text: &str) {
+    let _ = io::stderr().write_all(inert(text).as_bytes());
 }
 
 pub(crate) fn note(message: &str) {

@@ -1,5 +1,7 @@
 //! Lays a question out so that a model's text can neither hide a part of itself nor pass for ours.
 
+use toolyard::Question;
+
 const GUTTER: &str = "  | ";
 const CONTINUED: &str = "  + ";
 
@@ -12,6 +14,17 @@ pub(super) struct Page {
 impl Page {
     pub(super) fn new(columns: usize, rows: usize) -> Self {
         Self { text: "\n".into(), columns, rows }
+    }
+
+    /// For text that is read later, and perhaps not at a terminal.
+    pub(super) fn for_output() -> Self {
+        #[cfg(unix)]
+        if let Ok(size) = rustix::termios::tcgetwinsize(std::io::stderr())
+            && size.ws_col > 0
+        {
+            return Self::new(size.ws_col.into(), usize::MAX);
+        }
+        Self::new(usize::MAX, usize::MAX)
     }
 
     /// Adds a line of our own. Nothing else starts at the margin.
@@ -38,6 +51,19 @@ impl Page {
             used += most;
         }
         self.text.push('\n');
+    }
+
+    /// Adds a question of the model's, with its options by number.
+    pub(super) fn question(&mut self, question: &Question) {
+        self.say("The model asks:");
+        self.quote(&format!("{}: {}", question.header, question.question));
+        for (number, option) in (1..).zip(&question.options) {
+            self.item(&format!("{number}. {}: {}", option.label, option.description));
+        }
+    }
+
+    pub(super) fn into_text(self) -> String {
+        self.text
     }
 
     pub(super) fn finish(mut self, question: &str) -> String {

@@ -1,170 +1,187 @@
 //! `toolyard run`
 
-use std::path::{Path, PathBuf};
+mod answers;
+mod children;
+mod follow;
+mod resume;
+mod schema;
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use toolyard::{Event, EventKind, FileStore, LogError, Thread, TurnError};
+use toolyard::{Schema, Thread, ThreadOptions, ThreadStatus, Threads, TurnError, TurnInput};
 
+use self::answers::Given;
+use self::children::ChildWork;
+use self::resume::Resumed;
 use crate::args::{Options, text_or_stdin};
 use crate::failure::Failure;
-use crate::host::{self, Host, Model};
-use crate::terminal::{self, Transcript};
-use crate::{config, interrupt};
+use crate::host::{self, Host, Keeping, Model};
+use crate::terminal::{self, Format, ResumeCommand};
+use crate::{config, interrupt, saved};
 
 #[derive(Args)]
 pub(crate) struct Run {
-    /// What to ask. `-` reads it from standard input
-    prompt: String,
+    /// What to ask. `-` reads it from standard input. Without one, --resume goes on with the unfinished turn
+    #[arg(required_unless_present = "resume", conflicts_with = "Given")]
+    prompt: Option<String>,
     /// Print the turn's events as JSON, one a line
     #[arg(long)]
     json: bool,
-    /// Continue the thread with this id, or with `last` the one that was written last
+    /// Continue the thread with this id, or with `last` the latest one of this folder
     #[arg(long, value_name = "ID|last")]
     resume: Option<String>,
+    /// Where a person would be asked, save the thread, say what waits, and exit with 3
+    #[arg(long)]
+    suspend: bool,
+    #[command(flatten)]
+    answers: Given,
+    /// Print only an answer that fits the JSON Schema in this file
+    #[arg(long, value_name = "FILE")]
+    output_schema: Option<PathBuf>,
     /// Play this script in place of a model
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Format {
-    Text,
-    Json,
+/// One stretch of a turn: from its prompt, or from where it had stopped.
+struct Job {
+    prompt: Option<String>,
+    schema: Option<Schema>,
+    answers: Given,
+    format: Format,
+    /// Whether questions are left open.
+    waits: bool,
+    again: ResumeCommand,
 }
 
 impl Run {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
-        let model = Model::of_script(self.script.as_deref())?;
-        let home = config::home()?;
-        let threads = home.join("threads");
-        let host = host::load_with_store(options, &home, model, Some(FileStore::new(&threads)))?;
-        let prompt = text_or_stdin(self.prompt)?;
-        if prompt.trim().is_empty() {
-            return Err(Failure::Usage(
-                "the prompt is empty; give one, as in `toolyard run \"Hello\"`".into(),
-            ));
+        let (model, home) = (Model::of_script(self.script.as_deref())?, config::home()?);
+        let schema = self.output_schema.as_deref().map(schema::read).transpose()?;
+        let (again, mut options) = (self.again(options), options.clone());
+        let (threads, mut resumed) = (Threads::new(saved::store(&home)), None);
+        if let Some(choice) = &self.resume {
+            resumed = Some(Resumed::find(&threads, choice, self.prompt.is_none(), &mut options).await?);
         }
-        let format = if self.json { Format::Json } else { Format::Text };
-        let resumed = self.resume.map(|choice| thread_id(choice, &threads)).transpose()?;
+
+        let children = ChildWork::default();
+        let stored = resumed.as_ref().map(|thread| thread.summary.restrictions.clone()).unwrap_or_default();
+        let keeping = Keeping { pace: Arc::new(children.clone()), has_client: false, stored };
+        let host = host::load_keeping(&options, &home, model, keeping)?;
+        // The stand-in for a missing terminal would refuse a question that is open already.
+        let stays_open = resumed.iter().flat_map(|thread| &thread.open).any(|it| !self.answers.covers(it));
+        let job = Job {
+            prompt: self.prompt.map(read_prompt).transpose()?,
+            schema,
+            answers: self.answers,
+            format: if self.json { Format::Json } else { Format::Text },
+            waits: self.suspend || stays_open && !terminal::ask::is_attended(),
+            again,
+        };
         host.closing(async {
-            let (sender, work) = unbounded_channel();
-            let thread = interrupt::guard(open(&host, resumed.as_deref(), sender)).await??;
-            // Before the turn, so that a run which is killed has told it. Events carry it themselves.
-            if matches!(format, Format::Text) {
-                terminal::note(&format!("thread: {}", thread.id()));
-            }
-            turn_with_children(&thread, prompt, format, work).await
+            let thread = interrupt::guard(open(&host, resumed.as_ref(), job.waits, &children)).await??;
+            children.leave_out(thread.id());
+            let notes = resumed.map(|thread| thread.notes(&host.workspace)).unwrap_or_default();
+            let result = job.run(&thread, &notes, &children).await;
+            let closed = thread.close().await.map_err(saved::failure);
+            result.and(closed)
         })
         .await
     }
-}
 
-fn thread_id(choice: String, threads: &Path) -> Result<String, Failure> {
-    if choice != "last" {
-        return Ok(choice);
+    /// The options that a later run has to repeat. The thread remembers its folder and its schema.
+    fn again(&self, options: &Options) -> ResumeCommand {
+        let absolute =
+            |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone()).display().to_string();
+        let named = [
+            ("--config", options.config.as_ref().map(absolute)),
+            ("--provider", options.provider.clone()),
+            ("--model", options.model.clone()),
+            ("--script", self.script.as_ref().map(absolute)),
+        ];
+        let named = named.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
+        let keys = options.overrides.iter().map(|assignment| ["-c".to_owned(), assignment.clone()]);
+        let flags = [("--suspend", self.suspend), ("--json", self.json)];
+        let flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.to_owned());
+        ResumeCommand::with_options(flags.chain(named.chain(keys).flatten()))
     }
-    FileStore::new(threads).last().map_err(unresumable)?.ok_or_else(|| {
-        Failure::Usage(format!(
-            "there is no thread in `{}` yet; leave out --resume to start one",
-            threads.display()
-        ))
-    })
 }
 
-/// `work` gets what the thread and its descendants do. A child's words are for its parent, and are left out.
-async fn open(host: &Host, resumed: Option<&str>, work: UnboundedSender<Event>) -> Result<Thread, Failure> {
+fn read_prompt(argument: String) -> Result<String, Failure> {
+    Some(text_or_stdin(argument)?)
+        .filter(|prompt| !prompt.trim().is_empty())
+        .ok_or_else(|| Failure::Usage("the prompt is empty; give one, as in `toolyard run \"Hello\"`".into()))
+}
+
+async fn open(
+    host: &Host,
+    resumed: Option<&Resumed>,
+    waits: bool,
+    children: &ChildWork,
+) -> Result<Thread, Failure> {
     host.check_guards().await?;
-    let options = host.thread_options().await.on_event(move |event| {
-        if matches!(
-            event.kind,
-            EventKind::CallStarted(_) | EventKind::CallFinished(_) | EventKind::HookRan(_)
-        ) {
-            let _ = work.send(event.clone());
-        }
-    });
+    let options = host.thread_options().await.restrictions(host.workspace.freedom.restrictions());
+    let options: ThreadOptions = options.wait_for_answers(waits).on_event(children.listener());
     match resumed {
-        Some(id) => options.resume(id).await.map_err(unresumable),
+        Some(thread) => options.resume(&thread.summary.id).await.map_err(saved::failure),
         None => Ok(options.start()),
     }
 }
 
-fn unresumable(error: LogError) -> Failure {
-    match error {
-        LogError::NotFound(_) | LogError::InvalidId(_) => {
-            Failure::Usage(format!("{error}; --resume takes the id that `run` printed, or `last`"))
+impl Job {
+    async fn run(self, thread: &Thread, notes: &[String], children: &ChildWork) -> Result<(), Failure> {
+        let again = self.again.of(thread.id(), &thread.context().secrets());
+        let schema = match self.prompt {
+            Some(_) => self.schema,
+            None => {
+                let schema = schema::of_turn(thread, self.schema)?;
+                self.answers.give(thread).await?;
+                check_unfinished(thread)?;
+                schema
+            }
+        };
+        // Before the turn, so that a run which is killed has told it. Events carry it themselves.
+        if self.format == Format::Text {
+            terminal::note(&format!("thread: {}", thread.id()));
         }
-        _ => Failure::Failed(error.to_string()),
+        notes.iter().for_each(|note| terminal::note(note));
+
+        let start = || match (self.prompt, &schema) {
+            (Some(prompt), Some(schema)) => {
+                thread.start(TurnInput::from(prompt).with_output_schema(schema.clone()))
+            }
+            (Some(prompt), None) => thread.start(prompt),
+            (None, _) => thread.go_on(),
+        };
+        match follow::follow(thread, start, self.format, schema.as_ref(), children).await? {
+            Ok(()) => Ok(()),
+            Err(TurnError::Waiting(questions)) => {
+                terminal::tell(&terminal::waiting(&questions, &again));
+                Err(Failure::Waiting)
+            }
+            Err(error) => Err(Failure::Failed(match config::budget::explain(&error.to_string()) {
+                Some(limit) => format!("{limit}, and go on with `toolyard run --resume {}`", thread.id()),
+                None => error.to_string(),
+            })),
+        }
     }
 }
 
-/// Runs a turn to its end. A cancelled turn is waited for too, so that its tools can clean up.
-pub(super) async fn turn(thread: &Thread, prompt: String, format: Format) -> Result<(), Failure> {
-    turn_with_children(thread, prompt, format, unbounded_channel().1).await
+fn check_unfinished(thread: &Thread) -> Result<(), Failure> {
+    match thread.summary().status {
+        ThreadStatus::Completed | ThreadStatus::New => Err(Failure::Usage(format!(
+            "there is nothing to go on with: thread {} has no unfinished turn; give a prompt to start another",
+            thread.id()
+        ))),
+        _ => Ok(()),
+    }
 }
 
-async fn turn_with_children(
-    thread: &Thread,
-    prompt: String,
-    format: Format,
-    mut work: UnboundedReceiver<Event>,
-) -> Result<(), Failure> {
-    let interrupted = interrupt::watch()?;
-    let mut turn = thread.start(prompt);
-    let (cancel, on_interrupt) = (turn.cancellation(), interrupted.clone());
-    tokio::spawn(async move {
-        on_interrupt.cancelled().await;
-        cancel.cancel();
-    });
-
-    let mut transcript = Transcript::default();
-    let mut printed = Ok(());
-    let (mut started, mut finished) = (false, false);
-    loop {
-        // The turn's own events open and close the output.
-        let event = tokio::select! {
-            biased;
-            Some(event) = work.recv(), if started && !finished => {
-                if *event.thread_id == *thread.id() {
-                    continue;
-                }
-                event
-            }
-            event = turn.next_event() => match event {
-                Some(event) => event,
-                None => break,
-            },
-        };
-        started = true;
-        finished |= matches!(event.kind, EventKind::TurnFinished(_));
-        let _floor = terminal::ask::floor().await;
-        let shown = match format {
-            Format::Text if *event.thread_id != *thread.id() => {
-                transcript.show_child(&event);
-                Ok(())
-            }
-            Format::Text => transcript.show(&event),
-            Format::Json => terminal::print_json(&event),
-        };
-        if shown.is_err() {
-            turn.cancel();
-        }
-        printed = printed.and(shown);
-    }
-    let result = turn.finish().await;
-
-    if interrupted.is_cancelled() {
-        return Err(Failure::Interrupted);
-    }
-    let unread = printed.is_err();
-    terminal::delivered(printed)?;
-    let message = match result {
-        Ok(_) => return Ok(()),
-        Err(TurnError::Cancelled) if unread => "standard output was closed, so the turn was cancelled".into(),
-        Err(TurnError::StepLimit { limit: steps, .. }) => {
-            format!("the turn reached its limit of {steps} steps; raise `limits.max_steps`")
-        }
-        Err(error) => error.to_string(),
-    };
-    Err(Failure::Failed(message))
+/// Runs a turn of a thread that is not saved, and prints it for a person.
+pub(super) async fn turn(thread: &Thread, prompt: &str) -> Result<(), Failure> {
+    let ended =
+        follow::follow(thread, || thread.start(prompt), Format::Text, None, &ChildWork::default()).await?;
+    ended.map_err(|error| Failure::Failed(error.to_string()))
 }

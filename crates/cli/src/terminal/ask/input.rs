@@ -9,18 +9,18 @@ impl UserInput for Console {
         let mut answers = Answers::new();
         for question in questions {
             let mut page = self.page();
-            page.say("The model asks:");
-            page.quote(&format!("{}: {}", question.header, question.question));
-            for (number, option) in (1..).zip(&question.options) {
-                page.item(&format!("{number}. {}: {}", option.label, option.description));
-            }
+            page.question(question);
             let answer = dialogue.ask(&page.finish("A number, your own words, or Enter to skip: ")).await?;
-            let chosen =
-                answer.parse::<usize>().ok().and_then(|number| question.options.get(number.checked_sub(1)?));
             if !answer.is_empty() {
-                answers.add(&question.id, chosen.map_or(&answer, |option| &option.label));
+                answers.add(&question.id, chosen(question, &answer));
             }
         }
         Ok(answers)
     }
+}
+
+/// The label of the option with this number, or else the answer itself.
+pub(crate) fn chosen<'a>(question: &'a Question, answer: &'a str) -> &'a str {
+    let option = answer.parse::<usize>().ok().and_then(|number| question.options.get(number.checked_sub(1)?));
+    option.map_or(answer, |option| &option.label)
 }

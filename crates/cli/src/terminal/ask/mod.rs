@@ -2,7 +2,6 @@
 
 mod approval;
 mod input;
-mod page;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
@@ -12,7 +11,8 @@ use std::time::Duration;
 use tokio::sync::{Mutex, MutexGuard, oneshot};
 use toolyard::{AgentBuilder, Approver, UserInput};
 
-use self::page::Page;
+pub(crate) use self::input::chosen;
+use super::page::Page;
 
 /// Lets the transcript show the calls that lead to a question before the question holds it back.
 const SETTLE: Duration = Duration::from_millis(50);
@@ -23,9 +23,14 @@ type PendingLine = Option<oneshot::Receiver<io::Result<String>>>;
 /// Held for the whole of a question.
 static FLOOR: Mutex<PendingLine> = Mutex::const_new(None);
 
-/// Waits until no question is open. Print while holding the result, so that nothing pushes a question out of sight.
-pub(crate) async fn floor() -> impl Sized {
-    FLOOR.lock().await
+/// Blocks until no question is open. Print while holding the result, so that nothing pushes a question out of sight.
+pub(super) fn floor() -> impl Sized {
+    FLOOR.blocking_lock()
+}
+
+/// Whether there is a terminal to ask at.
+pub(crate) fn is_attended() -> bool {
+    Console::open().is_some()
 }
 
 /// Lends the terminal for approvals and questions. Without one, approvals are refused and no question is offered.
