@@ -61,7 +61,9 @@ impl Printer {
 
     /// Waits until all is printed, and gives the write that failed.
     pub(crate) async fn close(mut self) -> io::Result<()> {
-        let Some(()) = self.queue.take().map(drop) else { return Ok(()) };
+        if self.queue.take().is_none() {
+            return Ok(());
+        }
         let ended = unless_stuck(&self.interrupted, self.ended).await;
         ended.map_or(Ok(()), |ended| ended.map_err(io::Error::other)?)
     }

@@ -33,8 +33,20 @@ pub(crate) fn show(transcript: &Transcript) -> String {
         text.extend(turn.items.iter().map(item));
         text.extend(turn.error.as_deref().map(|error| quote("Error:", error)));
     }
-    let command = ResumeCommand::default().of(&thread.id, &Secrets::default());
-    text + &waiting(&transcript.questions, &command)
+    match &thread.parent {
+        Some(parent) if !transcript.questions.is_empty() => {
+            text + &format!(
+                "\nA call waits. To answer it, see `toolyard threads show {}`.\n",
+                one_line(parent)
+            )
+        }
+        _ => {
+            text + &waiting(
+                &transcript.questions,
+                &ResumeCommand::default().of(&thread.id, &Secrets::default()),
+            )
+        }
+    }
 }
 
 fn item(item: &TranscriptItem) -> String {

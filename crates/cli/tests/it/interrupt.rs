@@ -1,16 +1,12 @@
 use std::io::{BufRead, BufReader, Read};
-use std::process::{Child, Command};
+use std::process::Child;
 
 use serde_json::{Value, json};
 use toolyard_testkit::Reply;
 
-use crate::support::{Ran, Yard};
+use crate::support::{Ran, Yard, signal};
 
 const SLEEP: &str = "features.current_time_reminder={enabled=true, sleep_tool=true}";
-
-fn signal(name: &str, child: &Child) {
-    Command::new("sh").args(["-c", "kill -s \"$0\" \"$1\"", name, &child.id().to_string()]).status().unwrap();
-}
 
 fn interrupt(child: &Child) {
     signal("INT", child);

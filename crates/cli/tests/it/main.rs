@@ -2,10 +2,13 @@
 #![allow(clippy::panic, clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
 mod agents;
+mod budget;
 mod call;
 mod code_mode;
 mod config;
 mod demo;
+#[cfg(unix)]
+mod effects;
 mod guards;
 #[cfg(unix)]
 mod hooks;
@@ -23,12 +26,18 @@ mod prompt;
 mod provider;
 mod resume;
 mod run;
+mod schema;
 mod search;
 mod serve;
 mod skills;
 mod support;
+mod threads;
 mod tool_tables;
 mod tools;
+#[cfg(unix)]
+mod unread;
+#[cfg(unix)]
+mod waiting;
 mod web;
 #[cfg(target_os = "linux")]
 mod whole_thread;

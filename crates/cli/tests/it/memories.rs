@@ -59,7 +59,10 @@ fn a_thread_that_has_read_an_mcp_result_adds_no_note_after_a_resume() {
         let native = "model_providers.local.native_tools=true";
         yard.run(&["run", "Find it.", "-c", native, "-c", guard, "-c", &server]).ok();
         let on = "features.memories=true";
-        let ran = yard.run(&["run", "Note it.", "--json", "--resume", "last", "-c", native, "-c", on]).ok();
+        let later = format!("memories.disable_on_external_context={guarded}");
+        let ran = yard
+            .run(&["run", "Note it.", "--json", "--resume", "last", "-c", native, "-c", on, "-c", &later])
+            .ok();
         assert_eq!(ran.stdout.contains("has seen outside content"), guarded, "{ran:#?}");
         assert_eq!(yard.home().join("memories").join(NAME).exists(), !guarded);
     }

@@ -185,3 +185,15 @@ fn a_childs_request_says_who_asks() {
     assert_eq!(session.status(), Some(0));
     assert!(yard.work().join("dug").exists());
 }
+
+#[test]
+fn a_question_that_was_left_open_is_asked_at_the_terminal() {
+    let call = Reply::call("exec_command", json!({"cmd": "touch one"}));
+    let (yard, _server) = Yard::serving([call, Reply::text("Done.")]);
+    yard.configure("sandbox_mode = 'danger-full-access'\ntools.exec_command.require_approval = true\n");
+    assert_eq!(Session::start(&yard, r#"exec "$0" run --suspend Go"#).status(), Some(3));
+    let mut session = Session::start(&yard, r#"exec "$0" run --resume last"#);
+    assert!(session.answer(QUESTION, "y\n").contains("  | touch one\n"));
+    assert_eq!(session.status(), Some(0));
+    assert!(yard.work().join("one").exists());
+}

@@ -112,7 +112,7 @@ fn a_damaged_or_newer_log_is_refused_and_left_as_it_was() {
     let sound = fs::read_to_string(log).unwrap();
     let spoilt = [
         (sound.replacen('\n', "\nnot JSON\n", 1), "line 2"),
-        (sound.replacen(r#""version":1"#, r#""version":99"#, 1), "99"),
+        (sound.replacen(r#""version":2"#, r#""version":99"#, 1), "99"),
     ];
     for (text, cause) in spoilt {
         fs::write(log, &text).unwrap();
@@ -151,4 +151,57 @@ fn a_relative_home_does_not_follow_the_working_directory() {
     let args = ["run", "--script", "script.json", "Hi", "-C", elsewhere.path().to_str().unwrap()];
     Ran::of(yard.command(&args).env("TOOLYARD_HOME", "state")).ok();
     assert_eq!(fs::read_dir(yard.work().join("state/threads")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_thread_keeps_its_stricter_limits_until_a_resume_names_others() {
+    for (loose, strict, said) in [
+        ("sandbox_mode='workspace-write'", "sandbox_mode=read-only", "write only in a /tmp"),
+        (
+            "sandbox_workspace_write.network_access=true",
+            "sandbox_workspace_write.network_access=false",
+            "not use the",
+        ),
+        ("approval_policy='on-request'", "approval_policy=never", "refused"),
+    ] {
+        let (yard, server) = chatting();
+        yard.configure(&format!("{loose}\n"));
+        let is_strict = || {
+            let items = server.last_request().body()["input"].as_array().unwrap().clone();
+            items
+                .iter()
+                .map(ToString::to_string)
+                .rfind(|item| item.contains("<situation>"))
+                .unwrap()
+                .contains(said)
+        };
+        let notes = |args: &[&str]| {
+            let ran = yard.run(&[&["run", "--resume", "last", "More"], args].concat()).ok();
+            ran.stderr.lines().filter(|line| line.contains(&format!("keeps its stricter `{strict}`"))).count()
+        };
+        yard.run(&["run", "One", "-c", strict]).ok();
+        assert_eq!((notes(&[]), is_strict()), (1, true), "{strict}");
+        assert_eq!((notes(&["-c", loose]), is_strict()), (0, false), "{strict}");
+        assert_eq!((notes(&[]), is_strict()), (0, false), "{strict}");
+    }
+}
+
+#[test]
+fn a_thread_that_had_no_sandbox_gets_the_configured_one() {
+    let (yard, _server) = chatting();
+    yard.run(&["run", "One", "-c", "sandbox_mode=danger-full-access"]).ok();
+    yard.run(&["run", "--resume", "last", "Two"]).ok();
+    let listed = yard.run(&["threads", "list", "--json"]).ok().json();
+    assert_eq!(listed[0]["restrictions"]["sandbox_mode"], "workspace-write");
+}
+
+#[test]
+fn a_prompt_works_here_and_going_on_needs_the_threads_folder() {
+    let (yard, _server) = Yard::serving([Reply::status(400, "no"), Reply::text("Yes.")]);
+    fs::create_dir(yard.work().join("sub")).unwrap();
+    let id = yard.run(&["run", "One", "-C", "sub"]).thread.unwrap();
+    fs::remove_dir(yard.work().join("sub")).unwrap();
+    yard.run(&["run", "--resume", &id]).refused(2, &["sub is gone", "-C"]);
+    yard.run(&["run", "--resume", &id, "Two"]).ok().says(&["sub, and now works in"]);
+    assert_eq!(yard.run(&["threads", "list", "--json"]).ok().json()[0]["id"], id);
 }

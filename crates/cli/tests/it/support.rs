@@ -39,6 +39,12 @@ impl Yard {
         (Self::at(&server.base_url()), server)
     }
 
+    /// Adds lines to the start of the configuration.
+    pub(crate) fn configure(&self, lines: &str) {
+        let path = self.home().join("config.toml");
+        fs::write(&path, lines.to_owned() + &fs::read_to_string(&path).unwrap()).unwrap();
+    }
+
     pub(crate) fn home(&self) -> &Path {
         self.home.path()
     }
@@ -158,6 +164,11 @@ impl From<Output> for Ran {
         }
         Self { status: output.status.code(), stdout: text(output.stdout), stderr, thread }
     }
+}
+
+#[cfg(unix)]
+pub(crate) fn signal(name: &str, child: &std::process::Child) {
+    Command::new("sh").args(["-c", "kill -s \"$0\" \"$1\"", name, &child.id().to_string()]).status().unwrap();
 }
 
 /// A request's outline, after the note that tells the model where it works.

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use toolyard::{Schema, Thread, ThreadOptions, ThreadStatus, Threads, TurnError, TurnInput};
+use toolyard::{Schema, Thread, ThreadStatus, Threads, TurnError, TurnInput};
 
 use self::answers::Given;
 use self::children::ChildWork;
@@ -123,7 +123,7 @@ async fn open(
 ) -> Result<Thread, Failure> {
     host.check_guards().await?;
     let options = host.thread_options().await.restrictions(host.workspace.freedom.restrictions());
-    let options: ThreadOptions = options.wait_for_answers(waits).on_event(children.listener());
+    let options = options.wait_for_answers(waits).on_event(children.listener());
     match resumed {
         Some(thread) => options.resume(&thread.summary.id).await.map_err(saved::failure),
         None => Ok(options.start()),

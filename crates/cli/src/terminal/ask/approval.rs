@@ -55,7 +55,7 @@ fn describe(page: &mut Page, call: &ToolInvocation, request: &ApprovalRequest<'_
         page.say(if is_child {
             "`always` allows, for that agent alone:"
         } else {
-            "`always` allows, for the rest of this run:"
+            "`always` allows, for the rest of this thread, also after a resume:"
         });
         page.item(standing);
     }

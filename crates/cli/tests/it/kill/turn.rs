@@ -128,7 +128,7 @@ pub(super) struct Case {
     recorded: String,
     /// The last request that any server received.
     sent: Option<Request>,
-    /// The calls that a killed process said it had started.
+    /// The calls that a killed process is known to have run. `call_started` comes before the record, and the handler after.
     started: Vec<String>,
 }
 
@@ -155,8 +155,10 @@ impl Case {
         run.read_until(|_| false);
         self.check(&run.server);
 
-        let started = run.events.iter().filter(|event| event["type"] == "call_started");
-        self.started.extend(started.map(|event| event["call_id"].as_str().unwrap().to_owned()));
+        let finished = run.events.iter().filter(|event| event["type"] == "call_finished");
+        self.started.extend(finished.map(|event| event["call_id"].as_str().unwrap().to_owned()));
+        let with_effect: Vec<_> = CALLS.into_iter().filter(|id| self.runs_of(id) > 0).collect();
+        self.started.extend(with_effect.into_iter().map(String::from));
         self.recorded = self.log();
         self.recorded.truncate(self.recorded.rfind('\n').map_or(0, |end| end + 1));
     }
@@ -173,7 +175,7 @@ impl Case {
             let sound = if output.contains(&result_of(id)) {
                 runs == 1
             } else {
-                is_interrupted(&output) && runs <= 1
+                is_interrupted(&output) && runs <= 1 || output.contains("not run") && runs == 0
             };
             assert!(
                 sound,

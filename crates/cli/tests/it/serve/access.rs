@@ -62,3 +62,56 @@ fn a_thread_is_never_wider_than_the_configuration() {
         client.thread(json!({"cwd": yard.home(), "sandbox": "read-only"}));
     }
 }
+
+/// Starts a thread, and saves it by a turn.
+fn saved(yard: &Yard, params: Value) -> String {
+    let mut client = Client::start(yard, &[]);
+    let id = client.thread(params);
+    client.turn(&id, "Go");
+    client.until("turn/completed");
+    client.close();
+    id
+}
+
+#[test]
+fn a_resumed_thread_keeps_its_folder_and_sandbox_unless_the_request_names_others() {
+    let (yard, _server) =
+        Yard::serving([Reply::text("Yes"), patch(), Reply::text("No"), patch(), Reply::text("Done")]);
+    std::fs::create_dir(yard.work().join("sub")).unwrap();
+    let id = saved(&yard, json!({"cwd": "sub", "sandbox": "read-only", "approvalPolicy": "never"}));
+    let mut client = Client::start(&yard, &[]);
+    for (sandbox, written) in [(None, false), (Some("workspace-write"), true)] {
+        let resumed = client.call("thread/resume", json!({"threadId": id, "sandbox": sandbox}));
+        assert_eq!(resumed["approvalPolicy"], "never");
+        client.turn(&id, "Go");
+        client.until("turn/completed");
+        assert_eq!(yard.work().join("sub/new.txt").exists(), written);
+        client.call("thread/unsubscribe", json!({"threadId": id}));
+    }
+    let warned =
+        client.seen.iter().filter(|it| it["method"] == "warning" && it.to_string().contains("read-only"));
+    assert_eq!(warned.count(), 1);
+}
+
+#[test]
+fn what_a_thread_remembers_is_never_wider_than_the_configuration() {
+    let (yard, _server) = Yard::serving([Reply::text("Yes")]);
+    std::fs::create_dir(yard.work().join("sub")).unwrap();
+    let id = saved(&yard, json!({"approvalPolicy": "untrusted"}));
+    let mut client = Client::start(&yard, &["-C", "sub", "-c", "approval_policy=never"]);
+    refused(&mut client, "thread/resume", json!({"threadId": id}), "send \"never\"");
+    let resumed = client.call("thread/resume", json!({"threadId": id, "approvalPolicy": "never"}));
+    assert!(resumed["cwd"].as_str().unwrap().ends_with("/sub"), "{resumed}");
+    assert!(client.until("warning").to_string().contains("outside"));
+}
+
+#[test]
+fn a_turn_keeps_to_the_budget() {
+    let (yard, server) = Yard::serving([Reply::call("get_goal", json!({})).usage(100, 10).repeated()]);
+    let mut client = Client::start(&yard, &["-c", "budget.max_tokens=50"]);
+    let id = client.thread(json!({}));
+    client.turn(&id, "Go");
+    let turn = client.until("turn/completed")["params"]["turn"].clone();
+    assert!(turn["error"]["message"].as_str().unwrap().contains("`budget.max_tokens`"), "{turn}");
+    assert_eq!(server.requests().len(), 1);
+}
