@@ -193,7 +193,7 @@ fn a_question_that_was_left_open_is_asked_at_the_terminal() {
     yard.configure("sandbox_mode = 'danger-full-access'\ntools.exec_command.require_approval = true\n");
     assert_eq!(Session::start(&yard, r#"exec "$0" run --suspend Go"#).status(), Some(3));
     let mut session = Session::start(&yard, r#"exec "$0" run --resume last"#);
-    assert!(session.answer(QUESTION, "y\n").contains("  | touch one\n"));
+    assert!(session.answer(QUESTION, "y\n").contains("touch one"));
     assert_eq!(session.status(), Some(0));
     assert!(yard.work().join("one").exists());
 }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use toolyard::{Schema, Thread, ThreadStatus, Threads, TurnError, TurnInput};
+use toolyard::{OpenQuestion, Schema, Thread, ThreadStatus, Threads, TurnError, TurnInput};
 
 use self::answers::Given;
 use self::children::ChildWork;
@@ -139,6 +139,10 @@ impl Job {
                 let schema = schema::of_turn(thread, self.schema)?;
                 self.answers.give(thread).await?;
                 check_unfinished(thread)?;
+                // Another run may have left a question since the log was first read.
+                if !self.waits && !terminal::ask::is_attended() && !thread.questions().is_empty() {
+                    return Err(left_open(&thread.questions(), &again));
+                }
                 schema
             }
         };
@@ -157,16 +161,18 @@ impl Job {
         };
         match follow::follow(thread, start, self.format, schema.as_ref(), children).await? {
             Ok(()) => Ok(()),
-            Err(TurnError::Waiting(questions)) => {
-                terminal::tell(&terminal::waiting(&questions, &again));
-                Err(Failure::Waiting)
-            }
+            Err(TurnError::Waiting(questions)) => Err(left_open(&questions, &again)),
             Err(error) => Err(Failure::Failed(match config::budget::explain(&error.to_string()) {
                 Some(limit) => format!("{limit}, and go on with `toolyard run --resume {}`", thread.id()),
                 None => error.to_string(),
             })),
         }
     }
+}
+
+fn left_open(questions: &[OpenQuestion], again: &ResumeCommand) -> Failure {
+    terminal::tell(&terminal::waiting(questions, again));
+    Failure::Waiting
 }
 
 fn check_unfinished(thread: &Thread) -> Result<(), Failure> {
