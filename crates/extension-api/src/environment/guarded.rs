@@ -34,6 +34,10 @@ impl<E: Environment> Environment for Guarded<E> {
         self.inner.ready().await
     }
 
+    fn settle(&self, command: ShellCommand) -> ShellCommand {
+        self.inner.settle(command)
+    }
+
     async fn judge(&self, call: &ToolInvocation, action: Action<'_>) -> Verdict {
         self.inner.judge(call, action).await
     }
@@ -43,6 +47,7 @@ impl<E: Environment> Environment for Guarded<E> {
         call: &ToolInvocation,
         command: ShellCommand,
     ) -> Result<Box<dyn Process>, EnvironmentError> {
+        let command = self.settle(command);
         call.declare(Action::Command(&command), Some(&self.id)).await.map_err(EnvironmentError::Refused)?;
         self.inner.spawn(call, command).await
     }

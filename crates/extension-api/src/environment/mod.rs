@@ -46,6 +46,11 @@ pub trait Environment: Send + Sync + 'static {
         Ok(())
     }
 
+    /// The command as it would run it, without the wishes that it ignores. Policies and approvers are shown this.
+    fn settle(&self, command: ShellCommand) -> ShellCommand {
+        command
+    }
+
     /// What it would make of an action now, so that the question can come before the call starts. It changes nothing.
     async fn judge(&self, call: &ToolInvocation, action: Action<'_>) -> Verdict {
         let _ = (call, action);
@@ -94,6 +99,10 @@ impl<E: Environment + ?Sized> Environment for Arc<E> {
 
     async fn ready(&self) -> Result<(), EnvironmentError> {
         (**self).ready().await
+    }
+
+    fn settle(&self, command: ShellCommand) -> ShellCommand {
+        (**self).settle(command)
     }
 
     async fn judge(&self, call: &ToolInvocation, action: Action<'_>) -> Verdict {
