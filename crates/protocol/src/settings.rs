@@ -108,12 +108,6 @@ impl Role {
         Self { name: name.into(), depth: 0, allowed: None, tool_mode: None }
     }
 
-    /// A reviewer that can run commands and look at images, by direct calls only.
-    pub fn guardian() -> Self {
-        let role = Self::new("guardian").only(["exec_command", "write_stdin", "view_image"]);
-        Self { tool_mode: Some(ToolMode::Direct), ..role }
-    }
-
     /// Excludes every tool but these. Used twice, it keeps what both lists allow.
     ///
     /// Give the names that their sources offer: a role applies before any policy can rename a tool.
@@ -121,6 +115,12 @@ impl Role {
     pub fn only<N: Into<ToolName>>(mut self, tools: impl IntoIterator<Item = N>) -> Self {
         self.allowed = Some(tools.into_iter().map(Into::into).filter(|tool| self.allows(tool)).collect());
         self
+    }
+
+    /// Fixes how the thread calls its tools, whatever its model and the features say.
+    #[must_use]
+    pub fn with_tool_mode(self, tool_mode: ToolMode) -> Self {
+        Self { tool_mode: Some(tool_mode), ..self }
     }
 
     /// Sets how many agents stand between this thread and the user.

@@ -20,9 +20,9 @@ use crate::{ScriptedModel, fail};
 /// let ping = tool_fn("ping", "Answer with pong.", |_: NoArguments, _call| async { Ok("pong") });
 /// assert_eq!(Probe::of_tool(ping.clone()).call("ping", json!({})).await.text(), "pong");
 ///
-/// let plan = Probe::new(Probe::agent().tool(ping).role(Role::guardian())).plan().await;
+/// let plan = Probe::new(Probe::agent().tool(ping).role(Role::new("reader").only(["read"]))).plan().await;
 /// assert!(plan.registered().is_empty());
-/// assert_eq!(plan.why("ping"), "the role `guardian` excludes it");
+/// assert_eq!(plan.why("ping"), "the role `reader` excludes it");
 /// # }
 /// ```
 #[derive(Clone)]

@@ -50,11 +50,13 @@
 //! | `memories` | Notes in a folder | `memories` |
 //! | `skills` | `SKILL.md` folders, read on demand | `skills` |
 //! | `imagegen` | Image generation | `imagegen` |
+//! | `layers` | Retries, a cache and a rate limit around any tool | `layers` |
 //!
 //! All these features are on by default. [`Defaults`] installs the extensions among them. The feature
 //! `hybrid-search`, which is off, adds a ranker that uses embeddings.
 
 mod defaults;
+mod roles;
 
 /// CA roots, a proxy and time-outs for every client in the process.
 #[cfg(feature = "http")]
@@ -63,6 +65,7 @@ pub mod http {
 }
 
 pub use defaults::Defaults;
+pub use roles::guardian_role;
 pub use toolyard_agent::*;
 #[cfg(feature = "agents")]
 #[doc(inline)]
@@ -88,6 +91,9 @@ pub use toolyard_hooks as hooks;
 #[cfg(feature = "imagegen")]
 #[doc(inline)]
 pub use toolyard_imagegen as imagegen;
+#[cfg(feature = "layers")]
+#[doc(inline)]
+pub use toolyard_layers as layers;
 #[doc(inline)]
 pub use toolyard_lowering as lowering;
 #[cfg(feature = "mcp")]

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 use toolyard::providers::Provider;
 use toolyard::sandbox::LocalEnvironment;
-use toolyard::{EventKind, Role, SandboxMode};
+use toolyard::{EventKind, SandboxMode};
 use toolyard_testkit::{Probe, Reply};
 
 use crate::support::{WIRES, Wire, agent, serve};
@@ -16,7 +16,7 @@ const PATCH: &str =
 #[tokio::test]
 async fn a_guardian_gets_three_tools_and_only_with_an_environment() {
     let (server, folder) = (serve([]), tempfile::tempdir().unwrap());
-    let guardian = || agent(&server, Wire::Native).role(Role::guardian());
+    let guardian = || agent(&server, Wire::Native).role(toolyard::guardian_role());
 
     let plan = Probe::new(guardian().extension(LocalEnvironment::new(folder.path()).unwrap())).plan().await;
     let mut registered = plan.registered();

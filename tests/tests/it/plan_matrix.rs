@@ -109,7 +109,7 @@ impl Case {
             info.tool_mode = Some(self.mode);
             info.supports_search_tool = self.search;
         });
-        let role = if self.guardian { Role::guardian() } else { Role::default() };
+        let role = if self.guardian { toolyard::guardian_role() } else { Role::default() };
         let agent =
             Agent::builder(model.clone()).extension(Defaults::new()).role(role.with_depth(self.depth));
         let environments =

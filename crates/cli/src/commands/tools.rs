@@ -37,7 +37,7 @@ impl From<ThreadRole> for Role {
     fn from(role: ThreadRole) -> Self {
         match role {
             ThreadRole::Child => Self::new("child").with_depth(1),
-            ThreadRole::Guardian => Self::guardian(),
+            ThreadRole::Guardian => toolyard::guardian_role(),
         }
     }
 }

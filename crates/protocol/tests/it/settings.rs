@@ -13,13 +13,13 @@ fn the_tool_mode_comes_from_the_role_then_the_model_then_the_features() {
         settings.model.tool_mode = Some(mode);
         assert_eq!(settings.tool_mode(), mode);
     }
-    settings.role = Role::guardian();
+    settings.role = Role::new("reviewer").with_tool_mode(ToolMode::Direct);
     assert_eq!(settings.tool_mode(), ToolMode::Direct);
 }
 
 #[test]
 fn a_role_can_be_narrowed_but_never_widened() {
-    let role = Role::guardian().only(["view_image", "apply_patch"]);
+    let role = Role::new("reviewer").only(["exec_command", "view_image"]).only(["view_image", "apply_patch"]);
     let allowed =
         ["view_image", "apply_patch", "exec_command", "mcp.view_image"].map(|name| role.allows(&name.into()));
     assert_eq!(allowed, [true, false, false, false]);

@@ -96,8 +96,13 @@ async fn what_a_role_excludes_is_neither_seen_nor_called_even_if_hidden() {
         ))
         .extension(hosted_search())
         .tool(tool("shell_command").with_exposure(ToolExposure::Hidden));
-    let router =
-        plan_with(&planner.build(), settings_with(|settings| settings.role = Role::guardian())).await;
+    let router = plan_with(
+        &planner.build(),
+        settings_with(|settings| {
+            settings.role = Role::new("guardian").only(["exec_command", "write_stdin", "view_image"])
+        }),
+    )
+    .await;
     assert_eq!(visible(&router), ["exec_command", "write_stdin", "view_image"]);
     for name in ["apply_patch", "shell_command", "mcp.view_image"] {
         assert_absent(&router, name).await;

@@ -75,7 +75,12 @@ async fn the_role_outranks_the_model_which_outranks_the_features() {
     assert_eq!(visible(&plan_with(&planner, settings.clone()).await), ["exec", "model_only", "web_search"]);
     settings.model.tool_mode = Some(ToolMode::Direct);
     assert_eq!(visible(&plan_with(&planner, settings.clone()).await), direct);
-    (settings.model.tool_mode, settings.role) = (Some(ToolMode::CodeModeOnly), Role::guardian());
+    (settings.model.tool_mode, settings.role) = (
+        Some(ToolMode::CodeModeOnly),
+        Role::new("guardian")
+            .only(["exec_command", "write_stdin", "view_image"])
+            .with_tool_mode(ToolMode::Direct),
+    );
     assert_eq!(visible(&plan_with(&planner, settings).await), ["view_image"]);
 }
 

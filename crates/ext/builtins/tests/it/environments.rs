@@ -52,7 +52,11 @@ async fn the_tools_need_an_environment_and_take_an_id_among_several() {
 #[tokio::test]
 async fn a_guardian_can_only_view_images() {
     for (ids, tools) in [(&[][..], &[][..]), (&["a"], &["view_image"])] {
-        let guardian = with_ids(ids).role(toolyard_testkit::Role::guardian());
+        let guardian = with_ids(ids).role(toolyard_testkit::Role::new("guardian").only([
+            "exec_command",
+            "write_stdin",
+            "view_image",
+        ]));
         assert_eq!(Probe::new(guardian).plan().await.registered(), tools);
     }
 }

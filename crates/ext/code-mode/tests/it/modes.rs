@@ -59,7 +59,11 @@ async fn the_mode_comes_from_the_role_then_the_model_then_the_features() {
             agent.feature(Feature::CODE_MODE, code_mode).feature(Feature::CODE_MODE_ONLY, code_mode_only);
         assert_eq!(turn(&model, agent).await.tool_names(), expected);
     }
-    let guardian = every_exposure(ToolMode::CodeModeOnly, CodeMode::new()).role(Role::guardian());
+    let guardian = every_exposure(ToolMode::CodeModeOnly, CodeMode::new()).role(
+        Role::new("guardian")
+            .only(["exec_command", "write_stdin", "view_image"])
+            .with_tool_mode(ToolMode::Direct),
+    );
     assert_eq!(Probe::new(guardian.tool(ping("view_image"))).plan().await.visible(), ["view_image"]);
 }
 

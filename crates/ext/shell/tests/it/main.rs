@@ -56,3 +56,8 @@ async fn cancelled(probe: &Probe, tool: &str, input: Value, when: impl Future<Ou
     };
     tokio::join!(probe.thread().call(tool, &input, cancel.clone()), stop).0.unwrap()
 }
+
+/// A role with the session tools, but neither `shell_command` nor `apply_patch`.
+fn guardian() -> toolyard_extension_api::Role {
+    toolyard_extension_api::Role::new("guardian").only(["exec_command", "write_stdin"])
+}

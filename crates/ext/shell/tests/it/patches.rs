@@ -2,7 +2,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Environment, FunctionCallError, PatchEngine, Role, ToolInvocation, ToolOutput, async_trait,
+    Environment, FunctionCallError, PatchEngine, ToolInvocation, ToolOutput, async_trait,
 };
 
 use crate::*;
@@ -75,6 +75,6 @@ async fn a_patch_with_more_after_it_is_refused_and_any_other_script_goes_to_the_
 async fn without_the_engine_or_the_right_to_patch_it_is_a_command() {
     let fake = Fake::new("box");
     exec(&Probe::new(agent(&fake)), PLAIN).await;
-    exec(&Probe::new(patching(&fake).role(Role::guardian())), PLAIN).await;
+    exec(&Probe::new(patching(&fake).role(crate::guardian())), PLAIN).await;
     assert_eq!(fake.commands().len(), 2);
 }

@@ -1,4 +1,4 @@
-use toolyard_extension_api::{Access, Concurrency, Permissions, Role, ShellCommand, ShellType};
+use toolyard_extension_api::{Access, Concurrency, Permissions, ShellCommand, ShellType};
 use toolyard_shell::{EXEC_PERMISSION_APPROVALS, SHELL_TOOL, UNIFIED_EXEC};
 use toolyard_testkit::{Agent, ScriptedModel};
 
@@ -43,7 +43,7 @@ async fn each_closed_gate_says_why() {
     let fake = Fake::new("box");
     for (agent, left, why) in [
         (Probe::agent().extension(Shell::new()), 0, "the thread has no environment"),
-        (Probe::agent().extension(Shell::new()).role(Role::guardian()), 0, "the thread has no environment"),
+        (Probe::agent().extension(Shell::new()).role(crate::guardian()), 0, "the thread has no environment"),
         (agent(&fake).feature(SHELL_TOOL, false), 0, "the feature `shell_tool` is off"),
         (with_shell_type(ShellType::Disabled), 0, "the model's `shell_type` is `disabled`"),
         (agent(&fake).feature(UNIFIED_EXEC, false), 1, "the feature `unified_exec` is off"),
@@ -60,7 +60,7 @@ async fn each_closed_gate_says_why() {
 #[tokio::test]
 async fn a_guardian_gets_the_session_tools_whichever_its_model_prefers() {
     for shell_type in [ShellType::UnifiedExec, ShellType::ShellCommand] {
-        let plan = Probe::new(with_shell_type(shell_type).role(Role::guardian())).plan().await;
+        let plan = Probe::new(with_shell_type(shell_type).role(crate::guardian())).plan().await;
         assert_eq!(plan.registered(), ALL[..2]);
     }
 }
