@@ -69,6 +69,7 @@ impl Player {
         }
         let mut completion = Completion::new(reply.stop.unwrap_or(StopReason::Finished));
         completion.usage = reply.usage;
+        completion.announces_calls = reply.announces_calls;
         beats.push(Beat::Event(ModelEvent::Completed(completion)));
         let ends =
             |beat: &Beat| matches!(beat, Beat::Cut | Beat::Error(_) | Beat::Event(ModelEvent::Completed(_)));

@@ -30,6 +30,7 @@ pub struct Reply {
     pub(crate) usage: Option<TokenUsage>,
     pub(crate) refusal: Option<Refusal>,
     pub(crate) repeats: bool,
+    pub(crate) announces_calls: bool,
 }
 
 #[derive(Clone)]
@@ -176,6 +177,7 @@ impl Reply {
             usage: next.usage.or(self.usage),
             refusal: next.refusal.or(self.refusal),
             repeats: self.repeats || next.repeats,
+            announces_calls: self.announces_calls || next.announces_calls,
         }
     }
 
@@ -209,6 +211,11 @@ impl Reply {
     /// Sets why the response ends.
     pub fn stop(self, stop: StopReason) -> Self {
         Self { stop: Some(stop), ..self }
+    }
+
+    /// Gives calls as the reason for the stop, even if it holds none. The Responses API has no way to say so.
+    pub fn announcing_calls(self) -> Self {
+        Self { announces_calls: true, ..self }
     }
 
     /// Has a scripted server end the response with the API's own word, such as `schema_enforcement_failed`: the

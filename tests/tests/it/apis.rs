@@ -3,6 +3,7 @@
 mod calls;
 mod faults;
 mod history;
+mod slips;
 
 use std::sync::{Arc, Mutex};
 

@@ -23,6 +23,7 @@ pub(super) struct ChatDecoder {
     calls: Calls,
     any_choice: bool,
     stop: Option<StopReason>,
+    announces_calls: bool,
     usage: Option<TokenUsage>,
 }
 
@@ -103,6 +104,7 @@ impl ChatDecoder {
     /// Whether the choice has a finish reason. OpenRouter adds the provider's own, which may say more.
     fn note_stop(&mut self, choice: &Value) -> Result<bool, Failure> {
         let Some(reason) = text(&choice["finish_reason"]) else { return Ok(false) };
+        self.announces_calls |= reason == "tool_calls";
         for reason in text(&choice["native_finish_reason"]).into_iter().chain([reason]) {
             let stop = stop_reason(reason)?;
             // A later `stop` does not undo a cut, and nothing undoes a filter.
@@ -163,6 +165,7 @@ impl ChatDecoder {
     fn complete(&mut self, out: &mut Sink) {
         let mut completion = Completion::new(self.stop.unwrap_or(StopReason::Finished));
         completion.usage = self.usage;
+        completion.announces_calls = self.announces_calls;
         self.pass_on_words(out);
         let calls = self.calls.take_rest(completion.stop != StopReason::Finished);
         self.pass_on(calls, out);

@@ -187,6 +187,7 @@ impl MessagesDecoder {
             .extend(dropped.into_iter().chain(stopped).map(Diagnostic::warning).map(ModelEvent::Diagnostic));
         let mut completion = Completion::new(stop);
         completion.usage = self.usage.tokens();
+        completion.announces_calls = reason.as_deref() == Some("tool_use");
         out.push(ModelEvent::Completed(completion));
     }
 }

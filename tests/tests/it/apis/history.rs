@@ -32,9 +32,14 @@ async fn reasoning_goes_back_before_its_call(api: Api) {
 }
 
 async fn reasoning_that_led_nowhere_does_not_spoil_the_thread(api: Api) {
-    let server = api.serve([Reply::reasoning("Hm.").and(Reply::cut()), Reply::text(""), done()]);
+    let server = api.serve([
+        Reply::reasoning("Hm.").and(Reply::cut()),
+        Reply::reasoning("Well."),
+        Reply::text("Hello."),
+        done(),
+    ]);
     let thread = api.agent(&server).build().unwrap().thread();
-    thread.run("Hi.").await.unwrap();
+    assert_eq!(thread.run("Hi.").await.unwrap().text, "Hello.");
     assert_eq!(thread.run("Well?").await.unwrap().text, "All done.");
 }
 

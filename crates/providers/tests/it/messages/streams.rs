@@ -62,10 +62,12 @@ async fn calls_survive_every_framing() {
         vec![json!({"type": "message_start", "message": {"content": [whole("a", 1), whole("b", 2)]}}); 2],
     ];
     for framing in framings {
-        for ending in [end(), reason("tool_use")] {
+        for (ending, announces_calls) in [(end(), false), (reason("tool_use"), true)] {
             let (events, _) = play(framing.iter().cloned().chain([ending])).await;
             assert_eq!(items(&events), [call("a", one), call("b", two)], "{framing:?}");
-            assert_eq!(events.last(), Some(&finished()));
+            let mut completion = Completion::new(StopReason::Finished);
+            completion.announces_calls = announces_calls;
+            assert_eq!(events.last(), Some(&ModelEvent::Completed(completion)));
         }
     }
 }

@@ -147,7 +147,7 @@ impl Stream {
 
     fn complete(&mut self, completion: &Completion, usage: Option<TokenUsage>) {
         let reason = match completion.stop {
-            StopReason::Finished if self.calls > 0 => "tool_calls",
+            StopReason::Finished if self.calls > 0 || completion.announces_calls => "tool_calls",
             StopReason::Finished => "stop",
             StopReason::TokenLimit => "length",
             StopReason::ContentFilter => "content_filter",

@@ -198,7 +198,7 @@ impl Stream {
 
     fn complete(&mut self, completion: &Completion, usage: Option<TokenUsage>) {
         let reason = match completion.stop {
-            StopReason::Finished if self.called => "tool_use",
+            StopReason::Finished if self.called || completion.announces_calls => "tool_use",
             StopReason::Finished => "end_turn",
             StopReason::TokenLimit => "max_tokens",
             StopReason::ContentFilter => "refusal",
