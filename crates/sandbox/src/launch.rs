@@ -59,8 +59,15 @@ impl Launcher {
         }
     }
 
-    /// The command as it will really run, or why it cannot.
-    pub(crate) fn settle(&self, mut command: ShellCommand) -> io::Result<ShellCommand> {
+    /// The command as it will really run.
+    pub(crate) fn settle(&self, mut command: ShellCommand) -> ShellCommand {
+        command.login &= self.login;
+        command.shell = command.shell.filter(|_| !self.fixed);
+        command
+    }
+
+    /// The same, if a shell can take its script.
+    pub(crate) fn check(&self, command: ShellCommand) -> io::Result<ShellCommand> {
         let invalid = |message: String| Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         if command.script.len() > MAX_SCRIPT_BYTES {
             return invalid(format!(
@@ -71,9 +78,7 @@ impl Launcher {
         if command.script.contains('\0') {
             return invalid(r"the command holds a NUL character; produce one with printf '\0'".into());
         }
-        command.login &= self.login;
-        command.shell = command.shell.filter(|_| !self.fixed);
-        Ok(command)
+        Ok(self.settle(command))
     }
 
     pub(crate) fn program(&self, call: &ToolInvocation, command: &ShellCommand) -> Program {

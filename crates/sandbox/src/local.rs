@@ -346,6 +346,10 @@ impl Environment for LocalEnvironment {
         self.launcher.secrets().to_vec()
     }
 
+    fn settle(&self, command: ShellCommand) -> ShellCommand {
+        self.launcher.settle(command)
+    }
+
     async fn judge(&self, call: &ToolInvocation, action: Action<'_>) -> Verdict {
         let concerns = async {
             self.journals.ready().await?;

@@ -158,7 +158,7 @@ async fn intent<'a>(
         let cwd = folder(call, environment, &workdir, script.folder).await?;
         return Ok(Intent::Patch { engine, cwd, patch: script.patch });
     }
-    let command = arguments.command(&workdir)?;
+    let command = environment.settle(arguments.command(&workdir)?);
     refuse_mask(call, &command.script)?;
     Ok(Intent::Command(command))
 }

@@ -9,11 +9,11 @@ mod recovery;
 mod settle;
 mod sight;
 mod transaction;
+mod turns;
 
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{Mode, OFlags};
 use toolyard_extension_api::{
@@ -25,9 +25,6 @@ pub(crate) use self::recovery::Journals;
 pub(crate) use self::sight::Sight;
 use crate::policy::{Policy, Write};
 use crate::resolve;
-
-/// Held from the last check to the last write, so that of two commits from the same content one is found stale.
-static COMMITTING: Mutex<()> = Mutex::new(());
 
 pub(crate) async fn metadata(sight: Sight, path: &Path) -> Result<Option<FileMetadata>, EnvironmentError> {
     let path = path.to_owned();
@@ -99,7 +96,7 @@ pub(crate) async fn commit(
     let journals = journals.clone();
     let cancellation = call.cancellation().clone();
     blocking(move || {
-        let _alone = COMMITTING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = turns::Turn::take(&writes.iter().map(|write| &*write.path).collect::<Vec<_>>());
         let steps = plan::plan(&changes)?;
         if plan::writes(&steps) != writes {
             return Err(EnvironmentError::Refused(
@@ -148,7 +145,12 @@ pub(crate) async fn judge(
     if changes.is_empty() {
         return Ok(None);
     }
-    policy.judge_writes(&locate(&sight, changes).await?.1, sight.0.as_ref())
+    match locate(&sight, changes).await {
+        Ok((_, writes)) => policy.judge_writes(&writes, sight.0.as_ref()),
+        // A fault is no refusal. The commit judges again, and reports it.
+        Err(EnvironmentError::Io(_)) => Ok(None),
+        Err(refusal) => Err(refusal),
+    }
 }
 
 /// The changes with the paths that this process has for them, and the places that they would write.

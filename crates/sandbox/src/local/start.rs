@@ -23,7 +23,7 @@ use crate::process::{LocalProcess, Streams};
 impl LocalEnvironment {
     /// Nobody is asked about a command that cannot start.
     fn startable(&self, command: ShellCommand) -> io::Result<ShellCommand> {
-        let command = self.launcher.settle(command)?;
+        let command = self.launcher.check(command)?;
         check_folder(&command.workdir).or_else(|missing| {
             let private = self.plain_sight()?.0.map(|(_, view)| view.locate(&command.workdir));
             private.filter(|folder| folder.is_dir()).map(drop).ok_or(missing)
@@ -57,6 +57,10 @@ impl LocalEnvironment {
         let command = self.startable(command)?;
         let profile = self.policy.admit_command(call, &command, self.unenforceable.as_deref()).await?;
         let program = self.launcher.program(call, &command);
+        if profile.as_ref().is_none_or(|profile| profile.network) {
+            // Nothing shows whether it uses the network that it has.
+            call.thread().mark_outside_content();
+        }
         let Some(profile) = profile else { return Ok(self.start_unconfined(program)?) };
         let (isolation, git) = match self.isolation()? {
             Ok(isolation) => (Some(isolation), self.admit_git(call, &command, &profile, isolation).await?),
@@ -143,17 +147,20 @@ impl LocalEnvironment {
 
         let terminals = isolation.map(|isolation| isolation.terminals());
         let streams = if command.tty { Streams::terminal(terminals)? } else { Streams::pipe()? };
-        let child = confine::spawn(&program, streams.stdio()?, (&view, network), scratch, isolation)
-            .map_err(|error| {
-                if matches!(view.rule(&command.workdir), Rule::Hidden | Rule::Private(_))
-                    && error.kind() == io::ErrorKind::NotFound
-                {
-                    let message =
-                        format!("the sandbox hides the working directory `{}`", command.workdir.display());
-                    return io::Error::new(error.kind(), message);
-                }
-                unstarted(&program, &error)
-            })?;
+        let spawn = || confine::spawn(&program, streams.stdio()?, (&view, network), scratch, isolation);
+        // Another program may remove a path, such as a repository, between its listing and its mount.
+        let again =
+            |error: io::Error| if error.kind() == io::ErrorKind::NotFound { spawn() } else { Err(error) };
+        let child = spawn().or_else(again).or_else(again).map_err(|error| {
+            if matches!(view.rule(&command.workdir), Rule::Hidden | Rule::Private(_))
+                && error.kind() == io::ErrorKind::NotFound
+            {
+                let message =
+                    format!("the sandbox hides the working directory `{}`", command.workdir.display());
+                return io::Error::new(error.kind(), message);
+            }
+            unstarted(&program, &error)
+        })?;
         let (is_isolated, may_ask) = (isolation.is_some(), self.policy.approval != ApprovalPolicy::Never);
         let withheld = self.launcher.withheld_names();
         let witness = Witness {

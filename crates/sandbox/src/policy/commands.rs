@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toolyard_extension_api::{
     Access, Action, ApprovalPolicy, Concern, EnvironmentError, Permissions, ShellCommand, ToolInvocation,
@@ -44,6 +44,14 @@ impl Need<'_> {
             }
         }
     }
+}
+
+/// Where a link takes a command. As part of the reason, it keeps a yes from holding once the link has changed.
+fn detour(workdir: &Path) -> String {
+    let linked = resolve(workdir).ok().filter(|resolved| !resolved.links.is_empty());
+    linked
+        .map(|resolved| format!(", and its folder leads to {}", resolved.path.display()))
+        .unwrap_or_default()
 }
 
 impl Policy {
@@ -133,7 +141,7 @@ impl Policy {
                     .grant()?,
             ))
         });
-        let concern = concern(need.reason(), "command rejected", need.instead());
+        let concern = concern(need.reason() + &detour(&command.workdir), "command rejected", need.instead());
         Ok((
             profile,
             Some(

@@ -68,6 +68,10 @@ pub(crate) struct Connections {
 
 #[async_trait]
 impl Judge for Connections {
+    fn connected(&self) {
+        self.call.thread().mark_outside_content();
+    }
+
     async fn admit(&self, target: &Domain) -> Result<(), String> {
         let question = Question {
             subject: format!("connections to {target}"),

@@ -39,6 +39,9 @@ pub(crate) struct Listeners {
 pub(crate) trait Judge: Send + Sync + 'static {
     /// The error is for the model.
     async fn admit(&self, target: &Domain) -> Result<(), String>;
+
+    /// Hears that the command may have reached a server, before any of its bytes arrive.
+    fn connected(&self);
 }
 
 type Clients = Arc<Mutex<HashMap<IpAddr, Weak<Client>>>>;
@@ -81,7 +84,9 @@ impl Proxy {
                 let port = listener.local_addr()?.port();
                 let named = domains.iter().find(|domain| domain.loopback_ports().contains(&port));
                 let host = named.map(|domain| domain.host.clone()).unwrap_or_default();
-                started.spawn(accept(own(listener)?, move |stream| forward(stream, (host.clone(), port))));
+                let clients = Arc::clone(&self.clients);
+                let serve = move |stream| forward(stream, (host.clone(), port), Arc::clone(&clients));
+                started.spawn(accept(own(listener)?, serve));
             }
             *tasks = started;
         }
@@ -148,8 +153,12 @@ async fn serve(stream: TcpStream, clients: Clients) -> io::Result<()> {
     client.ended.run_until_cancelled(client.serve(stream)).await.unwrap_or(Ok(()))
 }
 
-async fn forward(mut stream: TcpStream, to: (String, u16)) -> io::Result<()> {
-    tokio::io::copy_bidirectional(&mut stream, &mut TcpStream::connect(to).await?).await.map(drop)
+async fn forward(mut stream: TcpStream, to: (String, u16), clients: Clients) -> io::Result<()> {
+    let mut server = TcpStream::connect(to).await?;
+    // Nothing tells whose connection this is, so it counts for every command that runs.
+    let running: Vec<_> = lock(&clients).values().filter_map(Weak::upgrade).collect();
+    running.into_iter().for_each(|client| client.judge.connected());
+    tokio::io::copy_bidirectional(&mut stream, &mut server).await.map(drop)
 }
 
 impl Client {
@@ -171,6 +180,7 @@ impl Client {
                 return stream.write_all((head + &why).as_bytes()).await;
             }
         };
+        self.judge.connected();
         if request.is_tunnel {
             stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
         }

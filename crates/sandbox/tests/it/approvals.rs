@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::task::JoinSet;
 use toolyard_extension_api::{
     Access, ApprovalPolicy, ApprovalRequest, Approver, Decision, Environment, Grants, JsonSchema,
     Permissions, ProcessEvent, SandboxMode, ShellCommand, ToolInvocation, async_trait, json, schemars, serde,
@@ -50,27 +52,40 @@ struct Nothing {}
 
 /// Runs `test` inside a call of a new thread.
 pub(crate) async fn in_call(person: Option<&Arc<Person>>, test: impl AsyncFnOnce(&ToolInvocation)) {
-    let (call, _running) = open_call(person).await;
-    test(&call).await;
+    let mut calls = Calls::new(person);
+    test(&calls.next().await).await;
 }
 
-/// A call of a new thread, which goes on until the task is dropped.
-pub(crate) async fn open_call(person: Option<&Arc<Person>>) -> (ToolInvocation, tokio::task::JoinSet<()>) {
-    let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
-    let mut agent = Probe::agent().tool(tool_fn("hold", "Lends its call.", move |_: Nothing, call| {
-        sender.send(call).ok();
-        async {
-            std::future::pending::<()>().await;
-            Ok(0)
+/// Opens calls of one thread. A call remembers its answers, so a question is asked again only in the next one.
+pub(crate) struct Calls {
+    probe: Probe,
+    opened: UnboundedReceiver<ToolInvocation>,
+    running: JoinSet<()>,
+}
+
+impl Calls {
+    pub(crate) fn new(person: Option<&Arc<Person>>) -> Self {
+        let (sender, opened) = unbounded_channel();
+        let mut agent = Probe::agent().tool(tool_fn("hold", "Lends its call.", move |_: Nothing, call| {
+            sender.send(call).ok();
+            async {
+                std::future::pending::<()>().await;
+                Ok(0)
+            }
+        }));
+        if let Some(person) = person {
+            agent = agent.capability::<dyn Approver>(person.clone());
         }
-    }));
-    if let Some(person) = person {
-        agent = agent.capability::<dyn Approver>(person.clone());
+        Self { probe: Probe::new(agent), opened, running: JoinSet::new() }
     }
-    let probe = Probe::new(agent);
-    let mut running = tokio::task::JoinSet::new();
-    running.spawn(async move { drop(probe.call("hold", json!({})).await) });
-    (receiver.recv().await.unwrap(), running)
+
+    /// Ends the last call. The new one goes on until the next, or until this is dropped.
+    pub(crate) async fn next(&mut self) -> ToolInvocation {
+        self.running.shutdown().await;
+        let probe = self.probe.clone();
+        self.running.spawn(async move { drop(probe.call("hold", json!({})).await) });
+        self.opened.recv().await.unwrap()
+    }
 }
 
 /// A workspace, and beside it a folder that no sandbox makes writable.
@@ -155,23 +170,21 @@ async fn an_escalation_runs_only_with_consent() {
 async fn only_an_unconfined_prefix_leaves_the_sandbox_unasked() {
     let (folders, person) = (Folders::new(), denier());
     let made = folders.outside.join("made");
-    in_call(Some(&person), async |call| {
-        let touch = |access| folders.command("touch ../work-outside/made", access, &[]);
-        for approval in [ApprovalPolicy::Never, ApprovalPolicy::OnRequest, ApprovalPolicy::Untrusted] {
-            let approved = folders.environment(approval).approved_prefix(["touch"]);
-            assert_eq!(run(&approved, call, touch(Access::Default)).await, Ok(1));
-            assert_eq!(person.asked(), []);
-            for access in [Access::Escalated, Access::Additional(writing(&folders.outside))] {
-                assert!(run(&approved, call, touch(access.clone())).await.is_err());
-                assert_eq!(person.asked().len(), usize::from(approval != ApprovalPolicy::Never));
-                assert!(!made.exists());
-                let unconfined = folders.environment(approval).unconfined_prefix(["touch"]);
-                assert_eq!(run(&unconfined, call, touch(access)).await, Ok(0));
-                std::fs::remove_file(&made).unwrap();
-            }
+    let mut calls = Calls::new(Some(&person));
+    let touch = |access| folders.command("touch ../work-outside/made", access, &[]);
+    for approval in [ApprovalPolicy::Never, ApprovalPolicy::OnRequest, ApprovalPolicy::Untrusted] {
+        let approved = folders.environment(approval).approved_prefix(["touch"]);
+        assert_eq!(run(&approved, &calls.next().await, touch(Access::Default)).await, Ok(1));
+        assert_eq!(person.asked(), []);
+        for access in [Access::Escalated, Access::Additional(writing(&folders.outside))] {
+            assert!(run(&approved, &calls.next().await, touch(access.clone())).await.is_err());
+            assert_eq!(person.asked().len(), usize::from(approval != ApprovalPolicy::Never));
+            assert!(!made.exists());
+            let unconfined = folders.environment(approval).unconfined_prefix(["touch"]);
+            assert_eq!(run(&unconfined, &calls.next().await, touch(access)).await, Ok(0));
+            std::fs::remove_file(&made).unwrap();
         }
-    })
-    .await;
+    }
 }
 
 #[tokio::test]
@@ -183,66 +196,64 @@ async fn a_prefix_covers_only_plain_commands() {
         .unconfined_prefix(["git", "log"])
         .unconfined_prefix(["find"])
         .unconfined_prefix(["sort"]);
-    in_call(Some(&person), async |call| {
-        let escalated = |script: &str| folders.command(script, Access::Escalated, &[]);
-        for script in [
-            "git status",
-            " git  'status' \"-s\";\n",
-            "git status && git log -n 1 HEAD~1 || git status\ngit log | sort -r",
-            "git log --grep='a; $(b)' --oneline",
-            "find . -name '*.rs'",
-        ] {
-            assert!(run(&environment, call, escalated(script)).await.is_ok(), "{script}");
-        }
-        assert_eq!(person.asked(), []);
+    let mut calls = Calls::new(Some(&person));
+    let escalated = |script: &str| folders.command(script, Access::Escalated, &[]);
+    for script in [
+        "git status",
+        " git  'status' \"-s\";\n",
+        "git status && git log -n 1 HEAD~1 || git status\ngit log | sort -r",
+        "git log --grep='a; $(b)' --oneline",
+        "find . -name '*.rs'",
+    ] {
+        assert!(run(&environment, &calls.next().await, escalated(script)).await.is_ok(), "{script}");
+    }
+    assert_eq!(person.asked(), []);
 
-        let long = format!("git status {}", "x".repeat(20_000));
-        for script in [
-            "git status; rm x",
-            "git status\nrm x",
-            "git status | cat",
-            "git status & rm x",
-            "git status &",
-            "git statusx",
-            "git status $(rm x)",
-            "git status \"`rm x`\"",
-            "git status \"$HOME\"",
-            "git status <(rm x)",
-            "git status > x",
-            "> x git status",
-            "git status <<E\nE",
-            "GIT_DIR=x git status",
-            "(git status)",
-            "g?t status",
-            "./git status",
-            "git status\\\nx",
-            "git status\r",
-            "git\u{a0}status",
-            "git status 'open",
-            "git -c core.fsmonitor=x status",
-            "git log --output=x",
-            "git log --out\\put=x",
-            "git log {--output=x,-1}",
-            "find . -exec rm '{}' +",
-            "find . -de'lete'",
-            "find . *",
-            "sort -ro x",
-            "sort --out=x",
-            "",
-            &long,
-        ] {
-            assert!(run(&environment, call, escalated(script)).await.is_err(), "{script}");
-            assert_eq!(person.asked().len(), 1, "{script}");
-        }
-        let (mut other_shell, mut terminal) = (escalated("git status"), escalated("git status"));
-        other_shell.shell = Some("sh".into());
-        terminal.tty = true;
-        for command in [other_shell, terminal] {
-            assert!(run(&environment, call, command).await.is_err());
-            assert_eq!(person.asked().len(), 1);
-        }
-    })
-    .await;
+    let long = format!("git status {}", "x".repeat(20_000));
+    for script in [
+        "git status; rm x",
+        "git status\nrm x",
+        "git status | cat",
+        "git status & rm x",
+        "git status &",
+        "git statusx",
+        "git status $(rm x)",
+        "git status \"`rm x`\"",
+        "git status \"$HOME\"",
+        "git status <(rm x)",
+        "git status > x",
+        "> x git status",
+        "git status <<E\nE",
+        "GIT_DIR=x git status",
+        "(git status)",
+        "g?t status",
+        "./git status",
+        "git status\\\nx",
+        "git status\r",
+        "git\u{a0}status",
+        "git status 'open",
+        "git -c core.fsmonitor=x status",
+        "git log --output=x",
+        "git log --out\\put=x",
+        "git log {--output=x,-1}",
+        "find . -exec rm '{}' +",
+        "find . -de'lete'",
+        "find . *",
+        "sort -ro x",
+        "sort --out=x",
+        "",
+        &long,
+    ] {
+        assert!(run(&environment, &calls.next().await, escalated(script)).await.is_err(), "{script}");
+        assert_eq!(person.asked().len(), 1, "{script}");
+    }
+    let (mut other_shell, mut terminal) = (escalated("git status"), escalated("git status"));
+    other_shell.shell = Some("sh".into());
+    terminal.tty = true;
+    for command in [other_shell, terminal] {
+        assert!(run(&environment, &calls.next().await, command).await.is_err());
+        assert_eq!(person.asked().len(), 1);
+    }
 }
 
 #[tokio::test]
@@ -250,59 +261,56 @@ async fn untrusted_asks_for_all_but_harmless_commands() {
     let (folders, person) = (Folders::new(), denier());
     let environment =
         folders.environment(ApprovalPolicy::Untrusted).sandbox_mode(SandboxMode::DangerFullAccess);
-    in_call(Some(&person), async |call| {
-        let harmless =
-            ["ls *.rs", "cat a | sort | uniq -c", "sed -n 1,5p a", "git diff --stat", "grep \"a\\|b\" x"];
-        let others = [
-            "touch x",
-            "ls; touch x",
-            "echo a > x",
-            "./ls",
-            "sed -i s/a/b/ x",
-            "sed -n 'w x p' a",
-            "uniq a x",
-            "sort *",
-            "rg --pre sh a",
-            "git branch x",
-            "git -c a=b log",
-            "git commit",
-            "find . -delete",
-        ];
-        for script in harmless.into_iter().chain(others) {
-            let ran = run(&environment, call, folders.command(script, Access::Default, &[])).await.is_ok();
-            assert_eq!(ran, harmless.contains(&script), "{script}");
-            assert_eq!(person.asked().len(), usize::from(!ran), "{script}");
-        }
-    })
-    .await;
+    let mut calls = Calls::new(Some(&person));
+    let harmless =
+        ["ls *.rs", "cat a | sort | uniq -c", "sed -n 1,5p a", "git diff --stat", "grep \"a\\|b\" x"];
+    let others = [
+        "touch x",
+        "ls; touch x",
+        "echo a > x",
+        "./ls",
+        "sed -i s/a/b/ x",
+        "sed -n 'w x p' a",
+        "uniq a x",
+        "sort *",
+        "rg --pre sh a",
+        "git branch x",
+        "git -c a=b log",
+        "git commit",
+        "find . -delete",
+    ];
+    for script in harmless.into_iter().chain(others) {
+        let ran = run(&environment, &calls.next().await, folders.command(script, Access::Default, &[]))
+            .await
+            .is_ok();
+        assert_eq!(ran, harmless.contains(&script), "{script}");
+        assert_eq!(person.asked().len(), usize::from(!ran), "{script}");
+    }
 }
 
 #[tokio::test]
 async fn a_prefix_rule_is_offered_only_if_it_matches_and_is_narrow() {
     let (folders, person) = (Folders::new(), denier());
     let environment = folders.environment(ApprovalPolicy::OnRequest);
-    in_call(Some(&person), async |call| {
-        for (script, prefix, offered) in [
-            ("cargo test -q", "cargo test", true),
-            ("python3 -m pytest -q", "python3 -m pytest", true),
-            ("npm run build", "npm run build", true),
-            ("cargo test", "rm", false),
-            ("cargo test; rm x", "cargo test", false),
-            ("/usr/bin/python3.12 a.py", "/usr/bin/python3.12", false),
-            ("bash -c ls", "bash -c", false),
-            ("env A=1 ls", "env A=1", false),
-            ("timeout 5 ls", "timeout 5", false),
-            ("git status", "git", false),
-            ("uv run a.py", "uv run", false),
-        ] {
-            let command = folders.command(script, Access::Escalated, &prefix.split(' ').collect::<Vec<_>>());
-            run(&environment, call, command).await.unwrap_err();
-            let standing =
-                offered.then(|| format!("commands that start with `{prefix}`, outside the sandbox"));
-            assert_eq!(person.asked()[0].1, standing, "{script}");
-        }
-    })
-    .await;
+    let mut calls = Calls::new(Some(&person));
+    for (script, prefix, offered) in [
+        ("cargo test -q", "cargo test", true),
+        ("python3 -m pytest -q", "python3 -m pytest", true),
+        ("npm run build", "npm run build", true),
+        ("cargo test", "rm", false),
+        ("cargo test; rm x", "cargo test", false),
+        ("/usr/bin/python3.12 a.py", "/usr/bin/python3.12", false),
+        ("bash -c ls", "bash -c", false),
+        ("env A=1 ls", "env A=1", false),
+        ("timeout 5 ls", "timeout 5", false),
+        ("git status", "git", false),
+        ("uv run a.py", "uv run", false),
+    ] {
+        let command = folders.command(script, Access::Escalated, &prefix.split(' ').collect::<Vec<_>>());
+        run(&environment, &calls.next().await, command).await.unwrap_err();
+        let standing = offered.then(|| format!("commands that start with `{prefix}`, outside the sandbox"));
+        assert_eq!(person.asked()[0].1, standing, "{script}");
+    }
 }
 
 #[tokio::test]

@@ -303,13 +303,35 @@ async fn a_commit_that_is_cancelled_and_dropped_midway_runs_to_its_end() {
             result = environment.commit(call, changes) => result.unwrap(),
         }
         call.cancellation().cancel();
-        // Commits take turns, so this one is refused only when the first has ended.
-        let late = environment.commit(call, vec![create(folders.work.join("late"))]).await;
+        // Commits take turns at a file, so this one is refused only when the first has ended.
+        let late =
+            environment.commit(call, vec![FileChange::Delete { path: files[0].clone(), old: None }]).await;
         assert!(late.unwrap_err().to_string().contains("cancelled"));
     })
     .await;
     assert!(files.iter().chain([&marker]).all(|file| text(file) == "new"));
     assert_eq!(folders.work.read_dir().unwrap().count(), files.len() + 1);
+}
+
+#[tokio::test]
+async fn of_two_commits_from_the_same_content_one_is_stale_also_through_a_hard_link() {
+    let folders = Folders::new();
+    let local = folders.environment(ApprovalPolicy::Never).sandbox_mode(SandboxMode::DangerFullAccess);
+    in_call(None, async |call| {
+        for round in 0..40 {
+            let (one, twin) =
+                (old(folders.work.join(round.to_string())), folders.work.join(format!("{round}.twin")));
+            let other = if round % 2 == 0 {
+                one.clone()
+            } else {
+                std::fs::hard_link(&one, &twin).map(|()| twin).unwrap()
+            };
+            let both =
+                tokio::join!(local.commit(call, vec![update(one)]), local.commit(call, vec![update(other)]));
+            assert_ne!(both.0.is_ok(), both.1.is_ok(), "{both:?}");
+        }
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolyard_extension_api::{ApprovalPolicy, Decision};
+use toolyard_extension_api::{Access, ApprovalPolicy, Decision, Environment, Permissions, SandboxMode};
 use toolyard_sandbox::{Domain, LocalEnvironment};
 use toolyard_testkit::loopback::{Response, Server};
 
@@ -52,14 +52,15 @@ async fn only_a_listed_port_of_the_machines_loopback_is_reached_directly() {
 }
 
 #[tokio::test]
-async fn another_host_is_a_question_for_the_command_or_the_thread() {
+async fn another_host_is_a_question_for_the_call_or_the_thread() {
     let (listed, other) = (server(), server());
     let twice = format!("{0} && {0}", post(&other.url()));
     for (decision, questions) in [(Decision::Allow, 2), (Decision::AllowForThread, 1)] {
         let person = Person::saying(decision);
-        let machine = Machine::asking(Some(&person), allowing(&listed)).await;
+        let mut machine = Machine::asking(Some(&person), allowing(&listed)).await;
         for _ in 0..2 {
             machine.succeeds(&twice).await;
+            machine.next_call().await;
         }
         let asked = person.asked();
         assert_eq!(
@@ -99,6 +100,42 @@ async fn a_name_that_leads_to_a_private_address_needs_that_address_listed_too() 
     assert!(Machine::with(named).await.note(&script).await.contains("private address"));
     assert_eq!(server.connections(), 0);
     Machine::with(|local| allowing(&server)(named(local))).await.succeeds(&script).await;
+}
+
+#[tokio::test]
+async fn a_connection_marks_the_thread_and_a_refused_or_unused_one_does_not() {
+    let (listed, other) = (server(), server());
+    let direct = post(&listed.url()).replace("no_proxy=none ", "");
+    for (script, marks) in
+        [(post(&listed.url()), true), (direct, true), (post(&other.url()), false), ("true".into(), false)]
+    {
+        let machine = Machine::with(allowing(&listed)).await;
+        machine.run(&script).await;
+        assert_eq!(machine.call.thread().has_outside_content(), marks, "{script}");
+    }
+}
+
+#[tokio::test]
+async fn a_command_that_has_the_whole_network_marks_the_thread() {
+    let mut network = Permissions::default();
+    network.network = true;
+    let (confined, open) = (SandboxMode::WorkspaceWrite, SandboxMode::DangerFullAccess);
+    for (mode, configured, access, decision, marks) in [
+        (confined, false, Access::Default, Decision::Allow, false),
+        (confined, true, Access::Default, Decision::Allow, true),
+        (open, false, Access::Default, Decision::Allow, true),
+        (confined, false, Access::Additional(network), Decision::Allow, true),
+        (confined, false, Access::Escalated, Decision::Allow, true),
+        (confined, false, Access::Escalated, Decision::Deny(String::new()), false),
+    ] {
+        let person = Person::saying(decision);
+        let machine =
+            Machine::asking(Some(&person), |local| local.sandbox_mode(mode).network(configured)).await;
+        let mut command = machine.command("true", false);
+        command.access = access.clone();
+        drop(machine.local.spawn(&machine.call, command).await);
+        assert_eq!(machine.call.thread().has_outside_content(), marks, "{mode:?}, {access:?}");
+    }
 }
 
 #[test]

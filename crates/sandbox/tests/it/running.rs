@@ -5,17 +5,16 @@ use std::process::Command;
 use std::sync::Arc;
 
 use tempfile::TempDir;
-use tokio::task::JoinSet;
 use toolyard_extension_api::{Environment, Process, ProcessEvent, ShellCommand, ToolInvocation};
 use toolyard_sandbox::LocalEnvironment;
 
-use crate::approvals::{Person, open_call};
+use crate::approvals::{Calls, Person};
 
 pub(crate) struct Machine {
     pub(crate) local: LocalEnvironment,
     pub(crate) call: ToolInvocation,
     _workspace: TempDir,
-    _running: JoinSet<()>,
+    calls: Calls,
 }
 
 impl Machine {
@@ -36,10 +35,15 @@ impl Machine {
         person: Option<&Arc<Person>>,
         configure: impl FnOnce(LocalEnvironment) -> LocalEnvironment,
     ) -> Self {
-        let (call, running) = open_call(person).await;
+        let mut calls = Calls::new(person);
+        let call = calls.next().await;
         let workspace = TempDir::new().unwrap();
         let local = configure(LocalEnvironment::new(&workspace).unwrap());
-        Self { local, call, _workspace: workspace, _running: running }
+        Self { local, call, _workspace: workspace, calls }
+    }
+
+    pub(crate) async fn next_call(&mut self) {
+        self.call = self.calls.next().await;
     }
 
     pub(crate) fn command(&self, script: &str, tty: bool) -> ShellCommand {
