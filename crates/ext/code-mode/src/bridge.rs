@@ -32,6 +32,10 @@ impl Bridge {
 }
 
 impl Host for Bridge {
+    fn owner(&self) -> &str {
+        self.call.thread().id()
+    }
+
     fn has_tool(&self, name: &str) -> bool {
         self.toolbox.get(name).is_some()
     }

@@ -40,6 +40,8 @@ pub(crate) struct Limits {
 
 /// What a script can reach. Methods are called on the cell's thread and must not block.
 pub(crate) trait Host: Send + Sync + 'static {
+    /// The id of the conversation that the script counts against if it gets stuck.
+    fn owner(&self) -> &str;
     fn has_tool(&self, name: &str) -> bool;
     /// The name and description of every tool.
     fn tools(&self) -> Vec<(String, String)>;

@@ -40,6 +40,40 @@ async fn the_cells_of_a_turn_share_one_gate() {
     assert_eq!(log.lines(), ["held aborted", "ping completed"]);
 }
 
+#[tokio::test]
+async fn a_direct_call_waits_for_the_same_serial_tool_in_a_yielded_script() {
+    let (log, pause) = (Log::default(), Pause::new());
+    let serial = tool_fn_with(
+        (log.clone(), pause.clone()),
+        "serial",
+        "Work.",
+        |(log, pause), _: NoArguments, _| async move {
+            log.push("in".to_owned());
+            pause.wait().await;
+            log.push("out".to_owned());
+            Ok("done")
+        },
+    );
+    // It claims nothing, so it runs as soon as the call before it has had every chance to start.
+    let release = tool_fn_with(pause, "release", "Release.", |pause, _: NoArguments, _| async move {
+        pause.reached().await;
+        for _ in 0..100 {
+            tokio::task::yield_now().await;
+        }
+        pause.release();
+        Ok("released")
+    });
+    let model = ScriptedModel::new([
+        exec("const call = tools.serial(); yield_control(); await call"),
+        Reply::call("serial", json!({})).and(Reply::call("release", json!({}))),
+        wait("1"),
+        done(),
+    ]);
+    let release = release.with_claims(|_: &NoArguments| Claims::nothing());
+    turn(&model, agent_of(&model, CodeMode::new()).tool(serial).tool(release)).await;
+    assert_eq!(log.lines(), ["in", "out", "in", "out"]);
+}
+
 /// Makes 800 calls at once to a tool that waits at a barrier. Gives their order of arrival and the most in flight.
 async fn eight_hundred(parallel: bool, parties: usize) -> (Vec<String>, usize) {
     let (barrier, counts) = (Barrier::new(parties), Arc::new([AtomicUsize::new(0), AtomicUsize::new(0)]));

@@ -37,14 +37,14 @@ impl ToolHook for Guard {
 }
 
 #[tokio::test]
-async fn hooks_decide_on_nested_calls_and_a_script_keeps_the_typed_original() {
+async fn hooks_decide_on_nested_calls_and_a_script_gets_what_they_left() {
     let log = Log::default();
     let probe = Probe::new(agent().hook(Guard(Log::default())).observer(log.clone()));
     assert_has(&thrown(&probe, "tools.double({n: 1})").await, "Blocked: not one.");
     assert_eq!(value(&probe, "await tools.double({n: 2})").await, json!({"n": 40}));
     assert_has(&thrown(&probe, "tools.double({n: 3})").await, "blocked");
     assert_has(&thrown(&probe, "tools.double({n: 4})").await, "Withheld.");
-    assert_eq!(value(&probe, "await tools.double({n: 5})").await, json!({"n": 10}));
+    assert_eq!(value(&probe, "await tools.double({n: 5})").await, json!("Replaced."));
     assert_eq!(probe.call("double", json!({"n": 5})).await.text(), "Replaced.");
     assert_eq!(run(&probe, "await tools.ping(); // forbidden").await, "Blocked: that word.");
     let outcomes = ["blocked", "completed", "blocked", "completed", "completed"];
