@@ -49,6 +49,7 @@ impl ToolContributor for Builtins {
         tools.withhold("view_image", "this build lacks the cargo feature `view-image`");
     }
 
+    /// After the shell, and before the tools whose names come from outside.
     fn rank(&self) -> Rank {
         Rank(-30)
     }

@@ -18,9 +18,10 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution, sleep_too
     let curr_time = tool_fn("clock.curr_time", "Get the current date and time, in UTC.", curr_time)
         .with_namespace_description("The time of day.")
         .with_model_text(|now| format!("It is {}.", now.current_time))
-        .parallel();
+        .parallel()
+        .read_only();
     // Serial, so that the calls after it in a response do run after the wait.
-    let sleep = tool_fn("clock.sleep", "Wait for a while before you go on.", sleep);
+    let sleep = tool_fn("clock.sleep", "Wait for a while before you go on.", sleep).safe_to_repeat();
 
     if step.enabled(CURRENT_TIME_REMINDER) {
         tools.add(curr_time).add_if(sleep_tool, sleep, "the host has not turned on the clock's `sleep_tool`");

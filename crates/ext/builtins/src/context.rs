@@ -21,13 +21,16 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
     }
     tools.add_if(
         step.capability::<dyn ContextBudget>().is_some(),
-        tool_fn("new_context", NEW_CONTEXT, new_context).with_exposure(ToolExposure::DirectModelOnly),
+        tool_fn("new_context", NEW_CONTEXT, new_context)
+            .with_exposure(ToolExposure::DirectModelOnly)
+            .safe_to_repeat(),
         "the host lends no `ContextBudget`, so nothing could start a new window",
     );
     tools.add(
         tool_fn("get_context_remaining", "Get how many more tokens fit in your context window.", remaining)
             .with_model_text(Remaining::sentence)
-            .parallel(),
+            .parallel()
+            .read_only(),
     );
 }
 

@@ -18,7 +18,7 @@ const DESCRIPTION: &str = "Wait until an environment that is still starting can 
 pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
     if step.enabled(DEFERRED_EXECUTOR) {
         // Serial, so that the calls after it in a response find the environment ready.
-        let tool = tool_fn(NAME, DESCRIPTION, wait_for_environment);
+        let tool = tool_fn(NAME, DESCRIPTION, wait_for_environment).read_only();
         tools.add_if(!step.settings().environments.is_empty(), tool, NO_ENVIRONMENT);
     } else {
         tools.withhold(NAME, "the feature `deferred_executor` is off");

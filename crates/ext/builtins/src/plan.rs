@@ -18,7 +18,8 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
     let exposure = if is_planning(step) { ToolExposure::Hidden } else { ToolExposure::Direct };
     let tool = tool_fn("update_plan", DESCRIPTION, update_plan)
         .with_model_text(|_| "Plan updated".into())
-        .with_exposure(exposure);
+        .with_exposure(exposure)
+        .read_only();
     tools.add_if(step.enabled(UPDATE_PLAN), tool, "the feature `update_plan` is off");
     if exposure == ToolExposure::Hidden {
         tools.explain("update_plan", "the `collaboration_mode` is `plan`");

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::sync::{Mutex, OnceCell};
 use toolyard_extension_api::{
-    Action, Concern, FunctionCallError, NoArguments, Refusal, ToolError, ToolExecutor, ToolInvocation,
-    ToolOutput, preview, tool_fn,
+    Assessment, Concern, FunctionCallError, NoArguments, Refusal, ToolError, ToolExecutor, ToolInvocation,
+    ToolOutput, TurnContext, json, preview, tool_fn, tool_fn_with,
 };
 
 use crate::plugins::{Kind, PluginCandidate, PluginInstaller};
@@ -35,7 +34,7 @@ struct Listed {
     tool_type: Kind,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Arguments {
     tool_type: Kind,
@@ -46,7 +45,7 @@ struct Arguments {
     suggest_reason: String,
 }
 
-#[derive(Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum ActionType {
     Install,
@@ -66,16 +65,37 @@ struct Report {
     note: Option<String>,
 }
 
+#[derive(Clone)]
 enum Outcome {
     Installed,
     Declined(Option<String>),
 }
 
-/// A turn's requests, so that parallel or repeated calls for one candidate ask the user once.
+/// A turn's outcomes, each with its candidate's name, so that repeated calls for one candidate ask the user once.
 #[derive(Default)]
-struct Requests(Mutex<HashMap<CandidateKey, Arc<OnceCell<Outcome>>>>);
+struct Requests(HashMap<(Kind, String), (String, Outcome)>);
 
-type CandidateKey = (Kind, String);
+impl Arguments {
+    /// The report, if this turn has already had an answer about the candidate.
+    fn earlier(&self, turn: &TurnContext) -> Option<Report> {
+        let key = (self.tool_type, self.tool_id.clone());
+        let (name, outcome) = turn.data().update(|Requests(outcomes)| outcomes.get(&key).cloned())?;
+        Some(self.clone().conclude(turn, name, outcome))
+    }
+
+    /// Keeps the outcome for the turn, and reports it.
+    fn conclude(self, turn: &TurnContext, tool_name: String, outcome: Outcome) -> Report {
+        let Self { tool_type, action_type, tool_id, suggest_reason } = self;
+        let (key, kept) = ((tool_type, tool_id.clone()), (tool_name.clone(), outcome.clone()));
+        turn.data().update(|Requests(outcomes)| outcomes.insert(key, kept));
+        let (completed, note) = match outcome {
+            Outcome::Installed => (true, None),
+            Outcome::Declined(note) => (false, note),
+        };
+        let user_confirmed = completed;
+        Report { completed, user_confirmed, tool_type, action_type, tool_id, tool_name, suggest_reason, note }
+    }
+}
 
 pub(crate) fn list(installer: &Arc<dyn PluginInstaller>) -> impl ToolExecutor {
     let installer = Arc::clone(installer);
@@ -88,13 +108,41 @@ pub(crate) fn list(installer: &Arc<dyn PluginInstaller>) -> impl ToolExecutor {
         });
         std::future::ready(Ok(Listing { tools: tools.collect() }))
     };
-    tool_fn(LIST, LIST_DESCRIPTION, list).parallel()
+    tool_fn(LIST, LIST_DESCRIPTION, list).parallel().read_only()
 }
 
 pub(crate) fn install(installer: &Arc<dyn PluginInstaller>) -> impl ToolExecutor {
-    let installer = Arc::clone(installer);
-    let install = move |args: Arguments, call: ToolInvocation| request(Arc::clone(&installer), args, call);
-    tool_fn(INSTALL, INSTALL_DESCRIPTION, install).parallel()
+    let assessor = Arc::clone(installer);
+    tool_fn_with(Arc::clone(installer), INSTALL, INSTALL_DESCRIPTION, request)
+        .with_assessment(move |args, call, assessment| assess(&*assessor, args, call, assessment))
+        // A second request for a candidate waits for the outcome of the first.
+        .writes(|args: &Arguments| format!("plugin:{}", args.tool_id))
+        .parallel()
+}
+
+fn assess(
+    installer: &dyn PluginInstaller,
+    args: Arguments,
+    call: &ToolInvocation,
+    assessment: Assessment,
+) -> Result<Assessment, ToolError> {
+    if args.suggest_reason.trim().is_empty() {
+        return Err(ToolError::respond("`suggest_reason` is empty. Tell the user why the task needs this."));
+    }
+    if args.earlier(call.turn()).is_some() {
+        return Ok(assessment);
+    }
+    let candidate = find(installer.candidates(call.thread()), args.tool_type, &args.tool_id)?;
+    let concern = Concern::new(format!("the model asks to install {}", subject(&candidate)));
+    let (turn, name) = (call.turn().clone(), candidate.name().to_owned());
+    Ok(assessment.asks(concern.with_refusal(move |refusal| {
+        let note = match refusal {
+            Refusal::Denied(note) if !note.is_empty() => Some(note.clone()),
+            _ => None,
+        };
+        let report = args.clone().conclude(&turn, name.clone(), Outcome::Declined(note));
+        ToolOutput::json(json!(report))
+    })))
 }
 
 async fn request(
@@ -102,29 +150,16 @@ async fn request(
     args: Arguments,
     call: ToolInvocation,
 ) -> Result<Report, ToolError> {
-    let Arguments { tool_type, action_type, tool_id, suggest_reason } = args;
-    if suggest_reason.trim().is_empty() {
-        return Err(ToolError::respond("`suggest_reason` is empty. Tell the user why the task needs this."));
+    if let Some(report) = args.earlier(call.turn()) {
+        return Ok(report);
     }
-    let candidate = find(installer.candidates(call.thread()), tool_type, &tool_id)?;
-    let requests = call.turn().data().get_or_default::<Requests>();
-    let outcome = Arc::clone(requests.0.lock().await.entry((tool_type, tool_id.clone())).or_default());
-    let (completed, note) =
-        match outcome.get_or_try_init(|| ask_and_install(&*installer, &candidate, &call)).await? {
-            Outcome::Installed => (true, None),
-            Outcome::Declined(note) => (false, note.clone()),
-        };
-    let tool_name = candidate.name().to_owned();
-    Ok(Report {
-        completed,
-        user_confirmed: completed,
-        tool_type,
-        action_type,
-        tool_id,
-        tool_name,
-        suggest_reason,
-        note,
-    })
+    let candidate = find(installer.candidates(call.thread()), args.tool_type, &args.tool_id)?;
+    let subject = subject(&candidate);
+    installer.install(&call, &candidate).await.map_err(|error| match error.clone().into() {
+        FunctionCallError::Fatal(_) => error,
+        _ => ToolError::respond(format!("the user agreed, but {subject} could not be installed: {error}")),
+    })?;
+    Ok(args.conclude(call.turn(), candidate.name().to_owned(), Outcome::Installed))
 }
 
 fn find(mut candidates: Vec<PluginCandidate>, kind: Kind, id: &str) -> Result<PluginCandidate, ToolError> {
@@ -137,21 +172,6 @@ fn find(mut candidates: Vec<PluginCandidate>, kind: Kind, id: &str) -> Result<Pl
     candidates.into_iter().find(|candidate| candidate.kind == kind).ok_or_else(|| ToolError::respond(fault))
 }
 
-async fn ask_and_install(
-    installer: &dyn PluginInstaller,
-    candidate: &PluginCandidate,
-    call: &ToolInvocation,
-) -> Result<Outcome, ToolError> {
-    let subject = format!("the {} `{}`", candidate.kind, candidate.name());
-    let concern = Concern::new(format!("the model asks to install {subject}")).with_refusal(|refusal| {
-        ToolOutput::text(if let Refusal::Denied(note) = refusal { note.as_str() } else { "" })
-    });
-    if let Err(note) = call.enforce(Action::ToolCall, None, concern.into()).await {
-        return Ok(Outcome::Declined(Some(note).filter(|note| !note.is_empty())));
-    }
-    installer.install(call, candidate).await.map_err(|error| match error.clone().into() {
-        FunctionCallError::Fatal(_) => error,
-        _ => ToolError::respond(format!("the user agreed, but {subject} could not be installed: {error}")),
-    })?;
-    Ok(Outcome::Installed)
+fn subject(candidate: &PluginCandidate) -> String {
+    format!("the {} `{}`", candidate.kind, candidate.name())
 }

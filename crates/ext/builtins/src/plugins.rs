@@ -99,7 +99,7 @@ impl Plugins {
             Some("the feature `tool_suggest` is off")
         } else if !environments.is_empty() && environments.iter().all(|environment| environment.never_asks) {
             Some("the approval policy is `never`")
-        } else if step.capability::<dyn Approver>().is_none() {
+        } else if step.capability::<dyn Approver>().is_none() && !step.settings().waits_for_answers {
             Some("the host lends no `Approver`, so nobody could agree to an installation")
         } else if self.installer.candidates(step.thread()).is_empty() {
             Some("the installer has no candidates to suggest")
@@ -119,6 +119,7 @@ impl ToolContributor for Plugins {
         };
     }
 
+    /// With the other built-in tools.
     fn rank(&self) -> Rank {
         Rank(-30)
     }

@@ -20,7 +20,7 @@ const CONTEXT_BYTES: usize = 120;
 
 pub(crate) fn tool(store: Arc<Store>) -> impl ToolExecutor {
     let handler = move |args, call| read_output(Arc::clone(&store), args, call);
-    tool_fn(NAME, DESCRIPTION, handler).with_model_text(Page::render).parallel()
+    tool_fn(NAME, DESCRIPTION, handler).with_model_text(Page::render).parallel().read_only()
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use toolyard_extension_api::{
-    Assessment, Concurrency, FunctionCallError, StepContext, ToolExecutor, ToolExposure, ToolInvocation,
-    ToolOutput, ToolSpec, async_trait,
+    Assessment, Claims, Concurrency, FunctionCallError, StepContext, ToolExecutor, ToolExposure,
+    ToolInvocation, ToolOutput, ToolSpec, async_trait,
 };
 
 pub(crate) const NO_ENVIRONMENT: &str = "the thread has no environment";
@@ -52,6 +52,10 @@ impl<T: ToolExecutor> ToolExecutor for Tailored<T> {
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
         self.tool.handle(call).await
+    }
+
+    fn claims(&self, call: &ToolInvocation) -> Option<Claims> {
+        self.tool.claims(call)
     }
 
     async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {

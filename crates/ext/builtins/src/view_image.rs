@@ -19,7 +19,8 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution, max_bytes
     let exposure = if step.model().accepts_images() { ToolExposure::Direct } else { ToolExposure::Hidden };
     let tool = tool_fn("view_image", DESCRIPTION, move |args, call| view_image(args, call, max_bytes))
         .with_exposure(exposure)
-        .parallel();
+        .parallel()
+        .read_only();
     let tool = Tailored::new(step, tool).keep_if(step.model().supports_image_detail_original, "detail");
     tools.add_if(!step.settings().environments.is_empty(), tool, NO_ENVIRONMENT);
     if exposure == ToolExposure::Hidden {

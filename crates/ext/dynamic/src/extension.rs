@@ -67,6 +67,7 @@ impl ToolContributor for DynamicTools {
         }
     }
 
+    /// After the host's own tools, so that a client cannot take their names.
     fn rank(&self) -> Rank {
         Rank(10)
     }

@@ -16,7 +16,7 @@ const UPDATE: &str = "End this thread's goal: `complete` once all of the objecti
 
 pub(crate) fn all(goals: &Goals) -> [TypedTool<Report>; 3] {
     [
-        goal_tool(goals, "get_goal", GET, get_goal).parallel(),
+        goal_tool(goals, "get_goal", GET, get_goal).parallel().read_only(),
         goal_tool(goals, "create_goal", CREATE, create_goal),
         goal_tool(goals, "update_goal", UPDATE, update_goal),
     ]

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{
-    ContentItem, Environments, FileChange, IntoToolOutput, Schema, ToolError, ToolExecutor, ToolInvocation,
-    ToolOutput, ask_once, output_schema_for, serde_json, tool_fn,
+    Assessment, ContentItem, Environments, FileChange, IntoToolOutput, Refusal, Schema, ToolError,
+    ToolExecutor, ToolInvocation, ToolOutput, consent, output_schema_for, serde_json, tool_fn,
 };
 
 use crate::api::Api;
@@ -28,6 +28,7 @@ const MAX_PROMPT_CHARACTERS: usize = 32_000;
 pub(crate) fn imagegen(api: Arc<Api>) -> impl ToolExecutor {
     tool_fn(NAME, DESCRIPTION, move |args, call| generate(Arc::clone(&api), args, call))
         .with_namespace_description("Make and edit images.")
+        .with_assessment(assess)
         .parallel()
 }
 
@@ -68,21 +69,29 @@ impl IntoToolOutput for Generated {
     }
 }
 
-async fn generate(api: Arc<Api>, args: Arguments, call: ToolInvocation) -> Result<Generated, ToolError> {
+fn assess(args: Arguments, call: &ToolInvocation, assessment: Assessment) -> Result<Assessment, ToolError> {
     if args.prompt.trim().is_empty() || args.prompt.chars().count() > MAX_PROMPT_CHARACTERS {
         return Err(ToolError::respond(format!(
             "`prompt` must have 1 to {MAX_PROMPT_CHARACTERS} characters."
         )));
     }
-    let paths = args.referenced_image_paths.unwrap_or_default();
     let recent = args.num_last_images_to_include.unwrap_or(0);
-    if paths.len().saturating_add(recent) > MAX_SOURCES {
+    if args.referenced_image_paths.map_or(0, |paths| paths.len()).saturating_add(recent) > MAX_SOURCES {
         return Err(ToolError::respond(format!("An edit takes at most {MAX_SOURCES} images. Send fewer.")));
     }
-    let mut images = sources::from_files(&call, &paths).await?;
-    images.extend(sources::from_history(call.step().history(), recent)?);
+    let unmade = |why: String| format!("No image was made: {why}");
+    let Some(concern) = consent(call, QUESTION).map_err(|why| ToolError::respond(unmade(why)))? else {
+        return Ok(assessment);
+    };
+    let refusal = move |refusal: &Refusal| ToolOutput::text(unmade(refusal.to_string())).unsuccessful();
+    Ok(assessment.asks(concern.with_refusal(refusal)))
+}
 
-    ask_once(&call, QUESTION).await.map_err(|why| ToolError::respond(format!("No image was made: {why}")))?;
+async fn generate(api: Arc<Api>, args: Arguments, call: ToolInvocation) -> Result<Generated, ToolError> {
+    let mut images = sources::from_files(&call, &args.referenced_image_paths.unwrap_or_default()).await?;
+    images
+        .extend(sources::from_history(call.step().history(), args.num_last_images_to_include.unwrap_or(0))?);
+
     let picture = api.create(&args.prompt, images).await;
     let picture = picture.map_err(|cause| ToolError::respond(format!("image generation failed: {cause}")))?;
     let image_url = picture.data_url();

@@ -133,6 +133,7 @@ impl ToolContributor for Tools {
         "Mcp"
     }
 
+    /// After the bundled tools, so that a server cannot take their names.
     fn rank(&self) -> Rank {
         Rank(-10)
     }
@@ -175,6 +176,7 @@ impl ToolContributor for Resources {
         "McpResources"
     }
 
+    /// Their names are fixed, so they stand with the bundled tools, after the shell.
     fn rank(&self) -> Rank {
         Rank(-40)
     }

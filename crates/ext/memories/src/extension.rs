@@ -86,9 +86,9 @@ impl ToolContributor for Memories {
             return;
         }
         tools
-            .add(self.tool(LIST, browse::ABOUT_LIST, browse::list).parallel())
-            .add(self.tool(READ, browse::ABOUT_READ, browse::read).parallel())
-            .add(self.tool(SEARCH, search::ABOUT, search::search).parallel())
+            .add(self.tool(LIST, browse::ABOUT_LIST, browse::list).parallel().read_only())
+            .add(self.tool(READ, browse::ABOUT_READ, browse::read).parallel().read_only())
+            .add(self.tool(SEARCH, search::ABOUT, search::search).parallel().read_only())
             // Serial, so that a call before it in the same response has marked the thread by then.
             .add(self.tool(ADD, add::ABOUT, add::add));
     }

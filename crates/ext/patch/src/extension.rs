@@ -59,6 +59,7 @@ impl ToolContributor for Offer {
         "Patch"
     }
 
+    /// With the built-in tools, before those whose names come from outside.
     fn rank(&self) -> Rank {
         Rank(-30)
     }

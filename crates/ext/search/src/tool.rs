@@ -60,6 +60,10 @@ impl ToolExecutor for SearchTool {
         Concurrency::Parallel
     }
 
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
     // A script cannot load specs into a request.
     fn exposure(&self) -> ToolExposure {
         ToolExposure::DirectModelOnly

@@ -85,6 +85,7 @@ impl ToolContributor for Shell {
         tools.explain(Kind::ShellCommand.name(), why_not.unwrap_or(in_its_place));
     }
 
+    /// First of all: these are the tools that a model needs most.
     fn rank(&self) -> Rank {
         Rank(-50)
     }

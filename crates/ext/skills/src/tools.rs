@@ -22,12 +22,13 @@ pub(crate) fn list(skills: &Skills) -> TypedTool<Listing> {
     tool_fn(LIST, ABOUT_LIST, move |args, call| list_page(skills.clone(), args, call))
         .with_namespace_description("Instructions for particular kinds of task, read when they are needed.")
         .parallel()
+        .read_only()
 }
 
 pub(crate) fn read(skills: &Skills, index: &str) -> TypedTool<Resource> {
     let description = format!("{ABOUT_READ}{index}");
     let skills = skills.clone();
-    tool_fn(READ, description, move |args, call| read_page(skills.clone(), args, call)).parallel()
+    tool_fn(READ, description, move |args, call| read_page(skills.clone(), args, call)).parallel().read_only()
 }
 
 /// Pages end before the output limit, because a cut would break their JSON. The rest is for the other fields.

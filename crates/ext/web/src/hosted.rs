@@ -65,11 +65,12 @@ impl ToolContributor for Hosted {
         "HostedSearch"
     }
 
+    /// Last: hosted tools follow all that run here.
     fn rank(&self) -> Rank {
         Rank(20)
     }
 
-    /// A hosted call has no output that could declare its outside text, so the history is the only sign of it.
+    /// An agent marks the thread itself. For a host with its own loop, the history is the only sign of a hosted call.
     async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
         if !step.thread().has_outside_content()
             && step.history().items().any(|item| matches!(item, ResponseItem::WebSearchCall(_)))

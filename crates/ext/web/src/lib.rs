@@ -20,6 +20,7 @@ mod extension;
 mod fetch;
 mod guard;
 mod hosted;
+mod new_hosts;
 mod page;
 mod search;
 mod sources;

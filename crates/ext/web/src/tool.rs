@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use futures::future::{join, join_all};
-use toolyard_extension_api::{ToolError, ToolInvocation, ToolOutput, TypedTool, ask_once, tool_fn};
+use toolyard_extension_api::{
+    Assessment, Concurrency, FunctionCallError, ToolError, ToolExecutor, ToolInvocation, ToolOutput,
+    ToolSpec, TypedTool, async_trait, tool_fn,
+};
 use url::Url;
 
 use crate::arguments::{Click, Find, Open, PagesOnly, Run, Search};
 use crate::cache::Cache;
 use crate::page::Page;
 use crate::sources::{self, without_fragment};
-use crate::{SearchQuery, Web};
+use crate::{SearchQuery, Web, new_hosts};
 
 pub(crate) const NAME: &str = "web.run";
 
@@ -19,7 +22,42 @@ const PAGES: &str = "Pages come back as Markdown with line numbers, and links as
 
 type Answer = Result<String, ToolError>;
 
-pub(crate) fn run(web: Web) -> TypedTool<ToolOutput> {
+/// A typed tool's assessment cannot await, and this one reads through the thread's pages.
+struct WebRun {
+    web: Web,
+    tool: TypedTool<ToolOutput>,
+}
+
+#[async_trait]
+impl ToolExecutor for WebRun {
+    fn spec(&self) -> ToolSpec {
+        self.tool.spec()
+    }
+
+    async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {
+        let args: Run = call.arguments()?;
+        count(&self.web, &args)?;
+        Ok(new_hosts::foresee(&self.web, &args, call).await?)
+    }
+
+    async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
+        self.tool.handle(call).await
+    }
+
+    fn concurrency(&self) -> Concurrency {
+        Concurrency::Parallel
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+}
+
+pub(crate) fn run(web: Web) -> impl ToolExecutor {
+    WebRun { tool: typed(web.clone()), web }
+}
+
+fn typed(web: Web) -> TypedTool<ToolOutput> {
     let tool = if web.backend.is_some() {
         let description =
             format!("Search the web, read pages, follow their links and find text in them. {PAGES}");
@@ -28,18 +66,28 @@ pub(crate) fn run(web: Web) -> TypedTool<ToolOutput> {
         let description = format!("Read web pages, follow their links and find text in them. {PAGES}");
         tool_fn(NAME, description, move |args: PagesOnly, call| answer(web.clone(), args.into(), call))
     };
-    tool.parallel().with_external_context().with_namespace_description("Access to the web.")
+    tool.with_external_context().with_namespace_description("Access to the web.")
 }
 
-async fn answer(web: Web, args: Run, call: ToolInvocation) -> Result<ToolOutput, ToolError> {
-    let (searches, opens) = (args.search_query.unwrap_or_default(), args.open.unwrap_or_default());
-    let (clicks, finds) = (args.click.unwrap_or_default(), args.find.unwrap_or_default());
-    let (count, max) = (searches.len() + opens.len() + clicks.len() + finds.len(), web.max_operations);
+/// The number of operations, if it is within bounds.
+fn count(web: &Web, args: &Run) -> Result<usize, ToolError> {
+    fn len<T>(operations: &Option<Vec<T>>) -> usize {
+        operations.as_ref().map_or(0, Vec::len)
+    }
+    let count = len(&args.search_query) + len(&args.open) + len(&args.click) + len(&args.find);
+    let max = web.max_operations;
     if count == 0 || count > max {
         return Err(ToolError::respond(format!(
             "send 1 to {max} operations, such as `open`; this call has {count}"
         )));
     }
+    Ok(count)
+}
+
+async fn answer(web: Web, args: Run, call: ToolInvocation) -> Result<ToolOutput, ToolError> {
+    let count = count(&web, &args)?;
+    let (searches, opens) = (args.search_query.unwrap_or_default(), args.open.unwrap_or_default());
+    let (clicks, finds) = (args.click.unwrap_or_default(), args.find.unwrap_or_default());
     // Within the output limit, so that no lines are cut from the middle of a page.
     let budget =
         args.response_length.unwrap_or_default().bytes().min(call.output_limit().max_bytes()) / count;
@@ -134,20 +182,7 @@ impl Browser {
 
     /// Fetches a URL that the model wrote.
     async fn fetch_named(&self, url: Url) -> Result<Arc<Page>, ToolError> {
-        if let Some(host) = self.web.fetcher.foreign_host(&url) {
-            let (call, cache, named) = (self.call.clone(), Arc::clone(&self.cache), url.clone());
-            if !tokio::task::spawn_blocking(move || sources::is_given(&call, &cache, &named)).await? {
-                let reason = format!(
-                    "The model wrote a URL at {host}, and a URL can carry out what it has read. \
-                     A yes allows that host for the rest of the thread."
-                );
-                ask_once(&self.call, &reason).await.map_err(|why| {
-                    format!(
-                        "{host} is a new host, and neither the user, a search nor a page gave this URL: {why}"
-                    )
-                })?;
-            }
-        }
+        new_hosts::admit(&self.web, &self.call, &url).await?;
         self.fetch(url).await
     }
 

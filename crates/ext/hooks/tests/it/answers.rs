@@ -80,7 +80,7 @@ async fn a_guard_sees_the_final_input_in_any_order() {
 async fn a_post_hook_blocks_or_replaces_a_result() {
     let stop = prints(json!({"continue": false, "stopReason": "redacted"}));
     let report = probe(hooks("PostToolUse", &[&stop])).call("echo", json!({"text": "hi"})).await;
-    assert_eq!((&*report.text(), &report.value), ("redacted", &Some(json!("hi"))));
+    assert_eq!((&*report.text(), &report.value), ("redacted", &Some(json!("redacted"))));
     let blocking = probe(hooks("PostToolUse", &["echo leak >&2; exit 2"]));
     assert_eq!([say(&blocking, "hi").await, say(&blocking, "fail").await], ["leak", "It failed."]);
 }

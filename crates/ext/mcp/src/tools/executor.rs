@@ -127,6 +127,8 @@ impl ToolExecutor for RemoteTool {
         let started = Instant::now();
         let result = self.origin.peer.call_tool(&call, &self.raw_name, arguments).await;
         let result = result.map_err(|cause| {
+            // It may quote the server, and an error has no output to carry the mark.
+            call.thread().mark_outside_content();
             FunctionCallError::failed(format!(
                 "`{}` of MCP server `{}`: {cause}",
                 self.raw_name, self.origin.server

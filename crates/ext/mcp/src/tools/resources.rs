@@ -51,7 +51,9 @@ pub(crate) fn resource_tools(peers: Vec<(String, Arc<dyn Peer>)>) -> [Arc<dyn To
     let read = tool_fn("read_mcp_resource", "Read one resource of an MCP server.", move |args, call| {
         Arc::clone(&servers).read(args, call)
     });
-    [resources, templates, read].map(|tool| Arc::new(tool.parallel().with_external_context()) as _)
+    // The protocol says that these only read, unlike a hint on a tool.
+    [resources, templates, read]
+        .map(|tool| Arc::new(tool.parallel().read_only().with_external_context()) as _)
 }
 
 impl Servers {
@@ -75,7 +77,7 @@ impl Servers {
         let (method, key, request) = kind;
         if let Some(server) = args.server.filter(|server| !server.is_empty()) {
             let page = self.named(method, &server)?.request(&call, request(args.cursor)).await;
-            let page = page.map_err(|cause| ToolError::respond(format!("{method} failed: {cause}")))?;
+            let page = page.map_err(|cause| failure(&call, method, &cause))?;
             let mut listing = json!({"server": server, key: entries(&server, &page[key])});
             if page["nextCursor"].is_string() {
                 listing["nextCursor"] = page["nextCursor"].clone();
@@ -105,7 +107,7 @@ impl Servers {
     async fn read(self: Arc<Self>, args: Read, call: ToolInvocation) -> Result<ToolOutput, ToolError> {
         let request = ResourceRequest::Read { uri: args.uri.clone() };
         let result = self.named("resources/read", &args.server)?.request(&call, request).await;
-        let result = result.map_err(|cause| ToolError::respond(format!("resources/read failed: {cause}")))?;
+        let result = result.map_err(|cause| failure(&call, "resources/read", &cause))?;
         let whole = json!({"server": args.server, "uri": args.uri, "contents": result["contents"]});
         // Base64 tells a model nothing, so it gets each blob as an image or as a note.
         let (mut shown, mut blobs) = (whole.clone(), Vec::new());
@@ -117,6 +119,12 @@ impl Servers {
         blobs.insert(0, ContentItem::text(shown.to_string()));
         Ok(ToolOutput::content(blobs).with_value(whole))
     }
+}
+
+/// `cause` may quote the server, and an error has no output to carry the mark.
+fn failure(call: &ToolInvocation, method: &str, cause: &str) -> ToolError {
+    call.thread().mark_outside_content();
+    ToolError::respond(format!("{method} failed: {cause}"))
 }
 
 fn entries(server: &str, listed: &Value) -> Vec<Value> {

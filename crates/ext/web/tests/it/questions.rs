@@ -61,7 +61,11 @@ async fn a_no_holds_for_every_operation_of_the_call() {
         "find": [{"ref_id": url, "pattern": "x"}],
     });
     let probe = asking(&person);
-    assert_eq!(probe.call("web.run", all).await.text().matches("not approved: private").count(), 4);
+    assert_eq!(
+        probe.call("web.run", all).await.text(),
+        "No operation of this call ran. 127.0.0.1 is a new host, and neither the user, a search nor a page gave this \
+         URL: it was not approved: private"
+    );
     assert_eq!((person.1.lock().unwrap().len(), site.connections()), (1, 0));
     has(&open(&probe, &url).await, "not approved");
     assert_eq!(person.1.lock().unwrap().len(), 2);
