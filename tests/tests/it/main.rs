@@ -8,13 +8,21 @@ mod closed_loop;
 mod code_mode;
 mod compatibility;
 mod defaults;
+#[cfg(target_os = "linux")]
+mod guards;
 mod host_rules;
 #[cfg(target_os = "linux")]
 mod machine;
+mod outside_content;
 mod plan_matrix;
+#[cfg(target_os = "linux")]
+mod read_only;
 mod recovery;
 mod sources;
 mod stored;
 mod support;
 #[cfg(unix)]
 mod untrusted;
+#[cfg(target_os = "linux")]
+mod waiting;
+mod withheld;
