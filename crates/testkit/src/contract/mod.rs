@@ -4,16 +4,21 @@ mod calls;
 mod spec;
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde_json::Value;
-use toolyard_extension_api::{ToolExecutor, ToolName};
+use toolyard_extension_api::{
+    ApprovalRequest, Approver, Decision, FunctionCallError, Handler, ToolExecutor, ToolInvocation, ToolLayer,
+    ToolName, ToolOutput, async_trait,
+};
 
 use crate::Probe;
 
 /// Checks all that hosts and models rely on in a tool. [`FindingKind`] lists the checks.
 ///
 /// `examples` are inputs on which the tool must succeed: objects for a function, strings for a freeform tool. The
-/// real handler runs on each, and on spoilt copies of the first, so point it at things that the test owns.
+/// real handler runs on each, and on spoilt copies of the first, so point it at things that the test owns. Whatever
+/// it asks approval for is allowed.
 ///
 /// For a tool that an extension offers, or that needs a feature or a capability, use [`Probe::check_contract`].
 ///
@@ -31,9 +36,33 @@ pub async fn check_contract(
     examples: impl IntoIterator<Item = Value>,
 ) -> Result<(), ContractError> {
     let name = tool.name();
-    match Probe::agent().tool(tool).build() {
+    match Probe::agent()
+        .tool(tool)
+        .layer("*", Examiner)
+        .capability::<dyn Approver>(Arc::new(Examiner))
+        .build()
+    {
         Ok(agent) => Probe::of_thread(agent.thread_options()).check_contract(name, examples).await,
         Err(error) => Err(ContractError::unplanned(name, &error.to_string())),
+    }
+}
+
+/// Lets each call reach its handler, and brings out the panics that the runtime would pass over.
+struct Examiner;
+
+#[async_trait]
+impl Approver for Examiner {
+    async fn approve(&self, _: &ToolInvocation, _: &ApprovalRequest<'_>) -> Decision {
+        Decision::Allow
+    }
+}
+
+#[async_trait]
+impl ToolLayer for Examiner {
+    async fn call(&self, call: ToolInvocation, inner: Handler<'_>) -> Result<ToolOutput, FunctionCallError> {
+        let tool = inner.tool();
+        drop((tool.claims(&call), tool.is_read_only(), tool.is_safe_to_repeat()));
+        inner.run(call).await
     }
 }
 

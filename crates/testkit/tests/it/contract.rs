@@ -144,3 +144,16 @@ async fn a_result_that_does_not_fit_the_output_schema_is_found() {
     let textual = Subject::new().handling(|_| Ok(ToolOutput::text("1")));
     assert_found(textual, FindingKind::Output, "does not fit the output schema").await;
 }
+
+#[tokio::test]
+async fn approval_is_given_and_a_panic_in_the_claims_or_the_assessment_is_found() {
+    let ping = || tool_fn("ping", "Answer with pong.", |_: NoArguments, _call| async { Ok("pong") });
+    check_contract(ping().requires_approval(), [json!({})]).await.unwrap();
+    for broken in [
+        ping().writes(|_: &NoArguments| unreachable!("no key")),
+        ping().requires_approval_if(|_: &NoArguments| unreachable!("no key")),
+    ] {
+        let error = check_contract(broken, [json!({})]).await.unwrap_err().to_string();
+        assert!(error.contains("it panics") && error.contains("no key"), "{error}");
+    }
+}
