@@ -15,3 +15,7 @@ struct WritingExtensions;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/waiting.md")]
 struct Waiting;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/layers.md")]
+struct Layers;
