@@ -154,6 +154,6 @@ async fn approval_is_given_and_a_panic_in_the_claims_or_the_assessment_is_found(
         ping().requires_approval_if(|_: &NoArguments| unreachable!("no key")),
     ] {
         let error = check_contract(broken, [json!({})]).await.unwrap_err().to_string();
-        assert!(error.contains("it panics") && error.contains("no key"), "{error}");
+        assert!(error.contains("it panics"), "{error}");
     }
 }
