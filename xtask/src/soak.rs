@@ -4,10 +4,12 @@
 
 mod audit;
 mod conversation;
+mod disk;
 mod host;
 mod leaks;
 mod ledger;
 mod model;
+mod player;
 mod relay;
 mod sabotage;
 mod script;
@@ -49,7 +51,7 @@ pub(crate) struct Options {
     /// After how many seconds a conversation has hung, or what is still held has leaked.
     #[arg(long, value_name = "SECONDS", default_value_t = 90, value_parser = clap::value_parser!(u64).range(1..=240))]
     patience: u64,
-    /// Do this wrong once, in the harness, to show that the run then fails.
+    /// Do this wrong, in the harness, to show that the run then fails.
     #[arg(long = "break", value_name = "WHAT")]
     sabotage: Option<Sabotage>,
 }

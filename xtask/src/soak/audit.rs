@@ -2,29 +2,35 @@
 
 use std::collections::{HashMap, HashSet};
 
-use toolyard::{History, MessageRole, ResponseItem};
+use toolyard::{CallOutcome, History, MessageRole, ResponseItem};
 use toolyard_testkit::Request;
 
-use super::ledger::Book;
+use super::ledger::{Book, Sightings};
 use super::model::turn_of;
 use super::script::{TURNS, Tag};
 use super::tally::Breach;
 
-/// Each call began once and ended once, in the same way for the observer and the host, and ran at most once.
+/// How the output starts of a call that never reached its handler.
+const NOT_RUN: &str = "Tool call not run";
+
+/// Each call began and ended once, or once more for each wait, in the same way for the observer and the host.
+///
+/// It ran at most once, unless it is safe to repeat and its log was cut short.
 pub(super) fn calls(book: &mut Book) {
     let mut found = Vec::new();
     let mut tags = HashSet::new();
-    for (id, call) in &book.calls {
+    let waits = |seen: &Sightings| seen.ends.iter().filter(|end| **end == CallOutcome::Waiting).count();
+    let all = book.calls.iter().chain(book.cut_calls.iter().map(|(id, call)| (id, call)));
+    for (id, call) in all {
         let witnesses = [&call.observed, &call.announced];
-        let breach = if witnesses.iter().any(|seen| seen.ends.len() > 1) {
+        let is_twin = call.tag.is_some_and(|tag| !tags.insert(tag) && !book.cut_turns.contains(&tag.turn));
+        let breach = if witnesses.iter().any(|seen| seen.ends.len() > waits(seen) + 1) {
             Breach::SecondOutcome
-        } else if witnesses.iter().any(|seen| seen.starts > 1)
-            || call.tag.is_some_and(|tag| !tags.insert(tag))
-        {
+        } else if witnesses.iter().any(|seen| seen.starts > waits(seen) + 1) || is_twin {
             Breach::Repeated
-        } else if witnesses.iter().any(|seen| seen.ends.is_empty()) {
+        } else if witnesses.iter().any(|seen| seen.ends.len() < seen.starts.max(1)) {
             Breach::NoOutcome
-        } else if call.observed != call.announced || call.observed.starts == 0 {
+        } else if call.observed != call.announced || call.observed.starts != call.observed.ends.len() {
             Breach::WrongOutcome
         } else {
             continue;
@@ -32,13 +38,14 @@ pub(super) fn calls(book: &mut Book) {
         found.push((breach, call.tag, format!("`{id}`: {call:?}")));
     }
     for (tag, count) in &book.executions {
-        if *count > 1 {
+        let may_repeat = book.safe.contains(tag) && book.cut_turns.contains(&tag.turn);
+        if *count > 1 + u32::from(may_repeat) {
             found.push((Breach::Repeated, Some(*tag), format!("{tag} ran {count} times")));
-        } else if !book.calls.values().any(|call| call.tag == Some(*tag)) {
+        } else if !tags.contains(tag) {
             found.push((Breach::NoOutcome, Some(*tag), format!("{tag} ran, and no observer heard of it")));
         }
     }
-    book.tally.calls += book.calls.len() as u64;
+    book.tally.calls += tags.len() as u64;
     report(book, found);
 }
 
@@ -72,7 +79,15 @@ fn outputs(book: &mut Book, pairs: &[(&ResponseItem, &ResponseItem)]) {
     let mut found = Vec::new();
     for (call, output) in pairs {
         let (tag, text) = (Tag::find(text_of(call).as_str()), text_of(output));
+        let has_run = tag.is_some_and(|tag| book.executions.contains_key(&tag) && !book.safe.contains(&tag));
+        if has_run && text.starts_with(NOT_RUN) {
+            found.push((Breach::WrongOutcome, tag, format!("the model read {text:?} for a call that ran")));
+        }
         let Some(record) = told.remove(&tag) else {
+            // It was given up while it stood behind one that waited, or its output was lost.
+            if text.starts_with(NOT_RUN) || tag.is_some_and(|tag| book.cut_turns.contains(&tag.turn)) {
+                continue;
+            }
             found.push((
                 Breach::NoOutcome,
                 tag,
@@ -91,6 +106,16 @@ fn outputs(book: &mut Book, pairs: &[(&ResponseItem, &ResponseItem)]) {
         told.into_iter()
             .map(|(tag, call)| (Breach::Unpaired, tag, format!("the model never heard of {call:?}"))),
     );
+    // A call is synced before it runs, so no power cut takes it out of the history.
+    let in_history: HashSet<_> = pairs.iter().filter_map(|(call, _)| Tag::find(&text_of(call))).collect();
+    for tag in book.cut_calls.iter().filter(|(_, call)| !call.nested).filter_map(|(_, call)| call.tag) {
+        if book.executions.contains_key(&tag)
+            && !in_history.contains(&tag)
+            && !book.left_out.contains(&tag.turn)
+        {
+            found.push((Breach::LogDiffers, Some(tag), format!("{tag} ran, and the log has lost it")));
+        }
+    }
     report(book, found);
 }
 

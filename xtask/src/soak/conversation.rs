@@ -1,21 +1,20 @@
-//! Plays the host's part in one conversation.
+//! One conversation, from its set-up to its audit.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
-use futures::StreamExt;
-use toolyard::{Answer, Feature, LogError, ModelErrorKind, Thread, ThreadOptions, TurnError, TurnOutcome};
+use fastrand::Rng;
+use toolyard::{Feature, TurnOutcome};
 use toolyard_testkit::mcp::ScriptedMcp;
 
 use super::audit;
 use super::host::Host;
 use super::ledger::Ledger;
-use super::model::{ANSWER, Model, input_of};
-use super::script::{Conversation, Extra, Network, Tag, Turn, Wire};
+use super::model::Model;
+use super::player::Player;
+use super::script::{Conversation, Extra, Tag, Turn, Wire};
 use super::tally::{Breach, Fault};
-
-const POLL: Duration = Duration::from_millis(2);
 
 /// An error is the harness's own. What the agent does wrong goes in the ledger.
 pub(super) async fn hold(host: &Host, mut plan: Conversation, ledger: &Ledger) -> Result<()> {
@@ -34,23 +33,24 @@ pub(super) async fn hold(host: &Host, mut plan: Conversation, ledger: &Ledger) -
         let options = agent.thread_options().model(Arc::clone(&client)).data(ledger.clone());
         let options = options.feature(Feature::CODE_MODE, plan.extra != Extra::None);
         let options = options.on_event(move |event| listener.hear(event, cut));
+        let options = options.wait_for_answers(plan.waits);
         if plan.logged { options } else { options.ephemeral() }
     };
 
+    let (rng, disk, setting) = (Rng::with_seed(plan.host_seed), &host.disk, &plan);
+    let mut player = Player { agent, options: &options, disk, setting, ledger, rng, stretches: Vec::new() };
     let mut thread = options().start();
-    let mut ids = Vec::new();
-    for turn in &plan.turns {
-        if plan.logged && ids.len() + 1 == plan.turns.len() {
-            ended(&ids, &plan, ledger).await;
-            ledger.book().awaiting = (turn.number, "the log to be free");
-            let Some(resumed) = resume(thread, options, ledger).await else { return Ok(()) };
+    for (place, turn) in (1..).zip(&plan.turns) {
+        if plan.logged && place == plan.turns.len() {
+            let Some(resumed) = player.restart(thread, turn).await? else { return Ok(()) };
             thread = resumed;
         }
-        ledger.book().awaiting = (turn.number, "the turn's end");
-        ids.push(play(&thread, turn, &plan, ledger).await);
+        let Some(played) = player.play(thread, turn).await? else { return Ok(()) };
+        thread = played;
     }
-    ended(&ids, &plan, ledger).await;
-    let (history, log) = (thread.history(), host.log_of(thread.id()));
+    player.settle().await;
+    count_ends(&player.stretches, ledger);
+    let (history, log) = (thread.history(), disk.log_of(thread.id()));
     drop(thread);
     if plan.logged {
         std::fs::remove_file(log)?;
@@ -65,92 +65,30 @@ pub(super) async fn hold(host: &Host, mut plan: Conversation, ledger: &Ledger) -
     }
 
     let mut book = ledger.book();
+    book.tally.turns += plan.turns.len() as u64;
     audit::calls(&mut book);
     audit::requests(&mut book, &model.requests());
     audit::final_history(&mut book, &history);
-    for (turn, id) in plan.turns.iter().zip(&ids) {
-        book.tally.turns += 1;
-        match (book.turn_ends.remove(id).unwrap_or_default().as_slice(), turn.stop) {
-            ([TurnOutcome::Cancelled], Some(stop)) => {
-                book.tally.fault(if stop.by_drop { Fault::Drop } else { Fault::Cancel });
-            }
-            ([_], _) => {}
-            (ends, _) => {
-                book.breach(Breach::SecondOutcome, turn.number, format!("the turn ended as {ends:?}"))
-            }
-        }
-    }
     Ok(())
 }
 
-/// Gives the turn's id. A dropped turn is not waited for, so the next one starts on its heels.
-async fn play(thread: &Thread, plan: &Turn, setting: &Conversation, ledger: &Ledger) -> String {
-    let mut turn = thread.start(input_of(plan.number));
-    let id = turn.id().to_owned();
-    if let Some(stop) = plan.stop {
-        _ = tokio::time::timeout(stop.wait, turn.by_ref().take(stop.events).count()).await;
-        if stop.by_drop {
-            return id;
-        }
-        turn.cancel();
-    }
-    let result = turn.finish().await;
-    if !is_explained(&result, plan, setting) {
-        ledger.book().breach(Breach::WrongOutcome, plan.number, format!("the turn ended with {result:?}"));
-    }
-    id
-}
-
-/// Only these faults may cost a turn its answer.
-fn is_explained(result: &Result<Answer, TurnError>, plan: &Turn, setting: &Conversation) -> bool {
-    match result {
-        Ok(answer) => answer.text == ANSWER,
-        Err(TurnError::Cancelled) => plan.stop.is_some(),
-        Err(TurnError::Fatal(_)) => plan.may_be_fatal,
-        Err(TurnError::Internal(_)) => plan.may_panic,
-        // A busy machine can use up the retries of a client that has so little patience.
-        Err(TurnError::Model(error)) => {
-            setting.network == Network::Stalls
-                && matches!(error.kind(), ModelErrorKind::BrokenStream | ModelErrorKind::Unreachable)
-        }
-        Err(_) => false,
-    }
-}
-
-async fn ended(ids: &[String], plan: &Conversation, ledger: &Ledger) {
-    for (id, turn) in ids.iter().zip(&plan.turns) {
-        ledger.book().awaiting = (turn.number, "the turn's last event");
-        while !ledger.book().turn_ends.contains_key(id) {
-            tokio::time::sleep(POLL).await;
+/// A turn ends once for each time that it has started or gone on.
+fn count_ends(stretches: &[(String, &Turn)], ledger: &Ledger) {
+    let mut turns = BTreeMap::new();
+    stretches.iter().for_each(|(id, turn)| turns.entry(id).or_insert((turn, 0)).1 += 1);
+    let mut book = ledger.book();
+    for (id, (turn, count)) in turns {
+        let ends = book.turn_ends.remove(id).unwrap_or_default();
+        if ends.len() != count {
+            book.breach(
+                Breach::SecondOutcome,
+                turn.number,
+                format!("it ran {count} times, and ended as {ends:?}"),
+            );
+        } else if let Some(stop) = turn.stop.filter(|_| ends.contains(&TurnOutcome::Cancelled)) {
+            book.tally.fault(if stop.by_drop { Fault::Drop } else { Fault::Cancel });
         }
     }
-}
-
-async fn resume(thread: Thread, options: impl Fn() -> ThreadOptions, ledger: &Ledger) -> Option<Thread> {
-    let (id, before) = (thread.id().to_owned(), thread.history());
-    drop(thread);
-    let fault = loop {
-        match options().resume(&id).await {
-            // The task of a dropped turn holds the log for a moment after its last event.
-            Err(LogError::InUse(_)) => tokio::time::sleep(POLL).await,
-            Err(error) => break error.to_string(),
-            Ok(thread) if thread.history() == before => {
-                ledger.fault(Fault::Resume);
-                return Some(thread);
-            }
-            Ok(thread) => {
-                let after = thread.history();
-                let same = before.iter().zip(after.iter()).take_while(|(old, new)| old == new).count();
-                break format!(
-                    "item {same} was {:?}, and came back as {:?}",
-                    before.get(same),
-                    after.get(same)
-                );
-            }
-        }
-    };
-    ledger.book().breach_in_any_turn(Breach::LogDiffers, fault);
-    None
 }
 
 /// The server's processes keep their own record of what reached them.

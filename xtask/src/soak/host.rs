@@ -1,6 +1,5 @@
 //! The agent under test, with tools and hooks that go wrong as each call's input orders.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,14 +9,15 @@ use toolyard::code_mode::CodeMode;
 use toolyard::hooks::CommandHooks;
 use toolyard::mcp::{Mcp, McpServer};
 use toolyard::{
-    AfterCall, Agent, AgentBuilder, BeforeCall, FileStore, HookCall, ToolError, ToolHook, ToolInvocation,
+    AfterCall, Agent, AgentBuilder, BeforeCall, Claims, HookCall, ToolError, ToolHook, ToolInvocation,
     ToolOutput, async_trait, tool_fn,
 };
 use toolyard_testkit::ScriptedModel;
 use toolyard_testkit::mcp::{ScriptedMcp, tool};
 
+use super::disk::Disk;
 use super::ledger::{Ledger, Witness};
-use super::sabotage::Saboteur;
+use super::sabotage::{Sabotage, Saboteur};
 use super::script::{Act, Orders, Tag};
 use super::tally::{Breach, Fault};
 use super::{leaks, planned_panic};
@@ -35,17 +35,15 @@ pub(super) struct Host {
     /// It lives through the whole run, so that whatever it keeps of a conversation shows as a leak.
     pub(super) agent: Agent,
     pub(super) saboteur: Saboteur,
-    logs: TempDir,
+    pub(super) disk: Disk,
+    _logs: TempDir,
 }
 
 impl Host {
     pub(super) fn new(saboteur: Saboteur) -> Result<Self> {
         let logs = TempDir::new()?;
-        Ok(Self { agent: builder(&logs)?.build()?, saboteur, logs })
-    }
-
-    pub(super) fn log_of(&self, thread: &str) -> PathBuf {
-        self.logs.path().join(format!("{thread}.jsonl"))
+        let disk = Disk::new(logs.path(), saboteur.clone());
+        Ok(Self { agent: builder(&disk, &saboteur)?.build()?, saboteur, disk, _logs: logs })
     }
 
     /// An agent with a server process of its own, since one that many share would soon be left to cool down.
@@ -59,11 +57,11 @@ impl Host {
         let server = McpServer::stdio("frail", script.command()).args(script.args());
         let server = server.required(true).startup_timeout(LONG).tool_timeout(PROCESS_SHORT);
         let mcp = Mcp::builder().server(server).build()?;
-        Ok((builder(&self.logs)?.extension(mcp.clone()).build()?, mcp, script))
+        Ok((builder(&self.disk, &self.saboteur)?.extension(mcp.clone()).build()?, mcp, script))
     }
 }
 
-fn builder(logs: &TempDir) -> Result<AgentBuilder> {
+fn builder(disk: &Disk, saboteur: &Saboteur) -> Result<AgentBuilder> {
     let guard = |side| {
         let hook =
             json!({"type": "command", "command": GUARD.replace("SIDE", side), "timeout": LONG.as_secs()});
@@ -80,6 +78,15 @@ fn builder(logs: &TempDir) -> Result<AgentBuilder> {
         "PostToolUse": [guard("after")],
     });
     let tool = |name| tool_fn(name, "Follow the orders.", handle);
+    let keyed = |name| {
+        let (claims, asks) = (saboteur.spares(Sabotage::Claims), saboteur.spares(Sabotage::Approvals));
+        let claims = move |orders: &Orders| match (Claims::nothing(), orders.key.to_string()) {
+            (none, _) if !claims => none,
+            (none, key) if orders.writes => none.writes(key),
+            (none, key) => none.reads(key),
+        };
+        tool(name).with_claims(claims).requires_approval_if(move |orders: &Orders| asks && orders.asks)
+    };
     Ok(Agent::builder(ScriptedModel::default())
         .tool(tool("serial"))
         .tool(tool("parallel").parallel())
@@ -87,16 +94,18 @@ fn builder(logs: &TempDir) -> Result<AgentBuilder> {
         .tool(tool("timed").parallel().with_timeout(SHORT))
         .tool(tool("guarded").parallel())
         .tool(tool("stalled").parallel())
+        .tool(keyed("keyed"))
+        .tool(keyed("safe").safe_to_repeat())
         .extension(CodeMode::new().max_cpu_time(LONG))
         .extension(CommandHooks::new().events(&events, "the soak")?)
         .hook(Unreliable)
         .observer(Witness)
-        .thread_store(FileStore::new(logs.path())))
+        .thread_store(disk.clone()))
 }
 
 async fn handle(orders: Orders, call: ToolInvocation) -> Result<String, ToolError> {
     let (ledger, tag) = (Ledger::of(&call), Tag::find(&orders.tag).ok_or("the call has no tag")?);
-    let _execution = ledger.executing(tag, &call);
+    let _execution = ledger.executing(tag, &orders, &call);
     if orders.before != Act::Pass || call.tool().name() == "stalled" {
         ledger.book().breach(Breach::WrongOutcome, tag.turn, format!("{tag} ran, although its hook broke"));
     }

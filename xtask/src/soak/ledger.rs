@@ -1,6 +1,6 @@
 //! One conversation's record, kept by witnesses that do not see each other: handlers, an observer and the events.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use toolyard::{
 };
 
 use super::lock;
-use super::script::{TURNS, Tag};
+use super::script::{Orders, TURNS, Tag};
 use super::tally::{Breach, Fault, Tally};
 
 /// Clones share it. Tools find it in their thread's data.
@@ -27,8 +27,38 @@ pub(super) struct Book {
     /// By turn id.
     pub(super) turn_ends: HashMap<String, Vec<TurnOutcome>>,
     pub(super) executions: HashMap<Tag, u32>,
+    /// The calls that have run and are safe to repeat.
+    pub(super) safe: HashSet<Tag>,
+    /// Whether the host allowed a call, noted before the thread hears of it.
+    pub(super) verdicts: HashMap<Tag, bool>,
+    /// The turns of which a power cut or a fork may have lost a part, and those of them that a fork left out.
+    pub(super) cut_turns: HashSet<u64>,
+    pub(super) left_out: HashSet<u64>,
+    /// Their calls up to that point, whose ids may be used again.
+    pub(super) cut_calls: Vec<(String, Call)>,
     /// Handlers that have begun and not been dropped, with the ids of their turns.
-    live: HashMap<Tag, String>,
+    live: HashMap<Tag, (String, Claim)>,
+}
+
+/// What a handler needs. It shares no code with the claims that it checks.
+#[derive(Clone, Copy, Debug)]
+struct Claim {
+    /// `None` is everything.
+    key: Option<u8>,
+    writes: bool,
+}
+
+impl Claim {
+    fn of(tool: &str, orders: &Orders) -> Self {
+        match tool {
+            "keyed" | "safe" => Self { key: Some(orders.key), writes: orders.writes },
+            _ => Self { key: None, writes: tool == "serial" },
+        }
+    }
+
+    fn conflicts_with(self, other: Self) -> bool {
+        (self.writes || other.writes) && self.key.zip(other.key).is_none_or(|(ours, theirs)| ours == theirs)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -43,7 +73,7 @@ pub(super) struct Call {
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Sightings {
-    pub(super) starts: u32,
+    pub(super) starts: usize,
     pub(super) ends: Vec<CallOutcome>,
 }
 
@@ -55,6 +85,12 @@ impl Book {
     /// For what no single turn is known to have caused.
     pub(super) fn breach_in_any_turn(&mut self, breach: Breach, detail: String) {
         self.tally.breach(breach, self.first_turn..self.first_turn + TURNS, detail);
+    }
+
+    pub(super) fn cut_short(&mut self, turn: u64) {
+        self.cut_turns.insert(turn);
+        self.cut_calls
+            .extend(self.calls.extract_if(.., |_, call| call.tag.is_some_and(|tag| tag.turn == turn)));
     }
 
     fn call(&mut self, id: &str) -> &mut Call {
@@ -106,9 +142,29 @@ impl Ledger {
     }
 
     /// Counts an execution, which lasts until the result is dropped.
-    pub(super) fn executing(&self, tag: Tag, call: &ToolInvocation) -> Execution {
+    pub(super) fn executing(&self, tag: Tag, orders: &Orders, call: &ToolInvocation) -> Execution {
         self.executed(tag);
-        self.book().live.insert(tag, call.turn().id().into());
+        let (mut book, claim) = (self.book(), Claim::of(call.tool().name(), orders));
+        if call.tool().name() == "safe" && !book.safe.insert(tag) {
+            book.tally.fault(Fault::SafeRepeat);
+        }
+        let verdict = book.verdicts.get(&tag).copied();
+        if orders.asks && verdict != Some(true) {
+            let when = if verdict.is_some() { "after its denial" } else { "before its approval" };
+            book.breach(Breach::Unapproved, tag.turn, format!("{tag} ran {when}"));
+        }
+        for (other, (_, theirs)) in book.live.clone() {
+            if claim.conflicts_with(theirs) {
+                book.breach(
+                    Breach::Overlap,
+                    tag.turn,
+                    format!("{tag}, {claim:?}, ran beside {other}, {theirs:?}"),
+                );
+            } else if claim.writes && theirs.writes {
+                book.tally.fault(Fault::KeysOverlap);
+            }
+        }
+        book.live.insert(tag, (call.turn().id().into(), claim));
         Execution(self.clone(), tag)
     }
 
@@ -154,7 +210,7 @@ impl Ledger {
             }
             EventKind::TurnFinished(end) => {
                 book.turn_ends.entry(event.turn_id.to_string()).or_default().push(end.outcome);
-                let alive: Vec<_> = book.live.extract_if(|_, turn| **turn == *event.turn_id).collect();
+                let alive: Vec<_> = book.live.extract_if(|_, (turn, _)| **turn == *event.turn_id).collect();
                 for (tag, _) in alive {
                     book.breach(
                         Breach::LeakedTask,

@@ -1,5 +1,6 @@
-//! Defects on purpose, between the agent and its model, to show that the soak finds them.
+//! Defects on purpose, around the agent, to show that the soak finds them.
 
+use std::borrow::Cow;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +9,7 @@ use toolyard::{ModelClient, ModelError, ModelInfo, ModelStream, Prompt, Provider
 
 use super::model::turn_of;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(super) enum Sabotage {
     /// Leave a call's output out of a request.
     Pairing,
@@ -16,6 +17,12 @@ pub(super) enum Sabotage {
     Hang,
     /// Leave a task, a process and a descriptor behind.
     Leaks,
+    /// Have the tools claim nothing.
+    Claims,
+    /// Have the tools ask for no approval.
+    Approvals,
+    /// Log every call as safe to repeat.
+    Repeats,
 }
 
 #[derive(Clone)]
@@ -29,10 +36,25 @@ impl Saboteur {
         Self { sabotage, struck: Arc::default() }
     }
 
+    pub(super) fn spares(&self, sabotage: Sabotage) -> bool {
+        self.sabotage != Some(sabotage)
+    }
+
+    /// What reaches the log of these records.
+    pub(super) fn written<'a>(&self, records: &'a str) -> Cow<'a, str> {
+        if self.spares(Sabotage::Repeats) {
+            return records.into();
+        }
+        let unmarked = records.replace(r#","safe_to_repeat":true"#, "");
+        unmarked.replace(r#"{"type":"started","#, r#"{"type":"started","safe_to_repeat":true,"#).into()
+    }
+
     pub(super) fn wrap(&self, model: Arc<dyn ModelClient>) -> Arc<dyn ModelClient> {
         match self.sabotage {
-            Some(sabotage) => Arc::new(Tampering { model, sabotage, struck: Arc::clone(&self.struck) }),
-            None => model,
+            Some(sabotage @ (Sabotage::Pairing | Sabotage::Hang | Sabotage::Leaks)) => {
+                Arc::new(Tampering { model, sabotage, struck: Arc::clone(&self.struck) })
+            }
+            _ => model,
         }
     }
 }
@@ -75,6 +97,7 @@ impl ModelClient for Tampering {
                 tokio::spawn(std::future::pending::<()>());
                 std::mem::forget((Command::new("true").spawn(), tempfile::tempfile()));
             }
+            Sabotage::Claims | Sabotage::Approvals | Sabotage::Repeats => {}
         }
         self.model.stream(&prompt).await
     }

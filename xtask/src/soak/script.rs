@@ -41,6 +41,11 @@ pub(super) struct Orders {
     pub(super) tool: Act,
     pub(super) before: Act,
     pub(super) after: Act,
+    /// The tools `keyed` and `safe` claim this key, and write it or only read it.
+    pub(super) key: u8,
+    pub(super) writes: bool,
+    /// Whether they need approval.
+    pub(super) asks: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -87,6 +92,10 @@ pub(super) struct Conversation {
     pub(super) network: Network,
     pub(super) extra: Extra,
     pub(super) logged: bool,
+    /// Whether questions are left open. Otherwise there is nobody to ask.
+    pub(super) waits: bool,
+    /// Decides the host's answers, restarts and forks.
+    pub(super) host_seed: u64,
     /// Whether its MCP server is shut down, and not just dropped.
     pub(super) shuts_down: bool,
     pub(super) turns: Vec<Turn>,
@@ -98,6 +107,8 @@ pub(super) struct Turn {
     /// Each is played once. `None` makes the model's client panic.
     pub(super) replies: VecDeque<Option<Reply>>,
     pub(super) stop: Option<Stop>,
+    /// After how many writes of the log the power is cut.
+    pub(super) power_cut: Option<u32>,
     pub(super) may_be_fatal: bool,
     pub(super) may_panic: bool,
 }
@@ -113,7 +124,7 @@ pub(super) struct Stop {
 impl Conversation {
     pub(super) fn new(seed: u64, index: u64) -> Self {
         let mut rng = Rng::with_seed(Rng::with_seed(seed).u64(..) ^ Rng::with_seed(index).u64(..));
-        // The three rotations have no common factor, so every combination comes up.
+        // The four rotations have no common factor, so every combination comes up.
         let wire = match index % 23 {
             1 => Wire::Responses { native: rng.bool() },
             2 => Wire::Chat,
@@ -126,14 +137,15 @@ impl Conversation {
             6..10 => Extra::Scripts,
             _ => Extra::None,
         };
-        let logged = index.is_multiple_of(7);
+        let (logged, waits) = (index % 7 < 2, index.is_multiple_of(3));
         let network = match rng.u8(..4) {
             _ if wire == Wire::InProcess => Network::Sound,
             0 => Network::Stalls,
             1 => Network::CutsAfter((0..3).map(|_| rng.u64(..4000)).collect()),
             _ => Network::Sound,
         };
-        let mut this = Self { wire, network, extra, logged, shuts_down: rng.bool(), turns: Vec::new() };
+        let (shuts_down, host_seed) = (rng.bool(), rng.u64(..));
+        let mut this = Self { wire, network, extra, logged, waits, host_seed, shuts_down, turns: Vec::new() };
         for number in index * TURNS..(index + 1) * TURNS {
             let mut writer =
                 Writer { rng: &mut rng, setting: &this, turn: Turn { number, ..Turn::default() }, tags: 0 };
@@ -160,6 +172,9 @@ impl Writer<'_> {
             let quick = self.setting.extra == Extra::None && self.setting.wire == Wire::InProcess;
             let wait = Duration::from_millis(self.rng.u64(..if quick { 40 } else { 400 }));
             self.turn.stop = Some(Stop { events: self.rng.usize(..14), wait, by_drop: self.one_in(3) });
+        }
+        if self.setting.logged && self.one_in(2) {
+            self.turn.power_cut = Some(self.rng.u32(..10));
         }
         for _ in 0..self.rng.u8(1..=2) {
             let panics = self.setting.wire == Wire::InProcess && self.one_in(50);
@@ -237,8 +252,9 @@ impl Writer<'_> {
     }
 
     fn function(&mut self) -> (&'static str, Value) {
+        let (tag, key, writes) = (self.tag().to_string(), self.rng.u8(..2), !self.one_in(3));
         let mut orders =
-            Orders { tag: self.tag().to_string(), tool: Act::Pass, before: Act::Pass, after: Act::Pass };
+            Orders { tag, tool: Act::Pass, before: Act::Pass, after: Act::Pass, key, writes, asks: false };
         let tool = match (self.setting.extra, self.rng.u8(..20)) {
             (Extra::Mcp, 0..4) => "mcp__frail.die",
             (Extra::Mcp, 4..7) => "mcp__frail.ignore",
@@ -251,7 +267,12 @@ impl Writer<'_> {
             }
             (_, 19) => return (self.pick(&["unknown", "serial"]), json!({"tag": orders.tag})),
             _ => {
-                let tool = self.pick(&["serial", "serial", "parallel", "parallel", "tidy", "timed"]);
+                let tool = if self.one_in(2) {
+                    orders.asks = self.one_in(if self.setting.waits { 2 } else { 10 });
+                    self.pick(&["keyed", "safe"])
+                } else {
+                    self.pick(&["serial", "serial", "parallel", "parallel", "tidy", "timed"])
+                };
                 (orders.before, orders.after) = (self.hook_act(), self.hook_act());
                 orders.tool = self.tool_act(tool);
                 tool

@@ -46,7 +46,20 @@ labelled! {
         McpSilence "MCP server never answered",
         NestedFailure "script's call failed",
         NestedAbort "script's call aborted",
+        Wait "turn stopped to wait",
+        Approval "call approved",
+        Denial "call denied",
+        AnswerAfterRestart "answer given after a restart",
+        Overtaken "new input in place of an answer",
+        GoOn "turn went on",
         Resume "thread dropped and resumed from its log",
+        ResumeAtOnce "thread dropped in a turn and resumed at once",
+        Close "thread closed and resumed",
+        PowerCut "power cut, and the log cut short",
+        GoOnAfterCut "turn went on after a power cut",
+        SafeRepeat "safe call ran again",
+        Fork "thread forked",
+        KeysOverlap "writers of different keys overlapped",
     }
 }
 
@@ -55,6 +68,8 @@ labelled! {
     Breach {
         Unpaired "unpaired call",
         Repeated "repeated execution",
+        Unapproved "execution without approval",
+        Overlap "overlap of conflicting claims",
         SecondOutcome "second terminal outcome",
         NoOutcome "missing terminal outcome",
         WrongOutcome "wrong outcome or output",
