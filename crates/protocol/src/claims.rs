@@ -79,6 +79,16 @@ impl Claims {
         self.strongest().is_some()
     }
 
+    /// Each key, or `None` for everything, with whether it is written.
+    pub fn uses(&self) -> impl Iterator<Item = (Option<&str>, bool)> {
+        let keys = self.keys.iter().map(|(key, how)| (Some(&**key), *how));
+        self.everything
+            .map(|how| (None, how))
+            .into_iter()
+            .chain(keys)
+            .map(|(key, how)| (key, how == Use::Write))
+    }
+
     fn strongest(&self) -> Option<Use> {
         self.keys.values().copied().max().max(self.everything)
     }

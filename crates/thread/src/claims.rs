@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use toolyard_protocol::Claims;
 
+use crate::shelves::Shelves;
+
 /// Where a call stands. A nested call stands in its caller's place: after it, and before the calls that follow it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place(Arc<[u64]>);
@@ -18,6 +20,11 @@ impl Place {
 
     fn is_below(&self, other: &Self) -> bool {
         self.0.len() > other.0.len() && self.0.starts_with(&other.0)
+    }
+
+    /// A place after all that are below it.
+    fn end(&self) -> Self {
+        Self(self.0.iter().copied().chain([u64::MAX]).collect())
     }
 }
 
@@ -41,6 +48,9 @@ pub struct ClaimTable {
     joined: u64,
     entries: BTreeMap<Place, Entry>,
     depths: Vec<Depth>,
+    shelves: Shelves<Place>,
+    /// The nested calls that are in a blocker's `blocked`.
+    held_up: BTreeSet<Place>,
 }
 
 #[derive(Debug, Default)]
@@ -63,7 +73,8 @@ struct Entry {
 impl ClaimTable {
     /// A table that lets at most `cap` calls of each depth run at once.
     pub fn new(cap: usize) -> Self {
-        Self { cap: cap.max(1), joined: 0, entries: BTreeMap::new(), depths: Vec::new() }
+        let (entries, depths, held_up) = Default::default();
+        Self { cap: cap.max(1), joined: 0, entries, depths, shelves: Shelves::new(), held_up }
     }
 
     /// Queues a call. One with no `claims` yet is admitted to work them out, and must then [`Self::settle`] them.
@@ -71,6 +82,7 @@ impl ClaimTable {
         self.joined += 1;
         let place =
             Place(caller.iter().flat_map(|caller| caller.0.iter().copied()).chain([self.joined]).collect());
+        self.shelves.insert(&place, claims.as_ref());
         self.entries.insert(
             place.clone(),
             Entry { claims, is_resting: false, stands_back: false, blocked: Vec::new() },
@@ -82,7 +94,8 @@ impl ClaimTable {
     /// Gives a call its claims, and queues it again in its old place.
     pub fn settle(&mut self, place: &Place, claims: Claims) {
         let Some(entry) = self.entries.get_mut(place) else { return };
-        entry.claims = Some(claims);
+        self.shelves.remove(place, entry.claims.as_ref());
+        self.shelves.insert(place, Some(entry.claims.insert(claims)));
         let blocked = std::mem::take(&mut entry.blocked);
         self.depth(place).running.remove(place);
         self.wake(blocked.into_iter().chain([place.clone()]));
@@ -91,6 +104,8 @@ impl ClaimTable {
     /// Takes a call out, whether it ran or not.
     pub fn leave(&mut self, place: &Place) {
         let Some(entry) = self.entries.remove(place) else { return };
+        self.shelves.remove(place, entry.claims.as_ref());
+        self.held_up.remove(place);
         let depth = self.depth(place);
         depth.running.remove(place);
         depth.ready.remove(place);
@@ -138,6 +153,7 @@ impl ClaimTable {
                     self.depths[depth].running.insert(place.clone());
                     return Some(Admission::Go(place));
                 };
+                self.held_up.extend((depth > 0).then(|| place.clone()));
                 self.entries.entry(blocker).and_modify(|blocker| blocker.blocked.push(place));
             }
         }
@@ -146,7 +162,7 @@ impl ClaimTable {
         Some(Admission::Fail(stuck))
     }
 
-    /// A call that this one has to wait for. The likeliest come first, so that a long queue is seldom searched.
+    /// A call that this one has to wait for. The nearest comes first, so that an end wakes few calls in vain.
     fn blocker(&self, place: &Place) -> Option<&Place> {
         let ours = self.entries.get(place)?.claims.as_ref().filter(|claims| **claims != Claims::nothing())?;
         let claims_of = |place: &Place| self.entries.get(place).and_then(|entry| entry.claims.as_ref());
@@ -165,34 +181,28 @@ impl ClaimTable {
             // One that waits for our own caller cannot go first.
             Some(theirs) => self.is_running(other) || !waits_for_caller(other, theirs),
         };
-        let mut earlier = self.entries.range(..place).rev().map(|(place, _)| place);
-        earlier.next().into_iter().chain(self.running()).chain(earlier).find(blocks)
+        let earlier = self.shelves.rivals(ours).filter_map(|rivals| rivals.range(..place).rfind(blocks));
+        earlier.max().or_else(|| self.running().filter(|other| *other > place).find(blocks))
     }
 
     /// The nested call to give up when nothing can move. One whose caller holds claims frees the most.
     fn stuck(&self) -> Option<&Place> {
-        if self.depths.len() < 2 || !self.is_at_rest() {
-            return None;
-        }
-        let is_blocked = |place: &&Place| {
-            place.depth() > 0 && !self.is_running(place) && !self.depths[place.depth()].ready.contains(*place)
-        };
+        let newest = self.held_up.last().filter(|_| self.is_at_rest())?;
         let holds_claims = |caller: &Place| {
             self.entries
                 .get(caller)
                 .is_some_and(|entry| entry.claims.as_ref().is_none_or(Claims::holds_anything))
         };
-        let mut blocked = self.entries.keys().rev().filter(is_blocked).peekable();
-        let newest = blocked.peek().copied();
-        let holders: Vec<_> =
-            self.running().filter(|caller| holds_claims(caller) && self.has_calls(caller)).collect();
-        let in_cycle = |place: &&Place| holders.iter().any(|caller| place.is_below(caller));
-        if holders.is_empty() { newest } else { blocked.find(in_cycle).or(newest) }
+        let holders = self.running().filter(|caller| holds_claims(caller));
+        let in_cycles =
+            holders.filter_map(|caller| self.held_up.range(caller.clone()..caller.end()).next_back());
+        in_cycles.max().or(Some(newest))
     }
 
     fn wake(&mut self, places: impl IntoIterator<Item = Place>) {
         for place in places {
             if self.entries.contains_key(&place) {
+                self.held_up.remove(&place);
                 self.depth(&place).ready.insert(place);
             }
         }

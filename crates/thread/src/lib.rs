@@ -27,6 +27,7 @@ mod log;
 mod notes;
 mod pairing;
 mod record;
+mod shelves;
 mod state;
 mod summary;
 mod window;
