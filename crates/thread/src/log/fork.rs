@@ -1,3 +1,5 @@
+use std::collections::VecDeque;
+
 use toolyard_protocol::TurnOutcome;
 
 use super::replay::{Damage, replay_with};
@@ -35,6 +37,7 @@ pub fn fork(from: &str, log: &[u8], turns: usize) -> Result<Fork, Damage> {
             Record::TurnEnded { outcome, .. } => {
                 matches!(outcome, TurnOutcome::Completed | TurnOutcome::Cancelled)
             }
+            Record::Forked { .. } => true,
             Record::TurnStarted(_) | Record::TurnResumed { .. } | Record::Requested { .. } => false,
             _ => is_between_turns,
         };
@@ -44,6 +47,7 @@ pub fn fork(from: &str, log: &[u8], turns: usize) -> Result<Fork, Damage> {
         }
     })?;
     records.truncate(kept);
+    free_unread_ids(&mut records);
     records.retain(|record| !matches!(record, Record::Child(_) | Record::Granted { .. }));
     // The present restrictions, which may be stricter than those of its first turns.
     records.extend([
@@ -51,4 +55,18 @@ pub fn fork(from: &str, log: &[u8], turns: usize) -> Result<Fork, Damage> {
         Record::Setting(original.state.setting().clone()),
     ]);
     Ok(Fork { records, turns: finished })
+}
+
+/// Input that still waits stays with the original, so the copy must not take it for a repeat.
+fn free_unread_ids(records: &mut [Record]) {
+    let mut unread = VecDeque::new();
+    for record in records {
+        match record {
+            Record::Posted { id, .. } => unread.push_back(id),
+            Record::Taken { index, .. } => _ = unread.remove(*index),
+            Record::Forked { .. } => unread.clear(),
+            _ => {}
+        }
+    }
+    unread.into_iter().for_each(|id| *id = None);
 }

@@ -40,7 +40,7 @@ pub fn replay(log: &[u8]) -> Result<Replayed, Damage> {
     replay_with(log, |_, _| {})
 }
 
-/// Shows each record to `visit`, in the present format and with the state that it is about to change.
+/// Shows each record that counts to `visit`, in the present format and with the state that it is about to change.
 pub(super) fn replay_with(
     log: &[u8],
     mut visit: impl FnMut(&ThreadState, &Record),
@@ -63,12 +63,11 @@ pub(super) fn replay_with(
                 let mut bytes = whole.len();
                 for record in records {
                     read.growth.add(&record, std::mem::take(&mut bytes));
-                    if let Record::Output { entry, .. } = &record
-                        && !entry.item.call_id().is_some_and(|id| read.state.awaits_output(id))
-                    {
+                    if !read.state.ignores(&record) {
+                        visit(&read.state, &record);
+                    } else if matches!(record, Record::Output { .. }) {
                         read.warnings.push((number, "is an output that no call waits for, and is ignored"));
                     }
-                    visit(&read.state, &record);
                     read.state.apply(record);
                 }
             }

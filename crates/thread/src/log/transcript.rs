@@ -7,7 +7,7 @@ use toolyard_protocol::{ContentItem, Message, OpenQuestion, Resolution, Response
 
 use super::replay::{Damage, replay_with};
 use crate::record::{Record, Replacement};
-use crate::state::ThreadState;
+use crate::state::{Next, ThreadState};
 use crate::summary::{ThreadStatus, ThreadSummary};
 
 /// All that was said and done in a thread, also before a compaction. Toolyard's own notes to the model are left out.
@@ -82,6 +82,7 @@ impl Transcript {
     pub fn of(id: &str, log: &[u8]) -> Result<Self, Damage> {
         let mut writer = Writer::default();
         let state = replay_with(log, |state, record| writer.add(state, record))?.state;
+        writer.items.append(&mut writer.early);
         writer.end_turn(&state);
         Ok(Self { summary: state.summary(id), turns: writer.turns, questions: state.questions() })
     }
@@ -92,6 +93,8 @@ struct Writer {
     turns: Vec<TranscriptTurn>,
     /// The items of the turn under way.
     items: Vec<TranscriptItem>,
+    /// Input that was taken between turns, and belongs to the next.
+    early: Vec<TranscriptItem>,
     /// Where those of the last response start.
     response_start: usize,
     /// The place of each call among them.
@@ -108,17 +111,21 @@ impl Writer {
                     started_at: start.at,
                     ..Default::default()
                 });
-                self.items.push(input(&start.input));
+                self.items.extend(self.early.drain(..).chain([input(&start.input)]));
             }
             Record::Forked { .. } => self.end_turn(state),
             Record::TurnEnded { error, .. } => {
                 self.turns.last_mut().into_iter().for_each(|turn| turn.error.clone_from(error))
             }
+            Record::Taken { message, .. } if state.next() == Next::Idle => self.early.push(input(message)),
             Record::Taken { message, .. } => self.items.push(input(message)),
             Record::History { cause: Replacement::Compacted | Replacement::NewWindow, .. } => {
                 self.items.push(TranscriptItem::Compacted);
             }
-            Record::Requested { .. } => self.response_start = self.items.len(),
+            Record::Requested { .. } => {
+                self.items.append(&mut self.early);
+                self.response_start = self.items.len();
+            }
             Record::Withdrawn | Record::TurnResumed { .. } if state.has_half_a_reply() => {
                 self.items.truncate(self.response_start);
             }

@@ -14,7 +14,7 @@ use crate::budget::{Overrun, Spend};
 use crate::call::Asked;
 use crate::ids::CallIds;
 use crate::notes::Note;
-use crate::record::{Lineage, Setting, TurnStart};
+use crate::record::{Lineage, Record, Setting, TurnStart};
 use crate::summary::{ThreadStatus, ThreadSummary};
 use crate::window::Window;
 
@@ -286,6 +286,18 @@ impl ThreadState {
 
 /// The thread as a whole.
 impl ThreadState {
+    /// Whether `record` is input, an answer or an output that comes twice or has no place, and so changes nothing.
+    pub(crate) fn ignores(&self, record: &Record) -> bool {
+        match record {
+            Record::Posted { id, .. } | Record::TurnStarted(TurnStart { input_id: id, .. }) => {
+                id.as_ref().is_some_and(|id| self.has_input(id))
+            }
+            Record::Answered { call_id, resolution } => self.check_answer(call_id, resolution).is_err(),
+            Record::Output { entry, .. } => !entry.item.call_id().is_some_and(|id| self.awaits_output(id)),
+            _ => false,
+        }
+    }
+
     /// The value that an extension has saved under `key`.
     pub fn saved(&self, key: &str) -> Option<&Value> {
         self.saved.get(key)
