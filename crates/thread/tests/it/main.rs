@@ -1,0 +1,10 @@
+//! Tests of the state machine, with no runtime.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "fixtures fail their test by panicking")]
+
+mod claims;
+mod fixtures;
+mod fork;
+mod properties;
+mod sim;
+mod support;
+mod transcript;
