@@ -1,8 +1,10 @@
 //! The workspace's rules that the compiler does not check.
 
+mod circles;
 mod edges;
 mod layout;
 mod licences;
+mod paths;
 
 use std::path::Path;
 
@@ -14,6 +16,7 @@ pub(crate) fn run(root: &Path) -> Result<()> {
     let metadata = Metadata::read(root)?;
     let faults = [
         edges::faults(&metadata),
+        circles::faults(root)?,
         layout::stray_entries(root)?,
         layout::aborting_profiles(root)?,
         licences::faults(&metadata),

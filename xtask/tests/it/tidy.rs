@@ -169,3 +169,28 @@ fn a_dependency_needs_a_licence_that_permissive_terms_can_meet() {
         assert_eq!(!faults.contains(&format!("`other{index}`")), *passes, "{licence:?}: {faults}");
     }
 }
+
+#[test]
+fn files_that_import_each_other_are_a_circle_also_through_a_re_export_or_a_path_in_code() {
+    let workspace = Workspace::new();
+    workspace.append("crates/core/src/lib.rs", "mod a;\nmod b;\npub use a::A;\n");
+    workspace.append("crates/core/src/a.rs", "use crate::{b::{Other as Alias, Renamed}};\n");
+    workspace.append("crates/core/src/b/mod.rs", "mod c;\nmod d;\npub(crate) use c::{C as Renamed};\n");
+    workspace.append("crates/core/src/b/c.rs", "fn f() { let _ = '\"'; super::d::g::<u8>(); }\n");
+    workspace.append(
+        "crates/core/src/b/d.rs",
+        "// use crate::A;\nconst S: [&str; 2] = [\"\\\"crate::A\", r#\"\"crate::A\"#];\nmod inner { use super::c::S; }\n",
+    );
+    assert_eq!(workspace.faults(), "");
+    workspace.append("crates/core/src/b/d.rs", "fn g<'a>(_: &'a crate::A) {}\n");
+    workspace
+        .assert_fault("files of crates/core import each other in a circle: a.rs → b/c.rs → b/d.rs → a.rs\n");
+}
+
+#[test]
+fn a_parent_with_code_of_its_own_can_close_a_circle() {
+    let workspace = Workspace::new();
+    workspace.append("crates/agent/src/lib.rs", "mod a;\nfn f() { a::g() }\n");
+    workspace.append("crates/agent/src/a.rs", "use super::f;\n");
+    workspace.assert_fault("lib.rs → a.rs → lib.rs");
+}
