@@ -9,6 +9,7 @@ mod limits;
 mod live;
 mod metadata;
 mod models;
+mod mutate;
 mod new_extension;
 mod package;
 mod reference;
@@ -27,7 +28,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Check crate edges, package names, profiles, the top-level layout and licences.
+    /// Check crate edges, circles of imports, package names, profiles, the top-level layout and licences.
     Tidy {
         /// The workspace to check, by default this one.
         root: Option<PathBuf>,
@@ -74,6 +75,8 @@ enum Task {
     Fuzz(fuzz::Options),
     /// Run seeded turns with every kind of fault, and count what must never come of one. Needs Linux.
     Soak(soak::Options),
+    /// Break the thread crate's rules one at a time, and check that its property tests notice.
+    Mutate(mutate::Options),
     /// Try each default limit of `toolyard` from both sides, under a memory cap. Needs Linux.
     Limits(limits::Options),
     /// Drive the official MCP servers and conformance suite through `toolyard`. Needs Node 22 and npm.
@@ -104,6 +107,7 @@ fn main() -> ExitCode {
         Task::BenchMcp { tools } => bench::serve_mcp(tools),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Soak(options) => soak::run(&options),
+        Task::Mutate(options) => mutate::run(&options),
         Task::Limits(options) => limits::run(&options),
         Task::Interop => interop::run(),
         Task::InteropClient(client) => interop::client(client),

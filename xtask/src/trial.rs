@@ -24,7 +24,7 @@ fn read(file: &Path) -> Result<String> {
 }
 
 /// A manifest whose `path`s lead to the checkout, where they began with `prefix`.
-fn point_at_checkout(manifest: &mut toml::Value, prefix: &str) {
+pub(crate) fn point_at_checkout(manifest: &mut toml::Value, prefix: &str) {
     for (key, value) in manifest.as_table_mut().into_iter().flatten() {
         match value.as_str().and_then(|path| path.strip_prefix(prefix)) {
             Some(path) if key == "path" => {

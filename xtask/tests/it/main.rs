@@ -5,6 +5,7 @@
 mod bench;
 #[cfg(target_os = "linux")]
 mod limits;
+mod mutate;
 mod new_extension;
 mod release;
 #[cfg(target_os = "linux")]

@@ -47,3 +47,21 @@ fn a_run_in_which_a_kind_of_fault_never_occurred_fails() {
     let (_, errors) = failing("--turns 5");
     assert!(errors.contains("never occurred") && errors.contains("MCP server died in a call"), "{errors}");
 }
+
+#[test]
+fn tools_that_claim_nothing_overlap() {
+    let (_, errors) = failing("--from 50 --turns 150 --break claims");
+    assert!(errors.contains(": overlap of conflicting claims: <tag "), "{errors}");
+}
+
+#[test]
+fn a_call_that_never_asks_runs_without_approval() {
+    let (_, errors) = failing("--from 50 --turns 50 --break approvals");
+    assert!(errors.contains(": execution without approval: <tag "), "{errors}");
+}
+
+#[test]
+fn a_call_that_is_wrongly_logged_as_safe_runs_twice() {
+    let (_, errors) = failing("--turns 600 --break repeats");
+    assert!(errors.contains(": repeated execution: <tag "), "{errors}");
+}
