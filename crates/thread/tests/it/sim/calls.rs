@@ -7,6 +7,8 @@ use super::trace::{Event, Plan};
 use super::world::{Upset, World};
 use crate::support::{approval, output};
 
+const MOST_MOVES: u32 = 500;
+
 pub(super) struct Calls {
     table: ClaimTable,
     tasks: Vec<Task>,
@@ -71,11 +73,14 @@ impl Calls {
     /// Goes on until each call has ended or waits for an answer.
     pub(super) fn finish(&mut self, world: &mut World) -> Result<(), Upset> {
         self.start_ready(world);
+        let mut moves = 0..MOST_MOVES;
         while self.tick(world) {
+            moves.next().ok_or_else(|| Upset::Stall("its calls go round in circles".into()))?;
             world.meanwhile()?;
         }
         let waits = self.tasks.iter().any(|task| task.stage == Stage::Resting);
-        if !self.tasks.is_empty() && !(waits && self.table.is_at_rest()) {
+        let has_cause_to_stop = self.tasks.is_empty() || (waits && self.table.is_at_rest());
+        if !has_cause_to_stop {
             return Err(Upset::Stall("calls wait for each other".into()));
         }
         self.vanish(world);
