@@ -91,6 +91,19 @@ fn a_nested_call_waits_for_a_later_call_that_runs_and_goes_before_one_that_does_
 }
 
 #[test]
+fn a_call_that_stands_back_lets_only_earlier_calls_pass_and_then_waits_for_them() {
+    let table = &mut ClaimTable::new(8);
+    let script = running(table, None, Some(Claims::nothing()));
+    let asking = running(table, None, writes("a"));
+    queued(table, None, writes("a"));
+    let nested = queued(table, Some(&script), writes("a"));
+    table.stand_back(&asking);
+    assert_eq!(decisions(table), [Go(nested.clone())]);
+    table.step_up(&asking);
+    assert_eq!((decisions(table), after_leaving(table, &nested)), (vec![], vec![Go(asking)]));
+}
+
+#[test]
 fn a_cycle_of_any_length_fails_one_call_and_the_others_run() {
     for length in 2..8 {
         let table = &mut ClaimTable::new(8);

@@ -86,10 +86,10 @@ fn it_has_every_type_of_record_as_that_is_written_today() {
 #[test]
 fn a_log_of_format_1_goes_on_in_format_2() {
     let old = replay(BOTH_FORMATS.split_once(&header_line()).unwrap().0.as_bytes()).unwrap();
-    assert_eq!((old.is_old, old.repair, old.state.may_start("b")), (true, header_line(), false));
+    assert_eq!((old.repair, old.state.may_start("b")), (header_line(), false));
 
     let replayed = replay(BOTH_FORMATS.as_bytes()).unwrap();
-    assert_eq!((replayed.is_old, &*replayed.repair, replayed.warnings), (false, "", vec![]));
+    assert_eq!((&*replayed.repair, replayed.warnings), ("", vec![]));
     let (state, unknown) = (replayed.state, "b: interrupted, outcome unknown");
     assert_eq!(
         outline(&state),

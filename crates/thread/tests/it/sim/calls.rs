@@ -108,6 +108,10 @@ impl Calls {
         let task = &mut self.tasks[index];
         match task.stage {
             Stage::Running => self.work(world, index),
+            Stage::Resting => {
+                task.stage = Stage::Queued;
+                self.table.step_up(&task.place);
+            }
             _ if task.has_claims => self.prepare(world, index),
             _ => {
                 (task.stage, task.has_claims) = (Stage::Queued, true);
@@ -153,9 +157,8 @@ impl Calls {
     fn prepare(&mut self, world: &mut World, index: usize) {
         let task = &mut self.tasks[index];
         let (call, plan) = (task.call, world.calls[task.call].clone());
-        self.table.set_resting(&task.place, false);
         let Some(recorded) = &mut task.recorded else {
-            if world.state().refuses_call().is_some() {
+            if world.state().refuses_call(false).is_some() {
                 return self.end(world, index, "over budget");
             }
             world.commit(Record::NestedStarted { call_id: plan.id, tool: "pay".into() });
@@ -172,12 +175,11 @@ impl Calls {
                 return self.end(world, index, "refused");
             }
             task.stage = Stage::Resting;
-            self.table.set_resting(&task.place, true);
+            self.table.stand_back(&task.place);
         } else if let Some(asks) = plan.asks.get(asked.map_or(0, |call| call.asked.len())) {
             let question = OpenQuestion::new(&plan.id, "pay", &input, asks.clone());
             let event = Event::Asked { call, asks: asks.clone(), input };
             world.commit_as(Record::Asked { question, masked: false }, [event]);
-            task.stage = Stage::Admitted;
         } else {
             world.commit(Record::Started { call_id: plan.id, safe_to_repeat: plan.is_safe_to_repeat });
             if !plan.is_read_only {
