@@ -124,17 +124,15 @@ impl ContextBudget for Lent {
 #[async_trait]
 impl CallLog for Lent {
     fn record(&self, record: Record) {
-        let Some(thread) = self.0.upgrade() else { return };
-        _ = thread.commit_if(|state| match &record {
-            // Closing aborts every call, but one that has not started is left for whoever resumes the thread.
-            Record::Output { entry, .. }
-                if thread.closing.is_cancelled()
-                    && entry.item.call_id().is_some_and(|id| state.is_unstarted(id)) =>
-            {
-                Err(())
-            }
-            _ => Ok(vec![record]),
-        });
+        if let Some(thread) = self.0.upgrade() {
+            thread.commit(record);
+        }
+    }
+
+    /// Closing stops every call, but gives up none that has yet to start.
+    fn leaves_open(&self, call_id: &str) -> bool {
+        let closing = self.0.upgrade().filter(|thread| thread.closing.is_cancelled());
+        closing.is_some_and(|thread| thread.read(|state| state.is_unstarted(call_id)))
     }
 
     async fn flush(&self) {

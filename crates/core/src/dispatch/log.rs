@@ -7,6 +7,9 @@ pub trait CallLog: Send + Sync + 'static {
     /// Applies a record now, and writes it with the next flush.
     fn record(&self, record: Record);
 
+    /// Whether this call, which has just been stopped, is left without an output for whoever resumes the thread.
+    fn leaves_open(&self, call_id: &str) -> bool;
+
     /// Writes all records so far. A failure stays for whoever writes next to meet.
     async fn flush(&self);
 

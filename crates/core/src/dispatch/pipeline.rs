@@ -69,6 +69,11 @@ impl Pipeline {
                 Ending::error(CallOutcome::Failed, refusal.as_ref().err().cloned().unwrap_or_default())
             }
         };
+        // It has not ended for good, so nobody may hear that it has.
+        if context.slot().is_some_and(|log| log.leaves_open(self.call.call_id())) {
+            self.lifecycle.put_aside();
+            return None;
+        }
         if ending.outcome == CallOutcome::Failed {
             self.within_grace(
                 &self.outer,
