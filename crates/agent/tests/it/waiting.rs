@@ -440,10 +440,8 @@ async fn other_restrictions_end_standing_approvals_at_once_and_are_kept() {
         thread.set_restrictions(restrictions.clone());
     }
     thread.close().await.unwrap();
-    assert_eq!(
-        (person.1.lock().unwrap().len(), shop.resume().await.summary().restrictions),
-        (2, restrictions)
-    );
+    let resumed = shop.resume().await.summary().restrictions;
+    assert_eq!((person.1.lock().unwrap().len(), resumed), (2, restrictions));
 }
 
 #[tokio::test(start_paused = true)]
