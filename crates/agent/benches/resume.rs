@@ -51,12 +51,13 @@ async fn write_logs(dir: &Path) -> Result<(), Box<dyn Error>> {
     Ok(copy.flush()?)
 }
 
-fn peak_kib() -> Option<u64> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
+fn peak_kib() -> Result<u64, Box<dyn Error>> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let peak = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next());
+    Ok(peak.ok_or("/proc names no peak")?.parse()?)
 }
 
-/// The best time of three, the peak in KiB, and the entries of the history.
+/// The best time of three, what it adds to the peak in KiB, and the entries of the history.
 fn measure(dir: &Path, thread: &str) -> Result<(Duration, u64, usize), Box<dyn Error>> {
     let mut runs = Vec::new();
     for _ in 0..3 {
@@ -66,7 +67,7 @@ fn measure(dir: &Path, thread: &str) -> Result<(Duration, u64, usize), Box<dyn E
     }
     let best @ (time, peak, entries) = runs.into_iter().min().unwrap_or_default();
     println!(
-        "{thread} checkpoints: {entries} entries in {time:.1?}, with a peak of {:.1} MiB",
+        "{thread} checkpoints: {entries} entries in {time:.1?}, which raises the peak by {:.1} MiB",
         peak as f64 / 1024.0
     );
     Ok(best)
@@ -75,9 +76,9 @@ fn measure(dir: &Path, thread: &str) -> Result<(Duration, u64, usize), Box<dyn E
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
     if let Ok(id) = std::env::var(THREAD) {
-        let (agent, started) = (agent(Path::new("."))?, Instant::now());
+        let (agent, before, started) = (agent(Path::new("."))?, peak_kib()?, Instant::now());
         let entries = agent.resume(&id).await?.history().len();
-        println!("{}", json!((started.elapsed(), peak_kib().ok_or("the peak is read from /proc")?, entries)));
+        println!("{}", json!((started.elapsed(), peak_kib()? - before, entries)));
         return Ok(());
     }
     let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
