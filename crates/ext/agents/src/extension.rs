@@ -5,7 +5,7 @@ use toolyard_extension_api::{
     ToolExecutor, TurnContext, TurnOutcome, async_trait,
 };
 
-use crate::gate::{self, Family, MULTI_AGENT_V2, Settings};
+use crate::gate::{self, Family, MULTI_AGENT_V2, RANK, Settings};
 use crate::jobs::{Jobs, is_worker};
 use crate::tree::Seat;
 use crate::{v1, v2};
@@ -144,7 +144,7 @@ impl ToolContributor for AgentTools {
     }
 
     fn rank(&self) -> Rank {
-        Rank(-20)
+        RANK
     }
 
     fn name(&self) -> &str {

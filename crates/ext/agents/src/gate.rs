@@ -1,6 +1,9 @@
 //! Which threads may hand work to others.
 
-use toolyard_extension_api::{AgentSpawner, AgentVersion, Feature, StepContext};
+use toolyard_extension_api::{AgentSpawner, AgentVersion, Feature, Rank, StepContext};
+
+/// Before MCP's tools and a host's own, so that none of those takes an agent tool's name.
+pub(crate) const RANK: Rank = Rank(-20);
 
 /// Offers agent tools, of the family that the model knows. On by default.
 pub const MULTI_AGENT: Feature = Feature::on("multi_agent");

@@ -18,7 +18,7 @@ use toolyard_extension_api::{
     Contribution, Feature, Rank, Revision, StepContext, ToolContributor, TypedTool,
 };
 
-use crate::gate::{self, Settings};
+use crate::gate::{self, RANK, Settings};
 pub(crate) use limits::JobLimits;
 use report::{Assignment, Receipt};
 use spawn::SpawnOnCsv;
@@ -66,7 +66,7 @@ impl ToolContributor for Jobs {
     }
 
     fn rank(&self) -> Rank {
-        Rank(-20)
+        RANK
     }
 
     fn revision(&self, step: &StepContext) -> Option<Revision> {
