@@ -13,6 +13,7 @@ use crate::compact::Compactor;
 use crate::control::Control;
 use crate::log::{LogError, ThreadStore};
 use crate::options::ThreadOptions;
+use crate::restricted::RememberedGuards;
 use crate::setup::Setup;
 use crate::thread::Thread;
 use crate::threads::Threads;
@@ -242,7 +243,10 @@ impl AgentBuilder {
         if let Some((name, _)) = limits.into_iter().find(|(_, limit)| *limit == 0) {
             return Err(BuildError::ZeroLimit(name));
         }
-        Ok(Agent { planner: self.planner.limits(self.limits).build(), setup: self.setup })
+        Ok(Agent {
+            planner: self.planner.policy(RememberedGuards).limits(self.limits).build(),
+            setup: self.setup,
+        })
     }
 }
 

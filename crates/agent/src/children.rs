@@ -1,12 +1,13 @@
 //! Children: the spawner that the agent lends, and how a child's questions reach its parent.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
 use toolyard_extension_api::{
     AgentSpawner, CancellationToken, ChildOptions, ChildThread, History, Message, OpenQuestion, StepContext,
     ThreadContext, ToolError, async_trait,
 };
-use toolyard_thread::{Asked, Lineage, Record};
+use toolyard_thread::{Asked, Budget, Lineage, Overrun, Record};
 
 use crate::error::TurnError;
 use crate::lent::Lent;
@@ -27,7 +28,7 @@ impl AgentSpawner for Spawner {
         parent: &StepContext,
         options: ChildOptions,
     ) -> Result<Arc<dyn ChildThread>, ToolError> {
-        let parent = thread_of(parent)
+        let parent = Lent::thread_of(parent)
             .ok_or_else(|| ToolError::respond("no agent can start: its parent has ended"))?;
         let (setup, closing) = (setup_of_child(&parent, &options)?, parent.closing.child_token());
         let mut context = parent.template.fork().starting_with(parent.context.secrets());
@@ -71,24 +72,27 @@ impl AgentSpawner for Spawner {
             live: Arc::downgrade(&child.thread.live),
             handle: Arc::downgrade(&child.handle),
             holds: 0,
+            overrun: None,
         };
         children.insert(child.thread.id().to_owned(), known);
         Ok(Arc::new(child))
     }
 
-    fn waiting(&self, parent: &StepContext) -> Vec<String> {
-        let Some(parent) = thread_of(parent) else { return Vec::new() };
-        let mut ids =
-            parent.read(|state| state.waiting_children().map(|(id, _)| id.to_owned()).collect::<Vec<_>>());
+    fn unfinished(&self, parent: &StepContext) -> Vec<String> {
+        let Some(parent) = Lent::thread_of(parent) else { return Vec::new() };
+        let mut ids: BTreeSet<_> = parent.read(|state| {
+            state
+                .waiting_children()
+                .map(|(id, _)| id)
+                .chain(state.working_children())
+                .map(str::to_owned)
+                .collect()
+        });
         let session = lock(&parent.session);
         // Between turns, a plan is only a look at the tools.
         ids.retain(|id| session.running_since.is_some() && !session.children.contains_key(id));
-        ids
+        ids.into_iter().collect()
     }
-}
-
-fn thread_of(step: &StepContext) -> Option<Arc<Live>> {
-    step.thread().data().get::<Lent>()?.0.upgrade()
 }
 
 fn setup_of_child(parent: &Live, options: &ChildOptions) -> Result<Setup, ToolError> {
@@ -99,6 +103,8 @@ fn setup_of_child(parent: &Live, options: &ChildOptions) -> Result<Setup, ToolEr
     }
     setup.settings_mut().role = setup.settings.role.child(&options.role);
     setup.settings_mut().waits_for_answers &= options.may_wait;
+    // It spends from its ancestors' budgets, whatever those are by then.
+    setup.rules.budget = Budget::default();
     if let Some(own) = &options.instructions {
         setup.instructions = Some(match &setup.instructions {
             Some(inherited) => format!("{inherited}\n\n{own}").into(),
@@ -127,6 +133,9 @@ async fn reopen(
     closing: &CancellationToken,
 ) -> Result<Option<Loaded>, ToolError> {
     let is_open = lock(&parent.session).children.get(id).map(|known| known.handle.strong_count() > 0);
+    let is_unfinished = parent.read(|state| {
+        state.waiting_children().map(|(id, _)| id).chain(state.working_children()).any(|child| child == id)
+    });
     let stranger = || ToolError::respond(format!("`{id}` is not an agent that this thread started"));
     let loaded = match &setup.store {
         _ if is_open == Some(true) => return Err(still_open(id)),
@@ -139,6 +148,14 @@ async fn reopen(
             Ok(Some(loaded))
         }
         Err(LogError::NoStore | LogError::NotFound(_)) if is_open.is_some() => Ok(None),
+        // It has work or answers that would be lost, so the turn fails, and can go on once the log is at hand.
+        Err(error @ (LogError::InUse(_) | LogError::Storage(_))) if is_unfinished => {
+            Err(ToolError::fatal(format!("the agent `{id}` cannot go on: {error}")))
+        }
+        Err(error) if is_unfinished => {
+            parent.release_child(id);
+            Err(ToolError::respond(error.to_string()))
+        }
         Ok(_) | Err(LogError::NoStore | LogError::NotFound(_) | LogError::InvalidId(_)) => Err(stranger()),
         Err(error) => Err(ToolError::respond(format!("the agent `{id}` cannot be resumed: {error}"))),
     }
@@ -167,6 +184,11 @@ impl Child {
             if let Some(turn) = turn {
                 match finish(turn, cancel).await {
                     Err(TurnError::Waiting(_)) => self.relay().await,
+                    Err(TurnError::Budget(overrun)) => {
+                        if let Err(error) = self.await_budget(overrun, cancel).await {
+                            break Err(error);
+                        }
+                    }
                     result => break result,
                 }
             }
@@ -177,6 +199,29 @@ impl Child {
         };
         self.parent().into_iter().for_each(|parent| pass_mark(self.context(), &parent.context));
         result.map_err(|error| ToolError::respond(error.to_string()))
+    }
+
+    /// Pauses a child that is held until its ancestors have room again. Any other fails.
+    async fn await_budget(&self, overrun: Overrun, cancel: &CancellationToken) -> Result<(), TurnError> {
+        let (live, parent) = (&self.thread.live, self.parent().ok_or(TurnError::Cancelled)?);
+        let pause = |overrun| {
+            let is_held = lock(&parent.session)
+                .children
+                .get_mut(self.thread.id())
+                .filter(|child| child.holds > 0)
+                .map(|child| child.overrun = overrun);
+            parent.ledger.wake();
+            is_held
+        };
+        pause(Some(overrun)).ok_or(TurnError::Budget(overrun))?;
+        let result = tokio::select! {
+            biased;
+            () = cancel.cancelled() => Err(TurnError::Cancelled),
+            () = live.closing.cancelled() => Err(TurnError::Cancelled),
+            () = parent.ledger.until(|| live.ancestors_overrun().is_none().then_some(())) => Ok(()),
+        };
+        pause(None);
+        result
     }
 
     /// Each of its open questions, beside the name that it has in the parent. A grandchild's has that already.
@@ -267,6 +312,7 @@ impl ChildThread for Child {
         let hold = Hold { parent: self.thread.live.parent.clone(), child: self.thread.id().to_owned() };
         if let Some(parent) = self.parent() {
             lock(&parent.session).children.entry(hold.child.clone()).and_modify(|child| child.holds += 1);
+            parent.commit(Record::ChildWorks { thread: hold.child.clone(), works: true });
         }
         Box::new(hold)
     }
@@ -279,17 +325,21 @@ struct Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        // A parent that is closing keeps its child's questions, for whoever resumes it.
+        // A parent that is closing keeps its child's work and questions, for whoever resumes it.
         let Some(parent) = self.parent.upgrade().filter(|parent| !parent.closing.is_cancelled()) else {
             return;
         };
-        if parent.read(|state| state.waiting_children().any(|(id, _)| id == self.child)) {
-            parent.commit(Record::ChildWaits { thread: self.child.clone(), questions: Vec::new() });
+        let holds = lock(&parent.session).children.get_mut(&self.child).map(|child| {
+            child.holds = child.holds.saturating_sub(1);
+            child.holds
+        });
+        match holds {
+            // Its next piece of work has begun.
+            Some(1..) => {
+                parent.commit(Record::ChildWaits { thread: self.child.clone(), questions: Vec::new() })
+            }
+            _ => parent.release_child(&self.child),
         }
-        lock(&parent.session)
-            .children
-            .entry(self.child.clone())
-            .and_modify(|child| child.holds = child.holds.saturating_sub(1));
         parent.ledger.wake();
     }
 }

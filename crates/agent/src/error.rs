@@ -45,7 +45,9 @@ pub enum TurnError {
     #[error("{0}")]
     Budget(Overrun),
     /// The answer cannot be read as the type that was asked for.
-    #[error("the answer is no `{type_name}`: {reason}")]
+    #[error(
+        "the answer is no `{type_name}`: {reason}; a turn asks for a type through `TurnInput::with_output_type`"
+    )]
     #[non_exhaustive]
     WrongType {
         /// The type.
@@ -100,7 +102,7 @@ pub enum ReplyError {
     /// The answer fits no open question, and nothing has changed.
     #[error(transparent)]
     Refused(#[from] AnswerError),
-    /// The thread has taken the answer, but cannot write it. No call starts until it can.
+    /// The answer cannot be written, and its question is still open.
     #[error(transparent)]
     Log(#[from] LogError),
 }

@@ -7,9 +7,9 @@ use serde_json::Value;
 use tokio::runtime::Handle;
 use toolyard_core::CallLog;
 use toolyard_extension_api::{
-    ContextBudget, Decision, Inbox, Message, Resolution, SavedState, ToolError, async_trait,
+    ContextBudget, Decision, Inbox, Message, Resolution, SavedState, StepContext, ToolError, async_trait,
 };
-use toolyard_thread::{Record, ThreadState, digest, nests_too_deep};
+use toolyard_thread::{Record, Spend, ThreadState, digest, nests_too_deep};
 
 use crate::live::{Announcement, Live};
 use crate::log::Reach;
@@ -18,6 +18,11 @@ use crate::sync::lock;
 pub(crate) struct Lent(pub(crate) Weak<Live>);
 
 impl Lent {
+    /// The thread of a step, which has one of these in its data.
+    pub(crate) fn thread_of(step: &StepContext) -> Option<Arc<Live>> {
+        step.thread().data().get::<Self>()?.0.upgrade()
+    }
+
     /// The thread, for a message whose sender is unknown and may be any relative.
     fn receiver(&self) -> Option<Arc<Live>> {
         // What a thread is told as it closes is that its children were stopped, which a resume would undo.
@@ -145,14 +150,16 @@ impl CallLog for Lent {
         let unrecorded = || "Tool call not run: it could not be put on record first.".to_owned();
         let thread = self.0.upgrade().ok_or_else(unrecorded)?;
         let is_direct = matches!(start, Record::Started { .. });
-        if let Some(overrun) = thread.ancestors_refuse_call(is_direct) {
+        let own = thread.read(|state| state.refuses_call(false)).filter(|_| !is_direct);
+        if let Some(overrun) = own.or_else(|| thread.ancestors_refuse_call(is_direct)) {
+            // Counted like a direct call that is refused, so that the turn fails before its next request.
+            let mut spend = Spend::default();
+            spend.calls = u64::from(!is_direct);
+            thread.commit(Record::Spent(spend));
             return Err(format!("Tool call not run: {overrun}."));
         }
         thread.commit_if(|state| match &start {
             Record::Started { call_id, .. } if !state.may_start(call_id) => Err(unrecorded()),
-            Record::NestedStarted { .. } if let Some(overrun) = state.refuses_call(false) => {
-                Err(format!("Tool call not run: {overrun}."))
-            }
             _ => Ok(vec![start]),
         })?;
         let reach = match (is_direct, can_change_things) {

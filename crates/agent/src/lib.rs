@@ -29,6 +29,7 @@ mod live;
 mod log;
 mod opening;
 mod options;
+mod restricted;
 mod retry;
 mod setup;
 mod sync;

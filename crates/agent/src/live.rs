@@ -67,6 +67,8 @@ pub(crate) struct KnownChild {
     pub(crate) handle: Weak<()>,
     /// How many pieces of work it has that its parent must not be put aside over.
     pub(crate) holds: usize,
+    /// The limit at which its turn has paused, until there is room again.
+    pub(crate) overrun: Option<Overrun>,
 }
 
 impl Session {
@@ -133,13 +135,19 @@ impl Live {
         }
     }
 
-    /// The limit that a turn for which this thread works has reached.
+    /// The limit that a turn for which this thread works has reached, by what is on record.
     pub(crate) fn ancestors_overrun(&self) -> Option<Overrun> {
         let parent = self.parent.upgrade()?;
-        if parent.read(|state| state.turn().is_some_and(|turn| turn.rules.budget.limits_time())) {
-            parent.record_time();
-        }
         parent.read(ThreadState::overrun).or_else(|| parent.ancestors_overrun())
+    }
+
+    /// Fails if a turn for which this thread works has no room for another request.
+    pub(crate) fn check_ancestors_budgets(&self) -> Result<(), TurnError> {
+        let ancestors = std::iter::successors(self.parent.upgrade(), |thread| thread.parent.upgrade());
+        ancestors
+            .filter(|thread| thread.read(ThreadState::limits_time))
+            .for_each(|thread| thread.record_time());
+        self.ancestors_overrun().map_or(Ok(()), |overrun| Err(TurnError::Budget(overrun)))
     }
 
     /// The limit on calls that an ancestor's turn has reached. A call that `is_counted` has been charged already.
@@ -150,10 +158,11 @@ impl Live {
             .or_else(|| parent.ancestors_refuse_call(is_counted))
     }
 
-    /// Whether each child that has work only waits for an answer.
+    /// Whether each child that has work only waits, for an answer or for a larger budget.
     pub(crate) fn are_children_at_rest(&self) -> bool {
         let session = lock(&self.session);
-        let mut working = session.children.iter().filter(|(_, child)| child.holds > 0);
+        let mut working =
+            session.children.iter().filter(|(_, child)| child.holds > 0 && child.overrun.is_none());
         self.read(|state| {
             let waits = |id: &str| {
                 state
@@ -162,6 +171,25 @@ impl Live {
             };
             working.all(|(id, _)| waits(id))
         })
+    }
+
+    /// The limit at which a child has paused, if it still holds.
+    pub(crate) fn childs_overrun(&self) -> Option<Overrun> {
+        let is_paused = lock(&self.session).children.values().any(|child| child.overrun.is_some());
+        is_paused.then(|| self.read(ThreadState::overrun).or_else(|| self.ancestors_overrun()))?
+    }
+
+    /// Records that a child has no more work and no more questions.
+    pub(crate) fn release_child(&self, id: &str) {
+        _ = self.commit_if(|state| {
+            let waits = state.waiting_children().any(|(child, _)| child == id);
+            let works = state.working_children().any(|child| child == id);
+            let records = [
+                waits.then(|| Record::ChildWaits { thread: id.to_owned(), questions: Vec::new() }),
+                works.then(|| Record::ChildWorks { thread: id.to_owned(), works: false }),
+            ];
+            Ok::<_, Infallible>(records.into_iter().flatten().collect())
+        });
     }
 
     pub(crate) fn living_children(&self) -> Vec<Arc<Self>> {

@@ -124,7 +124,8 @@ impl ThreadOptions {
     }
 
     /// Has it remember the limits under which the host runs it. Whoever resumes it finds them in its
-    /// [summary](crate::Threads::summary), to set them again.
+    /// [summary](crate::Threads::summary), to set those of
+    /// its environment again. Guards on tools hold by themselves.
     pub fn restrictions(self, restrictions: Restrictions) -> Self {
         Self { restrictions: Some(restrictions), ..self }
     }

@@ -116,18 +116,29 @@ impl Thread {
         if self.live.closing.is_cancelled() {
             return Err(LogError::Closed.into());
         }
+        let ids: Vec<_> = answers.iter().map(|(call_id, _)| call_id.clone()).collect();
         self.live.commit_if(|state| {
+            // Its parent would go on listing the question, and take a second answer.
+            if let Some(lineage) = state.lineage().filter(|_| !ids.is_empty()) {
+                return Err(AnswerError::OfChild(lineage.parent.clone()));
+            }
             let mut seen = HashSet::new();
             let checked = answers.into_iter().map(|(call_id, resolution)| {
                 state.check_answer(&call_id, &resolution)?;
                 if !seen.insert(call_id.clone()) {
-                    return Err(AnswerError::Answered(call_id));
+                    return Err(AnswerError::Twice(call_id));
                 }
                 Ok(Record::Answered { call_id, resolution })
             });
             checked.collect()
         })?;
-        Ok(self.live.ledger.write(Reach::Disk).await?)
+        let written = self.live.ledger.write(Reach::Disk).await;
+        if written.is_err() {
+            ids.into_iter().for_each(|call_id| self.live.commit(Record::AnswerWithdrawn { call_id }));
+            // Only the sync may have failed.
+            _ = self.live.ledger.write(Reach::Store).await;
+        }
+        Ok(written?)
     }
 
     /// Gives the running turn more input, which joins its next step. With no turn running, the input comes back.

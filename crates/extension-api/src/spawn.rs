@@ -18,9 +18,9 @@ pub trait AgentSpawner: Send + Sync + 'static {
         options: ChildOptions,
     ) -> Result<Arc<dyn ChildThread>, ToolError>;
 
-    /// The ids of the children whose turns waited when the thread of `parent` last stopped, and that are not open.
+    /// The ids of the children that worked or waited when the thread of `parent` last stopped, and are not open.
     /// Whoever started one should [resume](ChildOptions::resume) it before the step, and have it [go on](ChildThread::go_on).
-    fn waiting(&self, parent: &StepContext) -> Vec<String> {
+    fn unfinished(&self, parent: &StepContext) -> Vec<String> {
         let _ = parent;
         Vec::new()
     }
@@ -43,7 +43,7 @@ pub struct ChildOptions {
     /// Whether it leaves questions open if its parent does. They are then listed and answered through the parent.
     ///
     /// Set it only if you [hold](ChildThread::hold) the child while it works, wait for it in
-    /// [`resting`](toolyard_tools::ToolInvocation::resting), and take up those that [wait](AgentSpawner::waiting).
+    /// [`resting`](toolyard_tools::ToolInvocation::resting), and take up those that are [unfinished](AgentSpawner::unfinished).
     pub may_wait: bool,
 }
 
@@ -75,7 +75,7 @@ pub trait ChildThread: Send + Sync + 'static {
     /// After `cancel` fires, this ends with an error once each call has its output. Dropping the future cancels too.
     async fn run(&self, input: Message, cancel: CancellationToken) -> Result<String, ToolError>;
 
-    /// Like [`Self::run`], for the turn that waited.
+    /// Like [`Self::run`], for a turn that is unfinished.
     async fn go_on(&self, cancel: CancellationToken) -> Result<String, ToolError> {
         let _ = cancel;
         Err(ToolError::respond("this agent cannot go on with a turn"))

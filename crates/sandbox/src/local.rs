@@ -350,6 +350,10 @@ impl Environment for LocalEnvironment {
         self.launcher.settle(command)
     }
 
+    fn resolve(&self, path: &Path) -> PathBuf {
+        resolve(path).map_or_else(|_| path.to_owned(), |resolved| resolved.path)
+    }
+
     async fn judge(&self, call: &ToolInvocation, action: Action<'_>) -> Verdict {
         let concerns = async {
             self.journals.ready().await?;

@@ -71,8 +71,7 @@ impl Budget {
         Self { millis: Some(time.as_millis().try_into().unwrap_or(u64::MAX)), ..self }
     }
 
-    /// Whether it limits time, so that a driver has to record it.
-    pub fn limits_time(&self) -> bool {
+    pub(crate) fn limits_time(&self) -> bool {
         self.millis.is_some()
     }
 

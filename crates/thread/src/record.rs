@@ -1,5 +1,6 @@
 //! All that can happen to a thread. A change that an older release would misread needs a new format version.
 
+use std::collections::BTreeSet;
 use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
@@ -75,6 +76,8 @@ pub enum Record {
     },
     /// A question has its answer. A second one changes nothing.
     Answered { call_id: String, resolution: Resolution },
+    /// An answer could not be written, so its question is open again, unless the call has started.
+    AnswerWithdrawn { call_id: String },
     /// A standing approval.
     Granted { grant: Grant, scope: GrantScope },
     /// A call's handler is about to run.
@@ -97,6 +100,9 @@ pub enum Record {
     Halted,
     /// A child's turn waits for these answers. With none, it no longer does.
     ChildWaits { thread: String, questions: Vec<OpenQuestion> },
+
+    /// A child has begun or ended a piece of work. One that is at work goes on when the turn does.
+    ChildWorks { thread: String, works: bool },
 
     /// What a request outside a step used, such as one for a summary.
     Usage(TokenUsage),
@@ -130,7 +136,7 @@ pub struct Setting {
     pub restrictions: Restrictions,
 }
 
-/// The limits that a host has set on a thread, for whoever resumes it to set again.
+/// The limits that a host has set on a thread. Those on its environment are for whoever resumes it to set again.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -144,6 +150,12 @@ pub struct Restrictions {
     /// Whether commands may use the network unasked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<bool>,
+    /// Tools that it must not have, each as a rule names it. The agent enforces this itself.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub removed_tools: BTreeSet<String>,
+    /// Tools whose calls need approval, likewise.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub guarded_tools: BTreeSet<String>,
 }
 
 /// Why a history is replaced.

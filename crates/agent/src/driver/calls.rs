@@ -1,16 +1,22 @@
 //! Sees a step's calls to their outputs, or to the point where all that is left has to wait.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use tokio::time::Instant;
 use toolyard_core::{Dispatcher, ToolRouter};
-use toolyard_extension_api::ToolChoice;
-use toolyard_thread::{Next, Record, ThreadState};
+use toolyard_extension_api::{Diagnostic, Severity, ToolChoice};
+use toolyard_thread::{Call, Next, Record, ThreadState};
 
 use super::run::{Calls, Run};
 use crate::error::TurnError;
 use crate::lent::Lent;
 use crate::live::Live;
 use crate::sync::lock;
+
+/// How long a call from before a restart waits for its tool, and how often it looks.
+const SOURCE_PATIENCE: Duration = Duration::from_secs(30);
+const SOURCE_POLL: Duration = Duration::from_millis(200);
 
 impl Calls {
     /// Gives the dispatcher the calls that have become ready.
@@ -28,8 +34,23 @@ impl Run<'_> {
     }
 
     /// For calls whose response is no longer at hand. They meet the tools as they are now.
-    pub(super) async fn run_recorded_calls(&mut self) -> Result<(), TurnError> {
-        let router = self.thread.plan(&self.thread.step(self.turn).0, self.cancel).await?;
+    pub(super) async fn run_recorded_calls(&mut self, calls: &[Call]) -> Result<(), TurnError> {
+        let deadline = Instant::now() + SOURCE_PATIENCE;
+        let router = loop {
+            let router = self.thread.plan(&self.thread.step(self.turn).0, self.cancel).await?;
+            // A server that is still starting must not use up an approval.
+            match calls.iter().find(|call| call.refusal.is_none() && router.plan().awaits(&call.tool)) {
+                None => break router,
+                Some(call) if Instant::now() >= deadline => {
+                    let message = format!(
+                        "`{}` cannot run, since its source has listed no tools; go on once it has, or give new input",
+                        call.tool
+                    );
+                    return Err(TurnError::Plan(Diagnostic::new(Severity::Error, message)));
+                }
+                Some(_) => _ = self.cancel.run_until_cancelled(tokio::time::sleep(SOURCE_POLL)).await,
+            }
+        };
         self.open_calls(router, ToolChoice::Auto);
         self.finish_calls().await
     }
@@ -37,6 +58,7 @@ impl Run<'_> {
     pub(super) async fn finish_calls(&mut self) -> Result<(), TurnError> {
         let (thread, Some(calls)) = (self.thread, &mut self.calls) else { return Ok(()) };
         calls.start_ready(thread);
+        let mut overrun = None;
         loop {
             let at_rest = calls.dispatcher.at_rest();
             let must_wait = async {
@@ -49,6 +71,7 @@ impl Run<'_> {
                 () = must_wait => {}
             }
             if can_only_wait(thread) && calls.dispatcher.put_aside() {
+                overrun = thread.childs_overrun().filter(|_| !thread.read(ThreadState::has_questions));
                 calls.dispatcher.finished().await;
                 break;
             }
@@ -59,7 +82,7 @@ impl Run<'_> {
         }
         let fatal = calls.dispatcher.take_fatal();
         self.calls = None;
-        fatal.map_or(Ok(()), |fatal| Err(fatal.into()))
+        fatal.map(TurnError::from).or(overrun.map(TurnError::Budget)).map_or(Ok(()), Err)
     }
 
     /// Stops the turn once nothing but an answer could move it. Returns if something else does first.
@@ -78,12 +101,13 @@ impl Run<'_> {
         // A plan gives extensions their chance to take up the children that have answers. The others are given up.
         if !orphans().is_empty() {
             thread.plan(&thread.step(self.turn).0, self.cancel).await?;
-            orphans()
-                .into_iter()
-                .for_each(|id| thread.commit(Record::ChildWaits { thread: id, questions: Vec::new() }));
+            orphans().iter().for_each(|id| thread.release_child(id));
         }
         let settled = thread.ledger.until(|| match thread.read(ThreadState::next) {
             Next::Wait(_) if !orphans().is_empty() => Some(Ok(())),
+            Next::Wait(none) if none.is_empty() => {
+                thread.childs_overrun().map(|overrun| Err(TurnError::Budget(overrun)))
+            }
             Next::Wait(questions) => can_only_wait(thread).then_some(Err(TurnError::Waiting(questions))),
             _ => Some(Ok(())),
         });
@@ -91,7 +115,8 @@ impl Run<'_> {
     }
 }
 
-/// Whether a question is open, and no child works.
+/// Whether a question is open or a child is out of budget, and no child works.
 fn can_only_wait(thread: &Live) -> bool {
-    thread.read(ThreadState::has_questions) && thread.are_children_at_rest()
+    (thread.read(ThreadState::has_questions) || thread.childs_overrun().is_some())
+        && thread.are_children_at_rest()
 }

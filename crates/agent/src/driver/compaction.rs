@@ -55,7 +55,7 @@ impl Run<'_> {
     }
 
     async fn compact(&mut self, reason: CompactionReason) -> Result<Option<Compacted>, TurnError> {
-        self.thread.ancestors_overrun().map_or(Ok(()), |overrun| Err(TurnError::Budget(overrun)))?;
+        self.thread.check_ancestors_budgets()?;
         self.attempt = None;
         compact(self.thread, self.turn, self.cancel, reason, self.overflows > 1).await
     }

@@ -59,6 +59,7 @@ pub(crate) async fn drive<Baton>(
         attempt: None,
         overflows: 0,
         calls: None,
+        parse: None,
     };
     let (result, usage) = match baton {
         Some(_) => run.stretch(work).await,
@@ -104,7 +105,7 @@ impl Run<'_> {
         let thread = self.thread;
         let mut start = TurnStart::new(self.turn.id(), self.fitted(input.message).await);
         (start.at, start.input_id, start.output_schema) = (now(), input.id, input.output_schema);
-        start.rules = thread.setup().rules;
+        (start.rules, self.parse) = (thread.setup().rules, input.parse);
         if thread.read(ThreadState::wants_new_window) {
             self.empty_window();
         }
@@ -113,6 +114,11 @@ impl Run<'_> {
         for message in thread.read(|state| state.inbox().iter().take(early).cloned().collect::<Vec<_>>()) {
             self.take(message).await;
         }
+        // Work that an earlier process left unfinished goes on only with its own turn.
+        let working = thread.read(|state| state.working_children().map(str::to_owned).collect::<Vec<_>>());
+        let lapsed: Vec<_> =
+            working.into_iter().filter(|id| !lock(&thread.session).children.contains_key(id)).collect();
+        lapsed.into_iter().for_each(|id| thread.commit(Record::ChildWorks { thread: id, works: false }));
         thread.commit(Record::TurnStarted(start));
     }
 

@@ -35,7 +35,7 @@ impl Run<'_> {
     /// Returns once the response has ended, and each of its calls has its output or has to wait.
     pub(super) async fn request(&mut self) -> Result<(), TurnError> {
         let (thread, turn) = (self.thread, self.turn);
-        thread.ancestors_overrun().map_or(Ok(()), |overrun| Err(TurnError::Budget(overrun)))?;
+        thread.check_ancestors_budgets()?;
         let attempt = match self.attempt.take() {
             Some(attempt) => attempt,
             None => self.plan().await?,
@@ -169,7 +169,7 @@ impl Run<'_> {
             Ok(completion) => {
                 (response.stop, response.usage) = (completion.stop, completion.usage);
                 response.context_window = completion.context_window;
-                response.flaw = review(thread, self.turn, attempt, reply, completion);
+                response.flaw = review(self, attempt, reply, completion);
             }
             Err(Failure::Broken(_) | Failure::Refused(_)) => thread.commit(Record::Withdrawn),
             Err(Failure::Final(_)) => {}

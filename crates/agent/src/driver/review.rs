@@ -3,12 +3,11 @@
 use toolyard_core::PlannedTools;
 use toolyard_extension_api::{
     Completion, Diagnostic, ResponseItem, Schema, SchemaCheck, SchemaError, StopReason, ToolChoice, ToolName,
-    TurnContext,
 };
 use toolyard_thread::{Flaw, FlawKind, ThreadState};
 
-use super::run::Attempt;
-use crate::live::Live;
+use super::run::{Attempt, Run};
+use crate::input::Parse;
 
 /// How models start a call in their own markup, which a server without a tool parser passes on as text.
 const CALL_MARKUP: [&str; 7] = [
@@ -46,14 +45,8 @@ impl Reply {
 }
 
 /// What is wrong with a whole response, if anything. The host is warned of a slip.
-pub(super) fn review(
-    thread: &Live,
-    turn: &TurnContext,
-    attempt: &Attempt,
-    reply: &Reply,
-    end: &Completion,
-) -> Option<Flaw> {
-    let (schema, wants_only_answer, asks_again) = thread.read(|state: &ThreadState| {
+pub(super) fn review(run: &Run<'_>, attempt: &Attempt, reply: &Reply, end: &Completion) -> Option<Flaw> {
+    let (schema, wants_only_answer, asks_again) = run.thread.read(|state: &ThreadState| {
         (
             state.turn().and_then(|turn| turn.output_schema.clone()),
             state.wants_only_answer(),
@@ -65,7 +58,7 @@ pub(super) fn review(
     }
     // No server enforces all of every schema.
     let misfit = match schema {
-        Some(schema) => Some(misfit(&schema, &reply.text)?),
+        Some(schema) => Some(misfit(&schema, run.parse, &reply.text)?),
         None => None,
     };
     let Some(slip) = slip(attempt, reply, end).filter(|_| end.stop == StopReason::Finished) else {
@@ -76,7 +69,7 @@ pub(super) fn review(
     }
     let sequel =
         if asks_again { "it is asked again" } else { "it has been asked twice more, so the turn ends here" };
-    turn.emit(Diagnostic::warning(format!("{}; {sequel}", slip.fault)));
+    run.turn.emit(Diagnostic::warning(format!("{}; {sequel}", slip.fault)));
     Some(slip)
 }
 
@@ -112,12 +105,12 @@ fn slip(attempt: &Attempt, reply: &Reply, end: &Completion) -> Option<Flaw> {
 }
 
 /// How `text` misses `schema`, if it does. A schema that does not compile rules nothing out.
-fn misfit(schema: &Schema, text: &str) -> Option<Flaw> {
+fn misfit(schema: &Schema, parse: Option<Parse>, text: &str) -> Option<Flaw> {
     let fault =
         match serde_json::from_str(text).map(|value| SchemaCheck::new(schema.clone()).validate(&value)) {
             Err(error) => format!("it is not bare JSON ({error})"),
             Ok(Err(SchemaError::Mismatch(fault))) => fault,
-            Ok(_) => return None,
+            Ok(_) => parse?(text).err()?.to_string(),
         };
     let ask =
         format!("Your answer does not fit its schema: {fault}. Give it again, as JSON and nothing else.");

@@ -8,6 +8,7 @@ use toolyard_thread::{Note, Record, Replacement};
 
 use crate::control::Control;
 use crate::feed::Feed;
+use crate::input::Parse;
 use crate::live::Live;
 use crate::retry::Retries;
 use crate::setup::Setup;
@@ -29,6 +30,8 @@ pub(super) struct Run<'a> {
     /// How often this step's request has been too long.
     pub(super) overflows: u32,
     pub(super) calls: Option<Calls>,
+    /// A turn that goes on has only its schema.
+    pub(super) parse: Option<Parse>,
 }
 
 /// A planned step. Its retries keep the plan.

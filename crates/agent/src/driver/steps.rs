@@ -19,14 +19,14 @@ impl Run<'_> {
                 Next::Take(message) => self.take(message).await,
                 Next::Compact => self.compact_at_limit().await?,
                 Next::Request => self.request().await?,
-                Next::Run(_) => self.run_recorded_calls().await?,
+                Next::Run(calls) => self.run_recorded_calls(&calls).await?,
                 Next::Wait(_) => self.wait().await?,
             }
         }
     }
 
     fn next(&mut self) -> Next {
-        if self.thread.read(|state| state.turn().is_some_and(|turn| turn.rules.budget.limits_time())) {
+        if self.thread.read(ThreadState::limits_time) {
             self.thread.record_time();
         }
         // Under one lock, so that steered input is either taken by this turn or given back to its sender.

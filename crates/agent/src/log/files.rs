@@ -99,29 +99,26 @@ fn is_id(id: &str) -> bool {
 
 #[async_trait]
 impl ThreadStore for FileStore {
+    /// It runs in place, as a small write does.
     async fn create(&self, id: &str) -> Result<Box<dyn ThreadLog>, LogError> {
-        let folder = self.dir.clone();
-        self.at(id, move |path| {
-            let (mut dir, mut options) = (DirBuilder::new(), OpenOptions::new());
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-                dir.mode(0o700);
-                options.mode(0o600);
-            }
-            dir.recursive(true)
-                .create(&folder)
-                .map_err(|error| failed("make the folder for thread logs", &folder, &error))?;
-            let file =
-                options.write(true).create_new(true).open(&path).map_err(|error| match error.kind() {
-                    ErrorKind::AlreadyExists => LogError::Exists(path.display().to_string()),
-                    _ => failed("create the thread log", &path, &error),
-                })?;
-            let mut log = FileLog::lock(file, path)?;
-            log.is_new = true;
-            Ok(Box::new(log) as _)
-        })
-        .await
+        let path = self.path(id)?;
+        let (mut dir, mut options) = (DirBuilder::new(), OpenOptions::new());
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+            dir.mode(0o700);
+            options.mode(0o600);
+        }
+        dir.recursive(true)
+            .create(&self.dir)
+            .map_err(|error| failed("make the folder for thread logs", &self.dir, &error))?;
+        let file = options.write(true).create_new(true).open(&path).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => LogError::Exists(path.display().to_string()),
+            _ => failed("create the thread log", &path, &error),
+        })?;
+        let mut log = FileLog::lock(file, path)?;
+        log.is_new = true;
+        Ok(Box::new(log))
     }
 
     async fn open(&self, id: &str) -> Result<(Box<dyn ThreadLog>, Vec<u8>), LogError> {

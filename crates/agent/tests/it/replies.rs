@@ -117,3 +117,14 @@ async fn a_reader_that_falls_behind_loses_progress_and_pauses_the_turn() {
     assert!((1..10_000).contains(&count("progress")), "{}", count("progress"));
     assert_eq!((count("text_delta") >= 100, count("call_finished"), model.requests().len()), (true, 2, 3));
 }
+
+#[tokio::test]
+async fn an_answer_that_fits_the_schema_and_not_the_type_is_asked_for_again() {
+    #[derive(serde::Deserialize, JsonSchema)]
+    struct Paid {
+        cents: u64,
+    }
+    let model = ScriptedModel::new([Reply::text(r#"{"cents": 90.0}"#), Reply::text(r#"{"cents": 90}"#)]);
+    let paid: Paid = agent(&model).build().unwrap().thread().run_typed("Go.").await.unwrap();
+    assert_eq!((paid.cents, model.requests().len()), (90, 2));
+}

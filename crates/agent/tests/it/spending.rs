@@ -81,6 +81,9 @@ async fn children_and_nested_calls_spend_from_the_turns_budget() {
         Ok(count)
     });
     let model = ScriptedModel::new([call("flood"), done()]);
-    agent(&model).tool(flood).budget(Budget::calls(5)).build().unwrap().thread().run("Go.").await.unwrap();
+    let thread = agent(&model).tool(flood).budget(Budget::calls(5)).build().unwrap().thread();
+    assert_eq!(thread.run("Go.").await, Err(TurnError::Budget(Overrun::Calls { limit: 5 })));
+    thread.set_budget(Budget::calls(50));
+    thread.go_on().finish().await.unwrap();
     assert_eq!(model.last_request().outputs(), ["4"]);
 }

@@ -178,7 +178,7 @@ async fn a_bad_answer_is_an_error_that_changes_nothing() {
             "no call `call_9` waits for an answer: it is unknown, or has had one; these wait: `call_2`",
         ),
         (vec![yes("call_1")], "the call `call_1` has already been answered"),
-        (vec![yes("call_2"), yes("call_2")], "the call `call_2` has already been answered"),
+        (vec![yes("call_2"), yes("call_2")], "the call `call_2` is given two answers"),
         (vec![yes("call_2"), yes("")], "no call `` waits"),
         (vec![("call_2".into(), Answers::new().into())], "the call `call_2` waits for a decision"),
     ] {

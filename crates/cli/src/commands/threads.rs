@@ -1,7 +1,5 @@
 //! `toolyard threads`
 
-use std::num::NonZeroUsize;
-
 use clap::Subcommand;
 use toolyard::Threads;
 
@@ -34,7 +32,7 @@ pub(crate) enum ThreadsCommand {
         id: String,
         /// Copy only the first N
         #[arg(long, value_name = "N")]
-        turns: Option<NonZeroUsize>,
+        turns: Option<usize>,
     },
     /// Delete a thread, with those of its child agents
     Delete {
@@ -57,7 +55,7 @@ impl ThreadsCommand {
                 })
             }
             Self::Fork { id, turns } => {
-                let copy = threads.fork(&find(id).await?, turns.map(NonZeroUsize::get)).await;
+                let copy = threads.fork(&find(id).await?, turns).await;
                 terminal::delivered(terminal::print(&format!("{}\n", copy.map_err(saved::failure)?)))
             }
             Self::Delete { id } => {

@@ -14,9 +14,9 @@ pub(crate) struct Freedom {
 }
 
 impl Freedom {
-    /// What a thread is to remember.
-    pub(crate) fn restrictions(self) -> Restrictions {
-        let mut restrictions = Restrictions::default();
+    /// What a thread is to remember, with the guards on tools that it has `stored`.
+    pub(crate) fn restrictions(self, stored: Restrictions) -> Restrictions {
+        let mut restrictions = stored;
         restrictions.sandbox_mode = Some(self.mode);
         restrictions.approval_policy = Some(self.approval);
         restrictions.network = Some(self.has_network() || self.mode == SandboxMode::DangerFullAccess);
@@ -58,6 +58,25 @@ impl Freedom {
         .into_iter()
         .flatten()
         .collect()
+    }
+}
+
+/// Takes in the guards that `-c` sets or lifts. Those of a file are read again at each run.
+pub(crate) fn remember_guards(stored: &mut Restrictions, overrides: &[String]) {
+    for table in overrides.iter().filter_map(|assignment| assignment.parse::<toml::Table>().ok()) {
+        for (tool, keys) in table.get("tools").and_then(toml::Value::as_table).into_iter().flatten() {
+            let sets = [
+                ("enabled", false, &mut stored.removed_tools),
+                ("require_approval", true, &mut stored.guarded_tools),
+            ];
+            for (key, guards, tools) in sets {
+                match keys.get(key).and_then(toml::Value::as_bool) {
+                    Some(value) if value == guards => _ = tools.insert(tool.clone()),
+                    Some(_) => _ = tools.remove(tool),
+                    None => {}
+                }
+            }
+        }
     }
 }
 

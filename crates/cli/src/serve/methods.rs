@@ -149,7 +149,9 @@ impl<'a> Server<'a> {
                 let granted = access.grant(&self.host.workspace, stored.as_ref())?;
                 let (workspace, environment) = (granted.workspace, granted.environment);
                 notes = granted.notes;
+                let stored = stored.map(|thread| thread.restrictions).unwrap_or_default();
                 let options = self.options(&params, &workspace, environment).await?;
+                let options = options.restrictions(workspace.freedom.restrictions(stored));
                 let served = Served::open(options, workspace, resumed.as_deref(), &self.peer).await?;
                 let thread_id = served.id().to_owned();
                 self.threads.insert(thread_id.clone(), served);
@@ -193,7 +195,7 @@ impl<'a> Server<'a> {
         if params.ephemeral == Some(true) {
             options = options.ephemeral();
         }
-        Ok(options.restrictions(workspace.freedom.restrictions()))
+        Ok(options)
     }
 
     async fn release(&mut self, id: &Value, params: &CloseThread) -> Result<(), RpcError> {

@@ -43,7 +43,7 @@ pub(crate) fn show(transcript: &Transcript) -> String {
         _ => {
             text + &waiting(
                 &transcript.questions,
-                &ResumeCommand::default().of(&thread.id, &Secrets::default()),
+                &ResumeCommand::with_options(["--suspend".to_owned()]).of(&thread.id, &Secrets::default()),
             )
         }
     }

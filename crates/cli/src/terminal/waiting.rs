@@ -7,7 +7,6 @@ use super::one_line;
 use super::page::Page;
 
 /// A command line that resumes a thread, quoted for a POSIX shell.
-#[derive(Default)]
 pub(crate) struct ResumeCommand {
     thread: String,
     options: Vec<String>,
@@ -24,10 +23,25 @@ impl ResumeCommand {
         Self { thread: thread.to_owned(), options }
     }
 
+    /// To go on after a limit was reached, which a `-c` of this run may have set.
+    pub(crate) fn without_limits(&self) -> String {
+        let is_limit = |word: &String| word.starts_with("budget.") || word.starts_with("limits.");
+        let next = self.options.iter().skip(1).map(Some).chain([None]);
+        let kept = self
+            .options
+            .iter()
+            .zip(next)
+            .filter(|(word, next)| !is_limit(word) && !next.is_some_and(is_limit));
+        self.line(kept.map(|(word, _)| &**word))
+    }
+
     fn with(&self, flag: &str, value: &str) -> String {
-        let words = ["toolyard", "run", "--resume", &self.thread, flag, value].into_iter();
-        let words: Vec<_> = words.chain(self.options.iter().map(String::as_str)).map(quoted).collect();
-        format!("    {}", one_line(&words.join(" ")))
+        format!("    {}", self.line([flag, value].into_iter().chain(self.options.iter().map(String::as_str))))
+    }
+
+    fn line<'a>(&'a self, options: impl Iterator<Item = &'a str>) -> String {
+        let words = ["toolyard", "run", "--resume", &self.thread].into_iter().chain(options);
+        one_line(&words.map(quoted).collect::<Vec<_>>().join(" ")).to_string()
     }
 }
 

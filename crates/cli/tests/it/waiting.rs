@@ -107,7 +107,7 @@ fn a_bad_answer_changes_nothing() {
     for (answers, cause) in [
         (&["--approve", "b", "--approve", "z", "-c", "approval_policy=untrusted"][..], "`z`"),
         (&["--approve", "a"], "`a`"),
-        (&["--approve", "b", "--deny", "b"], "already"),
+        (&["--approve", "b", "--deny", "b"], "two answers"),
         (&["--answer", "b=yes"], "--approve or --deny"),
         (&["--answer", "z=yes"], "these wait: `b`"),
         (&["--answer", "b"], "CALL_ID=ANSWER"),
@@ -237,4 +237,46 @@ fn a_turn_that_goes_on_keeps_its_schema() {
     let approve = ["run", "--resume", "last", "--approve", "a"];
     yard.run(&[&approve[..], &["--output-schema", "other.json"]].concat()).refused(2, &["this schema"]);
     assert_eq!(yard.run(&approve).ok().stdout, "{\"n\":7}\n");
+}
+
+#[test]
+fn guards_from_the_command_line_hold_until_it_lifts_them() {
+    for (set, lift, refusal) in [
+        ("require_approval=true", "require_approval=false", "no terminal"),
+        ("enabled=false", "enabled=true", "exec_command"),
+    ] {
+        let done = || Reply::text("Done.");
+        let (yard, server) = Yard::serving([done(), mark("a"), done(), mark("b"), done()]);
+        yard.configure("sandbox_mode = 'danger-full-access'\n");
+        yard.run(&["run", "Go", "-c", &format!("tools.exec_command.{set}")]).ok();
+        yard.run(&["run", "--resume", "last", "More"]).ok();
+        assert!(server.last_request().output("a").contains(refusal), "{:?}", server.last_request());
+        yard.run(&["run", "--resume", "last", "More", "-c", &format!("tools.exec_command.{lift}")]).ok();
+        assert_eq!(effects(&yard), "b\n");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_approval_ends_when_a_link_in_its_folder_leads_elsewhere() {
+    let command = Reply::call("exec_command", json!({"cmd": "touch ran", "workdir": "link"})).id("a");
+    let (yard, server) = asking([command, Reply::text("Done.")]);
+    let [link, shown, other] = ["link", "shown", "other"].map(|name| yard.work().join(name));
+    [&shown, &other].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
+    std::os::unix::fs::symlink(&shown, &link).unwrap();
+    let id = suspend(&yard);
+    fs::remove_file(&link).unwrap();
+    std::os::unix::fs::symlink(&other, &link).unwrap();
+    yard.run(&["run", "--resume", &id, "--approve", "a"]).ok();
+    assert!(server.last_request().output("a").contains("not run"), "{:?}", server.last_request());
+    assert!(!other.join("ran").exists() && !shown.join("ran").exists());
+}
+
+#[test]
+fn a_wait_warns_of_the_commands_that_it_ends() {
+    let server = Reply::call("exec_command", json!({"cmd": "sleep 600", "yield_time_ms": 250})).id("a");
+    let (yard, _server) = asking([server, mark("b")]);
+    let id = suspend(&yard);
+    waits(yard.run(&["run", "--resume", &id, "--suspend", "--approve", "a"]))
+        .says(&["still run", "sleep 600"]);
 }

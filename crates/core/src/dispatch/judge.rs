@@ -1,10 +1,11 @@
 //! Gathers every policy's verdict on what a call would do. It asks nobody.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Action, CallOutcome, Concern, Environments, FileChange, Grant, Grants, GuardedEffect, Subject,
-    ToolInvocation, Verdict, json,
+    Action, CallOutcome, Concern, Environment, Environments, FileChange, Grant, Grants, GuardedEffect,
+    Subject, ToolInvocation, Verdict, json,
 };
 use toolyard_thread::digest;
 
@@ -64,7 +65,7 @@ pub(super) async fn judge(
             contain(|| policy.judge(call, deed.action)).unwrap_or_else(|fault| broken("a policy", fault));
         all.extend(findings(call, verdict, CallOutcome::Blocked)?);
     }
-    if let Some(environment) = deed.environment_id.and_then(|id| call.capability::<Environments>()?.get(id)) {
+    if let Some(environment) = deed.environment(call) {
         let verdict = contain_async(environment.judge(call, deed.action)).await;
         all.extend(findings(
             call,
@@ -114,10 +115,18 @@ impl Deed<'_> {
         self.action == Action::ToolCall
     }
 
-    /// As a question keeps it. The call itself has none.
+    fn environment(self, call: &ToolInvocation) -> Option<Arc<dyn Environment>> {
+        call.capability::<Environments>()?.get(self.environment_id?)
+    }
+
+    /// As a question keeps it, with each path where it leads. The call itself has none.
     pub(super) fn subject(self, call: &ToolInvocation) -> Option<Subject> {
         let (secrets, environment_id) = (call.thread().secrets(), self.environment_id.map(str::to_owned));
-        let text = |path: &Path| secrets.mask(&path.to_string_lossy()).into_owned();
+        let environment = self.environment(call);
+        let text = |path: &Path| {
+            let resolved = environment.as_ref().map_or_else(|| path.to_owned(), |there| there.resolve(path));
+            secrets.mask(&resolved.to_string_lossy()).into_owned()
+        };
         let texts = |paths: &[PathBuf]| paths.iter().map(|path| text(path)).collect();
         Some(match self.action {
             Action::Command(command) => {

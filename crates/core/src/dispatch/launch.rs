@@ -167,7 +167,6 @@ impl CallServices for Services {
     }
 
     fn pause(&self, rests: bool) -> Box<dyn Send + Sync> {
-        let rests = rests && self.context.router.step().settings().waits_for_answers;
         Box::new((self.context.timer.pause(), rests.then(|| self.context.rest())))
     }
 

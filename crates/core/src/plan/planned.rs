@@ -128,6 +128,12 @@ impl PlannedTools {
         ToolList::clone(&visible.derived(first, |specs| with_lists(specs, inventories, first)))
     }
 
+    /// Whether this tool's source has yet to list any, as a server that is still starting has.
+    pub fn awaits(&self, tool: &ToolName) -> bool {
+        self.has_lapsed(tool)
+            && !self.tools().any(|planned| planned.declared_name().namespace() == tool.namespace())
+    }
+
     /// Whether nobody took this tool away, though it is not planned: its source has lost it, perhaps only for now.
     pub(crate) fn has_lapsed(&self, tool: &ToolName) -> bool {
         self.0.changing_namespaces.iter().any(|namespace| tool.namespace() == Some(namespace))

@@ -132,7 +132,7 @@ impl ToolContributor for AgentTools {
     }
 
     async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
-        Seat::take_up_waiting(step, &self.settings).await;
+        Seat::take_up_unfinished(step, &self.settings).await?;
         if let Some(seat) = step.thread().data().get::<Seat>() {
             seat.before_step(step);
         }

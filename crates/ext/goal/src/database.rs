@@ -57,6 +57,10 @@ impl Database {
         self: &Arc<Self>,
         query: impl FnOnce(&Connection) -> rusqlite::Result<Option<T>> + Send + 'static,
     ) -> Result<Option<T>, GoalError> {
+        // Most users never set a goal, and looking costs less than a hop to another thread.
+        if self.is_absent() {
+            return Ok(None);
+        }
         self.off_thread(|database| database.read_now(LOCK_WAIT, query)).await
     }
 
@@ -77,14 +81,17 @@ impl Database {
         done.unwrap_or_else(|error| Err(Fault::System(error.into()))).map_err(|fault| self.explain(fault))
     }
 
+    /// A file that cannot be looked at counts as there, so that opening it fails.
+    fn is_absent(&self) -> bool {
+        self.path.as_deref().is_some_and(|path| matches!(path.try_exists(), Ok(false)))
+    }
+
     fn read_now<T>(
         &self,
         wait: Duration,
         query: impl FnOnce(&Connection) -> rusqlite::Result<Option<T>>,
     ) -> Result<Option<T>, Fault> {
-        if let Some(path) = &self.path
-            && !path.try_exists()?
-        {
+        if self.is_absent() {
             return Ok(None);
         }
         self.transaction(TransactionBehavior::Deferred, wait, |db| {

@@ -40,15 +40,18 @@ impl Table {
     }
 
     fn listing(&self) -> String {
+        self.running()
+            .map_or_else(|| "No session is running.".into(), |lines| format!("Running sessions:{lines}"))
+    }
+
+    /// A line for each, if there is any.
+    fn running(&self) -> Option<String> {
         let running = self.open.iter().filter(|entry| entry.is_live() && entry.session.is_some());
         let line = |entry: &Entry| {
             let script = cut_middle(&entry.script, TruncationPolicy::Bytes(80)).replace('\n', " ");
             format!("\n{}: {script}", entry.id)
         };
-        match running.map(line).collect::<String>() {
-            lines if lines.is_empty() => "No session is running.".into(),
-            lines => format!("Running sessions:{lines}"),
-        }
+        Some(running.map(line).collect::<String>()).filter(|lines| !lines.is_empty())
     }
 }
 
@@ -89,6 +92,10 @@ impl Sessions {
 
     pub(crate) fn script(&self, id: u32) -> Option<String> {
         Some(lock(&self.0).find(id)?.script.clone())
+    }
+
+    pub(crate) fn running(&self) -> Option<String> {
+        lock(&self.0).running()
     }
 
     /// The running sessions, for a model.

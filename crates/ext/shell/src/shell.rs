@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use toolyard_extension_api::{
-    Contribution, Feature, Rank, Revision, ShellType, StepContext, ToolContributor, ToolExposure,
+    Contribution, Diagnostic, Extension, Extensions, Feature, Observer, Rank, Revision, ShellType,
+    StepContext, ToolContributor, ToolError, ToolExposure, TurnContext, TurnOutcome, async_trait,
 };
 
+use crate::sessions::Sessions;
 use crate::tool::{Kind, ShellTool};
 
 /// Whether there are shell tools at all. On by default.
@@ -63,7 +65,31 @@ impl Default for Shell {
     }
 }
 
-impl ToolContributor for Shell {
+impl Extension for Shell {
+    fn install(self, extensions: &mut Extensions) {
+        extensions.contributor(Offer(self)).observer(WarnOfSessions);
+    }
+}
+
+/// A turn that waits invites the host to close its thread, which ends the commands.
+struct WarnOfSessions;
+
+#[async_trait]
+impl Observer for WarnOfSessions {
+    async fn turn_finished(&self, turn: &TurnContext, outcome: TurnOutcome) -> Result<(), ToolError> {
+        let sessions = turn.thread().data().get::<Sessions>().filter(|_| outcome == TurnOutcome::Waiting);
+        if let Some(running) = sessions.and_then(|sessions| sessions.running()) {
+            turn.emit(Diagnostic::warning(format!(
+                "these commands still run, and end when the thread is closed:{running}"
+            )));
+        }
+        Ok(())
+    }
+}
+
+struct Offer(Shell);
+
+impl ToolContributor for Offer {
     fn contribute(&self, step: &StepContext, tools: &mut Contribution) {
         tools.guard_effect(crate::tool::commands());
         if let Some(reason) = why_no_shell(step) {
@@ -76,13 +102,17 @@ impl ToolContributor for Shell {
         for kind in [Kind::ExecCommand, Kind::WriteStdin] {
             match why_not {
                 Some(reason) => tools.withhold(kind.name(), reason),
-                None => tools.add(ShellTool::new(kind, ToolExposure::Direct, self, step)),
+                None => tools.add(ShellTool::new(kind, ToolExposure::Direct, &self.0, step)),
             };
         }
         let exposure = if why_not.is_some() { ToolExposure::Direct } else { ToolExposure::Hidden };
-        tools.add(ShellTool::new(Kind::ShellCommand, exposure, self, step));
+        tools.add(ShellTool::new(Kind::ShellCommand, exposure, &self.0, step));
         let in_its_place = "the feature `unified_exec` is on, so `exec_command` is offered in its place";
         tools.explain(Kind::ShellCommand.name(), why_not.unwrap_or(in_its_place));
+    }
+
+    fn name(&self) -> &str {
+        "Shell"
     }
 
     /// First of all: these are the tools that a model needs most.

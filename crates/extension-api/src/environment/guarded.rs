@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use toolyard_protocol::{Action, EnvironmentInfo, FileChange, ShellCommand};
@@ -36,6 +36,10 @@ impl<E: Environment> Environment for Guarded<E> {
 
     fn settle(&self, command: ShellCommand) -> ShellCommand {
         self.inner.settle(command)
+    }
+
+    fn resolve(&self, path: &Path) -> PathBuf {
+        self.inner.resolve(path)
     }
 
     async fn judge(&self, call: &ToolInvocation, action: Action<'_>) -> Verdict {

@@ -6,7 +6,7 @@ mod process;
 mod set;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -49,6 +49,11 @@ pub trait Environment: Send + Sync + 'static {
     /// The command as it would run it, without the wishes that it ignores. Policies and approvers are shown this.
     fn settle(&self, command: ShellCommand) -> ShellCommand {
         command
+    }
+
+    /// Where a path leads now, through symbolic links. An approval ends if that changes. It must be quick.
+    fn resolve(&self, path: &Path) -> PathBuf {
+        path.to_owned()
     }
 
     /// What it would make of an action now, so that the question can come before the call starts. It changes nothing.
@@ -99,6 +104,10 @@ impl<E: Environment + ?Sized> Environment for Arc<E> {
 
     async fn ready(&self) -> Result<(), EnvironmentError> {
         (**self).ready().await
+    }
+
+    fn resolve(&self, path: &Path) -> PathBuf {
+        (**self).resolve(path)
     }
 
     fn settle(&self, command: ShellCommand) -> ShellCommand {

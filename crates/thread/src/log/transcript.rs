@@ -135,6 +135,11 @@ impl Writer {
                     *answer = Some(resolution.clone());
                 }
             }
+            Record::AnswerWithdrawn { call_id } if state.is_unstarted(call_id) => {
+                if let Some(TranscriptItem::Call { answer, .. }) = self.call(call_id) {
+                    *answer = None;
+                }
+            }
             Record::Output { entry, .. } => {
                 if let Some(TranscriptItem::Call { output, failed, .. }) =
                     entry.item.call_id().and_then(|id| self.call(id))

@@ -68,6 +68,7 @@ impl ThreadState {
 
             Record::Asked { question, masked } => self.with_step(|step| step.ask(question, masked)),
             Record::Answered { call_id, resolution } => self.answer(&call_id, resolution),
+            Record::AnswerWithdrawn { call_id } => self.withdraw_answer(&call_id),
             Record::Granted { grant, scope: GrantScope::Thread } => self.grants.push(grant),
             Record::Granted { grant, scope: GrantScope::Turn } => {
                 self.with_turn(|turn| turn.grants.push(grant))
@@ -82,6 +83,9 @@ impl ThreadState {
             },
             Record::Halted => self.halt(),
             Record::ChildWaits { thread, questions } => self.relay(thread, questions),
+
+            Record::ChildWorks { thread, works: true } => _ = self.working_children.insert(thread),
+            Record::ChildWorks { thread, works: false } => _ = self.working_children.remove(&thread),
 
             Record::Usage(usage) => self.add_usage(usage),
             Record::NestedStarted { .. } | Record::Spent(_) => {}
@@ -156,7 +160,7 @@ impl ThreadState {
     fn fork(&mut self) {
         self.close_step();
         (self.turn, self.lineage, self.usage) = (None, None, TokenUsage::default());
-        (self.inbox, self.children, self.grants) = Default::default();
+        (self.inbox, self.children, self.working_children, self.grants) = Default::default();
     }
 
     fn start_turn(&mut self, start: TurnStart) {
@@ -248,6 +252,18 @@ impl ThreadState {
         let mut all = own.into_iter().chain(relayed);
         if let Some(asked) = all.find(|asked| asked.is_open() && asked.question.call_id == call_id) {
             asked.resolution = Some(resolution);
+        }
+    }
+
+    fn withdraw_answer(&mut self, call_id: &str) {
+        let slot =
+            self.step.as_mut().and_then(|step| step.open_slot(call_id)).filter(|slot| slot.is_unstarted());
+        let mut all = slot
+            .and_then(|slot| slot.asked.last_mut())
+            .into_iter()
+            .chain(self.children.values_mut().flatten());
+        if let Some(asked) = all.find(|asked| asked.question.call_id == call_id) {
+            asked.resolution = None;
         }
     }
 

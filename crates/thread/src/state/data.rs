@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -28,6 +28,8 @@ pub struct ThreadState {
     pub(super) call_ids: CallIds,
     /// The questions of each child that waits, by its id.
     pub(super) children: BTreeMap<String, Vec<Asked>>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) working_children: BTreeSet<String>,
     pub(super) grants: Vec<Grant>,
     pub(super) saved: BTreeMap<String, Value>,
     pub(super) has_outside_content: bool,

@@ -34,6 +34,12 @@ pub enum AnswerError {
     /// The call of this id has had its answer, and has yet to go on.
     #[error("the call `{0}` has already been answered")]
     Answered(String),
+    /// One list has two answers for the call of this id.
+    #[error("the call `{0}` is given two answers")]
+    Twice(String),
+    /// The thread works for the one of this id, through which its questions are answered.
+    #[error("this is a child agent: answer through its parent `{0}`, where the call is named `THREAD/CALL`")]
+    OfChild(String),
     /// The question takes another kind of answer.
     #[error("the call `{call_id}` waits for {wanted}; give that, or deny it")]
     #[non_exhaustive]
@@ -154,6 +160,11 @@ impl ThreadState {
         turn.start.rules.budget.refuses_call(turn.spend.calls.saturating_add(u64::from(!is_counted)))
     }
 
+    /// Whether its budget limits time, so that a driver has to record it.
+    pub fn limits_time(&self) -> bool {
+        self.turn().is_some_and(|turn| turn.rules.budget.limits_time())
+    }
+
     /// Whether it has compacted the history.
     pub fn has_compacted(&self) -> bool {
         self.turn.as_ref().is_some_and(|turn| turn.has_compacted)
@@ -237,6 +248,11 @@ impl ThreadState {
     /// The children that wait or have yet to take their answers, each with its questions.
     pub fn waiting_children(&self) -> impl Iterator<Item = (&str, &[Asked])> {
         self.children.iter().map(|(id, asked)| (&**id, &**asked))
+    }
+
+    /// The children that are at work, or were when the thread last stopped.
+    pub fn working_children(&self) -> impl Iterator<Item = &str> {
+        self.working_children.iter().map(String::as_str)
     }
 
     /// Whether this answer would be taken.

@@ -41,6 +41,7 @@ fn format_2_replays_to_what_it_always_has() {
     assert_eq!(calls, [("c2", r#"{"sum":2}"#, true), ("c3", "{}", false), ("c6", "{}", false)]);
     let questions: Vec<_> = state.questions().into_iter().map(|question| question.call_id).collect();
     assert_eq!(questions, ["c3", "child/c1"]);
+    assert_eq!(state.working_children().collect::<Vec<_>>(), ["child"]);
     assert_eq!(
         json!([state.grants(GrantScope::Thread)[0].value, state.grants(GrantScope::Turn)[0].value]),
         json!(["look", "pay"])

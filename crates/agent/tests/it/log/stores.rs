@@ -208,3 +208,21 @@ async fn a_store_can_be_chosen_at_run_time() {
     fs::write(disk.path(), "my notes").unwrap();
     assert!(agent.resume("t").await.unwrap_err().to_string().contains("t.jsonl"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_cannot_be_written_does_not_count() {
+    let (database, model) = (Database::default(), model([call("pay"), done()]));
+    let pay = tool_fn("pay", "Pay.", |_: NoArguments, _| async { Ok("paid") }).requires_approval();
+    let agent = agent(&model).tool(pay).thread_store(database.clone()).wait_for_answers();
+    let thread = agent.build().unwrap().thread();
+    assert!(matches!(soon(thread.run("Go.")).await, Err(TurnError::Waiting(_))));
+
+    database.0.lock().unwrap().full_at = Some("answered");
+    assert!(thread.answer("call_1", Decision::Allow).await.unwrap_err().to_string().contains("full"));
+    database.0.lock().unwrap().full_at = None;
+    assert!(matches!(soon(thread.go_on().finish()).await, Err(TurnError::Waiting(_))));
+
+    thread.answer("call_1", Decision::Deny("No.".into())).await.unwrap();
+    soon(thread.go_on().finish()).await.unwrap();
+    assert_eq!(model.last_request().outputs(), ["Tool call not run: it was not approved: No."]);
+}

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use toolyard::{OpenQuestion, Schema, Thread, ThreadStatus, Threads, TurnError, TurnInput};
+use toolyard::{OpenQuestion, Restrictions, Schema, Thread, ThreadStatus, Threads, TurnError, TurnInput};
 
 use self::answers::Given;
 use self::children::ChildWork;
@@ -24,7 +24,7 @@ use crate::{config, interrupt, saved};
 #[derive(Args)]
 pub(crate) struct Run {
     /// What to ask. `-` reads it from standard input. Without one, --resume goes on with the unfinished turn
-    #[arg(required_unless_present = "resume", conflicts_with = "Given")]
+    #[arg(required_unless_present_any = ["resume", "Given"], conflicts_with = "Given")]
     prompt: Option<String>,
     /// Print the turn's events as JSON, one a line
     #[arg(long)]
@@ -67,8 +67,10 @@ impl Run {
         }
 
         let children = ChildWork::default();
-        let stored = resumed.as_ref().map(|thread| thread.summary.restrictions.clone()).unwrap_or_default();
-        let keeping = Keeping { pace: Arc::new(children.clone()), has_client: false, stored };
+        let mut stored =
+            resumed.as_ref().map(|thread| thread.summary.restrictions.clone()).unwrap_or_default();
+        config::restrictions::remember_guards(&mut stored, &options.overrides);
+        let keeping = Keeping { pace: Arc::new(children.clone()), has_client: false, stored: stored.clone() };
         let host = host::load_keeping(&options, &home, model, keeping)?;
         // The stand-in for a missing terminal would refuse a question that is open already.
         let stays_open = resumed.iter().flat_map(|thread| &thread.open).any(|it| !self.answers.covers(it));
@@ -81,7 +83,8 @@ impl Run {
             again,
         };
         host.closing(async {
-            let thread = interrupt::guard(open(&host, resumed.as_ref(), job.waits, &children)).await??;
+            let thread =
+                interrupt::guard(open(&host, resumed.as_ref(), stored, job.waits, &children)).await??;
             children.leave_out(thread.id());
             let notes = resumed.map(|thread| thread.notes(&host.workspace)).unwrap_or_default();
             let result = job.run(&thread, &notes, &children).await;
@@ -118,11 +121,12 @@ fn read_prompt(argument: String) -> Result<String, Failure> {
 async fn open(
     host: &Host,
     resumed: Option<&Resumed>,
+    stored: Restrictions,
     waits: bool,
     children: &ChildWork,
 ) -> Result<Thread, Failure> {
     host.check_guards().await?;
-    let options = host.thread_options().await.restrictions(host.workspace.freedom.restrictions());
+    let options = host.thread_options().await.restrictions(host.workspace.freedom.restrictions(stored));
     let options = options.wait_for_answers(waits).on_event(children.listener());
     match resumed {
         Some(thread) => options.resume(&thread.summary.id).await.map_err(saved::failure),
@@ -163,7 +167,7 @@ impl Job {
             Ok(()) => Ok(()),
             Err(TurnError::Waiting(questions)) => Err(left_open(&questions, &again)),
             Err(error) => Err(Failure::Failed(match config::budget::explain(&error.to_string()) {
-                Some(limit) => format!("{limit}, and go on with `toolyard run --resume {}`", thread.id()),
+                Some(limit) => format!("{limit}, and go on with `{}`", again.without_limits()),
                 None => error.to_string(),
             })),
         }

@@ -11,8 +11,12 @@ pub(super) struct Unattended;
 
 #[async_trait]
 impl Approver for Unattended {
-    async fn approve(&self, _call: &ToolInvocation, _request: &ApprovalRequest<'_>) -> Decision {
-        Decision::Deny("there is no terminal at which to ask the user for approval".into())
+    async fn approve(&self, call: &ToolInvocation, _request: &ApprovalRequest<'_>) -> Decision {
+        Decision::Deny(if call.step().settings().waits_for_answers {
+            "a question from inside a script or a running call cannot wait for the user; make the call directly".into()
+        } else {
+            "there is no terminal at which to ask the user for approval".into()
+        })
     }
 }
 

@@ -12,7 +12,7 @@ use crate::envelope;
 
 struct Work {
     thread: Arc<dyn ChildThread>,
-    /// Without any, the turn that waited goes on.
+    /// Without any, its unfinished turn goes on.
     input: Option<Message>,
     cancel: CancellationToken,
     hold: Box<dyn Send + Sync>,

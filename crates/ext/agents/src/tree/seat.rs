@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use toolyard_extension_api::{
-    AgentSpawner, ChildOptions, Clock, Diagnostic, Inbox, Message, MessageRole, ResponseItem, StepContext,
-    SystemClock, ThreadContext, ToolError, ToolInvocation,
+    AgentSpawner, ChildOptions, Clock, Diagnostic, FunctionCallError, Inbox, Message, MessageRole,
+    ResponseItem, StepContext, SystemClock, ThreadContext, ToolError, ToolInvocation,
 };
 
 use super::state::{Link, Node};
@@ -100,16 +100,24 @@ impl Seat {
         })
     }
 
-    /// Opens the children that waited for answers when the thread last stopped, and has their turns go on.
+    /// Opens the children that worked or waited when the thread last stopped, and has their turns go on.
     ///
-    /// One that cannot be opened costs a warning, and its thread gives it up.
-    pub(crate) async fn take_up_waiting(step: &StepContext, settings: &Arc<Settings>) {
-        let waiting = step.capability::<dyn AgentSpawner>().map(|spawner| spawner.waiting(step));
-        for id in waiting.unwrap_or_default() {
-            if let Err(error) = Self::take_up(step, settings, &id).await {
-                step.turn().emit(Diagnostic::warning(format!("agent {id} cannot go on: {error}")));
+    /// One that is out of reach for now fails the turn. One that is lost costs a warning, and its thread gives it up.
+    pub(crate) async fn take_up_unfinished(
+        step: &StepContext,
+        settings: &Arc<Settings>,
+    ) -> Result<(), ToolError> {
+        let unfinished = step.capability::<dyn AgentSpawner>().map(|spawner| spawner.unfinished(step));
+        for id in unfinished.unwrap_or_default() {
+            match Self::take_up(step, settings, &id).await.map_err(FunctionCallError::from) {
+                Ok(()) => {}
+                Err(FunctionCallError::Fatal(cause)) => return Err(ToolError::respond(cause)),
+                Err(error) => {
+                    step.turn().emit(Diagnostic::warning(format!("agent {id} cannot go on: {error}")))
+                }
             }
         }
+        Ok(())
     }
 
     async fn take_up(step: &StepContext, settings: &Arc<Settings>, id: &str) -> Result<(), ToolError> {

@@ -1,5 +1,6 @@
-//! A child's question, across a restart.
+//! A child's question or work, across a restart.
 
+use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -47,6 +48,10 @@ impl Office {
     }
 
     fn agent(&self) -> Agent {
+        self.builder().build().unwrap()
+    }
+
+    fn builder(&self) -> AgentBuilder {
         let v2 = self.v2;
         let pay = tool_fn_with(self.paid.clone(), "pay", "Pay.", |paid, _: NoArguments, _| async move {
             paid.fetch_add(1, Ordering::SeqCst);
@@ -58,7 +63,7 @@ impl Office {
             .extension(Agents::new().max_depth(2))
             .feature(MULTI_AGENT_V2, v2)
             .tool(pay.requires_approval());
-        agent.thread_store(FileStore::new(self.folder.path())).wait_for_answers().build().unwrap()
+        agent.thread_store(FileStore::new(self.folder.path())).wait_for_answers()
     }
 
     async fn suspend(&self, input: &str) -> OpenQuestion {
@@ -146,4 +151,71 @@ async fn what_is_sent_to_a_child_that_waits_outlives_the_process() {
     let history = office.agent().threads().unwrap().history(child).await.unwrap();
     assert!(history.items().any(|item| *item == ResponseItem::user("Use the card.")));
     assert!(!json!(thread.history()).to_string().contains("errored"));
+}
+
+#[tokio::test]
+async fn a_child_whose_log_is_in_use_keeps_its_answer_until_it_can_go_on() {
+    let office = Office::new(false);
+    let question = office.suspend("delegate pay").await;
+    let (child, call_id) = question.call_id.split_once('/').unwrap();
+    let held = office.agent().resume(child).await.unwrap();
+    let direct = held.answer(call_id, Decision::Allow).await.unwrap_err();
+    assert!(direct.to_string().contains("answer through its parent `t`"), "{direct}");
+
+    let thread = office.agent().resume("t").await.unwrap();
+    thread.answer(&question.call_id, Decision::Allow).await.unwrap();
+    let error = thread.go_on().finish().await.unwrap_err();
+    assert!(error.to_string().contains("cannot go on"), "{error}");
+    held.close().await.unwrap();
+    assert!(thread.go_on().finish().await.unwrap().text.contains("child: paid"));
+    assert_eq!(office.paid.load(Ordering::SeqCst), 1);
+}
+
+#[tokio::test]
+async fn a_child_that_ran_out_of_budget_goes_on_under_a_larger_one() {
+    for (v2, restarts) in [(false, false), (false, true), (true, false), (true, true)] {
+        let office = Office::new(v2);
+        let question = office.suspend("delegate pay").await;
+        let mut thread =
+            office.builder().budget(Budget::calls(2)).build().unwrap().resume("t").await.unwrap();
+        thread.answer(&question.call_id, Decision::Allow).await.unwrap();
+        let result = thread.go_on().finish().await;
+        assert_eq!(result, Err(TurnError::Budget(Overrun::Calls { limit: 2 })), "{v2} {restarts}");
+
+        if restarts {
+            thread.close().await.unwrap();
+            thread = office.agent().resume("t").await.unwrap();
+        }
+        thread.set_budget(Budget::calls(20));
+        let answer = thread.go_on().finish().await.unwrap();
+        assert!(answer.text.contains("child: paid"), "{v2} {restarts}: {answer}");
+        assert_eq!(office.paid.load(Ordering::SeqCst), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_child_that_was_at_work_at_a_kill_goes_on_with_its_parent() {
+    let (office, pause) = (Office::new(false), Pause::new());
+    let agent = |pause: Option<Pause>| {
+        let pay = tool_fn_with(pause, "pay", "Pay.", |pause, _: NoArguments, _| async move {
+            if let Some(pause) = pause {
+                pause.wait().await;
+            }
+            Ok("paid")
+        });
+        let model = ScriptedModel::new([Reply::from_fn(|request| obey(request, false)).repeated()]);
+        let agent = Agent::builder(model).extension(Agents::new()).tool(pay.safe_to_repeat());
+        agent.thread_store(FileStore::new(office.folder.path())).build().unwrap()
+    };
+    let thread = agent(Some(pause.clone())).thread_options().id("t").start();
+    let turn = thread.start("delegate pay");
+    pause.reached().await;
+    let logs = fs::read_dir(office.folder.path()).unwrap().map(|entry| entry.unwrap().path());
+    let at_the_kill: Vec<_> = logs.map(|path| (fs::read(&path).unwrap(), path)).collect();
+    drop(turn);
+    thread.close().await.unwrap();
+    at_the_kill.iter().for_each(|(log, path)| fs::write(path, log).unwrap());
+
+    let answer = agent(None).resume("t").await.unwrap().go_on().finish().await.unwrap();
+    assert!(answer.text.contains("child: paid"), "{answer}");
 }
