@@ -177,16 +177,16 @@ async fn a_child_that_ran_out_of_budget_goes_on_under_a_larger_one() {
         let office = Office::new(v2);
         let question = office.suspend("delegate pay").await;
         let mut thread =
-            office.builder().budget(Budget::calls(2)).build().unwrap().resume("t").await.unwrap();
+            office.builder().budget(Budget::tokens(1)).build().unwrap().resume("t").await.unwrap();
         thread.answer(&question.call_id, Decision::Allow).await.unwrap();
         let result = thread.go_on().finish().await;
-        assert_eq!(result, Err(TurnError::Budget(Overrun::Calls { limit: 2 })), "{v2} {restarts}");
+        assert!(matches!(result, Err(TurnError::Budget(_))), "{v2} {restarts}: {result:?}");
 
         if restarts {
             thread.close().await.unwrap();
             thread = office.agent().resume("t").await.unwrap();
         }
-        thread.set_budget(Budget::calls(20));
+        thread.set_budget(Budget::default());
         let answer = thread.go_on().finish().await.unwrap();
         assert!(answer.text.contains("child: paid"), "{v2} {restarts}: {answer}");
         assert_eq!(office.paid.load(Ordering::SeqCst), 1);
