@@ -6,6 +6,8 @@ use toolyard_thread::ThreadState;
 use crate::lent::Lent;
 
 /// Holds a thread to the guards on tools that it remembers, under any agent.
+///
+/// It comes after the host's rules, so that a question keeps its reason whether or not the host repeats the rule.
 pub(crate) struct RememberedGuards;
 
 impl ExposurePolicy for RememberedGuards {

@@ -207,10 +207,10 @@ impl PlannedTool {
 
     /// Puts each call to the [`Approver`](crate::Approver), after the pre hooks and the check of its arguments.
     ///
-    /// `reason` completes "approval is needed because", and the first holds. Without an approver, calls are refused.
+    /// `reason` completes "approval is needed because". Without an approver, calls are refused.
     /// A hosted tool cannot wait for an answer, so it leaves the plan.
     pub fn require_approval(&mut self, reason: &str) {
-        self.approval.get_or_insert_with(|| reason.into());
+        self.approval = Some(reason.into());
     }
 
     /// Keeps it out of the request's tool list, whatever its exposure. It can still be called.

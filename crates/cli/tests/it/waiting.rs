@@ -280,3 +280,15 @@ fn a_wait_warns_of_the_commands_that_it_ends() {
     waits(yard.run(&["run", "--resume", &id, "--suspend", "--approve", "a"]))
         .says(&["still run", "sleep 600"]);
 }
+
+#[test]
+fn an_approval_holds_whether_or_not_the_guard_is_repeated() {
+    let guard = ["-c", "tools.exec_command.require_approval=true"];
+    for repeated in [&[][..], &guard] {
+        let (yard, _server) = Yard::serving([mark("a"), Reply::text("Done.")]);
+        yard.configure("sandbox_mode = 'danger-full-access'\n");
+        waits(yard.run(&[&["run", "--suspend", "Go"], &guard[..]].concat()));
+        yard.run(&[&["run", "--resume", "last", "--approve", "a"], repeated].concat()).ok();
+        assert_eq!(effects(&yard), "a\n");
+    }
+}
