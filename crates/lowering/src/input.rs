@@ -101,17 +101,26 @@ fn answers<'a>(history: &'a History, searched: &Searched) -> Vec<Option<WireEntr
         if is_from_model(&entry.item) {
             continue;
         }
+        let output = match entry.item.output_kind() {
+            Some(PayloadKind::ToolSearch) => search_outputs.next().cloned().map(WireEntry::Changed),
+            kind => kind.map(|_| WireEntry::Kept(entry)),
+        };
+        let fits =
+            |call: usize| history.get(call).and_then(|it| it.item.call_kind()) == entry.item.output_kind();
+        // Most responses have one call, whose output comes next. Each step passes them all, so they skip the table.
+        if let [(only, call)] = response[..]
+            && only == id
+            && fits(call)
+        {
+            answers[call] = output;
+            response.clear();
+            continue;
+        }
         for (id, call) in response.drain(..).rev() {
             open.entry(id).or_default().push(call);
         }
-        let output = match entry.item.output_kind() {
-            None => continue,
-            Some(PayloadKind::ToolSearch) => search_outputs.next().cloned().map(WireEntry::Changed),
-            Some(_) => Some(WireEntry::Kept(entry)),
-        };
         let Some(calls) = open.get_mut(id) else { continue };
-        let kind_at = |call: usize| history.get(call).and_then(|call| call.item.call_kind());
-        if let Some(call) = calls.pop_if(|call| kind_at(*call) == entry.item.output_kind()) {
+        if let Some(call) = calls.pop_if(|call| fits(*call)) {
             answers[call] = output;
         }
         if calls.is_empty() {

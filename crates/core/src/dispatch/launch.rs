@@ -54,7 +54,7 @@ pub(super) fn launch(
     cancel: &CancellationToken,
     origin: Origin<'_>,
     request: Request,
-) -> (Launched, impl Future<Output = Option<Finished>> + Send + use<>) {
+) -> (Launched, BoxFuture<'static, Option<Finished>>) {
     let (step, installed) = (router.step(), router.installed());
     let (caller, source) =
         origin.caller.map_or((None, CallSource::Direct), |(caller, source)| (Some(caller), source));
@@ -121,7 +121,8 @@ pub(super) fn launch(
         is_hooked: origin.is_hooked,
         asked: origin.asked,
     };
-    (Launched { call, context }, pipeline.run(ticket).instrument(span))
+    // It is large, and each wrapper on its way to a task would copy it.
+    (Launched { call, context }, Box::pin(pipeline.run(ticket).instrument(span)))
 }
 
 struct Services {
