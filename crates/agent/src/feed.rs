@@ -62,6 +62,10 @@ fn size_of_event(kind: &EventKind) -> usize {
     size_of::<Event>()
         + match kind {
             EventKind::TextDelta(text) | EventKind::ReasoningDelta(text) => text.text.len(),
+            EventKind::CallStarted(started) => started.input.len(),
+            EventKind::CallFinished(finished) => finished.output.len(),
+            EventKind::TurnDiff(turn) => turn.diff.len(),
+            EventKind::TokenCount(_) => 0,
             other => serde_json::to_vec(other).map_or(0, |json| json.len()),
         }
 }

@@ -1,8 +1,7 @@
 //! A search's output declares its hits in every later request, so it must not outlive them.
 
-use toolyard_extension_api::serde_json::Value;
 use toolyard_extension_api::{
-    History, HistoryEntry, ModelInfo, PayloadKind, ResponseItem, ToolExposure, ToolName,
+    History, HistoryEntry, Json, JsonRef, ModelInfo, PayloadKind, ResponseItem, ToolExposure, ToolName,
 };
 
 use crate::plan::PlannedTools;
@@ -44,12 +43,11 @@ fn retain_hits(history: &mut History, stays: impl Fn(&ToolName) -> bool) -> Opti
         }
         let (mut entry, mut output) = (entry.clone(), output.clone());
         output.tools.retain_mut(|hit| {
-            let namespace = hit["name"].clone();
-            let Some(Value::Array(functions)) = hit.get_mut("tools") else {
-                return stays(&name_of(None, hit));
-            };
-            functions.retain(|function| stays(&name_of(namespace.as_str(), function)));
-            !functions.is_empty()
+            let Some(functions) = hit.view().get("tools") else { return stays(&name_of(None, hit.view())) };
+            let left: Vec<_> = functions.items().filter(|it| stays(&name_of(Some(hit), *it))).collect();
+            let has_any = !left.is_empty();
+            *hit = hit.with("tools", Json::array(left));
+            has_any
         });
         entry.note = output.tools.is_empty().then(|| GONE.to_owned());
         entry.item = ResponseItem::ToolSearchOutput(output);
@@ -70,15 +68,16 @@ fn hits(entry: &HistoryEntry) -> impl Iterator<Item = ToolName> {
         _ => &[],
     };
     hits.iter().flat_map(|hit| {
-        let (namespace, functions) = match hit["tools"].as_array() {
-            Some(functions) => (hit["name"].as_str(), &functions[..]),
-            None => (None, std::slice::from_ref(hit)),
-        };
-        functions.iter().map(move |function| name_of(namespace, function))
+        let functions = hit.view().get("tools");
+        let in_namespace = functions.into_iter().flat_map(JsonRef::items).map(|it| name_of(Some(hit), it));
+        in_namespace.chain(functions.is_none().then(|| name_of(None, hit.view())))
     })
 }
 
-fn name_of(namespace: Option<&str>, function: &Value) -> ToolName {
-    let name = function["name"].as_str().unwrap_or_default();
-    namespace.map_or_else(|| ToolName::plain(name), |space| ToolName::namespaced(space, name))
+fn name_of(namespace: Option<&Json>, function: JsonRef<'_>) -> ToolName {
+    let name = function.at("name").as_str().unwrap_or_default();
+    match namespace.and_then(|namespace| namespace.at("name").as_str()) {
+        Some(namespace) => ToolName::namespaced(&*namespace, &*name),
+        None => ToolName::plain(&*name),
+    }
 }

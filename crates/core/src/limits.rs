@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use toolyard_extension_api::Json;
+
 /// The bounds on plans and calls. Past one, the answer is a quick refusal that names it.
 ///
 /// ```
@@ -13,6 +15,8 @@ pub struct Limits {
     pub max_calls_in_flight: u32,
     /// The size of one call's input. 16 MiB by default.
     pub max_argument_bytes: usize,
+    /// The JSON values in one call's input. 2,000,000 by default.
+    pub max_argument_values: usize,
     /// The size of one tool's spec, schema included. 1 MiB by default.
     pub max_spec_bytes: usize,
     /// Tools in a plan. 100,000 by default.
@@ -32,6 +36,7 @@ impl Default for Limits {
         Self {
             max_calls_in_flight: 64,
             max_argument_bytes: 16 << 20,
+            max_argument_values: Json::MAX_VALUES,
             max_spec_bytes: 1 << 20,
             max_tools: 100_000,
             max_nesting: 8,

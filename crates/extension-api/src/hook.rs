@@ -1,9 +1,10 @@
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
+use toolyard_protocol::Json;
 use toolyard_tools::{HookInput, ToolError, ToolInvocation, ToolOutput};
 
 /// Guards calls of every kind and source, nested ones too. Hooks run in the order of registration.
@@ -73,7 +74,11 @@ pub enum BeforeCall {
     /// Do not run it. The model reads this text as it is, so say that the call was blocked, and why.
     Block(String),
     /// Go on with this input, in the form of [`HookCall::input`]. It is still checked, and history keeps the original.
+    ///
+    /// The parts that the hook has left alone keep their order and digits.
     Rewrite(Value),
+    /// [`Self::Rewrite`], with the order and digits of this JSON.
+    RewriteExact(Json),
 }
 
 /// A hook's decision on a result.
@@ -93,6 +98,7 @@ pub enum AfterCall {
 pub struct HookCall {
     invocation: ToolInvocation,
     view: HookInput,
+    tree: OnceLock<Value>,
     context: Arc<dyn Fn(String) + Send + Sync>,
 }
 
@@ -103,7 +109,7 @@ impl HookCall {
         view: HookInput,
         context: Arc<dyn Fn(String) + Send + Sync>,
     ) -> Self {
-        Self { invocation, view, context }
+        Self { invocation, view, tree: OnceLock::new(), context }
     }
 
     /// The call itself: its tool, ids, source, step and capabilities.
@@ -117,8 +123,13 @@ impl HookCall {
     }
 
     /// The input that the tool shows to hooks. For a function, by default, its arguments.
-    pub fn input(&self) -> &Value {
+    pub fn exact_input(&self) -> &Json {
         &self.view.input
+    }
+
+    /// [`Self::exact_input`] as a tree, to look into. It may sort keys and round numbers, and is built on first use.
+    pub fn input(&self) -> &Value {
+        self.tree.get_or_init(|| self.view.input.to_value())
     }
 
     /// Adds a message from the host to the history, after the outputs of the step.

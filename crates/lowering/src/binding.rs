@@ -26,7 +26,8 @@ pub(crate) fn digests(tools: &ToolList, searches: &[Arc<HistoryEntry>]) -> Vec<u
             ResponseItem::ToolSearchOutput(output) => &output.tools[..],
             _ => &[],
         };
-        let referenced: Vec<_> = hits.iter().map(|hit| deferred.get(hit["tool_name"].as_str()?)).collect();
+        let referenced: Vec<_> =
+            hits.iter().map(|hit| deferred.get(&*hit.at("tool_name").as_str()?)).collect();
         digests.push(extend(digests[digests.len() - 1], &(&search.item, referenced)));
     }
     digests

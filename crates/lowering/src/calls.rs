@@ -28,7 +28,7 @@ pub(crate) fn as_function(entry: &mut Cow<'_, HistoryEntry>, names: &Names) {
         ResponseItem::FunctionCall(call) if call.namespace.is_none() && call.name == name => return,
         ResponseItem::FunctionCall(call) => call.arguments.clone(),
         ResponseItem::CustomToolCall(call) => json!({INPUT: call.input}).to_string(),
-        ResponseItem::ToolSearchCall(call) if call.arguments.is_object() => call.arguments.to_string(),
+        ResponseItem::ToolSearchCall(call) if call.arguments.view().is_object() => call.arguments.to_string(),
         _ => "{}".to_owned(),
     };
     let mut call = FunctionCall::new(item.call_id().unwrap_or_default(), name, arguments);

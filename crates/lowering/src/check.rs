@@ -67,6 +67,8 @@ fn parameters_fault(name: &str, parameters: &Schema) -> Option<String> {
     if schema::wire_copy(parameters, Target::NATIVE).is_none() {
         return Some(format!("the parameters of `{name}` must be a schema of type `object`"));
     }
-    let union = ["anyOf", "oneOf", "allOf"].into_iter().find(|keyword| parameters.get(keyword).is_some())?;
+    let union = ["anyOf", "oneOf", "allOf"]
+        .into_iter()
+        .find(|keyword| parameters.json().view().get(keyword).is_some())?;
     Some(format!("the parameters of `{name}` have `{union}` at the root; move it into a property"))
 }

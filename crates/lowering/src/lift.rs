@@ -1,9 +1,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
 use toolyard_protocol::{
-    ArgumentDelta, CustomToolCall, ModelEvent, OpaqueItem, PayloadKind, ResponseItem, ToolName,
+    ArgumentDelta, CustomToolCall, Json, ModelEvent, OpaqueItem, PayloadKind, ResponseItem, ToolName,
     ToolSearchCall,
 };
 
@@ -60,10 +59,14 @@ impl Lifter {
         };
         call.name = tool.name().to_owned();
         call.namespace = tool.namespace().map(str::to_owned);
-        let arguments = || serde_json::from_str::<Map<String, Value>>(&call.arguments).ok();
+        let arguments = || {
+            Json::parse_written(&call.arguments, Json::MAX_VALUES).ok().filter(|json| json.view().is_object())
+        };
         match kind {
             PayloadKind::Custom => {
-                if let Some(Value::String(input)) = arguments().and_then(|mut object| object.remove(INPUT)) {
+                if let Some(input) =
+                    arguments().and_then(|object| Some(object.at(INPUT).as_str()?.into_owned()))
+                {
                     let mut lifted = CustomToolCall::new(call.call_id, call.name, input);
                     lifted.extra = call.extra;
                     return ResponseItem::CustomToolCall(lifted);
@@ -71,7 +74,7 @@ impl Lifter {
             }
             PayloadKind::ToolSearch => {
                 if let Some(object) = arguments() {
-                    let mut lifted = ToolSearchCall::new(call.call_id, object.into());
+                    let mut lifted = ToolSearchCall::new(call.call_id, object);
                     lifted.extra = call.extra;
                     return ResponseItem::ToolSearchCall(lifted);
                 }

@@ -1,8 +1,6 @@
 use std::sync::{Arc, OnceLock, Weak};
 
-use serde::Deserialize;
-use serde_json::{Value, json};
-use toolyard_protocol::{History, HistoryEntry, PayloadKind, ResponseItem, ToolSearchOutput, ToolSpec};
+use toolyard_protocol::{History, HistoryEntry, Json, PayloadKind, ResponseItem, ToolSearchOutput, ToolSpec};
 
 use crate::binding;
 use crate::hits::Hits;
@@ -65,11 +63,11 @@ fn mend_hits(tools: &mut WireTools, searches: &[&HistoryEntry], target: Target) 
     let mended = outputs(searches).map(|(entry, output)| {
         let mut output = output.clone();
         output.tools.retain_mut(|hit| {
-            let Ok(spec) = ToolSpec::deserialize(&*hit) else { return true };
+            let Ok(spec) = ToolSpec::from_json(hit.view()) else { return true };
             let Some(mended) = mend(&spec, target, &mut tools.diagnostics) else { return false };
             tools.found.extend(spec.tool_names());
             if mended != spec {
-                *hit = json!(mended);
+                *hit = mended.to_json();
             }
             true
         });
@@ -87,7 +85,7 @@ fn join_hits(tools: &mut WireTools, searches: &[&HistoryEntry], target: Target) 
     let mut hits = Hits::new(target.max_tools.map_or(usize::MAX, |cap| cap.saturating_sub(tools.list.len())));
     let mut lowered = Vec::new();
     for (entry, output) in outputs(searches) {
-        let specs = output.tools.iter().filter_map(|hit| ToolSpec::deserialize(hit).ok());
+        let specs = output.tools.iter().filter_map(|hit| ToolSpec::from_json(hit.view()).ok());
         let specs: Vec<_> = specs.filter_map(|spec| mend(&spec, target, &mut tools.diagnostics)).collect();
         names.add(specs.iter().flat_map(declared));
         let functions = specs.iter().flat_map(|spec| flatten(spec, names));
@@ -95,7 +93,7 @@ fn join_hits(tools: &mut WireTools, searches: &[&HistoryEntry], target: Target) 
         tools.diagnostics.extend(target.max_tools.and_then(|cap| change.diagnostic(cap)));
         let call_id = output.call_id.as_deref().unwrap_or_default();
         let item = if by_reference && !change.callable.is_empty() {
-            let references = change.callable.iter().map(|name| reference(name)).collect();
+            let references = change.callable.iter().map(|name| reference(name)).collect::<Vec<_>>();
             ResponseItem::ToolSearchOutput(ToolSearchOutput::completed(call_id, references))
         } else {
             let text = entry.note.clone().unwrap_or_else(|| change.for_model());
@@ -111,8 +109,8 @@ fn join_hits(tools: &mut WireTools, searches: &[&HistoryEntry], target: Target) 
     lowered
 }
 
-fn reference(name: &str) -> Value {
-    json!({"type": "tool_reference", "tool_name": name})
+fn reference(name: &str) -> Json {
+    Json::object([("tool_name", name), ("type", "tool_reference")])
 }
 
 fn with_item(entry: &HistoryEntry, item: ResponseItem) -> Arc<HistoryEntry> {

@@ -94,7 +94,7 @@ pub(crate) fn mend(spec: &ToolSpec, target: Target, diagnostics: &mut Vec<Diagno
     }
     let mut fill = |tool: ToolName, parameters: &mut Schema| match schema::wire_copy(parameters, target) {
         Some(copy) => {
-            *parameters = copy.into();
+            *parameters = copy;
             true
         }
         None => {

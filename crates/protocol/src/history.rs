@@ -2,16 +2,17 @@ use std::sync::Arc;
 use std::{fmt, mem};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
 
 use crate::derived::Derived;
-use crate::{PayloadKind, ResponseItem};
+use crate::json::stored;
+use crate::{Json, PayloadKind, ResponseItem};
 
 record! {
     /// An item, with what the wire cannot carry.
     #[derive(Serialize, Deserialize)]
     pub struct HistoryEntry {
         /// The item.
+        #[serde(serialize_with = "store_item", deserialize_with = "load_item")]
         pub item: ResponseItem,
         ..
         /// The id of the provider that made it. Reasoning goes back to that provider only.
@@ -34,11 +35,34 @@ impl HistoryEntry {
                 output.output.text()
             }
             ResponseItem::ToolSearchOutput(output) => {
-                self.note.clone().unwrap_or_else(|| Value::from(output.tools.as_slice()).to_string())
+                self.note.clone().unwrap_or_else(|| Json::array(&output.tools).to_string())
             }
             _ => String::new(),
         }
     }
+}
+
+fn store_item<S: Serializer>(item: &ResponseItem, serializer: S) -> Result<S::Ok, S::Error> {
+    match item {
+        ResponseItem::ToolSearchCall(_) | ResponseItem::ToolSearchOutput(_) => {
+            with_json(item.clone(), stored::sealed).serialize(serializer)
+        }
+        _ => item.serialize(serializer),
+    }
+}
+
+fn load_item<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ResponseItem, D::Error> {
+    ResponseItem::deserialize(deserializer).map(|item| with_json(item, stored::opened))
+}
+
+fn with_json(mut item: ResponseItem, change: fn(&Json) -> Json) -> ResponseItem {
+    let parts = match &mut item {
+        ResponseItem::ToolSearchCall(call) => std::slice::from_mut(&mut call.arguments),
+        ResponseItem::ToolSearchOutput(output) => &mut output.tools[..],
+        _ => &mut [],
+    };
+    parts.iter_mut().for_each(|part| *part = change(part));
+    item
 }
 
 impl From<ResponseItem> for HistoryEntry {

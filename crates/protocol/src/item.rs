@@ -3,7 +3,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{ContentItem, OutputBody, PayloadKind, TextContent, ToolName, ToolSearchSpec};
+use crate::{ContentItem, Json, OutputBody, PayloadKind, TextContent, ToolName, ToolSearchSpec};
 
 /// One item of a conversation, in the JSON of the Responses API.
 ///
@@ -71,7 +71,7 @@ impl ResponseItem {
             PayloadKind::Function => Self::FunctionCallOutput(CallOutput::new(call_id, body)),
             PayloadKind::Custom => Self::CustomToolCallOutput(CallOutput::new(call_id, body)),
             PayloadKind::ToolSearch => {
-                Self::ToolSearchOutput(ToolSearchOutput::completed(call_id, Vec::new()))
+                Self::ToolSearchOutput(ToolSearchOutput::completed(call_id, Vec::<Json>::new()))
             }
         }
     }
@@ -148,7 +148,7 @@ impl ResponseItem {
             Self::FunctionCall(call) => Some((&call.arguments).into()),
             Self::CustomToolCall(call) => Some((&call.input).into()),
             Self::ToolSearchCall(call) if call.execution == CLIENT => {
-                Some(call.arguments.as_str().map_or_else(|| call.arguments.to_string().into(), Cow::from))
+                Some(call.arguments.view().as_str().unwrap_or(call.arguments.text().into()))
             }
             _ => None,
         }
@@ -344,7 +344,7 @@ pub struct ToolSearchCall {
     pub execution: String,
     /// An object with `query` and perhaps `limit`.
     #[serde(default)]
-    pub arguments: Value,
+    pub arguments: Json,
     /// Fields that Toolyard does not interpret.
     #[serde(flatten)]
     pub extra: Map<String, Value>,
@@ -352,7 +352,8 @@ pub struct ToolSearchCall {
 
 impl ToolSearchCall {
     /// A search that the client runs.
-    pub fn new(call_id: impl Into<String>, arguments: Value) -> Self {
+    pub fn new(call_id: impl Into<String>, arguments: impl Into<Json>) -> Self {
+        let arguments = arguments.into();
         Self { call_id: Some(call_id.into()), execution: CLIENT.into(), arguments, extra: Map::new() }
     }
 }
@@ -367,7 +368,7 @@ pub struct ToolSearchOutput {
     /// Who ran it: `client` or `server`.
     pub execution: String,
     /// The specs, as JSON so that a provider's own survive whole.
-    pub tools: Vec<Value>,
+    pub tools: Vec<Json>,
     /// Fields that Toolyard does not interpret.
     #[serde(flatten)]
     pub extra: Map<String, Value>,
@@ -375,7 +376,8 @@ pub struct ToolSearchOutput {
 
 impl ToolSearchOutput {
     /// The result of a search that the client ran.
-    pub fn completed(call_id: impl Into<String>, tools: Vec<Value>) -> Self {
+    pub fn completed(call_id: impl Into<String>, tools: Vec<impl Into<Json>>) -> Self {
+        let tools = tools.into_iter().map(Into::into).collect();
         let extra = Map::from_iter([("status".into(), "completed".into())]);
         Self { call_id: Some(call_id.into()), execution: CLIENT.into(), tools, extra }
     }
@@ -387,9 +389,6 @@ fn any_as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::
 }
 
 fn any_as_optional_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Ok(match Value::deserialize(deserializer)? {
-        Value::String(text) => Some(text),
-        Value::Null => None,
-        other => Some(other.to_string()),
-    })
+    let json = Json::deserialize(deserializer)?;
+    Ok((!json.view().is_null()).then(|| json.view().as_str().unwrap_or(json.text().into()).into_owned()))
 }

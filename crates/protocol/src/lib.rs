@@ -26,6 +26,7 @@ mod file_change;
 mod grant;
 mod history;
 mod item;
+mod json;
 mod model;
 mod name;
 mod patch;
@@ -34,6 +35,7 @@ mod permissions;
 mod prices;
 mod prompt;
 mod question;
+mod schema;
 mod settings;
 mod spec;
 mod tool_list;
@@ -56,6 +58,7 @@ pub use item::{
     CallOutput, CustomToolCall, FunctionCall, Message, MessageRole, OpaqueItem, ResponseItem, ToolSearchCall,
     ToolSearchOutput, call_note_key,
 };
+pub use json::{Json, JsonError, JsonKind, JsonMap, JsonRef, JsonTree, Stored};
 pub use model::{
     AgentVersion, BudgetScope, LookedUp, Modality, ModelInfo, PatchToolType, ProviderInfo, ReasoningForm,
     ShellType, ToolMode, ToolShapes, TruncationPolicy,
@@ -67,9 +70,10 @@ pub use permissions::{ApprovalPolicy, Permissions, SandboxMode};
 pub use prices::{PriceTier, Prices};
 pub use prompt::{ArgumentDelta, Completion, ModelEvent, Origin, Prompt, StopReason, ToolChoice};
 pub use question::{Asks, Decision, OpenQuestion, Resolution, Subject};
+pub use schema::{Holds, Schema, Subschema, rewrite_subschemas};
 pub use settings::{CollaborationMode, EnvironmentInfo, Feature, Features, Role, StepSettings};
 pub use spec::{
-    FreeformFormat, FreeformSpec, FunctionSpec, Grammar, NamespaceSpec, Schema, ToolSearchSpec, ToolSpec,
+    FreeformFormat, FreeformSpec, FunctionSpec, Grammar, NamespaceSpec, ToolSearchSpec, ToolSpec,
     WebSearchSpec,
 };
 pub use tool_list::ToolList;

@@ -1,7 +1,6 @@
 //! What a call can wait for, and what ends the wait.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{Answers, Question, ToolName};
 
@@ -115,7 +114,7 @@ pub enum Resolution {
     /// What a person said.
     Answers(Answers),
     /// A tool's result, in the form that the tool describes.
-    Result(Value),
+    Result(#[serde(with = "crate::json::stored")] crate::Json),
 }
 
 impl Resolution {

@@ -1,36 +1,6 @@
-use std::ops::Deref;
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use crate::{PayloadKind, ToolName};
-
-/// A JSON Schema. Clones share one value.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Schema(Arc<Value>);
-
-impl Schema {
-    /// The parameters of a tool that takes none, and refuses any.
-    pub fn no_parameters() -> Self {
-        json!({"type": "object", "properties": {}, "additionalProperties": false}).into()
-    }
-}
-
-impl From<Value> for Schema {
-    fn from(value: Value) -> Self {
-        Self(Arc::new(value))
-    }
-}
-
-impl Deref for Schema {
-    type Target = Value;
-
-    fn deref(&self) -> &Value {
-        &self.0
-    }
-}
+use crate::{Json, JsonRef, PayloadKind, Schema, ToolName};
 
 /// What a model is told about a tool. Serialises to an entry of the Responses API's `tools`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +33,20 @@ impl ToolSpec {
             Some(namespace) => NamespaceSpec::new(namespace, "", vec![function]).into(),
             None => function.into(),
         }
+    }
+
+    /// Reads the JSON of a spec, and keeps the digits of its schemas, which serde's tagged enums would round.
+    pub fn from_json(json: JsonRef<'_>) -> serde_json::Result<Self> {
+        match json.at("type").as_str().as_deref() {
+            Some("function") => json.read().map(Self::Function),
+            Some("namespace") => json.read().map(Self::Namespace),
+            _ => json.read(),
+        }
+    }
+
+    /// Its JSON, as an entry of `tools`.
+    pub fn to_json(&self) -> Json {
+        Json::of(self).unwrap_or_default()
     }
 
     /// The names of the tools that this spec declares.

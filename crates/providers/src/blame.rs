@@ -56,7 +56,7 @@ fn by_name(message: &str, lowered: &Lowered<'_>) -> Vec<ToolName> {
         ResponseItem::ToolSearchOutput(search) => &search.tools[..],
         _ => &[],
     });
-    let hits: Vec<ToolSpec> = hits.filter_map(|hit| serde::Deserialize::deserialize(hit).ok()).collect();
+    let hits: Vec<ToolSpec> = hits.filter_map(|hit| ToolSpec::from_json(hit.view()).ok()).collect();
     let is_quoted =
         |name: &str| ['\'', '"', '`'].iter().any(|quote| message.contains(&format!("{quote}{name}{quote}")));
     let names = lowered.tools().iter().chain(&hits).flat_map(ToolSpec::tool_names);

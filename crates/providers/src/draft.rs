@@ -8,9 +8,11 @@ mod settings;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::{StreamExt, stream};
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value, json};
 use toolyard_extension_api::{
-    Diagnostic, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Prompt, ResponseItem,
+    Diagnostic, Json, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Prompt, ResponseItem,
 };
 use toolyard_lowering::Lowering;
 
@@ -160,7 +162,14 @@ impl Draft {
     }
 
     /// The small fields of a body: an API's own that are not null, the cache's, and over them the host's.
-    pub(crate) fn fields<const N: usize>(&self, own: [(&str, Value); N]) -> Map<String, Value> {
+    ///
+    /// `exact` is the field that has the answer's schema, whose order and digits the host's own leave as they are.
+    pub(crate) fn fields<const N: usize>(
+        &self,
+        own: [(&str, Value); N],
+        exact: (&str, Option<Json>),
+    ) -> Fields {
+        let (exact_name, exact) = (exact.0, exact.1.unwrap_or_default());
         let key = || json!(self.prompt.cache_key);
         let routed = self.quirks.cache == Cache::Session;
         let keyed = match self.api {
@@ -176,12 +185,18 @@ impl Draft {
             ("session_id", routed.then(key).into()),
             ("cache_control", marked.then(|| json!({"type": "ephemeral"})).into()),
         ];
-        let mut fields = object(own.into_iter().chain(shared));
+        let mut fields = object(own.into_iter().chain(shared).chain([(exact_name, exact.to_value())]));
         extra_body::merge(&mut fields, &self.provider_body);
         extra_body::merge(&mut fields, &self.prompt.extra_body);
-        fields
+        let restored = |(name, value): (String, Value)| {
+            let json = if name == exact_name { exact.edited_as(&value) } else { value.into() };
+            (name, json)
+        };
+        fields.into_iter().map(restored).collect()
     }
 }
+
+pub(crate) type Fields = BTreeMap<String, Json>;
 
 /// The fields that are not null.
 fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Map<String, Value> {

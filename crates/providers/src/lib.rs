@@ -28,6 +28,7 @@ mod failure;
 mod fallback;
 mod framing;
 mod held;
+mod inline;
 mod json_end;
 mod limits;
 mod messages;

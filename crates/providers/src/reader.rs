@@ -13,6 +13,7 @@ use crate::api::{self, Decoder};
 use crate::classify::is_error;
 use crate::failure::Failure;
 use crate::framing::{Frame, Framer};
+use crate::inline::with_quoted_arguments;
 use crate::limits::Limits;
 use crate::sink::Sink;
 use crate::surrogates::mend;
@@ -147,6 +148,7 @@ fn decode(decoder: &mut dyn Decoder, frame: Frame<'_>, sink: &mut Sink) -> Resul
     let (Frame::Event { data, .. } | Frame::Document(data)) = frame;
     let (data, halves) = mend(data);
     sink.halves = halves;
+    let data = with_quoted_arguments(&data)?;
     let before = sink.events.len();
     let result = match frame {
         Frame::Event { name, .. } => decoder.decode(name, &data, sink),

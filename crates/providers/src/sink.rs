@@ -12,6 +12,8 @@ const BYTES_PER_ITEM: usize = 4 << 10;
 const ITEMS_ALWAYS_ALLOWED: usize = 64;
 /// What a JSON value or a table's entry counts for, besides its text.
 pub(crate) const BYTES_PER_VALUE: usize = 32;
+/// A tree keeps even one field in a node with room for eleven.
+const BYTES_PER_OBJECT: usize = 128;
 
 /// Takes the events of one response, and counts its content.
 ///
@@ -99,7 +101,9 @@ pub(crate) fn weight(value: &Value) -> usize {
         + match value {
             Value::String(text) => text.len(),
             Value::Array(elements) => elements.iter().map(weight).sum(),
-            Value::Object(fields) => fields.iter().map(|(key, value)| key.len() + weight(value)).sum(),
+            Value::Object(fields) => {
+                BYTES_PER_OBJECT + fields.iter().map(|(key, value)| key.len() + weight(value)).sum::<usize>()
+            }
             _ => 0,
         }
 }

@@ -79,7 +79,7 @@ impl Request {
 
     /// The text of every output, oldest first.
     pub fn outputs(&self) -> Vec<String> {
-        self.output_entries().map(output_text).collect()
+        self.output_entries().map(HistoryEntry::output_text).collect()
     }
 
     /// The text of a call's output. For a search, the tools found as JSON, or why it failed.
@@ -88,7 +88,7 @@ impl Request {
     /// If there is no such output.
     #[track_caller]
     pub fn output(&self, call_id: &str) -> String {
-        output_text(self.output_entry(call_id))
+        self.output_entry(call_id).output_text()
     }
 
     /// A call's output, read as JSON.
@@ -173,18 +173,6 @@ impl Request {
 
     fn output_entries(&self) -> impl Iterator<Item = &HistoryEntry> {
         self.history().iter().filter(|entry| entry.item.output_kind().is_some())
-    }
-}
-
-fn output_text(entry: &HistoryEntry) -> String {
-    match &entry.item {
-        ResponseItem::FunctionCallOutput(output) | ResponseItem::CustomToolCallOutput(output) => {
-            output.output.text()
-        }
-        ResponseItem::ToolSearchOutput(output) => {
-            entry.note.clone().unwrap_or_else(|| Value::from(output.tools.as_slice()).to_string())
-        }
-        _ => String::new(),
     }
 }
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Not;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use toolyard_protocol::{
     ApprovalPolicy, Grant, GrantScope, History, HistoryEntry, Message, OpenQuestion, Resolution, SandboxMode,
-    Schema, StopReason, TokenUsage, TurnOutcome,
+    Schema, StopReason, Stored, TokenUsage, TurnOutcome,
 };
 
 use crate::budget::{Budget, Spend};
@@ -188,9 +188,18 @@ pub struct TurnStart {
     pub input_id: Option<String>,
     /// The shape that the answer must have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "store_schema", deserialize_with = "load_schema")]
     pub output_schema: Option<Schema>,
     /// Its limits.
     pub rules: TurnRules,
+}
+
+fn store_schema<S: Serializer>(schema: &Option<Schema>, serializer: S) -> Result<S::Ok, S::Error> {
+    schema.as_ref().map(Stored).serialize(serializer)
+}
+
+fn load_schema<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Schema>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.map(|Stored(schema)| schema))
 }
 
 impl TurnStart {

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use toolyard_protocol::{PayloadKind, ToolPayload};
+use toolyard_protocol::{Json, PayloadKind, ToolPayload};
 
 use crate::{FunctionCallError, ToolInvocation};
 
@@ -12,16 +12,17 @@ pub struct HookInput {
     /// Other names that match.
     pub aliases: Vec<String>,
     /// A function's arguments, `{"input": …}` for a freeform tool, or `{"query": …, "limit": …}` for a search.
-    pub input: Value,
+    pub input: Json,
     /// What hooks see once the call has run, if that is not [`Self::input`].
-    pub input_after: Option<Value>,
+    pub input_after: Option<Json>,
     /// Set by a tool that only continues a call which pre hooks have already seen.
     pub skip_pre_hooks: bool,
 }
 
 impl HookInput {
     /// A view under a name and with an input of the tool's choosing.
-    pub fn new(name: impl Into<String>, input: Value) -> Self {
+    pub fn new(name: impl Into<String>, input: impl Into<Json>) -> Self {
+        let input = input.into();
         Self { name: name.into(), aliases: Vec::new(), input, input_after: None, skip_pre_hooks: false }
     }
 
@@ -33,9 +34,11 @@ impl HookInput {
             None => tool.name().to_owned(),
         };
         let input = match call.payload() {
-            ToolPayload::Function { arguments, .. } => serde_json::from_str(arguments).unwrap_or_default(),
-            ToolPayload::ToolSearch { query, limit, .. } => json!({"query": query, "limit": limit}),
-            other => json!({"input": other.text()}),
+            ToolPayload::Function { arguments, .. } => {
+                Json::parse_within(arguments, usize::MAX).unwrap_or_default()
+            }
+            ToolPayload::ToolSearch { query, limit, .. } => json!({"query": query, "limit": limit}).into(),
+            other => Json::object([("input", other.text())]),
         };
         Self::new(name, input)
     }

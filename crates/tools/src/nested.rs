@@ -1,8 +1,7 @@
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use serde_json::Value;
-use toolyard_protocol::ToolName;
+use toolyard_protocol::{Json, ToolName};
 
 use crate::FunctionCallError;
 
@@ -14,14 +13,14 @@ pub type NestedFuture = BoxFuture<'static, Result<NestedOutput, FunctionCallErro
 #[non_exhaustive]
 pub struct NestedOutput {
     /// Its typed result.
-    pub value: Value,
+    pub value: Json,
     /// False if the result describes a failure, as an MCP tool's may.
     pub success: bool,
 }
 
 impl NestedOutput {
     #[doc(hidden)]
-    pub fn new(value: Value, success: bool) -> Self {
+    pub fn new(value: Json, success: bool) -> Self {
         Self { value, success }
     }
 }
@@ -33,15 +32,15 @@ pub struct NestedCall {
     /// The tool to call.
     pub tool: ToolName,
     /// An object (or null) for a function, a string for a freeform tool.
-    pub input: Value,
+    pub input: Json,
     /// The script's cell, if a script makes the call.
     pub cell_id: Option<Arc<str>>,
 }
 
 impl NestedCall {
     /// A call that belongs to no cell.
-    pub fn new(tool: impl Into<ToolName>, input: Value) -> Self {
-        Self { tool: tool.into(), input, cell_id: None }
+    pub fn new(tool: impl Into<ToolName>, input: impl Into<Json>) -> Self {
+        Self { tool: tool.into(), input: input.into(), cell_id: None }
     }
 
     /// Names the script's cell.

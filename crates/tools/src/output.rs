@@ -1,7 +1,7 @@
 use serde_json::Value;
 use toolyard_protocol::{
-    ContentItem, HistoryEntry, OutputBody, PayloadKind, ResponseItem, ToolList, ToolSearchOutput, ToolSpec,
-    TruncationPolicy,
+    ContentItem, HistoryEntry, Json, OutputBody, PayloadKind, ResponseItem, ToolList, ToolSearchOutput,
+    ToolSpec, TruncationPolicy,
 };
 
 use crate::Secrets;
@@ -22,12 +22,12 @@ use crate::truncate::{cut_parts, preview, size_in_unit};
 #[must_use]
 pub struct ToolOutput {
     parts: Vec<ContentItem>,
-    found: Option<Vec<Value>>,
+    found: Option<Vec<Json>>,
     header: String,
     /// Whether the failure marker goes before the header.
     marked: bool,
-    value: Option<Value>,
-    hook_view: Option<Value>,
+    value: Option<Json>,
+    hook_view: Option<Json>,
     success: bool,
     external_context: bool,
     already_cut: bool,
@@ -41,8 +41,9 @@ impl ToolOutput {
     }
 
     /// A value. The model reads it as compact JSON.
-    pub fn json(value: Value) -> Self {
-        Self::text(value.to_string()).with_value(value)
+    pub fn json(value: impl Into<Json>) -> Self {
+        let value = value.into();
+        Self::text(value.text()).with_value(value)
     }
 
     /// Text and images.
@@ -70,18 +71,18 @@ impl ToolOutput {
         let specs = ToolList::merge_namespaces(loadable);
         let names: Vec<_> =
             specs.iter().flat_map(ToolSpec::tool_names).map(|name| name.to_string()).collect();
-        let found: Vec<_> = specs.iter().filter_map(|spec| serde_json::to_value(spec).ok()).collect();
+        let found: Vec<_> = specs.iter().map(ToolSpec::to_json).collect();
         Self { found: Some(found), ..Self::text(names.join(", ")) }
     }
 
     /// Sets what a script receives. It should fit the tool's output schema.
-    pub fn with_value(self, value: Value) -> Self {
-        Self { value: Some(value), ..self }
+    pub fn with_value(self, value: impl Into<Json>) -> Self {
+        Self { value: Some(value.into()), ..self }
     }
 
     /// Sets what post hooks see, in place of [`Self::value`].
-    pub fn with_hook_view(self, view: Value) -> Self {
-        Self { hook_view: Some(view), ..self }
+    pub fn with_hook_view(self, view: impl Into<Json>) -> Self {
+        Self { hook_view: Some(view.into()), ..self }
     }
 
     /// Puts a short text before what the model reads. It is never cut, and scripts and hooks do not see it.
@@ -143,17 +144,27 @@ impl ToolOutput {
     }
 
     /// What a script receives: the value that was set, or else the text.
-    pub fn value(&self) -> Value {
+    pub fn exact_value(&self) -> Json {
         match (&self.value, &self.found) {
             (Some(value), _) => value.clone(),
-            (None, Some(found)) => found.as_slice().into(),
-            (None, None) => self.body_text().into(),
+            (None, Some(found)) => Json::array(found),
+            (None, None) => self.body_text().as_str().into(),
         }
     }
 
+    /// [`Self::exact_value`] as a tree, to look into. It may sort keys and round numbers.
+    pub fn value(&self) -> Value {
+        self.exact_value().to_value()
+    }
+
     /// What post hooks see.
+    pub fn exact_hook_view(&self) -> Json {
+        self.hook_view.clone().unwrap_or_else(|| self.exact_value())
+    }
+
+    /// [`Self::exact_hook_view`] as a tree, to look into. It may sort keys and round numbers.
     pub fn hook_view(&self) -> Value {
-        self.hook_view.clone().unwrap_or_else(|| self.value())
+        self.exact_hook_view().to_value()
     }
 
     /// The text, cut to the size that logs and events carry.
@@ -169,7 +180,7 @@ impl ToolOutput {
 
     /// Replaces what the model reads, and keeps the value that a script receives.
     pub fn with_model_text(mut self, text: impl Into<String>) -> Self {
-        let value = self.value.take().unwrap_or_else(|| self.value());
+        let value = self.value.take().unwrap_or_else(|| self.exact_value());
         let Self { hook_view, marked, success, external_context, .. } = self;
         Self { hook_view, marked, success, external_context, ..Self::text(text).with_value(value) }
     }
@@ -191,7 +202,7 @@ impl ToolOutput {
         }
         self.whole.iter_mut().chain([&mut self.header]).for_each(|text| secrets.mask_in_place(text));
         let values = self.found.iter_mut().flatten().chain(&mut self.value).chain(&mut self.hook_view);
-        values.for_each(|value| secrets.mask_value(value));
+        values.for_each(|value| secrets.mask_json(value));
     }
 
     /// The whole text, if the model will be shown less.

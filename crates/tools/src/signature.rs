@@ -1,10 +1,12 @@
 //! Names for the bounds of [`tool_fn`](crate::tool_fn), so that the compiler can say how to meet them.
 
+use std::any::Any;
+
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolyard_protocol::Schema;
+use toolyard_protocol::{Json, Schema};
 
 use crate::{ToolError, ToolOutput, output_schema_for};
 
@@ -57,11 +59,12 @@ impl<T: Serialize + JsonSchema + Send + 'static> IntoToolOutput for T {
     }
 
     fn into_tool_output(self) -> Result<ToolOutput, ToolError> {
-        Ok(match serde_json::to_value(&self)? {
-            Value::String(text) => ToolOutput::text(text),
-            // From `self` again, because a `Value` forgets the order of fields.
-            value => ToolOutput::text(serde_json::to_string(&self)?).with_value(value),
-        })
+        // The order of a `Value` depends on the build.
+        let json = match (&self as &dyn Any).downcast_ref::<Value>() {
+            Some(value) => value.into(),
+            None => Json::of(&self)?,
+        };
+        Ok(json.view().as_str().map_or_else(|| ToolOutput::json(&json), ToolOutput::text))
     }
 }
 

@@ -132,7 +132,7 @@ async fn a_dynamic_tools_call() {
         host.start_with(|options| options.data(Declarations::from_json(&json!([lookup])).unwrap())).await;
     assert_eq!((question.asks, &*question.input), (Asks::Result, r#"{"id":7}"#));
     let result = json!({"success": true, "contentItems": [{"type": "inputText", "text": "Ada"}]});
-    assert_eq!(host.finish("call_1", Resolution::Result(result)).await, "Ada");
+    assert_eq!(host.finish("call_1", Resolution::Result(result.into())).await, "Ada");
     assert!(host.agent().resume("t").await.unwrap().context().has_outside_content());
 }
 

@@ -98,7 +98,7 @@ fn text_of(entry: &HistoryEntry) -> Option<String> {
         }
         ResponseItem::ToolSearchCall(search) => (call(), search.arguments.to_string()),
         ResponseItem::ToolSearchOutput(found) => {
-            let names: Vec<_> = found.tools.iter().filter_map(|hit| hit["name"].as_str()).collect();
+            let names: Vec<_> = found.tools.iter().filter_map(|hit| hit.at("name").as_str()).collect();
             (output(), format!("Found: {}", names.join(", ")))
         }
         _ => return None,

@@ -2,7 +2,8 @@
 
 use toolyard_core::PlannedTools;
 use toolyard_extension_api::{
-    Completion, Diagnostic, ResponseItem, Schema, SchemaCheck, SchemaError, StopReason, ToolChoice, ToolName,
+    Completion, Diagnostic, Json, ResponseItem, Schema, SchemaCheck, SchemaError, StopReason, ToolChoice,
+    ToolName,
 };
 use toolyard_thread::{Flaw, FlawKind, ThreadState};
 
@@ -106,12 +107,11 @@ fn slip(attempt: &Attempt, reply: &Reply, end: &Completion) -> Option<Flaw> {
 
 /// How `text` misses `schema`, if it does. A schema that does not compile rules nothing out.
 fn misfit(schema: &Schema, parse: Option<Parse>, text: &str) -> Option<Flaw> {
-    let fault =
-        match serde_json::from_str(text).map(|value| SchemaCheck::new(schema.clone()).validate(&value)) {
-            Err(error) => format!("it is not bare JSON ({error})"),
-            Ok(Err(SchemaError::Mismatch(fault))) => fault,
-            Ok(_) => parse?(text).err()?.to_string(),
-        };
+    let fault = match Json::parse(text).map(|answer| SchemaCheck::new(schema.clone()).validate(answer)) {
+        Err(error) => format!("it is not bare JSON ({error})"),
+        Ok(Err(SchemaError::Mismatch(fault))) => fault,
+        Ok(_) => parse?(text).err()?.to_string(),
+    };
     let ask =
         format!("Your answer does not fit its schema: {fault}. Give it again, as JSON and nothing else.");
     Some(Flaw { kind: FlawKind::Misfit, fault, ask })

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolyard_extension_api::{CallOutcome, CancellationToken, HistoryEntry, ToolName};
+use toolyard_extension_api::{CallOutcome, CancellationToken, HistoryEntry, Json, ToolName};
 
 use super::ending::Ending;
 use super::ids::UsedIds;
@@ -24,6 +24,8 @@ pub struct CallReport {
     /// What a model would get.
     pub entry: HistoryEntry,
     /// What a script would get. `None` if it would get an error.
+    pub exact_value: Option<Json>,
+    /// [`Self::exact_value`] as a tree, to look into. It may sort keys and round numbers.
     pub value: Option<Value>,
 }
 
@@ -57,8 +59,9 @@ impl ToolRouter {
         if let Some(fatal) = lock(&turn.fatal).take() {
             return Err(fatal);
         }
-        let (outcome, value) = (ending.outcome, ending.has_value.then(|| ending.output.value()));
+        let (outcome, exact_value) = (ending.outcome, ending.has_value.then(|| ending.output.exact_value()));
+        let value = exact_value.as_ref().map(Json::to_value);
         let entry = ending.into_entry(self, &call).await;
-        Ok(CallReport { call_id, tool: call.tool().clone(), outcome, entry, value })
+        Ok(CallReport { call_id, tool: call.tool().clone(), outcome, entry, exact_value, value })
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Action, AfterCall, BeforeCall, CallOutcome, HookCall, HookInput, ToolError, ToolInvocation, ToolOutput,
+    Action, AfterCall, BeforeCall, CallOutcome, HookCall, HookInput, Json, PayloadKind, ToolError,
+    ToolInvocation, ToolOutput, ToolPayload,
 };
 
 use super::ending::Ending;
@@ -71,7 +72,9 @@ impl<'a> Hooks<'a> {
                     return Err(blocked(by_hook("refused it")));
                 }
                 Some(BeforeCall::Block(text)) => return Err(Ending::error(CallOutcome::Blocked, text)),
-                Some(BeforeCall::Rewrite(input)) if input != *shown.input() => {
+                Some(decision)
+                    if rewritten(&decision, &shown).is_some_and(|input| input != *shown.input()) =>
+                {
                     return Err(blocked(by_hook("would change what it does, which this tool cannot follow")));
                 }
                 _ => {}
@@ -90,15 +93,17 @@ impl<'a> Hooks<'a> {
                 Some(BeforeCall::Block(text)) => {
                     return Err(or_else(text, || blocked(format!("the hook `{}` refused it", hook.name))));
                 }
-                Some(BeforeCall::Rewrite(input)) => {
-                    let payload = contain(|| tool.executor.apply_hook_rewrite(shown.invocation(), input));
+                Some(decision) => {
+                    let Some(input) = rewritten(&decision, &shown) else { continue };
+                    let payload =
+                        contain(|| tool.executor.apply_hook_rewrite(shown.invocation(), input.to_value()));
                     let payload = payload.map_err(|fault| {
                         blocked(report_fault(call, "while it took a hook's rewrite, the tool", &fault))
                     })?;
-                    *call = call.with_payload(payload.map_err(|error| error.to_string())?);
+                    *call = call.with_payload(restored(payload.map_err(|error| error.to_string())?, &input));
                     shown = self.show(call, Moment::Before).map_err(blocked)?.0;
                 }
-                _ => {}
+                None => {}
             }
         }
         Ok(())
@@ -189,6 +194,25 @@ impl<'a> Hooks<'a> {
         }
         let skip = view.skip_pre_hooks;
         Ok((hook_call(declared, view), skip))
+    }
+}
+
+/// The input that a hook wants in place of the one that it was shown.
+fn rewritten(decision: &BeforeCall, shown: &HookCall) -> Option<Json> {
+    match decision {
+        BeforeCall::Rewrite(input) => Some(shown.exact_input().edited_as(input)),
+        BeforeCall::RewriteExact(input) => Some(input.clone()),
+        _ => None,
+    }
+}
+
+/// A tool takes a rewrite as a `Value`. What it has passed on gets its order and digits back.
+fn restored(payload: ToolPayload, input: &Json) -> ToolPayload {
+    match Json::parse_within(payload.text(), usize::MAX) {
+        Ok(arguments) if payload.kind() == PayloadKind::Function => {
+            ToolPayload::function(input.edited_as(&arguments.to_value()).text())
+        }
+        _ => payload,
     }
 }
 

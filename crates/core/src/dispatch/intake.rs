@@ -1,8 +1,8 @@
 //! Reads what a model or a tool sent into a payload, or into the reason why it cannot run.
 
-use serde_json::{Value, json};
 use toolyard_extension_api::{
-    PayloadKind, PlannedTool, ResponseItem, SchemaError, ToolChoice, ToolName, ToolPayload, preview,
+    Json, JsonError, PayloadKind, PlannedTool, ResponseItem, SchemaError, ToolChoice, ToolName, ToolPayload,
+    preview,
 };
 use toolyard_thread::CUT_OFF;
 
@@ -33,13 +33,13 @@ impl Request {
         }
         if cut_off || !replayable {
             match item {
-                // An object that came wrapped in a string does run, and the history should say with what.
+                // An object that came wrapped in a string, or with raw control characters, does run, and the history should say with what.
                 ResponseItem::FunctionCall(call) if request.refusal.is_none() => {
                     call.arguments = request.payload.text().into();
                 }
                 ResponseItem::FunctionCall(call) => call.arguments = "{}".into(),
                 ResponseItem::CustomToolCall(call) => call.input.clear(),
-                ResponseItem::ToolSearchCall(call) => call.arguments = json!({}),
+                ResponseItem::ToolSearchCall(call) => call.arguments = no_arguments(),
                 _ => {}
             }
         }
@@ -58,11 +58,11 @@ impl Request {
     }
 
     /// A call by a running tool.
-    pub(super) fn nested(router: &ToolRouter, tool: ToolName, input: Value) -> Self {
+    pub(super) fn nested(router: &ToolRouter, tool: ToolName, input: Json) -> Self {
         let kind = advertised_kind(router, &tool);
-        let (input, misfit) = match (kind, input) {
-            (PayloadKind::Custom, Value::String(text)) => (text, false),
-            (kind, input) => (input.to_string(), kind == PayloadKind::Custom),
+        let (input, misfit) = match input.view().as_str() {
+            Some(text) if kind == PayloadKind::Custom => (text.into_owned(), false),
+            _ => (input.to_string(), kind == PayloadKind::Custom),
         };
         let mut request = Self::read(router, tool, kind, input).0;
         let tool = &request.tool;
@@ -106,7 +106,8 @@ impl Request {
             None => Some(unsupported(router, &tool, kind)),
             Some(planned) => wrong_form(router, planned, kind),
         };
-        let limit = router.installed().limits.max_argument_bytes;
+        let limits = &router.installed().limits;
+        let limit = limits.max_argument_bytes;
         let mut reading = if input.len() > limit {
             let size = input.len();
             let refusal = format!(
@@ -114,7 +115,7 @@ impl Request {
             );
             Reading { replayable: false, ..Reading::refused(kind, String::new(), refusal) }
         } else {
-            Reading::of(planned, kind, input)
+            Reading::of(planned, kind, input, limits.max_argument_values)
         };
         reading.refusal = misdirected.or(reading.refusal);
         (
@@ -145,51 +146,57 @@ impl Reading {
         Self { refusal: Some(refusal), ..Self::accepted(payload) }
     }
 
-    fn of(planned: Option<&PlannedTool>, kind: PayloadKind, input: String) -> Self {
+    fn of(planned: Option<&PlannedTool>, kind: PayloadKind, input: String, max_values: usize) -> Self {
         let blank = input.trim().is_empty();
         if kind == PayloadKind::Custom {
             return Self { doubtful: blank, ..Self::accepted(ToolPayload::custom(input)) };
         }
-        let mut value = match if blank { Ok(Value::Null) } else { serde_json::from_str(&input) } {
-            Ok(value) => value,
+        let strict = if blank { Ok(Json::default()) } else { Json::parse_within(&input, max_values) };
+        let is_json = strict.is_ok();
+        let sent = match strict.or_else(|_| Json::parse_written(&input, max_values)) {
+            Ok(sent) => sent,
             Err(error) => {
-                let advice = match error.to_string() {
-                    text if text.starts_with("recursion limit") => {
-                        "the JSON reaches the limit of 128 levels. Nest less".into()
-                    }
-                    text => format!("{text}. Send one complete JSON object"),
+                let advice = match error {
+                    JsonError::TooDeep => "Nest less",
+                    JsonError::TooManyValues(_) => "Send less in one call",
+                    _ => "Send one complete JSON object",
                 };
-                let refused = Self::refused(kind, input, format!("{UNPARSED}: {advice}."));
-                return Self { doubtful: error.is_eof(), replayable: false, ..refused };
+                let refused = Self::refused(kind, input, format!("{UNPARSED}: {error}. {advice}."));
+                return Self {
+                    doubtful: matches!(error, JsonError::CutOff(_)),
+                    replayable: false,
+                    ..refused
+                };
             }
         };
-        let absent = value.is_null();
-        if absent {
-            value = json!({});
-        }
-        let replayable = !absent && value.is_object();
+        let replayable = is_json && sent.view().is_object();
+        let sent = if sent.view().is_null() { no_arguments() } else { sent };
         let check = planned.and_then(PlannedTool::argument_check);
-        let changed = check.is_some_and(|check| check.normalize(&mut value));
-        let reading = if !value.is_object() {
+        let arguments = check.and_then(|check| check.normalize(&sent)).unwrap_or(sent);
+        let reading = if !arguments.view().is_object() {
             let refusal = format!("{UNPARSED}: expected a JSON object, and got {}", preview(&input));
             Self::refused(kind, input, refusal)
         } else if kind == PayloadKind::ToolSearch {
             // Checked here, because the payload has no place for a field that should be refused.
-            match (check.map(|check| check.validate(&value)), value["query"].as_str()) {
+            match (check.map(|check| check.validate(&arguments)), arguments.at("query").as_str()) {
                 (Some(Err(SchemaError::Mismatch(fault))), _) => {
                     Self::refused(kind, input, format!("{UNPARSED}: {fault}"))
                 }
                 (_, None) => Self::refused(kind, input, format!("{UNPARSED}: `query` must be a string")),
                 (_, Some(query)) => {
-                    let limit = value["limit"].as_f64().map(|limit| limit as usize);
+                    let limit = arguments.at("limit").as_f64().map(|limit| limit as usize);
                     Self::accepted(ToolPayload::tool_search(query, limit))
                 }
             }
         } else {
-            Self::accepted(ToolPayload::function(if absent || changed { value.to_string() } else { input }))
+            Self::accepted(ToolPayload::function(arguments.text()))
         };
         Self { doubtful: blank, replayable, ..reading }
     }
+}
+
+fn no_arguments() -> Json {
+    Json::object::<&str, Json>([])
 }
 
 /// The one check of a function's arguments, made after hooks have had their say. `Ok` may hold a warning.
@@ -200,8 +207,9 @@ pub(super) fn check_arguments(
     let (ToolPayload::Function { arguments, .. }, Some(check)) = (payload, planned.argument_check()) else {
         return Ok(None);
     };
-    let value = serde_json::from_str(arguments).map_err(|error| format!("{UNPARSED}: {error}"))?;
-    match check.validate(&value) {
+    let arguments =
+        Json::parse_within(arguments, usize::MAX).map_err(|error| format!("{UNPARSED}: {error}"))?;
+    match check.validate(arguments) {
         Ok(()) => Ok(None),
         Err(SchemaError::Mismatch(fault)) => Err(format!("{UNPARSED}: {fault}")),
         Err(unusable) => {

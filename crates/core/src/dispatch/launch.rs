@@ -160,7 +160,7 @@ impl CallServices for Services {
             let ending = task.await.ok().flatten().unwrap_or_else(Ending::lost);
             on_drop.disarm();
             if ending.has_value {
-                Ok(NestedOutput::new(ending.output.value(), ending.output.is_success()))
+                Ok(NestedOutput::new(ending.output.exact_value(), ending.output.is_success()))
             } else {
                 Err(FunctionCallError::RespondToModel(ending.output.model_text()))
             }

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use toolyard_extension_api::{
-    Catalog, Contribution, OmittedTool, PlannedTool, RuntimeSlot, ToolExecutor, strict_mode_fault,
+    Catalog, Contribution, JsonRef, OmittedTool, PlannedTool, RuntimeSlot, ToolExecutor, strict_mode_fault,
 };
 
 use crate::contain::contain;
@@ -98,12 +97,11 @@ fn fault_of(tool: &PlannedTool, limits: &Limits) -> Option<String> {
             limits.max_spec_bytes
         ));
     }
-    let not_object = |parameters: &Value| match &parameters["type"] {
-        Value::Null => !parameters.is_object(),
-        Value::Array(kinds) => !kinds.iter().any(|kind| kind == "object"),
-        kind => kind != "object",
+    let is_object = |parameters: JsonRef<'_>| match parameters.at("type") {
+        kind if kind.is_null() => parameters.is_object(),
+        kind => kind == "object" || kind.items().any(|kind| kind == "object"),
     };
-    if tool.spec().functions().iter().any(|function| not_object(&function.parameters)) {
+    if !tool.spec().functions().iter().all(|function| is_object(function.parameters.json().view())) {
         return Some(
             "its parameters must be an object, such as a struct with named fields or `NoArguments`".into(),
         );

@@ -1,8 +1,7 @@
 //! A typed tool whose parameters depend on the step.
 
-use serde_json::Value;
 use toolyard_extension_api::{
-    Assessment, Claims, Concurrency, FunctionCallError, StepContext, ToolExecutor, ToolExposure,
+    Assessment, Claims, Concurrency, FunctionCallError, Json, StepContext, ToolExecutor, ToolExposure,
     ToolInvocation, ToolOutput, ToolSpec, async_trait,
 };
 
@@ -20,25 +19,21 @@ impl<T: ToolExecutor> Tailored<T> {
         let ids: Vec<_> = step.settings().environments.iter().map(|info| format!("`{}`", info.id)).collect();
         let description = format!("One of {}. By default the first.", ids.join(", "));
         let tailored = tailored.edit(|properties| {
-            properties["environment_id"]["description"] = description.as_str().into();
+            let id = Json::from(properties.at("environment_id")).with("description", &*description);
+            properties.with("environment_id", id)
         });
         tailored.keep_if(ids.len() > 1, "environment_id")
     }
 
     /// Drops an optional parameter that this step has no use for.
     pub(crate) fn keep_if(self, useful: bool, parameter: &str) -> Self {
-        self.edit(|properties| {
-            if !useful && let Some(properties) = properties.as_object_mut() {
-                properties.remove(parameter);
-            }
-        })
+        if useful { self } else { self.edit(|properties| properties.without(parameter)) }
     }
 
-    fn edit(mut self, edit: impl Fn(&mut Value)) -> Self {
+    fn edit(mut self, edit: impl Fn(Json) -> Json) -> Self {
         for function in self.spec.functions_mut() {
-            let mut schema = Value::clone(&function.parameters);
-            edit(&mut schema["properties"]);
-            function.parameters = schema.into();
+            let schema = function.parameters.json();
+            function.parameters = schema.with("properties", edit(schema.at("properties").into())).into();
         }
         self
     }

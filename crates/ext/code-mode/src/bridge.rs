@@ -56,7 +56,9 @@ impl Host for Bridge {
         };
         let nested = NestedCall::new(entry.tool.name(), input).with_cell_id(Arc::clone(&self.cell_id));
         let result = self.call.call_tool(nested);
-        Box::pin(async { result.await.map(|output| output.value).map_err(|error| error.to_string()) })
+        Box::pin(async {
+            result.await.map(|output| output.value.to_value()).map_err(|error| error.to_string())
+        })
     }
 
     fn search(&self, query: String, limit: Option<usize>) -> BoxFuture<'static, Result<Value, String>> {

@@ -40,7 +40,7 @@ impl ToolExecutor for DynamicTool {
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
         let answer = match (call.answer(), call.capability::<dyn DynamicClient>()) {
-            (Some(Resolution::Result(answer)), _) => DynamicAnswer::from_json(&answer)?,
+            (Some(Resolution::Result(answer)), _) => DynamicAnswer::from_json(&answer.to_value())?,
             (_, Some(client)) => client.call(&call, call.arguments()?).await?,
             (_, None) => return Err(FunctionCallError::failed(NO_CLIENT)),
         };

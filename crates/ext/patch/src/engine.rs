@@ -124,7 +124,7 @@ impl Engine {
             Err(error) => return Err(FunctionCallError::respond(format!("{}{error}", header(1, started)))),
         }
         let text = format!("Success. Updated the following files:\n{summary}");
-        let output = ToolOutput::text(&text).with_hook_view(text.into()).with_header(header(0, started));
+        let output = ToolOutput::text(&text).with_hook_view(text).with_header(header(0, started));
 
         let id = environment.info().id;
         let is_default = call.step().settings().environments.first().is_none_or(|first| first.id == id);

@@ -1,9 +1,9 @@
 //! BM25F over the words of a tool's name, source, description and parameters.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use toolyard_extension_api::serde_json::Value;
+use toolyard_extension_api::{JsonTree, Subschema};
 
 use crate::terms::{Analyzer, ideographs, pieces, prefix};
 use crate::{Document, Index, Ranker};
@@ -57,9 +57,13 @@ impl Ranker for Lexical {
         let mut lengths = vec![[0.0; WEIGHTS.len()]; documents.len()];
         let mut occurrences = Vec::new();
         for (place, document) in documents.iter().enumerate() {
-            for (text, field) in fields(document) {
+            let schema = document.schema().to_tree();
+            for (text, field) in fields(document, &schema) {
                 for piece in pieces(text) {
-                    let (terms, length) = known.entry(piece).or_insert_with(|| index.intern(piece));
+                    if !known.contains_key(piece) {
+                        known.insert(piece.to_owned(), index.intern(piece));
+                    }
+                    let (terms, length) = &known[piece];
                     lengths[place][field as usize] += *length as f32;
                     occurrences.extend(terms.iter().map(|term| (place, field, *term)));
                 }
@@ -144,7 +148,7 @@ fn start(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
-fn fields(document: &Document) -> impl Iterator<Item = (&str, Field)> {
+fn fields<'a>(document: &'a Document, schema: &'a JsonTree) -> impl Iterator<Item = (&'a str, Field)> {
     let source = document.source().unwrap_or_default();
     // A namespace that only repeats its source, as `mcp__docs` does `docs`, would count it twice.
     let namespace = document.name().namespace().filter(|namespace| !namespace.ends_with(source));
@@ -156,48 +160,21 @@ fn fields(document: &Document) -> impl Iterator<Item = (&str, Field)> {
         (document.keywords(), Field::Description),
     ];
     let own = own.map(|(text, field)| (start(text, MAX_TEXT_BYTES), field));
-    own.into_iter().chain(parameter_texts(document.schema()))
+    own.into_iter().chain(parameter_texts(schema))
 }
 
 /// Names, descriptions and allowed values. The walk is breadth first, so that the bounds cost the deepest ones.
-fn parameter_texts(schema: &Value) -> impl Iterator<Item = (&str, Field)> {
-    let mut texts = Vec::new();
-    let mut queue = VecDeque::from([schema]);
-    for visited in 1..=MAX_SUBSCHEMAS {
-        let Some(schema) = queue.pop_front() else { break };
-        for (keyword, value) in schema.as_object().into_iter().flatten() {
-            let room = MAX_SUBSCHEMAS.saturating_sub(visited + queue.len());
-            match (keyword.as_str(), value) {
-                ("description", Value::String(text)) => {
-                    texts.push((text.as_str(), Field::ParameterDescription))
-                }
-                ("const", Value::String(text)) => texts.push((text, Field::AllowedValue)),
-                ("enum", Value::Array(values)) => {
-                    texts.extend(
-                        values
-                            .iter()
-                            .take(MAX_SUBSCHEMAS)
-                            .filter_map(Value::as_str)
-                            .map(|text| (text, Field::AllowedValue)),
-                    );
-                }
-                ("properties", Value::Object(properties)) => {
-                    texts.extend(
-                        properties.keys().take(room).map(|name| (name.as_str(), Field::ParameterName)),
-                    );
-                    queue.extend(properties.values().take(room));
-                }
-                // Each definition is read once, where it stands, so a cycle of references costs nothing.
-                ("$defs" | "definitions", Value::Object(named)) => queue.extend(named.values().take(room)),
-                ("anyOf" | "oneOf" | "allOf" | "items" | "prefixItems", Value::Array(schemas)) => {
-                    queue.extend(schemas.iter().take(room));
-                }
-                ("items" | "additionalProperties", Value::Object(_)) => queue.push_back(value),
-                _ => {}
-            }
-        }
-    }
-    texts.into_iter().scan(MAX_TEXT_BYTES, |left, (text, field)| {
+fn parameter_texts(schema: &JsonTree) -> impl Iterator<Item = (&str, Field)> {
+    let texts = Subschema::root(schema).descendants().take(MAX_SUBSCHEMAS).flat_map(|schema| {
+        let keywords = schema.keywords();
+        let allowed = keywords.get("const").into_iter().chain(keywords["enum"].items()).take(MAX_SUBSCHEMAS);
+        let names =
+            schema.named("properties").take(MAX_SUBSCHEMAS).map(|(name, _)| (name, Field::ParameterName));
+        (keywords["description"].as_str().map(|text| (text, Field::ParameterDescription)).into_iter())
+            .chain(allowed.filter_map(JsonTree::as_str).map(|text| (text, Field::AllowedValue)))
+            .chain(names)
+    });
+    texts.scan(MAX_TEXT_BYTES, |left, (text, field)| {
         let read = (*left > 0).then(|| (start(text, *left), field));
         *left = left.saturating_sub(text.len());
         read

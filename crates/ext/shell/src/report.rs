@@ -145,10 +145,8 @@ impl Report {
         // Post hooks see all that the model or a script can get at.
         let widest =
             whole.clone().or_else(|| (self.for_model.is_cut && !is_direct).then(|| self.for_script.clone()));
-        let output = ToolOutput::text(&body)
-            .with_header(header)
-            .with_hook_view(widest.unwrap_or(body).into())
-            .already_cut();
+        let output =
+            ToolOutput::text(&body).with_header(header).with_hook_view(widest.unwrap_or(body)).already_cut();
         let output = whole.into_iter().fold(output, ToolOutput::with_whole_text);
         if self.lost { output.unsuccessful() } else { output }
     }

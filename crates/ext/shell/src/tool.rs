@@ -113,12 +113,14 @@ impl ToolExecutor for ShellTool {
             return Vec::new();
         }
         let arguments = HookInput::of(call).input;
-        let Ok(environment) = Environments::for_call(call, arguments["environment_id"].as_str()) else {
+        let Ok(environment) =
+            Environments::for_call(call, arguments.at("environment_id").as_str().as_deref())
+        else {
             return Vec::new();
         };
         let mut tags = vec![("environment", environment.info().id)];
         tags.extend(environment.telemetry_tags());
-        if arguments["sandbox_permissions"] == "require_escalated" {
+        if arguments.at("sandbox_permissions") == "require_escalated" {
             tags.push(("escalation", "requested".into()));
         }
         tags
@@ -129,15 +131,16 @@ impl ToolExecutor for ShellTool {
             return typing(call);
         }
         let arguments = HookInput::of(call).input;
-        let command = arguments[self.kind.script_key()].as_str().unwrap_or_default();
+        let command = arguments.at(self.kind.script_key()).as_str().unwrap_or_default();
         let mut view = HookInput::new(HOOK_NAME, json!({"command": command}));
-        for key in CIRCUMSTANCES.into_iter().filter(|key| !arguments[key].is_null()) {
-            view.input[key] = arguments[key].clone();
+        for key in CIRCUMSTANCES.into_iter().filter(|key| !arguments.at(key).is_null()) {
+            view.input = view.input.with(key, arguments.at(key));
         }
-        if let Some(script) = patch_script(command).filter(|script| script.alone) {
+        if let Some(script) = patch_script(&command).filter(|script| script.alone) {
             // It changes files as `apply_patch` does, so it answers to that tool's guards too.
             view.aliases = vec!["apply_patch".into(), "Edit".into(), "Write".into()];
-            view.input["patch"] = script.standalone(arguments["workdir"].as_str()).into();
+            view.input =
+                view.input.with("patch", script.standalone(arguments.at("workdir").as_str().as_deref()));
         }
         view
     }
@@ -176,7 +179,7 @@ fn typing(call: &ToolInvocation) -> HookInput {
     let typed = input.as_ref().map_or("", Input::chars);
     let script = input.as_ref().and_then(|input| Sessions::of(call).script(input.id()?)).unwrap_or_default();
     let mut view = HookInput::new(HOOK_NAME, json!({"command": typed, "typed_into": script}));
-    view.input_after = Some(json!({"command": script}));
+    view.input_after = Some(json!({"command": script}).into());
     view.skip_pre_hooks = typed.is_empty();
     view
 }

@@ -1,37 +1,17 @@
 //! Keywords that some server refuses, and with them the whole request.
 
-use serde_json::{Map, Value};
-
-use super::add_note;
+use toolyard_protocol::{JsonMap, JsonTree, Schema, Subschema};
+use toolyard_tools::add_to_description;
 
 /// A server that turns schemas into grammars, as llama.cpp does, writes out each repetition.
 const MAX_REPETITIONS: f64 = 1000.0;
 
-/// Respells what drafts before 2020-12 wrote differently.
-pub(super) fn update_old_drafts(schema: &mut Map<String, Value>) {
-    if schema.get("items").is_some_and(Value::is_array) {
-        let tuple = schema.remove("items").filter(|tuple| tuple.get(0).is_some());
-        schema.extend(tuple.map(|tuple| ("prefixItems".to_owned(), tuple)));
-        let rest = schema.remove("additionalItems").filter(Value::is_object);
-        schema.extend(rest.map(|rest| ("items".to_owned(), rest)));
-    }
-    for (exclusive, inclusive) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
-        if schema.get(exclusive).is_some_and(Value::is_boolean)
-            && schema.remove(exclusive) == Some(true.into())
-            && let Some(bound) = schema.remove(inclusive)
-        {
-            schema.insert(exclusive.into(), bound);
-        }
-    }
-}
-
 /// Moves into the description the bounds and patterns from which a server could not build a grammar.
-pub(super) fn describe_costly_bounds(schema: &mut Map<String, Value>) {
+pub(super) fn describe_costly_bounds(schema: &mut JsonMap) {
     for keyword in ["minLength", "maxLength", "minItems", "maxItems", "pattern"] {
         let costly = match schema.get(keyword) {
-            Some(Value::Number(bound)) => bound.as_f64().is_some_and(|bound| bound > MAX_REPETITIONS),
-            Some(Value::String(pattern)) => !is_plain(pattern),
-            _ => false,
+            Some(JsonTree::String(pattern)) => !is_plain(pattern),
+            bound => bound.and_then(JsonTree::as_f64).is_some_and(|bound| bound > MAX_REPETITIONS),
         };
         if costly {
             describe(schema, keyword);
@@ -40,40 +20,40 @@ pub(super) fn describe_costly_bounds(schema: &mut Map<String, Value>) {
 }
 
 /// Moves into the description the patterns that OpenAI's regex engine cannot compile.
-pub(super) fn describe_rich_patterns(schema: &mut Map<String, Value>) {
+pub(super) fn describe_rich_patterns(schema: &mut JsonMap) {
     for keyword in ["pattern", "patternProperties", "not"] {
         let rich = match (keyword, schema.get(keyword)) {
-            ("pattern", Some(Value::String(pattern))) => is_rich(pattern),
-            ("patternProperties", Some(Value::Object(patterns))) => patterns.keys().any(|key| is_rich(key)),
+            ("pattern", Some(JsonTree::String(pattern))) => is_rich(pattern),
+            ("patternProperties", Some(JsonTree::Object(patterns))) => {
+                patterns.iter().any(|(key, _)| is_rich(key))
+            }
             // Without its pattern, a `not` would rule out more than it did.
-            ("not", Some(part)) => has_rich_pattern(part),
+            ("not", Some(part)) => holds_rich_pattern(part),
             _ => false,
         };
         if rich {
             describe(schema, keyword);
             if keyword == "patternProperties" {
-                schema.insert("additionalProperties".into(), true.into());
+                schema.insert("additionalProperties", true);
             }
         }
     }
 }
 
-fn describe(schema: &mut Map<String, Value>, keyword: &str) {
+fn describe(schema: &mut JsonMap, keyword: &str) {
     if let Some(value) = schema.remove(keyword) {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        add_note(schema, &format!("({keyword}: {text})"));
+        add_to_description(schema, &format!("({keyword}: {text})"));
     }
 }
 
 /// Whether a schema has a `pattern` of which no server can make a grammar.
-pub fn has_rich_pattern(part: &Value) -> bool {
-    match part {
-        Value::Object(fields) => {
-            part["pattern"].as_str().is_some_and(is_rich) || fields.values().any(has_rich_pattern)
-        }
-        Value::Array(parts) => parts.iter().any(has_rich_pattern),
-        _ => false,
-    }
+pub fn has_rich_pattern(schema: &Schema) -> bool {
+    holds_rich_pattern(&schema.to_tree())
+}
+
+fn holds_rich_pattern(schema: &JsonTree) -> bool {
+    Subschema::root(schema).descendants().any(|part| part["pattern"].as_str().is_some_and(is_rich))
 }
 
 /// Has a look-around, a back-reference or a Unicode class.
@@ -99,17 +79,16 @@ fn is_plain(pattern: &str) -> bool {
 }
 
 /// Messages takes only some names for parameters. The others can still be passed, as additional ones.
-pub(super) fn describe_odd_properties(root: &mut Map<String, Value>) {
+pub(super) fn describe_odd_properties(root: &mut JsonMap) {
     let is_odd = |name: &str| {
         !(1..=64).contains(&name.len())
             || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
     };
-    let Some(Value::Object(properties)) = root.get_mut("properties") else { return };
-    let (odd, usual): (Map<_, _>, _) =
-        std::mem::take(properties).into_iter().partition(|(name, _)| is_odd(name));
-    *properties = usual;
+    let Some(JsonTree::Object(properties)) = root.get_mut("properties") else { return };
+    let odd: JsonMap = properties.iter().filter(|(name, _)| is_odd(name)).collect();
+    properties.retain(|name, _| !is_odd(name));
     if !odd.is_empty() {
-        root.insert("additionalProperties".into(), true.into());
-        add_note(root, &format!("Further properties: {}", Value::Object(odd)));
+        root.insert("additionalProperties", true);
+        add_to_description(root, &format!("Further properties: {}", JsonTree::Object(odd)));
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde_json::Value;
-use toolyard_extension_api::{ArgumentDelta, FunctionCall, ResponseItem, ToolName};
+use toolyard_extension_api::{ArgumentDelta, FunctionCall, Json, ResponseItem, ToolName};
 
 use super::{EXTRA_CONTENT, text};
 use crate::json_end::JsonEnd;
@@ -89,7 +89,7 @@ impl Call {
             return Relation::Continues;
         }
         let named = piece.name.is_some() || self.named_again;
-        let parsed = |json| serde_json::from_str::<Value>(json).ok();
+        let parsed = |json| Json::parse_written(json, usize::MAX).ok();
         if has_id && parsed(&piece.arguments).is_some_and(|new| Some(new) == parsed(&self.arguments)) {
             Relation::Repeats
         } else if self.end.is_empty_object() && (has_id || !named) {

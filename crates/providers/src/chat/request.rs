@@ -1,11 +1,11 @@
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Map, Value, json};
-use toolyard_extension_api::{Schema, ToolSpec};
+use serde_json::{Value, json};
+use toolyard_extension_api::{Json, Schema, ToolSpec};
 
 use super::messages::{self, WireMessage};
 use crate::api::Request;
-use crate::draft::{Choice, Draft, Format, Named, Thinking};
+use crate::draft::{Choice, Draft, Fields, Format, Named, Thinking};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -15,7 +15,7 @@ struct Body<'a> {
     tools: Option<&'a RawValue>,
     stream: bool,
     #[serde(flatten)]
-    fields: Map<String, Value>,
+    fields: Fields,
 }
 
 #[derive(Serialize)]
@@ -58,8 +58,10 @@ pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
     let tools = (!lowered.tools().is_empty()).then_some(json);
     let parallel = prompt.parallel_tool_calls && model.supports_parallel_tool_calls;
     let response_format = draft.format.as_ref().map(|format| match format {
-        Format::Schema(schema) => json!({"type": "json_schema", "json_schema": Format::described(schema)}),
-        Format::AnyObject => json!({"type": "json_object"}),
+        Format::Schema(schema) => {
+            Json::object([("json_schema", Format::described(schema))]).with("type", "json_schema")
+        }
+        Format::AnyObject => Json::object([("type", "json_object")]),
     });
     let reasoning = match settings.thinking {
         Thinking::Off if quirks.thinking_switch => ("thinking", json!({"type": "disabled"})),
@@ -70,17 +72,19 @@ pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
         messages: messages::write(draft, lowered.input().map(|entry| &entry.item)),
         tools,
         stream: true,
-        fields: draft.fields([
-            ("tool_choice", tools.map(|_| tool_choice(&draft.choice)).into()),
-            (
-                "parallel_tool_calls",
-                (tools.is_some() && quirks.parallel_tool_calls).then_some(parallel).into(),
-            ),
-            ("stream_options", quirks.stream_options.then(|| json!({"include_usage": true})).into()),
-            ("response_format", response_format.into()),
-            (quirks.limit_field, settings.max_output_tokens.into()),
-            reasoning,
-        ]),
+        fields: draft.fields(
+            [
+                ("tool_choice", tools.map(|_| tool_choice(&draft.choice)).into()),
+                (
+                    "parallel_tool_calls",
+                    (tools.is_some() && quirks.parallel_tool_calls).then_some(parallel).into(),
+                ),
+                ("stream_options", quirks.stream_options.then(|| json!({"include_usage": true})).into()),
+                (quirks.limit_field, settings.max_output_tokens.into()),
+                reasoning,
+            ],
+            ("response_format", response_format),
+        ),
     })
 }
 

@@ -1,7 +1,6 @@
 //! An answer's schema goes to the server where it can be enforced, and else to the model in words.
 
-use serde_json::{Value, json};
-use toolyard_extension_api::{Prompt, ResponseItem, Schema, ToolChoice, ToolList, strict_mode_fault};
+use toolyard_extension_api::{Json, Prompt, ResponseItem, Schema, ToolChoice, ToolList, strict_mode_fault};
 use toolyard_lowering::has_rich_pattern;
 
 use crate::WireApi;
@@ -16,18 +15,21 @@ pub(crate) enum Format {
 
 impl Format {
     /// The fields that describe a schema on both of OpenAI's APIs.
-    pub(crate) fn described(schema: &Schema) -> Value {
-        json!({"name": "answer", "strict": strict_mode_fault(schema).is_none(), "schema": schema})
+    pub(crate) fn described(schema: &Schema) -> Json {
+        Json::object([("name", "answer")])
+            .with("schema", schema.json())
+            .with("strict", strict_mode_fault(schema).is_none())
     }
 }
 
 /// Takes the prompt's schema. Where it excludes tools and the model may call none, the tools go too.
 pub(super) fn fit(prompt: &mut Prompt, api: WireApi, schemas: Schemas) -> Option<Format> {
     let schema = prompt.output_schema.take()?;
-    let is_object = schema["type"] == "object" && ROOT_KEYWORDS.iter().all(|key| schema.get(key).is_none());
+    let root = schema.json().view();
+    let is_object = root.at("type") == "object" && ROOT_KEYWORDS.iter().all(|key| root.get(key).is_none());
     let mut format = match (api, schemas) {
         (_, Schemas::Never) => None,
-        (WireApi::Messages, _) => enforceable(&schema).map(|narrow| Format::Schema(narrow.into())),
+        (WireApi::Messages, _) => enforceable(&schema).map(Format::Schema),
         (WireApi::Chat, Schemas::ObjectOnChat) => is_object.then_some(Format::AnyObject),
         (_, Schemas::WithTools) if !is_object => None,
         _ => (!has_rich_pattern(&schema)).then(|| Format::Schema(schema.clone())),
@@ -39,7 +41,7 @@ pub(super) fn fit(prompt: &mut Prompt, api: WireApi, schemas: Schemas) -> Option
         take_tools(prompt);
     }
     if clashes || !matches!(format, Some(Format::Schema(_))) {
-        let words = format!("Give your final answer as bare JSON of this schema: {}", *schema);
+        let words = format!("Give your final answer as bare JSON of this schema: {schema}");
         let before = prompt.instructions.as_deref().filter(|text| !text.trim().is_empty());
         prompt.instructions =
             Some(before.into_iter().chain([&*words]).collect::<Vec<_>>().join("\n\n").into());

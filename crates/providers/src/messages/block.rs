@@ -1,10 +1,12 @@
 //! One content block of a response, while it streams.
 
 use serde_json::{Map, Value};
-use toolyard_extension_api::{ArgumentDelta, FunctionCall, ModelEvent, OpaqueItem, ResponseItem, ToolName};
+use toolyard_extension_api::{
+    ArgumentDelta, FunctionCall, Json, ModelEvent, OpaqueItem, ResponseItem, ToolName,
+};
 
 use super::THINKING_FIELD;
-use super::content::as_object;
+use crate::inline::MAX_EVENT_VALUES;
 use crate::sink::{Sink, weight};
 use crate::surrogates::Joiner;
 
@@ -90,7 +92,8 @@ impl Block {
 
     /// Whether this call's input may have been cut off. Only what follows it can tell.
     fn is_doubtful(&self) -> bool {
-        self.arguments().is_none_or(|input| as_object(&input).is_none())
+        let input = self.arguments().and_then(|input| Json::parse_written(&input, usize::MAX).ok());
+        input.is_none_or(|input| !input.view().is_object())
     }
 
     fn arguments(&self) -> Option<String> {
@@ -99,8 +102,7 @@ impl Block {
         }
         match self.fields.get("input")? {
             Value::Null => None,
-            Value::Object(input) if input.is_empty() => None,
-            Value::String(input) => Some(input.clone()).filter(|input| !input.trim().is_empty()),
+            Value::String(input) => Some(input.clone()).filter(|input| !matches!(input.trim(), "" | "{}")),
             input => Some(input.to_string()),
         }
     }
@@ -121,8 +123,8 @@ impl Block {
                 ResponseItem::Reasoning(OpaqueItem::new(extra))
             }
             _ => {
-                if let Ok(input) = serde_json::from_str(&self.input) {
-                    self.fields.insert("input".into(), input);
+                if let Ok(input) = Json::parse_within(&self.input, MAX_EVENT_VALUES) {
+                    self.fields.insert("input".into(), input.to_value());
                 }
                 ResponseItem::Other(self.fields.into())
             }

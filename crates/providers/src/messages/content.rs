@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use toolyard_extension_api::{CallOutput, ContentItem, FunctionCall, OutputBody, ToolSearchOutput};
+use toolyard_extension_api::{CallOutput, ContentItem, FunctionCall, Json, OutputBody, ToolSearchOutput};
 
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 /// Of base64 text.
@@ -64,7 +64,7 @@ pub(super) enum Block<'a> {
     #[serde(untagged)]
     Thinking(&'a Value),
     #[serde(untagged)]
-    ToolReference(&'a Value),
+    ToolReference(&'a Json),
 }
 
 #[derive(Serialize)]
@@ -131,7 +131,7 @@ impl<'a> Block<'a> {
     }
 }
 
-pub(super) fn as_object(json: &str) -> Option<&RawValue> {
+fn as_object(json: &str) -> Option<&RawValue> {
     serde_json::from_str::<&RawValue>(json).ok().filter(|raw| raw.get().starts_with('{'))
 }
 

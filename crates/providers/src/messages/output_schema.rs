@@ -1,6 +1,6 @@
 //! An answer's schema, in the subset that the API can enforce.
 
-use serde_json::{Map, Value};
+use toolyard_extension_api::{JsonMap, JsonTree, Schema, Subschema};
 
 const FORMATS: [&str; 10] =
     ["date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uri", "uuid"];
@@ -10,64 +10,68 @@ const MAX_PARTS: usize = 5000;
 
 /// Closes objects, and moves bounds into descriptions. `None` if the subset cannot describe the answer: the
 /// schema is recursive, or has a map or a part of any type.
-pub(crate) fn enforceable(schema: &Value) -> Option<Value> {
-    Narrower { root: schema, parts_left: MAX_PARTS }.narrow(schema, 0)
+pub(crate) fn enforceable(schema: &Schema) -> Option<Schema> {
+    Narrower { parts_left: MAX_PARTS }.narrow(Subschema::root(&schema.to_tree()), 0).map(Schema::from)
 }
 
-struct Narrower<'a> {
-    root: &'a Value,
+struct Narrower {
     parts_left: usize,
 }
 
-impl Narrower<'_> {
-    fn narrow(&mut self, schema: &Value, depth: usize) -> Option<Value> {
-        self.parts_left = self.parts_left.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
-        if let Some(reference) = schema.get("$ref") {
-            let mut target = self.root.pointer(reference.as_str()?.strip_prefix('#')?)?.as_object()?.clone();
-            let siblings = schema.as_object()?.iter().filter(|(keyword, _)| *keyword != "$ref");
-            target.extend(siblings.map(|(keyword, value)| (keyword.clone(), value.clone())));
-            return self.narrow(&target.into(), depth + 1);
+impl Narrower {
+    fn narrow(&mut self, schema: Subschema<'_>, mut depth: usize) -> Option<JsonTree> {
+        // A reference's siblings lie over the keywords of its target.
+        let mut layers = vec![schema];
+        loop {
+            self.parts_left = self.parts_left.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
+            depth += 1;
+            match layers.last().filter(|last| last.get("$ref").is_some()) {
+                Some(last) => layers.push(last.target()?),
+                None => break,
+            }
         }
-        let mut kept = Map::new();
-        let mut notes = Vec::new();
-        for (keyword, value) in schema.as_object()? {
-            let (keyword, value) = match keyword.as_str() {
-                "$schema" | "$id" | "$defs" | "definitions" | "description" => continue,
-                "additionalProperties" if value.is_boolean() => continue,
-                "additionalProperties" | "patternProperties" | "prefixItems" => return None,
-                "properties" => {
-                    let properties = value.as_object()?.iter();
-                    let narrowed = properties.map(|(name, part)| Some((name, self.narrow(part, depth + 1)?)));
-                    ("properties", narrowed.collect::<Option<Value>>()?)
-                }
-                "items" => ("items", self.narrow(value, depth + 1)?),
-                "anyOf" | "oneOf" => {
-                    let choices = value.as_array()?.iter().map(|part| self.narrow(part, depth + 1));
-                    ("anyOf", choices.collect::<Option<Value>>()?)
-                }
-                // Closed objects exclude each other's properties.
-                "allOf" => return None,
-                "type" | "enum" | "const" | "required" | "title" => (keyword.as_str(), value.clone()),
-                "format" if FORMATS.iter().any(|format| value == format) => ("format", value.clone()),
-                _ => {
-                    notes.push(format!("{keyword}: {value}"));
-                    continue;
-                }
-            };
-            kept.insert(keyword.into(), value);
+        let holder =
+            |keyword: &str| layers.iter().find(|layer| layer.get(keyword).is_some()).unwrap_or(&schema);
+        let (mut kept, mut notes) = (JsonMap::default(), Vec::new());
+        for layer in layers.iter().rev() {
+            for (keyword, value) in layer.keywords().as_object()?.iter() {
+                let (keyword, value) = match keyword {
+                    _ if holder(keyword).place() != layer.place() => continue,
+                    "$ref" | "$schema" | "$id" | "$defs" | "definitions" | "description" => continue,
+                    "additionalProperties" if matches!(value, JsonTree::Bool(_)) => continue,
+                    // Closed objects exclude each other's properties, so `allOf` cannot be said either.
+                    "additionalProperties" | "patternProperties" | "prefixItems" | "allOf" => return None,
+                    "properties" => {
+                        let narrowed =
+                            layer.named(keyword).map(|(name, part)| Some((name, self.narrow(part, depth)?)));
+                        (keyword, narrowed.collect::<Option<JsonMap>>()?.into())
+                    }
+                    "items" => (keyword, self.narrow(layer.child(keyword)?, depth)?),
+                    "anyOf" | "oneOf" => (
+                        "anyOf",
+                        layer.list(keyword).map(|part| self.narrow(part, depth)).collect::<Option<_>>()?,
+                    ),
+                    "type" | "enum" | "const" | "required" | "title" => (keyword, value.clone()),
+                    "format" if FORMATS.iter().any(|format| value == format) => (keyword, value.clone()),
+                    _ => {
+                        notes.push(format!("{keyword}: {value}"));
+                        continue;
+                    }
+                };
+                kept.insert(keyword, value);
+            }
         }
-        let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-        if kinds.iter().any(|kind| kind == "object") {
-            if !kept.contains_key("properties") && schema["additionalProperties"] != false {
+        if holder("type").has_type("object") {
+            if !kept.has("properties") && holder("additionalProperties")["additionalProperties"] != false {
                 return None;
             }
-            kept.insert("additionalProperties".into(), false.into());
+            kept.insert("additionalProperties", false);
         }
-        let lines: Vec<_> =
-            schema["description"].as_str().into_iter().chain(notes.iter().map(|n| &**n)).collect();
+        let description = holder("description")["description"].as_str();
+        let lines: Vec<_> = description.into_iter().chain(notes.iter().map(String::as_str)).collect();
         if !lines.is_empty() {
-            kept.insert("description".into(), lines.join("\n").into());
+            kept.insert("description", lines.join("\n"));
         }
-        ["type", "enum", "const", "anyOf"].iter().any(|key| kept.contains_key(*key)).then(|| kept.into())
+        ["type", "enum", "const", "anyOf"].iter().any(|key| kept.has(key)).then(|| kept.into())
     }
 }

@@ -1,13 +1,13 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
-use toolyard_extension_api::{Schema, ToolSpec};
+use serde_json::{Value, json};
+use toolyard_extension_api::{Json, Schema, ToolSpec};
 
 use super::content::{Block, Cacheable};
 use super::conversation::{Conversation, Turn};
 use super::tools;
 use crate::api::Request;
-use crate::draft::{Choice, Draft, Format, Settings, Thinking, group};
+use crate::draft::{Choice, Draft, Fields, Format, Settings, Thinking, group};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -19,7 +19,7 @@ struct Body<'a> {
     system: Vec<Cacheable<Block<'a>>>,
     messages: Vec<Turn<'a>>,
     #[serde(flatten)]
-    fields: Map<String, Value>,
+    fields: Fields,
 }
 
 pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
@@ -44,22 +44,28 @@ pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
     };
 
     let format = match &draft.format {
-        Some(Format::Schema(schema)) => json!({"type": "json_schema", "schema": schema}),
-        _ => Value::Null,
+        Some(Format::Schema(schema)) => {
+            Some(Json::object([("schema", schema.json())]).with("type", "json_schema"))
+        }
+        _ => None,
     };
     let effort = settings.thinking.effort().filter(|_| settings.thinking != Thinking::Off);
+    let output = [("effort", effort.map(Json::from)), ("format", format)];
+    let output: Vec<_> = output.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
     serde_json::to_vec(&Body {
         model: &model.name,
         stream: true,
         tools,
         system,
         messages,
-        fields: draft.fields([
-            ("max_tokens", settings.max_output_tokens.into()),
-            ("tool_choice", tool_choice.into()),
-            ("thinking", thinking(settings)),
-            ("output_config", group([("format", format), ("effort", effort.into())])),
-        ]),
+        fields: draft.fields(
+            [
+                ("max_tokens", settings.max_output_tokens.into()),
+                ("tool_choice", tool_choice.into()),
+                ("thinking", thinking(settings)),
+            ],
+            ("output_config", (!output.is_empty()).then(|| Json::object(output))),
+        ),
     })
 }
 

@@ -1,9 +1,9 @@
 use serde::Serialize;
-use serde_json::{Map, Value, json};
-use toolyard_extension_api::{ResponseItem, ToolList};
+use serde_json::{Value, json};
+use toolyard_extension_api::{Json, ResponseItem, ToolList};
 
 use crate::api::Request;
-use crate::draft::{Choice, Draft, Format, Named, group};
+use crate::draft::{Choice, Draft, Fields, Format, Named, group};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -15,7 +15,7 @@ struct Body<'a> {
     tools: Option<&'a ToolList>,
     stream: bool,
     #[serde(flatten)]
-    fields: Map<String, Value>,
+    fields: Fields,
 }
 
 #[derive(Serialize)]
@@ -50,13 +50,9 @@ pub(super) fn body(request: &Request<'_>, lite: bool) -> serde_json::Result<Vec<
     });
     let lite_tools = lite.then_some(Input::AdditionalTools { role: "developer", tools });
     let items = lowered.input().map(|entry| Input::Item(&entry.item));
-    let text = draft.format.as_ref().map(|format| match format {
-        Format::Schema(schema) => {
-            let mut format = Format::described(schema);
-            format["type"] = "json_schema".into();
-            json!({"format": format})
-        }
-        Format::AnyObject => json!({"format": {"type": "json_object"}}),
+    let format = draft.format.as_ref().map(|format| match format {
+        Format::Schema(schema) => Format::described(schema).with("type", "json_schema"),
+        Format::AnyObject => Json::object([("type", "json_object")]),
     });
     let reasoning = group([
         ("effort", settings.thinking.effort().into()),
@@ -69,19 +65,21 @@ pub(super) fn body(request: &Request<'_>, lite: bool) -> serde_json::Result<Vec<
         input: lite_tools.into_iter().chain(opening).chain(items).collect(),
         tools: (!lite).then_some(tools),
         stream: true,
-        fields: draft.fields([
-            ("tool_choice", (!tools.is_empty()).then(|| tool_choice(&draft.choice)).into()),
-            (
-                "parallel_tool_calls",
-                (prompt.parallel_tool_calls && model.supports_parallel_tool_calls && !lite).into(),
-            ),
-            // The server keeps nothing, so reasoning must come back in a form that can be sent again.
-            ("store", false.into()),
-            ("include", json!(["reasoning.encrypted_content"])),
-            ("reasoning", reasoning),
-            ("text", text.into()),
-            ("max_output_tokens", settings.max_output_tokens.into()),
-        ]),
+        fields: draft.fields(
+            [
+                ("tool_choice", (!tools.is_empty()).then(|| tool_choice(&draft.choice)).into()),
+                (
+                    "parallel_tool_calls",
+                    (prompt.parallel_tool_calls && model.supports_parallel_tool_calls && !lite).into(),
+                ),
+                // The server keeps nothing, so reasoning must come back in a form that can be sent again.
+                ("store", false.into()),
+                ("include", json!(["reasoning.encrypted_content"])),
+                ("reasoning", reasoning),
+                ("max_output_tokens", settings.max_output_tokens.into()),
+            ],
+            ("text", format.map(|format| Json::object([("format", format)]))),
+        ),
     })
 }
 

@@ -124,8 +124,8 @@ async fn a_tool_that_never_answers_is_found() {
 #[tokio::test]
 async fn a_handler_that_trusts_more_than_its_schema_promises_is_found() {
     let loose = || Subject::new().taking(json!({"type": "object", "properties": {"n": {"type": "integer"}}}));
-    let panicking = loose()
-        .handling(|call| Ok(ToolOutput::json(call.arguments::<Value>()?["n"].as_i64().unwrap().into())));
+    let panicking =
+        loose().handling(|call| Ok(ToolOutput::json(call.arguments::<Value>()?["n"].as_i64().unwrap())));
     assert_found(panicking, FindingKind::Arguments, "on `{}`, it panics").await;
 
     let fatal = loose().handling(|call| match call.arguments::<Value>()?.get("n") {

@@ -61,7 +61,7 @@ fn a_call_that_waits_has_its_question_and_no_output() {
 #[test]
 fn it_shows_the_answer_and_the_output_that_held() {
     let answers = vec![
-        answered(Resolution::Result(json!(1))),
+        answered(Resolution::Result(json!(1).into())),
         answered(Decision::Allow),
         answered(Decision::Deny("No.".into())),
     ];

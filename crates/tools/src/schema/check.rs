@@ -1,25 +1,28 @@
+use std::fmt;
 use std::sync::OnceLock;
 
 use jsonschema::error::ValidationErrorKind;
+use jsonschema::json::JsonText;
 use jsonschema::{ValidationError, Validator};
-use serde_json::Value;
-use toolyard_protocol::{Schema, TruncationPolicy};
+use toolyard_protocol::{Json, JsonKind, JsonRef, JsonTree, Schema, Subschema, TruncationPolicy};
 
 use super::effort::is_affordable;
-use super::normalize::{Strings, holds_json_string, normalize};
+use super::normalize::{Misfits, may_have_misfits, normalize};
 use crate::cut_middle;
 
 const TOO_DEEP: &str = "a value does not fit the schema, in nesting too deep to say where; \
-    check each level against the schema, or send a flatter one";
+    check each level against the schema, or send a flatter or smaller one";
+/// The validator gathers all faults before it gives any. Of a larger text, only the first is looked for.
+const MAX_BYTES_FOR_ALL_FAULTS: usize = 64 * 1024;
 const MAX_FAULTS: usize = 5;
 const MAX_QUOTE: TruncationPolicy = TruncationPolicy::Bytes(60);
 const MAX_FAULT: TruncationPolicy = TruncationPolicy::Bytes(600);
 
 /// Holds values to a schema. The validator is compiled on first use, and never fetches a reference.
-#[derive(Debug)]
 pub struct SchemaCheck {
     schema: Schema,
-    validator: OnceLock<Result<Validator, String>>,
+    tree: OnceLock<JsonTree>,
+    validator: OnceLock<Result<Validator<JsonText>, String>>,
 }
 
 /// Why a value did not pass a [`SchemaCheck`].
@@ -37,49 +40,68 @@ pub enum SchemaError {
 impl SchemaCheck {
     /// A check against `schema`.
     pub fn new(schema: Schema) -> Self {
-        Self { schema, validator: OnceLock::new() }
+        Self { schema, tree: OnceLock::new(), validator: OnceLock::new() }
     }
 
-    /// Rewrites what can mean only one thing: `1000.0` for an integer, and an array or object sent as a JSON string
-    /// where the schema allows no string. Says whether anything changed.
-    pub fn normalize(&self, value: &mut Value) -> bool {
-        // One branch of a union may want an array where another takes anything. If the value fits, its strings do.
-        let fits = |value: &Value| self.validator().is_ok_and(|validator| validator.is_valid(value));
-        let strings = if holds_json_string(value) && !fits(value) { Strings::Unwrap } else { Strings::Keep };
-        normalize(&self.schema, value, strings)
+    /// Rewrites what can mean only one thing, or gives `None` if there is nothing of the kind:
+    ///
+    /// - `1000.0` for an integer;
+    /// - a number, boolean, array or object in quotes, where the schema allows no string;
+    /// - `null` for an optional property that allows none, which is taken out.
+    pub fn normalize(&self, json: &Json) -> Option<Json> {
+        // One branch of a union may want an array where another takes anything. If the value fits, its parts do.
+        let fits = || self.validator().is_ok_and(|validator| is_valid(validator, &in_range(json)));
+        let misfits = if may_have_misfits(json.view()) && !fits() { Misfits::Mend } else { Misfits::Keep };
+        normalize(self.root(), json.view(), misfits)
     }
 
-    /// Whether `value` fits. `format` is a hint to the model, and is not enforced.
-    pub fn validate(&self, value: &Value) -> Result<(), SchemaError> {
-        let validator = self.validator()?;
-        if validator.is_valid(value) {
+    /// Whether `json` fits. `format` is a hint to the model, and is not enforced.
+    pub fn validate(&self, json: impl Into<Json>) -> Result<(), SchemaError> {
+        let (validator, json) = (self.validator()?, json.into());
+        let checked = in_range(&json);
+        let document = JsonText::parse(checked.text().as_bytes())
+            .map_err(|error| SchemaError::Mismatch(error.to_string()))?;
+        if validator.is_valid(document.root()) {
             return Ok(());
         }
-        if !is_affordable(&self.schema, value) {
+        if !is_affordable(self.root(), json.view()) {
             return Err(SchemaError::Mismatch(TOO_DEEP.into()));
         }
-        let faults = validator.iter_errors(value).take(MAX_FAULTS);
-        let faults: Vec<_> =
-            faults.map(|fault| cut_middle(&self.describe(&fault), MAX_FAULT).into_owned()).collect();
-        Err(SchemaError::Mismatch(faults.join("; ")))
+        let faults: Vec<_> = if json.text().len() > MAX_BYTES_FOR_ALL_FAULTS {
+            validator.validate(document.root()).err().into_iter().collect()
+        } else {
+            validator.iter_errors(document.root()).take(MAX_FAULTS).collect()
+        };
+        let describe = |fault| cut_middle(&self.describe(fault, json.view()), MAX_FAULT).into_owned();
+        Err(SchemaError::Mismatch(faults.iter().map(describe).collect::<Vec<_>>().join("; ")))
     }
 
-    fn validator(&self) -> Result<&Validator, SchemaError> {
+    fn root(&self) -> Subschema<'_> {
+        Subschema::root(self.tree.get_or_init(|| self.schema.to_tree()))
+    }
+
+    fn validator(&self) -> Result<&Validator<JsonText>, SchemaError> {
         let compiled = self.validator.get_or_init(|| {
-            let options = jsonschema::options().offline().should_validate_formats(false);
+            let options = jsonschema::options_for::<JsonText>().offline().should_validate_formats(false);
             options
-                .build(&self.schema)
+                .build(&in_range(self.schema.json()).to_value())
                 .map_err(|error| cut_middle(&error.to_string(), MAX_FAULT).into_owned())
         });
         compiled.as_ref().map_err(|cause| SchemaError::Unusable(cause.clone()))
     }
 
-    fn describe(&self, fault: &ValidationError<'_>) -> String {
-        let path = fault.instance_path().as_str().trim_start_matches('/');
-        let path = path.replace('/', ".").replace("~1", "/").replace("~0", "~");
+    /// The fault's own copy of the value is never asked for: it would be a tree.
+    fn describe(&self, fault: &ValidationError<'_>, whole: JsonRef<'_>) -> String {
+        let steps = fault.instance_path().as_str().split('/').skip(1);
+        let steps: Vec<_> = steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+        let instance = steps.iter().fold(whole, |part, step| match step.parse() {
+            Ok(index) if part.is_array() => part.items().nth(index).unwrap_or(JsonRef::NULL),
+            _ => part.at(step),
+        });
+        let path = steps.join(".");
         let field =
             |name: &str| if path.is_empty() { format!("`{name}`") } else { format!("`{path}.{name}`") };
-        let quote = cut_middle(&fault.instance().to_string(), MAX_QUOTE).into_owned();
+        let quote = cut_middle(instance.text(), MAX_QUOTE).into_owned();
         let at = |text: String| if path.is_empty() { text } else { format!("`{path}`: {text}") };
         match fault.kind() {
             ValidationErrorKind::Required { property } => {
@@ -89,7 +111,9 @@ impl SchemaCheck {
                 let unknown: Vec<_> = unexpected.iter().take(MAX_FAULTS).map(|name| field(name)).collect();
                 format!("unknown field {} ({})", unknown.join(", "), self.known_fields(fault))
             }
-            ValidationErrorKind::Enum { options } => at(format!("{quote} is not one of {options}")),
+            ValidationErrorKind::Enum { options } => {
+                at(format!("{quote} is not one of {}", Json::from(&**options)))
+            }
             ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
                 // A constant tells tagged forms apart, so a form whose tag differs is not the one that was meant.
                 let is_tag = |fault: &&ValidationError<'_>| {
@@ -97,13 +121,13 @@ impl SchemaCheck {
                 };
                 let meant = context.iter().filter(|faults| !faults.iter().any(|fault| is_tag(&fault)));
                 let mut faults: Vec<_> = meant.filter_map(|faults| faults.first()).collect();
-                if faults.is_empty() || fault.instance().as_object().is_none() {
+                if faults.is_empty() || !instance.is_object() {
                     let firsts =
                         context.iter().filter_map(|faults| faults.iter().find(is_tag).or(faults.first()));
                     faults = firsts.collect();
                 }
                 let reasons: Vec<_> =
-                    faults.iter().take(MAX_FAULTS).map(|fault| self.describe(fault)).collect();
+                    faults.iter().take(MAX_FAULTS).map(|fault| self.describe(fault, whole)).collect();
                 match reasons.as_slice() {
                     [only] => only.clone(),
                     _ => format!("no allowed form fits ({})", reasons.join(", or ")),
@@ -115,8 +139,31 @@ impl SchemaCheck {
 
     fn known_fields(&self, fault: &ValidationError<'_>) -> String {
         let object = fault.schema_path().as_str().strip_suffix("/additionalProperties");
-        let properties = object.and_then(|object| self.schema.pointer(object)?["properties"].as_object());
-        let known: Vec<_> = properties.into_iter().flatten().map(|(name, _)| format!("`{name}`")).collect();
+        let object = object.and_then(|object| self.root().resolve(&format!("#{object}")));
+        let properties = object.into_iter().flat_map(|object| object.named("properties"));
+        let known: Vec<_> = properties.map(|(name, _)| format!("`{name}`")).collect();
         if known.is_empty() { "expected none".into() } else { format!("expected only {}", known.join(", ")) }
     }
+}
+
+impl fmt::Debug for SchemaCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SchemaCheck").field(&self.schema).finish()
+    }
+}
+
+fn is_valid(validator: &Validator<JsonText>, json: &Json) -> bool {
+    JsonText::parse(json.text().as_bytes()).is_ok_and(|document| validator.is_valid(document.root()))
+}
+
+/// The validator compares numbers as `f64`, and refuses one past that range. It gets the nearest in its place.
+fn in_range(json: &Json) -> Json {
+    let nearest = |scalar: JsonRef<'_>| {
+        let text = scalar.text();
+        let may_be_huge =
+            scalar.kind() == JsonKind::Number && (text.len() > 300 || text.contains(['e', 'E']));
+        let huge = may_be_huge.then(|| scalar.as_f64())?.filter(|number| number.abs() >= 1e308)?;
+        Json::of(&1e308_f64.copysign(huge)).ok()
+    };
+    json.map_scalars(nearest).unwrap_or_else(|| json.clone())
 }

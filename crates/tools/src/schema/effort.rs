@@ -1,35 +1,36 @@
-//! Guards the search for faults, which tries every branch of every union: exponential in a recursive schema.
+//! Guards the search for faults. It keeps every fault under every branch of a union, which is exponential in a
+//! recursive schema, and takes many times the memory of a large value.
 
-use serde_json::Value;
+use toolyard_protocol::{JsonRef, Subschema};
 
-use super::normalize::{COMBINATORS, field_schema, item_schema};
+const MAX_STEPS_IN_UNIONS: usize = 100_000;
+/// References may go on further than any instance nests.
+const MAX_DEPTH: usize = 1024;
 
-const BASE_STEPS: usize = 20_000;
-const STEPS_PER_NODE: usize = 64;
-
-/// Whether listing the faults of `value` takes work in proportion to its size.
-pub(super) fn is_affordable(root: &Value, value: &Value) -> bool {
-    let mut steps = nodes(value).saturating_mul(STEPS_PER_NODE).saturating_add(BASE_STEPS);
-    let mut pending = vec![(root, value)];
-    while let Some((schema, value)) = pending.pop() {
-        let before = pending.len();
-        let target = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
-        let branches = COMBINATORS.iter().filter_map(|&keyword| schema[keyword].as_array()).flatten();
-        pending.extend(branches.chain(target).map(|schema| (schema, value)));
-        let items = value.as_array().into_iter().flatten().enumerate();
-        pending.extend(items.map_while(|(index, item)| Some((item_schema(schema, index)?, item))));
-        let fields = value.as_object().into_iter().flatten();
-        pending.extend(fields.filter_map(|(name, field)| Some((field_schema(schema, name)?, field))));
-        let Some(left) = steps.checked_sub(pending.len() - before) else { return false };
-        steps = left;
-    }
-    true
+/// Whether the faults of `json` that lie under unions can be listed in bounded time and memory.
+pub(super) fn is_affordable(schema: Subschema<'_>, json: JsonRef<'_>) -> bool {
+    // Outside unions, `allOf` can multiply the work too.
+    let mut steps = Steps { in_unions: MAX_STEPS_IN_UNIONS, outside: 64 * json.values() + 20_000 };
+    steps.take(schema, json, false, 0).is_some()
 }
 
-fn nodes(value: &Value) -> usize {
-    1 + match value {
-        Value::Array(items) => items.iter().map(nodes).sum(),
-        Value::Object(fields) => fields.values().map(nodes).sum(),
-        _ => 0,
+struct Steps {
+    in_unions: usize,
+    outside: usize,
+}
+
+impl Steps {
+    fn take(&mut self, schema: Subschema<'_>, json: JsonRef<'_>, in_union: bool, depth: usize) -> Option<()> {
+        let left = if in_union { &mut self.in_unions } else { &mut self.outside };
+        // A step scans its value's text.
+        *left = left.checked_sub(1 + usize::from(in_union) * json.text().len() / 1024)?;
+        let depth = Some(depth + 1).filter(|depth| *depth < MAX_DEPTH)?;
+        let is_union = schema.get("anyOf").or(schema.get("oneOf")).is_some();
+        for branch in schema.branches() {
+            self.take(branch, json, in_union || is_union, depth)?;
+        }
+        let items = json.items().enumerate().map_while(|(index, item)| Some((schema.item(index)?, item)));
+        let fields = json.fields().filter_map(|(name, field)| Some((schema.field(&name)?, field)));
+        items.chain(fields).try_for_each(|(schema, json)| self.take(schema, json, in_union, depth))
     }
 }

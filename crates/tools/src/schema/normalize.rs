@@ -1,138 +1,173 @@
-//! Accepts what models commonly send and can mean only one thing.
+//! Accepts what models commonly send and can mean only one thing. All else keeps its text.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use serde_json::Value;
+use toolyard_protocol::{Json, JsonKind, JsonRef, JsonTree, Subschema};
 
-/// The largest integer up to which every `f64` is exact.
-const MAX_EXACT: f64 = 9_007_199_254_740_992.0;
-/// JSON inside strings must not nest deeper than the parser allows outside them.
+/// An exponent past this stands for more zeros than any integer type holds.
+const MAX_ZEROS: usize = 40;
+/// References may go on further than any instance nests.
 const MAX_DEPTH: usize = 128;
 
-/// What becomes of JSON that was sent as a string.
+/// Whether values of a kind that the schema rules out are mended.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Strings {
+pub(super) enum Misfits {
     Keep,
-    Unwrap,
+    Mend,
 }
 
-pub(super) fn holds_json_string(value: &Value) -> bool {
-    match value {
-        Value::String(text) => text.trim_start().starts_with(['[', '{']),
-        Value::Array(items) => items.iter().any(holds_json_string),
-        Value::Object(fields) => fields.values().any(holds_json_string),
-        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+/// Whether `json` has a `null`, or a string that may hold another kind of value.
+pub(super) fn may_have_misfits(json: JsonRef<'_>) -> bool {
+    json.scalars().any(|scalar| scalar.is_null() || may_be_quoted(scalar))
+}
+
+/// `None` if nothing changes.
+pub(super) fn normalize(schema: Subschema<'_>, json: JsonRef<'_>, misfits: Misfits) -> Option<Json> {
+    if misfits == Misfits::Keep && !json.scalars().any(is_decimal) {
+        return None;
+    }
+    let mut mender = Mender { misfits, out: String::new(), allowed: HashMap::new() };
+    mender.value(&[schema], json, 0);
+    // What was inside a string may take the whole past the limit of nesting. It then stays a string.
+    (mender.out != json.text()).then(|| Json::parse_within(&mender.out, usize::MAX).ok())?
+}
+
+struct Mender {
+    misfits: Misfits,
+    out: String,
+    allowed: HashMap<(usize, JsonKind), bool>,
+}
+
+impl Mender {
+    /// `schemas` are all that may describe `json`. A change of kind needs every one of them to rule out the old kind.
+    fn value(&mut self, schemas: &[Subschema<'_>], json: JsonRef<'_>, depth: usize) {
+        let is_quoted = self.misfits == Misfits::Mend && may_be_quoted(json);
+        let is_worth_a_look = is_quoted || is_decimal(json) || json.is_array() || json.is_object();
+        if !is_worth_a_look || schemas.is_empty() || depth > MAX_DEPTH {
+            return self.out.push_str(json.text());
+        }
+        let mut seen = HashSet::new();
+        let parts = schemas.iter().flat_map(|schema| schema.expanded());
+        let parts: Vec<_> = parts.filter(|part| seen.insert(part.place())).collect();
+        match json.kind() {
+            JsonKind::Array => self.items(&parts, json, depth),
+            JsonKind::Object => self.fields(&parts, json, depth),
+            JsonKind::Number if parts.iter().any(|part| part.has_type("integer")) => {
+                self.out.push_str(whole(json.text()).as_deref().unwrap_or(json.text()));
+            }
+            JsonKind::String => match self.unquoted(schemas, json) {
+                Some(inner) => self.value(schemas, inner.view(), depth),
+                None => self.out.push_str(json.text()),
+            },
+            _ => self.out.push_str(json.text()),
+        }
+    }
+
+    fn unquoted(&mut self, schemas: &[Subschema<'_>], json: JsonRef<'_>) -> Option<Json> {
+        if self.any_allows(schemas, JsonKind::String) {
+            return None;
+        }
+        let text = json.as_str()?;
+        let inner = Json::parse_written(&text, Json::MAX_VALUES).ok()?;
+        let is_exact = inner.view().is_array() || inner.view().is_object() || inner.text() == text;
+        (is_exact && self.any_allows(schemas, inner.view().kind())).then_some(inner)
+    }
+
+    fn items(&mut self, parts: &[Subschema<'_>], json: JsonRef<'_>, depth: usize) {
+        self.out.push('[');
+        for (index, item) in json.items().enumerate() {
+            self.out.extend((index > 0).then_some(','));
+            let schemas: Vec<_> = describing(parts, "array").filter_map(|part| part.item(index)).collect();
+            self.value(&schemas, item, depth + 1);
+        }
+        self.out.push(']');
+    }
+
+    fn fields(&mut self, parts: &[Subschema<'_>], json: JsonRef<'_>, depth: usize) {
+        self.out.push('{');
+        let start = self.out.len();
+        for (name, field) in json.fields() {
+            let schemas: Vec<_> = describing(parts, "object").filter_map(|part| part.field(&name)).collect();
+            let is_optional = |part: Subschema<'_>| {
+                part.property(&name).is_some() && part.required().all(|required| required != name)
+            };
+            let is_absent = self.misfits == Misfits::Mend
+                && field.is_null()
+                && describing(parts, "object").any(is_optional)
+                && !self.any_allows(&schemas, JsonKind::Null);
+            if !is_absent {
+                self.out.extend((self.out.len() > start).then_some(','));
+                self.out.extend([Json::from(&*name).text(), ":"]);
+                self.value(&schemas, field, depth + 1);
+            }
+        }
+        self.out.push('}');
+    }
+
+    fn any_allows(&mut self, schemas: &[Subschema<'_>], kind: JsonKind) -> bool {
+        schemas.iter().any(|schema| self.allows(*schema, kind, 0))
+    }
+
+    /// False only if no value of this kind can fit.
+    fn allows(&mut self, schema: Subschema<'_>, kind: JsonKind, depth: usize) -> bool {
+        if let Some(known) = self.allowed.get(&(schema.place(), kind)) {
+            return *known;
+        }
+        // A reference that comes back here, or goes on and on, rules nothing out.
+        self.allowed.insert((schema.place(), kind), true);
+        let mut inner = |part| depth > MAX_DEPTH || self.allows(part, kind, depth + 1);
+        let allows = own_keywords_allow(schema, kind)
+            && schema.target().into_iter().chain(schema.list("allOf")).all(&mut inner)
+            && ["anyOf", "oneOf"]
+                .iter()
+                .all(|union| !schema[*union].is_array() || schema.list(union).any(&mut inner));
+        self.allowed.insert((schema.place(), kind), allows);
+        allows
     }
 }
 
-/// Rewrites `1000.0` where an integer is wanted, and JSON sent as a string where no string is allowed.
-/// Says whether anything changed.
-pub(super) fn normalize(root: &Value, value: &mut Value, strings: Strings) -> bool {
-    visit(root, &[root], value, strings, 0)
-}
-
-/// `schemas` are all that may describe `value`. A rewrite needs every one of them to rule out a string.
-fn visit(root: &Value, schemas: &[&Value], value: &mut Value, strings: Strings, depth: usize) -> bool {
-    let worth_a_look = match value {
-        Value::Number(number) => number.is_f64(),
-        Value::String(_) => strings == Strings::Unwrap && holds_json_string(value),
-        Value::Array(_) | Value::Object(_) => true,
-        Value::Null | Value::Bool(_) => false,
+fn own_keywords_allow(schema: Subschema<'_>, kind: JsonKind) -> bool {
+    let is_typed = match kind {
+        JsonKind::Null => schema.has_type("null"),
+        JsonKind::Bool => schema.has_type("boolean"),
+        JsonKind::Number => schema.has_type("number") || schema.has_type("integer"),
+        JsonKind::String => schema.has_type("string"),
+        JsonKind::Array => schema.has_type("array"),
+        JsonKind::Object => schema.has_type("object"),
     };
-    if !worth_a_look || schemas.is_empty() || depth > MAX_DEPTH {
-        return false;
-    }
-    let parts = expand(root, schemas);
-    let wants = |kind: &str| parts.iter().any(|part| names_type(part, kind));
-    let mut changed = false;
-    if let Some(float) = value.as_f64().filter(|float| float.fract() == 0.0 && float.abs() <= MAX_EXACT)
-        && wants("integer")
-    {
-        *value = (float as i64).into();
-        return true;
-    }
-    if let Some(text) = value.as_str()
-        && !parts.iter().any(|part| may_be_string(part))
-        && let Ok(parsed) = serde_json::from_str::<Value>(text)
-        && wants(if parsed.is_array() { "array" } else { "object" })
-    {
-        *value = parsed;
-        changed = true;
-    }
-    match value {
-        Value::Array(items) => {
-            for (index, item) in items.iter_mut().enumerate() {
-                let schemas = children(&parts, "array", |part| item_schema(part, index));
-                changed |= visit(root, &schemas, item, strings, depth + 1);
-            }
-        }
-        Value::Object(fields) => {
-            for (name, field) in fields {
-                let schemas = children(&parts, "object", |part| field_schema(part, name));
-                changed |= visit(root, &schemas, field, strings, depth + 1);
-            }
-        }
-        _ => {}
-    }
-    changed
+    let has_kind = |value: &JsonTree| value.kind() == kind;
+    *schema != false
+        && (is_typed || schema.get("type").is_none())
+        && schema.get("const").is_none_or(has_kind)
+        && schema.get("enum").is_none_or(|values| values.items().iter().any(has_kind))
 }
 
-/// The schemas, with all that their references and combinators reach, each once.
-fn expand<'a>(root: &'a Value, schemas: &[&'a Value]) -> Vec<&'a Value> {
-    let mut seen = HashSet::new();
-    let (mut parts, mut pending) = (Vec::new(), schemas.to_vec());
-    while let Some(schema) = pending.pop() {
-        if !seen.insert(std::ptr::from_ref(schema)) {
-            continue;
-        }
-        parts.push(schema);
-        if let Some(reference) = schema["$ref"].as_str() {
-            // What cannot be followed might allow anything.
-            pending.push(
-                reference.strip_prefix('#').and_then(|path| root.pointer(path)).unwrap_or(&Value::Bool(true)),
-            );
-        }
-        pending.extend(COMBINATORS.iter().filter_map(|&keyword| schema[keyword].as_array()).flatten());
+fn describing<'a>(parts: &[Subschema<'a>], kind: &str) -> impl Iterator<Item = Subschema<'a>> {
+    parts.iter().copied().filter(move |part| part.get("type").is_none() || part.has_type(kind))
+}
+
+fn may_be_quoted(json: JsonRef<'_>) -> bool {
+    let Some(text) = json.text().strip_prefix('"') else { return false };
+    matches!(text, "true\"" | "false\"")
+        || text.starts_with(|first: char| first.is_ascii_digit() || first == '-')
+        || text.trim_start_matches([' ', '\\', 'n', 'r', 't']).starts_with(['[', '{'])
+}
+
+fn is_decimal(json: JsonRef<'_>) -> bool {
+    json.kind() == JsonKind::Number && json.text().contains(['.', 'e', 'E'])
+}
+
+/// `1000` for `1000.0` or `1e3`, by its digits alone. `None` if the number has a fraction.
+fn whole(number: &str) -> Option<String> {
+    let (sign, number) = number.strip_prefix('-').map_or(("", number), |rest| ("-", rest));
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let (before, after) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let all = format!("{before}{after}");
+    let digits = all.trim_end_matches('0');
+    if digits.is_empty() {
+        return Some("0".into());
     }
-    parts
-}
-
-pub(super) const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
-
-fn children<'a>(
-    parts: &[&'a Value],
-    kind: &str,
-    child: impl Fn(&'a Value) -> Option<&'a Value>,
-) -> Vec<&'a Value> {
-    parts
-        .iter()
-        .filter(|part| part.get("type").is_none() || names_type(part, kind))
-        .filter_map(|part| child(part))
-        .collect()
-}
-
-pub(super) fn item_schema(array: &Value, index: usize) -> Option<&Value> {
-    let by_position = array["prefixItems"].get(index).or_else(|| array["items"].get(index));
-    by_position.or_else(|| array.get("items").filter(|items| !items.is_array()))
-}
-
-pub(super) fn field_schema<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
-    let rest = object.get("additionalProperties").filter(|_| object.get("patternProperties").is_none());
-    object["properties"].get(name).or(rest)
-}
-
-fn names_type(schema: &Value, kind: &str) -> bool {
-    match &schema["type"] {
-        Value::Array(kinds) => kinds.iter().any(|named| named == kind),
-        named => named == kind,
-    }
-}
-
-/// Judges the schema's own keywords only: `expand` has listed those that it refers to.
-fn may_be_string(schema: &Value) -> bool {
-    if schema.get("type").is_some() {
-        return names_type(schema, "string");
-    }
-    let refers = COMBINATORS.iter().chain(&["$ref"]).any(|&keyword| schema.get(keyword).is_some());
-    !refers && schema != false
+    let point = before.len().checked_add_signed(exponent.parse().ok()?)?;
+    let zeros = point.checked_sub(digits.len()).filter(|zeros| *zeros <= MAX_ZEROS.max(all.len()))?;
+    Some(format!("{sign}{}{}", digits.trim_start_matches('0'), "0".repeat(zeros)))
 }

@@ -5,11 +5,11 @@ mod stream;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::{Arc, OnceLock};
-use std::{fmt, mem};
 
 use serde_json::Value;
-use toolyard_protocol::{Decision, EventKind, Resolution};
+use toolyard_protocol::{Decision, EventKind, Json, JsonRef, Resolution};
 
 use self::matcher::Matcher;
 pub use self::stream::MaskedStream;
@@ -69,21 +69,27 @@ impl Secrets {
         }
     }
 
-    pub(crate) fn mask_value(&self, value: &mut Value) {
-        let holds_secret = |text: &str| matches!(self.mask(text), Cow::Owned(_));
-        match value {
-            Value::String(text) => self.mask_in_place(text),
-            Value::Number(number) if holds_secret(&number.to_string()) => *value = Self::MASK.into(),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_value(item)),
-            Value::Object(fields) => {
-                fields.values_mut().for_each(|field| self.mask_value(field));
-                if fields.keys().any(|key| holds_secret(key)) {
-                    let rename = |(key, field): (String, _)| (self.mask(&key).into_owned(), field);
-                    *fields = mem::take(fields).into_iter().map(rename).collect();
-                }
-            }
-            _ => {}
+    pub(crate) fn mask_json(&self, json: &mut Json) {
+        if let Some(masked) = self.masked_json(json) {
+            *json = masked;
         }
+    }
+
+    pub(crate) fn mask_value(&self, value: &mut Value) {
+        if let Some(masked) = self.masked_json(&Json::from(&*value)) {
+            *value = masked.to_value();
+        }
+    }
+
+    fn masked_json(&self, json: &Json) -> Option<Json> {
+        let masked = |scalar: JsonRef<'_>| {
+            let text = scalar.as_str().unwrap_or(scalar.text().into());
+            match self.mask(&text) {
+                Cow::Owned(masked) => Some(masked.into()),
+                Cow::Borrowed(_) => None,
+            }
+        };
+        self.0.as_ref().and_then(|_| json.map_scalars(masked))
     }
 
     /// The model's own messages are no output, and stay as they are.
@@ -125,7 +131,7 @@ impl Secrets {
         match resolution {
             Resolution::Decision(Decision::Deny(why)) => self.mask_in_place(why),
             Resolution::Answers(answers) => answers.texts_mut().for_each(|text| self.mask_in_place(text)),
-            Resolution::Result(value) => self.mask_value(value),
+            Resolution::Result(value) => self.mask_json(value),
             _ => {}
         }
     }

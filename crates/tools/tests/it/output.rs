@@ -83,6 +83,12 @@ fn found_tools_are_loadable_functions_merged_by_namespace() {
 #[test]
 fn a_failed_search_is_a_completed_one_with_no_tools() {
     let entry = ToolOutput::text("no index").failed().into_entry(PayloadKind::ToolSearch, "c", ROOMY, None);
-    assert_eq!(entry.item, ResponseItem::ToolSearchOutput(ToolSearchOutput::completed("c", Vec::new())));
+    assert_eq!(
+        entry.item,
+        ResponseItem::ToolSearchOutput(ToolSearchOutput::completed(
+            "c",
+            Vec::<toolyard_protocol::Json>::new()
+        ))
+    );
     assert_eq!((entry.failed, entry.note.as_deref()), (true, Some("Tool call failed: no index")));
 }

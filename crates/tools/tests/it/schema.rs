@@ -13,10 +13,9 @@ fn closed() -> Value {
 }
 
 fn normalized(schema: &Value, sent: &Value) -> Value {
-    let mut value = json!({"x": sent});
-    let changed = field(schema).normalize(&mut value);
-    assert_eq!(changed, value["x"] != *sent, "{schema} {sent}");
-    value["x"].take()
+    let changed = field(schema).normalize(&json!({"x": sent}).into());
+    assert!(changed.as_ref().is_none_or(|changed| changed.to_value()["x"] != *sent), "{schema} {sent}");
+    changed.map_or(sent.clone(), |changed| changed.at("x").to_value())
 }
 
 #[test]
@@ -44,8 +43,7 @@ fn what_is_ambiguous_inexact_or_cut_off_stays_as_it_was_sent() {
     let wants_array = json!({"type": "object", "properties": {"a": {"type": "array"}}});
     for (schema, sent) in [
         (json!({"type": "integer"}), json!(1.5)),
-        (json!({"type": "integer"}), json!(1e20)),
-        (json!({"type": "integer"}), json!("12")),
+        (json!({"type": "integer"}), json!(1e200)),
         (json!({"type": "number"}), json!(2.0)),
         (json!({"type": "string"}), json!("[1]")),
         (json!({"type": ["array", "string"]}), json!("[1]")),

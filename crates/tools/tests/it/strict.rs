@@ -17,7 +17,7 @@ fn closed_objects_with_required_typed_fields_qualify() {
         holding(json!({"anyOf": [nested(1), {"type": "array", "items": {"$ref": "#"}}]})),
         nested(10),
     ] {
-        assert_eq!(strict_mode_fault(&schema), None, "{schema}");
+        assert_eq!(strict_mode_fault(&schema.clone().into()), None, "{schema}");
     }
 }
 
@@ -42,6 +42,6 @@ fn a_schema_that_does_not_qualify_is_told_why() {
         (holding(json!({"enum": Vec::from_iter(0..1_001)})), "it has over 1000 enum values"),
         (nested(11), "it is nested over 10 levels deep"),
     ] {
-        assert_eq!(strict_mode_fault(&schema).as_deref(), Some(fault));
+        assert_eq!(strict_mode_fault(&schema.clone().into()).as_deref(), Some(fault));
     }
 }

@@ -10,7 +10,7 @@ struct Mirror;
 impl CallServices for Mirror {
     fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedFuture {
         let seen = serde_json::json!([parent.call_id(), call.tool.to_string(), call.input, call.cell_id]);
-        Box::pin(async { Ok(toolyard_tools::NestedOutput::new(seen, true)) })
+        Box::pin(async { Ok(toolyard_tools::NestedOutput::new(seen.into(), true)) })
     }
 
     fn pause(&self, _: bool) -> Box<dyn Send + Sync> {

@@ -142,7 +142,7 @@ fn a_recursive_type_has_a_schema_that_holds_at_every_level() {
 
     let check = SchemaCheck::new(input_schema_for::<Tree>());
     let mut value = json!({"size": 1, "children": [{"size": 2.0, "children": "[]"}]});
-    assert!(check.normalize(&mut value));
+    value = check.normalize(&value.into()).unwrap().to_value();
     assert_eq!(value, json!(Tree { size: 1, children: vec![Tree { size: 2, children: Vec::new() }] }));
     assert_eq!(check.validate(&value), Ok(()));
     let fault = check.validate(&json!({"size": 1, "children": [{"size": 2}]})).unwrap_err();

@@ -71,7 +71,7 @@ fn read(argument: &str, open: &[OpenQuestion]) -> Result<(String, Resolution), F
     };
     let resolution = match &question.asks {
         Asks::Answers { questions } => answers(questions, text).map(Resolution::from),
-        Asks::Result => Ok(Resolution::Result(result(text))),
+        Asks::Result => Ok(Resolution::Result(result(text).into())),
         _ => Err("it waits for approval; use --approve or --deny".into()),
     };
     let id = &question.call_id;

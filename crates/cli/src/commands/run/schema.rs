@@ -42,7 +42,7 @@ pub(super) fn of_turn(thread: &Thread, given: Option<Schema>) -> Result<Option<S
 
 /// A turn also completes when a content filter cuts its answer off.
 pub(super) fn check(schema: &Schema, answer: &str) -> Result<(), Failure> {
-    let value = serde_json::from_str(answer).map_err(|error| format!("it is not JSON ({error})"));
+    let value = toolyard::Json::parse(answer).map_err(|error| format!("it is not JSON ({error})"));
     value
         .and_then(|value| {
             SchemaCheck::new(schema.clone()).validate(&value).map_err(|fault| fault.to_string())

@@ -25,9 +25,12 @@ async fn script(call: ToolInvocation) -> Handled {
     Ok(ToolOutput::json(
         results
             .map(|result| {
-                result.map_or_else(|error| json!({"error": error.to_string()}), |output| output.value)
+                result.map_or_else(
+                    |error| json!({"error": error.to_string()}),
+                    |output| output.value.to_value(),
+                )
             })
-            .collect(),
+            .collect::<Value>(),
     ))
 }
 

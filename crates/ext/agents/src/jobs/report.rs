@@ -71,9 +71,9 @@ fn check(job: &Job, index: usize, report: Report) -> Result<String, String> {
     if report.job_id != job.id || report.item_id != own {
         return Err(format!("`job_id` must be \"{}\" and `item_id` must be \"{own}\"", job.id));
     }
-    let mut result = Value::Object(report.result);
+    let mut result = toolyard_extension_api::Json::from(Value::Object(report.result));
     if let Some((_, schema)) = &job.schema {
-        schema.normalize(&mut result);
+        result = schema.normalize(&result).unwrap_or(result);
         schema.validate(&result).map_err(|fault| format!("`result` does not fit the schema: {fault}"))?;
     }
     let (json, limit) = (result.to_string(), job.limits.max_result_bytes);

@@ -93,7 +93,7 @@ fn complete(world: &mut World) -> Result<(), String> {
     for _ in 0..CALM_ROUNDS {
         for question in world.state().questions() {
             let resolution = match question.asks {
-                Asks::Result => Resolution::Result(json!(1)),
+                Asks::Result => Resolution::Result(json!(1).into()),
                 _ => Decision::Allow.into(),
             };
             world.answer(question.call_id, resolution);

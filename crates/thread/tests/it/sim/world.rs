@@ -125,7 +125,7 @@ impl World {
         let recent = self.calls.iter().rev().take(2).map(|call| call.id.clone());
         let Some(call_id) = self.rng.choice(open.chain(recent).collect::<Vec<_>>()) else { return };
         let resolution = match self.rng.u8(..4) {
-            0 => Resolution::Result(json!({"total": 3})),
+            0 => Resolution::Result(json!({"total": 3}).into()),
             1 => Decision::Deny("no".into()).into(),
             _ => Decision::Allow.into(),
         };

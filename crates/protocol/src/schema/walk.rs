@@ -1,0 +1,209 @@
+//! The only code that knows where a schema keeps other schemas, and where its references lead.
+
+use std::collections::{HashSet, VecDeque};
+use std::ops::Deref;
+use std::{iter, ptr, slice};
+
+use percent_encoding::percent_decode_str;
+
+use crate::{JsonMap, JsonTree};
+
+const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+
+/// How a keyword holds schemas.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holds {
+    /// One, as `not` does. Before 2020-12, `items` could also hold a list.
+    One,
+    /// A list, as `anyOf` does.
+    List,
+    /// One for each name, as `properties` does.
+    ByName,
+}
+
+impl Holds {
+    /// `None` for a keyword that holds data, such as `default`, or is unknown.
+    pub fn of(keyword: &str) -> Option<Self> {
+        match keyword {
+            "properties" | "patternProperties" | "dependentSchemas" | "dependencies" | "$defs"
+            | "definitions" => Some(Self::ByName),
+            "allOf" | "anyOf" | "oneOf" | "prefixItems" => Some(Self::List),
+            "items"
+            | "additionalItems"
+            | "unevaluatedItems"
+            | "contains"
+            | "additionalProperties"
+            | "unevaluatedProperties"
+            | "propertyNames"
+            | "contentSchema"
+            | "not"
+            | "if"
+            | "then"
+            | "else" => Some(Self::One),
+            _ => None,
+        }
+    }
+}
+
+/// Shows `change` each subschema that is an object, before those inside it, and never data such as a `default`.
+pub fn rewrite_subschemas(root: &mut JsonTree, mut change: impl FnMut(&mut JsonMap)) {
+    let mut pending = vec![root];
+    while let Some(tree) = pending.pop() {
+        let JsonTree::Object(schema) = tree else { continue };
+        change(schema);
+        for (keyword, value) in schema.iter_mut() {
+            match (Holds::of(keyword), value) {
+                (Some(Holds::ByName), JsonTree::Object(named)) => {
+                    pending.extend(named.iter_mut().map(|it| it.1))
+                }
+                (Some(Holds::One | Holds::List), JsonTree::Array(list)) => pending.extend(list),
+                (Some(Holds::One), one) => pending.push(one),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// A place in a schema. It dereferences to its keywords.
+///
+/// ```
+/// use toolyard_protocol::{Schema, Subschema};
+///
+/// let schema = Schema::parse(r##"{"properties": {"id": {"$ref": "#/$defs/id"}}, "$defs": {"id": {"type": "integer"}}}"##)?;
+/// let tree = schema.to_tree();
+/// let id = Subschema::root(&tree).property("id").and_then(Subschema::target);
+/// assert!(id.is_some_and(|id| id.has_type("integer")));
+/// # Ok::<(), toolyard_protocol::JsonError>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Subschema<'a> {
+    root: &'a JsonTree,
+    own: &'a JsonTree,
+}
+
+impl<'a> Subschema<'a> {
+    /// The whole of a schema.
+    pub fn root(root: &'a JsonTree) -> Self {
+        Self { root, own: root }
+    }
+
+    /// Its keywords, for as long as the tree lives.
+    pub fn keywords(self) -> &'a JsonTree {
+        self.own
+    }
+
+    /// Tells the places of one tree apart.
+    pub fn place(self) -> usize {
+        ptr::from_ref(self.own).addr()
+    }
+
+    /// The names in its `type`.
+    pub fn types(self) -> impl Iterator<Item = &'a str> {
+        let named = &self.own["type"];
+        let names = if named.is_array() { named.items() } else { slice::from_ref(named) };
+        names.iter().filter_map(JsonTree::as_str)
+    }
+
+    /// Whether its own `type` has this name.
+    pub fn has_type(self, name: &str) -> bool {
+        self.types().any(|named| named == name)
+    }
+
+    /// The names in its `required`.
+    pub fn required(self) -> impl Iterator<Item = &'a str> {
+        self.own["required"].items().iter().filter_map(JsonTree::as_str)
+    }
+
+    /// The schema under a keyword that holds one, such as `not`.
+    pub fn child(self, keyword: &str) -> Option<Self> {
+        self.own.get(keyword).and_then(|child| self.at(child))
+    }
+
+    /// The schemas under a keyword that holds a list, such as `anyOf`.
+    pub fn list(self, keyword: &str) -> impl Iterator<Item = Self> + use<'a> {
+        self.own[keyword].items().iter().map(move |own| Self { own, ..self })
+    }
+
+    /// The schemas under a keyword that holds one for each name, such as `properties`, in their author's order.
+    pub fn named(self, keyword: &str) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
+        self.own[keyword].fields().map(move |(name, own)| (name, Self { own, ..self }))
+    }
+
+    /// The schema of a declared property.
+    pub fn property(self, name: &str) -> Option<Self> {
+        self.own["properties"].get(name).and_then(|property| self.at(property))
+    }
+
+    /// The schema of an object's field, declared or not. `None` also if a pattern may decide.
+    pub fn field(self, name: &str) -> Option<Self> {
+        let rest = || self.child("additionalProperties").filter(|_| self.get("patternProperties").is_none());
+        self.property(name).or_else(rest)
+    }
+
+    /// The schema of an array's item, in any draft's spelling.
+    pub fn item(self, index: usize) -> Option<Self> {
+        let (tuple, rest) =
+            if self["items"].is_array() { ("items", "additionalItems") } else { ("prefixItems", "items") };
+        self.own[tuple].items().get(index).map_or_else(|| self.child(rest), |item| self.at(item))
+    }
+
+    /// What its `$ref` leads to.
+    pub fn target(self) -> Option<Self> {
+        self.resolve(self.own["$ref"].as_str()?)
+    }
+
+    /// The schema that a reference of the form `#/path` leads to. Nothing is ever fetched.
+    pub fn resolve(self, reference: &str) -> Option<Self> {
+        let path = percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?;
+        self.at(self.root.pointer(&path)?)
+    }
+
+    /// The schemas that describe the same value, one step away: its target, and the branches of its combinators.
+    pub fn branches(self) -> impl Iterator<Item = Self> {
+        self.target().into_iter().chain(COMBINATORS.into_iter().flat_map(move |keyword| self.list(keyword)))
+    }
+
+    /// Itself and all that [`Self::branches`] reach, each once.
+    pub fn expanded(self) -> impl Iterator<Item = Self> {
+        self.reach(|schema| schema.branches().collect())
+    }
+
+    /// Itself and every schema inside it, level by level. References are not followed.
+    pub fn descendants(self) -> impl Iterator<Item = Self> {
+        self.reach(|schema| {
+            let mut inside = Vec::new();
+            for (keyword, value) in schema.own.fields() {
+                match Holds::of(keyword) {
+                    Some(Holds::ByName) => {
+                        inside.extend(value.fields().filter_map(|(_, own)| schema.at(own)))
+                    }
+                    Some(_) if value.is_array() => inside.extend(schema.list(keyword)),
+                    Some(Holds::One) => inside.extend(schema.at(value)),
+                    _ => {}
+                }
+            }
+            inside
+        })
+    }
+
+    fn reach(self, next: fn(Self) -> Vec<Self>) -> impl Iterator<Item = Self> {
+        let (mut seen, mut pending) = (HashSet::new(), VecDeque::from([self]));
+        iter::from_fn(move || {
+            let schema = iter::from_fn(|| pending.pop_front()).find(|schema| seen.insert(schema.place()))?;
+            pending.extend(next(schema));
+            Some(schema)
+        })
+    }
+
+    fn at(self, own: &'a JsonTree) -> Option<Self> {
+        matches!(own, JsonTree::Object(_) | JsonTree::Bool(_)).then_some(Self { own, ..self })
+    }
+}
+
+impl Deref for Subschema<'_> {
+    type Target = JsonTree;
+
+    fn deref(&self) -> &JsonTree {
+        self.own
+    }
+}
