@@ -1,11 +1,10 @@
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolyard_extension_api::{ResponseItem, StopReason};
+use toolyard_text::{read_settings, syntax_hint};
 
 use crate::Reply;
 
@@ -36,25 +35,22 @@ pub struct Script(Vec<Reply>);
 pub struct ScriptError(String);
 
 impl Script {
-    /// Reads a UTF-8 file of at most 64 MiB.
+    /// Reads a Unicode file of at most 64 MiB.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ScriptError> {
         let path = path.as_ref();
         let located = |cause: String| ScriptError(format!("{}: {cause}", path.display()));
-        let (mut bytes, limit) = (Vec::new(), MAX_MIB << 20);
-        let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| located(format!("cannot read the script: {error}")))? as u64 > limit {
-            return Err(located(format!("the script is over the limit of {MAX_MIB} MiB")));
-        }
-        let text = String::from_utf8(bytes)
-            .map_err(|error| located(format!("save the script as UTF-8: {error}")))?;
+        let text = read_settings(path, MAX_MIB << 20)
+            .map_err(|error| located(format!("cannot read the script: {error}")))?;
         Self::parse(&text).map_err(|error| located(error.0))
     }
 
     /// Reads a script's text.
     pub fn parse(text: &str) -> Result<Self, ScriptError> {
         let text = text.trim_start_matches('\u{feff}');
-        let whole: Value = serde_json::from_str(text)
-            .map_err(|error| ScriptError(format!("the script is not JSON: {error}")))?;
+        let whole: Value = serde_json::from_str(text).map_err(|error| {
+            let hint = syntax_hint(text, error.line(), error.column());
+            ScriptError(format!("the script is not JSON: {error}{hint}"))
+        })?;
         // First, since a newer script would otherwise be refused for a field that is sound in its version.
         match whole.get("version") {
             Some(version) if *version == VERSION => {}

@@ -24,7 +24,7 @@ fn allowed(folder: &str) -> Option<Allowed> {
         "crates/testkit" => {
             WithSupport(&["lowering", "agent", "core", "thread", "extension-api", "tools", "protocol"])
         }
-        "crates/cli" => Only(&["toolyard", "testkit"]),
+        "crates/cli" => Only(&["toolyard", "testkit", "text"]),
         "crates/toolyard" | "tests" | "xtask" => Any,
         _ if is_in("crates/support", folder) => WithSupport(&[]),
         _ if is_in("crates/ext", folder) => WithSupport(API),

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 use toolyard_extension_api::ToolError;
+use toolyard_text::{decode, with_line_feeds};
 
 use crate::Memories;
 
@@ -43,7 +44,6 @@ pub(crate) fn refusal(path: &str, problem: &str) -> ToolError {
 fn unreadable(path: &str, error: &io::Error) -> ToolError {
     match error.kind() {
         ErrorKind::NotFound | ErrorKind::NotADirectory => refusal(path, "was not found"),
-        ErrorKind::InvalidData => refusal(path, "is not UTF-8 text"),
         _ => refusal(path, &format!("cannot be read: {error}")),
     }
 }
@@ -109,8 +109,10 @@ impl Memories {
         if opened.metadata().map_err(failed)?.len() > self.max_file_bytes {
             return Err(refusal(&file.path, &format!("is over the limit of {} bytes", self.max_file_bytes)));
         }
-        let text = io::read_to_string(opened.take(self.max_file_bytes)).map_err(failed)?;
-        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+        let mut bytes = Vec::new();
+        opened.take(self.max_file_bytes).read_to_end(&mut bytes).map_err(failed)?;
+        let decoded = decode(&bytes).map_err(|fault| failed(io::Error::other(fault)))?;
+        Ok(with_line_feeds(&decoded.text))
     }
 
     /// The note appears whole or not at all, and never in place of something else, be that a dangling link.

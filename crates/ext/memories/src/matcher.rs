@@ -36,13 +36,24 @@ pub(crate) struct Ignore {
 impl Ignore {
     fn fold(self, text: &str) -> String {
         // An accent may be typed as a character of its own, or as part of its letter.
-        let chars = text.nfc();
+        let chars = text.nfc().map(plain);
         let mut text: String =
             if self.case { chars.flat_map(char::to_lowercase).collect() } else { chars.collect() };
         if self.separators {
             text.retain(char::is_alphanumeric);
         }
         text
+    }
+}
+
+/// What a person types for a character that a word processor or a web page has put in its place.
+fn plain(c: char) -> char {
+    match c {
+        '‘' | '’' => '\'',
+        '“' | '”' => '"',
+        '‐' | '‑' | '–' | '—' => '-',
+        _ if c.is_whitespace() && !c.is_ascii() => ' ',
+        _ => c,
     }
 }
 

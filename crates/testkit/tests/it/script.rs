@@ -81,9 +81,8 @@ fn a_file_that_cannot_be_read_is_named_with_the_cause() {
         assert!(error.starts_with(&format!("{}: {cause}", path.display())), "{error}");
     };
     refused("cannot read the script");
-    std::fs::write(&path, "\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
-        .unwrap();
-    refused("save the script as UTF-8");
+    std::fs::write(&path, b"\"caf\xe9\"").unwrap();
+    refused("cannot read the script: line 1 is not UTF-8");
     std::fs::File::create(&path).unwrap().set_len((64 << 20) + 1).unwrap();
-    refused("the script is over the limit of 64 MiB");
+    refused("cannot read the script: it is over the limit of 67108864 bytes");
 }

@@ -55,9 +55,10 @@ async fn limits_are_named() {
 #[tokio::test]
 async fn files_that_cannot_be_used_name_the_cause() {
     let notes = folder(&[]);
-    let utf16 = notes.path().join("a.md");
-    std::fs::write(&utf16, b"\xff\xfex\0").unwrap();
-    refused(&probe(Memories::new(notes.path())), "memories.read", json!({"path": "a.md"}), "not UTF-8").await;
-    let not_a_folder = probe(Memories::new(utf16));
+    let image = notes.path().join("a.md");
+    std::fs::write(&image, b"\x89PNG\0").unwrap();
+    refused(&probe(Memories::new(notes.path())), "memories.read", json!({"path": "a.md"}), "it is not text")
+        .await;
+    let not_a_folder = probe(Memories::new(image));
     refused(&not_a_folder, ADD, json!({"filename": crate::NAME, "note": "x"}), "cannot be written").await;
 }

@@ -83,10 +83,13 @@ async fn each_mode_finds_its_lines() {
 
 #[tokio::test]
 async fn a_search_overlooks_how_a_file_was_saved() {
-    for text in ["a\nCafé\n", "\u{feff}a\r\nCAFÉ", "a\rCafe\u{301}\r"] {
-        let notes = folder(&[("a.md", text)]);
-        let found =
-            ask(&probe(Memories::new(notes.path())), "memories.search", json!({"queries": ["café"]})).await;
-        assert_eq!(found["matches"][0]["match_line_number"], 2, "{text:?}");
+    let utf16: Vec<_> = "\u{feff}a\r\nZoë's café".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = ["a\nZoë's Café\n", "\u{feff}a\r\nZOË’S\u{a0}CAFÉ", "a\rZoe\u{308}'s Cafe\u{301}\r"];
+    for bytes in texts.map(str::as_bytes).into_iter().chain([&*utf16, b"a\r\nZo\xeb\x92s caf\xe9"]) {
+        let notes = folder(&[]);
+        std::fs::write(notes.path().join("a.md"), bytes).unwrap();
+        let input = json!({"queries": ["zoë's café"]});
+        let found = ask(&probe(Memories::new(notes.path())), "memories.search", input).await;
+        assert_eq!(found["matches"][0]["match_line_number"], 2, "{}", bytes.escape_ascii());
     }
 }

@@ -1,0 +1,18 @@
+//! How Toolyard reads the text files that people save.
+//!
+//! Prose and tables may be in any encoding: use [`decode`]. In settings a wrong guess would change a path or a guard,
+//! and their formats ask for Unicode: use [`read_settings`].
+//!
+//! ```
+//! let decoded = toolyard_text::decode(b"Zo\xeb's caf\xe9")?;
+//! assert_eq!((&*decoded.text, decoded.guessed), ("Zoë's café", Some("windows-1252")));
+//! # Ok::<(), toolyard_text::NotText>(())
+//! ```
+
+mod decode;
+mod invisible;
+mod settings;
+
+pub use decode::{Decoded, NotText, decode, decode_unicode, with_line_feeds};
+pub use invisible::{as_seen, revealed};
+pub use settings::{read_settings, syntax_hint};
