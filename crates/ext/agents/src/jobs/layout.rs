@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use csv::{ReaderBuilder, StringRecord};
+use toolyard_text::as_seen;
+use unicode_normalization::UnicodeNormalization;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many rows at the top are looked at.
@@ -17,9 +19,9 @@ pub(super) struct Layout {
     pub(super) confirmed: bool,
 }
 
-/// The form in which column names are compared.
+/// The form in which column names are compared. Nobody can type what they cannot see.
 pub(super) fn fold(name: &str) -> String {
-    name.trim().to_lowercase()
+    as_seen(name).nfkc().flat_map(char::to_lowercase).collect()
 }
 
 fn filled(record: &StringRecord) -> usize {

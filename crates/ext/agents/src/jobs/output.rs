@@ -139,7 +139,7 @@ pub(super) fn column_names(columns: &[String]) -> Vec<String> {
 }
 
 fn render(job: &Job) -> Result<Vec<u8>, ToolError> {
-    let start = if job.table.has_bom { "\u{feff}" } else { "" };
+    let start = if job.table.needs_bom { "\u{feff}" } else { "" };
     // Spreadsheets may split at `;` and tabs too, so all text is quoted.
     let mut writer = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(Vec::from(start));
     let mut write = |own: &[String], added: [&str; 10]| {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use csv::StringRecord;
 use toolyard_extension_api::{TruncationPolicy, cut_middle};
+use toolyard_text::{NotText, revealed, with_line_feeds};
 
 use super::JobLimits;
 use super::asides::{self, Aside};
@@ -19,7 +20,8 @@ pub(super) struct Table {
     pub(super) columns: Vec<String>,
     /// Each has a cell for every column.
     pub(super) rows: Vec<Vec<String>>,
-    pub(super) has_bom: bool,
+    /// Whether it was not plain UTF-8. The program that saved it then reads UTF-8 only after a byte-order mark.
+    pub(super) needs_bom: bool,
     /// What was left out or named in reading.
     pub(super) notes: Vec<String>,
 }
@@ -27,19 +29,15 @@ pub(super) struct Table {
 impl Table {
     /// `wanted` holds the folded column names that the call uses.
     pub(super) fn read(bytes: &[u8], wanted: &HashSet<String>, limits: &JobLimits) -> Result<Self, String> {
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-        if text.contains(END) {
-            return Err(
-                "it holds a NUL byte, so it is damaged or is not CSV text; save it as \"CSV UTF-8\"".into()
-            );
+        let advice = "save it as \"CSV UTF-8\"";
+        let decoded = toolyard_text::decode(bytes).map_err(|fault| match fault {
+            NotText::Binary => format!("it is not text, and may be a workbook; {advice}"),
+            fault => fault.to_string(),
+        })?;
+        if decoded.text.contains(END) {
+            return Err(format!("it holds a NUL byte, so it is damaged or is not CSV text; {advice}"));
         }
-        if malformed {
-            return Err(
-                "it is not text in UTF-8, or in UTF-16 with a byte-order mark; save it as \"CSV UTF-8\""
-                    .into(),
-            );
-        }
-        let text = format!("{}\n{END}", text.replace("\r\n", "\n").replace('\r', "\n"));
+        let text = format!("{}\n{END}", with_line_feeds(&decoded.text));
         let (declared, text) = layout::declared_separator(&text);
         let empty = "it is empty; it needs a header and at least one row";
         let layout = layout::find(text.trim_end_matches(END), declared, wanted).ok_or(empty)?;
@@ -78,8 +76,12 @@ impl Table {
                 .map_err(|fault| format!("line {} {fault}", line(text, record)))?;
         }
 
-        let has_bom = encoding_rs::Encoding::for_bom(bytes).is_some();
-        let mut table = Self::of(&header, &records, has_bom)?;
+        let mut table = Self::of(&header, &records, decoded.text.as_bytes() != bytes)?;
+        table.notes.extend(decoded.guessed.map(|encoding| {
+            format!(
+                "The file is not UTF-8, and was read as {encoding}. If its letters come out wrong, {advice}."
+            )
+        }));
         if layout.titles > 0 {
             table.notes.push(format!("The header is at line {header_line}; what is above it was left out."));
         }
@@ -109,10 +111,10 @@ impl Table {
         }
     }
 
-    fn of(header: &StringRecord, records: &[StringRecord], has_bom: bool) -> Result<Self, String> {
+    fn of(header: &StringRecord, records: &[StringRecord], needs_bom: bool) -> Result<Self, String> {
         // In `a, b, c` the spaces belong to the separator. Elsewhere they are data.
         let spaced = header.len() > 1 && header.iter().skip(1).all(|name| name.starts_with(' '));
-        let mut table = Self { columns: vec![], rows: vec![vec![]; records.len()], has_bom, notes: vec![] };
+        let mut table = Self { columns: vec![], rows: vec![vec![]; records.len()], needs_bom, notes: vec![] };
         let mut seen = HashMap::new();
         for (index, name) in header.iter().enumerate() {
             let cells = records.iter().map(|record| record.get(index).unwrap_or_default());
@@ -138,7 +140,7 @@ impl Table {
         Ok(table)
     }
 
-    /// The column of exactly this name, or else the only one that differs in letter case.
+    /// The column of exactly this name, or else the only one that looks the same but for letter case.
     pub(super) fn column(&self, name: &str) -> Option<usize> {
         self.columns.iter().position(|column| column == name.trim()).or_else(|| {
             let name = fold(name);
@@ -148,6 +150,11 @@ impl Table {
     }
 
     pub(super) fn no_column(&self, name: &str) -> String {
+        let alike: Vec<_> = self.columns.iter().filter(|column| fold(column) == fold(name)).collect();
+        if !alike.is_empty() {
+            let alike = list(alike.into_iter().map(String::as_str));
+            return format!("{} may be any of its columns {alike}", list([name]));
+        }
         format!(
             "it has no column {}; its columns are {}",
             list([name]),
@@ -179,6 +186,6 @@ fn line(text: &str, record: &StringRecord) -> usize {
 }
 
 fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    let names: Vec<_> = names.into_iter().map(|name| format!("`{}`", name.trim())).collect();
+    let names: Vec<_> = names.into_iter().map(|name| format!("`{}`", revealed(name.trim()))).collect();
     cut_middle(&names.join(", "), TruncationPolicy::Bytes(1_000)).into_owned()
 }

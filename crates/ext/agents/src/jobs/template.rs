@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::layout::fold;
 use super::table::Table;
 
 enum Token<'a> {
@@ -43,6 +44,7 @@ pub(super) fn names(instruction: &str) -> impl Iterator<Item = &str> {
 
 /// Tells a misspelt column from JSON or code.
 fn looks_like_a_name(text: &str) -> bool {
+    let text = fold(text);
     text.contains(char::is_alphabetic) && text.chars().all(|c| c.is_alphanumeric() || " _-.".contains(c))
 }
 

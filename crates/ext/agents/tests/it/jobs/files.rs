@@ -33,7 +33,7 @@ async fn a_bad_file_or_argument_is_refused_with_its_cause() {
     let cases: [(&[u8], Value, &str); 15] = [
         (b"name,a\n,\n", json!({}), "but no rows"),
         (b"", json!({}), "it is empty"),
-        (b"name\nZo\xeb\n", json!({}), "save it as \"CSV UTF-8\""),
+        (b"PK\x03\x04\x14\0\x08\xe9\xff", json!({}), "may be a workbook; save it as \"CSV UTF-8\""),
         (b"name,a,a\n1,2,3\n", json!({}), "columns 2 and 3 are both named `a`"),
         (b"name,a\r\r1,2,3\r", json!({}), "line 3 has 3 cells, but the header at line 1 has 2"),
         (b"name,a\n1,\"2\n3,4\n", json!({}), "line 2 opens a quote that is never closed"),
@@ -139,4 +139,48 @@ async fn units_and_totals_are_left_out_if_that_is_certain_and_named_either_way()
     }
     let plain = Project::new("name,weight\nA,1\nB,2\nC,3\n", Task::echo).run(json!({})).await;
     assert_eq!((&plain["total_items"], &plain["notes"]), (&json!(3), &Value::Null));
+}
+
+#[tokio::test]
+async fn a_legacy_encoding_is_read_and_named() {
+    for (file, name, encoding) in [
+        (&b"name,city\r\nZo\xeb,K\xf6ln\r\n"[..], "Zoë", "windows-1252"),
+        (b"name;city\r\n\xc0\xed\xed\xe0;\xcc\xee\xf1\xea\xe2\xe0\r\n", "Анна", "windows-1251"),
+        (b"name,city\r\n\x82\xb3\x82\xad\x82\xe7,\x93\x8c\x8b\x9e\r\n", "さくら", "Shift_JIS"),
+    ] {
+        let project = Project::new(file, Task::echo);
+        let summary = project.run(json!({})).await;
+        assert_eq!(Task::of(&project.model.request(0)).instruction, format!("Do {name}"));
+        assert_has(summary["notes"][0].as_str().unwrap(), &format!("read as {encoding}."));
+        let output = fs::read_to_string(summary["output_csv_path"].as_str().unwrap()).unwrap();
+        assert!(output.starts_with('\u{feff}') && output.contains(name), "{output}");
+    }
+}
+
+#[tokio::test]
+async fn a_column_is_found_by_how_its_name_looks() {
+    for (header, asked) in [
+        ("first\u{a0}name", "first name"),
+        ("first name", "first\u{202f}name"),
+        ("\u{200b}first  na\u{ad}me", "First name"),
+        ("\"first\r\nname\"", "first name"),
+        ("pre\u{301}nom", "prénom"),
+        ("ＩＤ", "id"),
+    ] {
+        let project = Project::new(format!("Staff\nx,{header}\n1,Bo\n"), Task::echo);
+        let summary = project.run(json!({"instruction": format!("{{{asked}}}"), "id_column": asked})).await;
+        assert_eq!(column(&summary, "result_json"), [r#"{"did":"Bo"}"#], "{header:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_invisible_difference_between_names_is_spelled_out() {
+    for (header, asked, cause) in [
+        ("a\u{a0}b,a\u{2009}b", "{a b}", "`a b` may be any of its columns `a<U+00A0>b`, `a<U+2009>b`"),
+        ("a\u{200b}b,c", "{a b}", "no column `a b`; its columns are `a<U+200B>b`, `c`"),
+        ("a,c", "{a\u{a0}b}", "no column `a<U+00A0>b`"),
+    ] {
+        let project = Project::new(format!("{header}\n1,2\n"), Task::echo);
+        assert_has(&project.refusal(project.probe(), json!({"instruction": asked})).await, cause);
+    }
 }
