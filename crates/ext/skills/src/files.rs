@@ -1,8 +1,10 @@
 //! Reading inside one skill's folder.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::path::{Component, Path};
+
+use toolyard_text::{decode, with_line_feeds};
 
 /// The text of `resource` in `folder`, which is canonical, without a BOM and with `\n` for every line end.
 pub(crate) fn read(folder: &Path, resource: &str, max_bytes: u64) -> io::Result<String> {
@@ -24,10 +26,9 @@ pub(crate) fn read(folder: &Path, resource: &str, max_bytes: u64) -> io::Result<
     if found.len() > max_bytes {
         return Err(io::Error::other(format!("it is over the limit of {max_bytes} bytes")));
     }
-    match io::read_to_string(File::open(path)?.take(max_bytes)) {
-        Err(error) if error.kind() == ErrorKind::InvalidData => Err(io::Error::other("it is not UTF-8 text")),
-        text => Ok(text?.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")),
-    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(max_bytes).read_to_end(&mut bytes)?;
+    Ok(with_line_feeds(&decode(&bytes).map_err(io::Error::other)?.text))
 }
 
 /// The name of the folder's `SKILL.md`, in whatever letter case it has. Capitals win.

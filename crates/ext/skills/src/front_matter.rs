@@ -3,71 +3,130 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use toolyard_text::as_seen;
 use yaml_rust2::ScanError;
 use yaml_rust2::parser::{Event, Parser};
 
-type Field = (Rc<str>, Rc<str>);
+const MAX_KEY: usize = 100;
+const HIDING_KEY: &str = "disable-model-invocation";
 
-pub(crate) enum FrontMatter {
-    Offered {
-        name: String,
-        description: String,
-    },
-    /// It has `disable-model-invocation`, and so needs no other field.
-    Hidden {
-        name: Option<String>,
-    },
+pub(crate) struct FrontMatter {
+    pub(crate) name: Option<String>,
+    /// `None` if it has `disable-model-invocation`.
+    pub(crate) description: Option<String>,
+}
+
+struct Field {
+    /// As [`spelling`] gives it.
+    key: String,
+    /// `None` unless it is a scalar.
+    value: Option<Rc<str>>,
 }
 
 pub(crate) fn parse(text: &str) -> Result<FrontMatter, String> {
-    let lines: Vec<_> = text.lines().collect();
-    let is_fence = |line: &&str| line.trim_end() == "---";
-    let open = lines.iter().position(|line| !line.trim().is_empty()).filter(|&at| is_fence(&lines[at]));
-    let start = open.ok_or("it must begin with a `---` line, then `name:` and `description:`")? + 1;
-    let length =
-        lines[start..].iter().position(is_fence).ok_or("its front matter has no closing `---` line")?;
-    let yaml = &lines[start..start + length];
-
-    let fields = top_level(&yaml.join("\n")).or_else(|error| {
-        let lenient: Vec<_> = yaml.iter().map(|line| description_as_block(line)).collect();
-        top_level(&lenient.join("\n")).map_err(|_| {
-            let line = start + error.marker().line();
-            format!("line {line} is not valid YAML ({}); try its value in quotes", error.info())
-        })
-    })?;
+    // The YAML parser would end there, in silence.
+    if text.contains('\0') {
+        return Err("it holds the character U+0000; save it as UTF-8 text".into());
+    }
+    let (yaml, body) = split(text)?;
+    let fields = top_level(yaml).ok().filter(|fields| !fields.is_empty()).unwrap_or_else(|| one_by_one(yaml));
     let field = |key: &str| {
-        let mut values =
-            fields.iter().filter(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value);
+        let mut values = fields.iter().filter(|field| field.key == key).map(|field| field.value.as_deref());
         match (values.next(), values.next()) {
-            (Some(value), None) if !value.trim().is_empty() => {
-                Ok(value.split_whitespace().collect::<Vec<_>>().join(" "))
-            }
-            (None, _) => Err(format!("its front matter has no `{key}`")),
-            (Some(_), None) => Err(format!("its `{key}` must be text, and not empty")),
+            (None, _) => Ok(None),
+            (Some(Some(value)), None) => Ok(Some(one_line(value)).filter(|value| !value.is_empty())),
+            (Some(None), None) => Err(format!("its `{key}` must be text")),
             (Some(_), Some(_)) => Err(format!("its front matter has `{key}` twice")),
         }
     };
-    if fields.iter().any(hides) {
-        return Ok(FrontMatter::Hidden { name: field("name").ok() });
+    if fields.iter().any(Field::hides) {
+        return Ok(FrontMatter { name: field("name").ok().flatten(), description: None });
     }
-    Ok(FrontMatter::Offered { name: field("name")?, description: field("description")? })
+    let description = field("description")?.or_else(|| first_paragraph(body));
+    let description = description.ok_or("it has no `description`, and no text to take one from")?;
+    Ok(FrontMatter { name: field("name")?, description: Some(description) })
 }
 
-/// Any value but a clear no, since such a skill may be a deploy.
-fn hides((key, value): &Field) -> bool {
-    key.replace('_', "-").eq_ignore_ascii_case("disable-model-invocation")
-        && !["false", "no", "off", "0"].iter().any(|no| value.trim().eq_ignore_ascii_case(no))
+/// The front matter, which may be empty, and the text below it.
+fn split(text: &str) -> Result<(&str, &str), String> {
+    let mut end = 0;
+    let mut lines = text.split_inclusive('\n').map(|line| {
+        end += line.len();
+        (end - line.len()..end, as_seen(line), line.starts_with(' '))
+    });
+    // A skill that is copied from a page or a chat keeps its Markdown fence.
+    let first = lines.find(|(_, line, _)| !line.is_empty() && !line.starts_with("```"));
+    let Some((open, ..)) = first.filter(|(_, line, _)| line == "---") else {
+        if text.lines().filter_map(Field::as_written).any(|field| field.hides()) {
+            return Err(format!("it has `{HIDING_KEY}`, but does not begin with a `---` line"));
+        }
+        return Ok(("", text));
+    };
+    let close = lines.find(|(_, line, is_indented)| line == "---" && !is_indented);
+    let (close, ..) = close.ok_or("its front matter has no closing `---` line")?;
+    Ok((&text[open.end..close.start], &text[close.end..]))
 }
 
-/// `description: Use when: asked` is not YAML, but is common. As a block, it is.
-fn description_as_block(line: &str) -> String {
-    match line.strip_prefix("description:").map(str::trim) {
-        Some(value) if !value.starts_with(['"', '\'', '|', '>']) => format!("description: >1\n {value}"),
-        _ => line.into(),
+/// Reads front matter that is not YAML as a whole. A field that is none by itself either is taken as it is written.
+fn one_by_one(yaml: &str) -> Vec<Field> {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let (mut entries, mut margin) = (Vec::<String>::new(), usize::MAX);
+    for line in yaml.split_inclusive('\n').filter(|line| !line.trim_start().starts_with('#')) {
+        // A slip of indentation must not offer a skill that is meant to be hidden.
+        let starts = Field::as_written(line).is_some_and(|field| indent(line) <= margin || field.hides());
+        if starts {
+            margin = margin.min(indent(line));
+            entries.push(String::new());
+        }
+        entries.last_mut().into_iter().for_each(|entry| entry.push_str(line));
+    }
+    let read = |entry: &String| {
+        let alone = top_level(entry).ok().filter(|fields| fields.len() == 1);
+        alone.and_then(|mut fields| fields.pop()).or_else(|| Field::as_written(entry))
+    };
+    entries.iter().filter_map(read).collect()
+}
+
+impl Field {
+    fn as_written(entry: &str) -> Option<Self> {
+        let (key, value) = entry.split_once(':')?;
+        Some(Self { key: spelling(key.trim().trim_matches(['"', '\''])), value: Some(value.into()) })
+    }
+
+    /// Any value but a clear no, since such a skill may be a deploy.
+    fn hides(&self) -> bool {
+        let value = || self.value.as_deref().unwrap_or_default().trim();
+        self.key == HIDING_KEY
+            && !["false", "no", "off", "0"].iter().any(|no| value().eq_ignore_ascii_case(no))
     }
 }
 
-/// The top mapping's keys and values, with "" for a value that is not a scalar.
+fn spelling(key: &str) -> String {
+    as_seen(key).replace('_', "-").to_ascii_lowercase()
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The first lines of prose, or the title if there are none.
+fn first_paragraph(body: &str) -> Option<String> {
+    let mut in_comment = false;
+    let lines = body.lines().map(str::trim).filter(|line| {
+        let is_comment = in_comment || line.starts_with("<!--");
+        in_comment = is_comment && !line.contains("-->");
+        !is_comment
+    });
+    let is_prose = |line: &&str| {
+        line.contains(char::is_alphanumeric) && !line.starts_with(['#', '~']) && !line.starts_with("```")
+    };
+    let paragraph: Vec<_> = lines.skip_while(|line| !is_prose(line)).take_while(is_prose).collect();
+    let title = || body.lines().find_map(|line| line.strip_prefix('#')).map(|title| title.trim_matches('#'));
+    let text = if paragraph.is_empty() { one_line(title()?) } else { one_line(&paragraph.join(" ")) };
+    Some(text).filter(|text| !text.is_empty())
+}
+
+/// The top mapping's fields.
 ///
 /// It reads events and builds no tree, so that nesting and aliases cost no more than their text.
 fn top_level(yaml: &str) -> Result<Vec<Field>, ScanError> {
@@ -81,7 +140,7 @@ fn top_level(yaml: &str) -> Result<Vec<Field>, ScanError> {
             Event::SequenceStart(..) if depth == 0 => break,
             Event::MappingStart(..) | Event::SequenceStart(..) => {
                 depth += 1;
-                Rc::default()
+                None
             }
             Event::MappingEnd | Event::SequenceEnd => {
                 depth -= 1;
@@ -90,9 +149,9 @@ fn top_level(yaml: &str) -> Result<Vec<Field>, ScanError> {
             Event::Scalar(text, _, anchor, _) => {
                 let text = Rc::<str>::from(text);
                 anchors.insert(anchor, Rc::clone(&text));
-                text
+                Some(text)
             }
-            Event::Alias(anchor) => anchors.get(&anchor).cloned().unwrap_or_default(),
+            Event::Alias(anchor) => anchors.get(&anchor).cloned(),
             _ => continue,
         };
         if at_top {
@@ -100,5 +159,8 @@ fn top_level(yaml: &str) -> Result<Vec<Field>, ScanError> {
         }
     }
     let mut nodes = nodes.into_iter();
-    Ok(std::iter::from_fn(|| nodes.next().zip(nodes.next())).collect())
+    let pairs = std::iter::from_fn(|| nodes.next().zip(nodes.next()));
+    // An alias can make one long text the key of every field.
+    let short = pairs.filter_map(|(key, value)| Some((key.filter(|key| key.len() <= MAX_KEY)?, value)));
+    Ok(short.map(|(key, value)| Field { key: spelling(&key), value }).collect())
 }

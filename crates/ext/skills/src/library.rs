@@ -5,8 +5,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::front_matter::{self, FrontMatter};
-use crate::{Skills, files};
+use crate::{Skills, files, front_matter};
 
 // The format's own limits, in characters.
 const MAX_NAME: usize = 64;
@@ -55,12 +54,11 @@ impl Library {
             .map_err(|error| error.to_string())
             .and_then(|text| front_matter::parse(&text))
             .map_err(|problem| format!("{main_resource}: {problem}"))?;
-        let (name, mut description) = match front_matter {
-            FrontMatter::Offered { name, description } => (name, description),
-            FrontMatter::Hidden { name } => {
-                self.hidden.extend(name.or_else(|| Some(path.file_name()?.to_string_lossy().into_owned())));
-                return Ok(());
-            }
+        let own_name = || Some(path.file_name().or(folder.file_name())?.to_string_lossy().into_owned());
+        let name = front_matter.name.or_else(own_name).ok_or("it has no `name`")?;
+        let Some(mut description) = front_matter.description else {
+            self.hidden.insert(name);
+            return Ok(());
         };
         if self.hidden.contains(&name) && !self.skills.contains_key(&name) {
             self.host_warnings.push(format!(
@@ -103,7 +101,7 @@ impl Library {
 pub(crate) fn is_hidden(folder: &Path, resource: &str, max_bytes: u64) -> bool {
     let hides = |skill: &Path| {
         let text = files::main_resource(skill).and_then(|main| files::read(skill, &main, max_bytes));
-        text.is_ok_and(|text| matches!(front_matter::parse(&text), Ok(FrontMatter::Hidden { .. })))
+        text.is_ok_and(|text| front_matter::parse(&text).is_ok_and(|fields| fields.description.is_none()))
     };
     let path = folder.join(resource).canonicalize();
     path.is_ok_and(|path| path.ancestors().take_while(|above| above.starts_with(folder)).any(hides))
