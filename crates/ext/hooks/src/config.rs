@@ -1,8 +1,6 @@
 //! The tree of events, matchers and commands, as `hooks.json` holds it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,6 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toolyard_extension_api::serde_json::{self, Value};
 use toolyard_extension_api::{Spelling, ToolName};
+use toolyard_text::{as_seen, read_settings, revealed, syntax_hint};
 
 use crate::matcher::Matcher;
 
@@ -178,17 +177,14 @@ struct Entry {
 impl Config {
     pub(crate) fn add_file(&mut self, path: &Path) -> Result<(), HooksError> {
         let origin = path.display().to_string();
-        let unreadable = |cause: String| HooksError(format!("cannot read the hooks in {origin}: {cause}"));
-        let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| unreadable(error.to_string()))? as u64 > MAX_FILE_BYTES {
-            return Err(unreadable(format!("the file is over {MAX_FILE_BYTES} bytes")));
-        }
-        let text = str::from_utf8(&bytes).map_err(|_| unreadable("save the file as UTF-8".into()))?;
-        let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+        let text = read_settings(path, MAX_FILE_BYTES)
+            .map_err(|error| HooksError(format!("cannot read the hooks in {origin}: {error}")))?;
+        serde_json::from_str::<IgnoredAny>(&text).map_err(|error| {
+            invalid(&origin, &format!("{error}{}", syntax_hint(&text, error.line(), error.column())))
+        })?;
+        let mut json = serde_json::Deserializer::from_str(&text);
         let mut document: Document =
             serde_path_to_error::deserialize(&mut json).map_err(|error| invalid(&origin, &error))?;
-        json.end().map_err(|error| invalid(&origin, &error))?;
         document.rest.retain(|key, _| key != "description" && key != "$schema");
         for key in document.rest.keys() {
             if let Some(event) = Spelling::of(key).nearest(EVENTS.ours) {
@@ -243,7 +239,7 @@ impl Config {
         origin: &str,
     ) -> Result<(), HooksError> {
         let Entry { kind, command, timeout, advisory, label, rest } = entry;
-        if !kind.eq_ignore_ascii_case("command") {
+        if !kind.trim().eq_ignore_ascii_case("command") {
             TYPES.excuse(&kind, &format!("{place}.type: "), origin)?;
             self.warnings.push(format!(
                 "the hook {place} in {origin} does not run: its type is `{kind}`, and only `command` is supported"
@@ -258,7 +254,15 @@ impl Config {
         let timeout = timeout.filter(|timeout| !timeout.is_zero());
         let timeout = timeout.ok_or_else(|| refuse("`timeout` must be a number of seconds above 0"))?;
         self.ignore(&rest, &ENTRY_KEYS, &format!("{place}."), origin)?;
-        let label = label.unwrap_or_else(|| program(&command));
+        let is_pasted = |c: &char| "‘’“”".contains(*c) || !c.is_ascii() && as_seen(&c.to_string()).is_empty();
+        if let Some(c) = command.chars().find(is_pasted) {
+            self.warnings.push(format!(
+                "the command of the hook {place} in {origin} has the character U+{:04X}, which is no quote or \
+                 space to a shell; retype it if it was pasted",
+                u32::from(c)
+            ));
+        }
+        let label = label.filter(|label| !label.trim().is_empty()).unwrap_or_else(|| program(&command));
         self.handlers.push(Handler { point, matcher: matcher.clone(), command, label, timeout, advisory });
         Ok(())
     }
@@ -295,7 +299,7 @@ impl Config {
 }
 
 fn invalid(origin: &str, problem: &dyn std::fmt::Display) -> HooksError {
-    HooksError(format!("correct the hooks in {origin}: {problem}"))
+    HooksError(revealed(&format!("correct the hooks in {origin}: {problem}")))
 }
 
 /// The program, and the script if it is given one. The model and the log read this, and the rest may hold a key.

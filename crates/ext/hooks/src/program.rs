@@ -1,7 +1,8 @@
 //! The shell that runs a hook. It starts in the project, unconfined, so it must load nothing that the model wrote.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use toolyard_extension_api::{leads_into_project, looks_secret};
 use toolyard_process::Program;
@@ -33,8 +34,7 @@ const OLD_PYTHON: &str = concat!(
 
 pub(crate) fn of(script: &str, project: &Path, withheld: &[String]) -> Program {
     let prelude = if script.contains("python") { OLD_PYTHON } else { "" };
-    // Not a login shell, whose profile could export a key again.
-    let mut program = Program::new("/bin/sh").args(["-c", &format!("{prelude}{script}")]);
+    let mut program = Program::new("/bin/sh");
     program.cwd = Some(project.to_owned());
     program.env.retain(|name, value| {
         let name = name.to_string_lossy();
@@ -46,6 +46,13 @@ pub(crate) fn of(script: &str, project: &Path, withheld: &[String]) -> Program {
 
     let is_safe = |folder: &Path| !leads_into_project(folder, project);
     program.retain_path(is_safe);
+    // To `sh`, a test in bash's syntax is a missing command, and the guard that has it lets everything pass.
+    if let Some(bash) = bash(&program) {
+        program.name = bash.into();
+        // No start-up file, which could export a key again, and no functions or options from the environment.
+        program = program.args(["--norc", "-p"]);
+    }
+    program = program.args(["-c", &format!("{prelude}{script}")]);
     // `PYTHONSAFEPATH` also keeps a script from the modules beside it, which is too much outside the project.
     let scripts = files::named(script, project)
         .into_iter()
@@ -62,4 +69,12 @@ pub(crate) fn of(script: &str, project: &Path, withheld: &[String]) -> Program {
     }
     program.env.remove(OsStr::new("PERL_USE_UNSAFE_INC"));
     program.envs([("PYTHONSAFEPATH", OsString::from("1")), (PROJECT_VARIABLE, project.into())])
+}
+
+/// The first on the program's own `PATH`, or else the system's.
+fn bash(program: &Program) -> Option<PathBuf> {
+    let listed = program.env.get(OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths);
+    let folders = listed.chain(["/bin", "/usr/bin", "/usr/local/bin"].map(PathBuf::from));
+    let runs = |file: std::fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
+    folders.map(|folder| folder.join("bash")).find(|path| path.metadata().is_ok_and(runs))
 }

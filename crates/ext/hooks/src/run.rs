@@ -47,22 +47,23 @@ pub(crate) async fn run(
     };
     let answer =
         output.as_ref().map_err(String::clone).and_then(|output| answer::read(handler.point, output));
+    // It is for the hook's owner, not for the model.
+    let stderr = output.as_ref().map(|output| String::from_utf8_lossy(&output.stderr)).unwrap_or_default();
+    let with_stderr = |message: Option<String>| match (message, stderr.trim()) {
+        (message, "") => message,
+        (None, stderr) => Some(stderr.to_owned()),
+        (Some(message), stderr) => Some(format!("{message}: {stderr}")),
+    };
     let mut answer = answer.map_err(|fault| {
-        // What a broken hook printed is for its owner, not for the model.
-        let stderr =
-            output.as_ref().map(|output| String::from_utf8_lossy(&output.stderr)).unwrap_or_default();
-        report.message = Some(match stderr.trim() {
-            "" => fault.clone(),
-            stderr => format!("{fault}: {stderr}"),
-        });
+        report.message = with_stderr(Some(fault.clone()));
         ToolError::respond(preview(&fault))
     })?;
     if matches!(&answer.verdict, Verdict::Rewrite(input) if view.is_unchanged_by(input)) {
         answer.verdict = Verdict::Pass;
     }
     (report.outcome, report.message) = match &answer.verdict {
-        Verdict::Pass => (HookOutcome::Passed, answer.message.take()),
-        Verdict::Rewrite(_) => (HookOutcome::Rewrote, answer.message.take()),
+        Verdict::Pass => (HookOutcome::Passed, with_stderr(answer.message.take())),
+        Verdict::Rewrite(_) => (HookOutcome::Rewrote, with_stderr(answer.message.take())),
         Verdict::Block(reason) | Verdict::Stop(reason) => (HookOutcome::Blocked, Some(reason.clone())),
     };
     Ok(answer)

@@ -37,14 +37,14 @@ fn a_bad_file_gets_one_line_with_the_cause() {
         (document("", json!({"type": "command", "command": "x", "timeout": -1})), "`timeout` must be"),
         (r#"{"hooks": {"PreToolUse": [], "PreToolUse": []}}"#.into(), "duplicate field `PreToolUse`"),
         (r#"{"PreToolUse": []}"#.into(), "missing field `hooks`"),
-        ("{\"hooks\": {},\n}".into(), "trailing comma at line 2"),
+        ("{\"hooks\": {},\n}".into(), "line 2 column 1 (remove the comma before it)"),
         (r#"{"hooks": {}} {}"#.into(), "trailing characters"),
-        (" ".repeat(2 << 20), "is over 1048576 bytes"),
+        (" ".repeat(2 << 20), "over the limit of 1048576 bytes"),
     ] {
         let error = from_file(text).unwrap_err();
         assert!(error.contains(cause) && !error.contains('\n'), "{error}");
     }
-    assert!(from_file(b"\xff\xfe{\0").unwrap_err().ends_with("save the file as UTF-8"));
+    assert!(from_file(b"{\n\"caf\xe9\"").unwrap_err().contains("line 2 is not UTF-8"));
 }
 
 #[test]
@@ -131,4 +131,15 @@ fn the_files_that_commands_name_are_listed() {
     ];
     let expected: Vec<_> = names[..6].iter().map(|name| project.join(name)).collect();
     assert_eq!(hooks("PreToolUse", &commands).files(project), expected);
+}
+
+#[test]
+fn a_pasted_quote_or_space_in_a_command_is_named() {
+    for (command, code) in
+        [("grep -q 'git\u{a0}push'", "U+00A0"), ("grep -q ‘rm’", "U+2018"), ("r\u{200b}m", "U+200B")]
+    {
+        let warnings = hooks("PreToolUse", &[command]).warnings().concat();
+        assert!(warnings.contains(code), "{warnings}");
+    }
+    assert!(hooks("PreToolUse", &["echo 'café'\n\ttrue"]).warnings().is_empty());
 }

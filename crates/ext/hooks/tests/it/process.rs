@@ -58,3 +58,28 @@ async fn a_cancel_ends_the_group_and_the_run_has_its_event() {
     );
     assert_eq!(file.read(&mut [0]).unwrap(), 0);
 }
+
+#[tokio::test]
+async fn a_guard_in_bash_syntax_guards() {
+    for guard in [
+        "if [[ $(cat) == *touch* ]]; then exit 2; fi",
+        "words=(rm touch); grep -q ${words[1]} && exit 2; true",
+        "input=$(cat); if grep -q touch <<< \"$input\"; then exit 2; fi",
+        "set -o pipefail; if (( $(grep -c touch) > 0 )); then exit 2; fi",
+    ] {
+        let probe = probe(hooks("PreToolUse", &[guard]));
+        assert_eq!(say(&probe, "look").await, "look", "{guard}");
+        assert!(say(&probe, "touch").await.starts_with("Tool call blocked by"), "{guard}");
+    }
+}
+
+#[tokio::test]
+async fn the_user_and_not_the_model_reads_the_stderr_of_a_hook_that_passes() {
+    let commands = ["if no-such-judge; then exit 2; fi", "echo Checked; echo 'no rules file' >&2"];
+    let probe = probe(hooks("PreToolUse", &commands));
+    assert_eq!(say(&probe, "hi").await, "hi");
+    let message = |kind| if let EventKind::HookRan(ran) = kind { ran.message } else { None };
+    let messages: Vec<_> = probe.events().into_iter().filter_map(|event| message(event.kind)).collect();
+    assert!(messages[0].contains("no-such-judge"), "{messages:?}");
+    assert_eq!(messages[1], "Checked: no rules file");
+}
