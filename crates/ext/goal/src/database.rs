@@ -1,13 +1,18 @@
 //! The SQLite file: made by the first write, checked in every transaction, and used off the async threads.
+//!
+//! It keeps a write-ahead log, and reads have a connection of their own, so that no read waits for a write.
 
+use std::collections::HashMap;
 use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
+use crate::goal::GoalId;
+use crate::store::{self, Charge};
 use crate::{GoalError, private};
 
 /// `TYGL`. With the version, it tells our files from other programs'.
@@ -16,11 +21,24 @@ const VERSION: i32 = 1;
 /// How long to wait for another process's transaction.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Database {
     /// `None` in memory.
     path: Option<PathBuf>,
-    connection: Mutex<Option<Connection>>,
+    reader: Mutex<Option<Connection>>,
+    writer: Mutex<Option<Connection>>,
+    /// Writers queue here, where waiting holds no thread.
+    queue: tokio::sync::Mutex<()>,
+    /// The charges that the next write takes along. One that fails leaves them here.
+    owed: Mutex<HashMap<GoalId, Charge>>,
+}
+
+/// What a write has to outlast.
+#[derive(Clone, Copy)]
+pub(crate) enum Outlasts {
+    /// The end of this process, which takes no sync.
+    Process,
+    PowerLoss,
 }
 
 /// A [`GoalError`] that does not know its path yet.
@@ -33,7 +51,7 @@ enum Fault {
 
 impl Database {
     pub(crate) fn in_memory() -> Self {
-        Self { path: None, connection: Mutex::default() }
+        Self::default()
     }
 
     pub(crate) fn open(path: &Path) -> Result<Self, GoalError> {
@@ -41,7 +59,8 @@ impl Database {
         let absolute = std::path::absolute(path);
         let path =
             absolute.map_err(|error| GoalError::Unavailable { path: path.into(), cause: error.into() })?;
-        let database = Self { path: Some(path), connection: Mutex::default() };
+        let mut database = Self::default();
+        database.path = Some(path);
         // Start-up does not wait for a lock: the next transaction makes the same checks.
         match database.read_now(Duration::ZERO, |db| db.prepare("SELECT id FROM goals").map(|_| Some(()))) {
             Err(Fault::Sqlite(error)) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
@@ -64,12 +83,22 @@ impl Database {
         self.off_thread(|database| database.read_now(LOCK_WAIT, query)).await
     }
 
-    /// Makes a change, whole or not at all, while no other process can.
+    /// Notes a charge for the next write.
+    pub(crate) fn owe(&self, goal: GoalId, charge: Charge) {
+        lock(&self.owed).entry(goal).and_modify(|owed| owed.add(charge)).or_insert(charge);
+    }
+
+    /// Writes what is owed and then makes a change, whole or not at all, while no other process can.
     pub(crate) async fn write<T: Send + 'static>(
         self: &Arc<Self>,
+        outlasts: Outlasts,
         change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, GoalError> {
-        self.off_thread(|database| database.write_now(change)).await
+        // The time in the queue counts, or each writer would wait out a stranger's lock after the one before.
+        let queued = Instant::now();
+        let _turn = self.queue.lock().await;
+        let wait = LOCK_WAIT.saturating_sub(queued.elapsed());
+        self.off_thread(move |database| database.write_now(wait, outlasts, change)).await
     }
 
     async fn off_thread<T: Send + 'static>(
@@ -94,43 +123,78 @@ impl Database {
         if self.is_absent() {
             return Ok(None);
         }
-        self.transaction(TransactionBehavior::Deferred, wait, |db| {
+        // A database in memory is its connection's alone.
+        let mut slot = lock(if self.path.is_some() { &self.reader } else { &self.writer });
+        self.transaction(self.connected(&mut slot, wait)?, TransactionBehavior::Deferred, |db| {
             Ok(if is_blank(db)? { None } else { query(db)? })
         })
     }
 
-    fn write_now<T>(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Fault> {
+    fn write_now<T>(
+        &self,
+        wait: Duration,
+        outlasts: Outlasts,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, Fault> {
         if let Some(path) = &self.path {
             private::create(path)?;
         }
-        self.transaction(TransactionBehavior::Immediate, LOCK_WAIT, |db| {
+        let mut slot = lock(&self.writer);
+        let connection = self.connected(&mut slot, wait)?;
+        let has_log =
+            connection.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? == "wal";
+        let is_synced = !has_log || matches!(outlasts, Outlasts::PowerLoss);
+        connection.pragma_update(None, "synchronous", if is_synced { "FULL" } else { "NORMAL" })?;
+
+        let owed = std::mem::take(&mut *lock(&self.owed));
+        let result = self.transaction(connection, TransactionBehavior::Immediate, |db| {
             if is_blank(db)? {
                 db.execute_batch(include_str!("schema.sql"))?;
                 db.pragma_update(None, "application_id", APPLICATION_ID)?;
                 db.pragma_update(None, "user_version", VERSION)?;
             }
+            owed.iter().try_for_each(|(goal, charge)| store::charge(db, *goal, charge))?;
             Ok(change(db)?)
-        })
+        });
+        if result.is_err() {
+            owed.into_iter().for_each(|(goal, charge)| self.owe(goal, charge));
+        } else if !has_log {
+            // Only now, since a file that is refused must stay as it is. If it is busy, the next write tries again.
+            connection
+                .busy_timeout(Duration::ZERO)
+                .and_then(|()| connection.pragma_update(None, "journal_mode", "WAL"))
+                .ok();
+        }
+        result
     }
 
     fn transaction<T>(
         &self,
+        connection: &mut Connection,
         behavior: TransactionBehavior,
-        wait: Duration,
         work: impl FnOnce(&Connection) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
-        let connection = match &mut *slot {
+        let transaction = connection.transaction_with_behavior(behavior)?;
+        let result = work(&transaction);
+        // If the file is known to be ours and sound, the last to close it folds the log in.
+        transaction.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, result.is_err())?;
+        let result = result?;
+        self.path.as_deref().into_iter().for_each(private::restrict);
+        transaction.commit()?;
+        Ok(result)
+    }
+
+    fn connected<'a>(
+        &self,
+        slot: &'a mut Option<Connection>,
+        wait: Duration,
+    ) -> rusqlite::Result<&'a mut Connection> {
+        let connection = match slot {
             Some(connection) => connection,
             empty => empty.insert(self.connect()?),
         };
         connection.busy_timeout(wait)?;
-        let transaction = connection.transaction_with_behavior(behavior)?;
-        let result = work(&transaction)?;
-        // Only now is the file known to be ours.
-        self.path.as_deref().into_iter().for_each(private::restrict);
-        transaction.commit()?;
-        Ok(result)
+        Ok(connection)
     }
 
     fn connect(&self) -> rusqlite::Result<Connection> {
@@ -156,6 +220,19 @@ impl Database {
             },
         }
     }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        if !lock(&self.owed).is_empty() {
+            // The host was warned when these charges first failed.
+            _ = self.write_now(LOCK_WAIT, Outlasts::PowerLoss, |_| Ok(()));
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Whether the database is still empty. It fails unless it is that, or ours in this version.

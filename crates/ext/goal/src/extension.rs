@@ -66,7 +66,7 @@ impl ToolContributor for GoalTools {
     // An error here would fail the turn, and bookkeeping is not worth that.
     async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
         if let Err(error) = self.meter.settle(step.turn()).await {
-            step.turn().emit(Diagnostic::warning(format!("a step was not charged to the goal: {error}")));
+            step.turn().emit(Diagnostic::warning(format!("a step was not charged to the goal yet: {error}")));
         }
         Ok(())
     }

@@ -55,5 +55,5 @@ pub enum GoalStatus {
 }
 
 /// Tells a goal from the earlier and later ones of its thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct GoalId(pub(crate) i64);

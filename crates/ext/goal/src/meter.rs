@@ -11,9 +11,11 @@ use toolyard_extension_api::{
     async_trait,
 };
 
+use crate::database::Outlasts;
 use crate::extension::why_unavailable;
 use crate::goal::GoalId;
-use crate::{Goal, GoalError, Goals, store};
+use crate::store::{self, Charge};
+use crate::{Goal, GoalError, Goals};
 
 #[derive(Clone)]
 pub(crate) struct Meter(pub(crate) Goals);
@@ -23,6 +25,8 @@ pub(crate) struct Meter(pub(crate) Goals);
 struct Account {
     open_goal: Option<GoalId>,
     bill: Option<Bill>,
+    /// The goal and tokens of bills whose write has failed or was cancelled.
+    unwritten: Option<(GoalId, u64)>,
 }
 
 struct Bill {
@@ -35,14 +39,20 @@ impl Meter {
     /// Writes the bill of the step that has ended, and opens one for the next.
     pub(crate) async fn settle(&self, turn: &TurnContext) -> Result<(), GoalError> {
         let now = now(turn.thread());
-        let ended = with_account(turn, |account| {
+        let unwritten = with_account(turn, |account| {
             let next = account.open_goal.map(|goal| Bill { goal, since: now, tokens: 0 });
-            std::mem::replace(&mut account.bill, next)
+            if let Some(Bill { goal, since, tokens }) = std::mem::replace(&mut account.bill, next) {
+                let time = now.duration_since(since).unwrap_or_default();
+                self.0.database.owe(goal, Charge { tokens, time, at: now });
+                let earlier = account.unwritten.filter(|(id, _)| *id == goal).map_or(0, |(_, tokens)| tokens);
+                account.unwritten = Some((goal, earlier.saturating_add(tokens)));
+            }
+            account.unwritten
         });
-        let Some(Bill { goal, since, tokens }) = ended else { return Ok(()) };
-        let time = now.duration_since(since).unwrap_or_default();
-        if let Some(goal) =
-            self.0.database.write(move |db| store::charge(db, goal, tokens, time, now)).await?
+        let Some((goal, tokens)) = unwritten else { return Ok(()) };
+        let charged = self.0.database.write(Outlasts::Process, move |db| store::by_id(db, goal)).await?;
+        with_account(turn, |account| account.unwritten = None);
+        if let Some(goal) = charged
             && let Some(budget) = goal.token_budget
             && (goal.tokens_used.saturating_sub(tokens) + 1..=goal.tokens_used).contains(&budget)
         {

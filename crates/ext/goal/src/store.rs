@@ -33,19 +33,35 @@ pub(crate) fn set_status(db: &Connection, id: GoalId, status: &str, now: SystemT
     db.query_row(sql, params![id.0, status, seconds(now)], goal)
 }
 
+pub(crate) fn by_id(db: &Connection, id: GoalId) -> Result<Option<Goal>> {
+    db.query_row("SELECT * FROM goals WHERE id = ?1", [id.0], goal).optional()
+}
+
+/// The cost of one or more steps.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Charge {
+    pub(crate) tokens: u64,
+    pub(crate) time: Duration,
+    /// When the last of them ended.
+    pub(crate) at: SystemTime,
+}
+
+impl Charge {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.tokens = self.tokens.saturating_add(other.tokens);
+        self.time = self.time.saturating_add(other.time);
+        self.at = self.at.max(other.at);
+    }
+}
+
 /// Adds to the totals, which stop at the largest integer.
-pub(crate) fn charge(
-    db: &Connection,
-    id: GoalId,
-    tokens: u64,
-    time: Duration,
-    now: SystemTime,
-) -> Result<Option<Goal>> {
+pub(crate) fn charge(db: &Connection, id: GoalId, charge: &Charge) -> Result<()> {
     let sql = "UPDATE goals SET tokens_used = tokens_used + min(?2, ?5 - tokens_used),
                                 time_used_ms = time_used_ms + min(?3, ?5 - time_used_ms), updated_at = ?4
-               WHERE id = ?1 RETURNING *";
-    let values = params![id.0, integer(tokens), integer(time.as_millis()), seconds(now), i64::MAX];
-    db.query_row(sql, values, goal).optional()
+               WHERE id = ?1";
+    let Charge { tokens, time, at } = *charge;
+    db.execute(sql, params![id.0, integer(tokens), integer(time.as_millis()), seconds(at), i64::MAX])
+        .map(drop)
 }
 
 fn goal(row: &Row<'_>) -> Result<Goal> {

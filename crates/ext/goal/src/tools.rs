@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{NoArguments, ToolError, ToolInvocation, TypedTool, tool_fn};
 
+use crate::database::Outlasts;
 use crate::{Goal, GoalStatus, Goals, meter, store};
 
 const GET: &str = "Get this thread's goal: its objective, its status, and the tokens and time spent on it. \
@@ -64,7 +65,7 @@ async fn create_goal(goals: Goals, args: Create, call: ToolInvocation) -> Result
         return Err(ToolError::respond("objective must not be empty: say what is to be achieved."));
     }
     let now = meter::now(call.thread());
-    let created = goals.database.write(move |db| {
+    let created = goals.database.write(Outlasts::PowerLoss, move |db| {
         store::create(db, call.thread().id(), args.objective.trim(), args.token_budget, now)
     });
     created.await?.map(Some).ok_or_else(|| {
@@ -98,7 +99,12 @@ async fn update_goal(goals: Goals, args: Update, call: ToolInvocation) -> Result
         Ending::Blocked => "blocked",
     };
     let now = meter::now(call.thread());
-    Ok(Some(goals.database.write(move |db| store::set_status(db, goal.id, status, now)).await?))
+    Ok(Some(
+        goals
+            .database
+            .write(Outlasts::PowerLoss, move |db| store::set_status(db, goal.id, status, now))
+            .await?,
+    ))
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -6,7 +6,7 @@ use std::{env, fs};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use tempfile::TempDir;
-use toolyard_extension_api::{CallOutcome, json};
+use toolyard_extension_api::{CallOutcome, EventKind, json};
 use toolyard_goal::{GoalError, Goals};
 use toolyard_testkit::{Reply, ScriptedModel};
 
@@ -245,4 +245,80 @@ async fn only_its_owner_can_read_the_file_but_a_strangers_keeps_its_mode() {
     widen(&foreign);
     refusal(&foreign);
     assert_eq!(mode(&foreign), 0o644);
+}
+
+fn stored_tokens(path: &Path) -> i64 {
+    Connection::open(path)
+        .unwrap()
+        .query_row("SELECT tokens_used FROM goals WHERE id = 9", [], |row| row.get(0))
+        .unwrap()
+}
+
+#[tokio::test]
+async fn a_thread_without_a_goal_passes_a_charge_that_waits_for_a_lock() {
+    for (earlier_turns, begin) in [(0, "BEGIN IMMEDIATE"), (1, "BEGIN IMMEDIATE"), (1, "BEGIN EXCLUSIVE")] {
+        let (_folder, path) = holding_a_goal("");
+        let goals = Goals::open(&path).unwrap();
+        let model = ScriptedModel::new([Reply::text("Ok.").usage(30, 4).repeated()]);
+        let (charged, warnings) = start(agent(&goals, &model), "old");
+        for _ in 0..earlier_turns {
+            charged.run("Go").await.unwrap();
+        }
+        let other = Connection::open(&path).unwrap();
+        other.execute_batch(begin).unwrap();
+        let mut waiting = charged.start("Go");
+        while !matches!(waiting.next_event().await.unwrap().kind, EventKind::TokenCount(_)) {}
+
+        // Had these waited for the charge, it would have run out of time, with a warning.
+        let (free, its_warnings) = start(agent(&goals, &model), "new");
+        for _ in 0..5 {
+            free.run("Go").await.unwrap();
+        }
+        other.execute_batch("COMMIT").unwrap();
+        waiting.finish().await.unwrap();
+        assert_eq!(warnings.try_iter().chain(its_warnings.try_iter()).collect::<Vec<_>>(), [""; 0]);
+        assert_eq!(stored_tokens(&path), 1234 + 34 * earlier_turns);
+    }
+}
+
+#[tokio::test]
+async fn a_charge_that_fails_is_written_with_the_next_or_at_the_end() {
+    const FAIL: &str = "CREATE TRIGGER fail BEFORE UPDATE ON goals BEGIN SELECT RAISE(ABORT, 'full'); END";
+    let (_folder, path) = holding_a_goal("");
+    let (goals, other) = (Goals::open(&path).unwrap(), Connection::open(&path).unwrap());
+    let model = ScriptedModel::new([Reply::text("Ok.").usage(30, 4).repeated()]);
+    let (thread, warnings) = start(agent(&goals, &model), "old");
+    for (sql, stored) in [(FAIL, 1200), ("DROP TRIGGER fail", 1268), (FAIL, 1268)] {
+        other.execute_batch(sql).unwrap();
+        thread.run("Go").await.unwrap();
+        assert_eq!((stored_tokens(&path), warnings.try_iter().count()), (stored, usize::from(sql == FAIL)));
+    }
+    other.execute_batch("DROP TRIGGER fail").unwrap();
+    thread.close().await.unwrap();
+    drop(goals);
+    assert_eq!(stored_tokens(&path), 1302);
+}
+
+#[tokio::test]
+async fn after_a_clean_end_the_one_file_holds_every_threads_charges() {
+    let (folder, path) = database("");
+    let goals = Goals::open(&path).unwrap();
+    let mut threads = tokio::task::JoinSet::new();
+    for id in 0..20 {
+        let model = ScriptedModel::new([Reply::text("Ok.").usage(id, 1).repeated()]);
+        let (thread, _) = start(agent(&goals, &model), &id.to_string());
+        threads.spawn(async move {
+            call(&thread, "create_goal", json!({"objective": "Ship it"})).await;
+            for _ in 0..5 {
+                thread.run("Go").await.unwrap();
+            }
+        });
+    }
+    threads.join_all().await;
+    drop(goals);
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    let goals = Goals::open(&path).unwrap();
+    for id in 0..20 {
+        assert_eq!(goals.get(&id.to_string()).await.unwrap().unwrap().tokens_used, 5 * (id + 1));
+    }
 }
