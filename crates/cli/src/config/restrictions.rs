@@ -4,6 +4,8 @@ use serde::Serialize;
 use serde_json::json;
 use toolyard::{ApprovalPolicy, Restrictions, SandboxMode};
 
+use super::layers::parse_override;
+
 /// The settings that a thread remembers.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Freedom {
@@ -63,7 +65,7 @@ impl Freedom {
 
 /// Takes in the guards that `-c` sets or lifts. Those of a file are read again at each run.
 pub(crate) fn remember_guards(stored: &mut Restrictions, overrides: &[String]) {
-    for table in overrides.iter().filter_map(|assignment| assignment.parse::<toml::Table>().ok()) {
+    for table in overrides.iter().filter_map(|assignment| parse_override(assignment).ok()) {
         for (tool, keys) in table.get("tools").and_then(toml::Value::as_table).into_iter().flatten() {
             let sets = [
                 ("enabled", false, &mut stored.removed_tools),

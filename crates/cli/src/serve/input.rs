@@ -6,8 +6,13 @@ use tokio::sync::mpsc::{self, Receiver, Sender};
 
 use super::message::{Incoming, RpcError};
 
+pub(super) struct Line {
+    pub(super) message: Incoming,
+    pub(super) bytes: usize,
+}
+
 /// Starts the thread that reads. It stays at most two lines ahead of the receiver.
-pub(super) fn open(max_line_bytes: usize) -> io::Result<Receiver<io::Result<Incoming>>> {
+pub(super) fn open(max_line_bytes: usize) -> io::Result<Receiver<io::Result<Line>>> {
     let (sender, messages) = mpsc::channel(1);
     std::thread::Builder::new().name("input".into()).spawn(move || {
         if let Err(error) = read(max_line_bytes, &sender) {
@@ -17,7 +22,7 @@ pub(super) fn open(max_line_bytes: usize) -> io::Result<Receiver<io::Result<Inco
     Ok(messages)
 }
 
-fn read(limit: usize, sender: &Sender<io::Result<Incoming>>) -> io::Result<()> {
+fn read(limit: usize, sender: &Sender<io::Result<Line>>) -> io::Result<()> {
     let mut input = io::stdin().lock();
     loop {
         let mut line = Vec::new();
@@ -34,7 +39,9 @@ fn read(limit: usize, sender: &Sender<io::Result<Incoming>>) -> io::Result<()> {
         } else {
             Incoming::parse(text)
         };
-        if message.is_some_and(|message| sender.blocking_send(Ok(message)).is_err()) {
+        if message.is_some_and(|message| {
+            sender.blocking_send(Ok(Line { message, bytes: text.len().min(limit) })).is_err()
+        }) {
             return Ok(());
         }
         if too_long && !line.ends_with(b"\n") {

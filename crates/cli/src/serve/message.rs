@@ -5,7 +5,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::peer::RequestError;
-use crate::args::without_bom;
 
 pub(super) enum Incoming {
     Request {
@@ -52,7 +51,7 @@ impl RpcError {
 impl Incoming {
     /// `None` for a blank line, and for a notification, since none asks anything of the server.
     pub(super) fn parse(line: &[u8]) -> Option<Self> {
-        let parsed = match str::from_utf8(line).map(without_bom) {
+        let parsed = match str::from_utf8(line).map(|text| text.trim_start_matches('\u{feff}')) {
             Ok(text) if text.trim().is_empty() => return None,
             Ok(text) => serde_json::from_str(text).map_err(|error| format!("the line is not JSON: {error}")),
             Err(error) => Err(format!("the line is not UTF-8: {error}")),
@@ -62,6 +61,12 @@ impl Incoming {
             Ok(_) => Some(Self::anonymous(RpcError::invalid("a line must hold one JSON object"))),
             Err(message) => Some(Self::anonymous(RpcError { code: -32700, message })),
         }
+    }
+
+    /// The thread that a request names.
+    pub(super) fn thread(&self) -> Option<String> {
+        let Self::Request { params, .. } = self else { return None };
+        params["threadId"].as_str().map(str::to_owned)
     }
 
     pub(super) fn anonymous(error: RpcError) -> Self {

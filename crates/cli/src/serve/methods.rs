@@ -1,5 +1,6 @@
 //! What the server does with each message.
 
+use std::cell::{Cell, RefCell, RefMut};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -10,10 +11,11 @@ use toolyard::sandbox::LocalEnvironment;
 use toolyard::{Environments, LogError, ThreadOptions, ThreadSummary};
 
 use super::Peer;
-use super::access;
+use super::access::{self, Access, Granted};
 use super::message::{Incoming, RpcError, read};
 use super::params::{CloseThread, InterruptTurn, OpenThread, StartTurn, SteerTurn};
 use super::thread::{Served, unresumable};
+use crate::config::restrictions::remember_guards;
 use crate::config::workspace::Workspace;
 use crate::host::Host;
 
@@ -31,21 +33,27 @@ pub(super) fn is_method(name: &str) -> bool {
     METHODS.contains(&name)
 }
 
+/// Requests of different threads overlap, on one task. No borrow of its cells lasts over a wait.
 pub(super) struct Server<'a> {
     host: &'a Host,
+    /// The server's `-c`.
+    overrides: &'a [String],
     peer: Peer,
-    initialized: bool,
+    initialized: Cell<bool>,
     /// Made for the first thread. It may wait for MCP servers, which must not hold up a running turn's messages.
     note: OnceCell<Option<&'a str>>,
-    threads: HashMap<String, Served>,
+    threads: RefCell<HashMap<String, Served>>,
+    /// How many more are being opened.
+    opening: Cell<usize>,
 }
 
 impl<'a> Server<'a> {
-    pub(super) fn new(host: &'a Host, peer: Peer) -> Self {
-        Self { host, peer, initialized: false, note: OnceCell::new(), threads: HashMap::new() }
+    pub(super) fn new(host: &'a Host, overrides: &'a [String], peer: Peer) -> Self {
+        let (initialized, threads, opening) = Default::default();
+        Self { host, overrides, peer, initialized, note: OnceCell::new(), threads, opening }
     }
 
-    pub(super) async fn handle(&mut self, message: Incoming) {
+    pub(super) async fn handle(&self, message: Incoming) {
         match message {
             Incoming::Request { id, method, params } => {
                 if let Err(error) = self.call(&id, &method, params).await {
@@ -64,17 +72,18 @@ impl<'a> Server<'a> {
 
     /// Cancels every turn, and waits until all have ended.
     pub(super) async fn close(self) {
+        let threads = self.threads.into_inner();
         // In this order, or a turn would go on to its next step with the failed request.
-        self.threads.values().for_each(Served::cancel);
+        threads.values().for_each(Served::cancel);
         self.peer.close();
-        futures::future::join_all(self.threads.into_values().map(Served::close)).await;
+        futures::future::join_all(threads.into_values().map(Served::close)).await;
     }
 
     /// A method that succeeds sends its own reply, ahead of the notifications that follow from it.
-    async fn call(&mut self, id: &Value, method: &str, params: Value) -> Result<(), RpcError> {
+    async fn call(&self, id: &Value, method: &str, params: Value) -> Result<(), RpcError> {
         match method {
             "initialize" => self.initialize(id),
-            _ if !self.initialized => Err(RpcError::invalid("send `initialize` first")),
+            _ if !self.initialized.get() => Err(RpcError::invalid("send `initialize` first")),
             "thread/start" => self.open(id, OpenThread { thread_id: None, ..read(params)? }).await,
             "thread/resume" => match read(params)? {
                 OpenThread { thread_id: None, .. } => Err(RpcError::params("missing field `threadId`")),
@@ -88,7 +97,7 @@ impl<'a> Server<'a> {
                 let params: StartTurn = read(params)?;
                 let (access, warning) = params.rest.split(&self.host.model_name)?;
                 let thread_id = params.thread_id.clone();
-                let served = self.thread(&thread_id)?;
+                let mut served = self.thread(&thread_id)?;
                 access.confirm(&served.workspace)?;
                 served.start(id, params)?;
                 self.warn(&thread_id, warning);
@@ -109,8 +118,8 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn initialize(&mut self, id: &Value) -> Result<(), RpcError> {
-        if std::mem::replace(&mut self.initialized, true) {
+    fn initialize(&self, id: &Value) -> Result<(), RpcError> {
+        if self.initialized.replace(true) {
             return Err(RpcError::invalid("`initialize` was sent before"));
         }
         let result = json!({
@@ -122,39 +131,36 @@ impl<'a> Server<'a> {
         Ok(())
     }
 
-    async fn open(&mut self, id: &Value, params: OpenThread) -> Result<(), RpcError> {
+    async fn open(&self, id: &Value, params: OpenThread) -> Result<(), RpcError> {
         let (access, warning) = params.rest.split(&self.host.model_name)?;
         let changes = params.dynamic_tools.is_some()
             || params.base_instructions.is_some()
             || params.developer_instructions.is_some();
-        let mut notes = Vec::new();
+        let (is_new, mut notes) = (params.thread_id.is_none(), Vec::new());
         let thread_id = match &params.thread_id {
-            Some(open) if self.threads.contains_key(open) && changes => {
+            Some(open) if self.thread(open).is_ok() && changes => {
                 return Err(RpcError::invalid(format!(
                     "thread `{open}` is open; send `thread/unsubscribe` first to change its tools or instructions"
                 )));
             }
-            Some(open) if self.threads.contains_key(open) => {
+            Some(open) if self.thread(open).is_ok() => {
                 access.confirm(&self.thread(open)?.workspace)?;
                 open.clone()
             }
-            _ if self.threads.len() >= self.host.rpc.threads => {
+            _ if self.threads.borrow().len() + self.opening.get() >= self.host.rpc.threads => {
                 return Err(RpcError::invalid(format!(
                     "{} threads are open, which is `limits.max_rpc_threads`; close one with `thread/unsubscribe`",
-                    self.threads.len()
+                    self.host.rpc.threads
                 )));
             }
-            resumed => {
-                let stored = self.stored(resumed.as_deref()).await.map_err(unresumable)?;
-                let granted = access.grant(&self.host.workspace, stored.as_ref())?;
-                let (workspace, environment) = (granted.workspace, granted.environment);
-                notes = granted.notes;
-                let stored = stored.map(|thread| thread.restrictions).unwrap_or_default();
-                let options = self.options(&params, &workspace, environment).await?;
-                let options = options.restrictions(workspace.freedom.restrictions(stored));
-                let served = Served::open(options, workspace, resumed.as_deref(), &self.peer).await?;
+            _ => {
+                self.opening.update(|count| count + 1);
+                let loaded = self.load(params, &access).await;
+                self.opening.update(|count| count - 1);
+                let served;
+                (served, notes) = loaded?;
                 let thread_id = served.id().to_owned();
-                self.threads.insert(thread_id.clone(), served);
+                self.threads.borrow_mut().insert(thread_id.clone(), served);
                 thread_id
             }
         };
@@ -162,11 +168,24 @@ impl<'a> Server<'a> {
         result["thread"] = json!({"id": thread_id});
         result["model"] = self.host.model_name.as_str().into();
         self.peer.reply(id, Ok(result));
-        if params.thread_id.is_none() {
+        if is_new {
             self.peer.send("thread/started", json!({"thread": {"id": thread_id}}));
         }
         self.warn(&thread_id, notes.into_iter().chain(warning));
         Ok(())
+    }
+
+    /// Opens a thread that is not open, and says what the client may not expect of it.
+    async fn load(&self, mut params: OpenThread, access: &Access) -> Result<(Served, Vec<String>), RpcError> {
+        let resumed = params.thread_id.take();
+        let stored = self.stored(resumed.as_deref()).await.map_err(unresumable)?;
+        let Granted { environment, workspace, notes } =
+            access.grant(&self.host.workspace, stored.as_ref())?;
+        let mut stored = stored.map(|thread| thread.restrictions).unwrap_or_default();
+        remember_guards(&mut stored, self.overrides);
+        let options = self.options(params, &workspace, environment).await?;
+        let options = options.restrictions(workspace.freedom.restrictions(stored));
+        Ok((Served::open(options, workspace, resumed.as_deref(), &self.peer).await?, notes))
     }
 
     async fn stored(&self, id: Option<&str>) -> Result<Option<ThreadSummary>, LogError> {
@@ -176,12 +195,16 @@ impl<'a> Server<'a> {
 
     async fn options(
         &self,
-        params: &OpenThread,
+        params: OpenThread,
         workspace: &Workspace,
         environment: Option<LocalEnvironment>,
     ) -> Result<ThreadOptions, RpcError> {
-        let tools = params.dynamic_tools.as_ref().map(Declarations::from_json);
-        let tools = tools.transpose().map_err(RpcError::invalid)?;
+        let mut tools = None;
+        if let Some(declared) = params.dynamic_tools {
+            // Each schema is compiled, which can take seconds in all.
+            let checked = tokio::task::spawn_blocking(move || Declarations::from_json(&declared)).await;
+            tools = Some(checked.map_err(RpcError::internal)?.map_err(RpcError::invalid)?);
+        }
         let note = *self.note.get_or_init(|| self.host.environment_note()).await;
         let note = note.and(Some(workspace.note.as_str()));
         let base = params.base_instructions.as_deref().or(self.host.instructions.as_deref());
@@ -198,13 +221,14 @@ impl<'a> Server<'a> {
         Ok(options)
     }
 
-    async fn release(&mut self, id: &Value, params: &CloseThread) -> Result<(), RpcError> {
-        if self.threads.get(&params.thread_id).is_some_and(Served::is_running) {
+    async fn release(&self, id: &Value, params: &CloseThread) -> Result<(), RpcError> {
+        if self.thread(&params.thread_id).is_ok_and(|served| served.is_running()) {
             return Err(RpcError::invalid(
                 "the thread has a running turn; interrupt it, or wait for its end",
             ));
         }
-        let status = match self.threads.remove(&params.thread_id) {
+        let removed = self.threads.borrow_mut().remove(&params.thread_id);
+        let status = match removed {
             Some(served) => {
                 served.close().await;
                 "unsubscribed"
@@ -215,8 +239,8 @@ impl<'a> Server<'a> {
         Ok(())
     }
 
-    fn thread(&mut self, id: &str) -> Result<&mut Served, RpcError> {
-        self.threads.get_mut(id).ok_or_else(|| {
+    fn thread(&self, id: &str) -> Result<RefMut<'_, Served>, RpcError> {
+        RefMut::filter_map(self.threads.borrow_mut(), |threads| threads.get_mut(id)).map_err(|_| {
             RpcError::invalid(format!("thread `{id}` is not open; send `thread/start` or `thread/resume`"))
         })
     }

@@ -3,6 +3,7 @@
 mod access;
 mod events;
 mod input;
+mod lanes;
 mod message;
 mod methods;
 mod outbox;
@@ -18,6 +19,8 @@ use std::time::Duration;
 use clap::Args;
 use toolyard::Restrictions;
 
+use self::input::Line;
+use self::lanes::Lanes;
 use self::methods::{Server, is_method};
 use self::outbox::Outbox;
 use self::peer::Peer;
@@ -44,7 +47,7 @@ impl Serve {
             Keeping { pace: Arc::new(outbox.clone()), has_client: true, stored: Restrictions::default() };
         let host = host::load_keeping(options, &home, model, keeping)?;
         outbox.limit_to(host.rpc.backlog_bytes);
-        let result = host.closing(serve(&host, &outbox)).await;
+        let result = host.closing(serve(&host, options, &outbox)).await;
         if outbox.drain(LAST_READ).await {
             return result;
         }
@@ -54,27 +57,34 @@ impl Serve {
     }
 }
 
-async fn serve(host: &Host, outbox: &Outbox) -> Result<(), Failure> {
+async fn serve(host: &Host, options: &Options, outbox: &Outbox) -> Result<(), Failure> {
     let interrupted = interrupt::watch()?;
     interrupt::guard(host.check_guards()).await??;
-    let mut input = input::open(host.rpc.line_bytes).map_err(no_thread)?;
-    let mut server = Server::new(host, Peer::new(outbox.clone()));
-    let messages = async {
-        while let Some(message) = input.recv().await {
-            let message =
-                message.map_err(|error| Failure::Failed(format!("cannot read standard input: {error}")))?;
-            outbox.room_for_reply().await;
-            server.handle(message).await;
-        }
-        Ok(())
-    };
+    let server = Server::new(host, &options.overrides, Peer::new(outbox.clone()));
     let result = tokio::select! {
-        result = messages => result,
+        result = handle_all(&server, host.rpc.line_bytes, outbox) => result,
         reason = outbox.broken() => Err(Failure::Failed(format!("cannot write standard output: {reason}"))),
         () = interrupted.cancelled() => Err(Failure::Interrupted),
     };
     server.close().await;
     result
+}
+
+async fn handle_all(server: &Server<'_>, max_line_bytes: usize, outbox: &Outbox) -> Result<(), Failure> {
+    let mut input = input::open(max_line_bytes).map_err(no_thread)?;
+    let mut lanes = Lanes::new(max_line_bytes);
+    let mut next = async || {
+        let line = input.recv().await?;
+        outbox.room_for_reply().await;
+        Some(line)
+    };
+    while let Some(line) = lanes.until(next()).await {
+        let Line { message, bytes } =
+            line.map_err(|error| Failure::Failed(format!("cannot read standard input: {error}")))?;
+        lanes.push(message.thread(), bytes, server.handle(message));
+    }
+    lanes.finish().await;
+    Ok(())
 }
 
 fn no_thread(error: std::io::Error) -> Failure {

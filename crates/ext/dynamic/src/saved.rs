@@ -27,16 +27,19 @@ pub(crate) async fn reconcile(step: &StepContext) {
             }
             data.insert(Saved(given.id()));
         }
-        None if data.get::<Unreadable>().is_none() => match state.get(KEY).as_ref().map(read) {
-            Some(Ok(restored)) => {
-                data.insert(Saved(restored.id()));
-                data.insert(restored);
+        None if data.get::<Unreadable>().is_none() => {
+            let Some(record) = state.get(KEY) else { return };
+            // Each schema is compiled, which would hold up other threads' tasks.
+            let restored = tokio::task::spawn_blocking(move || read(&record)).await;
+            match restored.unwrap_or_else(|error| Err(error.to_string())) {
+                // The host may have given others meanwhile.
+                Ok(restored) => {
+                    data.insert(Saved(restored.id()));
+                    data.get_or_init(|| restored);
+                }
+                Err(cause) => _ = data.insert(Unreadable(cause)),
             }
-            Some(Err(cause)) => {
-                data.insert(Unreadable(cause));
-            }
-            None => {}
-        },
+        }
         _ => {}
     }
 }

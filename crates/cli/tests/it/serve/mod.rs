@@ -6,6 +6,7 @@ mod approvals;
 mod client;
 #[cfg(unix)]
 mod events;
+mod order;
 mod protocol;
 mod requests;
 mod threads;

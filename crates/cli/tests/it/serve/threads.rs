@@ -106,3 +106,23 @@ fn an_ephemeral_thread_is_not_saved_and_another_model_is_reported() {
     client.close();
     assert!(yard.logs().is_empty());
 }
+
+#[test]
+fn a_guard_from_the_command_line_holds_until_one_lifts_it() {
+    let (yard, server) = Yard::serving([Reply::text("Yes.").repeated()]);
+    let mut thread = None;
+    for (args, is_offered) in [
+        (&["-c", "tools.update_plan.enabled=false"][..], false),
+        (&[], false),
+        (&["-c", "tools.update_plan = {enabled = true}"], true),
+        (&[], true),
+    ] {
+        let mut client = Client::start(&yard, args);
+        let id = thread.get_or_insert_with(|| client.thread(json!({})));
+        client.call("thread/resume", json!({"threadId": id}));
+        client.turn(id, "Go");
+        client.until("turn/completed");
+        client.close();
+        assert_eq!(server.last_request().offers("update_plan"), is_offered, "{args:?}");
+    }
+}
