@@ -1,13 +1,10 @@
 //! The command line.
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::Command;
-use crate::failure::Failure;
-use crate::terminal;
 
 const COMMON: &str = "Common options";
 
@@ -63,21 +60,4 @@ fn at_every_level(command: clap::Command, option: &Arg) -> clap::Command {
 
 fn overrides(matches: &ArgMatches) -> impl Iterator<Item = &String> {
     matches.get_many("set").into_iter().flatten()
-}
-
-/// The argument itself, or standard input for `-`.
-pub(crate) fn text_or_stdin(argument: String) -> Result<String, Failure> {
-    if argument != "-" {
-        return Ok(argument);
-    }
-    if io::stdin().is_terminal() {
-        terminal::note("Reading standard input. End it with Ctrl-D.");
-    }
-    let text = io::read_to_string(io::stdin())
-        .map_err(|error| Failure::Usage(format!("cannot read standard input as UTF-8 text: {error}")))?;
-    Ok(without_bom(&text).to_owned())
-}
-
-pub(crate) fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
 }

@@ -14,7 +14,7 @@ use toolyard_testkit::{Script, ScriptedModel};
 
 use crate::args::Options;
 use crate::config::client::Choice;
-use crate::config::limits::RpcLimits;
+use crate::config::limits::{InputLimits, RpcLimits};
 use crate::config::workspace::Workspace;
 use crate::extensions::search::Ranking;
 use crate::failure::Failure;
@@ -48,6 +48,7 @@ pub(crate) struct Host {
     pub(crate) mcp: Mcp,
     pub(crate) ranking: Ranking,
     pub(crate) rpc: RpcLimits,
+    pub(crate) input: InputLimits,
     pub(crate) instructions: Option<String>,
     pub(crate) workspace: Workspace,
     pub(crate) model_name: String,
@@ -188,6 +189,7 @@ fn build(options: &Options, home: &Path, model: Model, keeping: Option<Keeping>)
     }
     agent = config::limits::apply(&mut keys, &limits, agent)?.budget(config::budget::take(&mut keys)?);
     let rpc = RpcLimits::take(&mut keys)?;
+    let input = InputLimits::take(&mut keys, &limits)?;
     let sandbox = config::sandbox::Sandbox::take(&mut keys, home, options)?;
 
     if let Some(directory) = &options.directory {
@@ -227,7 +229,7 @@ fn build(options: &Options, home: &Path, model: Model, keeping: Option<Keeping>)
     keys.unknown()?.iter().for_each(|warning| terminal::warning(warning));
     client?;
     let agent = agent.build().map_err(|error| Failure::Usage(error.to_string()))?;
-    Ok(Host { agent, mcp, ranking, rpc, instructions, workspace, model_name, guards })
+    Ok(Host { agent, mcp, ranking, rpc, input, instructions, workspace, model_name, guards })
 }
 
 struct Absent {

@@ -8,6 +8,7 @@ mod config;
 mod diff;
 mod extensions;
 mod failure;
+mod files;
 mod guards;
 mod host;
 mod interrupt;
@@ -16,6 +17,7 @@ mod paced;
 mod process;
 mod saved;
 mod serve;
+mod stdin;
 mod terminal;
 
 use std::process::ExitCode;

@@ -5,11 +5,11 @@ use std::sync::Mutex;
 use clap::Args;
 use toolyard::{CallOutcome, ContentItem, EventKind, OutputBody, ResponseItem, ToolName};
 
-use crate::args::{Options, text_or_stdin};
+use crate::args::Options;
 use crate::failure::Failure;
 use crate::host::{self, Host, Model};
 use crate::terminal::{self, Transcript};
-use crate::{config, interrupt};
+use crate::{config, interrupt, stdin};
 
 #[derive(Args)]
 pub(crate) struct Call {
@@ -23,7 +23,11 @@ impl Call {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
         let name = ToolName::from(self.name.as_str());
         let host = host::load(options, &config::home()?, Model::Caller(name.clone()))?;
-        let input = text_or_stdin(self.arguments.unwrap_or_default())?;
+        let mut input = self.arguments.unwrap_or_default();
+        if input == "-" {
+            let bytes = stdin::whole(host.input.arguments).await?;
+            input = toolyard_text::decode_unicode(&bytes).map_err(stdin::unusable)?.into_owned();
+        }
         host.warn_if_unconfined(&self.name);
         host.closing(Self::call(&host, name, input)).await
     }

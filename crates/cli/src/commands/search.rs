@@ -9,10 +9,10 @@ use serde::Serialize;
 use toolyard::ToolExposure;
 use toolyard::search::{Document, Finder};
 
-use crate::args::{Options, without_bom};
+use crate::args::Options;
 use crate::failure::Failure;
 use crate::host::{self, Host, Model};
-use crate::{config, interrupt, terminal};
+use crate::{config, files, interrupt, terminal};
 
 /// How much of a description a row shows, in characters.
 const SUMMARY: usize = 100;
@@ -66,7 +66,7 @@ impl Search {
             let line = line.map_err(|error| {
                 Failure::Usage(format!("cannot read line {number} of standard input as UTF-8 text: {error}"))
             })?;
-            let printed = self.answer(finder, without_bom(&line));
+            let printed = self.answer(finder, line.trim_start_matches('\u{feff}'));
             if printed.is_err() {
                 return terminal::delivered(printed);
             }
@@ -94,12 +94,9 @@ impl Search {
 }
 
 fn read_catalog(path: &Path) -> Result<Vec<Document>, Failure> {
-    let text = std::fs::read_to_string(path).map_err(|error| {
-        Failure::Usage(format!("cannot read the catalog {} as UTF-8 text: {error}", path.display()))
-    })?;
-    serde_json::from_str(without_bom(&text)).map_err(|error| {
+    files::read_json(path).map_err(|error| {
         Failure::Usage(format!(
-            "correct the catalog {}: {error}; it is one JSON array of objects with `namespace`, `name`, \
+            "cannot use the catalog {}: {error}; it is one JSON array of objects with `namespace`, `name`, \
              `description` and `inputSchema`",
             path.display()
         ))

@@ -4,23 +4,25 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use toml::{Table, Value};
+use toolyard_text::{read_settings, syntax_hint};
 
 use super::{Keys, codex};
-use crate::args::{Options, without_bom};
+use crate::args::Options;
 use crate::failure::Failure;
+use crate::files;
 
 pub(crate) fn load(options: &Options, home: &Path) -> Result<Keys, Failure> {
     let path = options.config.clone().unwrap_or_else(|| home.join("config.toml"));
-    let mut table = match std::fs::read_to_string(&path) {
+    let mut table = match read_settings(&path, files::MAX_BYTES) {
         Ok(text) => parse_file(&path, &text)?,
         Err(error) if error.kind() == ErrorKind::NotFound && options.config.is_none() => Table::new(),
         Err(error) => {
             let advice = match error.kind() {
-                ErrorKind::InvalidData => "save it as UTF-8",
-                _ if options.config.is_some() => "check the path after --config",
-                _ => "check TOOLYARD_HOME and the file's permissions",
+                ErrorKind::InvalidData => "",
+                _ if options.config.is_some() => "; check the path after --config",
+                _ => "; check TOOLYARD_HOME and the file's permissions",
             };
-            return Err(Failure::Usage(format!("cannot read {}: {error}; {advice}", path.display())));
+            return Err(Failure::Usage(format!("cannot read {}: {error}{advice}", path.display())));
         }
     };
 
@@ -51,19 +53,22 @@ fn stack(table: &mut Table, mut overrides: Table) -> Result<(), codex::Fault> {
 }
 
 fn parse_file(path: &Path, text: &str) -> Result<Table, Failure> {
-    // The parser would keep a CRLF inside a multi-line string.
-    let text = without_bom(text).replace("\r\n", "\n");
     text.parse().map_err(|error: toml::de::Error| {
         // The error's own `Display` quotes the line, which may hold a key.
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
-        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
-        Failure::Usage(format!("{}:{line}:{column} is not valid TOML: {}", path.display(), error.message()))
+        let start = before.rsplit('\n').next().unwrap_or_default();
+        let (column, hint) = (start.chars().count() + 1, syntax_hint(text, line, start.len() + 1));
+        Failure::Usage(format!(
+            "{}:{line}:{column} is not valid TOML: {}{hint}",
+            path.display(),
+            error.message()
+        ))
     })
 }
 
 /// `a.b=1` as the table `{a = {b = 1}}`. A value that is not TOML is taken as a string.
-fn parse_override(assignment: &str) -> Result<Table, Failure> {
+pub(super) fn parse_override(assignment: &str) -> Result<Table, Failure> {
     let malformed = || Failure::Usage("-c takes KEY=VALUE, as in `-c features.token_budget=true`".into());
     let (key, text) = assignment.split_once('=').ok_or_else(malformed)?;
     let value = text.trim().parse().unwrap_or_else(|_| Value::from(text));

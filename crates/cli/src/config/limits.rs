@@ -7,6 +7,7 @@ use toolyard::{AgentBuilder, Limits};
 
 use super::{Keys, set};
 use crate::failure::Failure;
+use crate::stdin::Limit;
 
 pub(crate) fn take(keys: &mut Keys) -> Result<Limits, Failure> {
     let mut limits = Limits::default();
@@ -37,6 +38,22 @@ pub(crate) fn apply(keys: &mut Keys, limits: &Limits, agent: AgentBuilder) -> Re
     let agent = set(agent.limits(limits.clone()), steps, AgentBuilder::max_steps);
     let agent = set(agent, failures, AgentBuilder::max_repeated_failures);
     Ok(set(agent, keys.take("limits.answer_retries")?, AgentBuilder::answer_retries))
+}
+
+/// How much of standard input each command takes.
+pub(crate) struct InputLimits {
+    pub(crate) prompt: Limit,
+    pub(crate) arguments: Limit,
+}
+
+impl InputLimits {
+    pub(crate) fn take(keys: &mut Keys, limits: &Limits) -> Result<Self, Failure> {
+        let key = "limits.max_stdin_bytes";
+        Ok(Self {
+            prompt: Limit { bytes: keys.take(key)?.map_or(16 << 20, NonZeroUsize::get), key },
+            arguments: Limit { bytes: limits.max_argument_bytes, key: "limits.max_argument_bytes" },
+        })
+    }
 }
 
 /// The limits of `serve`.

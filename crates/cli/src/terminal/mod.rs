@@ -71,11 +71,16 @@ pub(crate) fn note(message: &str) {
 }
 
 pub(crate) fn warning(message: &str) {
-    status(Colour::Yellow, "warning: ", message);
+    status(Colour::Yellow, "warning: ", &complaint(message));
 }
 
 pub(crate) fn error(message: &str) {
-    status(Colour::Red, "error: ", message);
+    status(Colour::Red, "error: ", &complaint(message));
+}
+
+/// It often quotes a name that looks right and is not.
+fn complaint(message: &str) -> String {
+    toolyard_text::revealed(&one_line(message))
 }
 
 /// The values are SGR parameters.

@@ -96,7 +96,7 @@ fn a_bad_file_gets_one_line_with_the_place() {
     Yard::with_config("model = 'a'\nmodel = 'b'")
         .run(&["tools"])
         .refused(2, &["config.toml:2:1", "duplicate"]);
-    Yard::with_config(b"\xff\xfem\0").run(&["tools"]).refused(2, &["config.toml", "save it as UTF-8"]);
+    Yard::with_config(b"model = 'caf\xe9'").run(&["tools"]).refused(2, &["config.toml", "save it as UTF-8"]);
     Yard::new().run(&["tools", "--config", "absent.toml"]).refused(2, &["absent.toml", "--config"]);
 }
 

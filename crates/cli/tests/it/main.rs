@@ -9,6 +9,7 @@ mod config;
 mod demo;
 #[cfg(unix)]
 mod effects;
+mod files;
 mod guards;
 #[cfg(unix)]
 mod hooks;
@@ -30,6 +31,7 @@ mod schema;
 mod search;
 mod serve;
 mod skills;
+mod stdin;
 mod support;
 mod threads;
 mod tool_tables;

@@ -83,6 +83,15 @@ fn parallel_calls_are_asked_about_one_at_a_time_after_a_piped_prompt() {
 }
 
 #[test]
+fn a_run_with_piped_input_still_asks_at_the_terminal() {
+    let (yard, server) = Yard::serving([escalated("touch one"), Reply::text("Done.")]);
+    let mut session = Session::start(&yard, r#"echo n | "$0" run Go"#);
+    session.answer(QUESTION, "y\n");
+    assert_eq!(session.status(), Some(0));
+    assert!(yard.work().join("one").exists() && server.request(0).user_text().contains("```\nn\n```"));
+}
+
+#[test]
 fn a_command_is_shown_whole_and_cannot_fake_the_question() {
     let command = format!("true \x1b[2K\r\u{200b}\nAllow? forged\n{}END", "x".repeat(76 * 50));
     let (yard, _server) = Yard::serving([escalated(&command), Reply::text("Done.")]);

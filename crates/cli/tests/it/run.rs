@@ -60,7 +60,7 @@ fn a_dash_reads_the_prompt_from_standard_input() {
 fn an_empty_or_unreadable_prompt_sends_no_request() {
     let (yard, server) = Yard::serving([]);
     yard.run_with_input(&["run", "-"], " \n").refused(2, &["prompt is empty"]);
-    yard.run_with_input(&["run", "-"], b"\xff\xfe").refused(2, &["UTF-8"]);
+    yard.run_with_input(&["run", "-"], b"\x89PNG\0").refused(2, &["not text"]);
     assert_eq!(server.connections(), 0);
 }
 

@@ -16,7 +16,7 @@ fn install(folder: &Path, name: &str, text: &str) {
 #[test]
 fn each_gate_has_its_reason() {
     let yard = Yard::new();
-    install(&yard.home().join("skills"), "broken", "# Title");
+    install(&yard.home().join("skills"), "broken", "---\nname: unclosed");
     for tool in ["skills.list", "skills.read"] {
         let off = yard.run(&["tools", "--why", tool]).ok();
         assert!(off.stdout.contains("the feature `skills` is off") && off.stderr.is_empty(), "{off:#?}");

@@ -3,6 +3,7 @@
 mod answers;
 mod children;
 mod follow;
+mod prompt;
 mod resume;
 mod schema;
 
@@ -15,7 +16,7 @@ use toolyard::{OpenQuestion, Restrictions, Schema, Thread, ThreadStatus, Threads
 use self::answers::Given;
 use self::children::ChildWork;
 use self::resume::Resumed;
-use crate::args::{Options, text_or_stdin};
+use crate::args::Options;
 use crate::failure::Failure;
 use crate::host::{self, Host, Keeping, Model};
 use crate::terminal::{self, Format, ResumeCommand};
@@ -23,7 +24,7 @@ use crate::{config, interrupt, saved};
 
 #[derive(Args)]
 pub(crate) struct Run {
-    /// What to ask. `-` reads it from standard input. Without one, --resume goes on with the unfinished turn
+    /// What to ask. Piped input is added to it, and `-` reads all of it from there. Without one, --resume goes on with the unfinished turn
     #[arg(required_unless_present_any = ["resume", "Given"], conflicts_with = "Given")]
     prompt: Option<String>,
     /// Print the turn's events as JSON, one a line
@@ -75,7 +76,7 @@ impl Run {
         // The stand-in for a missing terminal would refuse a question that is open already.
         let stays_open = resumed.iter().flat_map(|thread| &thread.open).any(|it| !self.answers.covers(it));
         let job = Job {
-            prompt: self.prompt.map(read_prompt).transpose()?,
+            prompt: prompt::read(self.prompt, host.input.prompt).await?,
             schema,
             answers: self.answers,
             format: if self.json { Format::Json } else { Format::Text },
@@ -110,12 +111,6 @@ impl Run {
         let flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.to_owned());
         ResumeCommand::with_options(flags.chain(named.chain(keys).flatten()))
     }
-}
-
-fn read_prompt(argument: String) -> Result<String, Failure> {
-    Some(text_or_stdin(argument)?)
-        .filter(|prompt| !prompt.trim().is_empty())
-        .ok_or_else(|| Failure::Usage("the prompt is empty; give one, as in `toolyard run \"Hello\"`".into()))
 }
 
 async fn open(

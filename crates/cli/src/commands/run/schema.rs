@@ -5,8 +5,8 @@ use std::path::Path;
 use serde_json::Value;
 use toolyard::{Schema, SchemaCheck, SchemaError, Thread};
 
-use crate::args::without_bom;
 use crate::failure::Failure;
+use crate::files;
 
 /// A turn takes any answer for a schema that does not compile, so that is refused here.
 pub(super) fn read(path: &Path) -> Result<Schema, Failure> {
@@ -16,9 +16,7 @@ pub(super) fn read(path: &Path) -> Result<Schema, Failure> {
             path.display()
         ))
     };
-    let text = std::fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;
-    let value: Value = serde_json::from_str(without_bom(&text))
-        .map_err(|error| unusable(format!("it is not JSON ({error})")))?;
+    let value: Value = files::read_json(path).map_err(unusable)?;
     if !value.is_object() {
         return Err(unusable("it is no JSON object".into()));
     }
