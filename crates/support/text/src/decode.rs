@@ -47,6 +47,11 @@ pub fn decode_unicode(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
     if is_malformed { Err(malformed(&text)) } else { Ok(text) }
 }
 
+/// Reads the same for display, with U+FFFD for whatever else there is.
+pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode(bytes).0
+}
+
 fn malformed(text: &str) -> NotText {
     let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
     NotText::Malformed(with_line_feeds(before).split('\n').count())

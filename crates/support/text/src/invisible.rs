@@ -3,10 +3,16 @@
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
 
 /// What a reader sees in place of `c`.
-fn seen(c: char) -> Option<char> {
+pub(crate) fn seen(c: char) -> Option<char> {
     match get_general_category(c) {
         _ if c.is_whitespace() => Some(' '),
         Category::Format | Category::Control => None,
+        // Variation selectors, the grapheme joiner and fillers, which Unicode counts among marks and letters.
+        _ if matches!(c, '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}' | '\u{180b}'..='\u{180f}') => {
+            None
+        }
+        _ if matches!(c, '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}') => None,
+        _ if matches!(c, '\u{2800}' | '\u{3164}' | '\u{ffa0}') => Some(' '),
         _ => Some(c),
     }
 }

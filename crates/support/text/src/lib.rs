@@ -9,10 +9,12 @@
 //! # Ok::<(), toolyard_text::NotText>(())
 //! ```
 
+mod alike;
 mod decode;
 mod invisible;
 mod settings;
 
-pub use decode::{Decoded, NotText, decode, decode_unicode, with_line_feeds};
+pub use alike::{is_padding, plain, plain_char};
+pub use decode::{Decoded, NotText, decode, decode_lossy, decode_unicode, with_line_feeds};
 pub use invisible::{as_seen, revealed};
 pub use settings::{read_settings, syntax_hint};
