@@ -76,7 +76,8 @@ pub use consent::{CallsAreTheUsers, ask_once, consent};
 pub use contributor::{Contribution, Rank, Revision, ToolContributor};
 pub use effect::GuardedEffect;
 pub use environment::{
-    Environment, EnvironmentError, Environments, FileKind, FileMetadata, Process, ProcessEvent,
+    Environment, EnvironmentError, Environments, FileKind, FileMetadata, FoundFile, Process, ProcessEvent,
+    find_file,
 };
 pub use extension::{Extension, Extensions};
 pub use grants::Grants;

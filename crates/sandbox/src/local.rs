@@ -392,6 +392,10 @@ impl Environment for LocalEnvironment {
         files::read(self.plain_sight()?, path, max_bytes).await
     }
 
+    async fn look_alikes(&self, path: &Path) -> Result<Vec<PathBuf>, EnvironmentError> {
+        files::look_alikes(self.plain_sight()?, path).await
+    }
+
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {
         self.journals.ready().await?;
         files::commit(&self.policy, self.sight(self.policy.profile(call))?, &self.journals, call, changes)

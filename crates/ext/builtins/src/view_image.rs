@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{
     ContentItem, Contribution, Environment, Environments, FileKind, ImageContent, IntoToolOutput, Schema,
-    StepContext, ToolError, ToolExposure, ToolInvocation, ToolOutput, output_schema_for, preview, tool_fn,
+    StepContext, ToolError, ToolExposure, ToolInvocation, ToolOutput, find_file, output_schema_for, preview,
+    tool_fn,
 };
 use toolyard_images::{Bounds, fit};
 
@@ -50,6 +51,9 @@ struct Image {
     /// A `data:` URL.
     image_url: String,
     detail: Detail,
+    /// Which file it is, if none had exactly the given name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 /// The model gets the image itself, and a script the fields.
@@ -64,7 +68,8 @@ impl IntoToolOutput for Viewed {
         let value = serde_json::to_value(&self.0)?;
         let mut image = ImageContent::new(self.0.image_url);
         image.detail = value["detail"].as_str().map(Into::into);
-        Ok(ToolOutput::content(vec![ContentItem::InputImage(image)]).with_value(value))
+        let parts = [ContentItem::InputImage(image)].into_iter().chain(self.0.note.map(ContentItem::text));
+        Ok(ToolOutput::content(parts.collect()).with_value(value))
     }
 }
 
@@ -73,7 +78,10 @@ async fn view_image(args: Arguments, call: ToolInvocation, max_bytes: u64) -> Re
         return Err(ToolError::respond("view_image is not allowed because you do not support image inputs"));
     }
     let environment = Environments::for_call(&call, args.environment_id.as_deref())?;
-    let bytes = read(&*environment, &environment.cwd().join(&args.path), max_bytes).await?;
+    let file = find_file(&*environment, &args.path).await.map_err(|error| {
+        ToolError::respond(format!("unable to locate image at `{}`: {error}", preview(&args.path)))
+    })?;
+    let bytes = read(&*environment, &file.path, max_bytes).await?;
     let detail = args.detail.unwrap_or(Detail::High);
     let bounds = match detail {
         Detail::High => Bounds::High,
@@ -83,7 +91,7 @@ async fn view_image(args: Arguments, call: ToolInvocation, max_bytes: u64) -> Re
     let fitted = tokio::task::spawn_blocking(move || fit(&bytes, bounds)).await?.map_err(|cause| {
         ToolError::respond(format!("image content omitted because it could not be processed: {cause}"))
     })?;
-    Ok(Viewed(Image { image_url: fitted.url, detail }))
+    Ok(Viewed(Image { image_url: fitted.url, detail, note: file.note }))
 }
 
 async fn read(environment: &dyn Environment, path: &Path, max_bytes: u64) -> Result<Vec<u8>, ToolError> {

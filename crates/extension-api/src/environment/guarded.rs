@@ -64,6 +64,10 @@ impl<E: Environment> Environment for Guarded<E> {
         self.inner.read(path, max_bytes).await
     }
 
+    async fn look_alikes(&self, path: &Path) -> Result<Vec<PathBuf>, EnvironmentError> {
+        self.inner.look_alikes(path).await
+    }
+
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {
         call.declare(Action::FileChanges(&changes), Some(&self.id))
             .await

@@ -1,6 +1,7 @@
 //! The machines that tools act on. Tools reach processes and files only through these traits.
 
 mod files;
+mod find;
 mod guarded;
 mod process;
 mod set;
@@ -14,6 +15,7 @@ use toolyard_protocol::{Action, EnvironmentInfo, FileChange, ShellCommand};
 use toolyard_tools::{ToolInvocation, Verdict};
 
 pub use files::{FileKind, FileMetadata};
+pub use find::{FoundFile, find_file};
 pub use process::{Process, ProcessEvent};
 pub use set::Environments;
 
@@ -75,6 +77,13 @@ pub trait Environment: Send + Sync + 'static {
     /// The whole of a regular file. One of more than `max_bytes` is refused before it is read.
     async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError>;
 
+    /// The files that can be read whose paths differ from `path` only as a reader would overlook, such as in the kind
+    /// of a space. Tools use [`find_file`].
+    async fn look_alikes(&self, path: &Path) -> Result<Vec<PathBuf>, EnvironmentError> {
+        let _ = path;
+        Ok(Vec::new())
+    }
+
     /// Makes all of these changes or none, once it has any approval that they need.
     ///
     /// Each starts from the files as they were before the commit. A path is in two of them only if one frees it (a
@@ -132,6 +141,10 @@ impl<E: Environment + ?Sized> Environment for Arc<E> {
 
     async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
         (**self).read(path, max_bytes).await
+    }
+
+    async fn look_alikes(&self, path: &Path) -> Result<Vec<PathBuf>, EnvironmentError> {
+        (**self).look_alikes(path).await
     }
 
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {

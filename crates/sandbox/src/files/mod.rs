@@ -2,6 +2,7 @@
 
 mod attributes;
 mod journal;
+mod look_alikes;
 mod place;
 mod plan;
 mod record;
@@ -13,7 +14,7 @@ mod turns;
 
 use std::fs;
 use std::io::{self, ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 use toolyard_extension_api::{
@@ -75,6 +76,11 @@ pub(crate) async fn read(sight: Sight, path: &Path, max_bytes: u64) -> Result<Ve
         Ok(content)
     })
     .await
+}
+
+pub(crate) async fn look_alikes(sight: Sight, path: &Path) -> Result<Vec<PathBuf>, EnvironmentError> {
+    let path = path.to_owned();
+    blocking(move || Ok(look_alikes::find(&sight, &path))).await
 }
 
 pub(crate) async fn commit(

@@ -194,3 +194,29 @@ async fn the_hosts_limit_on_a_file_holds_to_the_byte() {
     let refusal = view(size - 1).await.text();
     assert!(refusal.contains(&format!("has {size} bytes, and the limit is {}", size - 1)), "{refusal}");
 }
+
+#[tokio::test]
+async fn the_one_file_whose_name_looks_the_same_is_shown_and_named() {
+    let viewer = Viewer::new(|_| ());
+    let folder = viewer.dir.path().canonicalize().unwrap();
+    fs::write(folder.join("Shot at 9.41.07\u{202f}AM.png"), png(3, 2)).unwrap();
+    let view = async || viewer.probe.call("view_image", json!({"path": "Shot at 9.41.07 AM.png"})).await;
+    let report = view().await;
+    let note = format!(
+        "No file has exactly that name. This is `{}/Shot at 9.41.07\u{202f}AM.png`, whose name has U+202F.",
+        folder.display()
+    );
+    assert_eq!((seen(&report).dimensions(), &sent(&report)[1]["text"]), ((3, 2), &json!(note)));
+    assert_eq!(report.value.unwrap()["note"], note);
+
+    fs::write(folder.join("Shot\u{a0}at 9.41.07 AM.png"), png(1, 1)).unwrap();
+    let text = view().await.text();
+    assert!(
+        ["several look like it", "has U+202F", "has U+00A0"].iter().all(|part| text.contains(part)),
+        "{text}"
+    );
+
+    fs::write(folder.join("Shot at 9.41.07 AM.png"), png(5, 5)).unwrap();
+    let report = view().await;
+    assert_eq!((seen(&report).dimensions(), &sent(&report)[1]), ((5, 5), &Value::Null));
+}
