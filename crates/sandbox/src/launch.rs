@@ -88,6 +88,9 @@ impl Launcher {
         let mut shell =
             shell.args(command.script.starts_with(['-', '+']).then_some("--")).args([&command.script]);
         shell.env.retain(|name, value| !self.withholds(name, value));
+        if !command.tty {
+            crate::editors::replace(&mut shell);
+        }
         (shell.cwd, shell.terminal, shell.limits) =
             (Some(command.workdir.clone()), command.tty, self.limits.clone());
         shell

@@ -19,6 +19,7 @@
 //! Commands need a Tokio runtime with I/O enabled.
 
 mod confine;
+mod editors;
 mod explain;
 mod files;
 mod launch;

@@ -10,6 +10,7 @@ use super::Policy;
 use super::consent::Question;
 use super::programs::{executes_or_writes, has, is_harmless};
 use super::syntax::{self, Simple};
+use crate::editors::ACCEPT_PREPARED;
 use crate::places::{Profile, Repository, Rule, View};
 use crate::resolve::resolve;
 
@@ -166,7 +167,8 @@ impl GitAccess {
             program.env.insert("GIT_WORK_TREE".into(), self.repository.root.clone().into());
         }
         let env = &mut program.env;
-        env.extend(["GIT_EDITOR", "GIT_SEQUENCE_EDITOR"].map(|name| (name.into(), ":".into())));
+        env.insert("GIT_EDITOR".into(), ACCEPT_PREPARED.into());
+        env.insert("GIT_SEQUENCE_EDITOR".into(), ":".into());
         let settings =
             SETTINGS.into_iter().chain((!self.runs_hooks).then_some(("core.hooksPath", "/dev/null")));
         let mut count = env

@@ -9,7 +9,7 @@ use toolyard_extension_api::{Decision, Environment, FileChange, SandboxMode};
 use toolyard_sandbox::LocalEnvironment;
 
 use crate::approvals::Person;
-use crate::running::Machine;
+use crate::running::{Machine, finish, own_process, passes};
 
 /// Runs a script as the user would.
 fn user(folder: &Path, script: &str) -> String {
@@ -239,4 +239,34 @@ async fn a_hidden_file_that_is_tracked_is_not_committed_as_empty_unasked() {
         Machine::with(|_| LocalEnvironment::new(top.path().join("main")).unwrap().hide("src/f")).await;
     assert!(machine.note("cat src/f").await.contains("src/f as empty"));
     assert!(machine.refusal(machine.command("git commit -am x", false)).await.contains("tracked and hidden"));
+}
+
+#[tokio::test]
+async fn without_a_terminal_no_editor_opens_and_the_failure_says_what_to_do() {
+    if let Some(mut host) = own_process() {
+        let names = ["EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "SOME_EDITOR"];
+        return passes(host.envs(names.map(|name| (name, "echo opened"))));
+    }
+    let top = repositories();
+    let folder = top.path().join("lib");
+    user(&folder, "git config core.editor 'echo opened'; echo y > src/f");
+    let confined = Machine::at(&folder).await.run("git commit -a").await;
+    assert!(confined.0 != 0 && confined.1.contains("Give the message with -m"), "{confined:?}");
+
+    let machine = Machine::with(|_| {
+        LocalEnvironment::new(&folder).unwrap().sandbox_mode(SandboxMode::DangerFullAccess)
+    })
+    .await;
+    let others = ["EDITOR", "VISUAL", "HGEDITOR", "SVN_EDITOR", "SOME_EDITOR"]
+        .map(|name| format!("eval \"${name} f\""));
+    let gits = ["git commit -a", "git tag -a v1", "git rebase -i --autostash --root"];
+    for script in gits.into_iter().chain(others.iter().map(String::as_str)) {
+        let (code, output) = machine.run(script).await;
+        assert!(
+            code != 0 && output.contains("No editor can open") && !output.contains("opened"),
+            "{script}: {output}"
+        );
+    }
+    machine.succeeds("GIT_EDITOR=true git commit -a --amend").await;
+    assert_eq!(finish(&*machine.start("$EDITOR", true).await).await, (0, "opened\r\n".into()));
 }
