@@ -5,28 +5,34 @@ use std::mem;
 
 use toolyard_extension_api::{MaskedStream, Secrets, TruncationPolicy, join_cut};
 
+use crate::redraw::Screen;
+
 /// Kept beyond the capacity at each end, so that a character broken at the gap is never shown.
 const MARGIN: usize = 4;
 
-/// Secrets are masked on the way in, so that neither a cut nor the end of a call can divide one.
+/// On the way in, redrawn lines come to their last state, so that stale ones take no room. Then secrets are masked, so
+/// that neither a cut nor the end of a call can divide one.
 pub(crate) struct Buffer {
+    screen: Screen,
     masking: MaskedStream,
     ends: Ends,
 }
 
 impl Buffer {
     pub(crate) fn new(capacity: usize, secrets: &Secrets) -> Self {
-        Self { masking: secrets.stream(), ends: Ends::new(capacity) }
+        Self { screen: Screen::default(), masking: secrets.stream(), ends: Ends::new(capacity) }
     }
 
     pub(crate) fn push(&mut self, chunk: &[u8]) {
-        self.ends.push(&self.masking.push(chunk));
+        self.screen.push(chunk, |settled| self.ends.push(&self.masking.push(settled)));
     }
 
     /// Empties it. While `more_follows`, a character or a secret that has only begun stays for the next time.
     pub(crate) fn take(&mut self, more_follows: bool) -> Captured {
+        let (rest, redrawn) = self.screen.take(more_follows);
+        self.ends.push(&self.masking.push(&rest));
         self.ends.push(&if more_follows { self.masking.pause() } else { self.masking.finish() });
-        self.ends.take(more_follows)
+        Captured { redrawn, ..self.ends.take(more_follows) }
     }
 }
 
@@ -64,7 +70,7 @@ impl Ends {
             self.push(&begun);
         }
         let lines = newlines + u64::from(kept.last().is_some_and(|&byte| byte != b'\n'));
-        Captured { capacity, kept, bytes, lines }
+        Captured { capacity, kept, bytes, lines, redrawn: 0 }
     }
 }
 
@@ -81,6 +87,8 @@ pub(crate) struct Captured {
     kept: Vec<u8>,
     bytes: u64,
     pub(crate) lines: u64,
+    /// How many earlier states of its lines were dropped.
+    pub(crate) redrawn: u64,
 }
 
 pub(crate) struct Shown {

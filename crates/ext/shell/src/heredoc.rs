@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use toolyard_text::{as_seen, is_padding, plain, plain_char};
+
 const BLANK: [char; 2] = [' ', '\t'];
 
 pub(crate) struct PatchScript<'a> {
@@ -20,9 +22,11 @@ impl PatchScript<'_> {
             return self.patch.to_owned();
         }
         let rebase = |line: &str| {
-            let (marker, path) = line.strip_prefix("***")?.split_once(':')?;
-            let names_file = ["Add File", "Update File", "Delete File", "Move to"].contains(&marker.trim());
-            names_file.then(|| format!("***{marker}: {}\n", base.join(path.trim()).display()))
+            let (marker, path) = line.split_once(|c| plain_char(c) == Some(':'))?;
+            let name = as_seen(&plain(marker));
+            let name = name.strip_prefix("***")?.trim_start();
+            let names_file = ["Add File", "Update File", "Delete File", "Move to"].contains(&name);
+            names_file.then(|| format!("{marker}: {}\n", base.join(path.trim_matches(is_padding)).display()))
         };
         self.patch.split_inclusive('\n').map(|line| rebase(line).unwrap_or_else(|| line.into())).collect()
     }

@@ -14,8 +14,10 @@
 //! ```
 
 mod arguments;
+mod bare_patch;
 mod buffer;
 mod heredoc;
+mod redraw;
 mod report;
 mod run;
 mod session;

@@ -52,7 +52,7 @@ pub(crate) struct Finished {
 pub(crate) struct Report {
     /// `None` while it runs.
     pub(crate) exit_code: Option<i32>,
-    pub(crate) note: Option<String>,
+    note: Option<String>,
     lost: bool,
     wall_time: Duration,
     captured: Captured,
@@ -75,6 +75,7 @@ impl Report {
             Status::Exited(code, note) => (Some(*code), note.clone()),
             Status::Lost(why) => (Some(-1), Some(format!("The command's exit code is unknown: {why}."))),
         };
+        let note = join(redrawn(captured.redrawn), note);
         let limit = call.output_limit();
         let mut room = limit.max_bytes();
         if call.cancellation().is_cancelled() {
@@ -84,6 +85,10 @@ impl Report {
         let for_model = captured.show(at_most(limit, room.min(wanted)));
         let lost = matches!(status, Status::Lost(_));
         Self { exit_code, note, lost, wall_time, captured, for_model, for_script }
+    }
+
+    pub(crate) fn add_note(&mut self, note: String) {
+        self.note = join(self.note.take(), Some(note));
     }
 
     /// In the format of `exec_command` and `write_stdin`.
@@ -191,6 +196,20 @@ pub(crate) fn aborted(elapsed: Duration, partial: Option<&ToolOutput>) -> String
         text += &format!("\nOutput:\n{body}");
     }
     text
+}
+
+fn redrawn(count: u64) -> Option<String> {
+    let states = if count == 1 { "state" } else { "states" };
+    (count > 0).then(|| {
+        format!(
+            "Dropped {count} earlier {states} of redrawn lines. If this is text with CR line ends, pipe it through \
+             `tr '\\r' '\\n'` to see all of it."
+        )
+    })
+}
+
+fn join(first: Option<String>, second: Option<String>) -> Option<String> {
+    first.into_iter().chain(second).reduce(|first, second| format!("{first} {second}"))
 }
 
 fn running_line(id: u64) -> String {

@@ -13,6 +13,7 @@ use toolyard_extension_api::{
 
 use crate::Shell;
 use crate::arguments::{Input, Launch};
+use crate::bare_patch;
 use crate::buffer::Buffer;
 use crate::heredoc::patch_script;
 use crate::report::{Report, patch_chunk, patch_finished};
@@ -67,6 +68,7 @@ pub(crate) async fn write_stdin(shell: &Shell, call: &ToolInvocation) -> Handled
         }
     };
     refuse_mask(call, typed)?;
+    refuse_bare_patch(call, typed)?;
     let (lease, started) = (sessions.lease(id), Instant::now());
     // A command that does not read fills its terminal, so the write shares the call's time.
     let mut unsent = (!typed.is_empty()).then(|| "the command is not reading it".to_owned());
@@ -80,7 +82,7 @@ pub(crate) async fn write_stdin(shell: &Shell, call: &ToolInvocation) -> Handled
     let mut report = Report::take(call, &session, started.elapsed(), input.max_output_tokens);
     let id = report.exit_code.is_none().then(|| lease.keep());
     if let Some(why) = unsent.filter(|_| id.is_some()) {
-        report.note = Some(format!("Not all of the input was written: {why}."));
+        report.add_note(format!("Not all of the input was written: {why}."));
     }
     Ok(report.chunk(call, id))
 }
@@ -93,6 +95,26 @@ fn refuse_mask(call: &ToolInvocation, text: &str) -> Handled<()> {
     let advice =
         "only stands for a secret that you are not shown. Leave its line as it is, and change the others";
     Err(failed(call, format!("nothing was run: `{}` {advice}", Secrets::MASK)))
+}
+
+fn refuse_bare_patch(call: &ToolInvocation, script: &str) -> Handled<()> {
+    if !bare_patch::is_in(script) {
+        return Ok(());
+    }
+    let advice = match patch_engine(call) {
+        Some(_) => {
+            "Send it to the `apply_patch` tool, or as the script `apply_patch <<'EOF'`, the patch, and `EOF`"
+        }
+        None => "It is for `apply_patch`, which you do not have here",
+    };
+    Err(failed(
+        call,
+        format!("nothing was run: this is a patch, and a shell would run each of its lines. {advice}."),
+    ))
+}
+
+fn patch_engine(call: &ToolInvocation) -> Option<Arc<dyn PatchEngine>> {
+    call.capability().filter(|_| call.step().settings().role.allows(&"apply_patch".into()))
 }
 
 /// Awaits `work` for at most `limit`. A cancel ends the command.
@@ -133,6 +155,7 @@ pub(crate) fn assess_typing(call: &ToolInvocation) -> Handled<Assessment> {
     Ok(match input.chars() {
         "" | CTRL_C => assessment,
         typed => {
+            refuse_bare_patch(call, typed)?;
             let mut command = ShellCommand::new(typed, "");
             command.tty = true;
             assessment.amounts_to(Effect::Command(command))
@@ -145,9 +168,9 @@ async fn intent<'a>(
     environment: &dyn Environment,
     arguments: &'a Launch,
 ) -> Handled<Intent<'a>> {
+    refuse_bare_patch(call, &arguments.cmd)?;
     let workdir = folder(call, environment, environment.cwd(), arguments.workdir.as_deref()).await?;
-    if call.step().settings().role.allows(&"apply_patch".into())
-        && let Some(engine) = call.capability::<dyn PatchEngine>()
+    if let Some(engine) = patch_engine(call)
         && let Some(script) = patch_script(&arguments.cmd)
     {
         if !script.alone {

@@ -136,3 +136,20 @@ async fn a_patch_through_the_shell_is_applied_under_the_same_policy() {
         assert_eq!(fs::read_to_string(dir.path().join("sub/a")).ok().as_deref(), content);
     }
 }
+
+#[tokio::test]
+async fn a_progress_bar_leaves_its_last_state_on_a_pipe_and_on_a_terminal() {
+    let (_dir, probe) = local(SandboxMode::WorkspaceWrite);
+    let cmd =
+        r"echo start; for n in $(seq 5000); do printf '\rfetching %s/5000' $n; done; printf '\ndone\r\n'";
+    for (tty, shown) in
+        [(false, "start\nfetching 5000/5000\ndone\r\n"), (true, "start\r\nfetching 5000/5000\r\ndone\r\n")]
+    {
+        let report = probe.call("exec_command", json!({"cmd": cmd, "tty": tty})).await;
+        assert!(
+            body(&report).starts_with(&format!("{shown}[Dropped 4999 earlier states")),
+            "{}",
+            report.text()
+        );
+    }
+}

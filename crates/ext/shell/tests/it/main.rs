@@ -8,6 +8,7 @@ mod local;
 mod output;
 mod patches;
 mod planning;
+mod redraws;
 mod sessions;
 mod tags;
 

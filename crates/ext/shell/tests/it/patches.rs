@@ -78,3 +78,56 @@ async fn without_the_engine_or_the_right_to_patch_it_is_a_command() {
     exec(&Probe::new(patching(&fake).role(crate::guardian())), PLAIN).await;
     assert_eq!(fake.commands().len(), 2);
 }
+
+const BARE: &str = "*** Begin Patch\n*** Add File: a.js\n+const f = x => y\n*** End Patch";
+
+#[tokio::test(start_paused = true)]
+async fn no_shell_tool_runs_a_bare_patch() {
+    let fake = Fake::new("box");
+    let probe = Probe::new(patching(&fake));
+    let session = probe.call("exec_command", json!({"cmd": "read;hang", "tty": true})).await;
+    let mut scripts = vec![
+        BARE.replace('\n', "\r\n"),
+        BARE.replace(' ', "\u{a0}"),
+        BARE.replace('\n', "\n\t"),
+        BARE.replace("*** Begin Patch\n", ""),
+        format!("bash -lc '{BARE}'"),
+    ];
+    let before =
+        ["", "\n \t", "\u{feff}\u{200b}", "```diff\n", "# It's ready.\n", "cd 'a b' && ", "apply_patch\n"];
+    scripts.extend(before.map(|before| format!("{before}{BARE}\n\n")));
+    for script in scripts {
+        for (tool, arguments) in [
+            ("exec_command", json!({"cmd": script})),
+            ("shell_command", json!({"command": script})),
+            ("write_stdin", json!({"session_id": field(&session, "session_id"), "chars": script})),
+        ] {
+            let advice = "nothing was run: this is a patch, and a shell would run each of its lines. Send it to the \
+                          `apply_patch` tool, or as the script `apply_patch <<'EOF'`, the patch, and `EOF`.";
+            assert_eq!(
+                probe.call(tool, arguments).await.text(),
+                format!("{tool} failed: {advice}"),
+                "{script}"
+            );
+        }
+    }
+    let without = exec(&Probe::new(agent(&fake)), BARE).await.text();
+    assert!(without.ends_with("It is for `apply_patch`, which you do not have here."), "{without}");
+    assert_eq!(fake.commands().len(), 1);
+}
+
+#[tokio::test]
+async fn a_patch_that_is_data_reaches_the_shell() {
+    let fake = Fake::new("box");
+    let probe = Probe::new(patching(&fake));
+    let scripts = [
+        format!("cat > saved <<'EOF'\n{BARE}\nEOF"),
+        format!("printf %s '\n{BARE}' > saved"),
+        format!("echo \"a \\\" b\n{BARE}\""),
+        "grep -c '*** Begin Patch' log".into(),
+    ];
+    for script in &scripts {
+        exec(&probe, script).await;
+    }
+    assert_eq!(fake.commands().into_iter().map(|command| command.script).collect::<Vec<_>>(), scripts);
+}
