@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use similar::udiff::UnifiedHunkHeader;
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline, group_diff_ops};
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
+use toolyard_text::{decode_lossy, with_line_feeds};
 
+use crate::encoding::is_binary;
 use crate::staging::{Content, Transition};
 
 /// After this long, the rest of the diff is still right but no longer the shortest.
@@ -21,8 +23,15 @@ pub(crate) struct Ledger(BTreeMap<String, Tree>);
 struct Tree {
     root: PathBuf,
     files: BTreeMap<PathBuf, Transition>,
-    /// The hunks of each file that has not been patched since they were worked out.
-    hunks: HashMap<(PathBuf, PathBuf), String>,
+    /// For each file that has not been patched since, the path that it was compared with, and the result.
+    compared: HashMap<PathBuf, (PathBuf, Comparison)>,
+}
+
+enum Comparison {
+    /// Git can apply these hunks.
+    Exact(String),
+    /// A diff is UTF-8, and these lines are not, so their hunks are only to be read.
+    Comment(String),
 }
 
 impl Ledger {
@@ -33,9 +42,8 @@ impl Ledger {
                 file.origin.clone_from(&earlier.origin);
             }
         }
-        let touched: HashSet<_> = patch.iter().map(|(path, _)| path).collect();
-        tree.hunks.retain(|(_, path), _| !touched.contains(path));
         for (path, mut file) in patch {
+            tree.compared.remove(&path);
             if let Some(earlier) = tree.files.remove(&path) {
                 file.before = earlier.before;
             }
@@ -43,32 +51,34 @@ impl Ledger {
         }
     }
 
+    pub(crate) fn files(&self) -> usize {
+        self.0.values().map(|tree| tree.files.len()).sum()
+    }
+
     pub(crate) fn render(&mut self) -> String {
         let deadline = Instant::now() + PATIENCE;
         // Git skips text before the first header, but would reject a whole diff for a binary entry without data.
         let (mut notes, mut diff) = (String::new(), String::new());
-        for (prefix, Tree { root, files, hunks }) in &mut self.0 {
+        for (prefix, Tree { root, files, compared }) in &mut self.0 {
             let source = |path: &Path| files.get(path)?.renamed_from(|origin| files.get(origin));
             let moved: HashSet<_> = files.keys().filter_map(|path| Some(source(path)?.0)).collect();
             for (path, file) in files.iter().filter(|(path, _)| !moved.contains(path.as_path())) {
                 let (from, Transition { before, .. }) = source(path).unwrap_or((path, file));
                 let (old_name, new_name) = (relative(prefix, root, from), relative(prefix, root, path));
                 let entry = Entry { old_name, new_name, before, after: &file.after };
-                match (text(before), text(&file.after)) {
-                    _ if *before == file.after && from == path => {}
-                    _ if *before == file.after => diff += &entry.header(),
-                    (Some(old), Some(new)) => {
-                        let key = (from.to_owned(), path.clone());
-                        let hunks = hunks.entry(key).or_insert_with(|| compare(old, new, deadline));
-                        diff += &entry.header();
-                        if !hunks.is_empty() {
-                            diff += &entry.file_lines();
-                            diff += hunks;
-                        }
-                    }
-                    _ => {
+                if *before == file.after {
+                    diff.extend((from != path).then(|| entry.header()));
+                    continue;
+                }
+                if compared.get(path).is_none_or(|(earlier, _)| earlier != from) {
+                    compared.insert(path.clone(), (from.to_owned(), compare(before, &file.after, deadline)));
+                }
+                match &compared[path].1 {
+                    Comparison::Exact(hunks) if hunks.is_empty() => diff += &entry.header(),
+                    Comparison::Exact(hunks) => diff.extend([&*entry.header(), &entry.file_lines(), hunks]),
+                    Comparison::Comment(hunks) => {
                         let (old, new) = entry.labels();
-                        notes += &format!("Binary files {old} and {new} differ\n");
+                        notes += &format!("Binary files {old} and {new} differ\n{hunks}");
                     }
                 }
             }
@@ -112,38 +122,75 @@ impl Entry<'_> {
     }
 }
 
-fn text(content: &Content) -> Option<&str> {
+fn compare(old: &Content, new: &Content, deadline: Instant) -> Comparison {
+    let (Some(old), Some(new)) = (text(old), text(new)) else { return Comparison::Comment(String::new()) };
+    let changes = Changes::new(old, new, deadline);
+    // Less context may leave out the lines that are not UTF-8.
+    let mut exact =
+        (1..=CONTEXT_LINES).rev().filter_map(|lines| String::from_utf8(changes.hunks(lines)).ok());
+    let is_wide = |bytes: &[u8]| bytes.contains(&0) && str::from_utf8(bytes).is_err();
+    if !is_wide(old)
+        && !is_wide(new)
+        && let Some(hunks) = exact.next()
+    {
+        return Comparison::Exact(hunks);
+    }
+    let [old, new] = [old, new].map(|bytes| with_line_feeds(&decode_lossy(bytes)));
+    let hunks = Changes::new(old.as_bytes(), new.as_bytes(), deadline).hunks(CONTEXT_LINES);
+    Comparison::Comment(String::from_utf8_lossy(&hunks).lines().map(|line| format!("# {line}\n")).collect())
+}
+
+fn text(content: &Content) -> Option<&[u8]> {
     match content {
-        Content::Absent => Some(""),
-        Content::Bytes(bytes) => str::from_utf8(bytes).ok(),
-        Content::Unread(_) => None,
+        Content::Absent => Some(b""),
+        Content::Bytes(bytes) if !is_binary(bytes) => Some(bytes),
+        Content::Bytes(_) | Content::Unread(_) => None,
     }
 }
 
-/// The hunks from `old` to `new`. As in Git, only LF ends a line.
-fn compare(old: &str, new: &str, deadline: Instant) -> String {
-    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let operations = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
-    let mut text = String::new();
-    for group in group_diff_ops(operations, CONTEXT_LINES) {
-        text += &format!("{}\n", UnifiedHunkHeader::new(&group));
-        let mut write = |mark: char, lines: &[&str]| {
-            for line in lines {
-                text.push(mark);
-                text.push_str(line);
-                if !line.ends_with('\n') {
-                    text.push_str("\n\\ No newline at end of file\n");
-                }
-            }
-        };
-        for operation in group {
-            write(if operation.tag() == DiffTag::Equal { ' ' } else { '-' }, &old[operation.old_range()]);
-            if operation.tag() != DiffTag::Equal {
-                write('+', &new[operation.new_range()]);
-            }
+/// Two texts, compared. As in Git, only LF ends a line.
+struct Changes<'a> {
+    old: Vec<&'a [u8]>,
+    new: Vec<&'a [u8]>,
+    operations: Vec<DiffOp>,
+}
+
+impl<'a> Changes<'a> {
+    fn new(old: &'a [u8], new: &'a [u8], deadline: Instant) -> Self {
+        let [old, new] =
+            [old, new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
+        Self {
+            operations: capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline)),
+            old,
+            new,
         }
     }
-    text
+
+    fn hunks(&self, context_lines: usize) -> Vec<u8> {
+        let mut text = Vec::new();
+        for group in group_diff_ops(self.operations.clone(), context_lines) {
+            text.extend(format!("{}\n", UnifiedHunkHeader::new(&group)).bytes());
+            let mut write = |mark: u8, lines: &[&[u8]]| {
+                for line in lines {
+                    text.push(mark);
+                    text.extend_from_slice(line);
+                    if !line.ends_with(b"\n") {
+                        text.extend_from_slice(b"\n\\ No newline at end of file\n");
+                    }
+                }
+            };
+            for operation in group {
+                write(
+                    if operation.tag() == DiffTag::Equal { b' ' } else { b'-' },
+                    &self.old[operation.old_range()],
+                );
+                if operation.tag() != DiffTag::Equal {
+                    write(b'+', &self.new[operation.new_range()]);
+                }
+            }
+        }
+        text
+    }
 }
 
 fn relative(prefix: &str, root: &Path, path: &Path) -> String {

@@ -3,21 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tokio::sync::Mutex;
 use tokio::time::Instant;
 use toolyard_extension_api::{
     Assessment, Effect, Environment, EnvironmentError, Environments, FunctionCallError, PatchEngine,
-    ToolInvocation, ToolOutput, TurnDiff, async_trait, json, preview,
+    ToolInvocation, ToolOutput, async_trait, json, preview,
 };
 
-use crate::diff::Ledger;
-use crate::parser::parse_pieces;
+use crate::parser::{self, Padded};
 use crate::staging::{Outcome, Staging, resolve};
 use crate::syntax::Document;
-
-/// Locked for the whole of a patch, so that those from parallel shell calls see each other's results.
-#[derive(Default)]
-struct TurnPatches(Arc<Mutex<Ledger>>);
+use crate::turn::TurnPatches;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Engine {
@@ -33,7 +28,7 @@ impl PatchEngine for Engine {
         cwd: &Path,
         patch: &str,
     ) -> Result<Assessment, FunctionCallError> {
-        self.dry_run(call, &*environment, cwd, parse_for(&*environment, patch)?, patch.len()).await
+        self.dry_run(call, &*environment, cwd, parse_for(&*environment, patch)?, patch).await
     }
 
     async fn apply(
@@ -43,7 +38,7 @@ impl PatchEngine for Engine {
         cwd: &Path,
         patch: &str,
     ) -> Result<ToolOutput, FunctionCallError> {
-        self.run(call, &*environment, cwd, parse_for(&*environment, patch)?, patch.len()).await
+        self.run(call, &*environment, cwd, parse_for(&*environment, patch)?, patch).await
     }
 }
 
@@ -56,7 +51,7 @@ impl Engine {
     ) -> Result<ToolOutput, FunctionCallError> {
         let document = parse(patch)?;
         let environment = Environments::for_call(call, document.environment.as_deref())?;
-        self.run(call, &*environment, environment.cwd(), document, patch.len()).await
+        self.run(call, &*environment, environment.cwd(), document, patch).await
     }
 
     /// What [`Self::route`] would change.
@@ -67,7 +62,7 @@ impl Engine {
     ) -> Result<Assessment, FunctionCallError> {
         let document = parse(patch)?;
         let environment = Environments::for_call(call, document.environment.as_deref())?;
-        self.dry_run(call, &*environment, environment.cwd(), document, patch.len()).await
+        self.dry_run(call, &*environment, environment.cwd(), document, patch).await
     }
 
     async fn dry_run(
@@ -76,9 +71,9 @@ impl Engine {
         environment: &dyn Environment,
         cwd: &Path,
         document: Document,
-        patch_bytes: usize,
+        patch: &str,
     ) -> Result<Assessment, FunctionCallError> {
-        let changes = self.work_out(call, environment, cwd, document, patch_bytes).await?.changes;
+        let changes = self.work_out(call, environment, cwd, document, patch).await?.changes;
         let assessment = Assessment::new().does(Effect::FileChanges(changes), environment.info().id);
         Ok(assessment.with_rewording(|_, reason| rejected(reason).to_string()))
     }
@@ -88,11 +83,17 @@ impl Engine {
         call: &ToolInvocation,
         environment: &dyn Environment,
         cwd: &Path,
-        Document { operations, .. }: Document,
-        patch_bytes: usize,
+        Document { mut operations, .. }: Document,
+        patch: &str,
     ) -> Result<Outcome, FunctionCallError> {
-        let staging =
-            Staging::load(environment, cwd, &operations, self.max_file_bytes).await.map_err(unverified)?;
+        let mut staging = Staging::load(environment, cwd, &operations, self.max_file_bytes).await;
+        if operations.iter().any(|operation| operation.in_doubt)
+            && !staging.as_ref().is_ok_and(|staging| staging.settles_doubts(&operations))
+        {
+            operations = parse_as(patch, Padded::Context)?.operations;
+            staging = Staging::load(environment, cwd, &operations, self.max_file_bytes).await;
+        }
+        let (staging, patch_bytes) = (staging.map_err(unverified)?, patch.len());
         let secrets = call.thread().secrets();
         let outcome =
             tokio::task::spawn_blocking(move || staging.play(operations, patch_bytes, &secrets)).await;
@@ -105,17 +106,16 @@ impl Engine {
         environment: &dyn Environment,
         cwd: &Path,
         document: Document,
-        patch_bytes: usize,
+        patch: &str,
     ) -> Result<ToolOutput, FunctionCallError> {
         let started = Instant::now();
         let verify = async {
-            let ledger = Arc::clone(&call.turn().data().get_or_default::<TurnPatches>().0);
             // The holder may be waiting for a person.
-            let ledger = call.untimed(ledger.lock_owned()).await;
-            Ok((ledger, self.work_out(call, environment, cwd, document, patch_bytes).await?))
+            let patches = call.untimed(TurnPatches::lock(call.turn())).await;
+            Ok((patches, self.work_out(call, environment, cwd, document, patch).await?))
         };
         let verified = call.cancellation().run_until_cancelled(verify).await;
-        let (mut ledger, Outcome { changes, summary, transitions }) =
+        let (mut patches, Outcome { changes, summary, transitions }) =
             verified.unwrap_or_else(|| Err(rejected("the call was cancelled before any write")))?;
 
         match environment.commit(call, changes).await {
@@ -129,17 +129,18 @@ impl Engine {
         let id = environment.info().id;
         let is_default = call.step().settings().environments.first().is_none_or(|first| first.id == id);
         let prefix = if is_default { String::new() } else { format!("{id}/") };
-        ledger.record(prefix, resolve(environment.cwd(), ""), transitions);
-        // The lock comes back, so that diffs are sent in the order of their patches.
-        if let Ok((diff, _ledger)) = tokio::task::spawn_blocking(move || (ledger.render(), ledger)).await {
-            call.emit(TurnDiff::new(diff));
-        }
+        patches.record(prefix, resolve(environment.cwd(), ""), transitions, patch.len());
+        patches.send_if_due(|diff| call.emit(diff)).await;
         Ok(output.with_value(json!({})))
     }
 }
 
 fn parse(patch: &str) -> Result<Document, FunctionCallError> {
-    let document = parse_pieces([patch]).map_err(|error| unverified(error.to_string()))?;
+    parse_as(patch, Padded::Marker).or_else(|_| parse_as(patch, Padded::Context))
+}
+
+fn parse_as(patch: &str, padded: Padded) -> Result<Document, FunctionCallError> {
+    let document = parser::parse(patch, padded).map_err(|error| unverified(error.to_string()))?;
     if document.operations.is_empty() { Err(rejected("empty patch")) } else { Ok(document) }
 }
 

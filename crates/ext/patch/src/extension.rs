@@ -7,6 +7,7 @@ use toolyard_extension_api::{
 
 use crate::engine::Engine;
 use crate::tool::{ApplyPatch, NAME};
+use crate::turn::SendLastDiff;
 
 /// Offers `apply_patch` where there is an environment and the model can write patches, and lends a [`PatchEngine`].
 #[derive(Clone, Debug)]
@@ -36,7 +37,10 @@ impl Default for Patch {
 
 impl Extension for Patch {
     fn install(self, extensions: &mut Extensions) {
-        extensions.contributor(Offer(self.engine)).capability::<dyn PatchEngine>(Arc::new(self.engine));
+        extensions
+            .contributor(Offer(self.engine))
+            .observer(SendLastDiff)
+            .capability::<dyn PatchEngine>(Arc::new(self.engine));
     }
 }
 

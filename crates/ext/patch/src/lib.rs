@@ -19,16 +19,27 @@
 
 mod diff;
 mod edit;
+mod encoding;
 mod engine;
 mod extension;
+#[cfg(feature = "fuzzing")]
+mod fuzzing;
+mod indentation;
+mod lines;
+mod marker;
 mod matching;
+mod miss;
 mod nearest;
 mod parser;
 mod preview;
 mod staging;
 mod syntax;
 mod tool;
+mod turn;
+mod writer;
 
 pub use extension::Patch;
+#[cfg(feature = "fuzzing")]
+pub use fuzzing::update_bytes;
 #[doc(hidden)]
 pub use parser::parse_pieces;

@@ -3,6 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use crate::lines::Text;
+use crate::syntax::Hunk;
+
 /// How much work a patch may still cause, in units of about one byte read.
 ///
 /// One search is linear, but a patch can hold very many. This keeps their sum in proportion to the input.
@@ -15,7 +18,7 @@ impl Budget {
         Self(bytes.saturating_mul(256).saturating_add(1 << 27))
     }
 
-    fn spend(&mut self, units: usize) -> Result<(), Exhausted> {
+    pub(crate) fn spend(&mut self, units: usize) -> Result<(), Exhausted> {
         self.0 = self.0.checked_sub(units).ok_or(Exhausted)?;
         Ok(())
     }
@@ -27,54 +30,49 @@ pub(crate) enum Tolerance {
     Exact,
     TrailingSpace,
     OuterSpace,
-    Punctuation,
+    LookAlikes,
 }
 
 impl Tolerance {
-    const ALL: [Self; 4] = [Self::Exact, Self::TrailingSpace, Self::OuterSpace, Self::Punctuation];
+    const ALL: [Self; 4] = [Self::Exact, Self::TrailingSpace, Self::OuterSpace, Self::LookAlikes];
 
     pub(crate) fn key(self, line: &str) -> Cow<'_, str> {
-        let trimmed = || line.trim_start_matches('\u{feff}').trim();
         match self {
             Self::Exact => line.into(),
             Self::TrailingSpace => line.trim_end().into(),
-            Self::Punctuation if !line.is_ascii() => trimmed().chars().map(plain).collect(),
-            Self::OuterSpace | Self::Punctuation => trimmed().into(),
+            Self::OuterSpace => line.trim_start_matches('\u{feff}').trim().into(),
+            Self::LookAlikes => toolyard_text::plain(line.trim_matches(toolyard_text::is_padding)),
         }
     }
 }
 
-fn plain(character: char) -> char {
-    match character {
-        '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
-        '\u{2018}'..='\u{201b}' => '\'',
-        '\u{201c}'..='\u{201f}' => '"',
-        space if space.is_whitespace() && !space.is_ascii() => ' ',
-        other => other,
-    }
-}
-
-/// A file's lines under one tolerance. Equal lines share a number.
-#[derive(Default)]
+/// Where a file has the lines that hunks quote, under one tolerance. Equal lines share a number.
 struct Index<'a> {
+    file: &'a Text<'a>,
+    tolerance: Tolerance,
     numbers: HashMap<Cow<'a, str>, usize>,
-    lines: Vec<usize>,
     /// For each number, the lines that have it, ascending.
-    places: Vec<Vec<usize>>,
+    places: Vec<Vec<u32>>,
 }
 
 impl<'a> Index<'a> {
-    fn new(lines: &[&'a str], tolerance: Tolerance) -> Self {
-        let mut index = Self::default();
-        for (place, line) in lines.iter().enumerate() {
-            let number = *index.numbers.entry(tolerance.key(line)).or_insert_with(|| {
-                index.places.push(Vec::new());
-                index.places.len() - 1
-            });
-            index.places[number].push(place);
-            index.lines.push(number);
+    fn new(file: &'a Text<'a>, hunks: &'a [Hunk], tolerance: Tolerance) -> Self {
+        let mut numbers = HashMap::new();
+        for line in hunks.iter().flat_map(Hunk::quoted) {
+            let next = numbers.len();
+            numbers.entry(tolerance.key(line)).or_insert(next);
+        }
+        let mut index = Self { file, tolerance, places: vec![Vec::new(); numbers.len()], numbers };
+        for (place, line) in (0..).zip(file.from(0)) {
+            if let Some(number) = index.number(line) {
+                index.places[number].push(place);
+            }
         }
         index
+    }
+
+    fn number(&self, line: &str) -> Option<usize> {
+        self.numbers.get(&*self.tolerance.key(line)).copied()
     }
 
     /// Knuth-Morris-Pratt, which skips ahead to the pattern's rarest line whenever nothing is matched.
@@ -95,15 +93,14 @@ impl<'a> Index<'a> {
         }
         let (mut next, mut matched) = (from, 0);
         while matched < pattern.len() {
-            budget.spend(8)?;
             if matched == 0 {
-                let Some(place) = rarest.get(rarest.partition_point(|&place| place < next + offset)) else {
-                    return Ok(None);
-                };
-                next = place - offset;
+                let passed = rarest.partition_point(|&place| (place as usize) < next + offset);
+                let Some(&place) = rarest.get(passed) else { return Ok(None) };
+                next = place as usize - offset;
             }
-            let Some(&number) = self.lines.get(next) else { return Ok(None) };
-            matched = advance(&borders, matched, number);
+            let Some(line) = self.file.from(next).next() else { return Ok(None) };
+            budget.spend(line.len() + 8)?;
+            matched = self.number(line).map_or(0, |number| advance(&borders, matched, number));
             next += 1;
         }
         Ok(Some(next - matched))
@@ -112,18 +109,24 @@ impl<'a> Index<'a> {
 
 /// Searches one file. An index is built when its tolerance is first needed.
 pub(crate) struct Finder<'a> {
-    lines: &'a [&'a str],
+    file: &'a Text<'a>,
+    hunks: &'a [Hunk],
     index_cost: usize,
     indexes: [Option<Index<'a>>; 4],
-    budget: &'a mut Budget,
+    pub(crate) budget: &'a mut Budget,
 }
 
 impl<'a> Finder<'a> {
-    pub(crate) fn new(lines: &'a [&'a str], budget: &'a mut Budget) -> Result<Self, Exhausted> {
-        let index_cost = lines.iter().map(|line| line.len() + 32).sum();
+    /// It finds only lines that `hunks` quote.
+    pub(crate) fn new(
+        file: &'a Text<'a>,
+        hunks: &'a [Hunk],
+        budget: &'a mut Budget,
+    ) -> Result<Self, Exhausted> {
+        let index_cost = file.bytes() + 32 * file.len();
         // Splitting the file and joining it again cost about as much.
         budget.spend(index_cost)?;
-        Ok(Self { lines, index_cost, indexes: Default::default(), budget })
+        Ok(Self { file, hunks, index_cost, indexes: Default::default(), budget })
     }
 
     /// The first match at or after `from`, under the strictest tolerance that has one.
@@ -133,7 +136,7 @@ impl<'a> Finder<'a> {
 
     /// The first match at or after `from`, under any tolerance.
     pub(crate) fn find_alike(&mut self, wanted: &[&str], from: usize) -> Result<Option<usize>, Exhausted> {
-        self.search(wanted, from, Tolerance::Punctuation)
+        self.search(wanted, from, Tolerance::LookAlikes)
     }
 
     fn search(
@@ -146,9 +149,8 @@ impl<'a> Finder<'a> {
             if slot.is_none() {
                 self.budget.spend(self.index_cost)?;
             }
-            let index = slot.get_or_insert_with(|| Index::new(self.lines, tolerance));
-            let pattern: Option<Vec<_>> =
-                wanted.iter().map(|line| index.numbers.get(&*tolerance.key(line)).copied()).collect();
+            let index = slot.get_or_insert_with(|| Index::new(self.file, self.hunks, tolerance));
+            let pattern: Option<Vec<_>> = wanted.iter().map(|line| index.number(line)).collect();
             if let Some(pattern) = pattern
                 && let Some(start) = index.find(&pattern, from, self.budget)?
             {
@@ -160,11 +162,11 @@ impl<'a> Finder<'a> {
 
     /// Whether `wanted` stands at `start`, under any tolerance.
     pub(crate) fn is_at(&self, wanted: &[&str], start: usize) -> bool {
-        let found = self.lines.get(start..start + wanted.len());
-        found.is_some_and(|found| found.iter().zip(wanted).all(|(found, wanted)| alike(found, wanted)))
+        start + wanted.len() <= self.file.len()
+            && self.file.from(start).zip(wanted).all(|(found, wanted)| alike(found, wanted))
     }
 }
 
 pub(crate) fn alike(one: &str, other: &str) -> bool {
-    Tolerance::Punctuation.key(one) == Tolerance::Punctuation.key(other)
+    Tolerance::LookAlikes.key(one) == Tolerance::LookAlikes.key(other)
 }

@@ -3,22 +3,35 @@
 use std::mem;
 
 use toolyard_extension_api::preview;
+use toolyard_text::{is_padding, plain_char};
 
+use crate::marker::{Marker, anchor};
+use crate::nearest::{named, shown};
 use crate::syntax::{Action, Document, Hunk, Mark, Operation, ParseError};
 
 const HEADERS: &str = "'*** Add File: <path>', '*** Update File: <path>' or '*** Delete File: <path>'";
 
 /// Parses a patch that comes in these pieces. For tests and fuzzing; not a supported API.
 pub fn parse_pieces<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Result<Document, ParseError> {
-    let mut parser = Parser::default();
-    pieces.into_iter().for_each(|piece| parser.push(piece));
-    parser.flush();
-    match parser.error {
-        Some(error) => Err(error),
-        None if parser.stage == Stage::Before => Err(ParseError::NoBegin),
-        None if parser.stage == Stage::Inside => Err(ParseError::NoEnd),
-        None => Ok(parser.document),
-    }
+    Parser::default().finish(pieces)
+}
+
+/// Parses a whole patch, without the indentation that all its lines may share.
+pub(crate) fn parse(patch: &str, padded: Padded) -> Result<Document, ParseError> {
+    let mut lines = patch.lines().filter(|line| !line.trim().is_empty()).peekable();
+    let margin = lines.peek().map_or("", |first| &first[..first.len() - first.trim_start().len()]);
+    let margin = if margin.is_empty() || lines.all(|line| line.starts_with(margin)) { margin } else { "" };
+    let lines = patch.split_inclusive('\n').map(|line| line.strip_prefix(margin).unwrap_or(line));
+    Parser { padded, ..Parser::default() }.finish(lines)
+}
+
+/// How to read a marker that has a space before it, where a hunk's context could stand.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Padded {
+    #[default]
+    Context,
+    /// The update is then [in doubt](Operation::in_doubt).
+    Marker,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -42,9 +55,24 @@ pub(crate) struct Parser {
     blanks: usize,
     heredoc: Option<String>,
     crlf: bool,
+    padded: Padded,
+    /// If the last line of context was `*** End Patch`, how many lines its hunk had before.
+    possible_end: Option<usize>,
 }
 
 impl Parser {
+    fn finish<'a>(mut self, pieces: impl IntoIterator<Item = &'a str>) -> Result<Document, ParseError> {
+        pieces.into_iter().for_each(|piece| self.push(piece));
+        self.flush();
+        match (self.error.take(), self.stage) {
+            (Some(error), _) => return Err(error),
+            (None, Stage::Before) => return Err(ParseError::NoBegin),
+            (None, Stage::Inside) => self.end_at_context()?,
+            (None, Stage::After) => {}
+        }
+        Ok(self.document)
+    }
+
     pub(crate) fn push(&mut self, text: &str) {
         for part in text.split_inclusive('\n') {
             if self.error.is_some() {
@@ -76,99 +104,138 @@ impl Parser {
         match self.stage {
             Stage::Before => self.read_opening(line),
             Stage::Inside => self.read_inside(line),
-            Stage::After if line.trim().is_empty() => Ok(()),
+            Stage::After if line.chars().all(is_padding) => Ok(()),
             Stage::After if self.heredoc.take().is_some_and(|word| word == line.trim()) => Ok(()),
             Stage::After => Err(ParseError::NoEnd),
         }
     }
 
     fn read_opening(&mut self, line: &str) -> Result<(), ParseError> {
-        let text = line.trim_start_matches('\u{feff}').trim();
+        let text = line.trim_matches(is_padding);
         let redirect = text.strip_prefix("apply_patch").unwrap_or(text).trim_start().strip_prefix("<<");
-        match (text, redirect) {
-            ("", _) => {}
-            ("*** Begin Patch", _) => (self.stage, self.crlf) = (Stage::Inside, line.ends_with('\r')),
+        match (Marker::read(text), redirect) {
+            _ if text.is_empty() => {}
+            (Some((Marker::Begin, "")), _) => (self.stage, self.crlf) = (Stage::Inside, line.ends_with('\r')),
             (_, Some(word)) if self.heredoc.is_none() => {
                 self.heredoc = Some(word.trim().trim_matches(['\'', '"']).to_owned());
             }
-            _ => return Err(ParseError::NoBegin),
+            _ => return Err(odd(text).map_or(ParseError::NoBegin, ParseError::OddBegin)),
         }
         Ok(())
     }
 
     fn read_inside(&mut self, raw: &str) -> Result<(), ParseError> {
+        let raw = raw.trim_start_matches(|c| c == '\r' || plain_char(c).is_none());
         let line = raw.strip_suffix('\r').unwrap_or(raw);
-        if line.is_empty() {
+        let (mark, text) = split_mark(line);
+        let may_be_context = mark == Some(Mark::Keep)
+            && self.hunks().is_some_and(|hunks| hunks.last().is_none_or(|hunk| !hunk.at_end));
+        let is_blank = line.chars().all(is_padding);
+        if is_blank && !may_be_context {
             self.blanks += 1;
             return Ok(());
         }
-        let blanks = mem::take(&mut self.blanks);
-        if let Some(marker) = line.strip_prefix("*** ") {
-            return self.read_marker(marker.trim_end());
-        }
         if self.heredoc.as_deref() == Some(line) {
-            return Err(ParseError::NoEnd);
+            self.heredoc = None;
+            return self.end_at_context();
+        }
+        let (blanks, marker, anchor) = (mem::take(&mut self.blanks), Marker::read(line), anchor(line));
+        let is_end = matches!(marker, Some((Marker::End, _)));
+        let is_context = may_be_context && (self.padded == Padded::Context || is_end);
+        if !is_blank {
+            let before = self.hunks().and_then(|hunks| hunks.last()).map_or(0, |hunk| hunk.lines.len());
+            self.possible_end = (is_context && is_end).then_some(before);
+        }
+        let (marker, anchor) = if is_context { (None, None) } else { (marker, anchor) };
+        if let Some(operation) = self.document.operations.last_mut() {
+            operation.in_doubt |= may_be_context && (marker.is_some() || anchor.is_some());
         }
         let number = self.line;
-        let fault = |detail: &str| hunk_error(number, format!("'{}' {detail}", preview(line)));
-        match self.document.operations.last_mut() {
+        let fault = |detail: &str| {
+            let odd = odd(line).map(|odd| format!(". It has {odd}")).unwrap_or_default();
+            hunk_error(number, format!("'{}' {detail}{odd}", preview(&shown(&preview(line)))))
+        };
+        if let Some((marker, value)) = marker {
+            return self.read_marker(marker, value, fault);
+        }
+        match self.document.operations.last_mut().filter(|_| !line.starts_with("***")) {
             Some(Operation { action: Action::Add(content), added, .. }) => {
                 if blanks > 0 {
                     return Err(hunk_error(number - blanks, "write an empty line of a new file as '+'"));
                 }
+                if mark != Some(Mark::Add) {
+                    return Err(fault("must start with '+', as every line of a new file does"));
+                }
                 // In a patch with LF line ends, a CR is the new file's own.
-                let text = if self.crlf { line } else { raw }.strip_prefix('+');
-                content.push_str(
-                    text.ok_or_else(|| fault("must start with '+', as every line of a new file does"))?,
-                );
-                content.push('\n');
+                content.extend([if self.crlf { text } else { split_mark(raw).1 }, "\n"]);
                 *added += 1;
             }
             Some(Operation { action: Action::Update { hunks, .. }, added, removed, .. }) => {
-                match read_change(hunks, line, blanks).map_err(fault)? {
-                    Some(Mark::Add) => *added += 1,
-                    Some(Mark::Remove) => *removed += 1,
-                    Some(Mark::Keep) | None => {}
-                }
+                read_change(hunks, anchor, mark, text, blanks).map_err(fault)?;
+                *added += usize::from(mark == Some(Mark::Add));
+                *removed += usize::from(mark == Some(Mark::Remove));
             }
             _ => return Err(fault(&format!("is not a file header. Use {HEADERS}"))),
         }
         Ok(())
     }
 
-    fn read_marker(&mut self, marker: &str) -> Result<(), ParseError> {
-        let number = self.line;
-        let fault = |detail: &str| hunk_error(number, format!("'*** {}' {detail}", preview(marker)));
-        let (name, value) = marker.split_once(':').unwrap_or((marker, ""));
-        let value = || match value.trim() {
+    /// The hunks of the update that is being read.
+    fn hunks(&mut self) -> Option<&mut Vec<Hunk>> {
+        match &mut self.document.operations.last_mut()?.action {
+            Action::Update { hunks, .. } => Some(hunks),
+            Action::Add(_) | Action::Delete => None,
+        }
+    }
+
+    /// Nothing follows the last line, so if that was a padded `*** End Patch`, it was no context.
+    fn end_at_context(&mut self) -> Result<(), ParseError> {
+        let (kept, hunks) = self.possible_end.take().zip(self.hunks()).ok_or(ParseError::NoEnd)?;
+        hunks.last_mut().into_iter().for_each(|hunk| hunk.lines.truncate(kept));
+        if *hunks == [Hunk::default()] {
+            hunks.clear();
+        }
+        self.stage = Stage::After;
+        self.close()
+    }
+
+    fn read_marker(
+        &mut self,
+        marker: Marker,
+        value: &str,
+        fault: impl Fn(&str) -> ParseError,
+    ) -> Result<(), ParseError> {
+        let value = || match value {
             "" => Err(fault("needs a name after a colon")),
             value => Ok(value.to_owned()),
         };
         let last = self.document.operations.last_mut().map(|operation| &mut operation.action);
-        match (name, last) {
-            ("Add File", _) => self.open(value()?, Action::Add(String::new()))?,
-            ("Delete File", _) => self.open(value()?, Action::Delete)?,
-            ("Update File", _) => self.open(value()?, Action::Update { move_to: None, hunks: Vec::new() })?,
-            ("Move to", Some(Action::Update { move_to: to @ None, hunks })) if hunks.is_empty() => {
+        match (marker, last) {
+            (Marker::Add, _) => self.open(value()?, Action::Add(String::new()))?,
+            (Marker::Delete, _) => self.open(value()?, Action::Delete)?,
+            (Marker::Update, _) => {
+                self.open(value()?, Action::Update { move_to: None, hunks: Vec::new() })?
+            }
+            (Marker::Move, Some(Action::Update { move_to: to @ None, hunks })) if hunks.is_empty() => {
                 *to = Some(value()?);
             }
-            ("Move to", _) => return Err(fault("must come directly after '*** Update File: <path>'")),
-            ("Environment ID", None) if self.document.environment.is_none() => {
+            (Marker::Move, _) => return Err(fault("must come directly after '*** Update File: <path>'")),
+            (Marker::Environment, None) if self.document.environment.is_none() => {
                 self.document.environment = Some(value()?);
             }
-            ("Environment ID", _) => return Err(fault("must come directly after '*** Begin Patch'")),
-            ("End of File", last) => {
+            (Marker::Environment, _) => return Err(fault("must come directly after '*** Begin Patch'")),
+            (Marker::EndOfFile, last) => {
                 let hunk = match last {
                     Some(Action::Update { hunks, .. }) => hunks.last_mut(),
                     _ => None,
                 };
                 hunk.ok_or_else(|| fault("must follow the lines of an update"))?.at_end = true;
             }
-            ("End Patch", _) => {
+            (Marker::End, _) => {
                 self.close()?;
                 self.stage = Stage::After;
             }
-            _ => return Err(fault(&format!("is not a file header. Use {HEADERS}"))),
+            (Marker::Begin, _) => return Err(fault(&format!("is not a file header. Use {HEADERS}"))),
         }
         Ok(())
     }
@@ -176,7 +243,7 @@ impl Parser {
     fn open(&mut self, path: String, action: Action) -> Result<(), ParseError> {
         self.close()?;
         self.header_line = self.line;
-        self.document.operations.push(Operation { path, action, added: 0, removed: 0 });
+        self.document.operations.push(Operation { path, action, added: 0, removed: 0, in_doubt: false });
         Ok(())
     }
 
@@ -197,9 +264,31 @@ impl Parser {
     }
 }
 
-/// Adds a line of an update to its hunks. Gives the line's mark, unless it is an `@@` line.
-fn read_change(hunks: &mut Vec<Hunk>, line: &str, blanks: usize) -> Result<Option<Mark>, &'static str> {
-    let anchor = line.strip_prefix("@@");
+/// A line's mark, or what looks like one, and the rest of it.
+fn split_mark(line: &str) -> (Option<Mark>, &str) {
+    let mut rest = line.chars();
+    let mark = match rest.next().and_then(plain_char) {
+        Some(' ') => Some(Mark::Keep),
+        Some('-') => Some(Mark::Remove),
+        Some('+') => Some(Mark::Add),
+        _ => None,
+    };
+    (mark, rest.as_str())
+}
+
+/// Names the first character of a line that may not be what it seems.
+fn odd(line: &str) -> Option<String> {
+    line.chars().find(|c| !c.is_ascii() || c.is_control()).map(named)
+}
+
+/// Adds a line of an update to its hunks.
+fn read_change(
+    hunks: &mut Vec<Hunk>,
+    anchor: Option<&str>,
+    mark: Option<Mark>,
+    text: &str,
+    blanks: usize,
+) -> Result<(), &'static str> {
     if hunks.last().is_none_or(|hunk| anchor.is_some() && !hunk.lines.is_empty()) {
         hunks.push(Hunk::default());
     }
@@ -207,20 +296,17 @@ fn read_change(hunks: &mut Vec<Hunk>, line: &str, blanks: usize) -> Result<Optio
         return Err("follows '*** End of File'. Start a new hunk or file first");
     };
     if let Some(anchor) = anchor {
-        if !anchor.trim().is_empty() {
-            hunk.anchors.push(anchor.strip_prefix(' ').unwrap_or(anchor).to_owned());
-        }
-        return Ok(None);
+        hunk.anchors.extend((!anchor.chars().all(is_padding)).then(|| anchor.to_owned()));
+        return Ok(());
     }
-    let (mark, text) = match line.split_at_checked(1) {
-        Some((" ", text)) => (Mark::Keep, text),
-        Some(("-", text)) => (Mark::Remove, text),
-        Some(("+", text)) => (Mark::Add, text),
-        _ => return Err("must start with ' ' (context), '-' (remove), '+' (add) or '@@'"),
-    };
+    let mark = mark.ok_or("must start with ' ' (context), '-' (remove), '+' (add) or '@@'")?;
     hunk.lines.extend(std::iter::repeat_n((Mark::Keep, String::new()), blanks));
-    hunk.lines.push((mark, text.to_owned()));
-    Ok(Some(mark))
+    match mark {
+        Mark::Add => hunk.lines.push((mark, text.to_owned())),
+        // What a model quotes as one line with a CR in it is two lines of the file.
+        _ => hunk.lines.extend(text.trim_end_matches('\r').split('\r').map(|text| (mark, text.to_owned()))),
+    }
+    Ok(())
 }
 
 fn hunk_error(line: usize, detail: impl Into<String>) -> ParseError {

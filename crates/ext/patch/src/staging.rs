@@ -7,9 +7,12 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use toolyard_extension_api::{Environment, FileChange, FileKind, Secrets};
+use toolyard_text::{decode_lossy, revealed};
 
 use crate::edit;
+use crate::marker::is_marker_like;
 use crate::matching::Budget;
+use crate::miss::unreadable;
 use crate::syntax::{Action, Hunk, Operation};
 
 #[derive(Clone, PartialEq, Eq)]
@@ -21,8 +24,8 @@ pub(crate) enum Content {
 }
 
 impl Content {
-    fn of(text: String) -> Self {
-        Self::Bytes(Arc::new(text.into_bytes()))
+    fn of(bytes: impl Into<Vec<u8>>) -> Self {
+        Self::Bytes(Arc::new(bytes.into()))
     }
 
     fn bytes(&self) -> Result<&[u8], &str> {
@@ -88,7 +91,13 @@ impl Staging {
                 if files.contains_key(&path) {
                     continue;
                 }
-                let before = read(environment, &path, max_bytes, &mut links).await;
+                let must_exist = name == operation.path && !matches!(operation.action, Action::Add(_));
+                let before = match read(environment, &path, max_bytes, &mut links).await {
+                    Ok(Content::Absent) if must_exist => {
+                        refuse_look_alike(environment, &path).await.map(|()| Content::Absent)
+                    }
+                    before => before,
+                };
                 let before = before.map_err(|reason| match operation.action {
                     Action::Update { .. } if name == operation.path => unreadable(&path, &reason),
                     Action::Delete => format!("Failed to read {}: {reason}", path.display()),
@@ -99,6 +108,14 @@ impl Staging {
             }
         }
         Ok(Self { cwd: cwd.to_owned(), files, links })
+    }
+
+    /// Whether no line that was read as a padded marker can be context, since its file has no such line.
+    pub(crate) fn settles_doubts(&self, operations: &[Operation]) -> bool {
+        let in_doubt = operations.iter().filter(|operation| operation.in_doubt);
+        let paths: HashSet<_> = in_doubt.map(|operation| resolve(&self.cwd, &operation.path)).collect();
+        let is_clear = |bytes| !decode_lossy(bytes).split(['\r', '\n']).any(is_marker_like);
+        paths.iter().all(|path| self.files[path].1.before.bytes().is_ok_and(is_clear))
     }
 
     pub(crate) fn play(
@@ -132,7 +149,7 @@ impl Staging {
     /// A mask that is written back destroys the secret, or stands where a program expects one.
     fn refuse_masks(&self, secrets: &Secrets) -> Result<(), String> {
         fn text(content: &Content) -> Cow<'_, str> {
-            String::from_utf8_lossy(content.bytes().unwrap_or_default())
+            decode_lossy(content.bytes().unwrap_or_default())
         }
         let masks = |text: &str| text.matches(Secrets::MASK).count();
         for (path, (_, file)) in &self.files {
@@ -257,18 +274,19 @@ fn update(
     if hunks.is_empty() {
         return Ok(content);
     }
-    let text = str::from_utf8(bytes).map_err(|error| {
-        let line = bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count() + 1;
-        unreadable(
-            path,
-            &format!("line {line} is not valid UTF-8. Convert the file first, or edit it another way."),
-        )
-    })?;
-    edit::apply(path, text, hunks, secrets, budget).map(Content::of)
+    edit::apply(path, bytes, hunks, secrets, budget).map(Content::of)
 }
 
-fn unreadable(path: &Path, reason: &str) -> String {
-    format!("Failed to read file to update {}: {reason}", path.display())
+/// A write never goes to a file that the patch does not name exactly, so one that looks the same is only pointed out.
+async fn refuse_look_alike(environment: &dyn Environment, path: &Path) -> Result<(), String> {
+    let found = environment.look_alikes(path).await.unwrap_or_default();
+    let Some(other) = found.first().map(|other| other.to_string_lossy()) else { return Ok(()) };
+    Err(format!(
+        "No such file or directory. If you meant `{other}`, write its name exactly. With its codes it is `{}`, and \
+         you wrote `{}`.",
+        revealed(&other),
+        revealed(&path.to_string_lossy())
+    ))
 }
 
 /// The absolute path without `.` and `..`, so that two spellings of it are one file.

@@ -13,6 +13,8 @@ pub(crate) struct Operation {
     /// Counted while parsing, so that a preview need not walk the lines.
     pub(crate) added: usize,
     pub(crate) removed: usize,
+    /// Whether a padded line was read as a marker that could also be this update's context.
+    pub(crate) in_doubt: bool,
 }
 
 impl Operation {
@@ -44,6 +46,15 @@ impl Hunk {
     pub(crate) fn expected(&self) -> Vec<&str> {
         self.lines.iter().filter(|(mark, _)| *mark != Mark::Add).map(|(_, text)| text.as_str()).collect()
     }
+
+    /// Those, and the anchors.
+    pub(crate) fn quoted(&self) -> impl Iterator<Item = &str> {
+        self.anchors.iter().map(String::as_str).chain(self.expected())
+    }
+
+    pub(crate) fn added(&self) -> impl Iterator<Item = &str> {
+        self.lines.iter().filter(|(mark, _)| *mark == Mark::Add).map(|(_, text)| text.as_str())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +68,8 @@ pub(crate) enum Mark {
 pub enum ParseError {
     #[error("invalid patch: The first line of the patch must be '*** Begin Patch'")]
     NoBegin,
+    #[error("invalid patch: The first line of the patch must be '*** Begin Patch', and it has {0}")]
+    OddBegin(String),
     #[error("invalid patch: The last line of the patch must be '*** End Patch'")]
     NoEnd,
     #[error("invalid hunk at line {line}, {detail}")]

@@ -8,7 +8,9 @@ use toolyard_extension_api::{
     FunctionCallError, GuardedEffect, HookInput, OnCancel, StepContext, ToolExecutor, ToolInvocation,
     ToolOutput, ToolPayload, ToolSpec, async_trait, json,
 };
+use toolyard_text::{decode_lossy, with_line_feeds};
 
+use crate::encoding::is_binary;
 use crate::engine::Engine;
 use crate::preview::Previewer;
 
@@ -62,9 +64,10 @@ pub(crate) fn file_changes() -> GuardedEffect {
 /// A change as a patch would write it, with the whole of the new text.
 fn as_operation(change: &FileChange) -> String {
     let added = |new: &[u8]| {
-        str::from_utf8(new).unwrap_or_default().lines().map(|line| format!("+{line}\n")).collect::<String>()
+        with_line_feeds(&decode_lossy(new)).lines().map(|line| format!("+{line}\n")).collect::<String>()
     };
     match change {
+        FileChange::Create { path, new } if is_binary(new) => format!("*** Add File: {}\n", path.display()),
         FileChange::Create { path, new } => format!("*** Add File: {}\n{}", path.display(), added(new)),
         FileChange::Update { path, new, .. } => {
             format!("*** Update File: {}\n@@\n{}", path.display(), added(new))

@@ -1,12 +1,4 @@
-use crate::{Project, send, wrap};
-
-async fn check(cases: &[(&str, &str, &str)]) {
-    for (before, hunks, after) in cases {
-        let project = Project::new(&[("f", before)]);
-        project.apply(&format!("*** Update File: f\n{hunks}")).await;
-        assert_eq!(project.read("f"), *after, "{hunks}");
-    }
-}
+use crate::{Project, check, send, wrap};
 
 #[tokio::test]
 async fn untouched_bytes_stay() {
@@ -19,6 +11,11 @@ async fn untouched_bytes_stay() {
         ("a\n\n\n\n", "-a\n+b", "b\n\n\n\n"),
         ("a\rb\nc\n", "-c\n+d", "a\rb\nd\n"),
         ("", "+a", "a\n"),
+        ("one\rtwo\rthree\r", "-two\n+2\n+II", "one\r2\rII\rthree\r"),
+        ("a\rb\r\nc\nd", "-a\n-b\n-c\n+A\n+B\n+C\n d\n+e", "A\rB\r\nC\nd\ne"),
+        ("a\rb\nc\n", "-a\rb\n+x", "x\rc\n"),
+        ("a\rb\n", " a\n-b\n+", "a\r\r\n"),
+        ("a\rb\n\n", "-a\n-b\n+x", "x\r\n\n"),
     ])
     .await;
 }
@@ -28,8 +25,8 @@ async fn the_strictest_match_wins_and_context_is_never_rewritten() {
     check(&[
         (" a\na \na\n", "-a\n+x", " a\na \nx\n"),
         (" a\na \n", "-a\n+x", " a\nx\n"),
-        ("a–b\n\ta-b\n", "-a-b\n+x", "a–b\nx\n"),
-        ("\t“a” — b’s  \nc\n", " \"a\" - b's\n-c\n+x", "\t“a” — b’s  \nx\n"),
+        ("a–b\n\ta-b\n", "-a-b\n+x", "a–b\n\tx\n"),
+        ("\t“a” — b’s  \n\tc\n", " \"a\" - b's\n-c\n+x", "\t“a” — b’s  \n\tx\n"),
         ("a\na\na\nb\n", " a\n a\n-b\n+x", "a\na\na\nx\n"),
         ("a\n\nb\n", " a\n\n-b\n+x\n", "a\n\nx\n"),
     ])
@@ -81,7 +78,7 @@ async fn big_and_repetitive_files_are_matched() {
     project.write("f", (0..50_000).map(|n| format!("  {n}\n")).collect::<String>());
     let hunks: String = (0..50_000).map(|n| format!("@@\n-{n}\n+x\n")).collect();
     project.apply(&format!("*** Update File: f\n{hunks}")).await;
-    assert!(project.read("f") == "x\n".repeat(50_000));
+    assert!(project.read("f") == "  x\n".repeat(50_000));
 }
 
 #[tokio::test]

@@ -3,6 +3,9 @@
 
 mod diff;
 mod editing;
+mod encodings;
+mod indentation;
+mod look_alikes;
 mod operations;
 mod previews;
 mod property;
@@ -89,4 +92,20 @@ impl Project {
 
 async fn send(probe: &Probe, patch: &str) -> CallReport {
     probe.call("apply_patch", patch.into()).await
+}
+
+/// Each case is a file, hunks, and the file afterwards.
+async fn check(cases: &[(&str, &str, &str)]) {
+    for (before, hunks, after) in cases {
+        let project = Project::new(&[("f", before)]);
+        project.apply(&format!("*** Update File: f\n{hunks}")).await;
+        assert_eq!(project.read("f"), *after, "{hunks}");
+    }
+}
+
+/// Why these hunks do not apply to this file.
+async fn refusal(file: impl AsRef<[u8]>, hunks: &str) -> String {
+    let project = Project::new(&[]);
+    project.write("f", file);
+    project.refusal(&wrap(&format!("*** Update File: f\n{hunks}"))).await
 }

@@ -57,12 +57,17 @@ async fn a_fault_in_a_later_operation_changes_nothing() {
 }
 
 #[tokio::test]
-async fn a_file_that_is_not_utf8_cannot_be_edited_but_can_be_moved_and_deleted() {
+async fn a_file_that_is_binary_cannot_be_edited_but_can_be_moved_and_deleted() {
     let project = Project::new(&[]);
-    project.write("f", b"a\ncaf\xe9\n");
-    assert!(project.refusal(&wrap("*** Update File: f\n-a")).await.contains("/f: line 2 is not valid UTF-8"));
+    project.write("f", b"a\ncaf\xe9\0\n");
+    assert!(
+        project
+            .refusal(&wrap("*** Update File: f\n-a"))
+            .await
+            .contains("/f: line 2 starts or ends with a NUL")
+    );
     project.apply("*** Update File: f\n*** Move to: g").await;
-    assert_eq!(project.files()["g"], b"a\ncaf\xe9\n");
+    assert_eq!(project.files()["g"], b"a\ncaf\xe9\0\n");
     project.apply("*** Delete File: g").await;
     assert!(project.files().is_empty());
 }
