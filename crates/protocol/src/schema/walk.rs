@@ -78,13 +78,15 @@ pub fn rewrite_subschemas(root: &mut JsonTree, mut change: impl FnMut(&mut JsonM
 #[derive(Clone, Copy, Debug)]
 pub struct Subschema<'a> {
     root: &'a JsonTree,
+    /// What `#` means here: the nearest schema with an `$id`, or else the root.
+    base: &'a JsonTree,
     own: &'a JsonTree,
 }
 
 impl<'a> Subschema<'a> {
     /// The whole of a schema.
     pub fn root(root: &'a JsonTree) -> Self {
-        Self { root, own: root }
+        Self { root, base: root, own: root }
     }
 
     /// Its keywords, for as long as the tree lives.
@@ -121,12 +123,12 @@ impl<'a> Subschema<'a> {
 
     /// The schemas under a keyword that holds a list, such as `anyOf`.
     pub fn list(self, keyword: &str) -> impl Iterator<Item = Self> + use<'a> {
-        self.own[keyword].items().iter().map(move |own| Self { own, ..self })
+        self.own[keyword].items().iter().map(move |own| self.inner(own))
     }
 
     /// The schemas under a keyword that holds one for each name, such as `properties`, in their author's order.
     pub fn named(self, keyword: &str) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
-        self.own[keyword].fields().map(move |(name, own)| (name, Self { own, ..self }))
+        self.own[keyword].fields().map(move |(name, own)| (name, self.inner(own)))
     }
 
     /// The schema of a declared property.
@@ -142,9 +144,17 @@ impl<'a> Subschema<'a> {
 
     /// The schema of an array's item, in any draft's spelling.
     pub fn item(self, index: usize) -> Option<Self> {
-        let (tuple, rest) =
-            if self["items"].is_array() { ("items", "additionalItems") } else { ("prefixItems", "items") };
+        let (tuple, rest) = self.item_keywords();
         self.own[tuple].items().get(index).map_or_else(|| self.child(rest), |item| self.at(item))
+    }
+
+    /// How many of an array's first items have a schema of their own.
+    pub fn tuple_len(self) -> usize {
+        self.own[self.item_keywords().0].items().len()
+    }
+
+    fn item_keywords(self) -> (&'static str, &'static str) {
+        if self["items"].is_array() { ("items", "additionalItems") } else { ("prefixItems", "items") }
     }
 
     /// What its `$ref` leads to.
@@ -152,10 +162,13 @@ impl<'a> Subschema<'a> {
         self.resolve(self.own["$ref"].as_str()?)
     }
 
-    /// The schema that a reference of the form `#/path` leads to. Nothing is ever fetched.
+    /// The schema that a reference of the form `#/path`, or with an enclosing `$id` before that, leads to. Nothing is ever fetched.
     pub fn resolve(self, reference: &str) -> Option<Self> {
-        let path = percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?;
-        self.at(self.root.pointer(&path)?)
+        let (document, path) = reference.split_once('#')?;
+        let path = percent_decode_str(path).decode_utf8().ok()?;
+        let is_meant = |base: &&JsonTree| document.is_empty() || base["$id"].as_str() == Some(document);
+        let mut bases = [self.base, self.root].into_iter().filter(is_meant);
+        bases.find_map(|base| Self { base, ..self }.at(base.pointer(&path)?))
     }
 
     /// The schemas that describe the same value, one step away: its target, and the branches of its combinators.
@@ -196,7 +209,12 @@ impl<'a> Subschema<'a> {
     }
 
     fn at(self, own: &'a JsonTree) -> Option<Self> {
-        matches!(own, JsonTree::Object(_) | JsonTree::Bool(_)).then_some(Self { own, ..self })
+        matches!(own, JsonTree::Object(_) | JsonTree::Bool(_)).then(|| self.inner(own))
+    }
+
+    fn inner(self, own: &'a JsonTree) -> Self {
+        let has_id = own["$id"].as_str().is_some_and(|id| !id.starts_with('#'));
+        Self { own, base: if has_id { own } else { self.base }, ..self }
     }
 }
 
