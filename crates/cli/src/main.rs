@@ -30,6 +30,9 @@ use crate::failure::Failure;
 const SHUTDOWN: Duration = Duration::from_secs(1);
 
 fn main() -> ExitCode {
+    // A process that was started to run scripts does only that.
+    #[cfg(unix)]
+    toolyard::code_mode::Workers::of_this_program();
     match execute(args::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {

@@ -21,6 +21,12 @@ const LIMITS: [(&str, Setter); 4] = [
 pub(super) fn configure(context: &mut Context<'_>, mut parts: Parts) -> Result<Parts, Failure> {
     let keys = &mut *context.keys;
     let mut code_mode = CodeMode::new();
+    if keys.take("features.code_mode.in_process")? != Some(true) {
+        #[cfg(unix)]
+        {
+            code_mode = code_mode.workers(toolyard::code_mode::Workers::of_this_program());
+        }
+    }
     for (key, set) in LIMITS {
         if let Some(limit) = keys.take::<NonZeroUsize>(key)? {
             code_mode = set(code_mode, limit.get());

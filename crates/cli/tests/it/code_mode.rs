@@ -99,3 +99,56 @@ fn a_called_script_waits_for_mcp_servers() {
     let ran = yard.run(&["call", "exec", script, "-c", ON]).ok().says(&["! asking"]);
     assert!(ran.stdout.ends_with("Found it.\n"), "{ran:#?}");
 }
+
+/// The ids of the running processes that descend from `ancestor` and run scripts.
+#[cfg(target_os = "linux")]
+fn workers_of(ancestor: u32) -> Vec<u32> {
+    let parent = |id: &u32| stat(*id)?.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok();
+    let ids =
+        std::fs::read_dir("/proc").unwrap().flatten().filter_map(|it| it.file_name().to_str()?.parse().ok());
+    ids.filter(|id| is_worker(*id) && std::iter::successors(Some(*id), parent).any(|id| id == ancestor))
+        .collect()
+}
+
+#[cfg(target_os = "linux")]
+fn is_worker(id: u32) -> bool {
+    stat(id).is_some_and(|stat| stat.contains("(toolyard-cell) ") && !stat.contains(") Z "))
+}
+
+#[cfg(target_os = "linux")]
+fn stat(id: u32) -> Option<String> {
+    std::fs::read_to_string(format!("/proc/{id}/stat")).ok()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_script_runs_in_a_worker_that_does_not_outlive_a_killed_host() {
+    use std::io::{BufRead, BufReader};
+
+    let script = "notify('busy'); let a = []; for (let i = 0; i < 60; i++) a = [a, a]; a.flat(Infinity)";
+    for (setting, count) in
+        [("features.code_mode.enabled=true", 1), ("features.code_mode.in_process=true", 0)]
+    {
+        let yard = Yard::with_config("features.code_mode.enabled = true");
+        let mut host = yard.command(&["call", "exec", script, "-c", setting]).spawn().unwrap();
+        let mut said = BufReader::new(host.stderr.take().unwrap()).lines();
+        assert!(said.any(|line| line.unwrap().contains("! busy")));
+        let workers = workers_of(host.id());
+        host.kill().unwrap();
+        host.wait().unwrap();
+        assert_eq!(workers.len(), count);
+        let is_gone = |_| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            !workers.iter().copied().any(is_worker)
+        };
+        assert!((0..6000).any(is_gone));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_script_has_the_hosts_time_zone() {
+    let yard = Yard::new();
+    let mut call = yard.command(&["call", "exec", "text(new Date(0).getTimezoneOffset())", "-c", ON]);
+    assert!(crate::support::Ran::of(call.env("TZ", "IST-5:30")).ok().stdout.ends_with("\n-330\n"));
+}

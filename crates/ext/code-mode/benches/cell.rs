@@ -1,19 +1,29 @@
-//! What it costs to start a cell, and what a nested call adds, with one tool planned and with 10,000.
+//! What it costs to start a cell, and what a nested call adds, with one tool planned and with 10,000, in
+//! this process and in workers.
 
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use toolyard_code_mode::CodeMode;
+use toolyard_code_mode::{CodeMode, Workers};
 use toolyard_testkit::{
-    CallOutcome, CancellationToken, Feature, JsonSchema, Probe, Thread, schemars, tool_fn,
+    Agent, CallOutcome, CancellationToken, Feature, JsonSchema, Probe, Thread, schemars, tool_fn,
 };
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const CALLS: u32 = 500;
 const ROUNDS: usize = 201;
-const MAX_START: Duration = Duration::from_millis(1);
-const MAX_CALL: Duration = Duration::from_micros(50);
+/// Threads whose first cell is timed.
+const NEW_THREADS: usize = 31;
+/// Time for a spare worker to start, as it has while a model writes.
+const PAUSE: Duration = Duration::from_millis(30);
+
+struct Way {
+    name: &'static str,
+    code_mode: CodeMode,
+    max_start: Duration,
+    max_call: Duration,
+}
 
 #[derive(serde::Deserialize, JsonSchema)]
 struct Count {
@@ -21,6 +31,22 @@ struct Count {
 }
 
 fn main() -> Result<()> {
+    let in_workers = CodeMode::new().workers(Workers::of_this_program());
+    let ways = [("in process", CodeMode::new(), 1, 50), ("in workers", in_workers, 2, 150)];
+    let mut missed = Vec::new();
+    for (name, code_mode, start, call) in ways {
+        let (max_start, max_call) = (Duration::from_millis(start), Duration::from_micros(call));
+        let way = Way { name, code_mode, max_start, max_call };
+        if !meets_targets(&way)? {
+            missed.push(format!(
+                "{name}, the targets are {max_start:?} for a cell and {max_call:?} for a call"
+            ));
+        }
+    }
+    if missed.is_empty() { Ok(()) } else { Err(missed.join("; ").into()) }
+}
+
+fn meets_targets(way: &Way) -> Result<bool> {
     let mut met = true;
     for (flavour, mut builder) in [
         ("current-thread", tokio::runtime::Builder::new_current_thread()),
@@ -28,19 +54,17 @@ fn main() -> Result<()> {
     ] {
         let runtime = builder.enable_all().build()?;
         for tools in [1, 10_000] {
-            print!("{flavour} runtime, {tools} tools: ");
-            met &= runtime.block_on(measure(tools))?;
+            print!("{}, {flavour} runtime, {tools} tools: ", way.name);
+            met &= runtime.block_on(measure(way, tools))?;
         }
     }
-    if !met {
-        return Err(format!("the targets are {MAX_START:?} for a cell and {MAX_CALL:?} for a call").into());
-    }
-    Ok(())
+    Ok(met)
 }
 
 /// Prints the medians, and says whether they meet the targets.
-async fn measure(tools: usize) -> Result<bool> {
-    let thread = thread(tools)?;
+async fn measure(way: &Way, tools: usize) -> Result<bool> {
+    let agent = agent(way, tools)?;
+    let thread = agent.thread();
     let empty = format!("text({CALLS});");
     let in_turn =
         format!("let n = 0; for (let i = 0; i < {CALLS}; i++) n = await tools.next_0({{n}}); text(n);");
@@ -56,19 +80,28 @@ async fn measure(tools: usize) -> Result<bool> {
     }
     let [start, in_turn, at_once] = times.map(median);
     let [in_turn, at_once] = [in_turn, at_once].map(|time| time.saturating_sub(start) / CALLS);
-    println!("a cell {start:.1?}, an awaited call {in_turn:.1?}, a call in Promise.all {at_once:.1?}");
-    Ok(start < MAX_START && in_turn.max(at_once) < MAX_CALL)
+    let mut firsts = Vec::new();
+    for _ in 0..NEW_THREADS {
+        tokio::time::sleep(PAUSE).await;
+        firsts.push(exec(&agent.thread(), &empty).await?);
+    }
+    let first = median(firsts);
+    println!(
+        "a cell {start:.1?}, a thread's first {first:.1?}, an awaited call {in_turn:.1?}, a call in Promise.all \
+         {at_once:.1?}"
+    );
+    Ok(start.max(first) < way.max_start && in_turn.max(at_once) < way.max_call)
 }
 
 /// All tools but the first are deferred, as those of MCP servers are.
-fn thread(tools: usize) -> Result<Thread> {
-    let agent = Probe::agent().extension(CodeMode::new()).feature(Feature::CODE_MODE_ONLY, true);
+fn agent(way: &Way, tools: usize) -> Result<Agent> {
+    let agent = Probe::agent().extension(way.code_mode.clone()).feature(Feature::CODE_MODE_ONLY, true);
     let agent = (0..tools).fold(agent, |agent, index| {
         let next = |args: Count, _call| async move { Ok(serde_json::json!(args.n + 1)) };
         let tool = tool_fn(format!("next_{index}"), "Adds one.", next).parallel();
         if index == 0 { agent.tool(tool) } else { agent.tool(tool.deferred()) }
     });
-    Ok(agent.build()?.thread())
+    Ok(agent.build()?)
 }
 
 /// Times one `exec` through the whole pipeline. Every script must arrive at the same number.

@@ -6,17 +6,14 @@
 use std::collections::BTreeMap;
 use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::Notify;
 use toolyard_extension_api::{CancellationToken, ContentItem, ToolInvocation};
 
-use crate::engine::{Cell, End};
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::lock::lock;
+use crate::message::End;
 
 /// Kept by the thread, so that an id from an earlier turn never names a new cell.
 #[derive(Default)]
@@ -70,7 +67,7 @@ pub(crate) struct Mailbox {
     changed: Notify,
     /// Fires when the script has ended or must end.
     stop: CancellationToken,
-    /// Fires once the script and its nested calls have been dropped.
+    /// Fires once the script has lost its way to the host, and its nested calls have been dropped.
     released: CancellationToken,
 }
 
@@ -93,16 +90,13 @@ pub(crate) struct News {
 }
 
 impl Mailbox {
-    /// Keeps `cell` running until it ends or is stopped.
-    pub(crate) fn supervise(self: &Arc<Self>, cell: Cell) {
-        let mailbox = Arc::clone(self);
-        let released = self.released.clone().drop_guard();
-        tokio::spawn(async move {
-            mailbox.stop.cancelled().await;
-            mailbox.finish(End::Terminated);
-            drop(cell);
-            drop(released);
-        });
+    /// For the script's task, to drop once it has dropped the script's calls.
+    pub(crate) fn hold(&self) -> impl Send + use<> {
+        (self.stop.clone().drop_guard(), self.released.clone().drop_guard())
+    }
+
+    pub(crate) async fn stopped(&self) {
+        self.stop.cancelled().await;
     }
 
     pub(crate) fn is_over(&self) -> bool {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use toolyard_extension_api::{ToolMode, ToolSpec};
 
 use crate::declare::{self, Declaration};
-use crate::engine::Limits;
+use crate::message::Limits;
 use crate::toolbox::Entry;
 
 const GUIDE: &str = r#"Run JavaScript that calls tools. Use it to chain, repeat or overlap calls, and to boil large results down: you see only what the script prints.

@@ -10,7 +10,8 @@ use toolyard_extension_api::{
 
 use crate::bridge::Bridge;
 use crate::cells::{Cells, cell_tool_methods};
-use crate::engine::{Cell, Limits};
+use crate::message::Limits;
+use crate::runner::Runner;
 use crate::toolbox::Toolbox;
 use crate::{pragma, report};
 
@@ -24,6 +25,7 @@ pub(crate) struct Exec {
     pub(crate) toolbox: Arc<Toolbox>,
     pub(crate) limits: Limits,
     pub(crate) max_cells: usize,
+    pub(crate) runner: Runner,
 }
 
 impl Exec {
@@ -40,11 +42,9 @@ impl Exec {
             return Err("The script is in a code fence. Send the JavaScript alone.".into());
         }
         let budget = pragma::read(source)?;
-        let cells = Cells::of(call);
-        let mailbox = cells.open(call, self.max_cells)?;
-        let bridge = Bridge::new(call, Arc::clone(&self.toolbox), Arc::clone(&mailbox));
-        let cell = Cell::start(source.to_owned(), self.limits.clone(), Arc::new(bridge));
-        mailbox.supervise(cell.inspect_err(|_| cells.close(mailbox.id))?);
+        let mailbox = Cells::of(call).open(call, self.max_cells)?;
+        Bridge::new(call, Arc::clone(&self.toolbox), Arc::clone(&mailbox), self.limits.clone())
+            .spawn(self.runner.clone(), source.to_owned());
         let news = mailbox.news(budget.time, call.cancellation()).await;
         Ok(report::deliver(call, mailbox.id, news, started.elapsed(), budget.output))
     }

@@ -8,8 +8,9 @@ use toolyard_extension_api::{
 };
 
 use crate::describe;
-use crate::engine::Limits;
 use crate::exec::Exec;
+use crate::message::Limits;
+use crate::runner::Runner;
 use crate::toolbox::Toolbox;
 use crate::wait::Wait;
 
@@ -21,6 +22,7 @@ pub struct CodeMode {
     excluded: BTreeSet<String>,
     limits: Limits,
     max_cells: usize,
+    runner: Runner,
 }
 
 impl CodeMode {
@@ -32,7 +34,16 @@ impl CodeMode {
             nested_calls: 10_000,
             output_bytes: 16 * MIB,
         };
-        Self { excluded: BTreeSet::new(), limits, max_cells: 16 }
+        Self { excluded: BTreeSet::new(), limits, max_cells: 16, runner: Runner::InProcess }
+    }
+
+    /// Runs each script in a worker process, which can be killed whatever the script does. By default a script runs on
+    /// a thread of this process. The Tokio runtime must have I/O enabled.
+    #[cfg(unix)]
+    #[must_use]
+    pub fn workers(mut self, workers: crate::runner::Workers) -> Self {
+        self.runner = Runner::Workers(workers);
+        self
     }
 
     /// Closes these namespaces to scripts. The model can still call their tools directly, in every mode.
@@ -148,8 +159,8 @@ impl SurfaceContributor for Surface {
         }
         tools.inventory(Exec::NAME, description.inventory());
         let description = description.text(mode, &self.0.limits);
-        let (limits, max_cells) = (self.0.limits.clone(), self.0.max_cells);
-        tools.add(Exec { description, toolbox: Arc::new(toolbox), limits, max_cells }).add(Wait);
+        let (limits, max_cells, runner) = (self.0.limits.clone(), self.0.max_cells, self.0.runner.clone());
+        tools.add(Exec { description, toolbox: Arc::new(toolbox), limits, max_cells, runner }).add(Wait);
     }
 
     fn reserved_names(&self, step: &StepContext) -> Vec<ToolName> {

@@ -2,7 +2,8 @@
 //!
 //! [`CodeMode`] adds `exec`, which runs JavaScript that calls the step's other tools, and `wait`, which resumes or
 //! ends a script that is still running. A script's calls pass hooks, approvals and the sandbox like any other, and
-//! only what the script prints reaches the model.
+//! only what the script prints reaches the model. Scripts run on threads of the host, or with one setting in worker
+//! processes that can be killed: see `Workers`.
 //!
 //! | The step's [`tool_mode`](toolyard_extension_api::StepSettings::tool_mode) | The model is offered |
 //! |---|---|
@@ -25,17 +26,26 @@
 
 mod bridge;
 mod cells;
+mod clock;
 mod declare;
 mod describe;
 mod engine;
 mod exec;
 mod extension;
+mod integers;
+mod limits;
+mod lock;
+mod message;
+mod numbers;
 mod pragma;
 mod report;
+mod runner;
 mod store;
 mod toolbox;
 mod wait;
 
 pub use extension::CodeMode;
+#[cfg(unix)]
+pub use runner::Workers;
 #[doc(hidden)]
 pub use toolbox::declarations;

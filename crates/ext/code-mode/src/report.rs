@@ -5,7 +5,7 @@ use std::time::Duration;
 use toolyard_extension_api::{ContentItem, ToolInvocation, ToolOutput, TruncationPolicy, cut_middle};
 
 use crate::cells::{Cells, News};
-use crate::engine::End;
+use crate::message::End;
 
 /// The error has a budget of its own, so that a small one for the output does not hide it.
 const MAX_ERROR: TruncationPolicy = TruncationPolicy::Bytes(8 * 1024);

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use serde_json::Value;
+use toolyard_extension_api::Json;
 
-use crate::cells::lock;
+use crate::lock::lock;
+use crate::message::Slot;
 
 const MAX_BYTES: usize = 16 * 1024 * 1024;
 const MAX_KEYS: usize = 10_000;
@@ -16,23 +17,22 @@ pub(crate) struct Store(Mutex<Values>);
 /// Values are kept as JSON text, so that what is counted is what is held.
 #[derive(Default)]
 struct Values {
-    json: HashMap<String, String>,
+    json: HashMap<String, Json>,
     bytes: usize,
 }
 
 impl Store {
-    /// `None` removes the key. A refusal leaves the old value in place.
-    pub(crate) fn set(&self, key: String, value: Option<Value>) -> Result<(), String> {
-        let json = value.map(|value| value.to_string());
+    /// A refusal leaves the old value in place.
+    pub(crate) fn set(&self, key: String, value: Slot) -> Result<(), String> {
         let mut values = lock(&self.0);
-        let old = values.json.get(&key).map(|old| key.len() + old.len());
+        let old = values.json.get(&key).map(|old| key.len() + old.text().len());
         let others = values.bytes - old.unwrap_or(0);
-        let Some(json) = json else {
+        let Slot::Value(json) = value else {
             values.json.remove(&key);
             values.bytes = others;
             return Ok(());
         };
-        let bytes = others + key.len() + json.len();
+        let bytes = others + key.len() + json.text().len();
         let way_out = "Keep less, or free a key with `store(key, undefined)`.";
         if bytes > MAX_BYTES {
             return Err(format!("the store would be over its limit of {MAX_BYTES} bytes. {way_out}"));
@@ -45,7 +45,7 @@ impl Store {
         Ok(())
     }
 
-    pub(crate) fn get(&self, key: &str) -> Option<Value> {
-        serde_json::from_str(lock(&self.0).json.get(key)?).ok()
+    pub(crate) fn get(&self, key: &str) -> Slot {
+        lock(&self.0).json.get(key).cloned().map_or(Slot::Nothing, Slot::Value)
     }
 }

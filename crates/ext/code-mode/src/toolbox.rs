@@ -4,8 +4,7 @@ use std::borrow::Borrow;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
-use serde_json::{Value, json};
-use toolyard_extension_api::{NamespaceSpec, PlannedTool, ToolIndex, ToolName, ToolSearch, ToolSpec};
+use toolyard_extension_api::{Json, NamespaceSpec, PlannedTool, ToolIndex, ToolName, ToolSearch, ToolSpec};
 
 use crate::declare;
 
@@ -58,7 +57,7 @@ impl Toolbox {
         ranker: Option<Arc<dyn ToolSearch>>,
         query: &str,
         limit: Option<usize>,
-    ) -> Result<Value, String> {
+    ) -> Result<Json, String> {
         let (query, limit) = (query.trim(), limit.unwrap_or(DEFAULT_RESULTS).min(MAX_RESULTS));
         if query.is_empty() {
             return Err(
@@ -87,9 +86,13 @@ impl Toolbox {
         let found = places.into_iter().filter(|&place| seen.insert(place)).take(limit).map(|place| {
             let entry = &self.entries[place];
             let description = entry.tool.spec().description();
-            json!({"name": entry.name, "description": description, "declaration": entry.declaration()})
+            Json::object([
+                ("name", &*entry.name),
+                ("description", description),
+                ("declaration", &entry.declaration()),
+            ])
         });
-        Ok(found.collect())
+        Ok(Json::array(found))
     }
 
     /// The tools whose names hold words of the query: most words first, then the shortest name.

@@ -9,8 +9,7 @@ mod settle;
 mod syntax;
 mod types;
 
-use serde_json::Value;
-use toolyard_extension_api::{FreeformFormat, ToolName, ToolSpec};
+use toolyard_extension_api::{FreeformFormat, Schema, Subschema, ToolName, ToolSpec};
 
 use print::Printer;
 use types::{Definition, Type};
@@ -44,15 +43,17 @@ pub(crate) fn member(script_name: &str, spec: &ToolSpec) -> Declaration {
         ToolSpec::ToolSearch(search) => Some(&search.parameters),
         _ => function.map(|function| &function.parameters),
     };
-    let output = function.and_then(|function| function.output_schema.as_deref());
+    let parameters = parameters.map(Schema::to_tree);
+    let output = function.and_then(|function| function.output_schema.as_ref()).map(Schema::to_tree);
+    let output = output.as_ref().map(Subschema::root);
     let structured = output.and_then(structured_content);
 
     let mut definitions: Vec<Definition> = Vec::new();
-    let mut input =
-        parameters.map_or(Type::Unknown, |schema| read::schema(schema, schema, "Args", &mut definitions));
-    let mut result = output.map_or(Type::Unknown, |schema| {
-        read::schema(schema, structured.unwrap_or(schema), "Result", &mut definitions)
-    });
+    let mut read = |schema: Option<Subschema<'_>>, hint| {
+        schema.map_or(Type::Unknown, |schema| read::schema(schema, hint, &mut definitions))
+    };
+    let mut input = read(parameters.as_ref().map(Subschema::root), "Args");
+    let mut result = read(structured.or(output), "Result");
     let [arguments, _] = settle::all(&mut definitions, [&mut input, &mut result]);
 
     let mut printer = Printer::new(script_name, &definitions, [&input, &result]);
@@ -101,13 +102,12 @@ fn description(spec: &ToolSpec) -> String {
 }
 
 /// The schema of `structuredContent`, if `output` is that of an MCP tool's result.
-fn structured_content(output: &Value) -> Option<&Value> {
-    let fields = &output["properties"];
-    let block = &fields["content"]["items"]["properties"];
-    let is_result = fields.as_object()?.len() == 3
-        && fields["isError"]["type"] == "boolean"
-        && block["type"]["type"] == "string"
-        && block["text"]["type"] == "string"
-        && output["required"].as_array()?[..] == ["content"];
-    fields.get("structuredContent").filter(|_| is_result)
+fn structured_content(output: Subschema<'_>) -> Option<Subschema<'_>> {
+    let block = output.property("content")?.item(0)?;
+    let is_result = output.named("properties").count() == 3
+        && output.property("isError")?.has_type("boolean")
+        && block.property("type")?.has_type("string")
+        && block.property("text")?.has_type("string")
+        && output.required().eq(["content"]);
+    output.property("structuredContent").filter(|_| is_result)
 }

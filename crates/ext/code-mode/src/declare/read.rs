@@ -1,9 +1,8 @@
 //! From JSON Schema to types. The target of a reference is read once, however often it is used.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
-use percent_encoding::percent_decode_str;
-use serde_json::Value;
+use toolyard_extension_api::{Json, JsonTree, Subschema};
 
 use super::syntax;
 use super::types::{Definition, Field, MAX_DEPTH, Type};
@@ -18,45 +17,29 @@ const KINDS: [&str; 7] = ["string", "number", "integer", "boolean", "array", "ob
 /// Keywords that a type cannot express and that a caller needs.
 const NOTED: [&str; 4] = ["default", "format", "minimum", "maximum"];
 
-/// Reads `start`, which is `root` or a part of it, and adds what it refers to to `definitions`.
-pub(super) fn schema(root: &Value, start: &Value, hint: &str, definitions: &mut Vec<Definition>) -> Type {
+/// Reads `start`, and adds what it refers to to `definitions`.
+pub(super) fn schema(start: Subschema<'_>, hint: &str, definitions: &mut Vec<Definition>) -> Type {
     let mut reader = Reader {
-        root,
         definitions,
         known: HashMap::new(),
         pending: VecDeque::new(),
         type_bytes: BUDGET_BYTES,
         note_bytes: BUDGET_BYTES,
     };
-    let whole = reader.define(start, root, hint);
-    while let Some((index, schema, base)) = reader.pending.pop_front() {
-        reader.definitions[index].value = reader.read(schema, Place { base, depth: 0 });
+    let whole = reader.define(start, hint);
+    while let Some((index, schema)) = reader.pending.pop_front() {
+        reader.definitions[index].value = reader.read(Some(schema), 0);
     }
     whole
 }
 
 struct Reader<'a> {
-    root: &'a Value,
     definitions: &'a mut Vec<Definition>,
-    /// By address, since many pointers can spell one place.
-    known: HashMap<*const Value, usize>,
-    pending: VecDeque<(usize, &'a Value, &'a Value)>,
+    /// By place, since many references can spell one.
+    known: HashMap<usize, usize>,
+    pending: VecDeque<(usize, Subschema<'a>)>,
     type_bytes: usize,
     note_bytes: usize,
-}
-
-#[derive(Clone, Copy)]
-struct Place<'a> {
-    /// What `#` means here.
-    base: &'a Value,
-    depth: usize,
-}
-
-impl<'a> Place<'a> {
-    fn inside(self, schema: &'a Value) -> Self {
-        let has_id = schema["$id"].as_str().is_some_and(|id| !id.starts_with('#'));
-        Self { base: if has_id { schema } else { self.base }, depth: self.depth + 1 }
-    }
 }
 
 impl<'a> Reader<'a> {
@@ -66,8 +49,8 @@ impl<'a> Reader<'a> {
         left.is_some()
     }
 
-    fn define(&mut self, schema: &'a Value, base: &'a Value, hint: &str) -> Type {
-        if let Some(&index) = self.known.get(&std::ptr::from_ref(schema)) {
+    fn define(&mut self, schema: Subschema<'a>, hint: &str) -> Type {
+        if let Some(&index) = self.known.get(&schema.place()) {
             return Type::Named(index);
         }
         if self.known.len() == MAX_DEFINITIONS {
@@ -75,41 +58,31 @@ impl<'a> Reader<'a> {
         }
         let index = self.definitions.len();
         self.definitions.push(Definition { hint: hint.to_owned(), value: Type::Unknown });
-        self.known.insert(schema, index);
-        self.pending.push_back((index, schema, base));
+        self.known.insert(schema.place(), index);
+        self.pending.push_back((index, schema));
         Type::Named(index)
     }
 
-    /// The target of the schema's `$ref`, with its base. Nothing outside the document is followed.
-    fn target(&self, schema: &Value, place: Place<'a>) -> Option<(&'a Value, &'a Value)> {
-        let (document, fragment) = schema["$ref"].as_str()?.split_once('#')?;
-        let pointer = percent_decode_str(fragment).decode_utf8_lossy();
-        let mut bases =
-            [place.base, self.root].into_iter().filter(|it| document.is_empty() || it["$id"] == document);
-        bases.find_map(|base| Some((base.pointer(&pointer)?, base)))
-    }
-
-    fn read(&mut self, schema: &'a Value, place: Place<'a>) -> Type {
-        if place.depth >= MAX_DEPTH || !self.spend(0) {
+    fn read(&mut self, schema: Option<Subschema<'a>>, depth: usize) -> Type {
+        let Some(schema) = schema.filter(|_| depth < MAX_DEPTH && self.spend(0)) else {
             return Type::Unknown;
-        }
+        };
         if *schema == false {
             return Type::never();
         }
-        let place = place.inside(schema);
+        let depth = depth + 1;
         let mut parts = Vec::new();
-        if let Some((target, base)) = self.target(schema, place) {
+        if let Some(target) = schema.target() {
             let hint = schema["$ref"].as_str().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
-            parts.push(self.define(target, base, hint));
+            parts.push(self.define(target, hint));
         }
-        parts.extend(list(&schema["allOf"]).iter().map(|part| self.read(part, place)));
-        for options in ["anyOf", "oneOf"].map(|keyword| list(&schema[keyword])) {
-            if !options.is_empty() {
-                parts.push(Type::union(options.iter().map(|option| self.read(option, place)).collect()));
-            }
+        parts.extend(schema.list("allOf").map(|part| self.read(Some(part), depth)));
+        for keyword in ["anyOf", "oneOf"] {
+            let options: Vec<_> = schema.list(keyword).map(|option| self.read(Some(option), depth)).collect();
+            parts.extend((!options.is_empty()).then(|| Type::union(options)));
         }
         parts.retain(|part| *part != Type::Unknown);
-        let own = self.constants(schema, place).unwrap_or_else(|| self.kinds(schema, place));
+        let own = self.constants(&schema, depth).unwrap_or_else(|| self.kinds(schema, depth));
         // `Record<string, unknown> & T` would say no more than `T`, and hide misspelt fields.
         let is_any_object = matches!(&own, Type::Object { fields, rest: Some(rest) }
             if fields.is_empty() && **rest == Type::Unknown);
@@ -121,10 +94,10 @@ impl<'a> Reader<'a> {
     }
 
     /// `None` if the schema lists no values, or too many.
-    fn constants(&mut self, schema: &Value, place: Place<'a>) -> Option<Type> {
-        let values = schema.get("const").map_or_else(|| list(&schema["enum"]), std::slice::from_ref);
+    fn constants(&mut self, schema: &JsonTree, depth: usize) -> Option<Type> {
+        let values = schema.get("const").map_or_else(|| schema["enum"].items(), std::slice::from_ref);
         let before = self.type_bytes;
-        let options: Option<Vec<_>> = values.iter().map(|value| self.literal(value, place.depth)).collect();
+        let options: Option<Vec<_>> = values.iter().map(|value| self.literal(value, depth)).collect();
         if options.is_none() {
             // Half comes back: later fields keep their types, and retries stay bounded.
             self.type_bytes = self.type_bytes.midpoint(before);
@@ -132,86 +105,93 @@ impl<'a> Reader<'a> {
         options.filter(|options| !options.is_empty()).map(Type::union)
     }
 
-    fn literal(&mut self, value: &Value, depth: usize) -> Option<Type> {
-        if depth > MAX_DEPTH || !self.spend(value.as_str().map_or(0, str::len)) {
+    fn literal(&mut self, value: &JsonTree, depth: usize) -> Option<Type> {
+        let bytes = match value {
+            JsonTree::String(text) => text.len(),
+            JsonTree::Number(number) => number.text().len(),
+            _ => 0,
+        };
+        if depth > MAX_DEPTH || !self.spend(bytes) {
             return None;
         }
         Some(match value {
-            Value::String(text) => Type::Atom(syntax::string(text)),
-            Value::Array(values) => {
+            JsonTree::String(text) => Type::Atom(syntax::string(text)),
+            JsonTree::Array(values) => {
                 let items = values.iter().map(|item| self.literal(item, depth + 1)).collect::<Option<_>>()?;
                 Type::Tuple { items, required: values.len(), rest: None }
             }
-            Value::Object(values) => {
+            JsonTree::Object(values) => {
                 let fields = values.iter().map(|(name, value)| {
                     let value = self.spend(name.len()).then(|| self.literal(value, depth + 1))??;
-                    Some(Field { name: name.clone(), note: String::new(), is_required: true, value })
+                    Some(Field { name: name.to_owned(), note: String::new(), is_required: true, value })
                 });
                 Type::Object { fields: fields.collect::<Option<_>>()?, rest: None }
             }
-            scalar => Type::Atom(scalar.to_string()),
+            scalar => Type::Atom(syntax::scalar(Json::from(scalar).view())),
         })
     }
 
-    fn kinds(&mut self, schema: &'a Value, place: Place<'a>) -> Type {
+    fn kinds(&mut self, schema: Subschema<'a>, depth: usize) -> Type {
         let has = |keywords: &[&str]| keywords.iter().any(|keyword| schema.get(keyword).is_some());
-        let stated = &schema["type"];
-        let is_stated = |kind: &&str| stated == kind || list(stated).iter().any(|it| it == kind);
-        let kinds = match KINDS.into_iter().filter(is_stated).collect::<Vec<_>>() {
+        let kinds = match KINDS.into_iter().filter(|kind| schema.has_type(kind)).collect::<Vec<_>>() {
             kinds if !kinds.is_empty() => kinds,
             _ if has(&["properties", "additionalProperties", "patternProperties"]) => vec!["object"],
             _ if has(&["items", "prefixItems"]) => vec!["array"],
-            _ if !list(&schema["required"]).is_empty() => vec!["object"],
+            _ if schema.required().next().is_some() => vec!["object"],
             _ => return Type::Unknown,
         };
         let options = kinds.into_iter().map(|kind| match kind {
-            "object" => self.object(schema, place),
-            "array" => self.array(schema, place),
+            "object" => self.object(schema, depth),
+            "array" => self.array(schema, depth),
             "integer" => Type::atom("number"),
             keyword => Type::atom(keyword),
         });
         Type::union(options.collect())
     }
 
-    fn array(&mut self, schema: &'a Value, place: Place<'a>) -> Type {
-        let (prefix, rest) = match &schema["items"] {
-            Value::Array(prefix) => (&prefix[..], &schema["additionalItems"]),
-            rest => (list(&schema["prefixItems"]), rest),
-        };
-        if prefix.is_empty() {
-            return Type::Array(Box::new(self.read(rest, place)));
+    fn array(&mut self, schema: Subschema<'a>, depth: usize) -> Type {
+        let prefix = schema.tuple_len();
+        let rest = schema.item(prefix);
+        if prefix == 0 {
+            return Type::Array(Box::new(self.read(rest, depth)));
         }
         let items: Option<Vec<_>> =
-            prefix.iter().map(|item| self.spend(0).then(|| self.read(item, place))).collect();
+            (0..prefix).map(|index| self.spend(0).then(|| self.read(schema.item(index), depth))).collect();
         let Some(items) = items else { return Type::Array(Box::default()) };
-        let count = |keyword: &str| schema[keyword].as_u64().and_then(|count| usize::try_from(count).ok());
-        let is_closed = *rest == false || count("maxItems").is_some_and(|most| most <= items.len());
-        let rest = (!is_closed).then(|| Box::new(self.read(rest, place)));
+        let count = |keyword: &str| schema[keyword].as_f64().map(|count| count as usize);
+        let is_closed =
+            rest.is_some_and(|rest| *rest == false) || count("maxItems").is_some_and(|most| most <= prefix);
+        let rest = (!is_closed).then(|| Box::new(self.read(rest, depth)));
         Type::Tuple { items, required: count("minItems").unwrap_or(0), rest }
     }
 
-    fn object(&mut self, schema: &'a Value, place: Place<'a>) -> Type {
-        let required: BTreeSet<_> = list(&schema["required"]).iter().filter_map(Value::as_str).collect();
-        let properties = &schema["properties"];
-        let described = properties.as_object().into_iter().flatten().map(|(name, it)| (name.as_str(), it));
-        let undescribed = required.iter().filter(|name| properties.get(name).is_none());
+    /// Its fields are in their author's order.
+    fn object(&mut self, schema: Subschema<'a>, depth: usize) -> Type {
+        let required: HashSet<_> = schema.required().collect();
+        let described = schema.named("properties").map(|(name, property)| (name, Some(property)));
+        let mut seen = HashSet::new();
+        let undescribed =
+            schema.required().filter(|name| schema["properties"].get(name).is_none() && seen.insert(*name));
         let mut fields = Vec::new();
-        for (name, property) in described.chain(undescribed.map(|name| (*name, &Value::Null))) {
+        for (name, property) in described.chain(undescribed.map(|name| (name, None))) {
             if !self.spend(name.len()) {
                 return Type::Object { fields, rest: Some(Box::default()) };
             }
-            let (note, value) = (self.note(property, place), self.read(property, place));
+            let note = property.map(|property| self.note(property)).unwrap_or_default();
+            let value = self.read(property, depth);
             fields.push(Field { name: name.to_owned(), note, is_required: required.contains(name), value });
         }
 
-        let patterns = schema["patternProperties"].as_object().into_iter().flat_map(|it| it.values());
-        let others = patterns.chain(schema.get("additionalProperties")).filter(|other| **other != false);
+        let patterns = schema.named("patternProperties").map(|(_, pattern)| pattern);
+        let others = patterns.chain(schema.child("additionalProperties")).filter(|other| **other != false);
         let others: Vec<_> = others.collect();
         let rest = if others.is_empty() {
-            (!properties.is_object() && fields.is_empty() && schema["additionalProperties"] != false)
+            (!schema["properties"].is_object()
+                && fields.is_empty()
+                && schema["additionalProperties"] != false)
                 .then_some(Type::Unknown)
         } else if fields.is_empty() {
-            Some(Type::union(others.into_iter().map(|other| self.read(other, place)).collect()))
+            Some(Type::union(others.into_iter().map(|other| self.read(Some(other), depth)).collect()))
         } else {
             // TypeScript holds the named fields to the index signature too.
             Some(Type::Unknown)
@@ -220,33 +200,24 @@ impl<'a> Reader<'a> {
     }
 
     /// A field's comment: its description, or that of what it refers to or holds, and the noted keywords.
-    fn note(&mut self, schema: &'a Value, place: Place<'a>) -> String {
+    fn note(&mut self, schema: Subschema<'a>) -> String {
         if self.note_bytes == 0 {
             return String::new();
         }
-        let target = self.target(schema, place.inside(schema)).map(|(target, _)| target);
-        let mut sources = [schema]
-            .into_iter()
-            .chain(target)
-            .chain(list(&schema["anyOf"]).first())
-            .chain([&schema["items"]]);
-        let description = sources.find_map(|source| source["description"].as_str()).unwrap_or_default();
-        let mut note = syntax::shortened(description, MAX_NOTE_BYTES);
+        let sources = [Some(schema), schema.target(), schema.list("anyOf").next(), schema.child("items")];
+        let description = sources.into_iter().flatten().find_map(|it| it.keywords()["description"].as_str());
+        let mut note = syntax::shortened(description.unwrap_or_default(), MAX_NOTE_BYTES);
         for keyword in NOTED {
-            match &schema[keyword] {
-                Value::String(text) => {
-                    note +=
-                        &format!(" @{keyword} {}", syntax::string(&syntax::shortened(text, MAX_NOTE_BYTES)));
+            let value = match &schema[keyword] {
+                JsonTree::String(text) => syntax::string(&syntax::shortened(text, MAX_NOTE_BYTES)),
+                value @ (JsonTree::Bool(_) | JsonTree::Number(_)) => {
+                    syntax::shortened(Json::from(value).text(), MAX_NOTE_BYTES)
                 }
-                value @ (Value::Bool(_) | Value::Number(_)) => note += &format!(" @{keyword} {value}"),
-                _ => {}
-            }
+                _ => continue,
+            };
+            note += &format!(" @{keyword} {value}");
         }
         self.note_bytes = self.note_bytes.saturating_sub(note.len());
         note
     }
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -1,6 +1,8 @@
 //! Outside text in TypeScript source, where it stays text.
 
-use serde_json::Value;
+use toolyard_extension_api::{Json, JsonRef};
+
+use crate::numbers::is_big_int;
 
 /// A doc comment, or nothing for blank text.
 pub(super) fn comment(text: &str) -> String {
@@ -15,7 +17,12 @@ pub(super) fn comment(text: &str) -> String {
 }
 
 pub(super) fn string(text: &str) -> String {
-    Value::from(text).to_string().replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
+    Json::from(text).text().replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
+}
+
+/// A number, a boolean or `null`, as a script holds it.
+pub(super) fn scalar(json: JsonRef<'_>) -> String {
+    format!("{json}{}", if is_big_int(json) { "n" } else { "" })
 }
 
 /// The name of a field or a method. A bare `new` would declare a constructor.

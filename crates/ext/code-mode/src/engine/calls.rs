@@ -1,19 +1,15 @@
 //! Promises for work that the host does: tool calls and searches.
 
 use std::collections::HashMap;
-use std::panic::AssertUnwindSafe;
 
-use futures::FutureExt;
-use futures::future::BoxFuture;
-use rquickjs::{Exception, Function, Promise, Result, Value};
+use rquickjs::{Exception, Function, Object, Promise, Result, Value};
 
-use super::control::{Event, Task};
 use super::script::Script;
-use super::{End, Host, values};
+use crate::message::{Report, Settled};
 
 #[derive(Default)]
 pub(super) struct Calls<'js> {
-    pending: HashMap<Task, Pending<'js>>,
+    pending: HashMap<usize, Pending<'js>>,
     made: usize,
     /// Held by the arguments of pending calls, outside the script's heap.
     bytes: usize,
@@ -33,13 +29,11 @@ impl Calls<'_> {
     }
 }
 
-/// `tools[name](input)`. An input with no JSON form rejects, like any other failure.
+/// `tools[name](input)`. An omitted input is `{}`, and one with no JSON form rejects, like any other failure.
 pub(super) fn call_tool<'js>(script: &Script<'js>, name: &str, input: Value<'js>) -> Result<Promise<'js>> {
-    if input.is_undefined() {
-        return begin(script, 0, |host| host.call(name, serde_json::json!({})));
-    }
-    match values::export(script, input) {
-        Ok(input) => begin(script, input.bytes, |host| host.call(name, input.json)),
+    let input = if input.is_undefined() { Object::new(script.ctx.clone())?.into_value() } else { input };
+    match script.export(input) {
+        Ok((input, bytes)) => begin(script, bytes, |id| Report::Call { id, name: name.to_owned(), input }),
         Err(error) if error.is_exception() && !script.control.has_ended() => {
             let thrown = script.ctx.catch();
             let (promise, _, reject) = script.ctx.promise()?;
@@ -50,46 +44,31 @@ pub(super) fn call_tool<'js>(script: &Script<'js>, name: &str, input: Value<'js>
     }
 }
 
-/// Counts a call against the limit, starts it and gives its promise.
+/// Sends the host a call whose arguments take `bytes` there, and gives its promise.
 pub(super) fn begin<'js>(
     script: &Script<'js>,
     bytes: usize,
-    start: impl FnOnce(&dyn Host) -> BoxFuture<'static, std::result::Result<serde_json::Value, String>>,
+    report: impl FnOnce(usize) -> Report,
 ) -> Result<Promise<'js>> {
     let error = Exception::from_message(script.ctx.clone(), "")?;
     let (promise, resolve, reject) = script.ctx.promise()?;
-    let (made, limit) = (script.calls.borrow().made, script.control.limits.nested_calls);
-    if made >= limit {
-        return Err(script.stop(End::Failed(format!(
-            "the script exceeded its limit of {limit} nested tool calls. Make fewer calls, or split them \
-             between scripts."
-        ))));
+    let limits = &script.control.limits;
+    if script.calls.borrow().bytes.saturating_add(bytes) > limits.memory_bytes {
+        return Err(script.stop(limits.too_much_data()));
     }
-    if script.calls.borrow().bytes.saturating_add(bytes) > script.control.limits.memory_bytes {
-        return Err(values::too_much_data(script));
-    }
-    let work = AssertUnwindSafe(start(script.host()?)).catch_unwind();
-    let task = Task::Call(made);
-    script.control.spawn(task, async move {
-        let result = work.await.unwrap_or_else(|_| Err("the call failed unexpectedly".to_owned()));
-        Event::Settled(task, result.map(|value| value.to_string()))
-    });
+    let id = script.calls.borrow().made;
+    script.send(report(id))?;
     let mut calls = script.calls.borrow_mut();
     calls.made += 1;
     calls.bytes += bytes;
-    calls.pending.insert(task, Pending { resolve, reject, error, bytes });
+    calls.pending.insert(id, Pending { resolve, reject, error, bytes });
     Ok(promise)
 }
 
-pub(super) fn settle(
-    script: &Script<'_>,
-    task: Task,
-    result: std::result::Result<String, String>,
-) -> Result<()> {
-    script.control.forget(task);
-    let Some(call) = script.calls.borrow_mut().pending.remove(&task) else { return Ok(()) };
+pub(super) fn settle(script: &Script<'_>, Settled { id, result }: Settled) -> Result<()> {
+    let Some(call) = script.calls.borrow_mut().pending.remove(&id) else { return Ok(()) };
     script.calls.borrow_mut().bytes -= call.bytes;
-    match result.map(|json| script.ctx.json_parse(json)) {
+    match result.map(|json| script.json.read(&json)) {
         Ok(Ok(value)) => call.resolve.call((value,)),
         Ok(Err(_)) => call.reject.call((script.ctx.catch(),)),
         Err(message) => {

@@ -1,147 +1,170 @@
-//! The state that a cell's thread shares with its owner and the watchdog.
+//! The engine's side of its talk with the host, and the clock of its CPU time.
 
-use std::collections::HashMap;
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use tokio::runtime::Handle;
-use tokio::task::AbortHandle;
+use crate::limits::Tally;
+use crate::message::{Answer, End, Limits, Order, Question, Report, Settled, UNREPORTED_BYTES};
 
-use super::{End, Host, Limits};
+/// A quick host answers sooner than a sleeping thread wakes.
+const POLLING: Duration = Duration::from_micros(100);
+/// A poll that takes this long has lost its core to other work, where a thread that sleeps is served sooner.
+const CROWDED: Duration = Duration::from_millis(1);
+const POLLING_BREAK: Duration = Duration::from_millis(100);
+/// The wait for an answer is charged, so that a loop of questions ends. Past this, the host is busy with other work.
+const MAX_QUESTION_COST: Duration = Duration::from_millis(1);
+/// How much waiting the host may take for running, before it is told the true time left.
+const UNREPORTED_WAIT: Duration = Duration::from_millis(10);
 
-/// What wakes a waiting script.
-pub(super) enum Event {
-    /// A call's result as JSON text, or its failure.
-    Settled(Task, Result<String, String>),
-    /// A timer may be due, or the cell has ended.
-    Wake,
-}
-
-/// Work that a cell has on the async runtime.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Task {
-    Call(usize),
-    Alarm,
-}
-
-struct Ending {
-    at: Instant,
-    terminated: bool,
-}
-
-#[derive(Default)]
-struct Meter {
-    used: Duration,
-    running_since: Option<Instant>,
+/// An engine's way to its host.
+pub(crate) trait Port {
+    /// Blocks while the host is behind.
+    fn send(&self, report: Report);
+    /// `None` if nothing came in time, or the host has let go. With no `patience` it waits for ever.
+    fn receive(&self, patience: Option<Duration>) -> Option<Order>;
+    /// Whether the host has let go.
+    fn is_cut(&self) -> bool;
 }
 
 pub(super) struct Control {
     pub(super) limits: Limits,
-    pub(super) host: Arc<dyn Host>,
-    pub(super) runtime: Handle,
-    ending: OnceLock<Ending>,
-    meter: Mutex<Meter>,
-    tasks: Mutex<HashMap<Task, AbortHandle>>,
-    events: Sender<Event>,
+    port: Rc<dyn Port>,
+    has_finished: Cell<bool>,
+    tally: RefCell<Tally>,
+    /// Results that came while the script waited for an answer.
+    early: RefCell<VecDeque<Settled>>,
+    polls_from: Cell<Instant>,
+    started: Instant,
+    /// The time since then that does not count.
+    waited: Cell<Duration>,
+    /// Time charged besides.
+    charged: Cell<Duration>,
+    unreported_wait: Cell<Duration>,
+    unreported_bytes: Cell<usize>,
 }
 
 impl Control {
-    pub(super) fn new(limits: Limits, host: Arc<dyn Host>, runtime: Handle) -> (Arc<Self>, Receiver<Event>) {
-        let (events, receiver) = channel();
-        let (ending, meter, tasks) = Default::default();
-        (Arc::new(Self { limits, host, runtime, ending, meter, tasks, events }), receiver)
+    pub(super) fn new(limits: Limits, port: Rc<dyn Port>) -> Self {
+        port.send(Report::Running { left: limits.cpu_time });
+        Self {
+            limits,
+            port,
+            has_finished: Cell::new(false),
+            tally: RefCell::default(),
+            early: RefCell::default(),
+            polls_from: Cell::new(Instant::now()),
+            started: Instant::now(),
+            waited: Cell::default(),
+            charged: Cell::default(),
+            unreported_wait: Cell::default(),
+            unreported_bytes: Cell::default(),
+        }
     }
 
-    /// Ends the cell at once, whatever its thread is doing. The first ending wins, which is why a
-    /// script gains nothing by catching the error that follows.
+    /// The first ending wins, which is why a script gains nothing by catching the error that follows.
     pub(super) fn finish(&self, end: End) {
-        if self.close(false) {
-            self.host.finished(end);
+        if !self.has_finished.replace(true) {
+            self.port.send(Report::Ended(end));
         }
-    }
-
-    pub(super) fn fail(&self, message: String) {
-        self.finish(End::Failed(message));
-    }
-
-    /// Leaves the report to the cell's thread, so that the owner may hold its own locks.
-    pub(super) fn terminate(&self) {
-        self.close(true);
-    }
-
-    fn close(&self, terminated: bool) -> bool {
-        let first = self.ending.set(Ending { at: Instant::now(), terminated }).is_ok();
-        if first {
-            let tasks = std::mem::take(&mut *lock(&self.tasks));
-            tasks.values().for_each(AbortHandle::abort);
-            let _ = self.events.send(Event::Wake);
-        }
-        first
-    }
-
-    pub(super) fn ended_at(&self) -> Option<Instant> {
-        self.ending.get().map(|ending| ending.at)
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        self.ending.get().is_some()
+        self.has_finished.get() || self.port.is_cut()
     }
 
-    pub(super) fn is_terminated(&self) -> bool {
-        self.ending.get().is_some_and(|ending| ending.terminated)
-    }
-
-    /// Runs `work` until it gives its event, the cell ends or `task` is spawned again.
-    pub(super) fn spawn(&self, task: Task, work: impl Future<Output = Event> + Send + 'static) {
-        let events = self.events.clone();
-        let handle = self.runtime.spawn(async move {
-            let _ = events.send(work.await);
-        });
-        let replaced = {
-            let mut tasks = lock(&self.tasks);
-            let handle = handle.abort_handle();
-            if self.has_ended() { Some(handle) } else { tasks.insert(task, handle) }
-        };
-        if let Some(replaced) = replaced {
-            replaced.abort();
+    /// A report that is past a limit ends the cell instead.
+    pub(super) fn send(&self, report: Report) {
+        let counted = self.tally.borrow_mut().count(&report, &self.limits);
+        match counted {
+            Ok(()) if self.has_ended() => {}
+            Ok(()) => self.port.send(report),
+            Err(end) => self.finish(end),
         }
     }
 
-    pub(super) fn forget(&self, task: Task) {
-        lock(&self.tasks).remove(&task);
-    }
-
-    pub(super) fn start_meter(&self) {
-        lock(&self.meter).running_since = Some(Instant::now());
-    }
-
-    pub(super) fn stop_meter(&self) {
-        let mut meter = lock(&self.meter);
-        if let Some(since) = meter.running_since.take() {
-            meter.used += since.elapsed();
+    /// `None` if the cell has ended.
+    pub(super) fn ask(&self, question: Question) -> Option<Answer> {
+        let start = Instant::now();
+        self.send(Report::Ask(question));
+        while !self.has_ended() {
+            match self.poll().or_else(|| self.port.receive(None)) {
+                Some(Order::Answer(answer)) => {
+                    self.waited.set(self.waited.get() + start.elapsed().saturating_sub(MAX_QUESTION_COST));
+                    self.send(Report::Running { left: self.time_left() });
+                    return Some(answer);
+                }
+                Some(Order::Settled(settled)) => self.early.borrow_mut().push_back(settled),
+                Some(Order::Start { .. }) | None => {}
+            }
         }
+        None
+    }
+
+    /// A result that is there already.
+    pub(super) fn take(&self) -> Option<Settled> {
+        let early = self.early.borrow_mut().pop_front();
+        self.taken(early.map(Order::Settled).or_else(|| self.port.receive(Some(Duration::ZERO))))
+    }
+
+    /// Waits for a result, at most until `deadline`, with the clock stopped.
+    pub(super) fn wait(&self, deadline: Option<Instant>) -> Option<Settled> {
+        let start = Instant::now();
+        let mut order = self.poll();
+        let sleeps = order.is_none();
+        if sleeps {
+            self.send(Report::Waiting);
+            order = self.port.receive(deadline.map(|at| at.saturating_duration_since(Instant::now())));
+        }
+        let waited = start.elapsed();
+        self.waited.set(self.waited.get() + waited);
+        let unreported = self.unreported_wait.take() + waited;
+        if sleeps || unreported > UNREPORTED_WAIT {
+            self.send(Report::Running { left: self.time_left() });
+        } else {
+            self.unreported_wait.set(unreported);
+        }
+        self.taken(order)
+    }
+
+    fn poll(&self) -> Option<Order> {
+        let start = Instant::now();
+        if start < self.polls_from.get() {
+            return None;
+        }
+        let mut order = None;
+        while order.is_none() && start.elapsed() < POLLING {
+            std::thread::yield_now();
+            order = self.port.receive(Some(Duration::ZERO));
+        }
+        if start.elapsed() > CROWDED {
+            self.polls_from.set(Instant::now() + POLLING_BREAK);
+        }
+        order
+    }
+
+    fn taken(&self, order: Option<Order>) -> Option<Settled> {
+        let Order::Settled(settled) = order? else { return None };
+        match self.unreported_bytes.take() + settled.bytes() {
+            bytes @ UNREPORTED_BYTES.. => self.send(Report::Took { bytes }),
+            bytes => self.unreported_bytes.set(bytes),
+        }
+        Some(settled)
     }
 
     pub(super) fn charge(&self, time: Duration) {
-        lock(&self.meter).used += time;
+        self.charged.set(self.charged.get() + time);
+    }
+
+    fn time_left(&self) -> Duration {
+        let used = (self.started.elapsed() + self.charged.get()).saturating_sub(self.waited.get());
+        self.limits.cpu_time.saturating_sub(used)
     }
 
     pub(super) fn enforce_cpu_limit(&self) {
-        let used = {
-            let meter = lock(&self.meter);
-            meter.used + meter.running_since.map_or(Duration::ZERO, |since| since.elapsed())
-        };
-        if used > self.limits.cpu_time && !self.has_ended() {
-            self.fail(format!(
-                "the script exceeded its CPU time limit of {} ms. Look for a loop, or a chain of promises \
-                 or timers, that never ends, or split the work between scripts.",
-                self.limits.cpu_time.as_millis()
-            ));
+        if self.time_left().is_zero() {
+            self.finish(self.limits.out_of_time());
         }
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,7 +8,8 @@ use rquickjs::{Array, Ctx, Exception, Function, IntoJs, Object, Promise, Result,
 
 use super::script::Script;
 use super::timers::{self, Repeat};
-use super::{End, calls, output, values};
+use super::{calls, output, values};
+use crate::message::{Answer, End, Question, Report, Slot};
 
 /// Looked up on any object by `await`, `JSON.stringify` and `String`, so not mistakes for a tool.
 const PROBED_NAMES: [&str; 6] = ["then", "toJSON", "toString", "valueOf", "constructor", "hasOwnProperty"];
@@ -35,7 +36,7 @@ fn native<'js, R: IntoJs<'js> + 'js>(
     let weak = Rc::downgrade(script);
     Function::new(script.ctx.clone(), move |ctx: Ctx<'js>, Rest(args): Rest<Value<'js>>| {
         let script = weak.upgrade().ok_or_else(|| Exception::throw_internal(&ctx, "the script has ended"))?;
-        script.host()?;
+        script.go_on()?;
         body(&script, &Args(ctx, args))
     })
 }
@@ -52,8 +53,7 @@ pub(super) fn install<'js>(script: &Rc<Script<'js>>) -> Result<()> {
     globals.set("notify", native(script, |script, args| output::notify(script, args))?)?;
     globals.set("store", native(script, |script, args| store(script, args))?)?;
     globals.set("load", native(script, |script, args| load(script, args))?)?;
-    globals
-        .set("yield_control", native(script, |script, _| script.host().map(|host| host.yield_control()))?)?;
+    globals.set("yield_control", native(script, |script, _| script.send(Report::Yield))?)?;
     globals.set("exit", native(script, |script, _| Err::<(), _>(script.stop(End::Completed)))?)?;
     globals.set("setTimeout", native(script, |script, args| timers::set(script, args, Repeat::Once))?)?;
     globals.set("setInterval", native(script, |script, args| timers::set(script, args, Repeat::Forever))?)?;
@@ -73,6 +73,13 @@ pub(super) fn install<'js>(script: &Rc<Script<'js>>) -> Result<()> {
     alias(&console, &["log", "info", "warn", "error", "debug", "dir", "table"], &log)?;
     globals.set("console", console)?;
 
+    let json: Object = globals.get("JSON")?;
+    let parse = native(script, |script, args| script.json.parse(args.get(0), args.get(1)))?;
+    let stringify =
+        native(script, |script, args| script.json.stringify(args.get(0), args.get(1), args.get(2)))?;
+    json.set("parse", parse.with_name("parse")?)?;
+    json.set("stringify", stringify.with_name("stringify")?)?;
+
     let lazy = Object::new(script.ctx.clone())?;
     lazy.set("get", native(script, |script, _| all_tools(script))?)?;
     lazy.set("configurable", true)?;
@@ -88,13 +95,13 @@ fn alias<'js>(object: &Object<'js>, names: &[&str], function: &Function<'js>) ->
 fn tools<'js>(script: &Rc<Script<'js>>) -> Result<Value<'js>> {
     let handler = Object::new(script.ctx.clone())?;
     let get = native(script, |script, args| match values::string(&args.get(1))? {
-        Some(name) if script.host()?.has_tool(&name) => Ok(tool(script, name)?.into_value()),
+        Some(name) if has_tool(script, &name)? => Ok(tool(script, name)?.into_value()),
         Some(name) if !PROBED_NAMES.contains(&name.as_str()) => Err(unknown_tool(script, &name)?),
         _ => Object::new(script.ctx.clone())?.get(args.get(1)),
     })?;
     let has = native(script, |script, args| Ok(known_name(script, &args.get(1))?.is_some()))?;
     let keys = native(script, |script, _| {
-        Ok(script.host()?.tools().into_iter().map(|(name, _)| name).collect::<Vec<_>>())
+        Ok(list_tools(script)?.into_iter().map(|(name, _)| name).collect::<Vec<_>>())
     })?;
     let describe = native(script, |script, args| {
         let Some(name) = known_name(script, &args.get(1))? else { return Ok(None) };
@@ -113,8 +120,24 @@ fn tools<'js>(script: &Rc<Script<'js>>) -> Result<Value<'js>> {
 }
 
 fn known_name<'js>(script: &Script<'js>, key: &Value<'js>) -> Result<Option<String>> {
-    let host = script.host()?;
-    Ok(values::string(key)?.filter(|name| host.has_tool(name)))
+    let Some(name) = values::string(key)? else { return Ok(None) };
+    Ok(has_tool(script, &name)?.then_some(name))
+}
+
+fn has_tool(script: &Script<'_>, name: &str) -> Result<bool> {
+    if script.known_tools.borrow().contains(name) {
+        return Ok(true);
+    }
+    let exists = matches!(script.ask(Question::HasTool(name.to_owned()))?, Answer::HasTool(true));
+    script.known_tools.borrow_mut().extend(exists.then(|| name.to_owned()));
+    Ok(exists)
+}
+
+/// The name and description of every tool.
+fn list_tools(script: &Script<'_>) -> Result<Vec<(String, String)>> {
+    let Answer::Tools(tools) = script.ask(Question::Tools)? else { return Ok(Vec::new()) };
+    script.known_tools.borrow_mut().extend(tools.iter().map(|(name, _)| name.clone()));
+    Ok(tools)
 }
 
 fn tool<'js>(script: &Rc<Script<'js>>, name: String) -> Result<Function<'js>> {
@@ -127,7 +150,7 @@ fn unknown_tool(script: &Script<'_>, name: &str) -> Result<rquickjs::Error> {
         Some((namespace, bare)) if bare == name || namespace == name => 1.0,
         _ => strsim::normalized_damerau_levenshtein(known, name),
     };
-    let nearest = (script.host()?.tools().into_iter())
+    let nearest = (list_tools(script)?.into_iter())
         .map(|(known, _)| (likeness(&known), known))
         .filter(|(likeness, _)| *likeness >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0));
@@ -142,7 +165,7 @@ fn unknown_tool(script: &Script<'_>, name: &str) -> Result<rquickjs::Error> {
 /// Builds the list on first use and puts it in its getter's place.
 fn all_tools<'js>(script: &Script<'js>) -> Result<Array<'js>> {
     let list = Array::new(script.ctx.clone())?;
-    for (index, (name, description)) in script.host()?.tools().into_iter().enumerate() {
+    for (index, (name, description)) in list_tools(script)?.into_iter().enumerate() {
         let entry = Object::new(script.ctx.clone())?;
         entry.set("name", name)?;
         entry.set("description", description)?;
@@ -161,26 +184,35 @@ fn search_tools<'js>(script: &Script<'js>, args: &Args<'js>) -> Result<Promise<'
         _ => return Err(script.type_error("the limit of searchTools must be a whole number of at least 1")),
     };
     let bytes = query.len();
-    calls::begin(script, bytes, |host| host.search(query, limit))
+    calls::begin(script, bytes, |id| Report::Search { id, query, limit })
 }
 
 fn describe_tool<'js>(script: &Script<'js>, args: &Args<'js>) -> Result<Option<String>> {
     let name = first_string(script, args, "describeTool takes a tool's name as a string")?;
-    Ok(script.host()?.declaration(&name))
+    match script.ask(Question::Declaration(name))? {
+        Answer::Declaration(declaration) => Ok(declaration),
+        _ => Ok(None),
+    }
 }
 
 fn store<'js>(script: &Script<'js>, args: &Args<'js>) -> Result<()> {
     let key = first_string(script, args, "store takes a string key and a JSON value")?;
     let value = match args.get(1) {
-        value if value.is_undefined() => None,
-        value => Some(values::export(script, value)?.json),
+        value if value.is_undefined() => Slot::Nothing,
+        value => Slot::Value(script.export(value)?.0),
     };
-    script.host()?.store(key, value).map_err(|message| Exception::throw_message(&script.ctx, &message))
+    match script.ask(Question::Store(key, value))? {
+        Answer::Store(Err(refusal)) => Err(Exception::throw_message(&script.ctx, &refusal)),
+        _ => Ok(()),
+    }
 }
 
 fn load<'js>(script: &Script<'js>, args: &Args<'js>) -> Result<Option<Value<'js>>> {
     let key = first_string(script, args, "load takes a string key")?;
-    script.host()?.load(&key).map(|value| script.ctx.json_parse(value.to_string())).transpose()
+    match script.ask(Question::Load(key))? {
+        Answer::Load(Slot::Value(json)) => script.json.read(&json).map(Some),
+        _ => Ok(None),
+    }
 }
 
 fn first_string<'js>(script: &Script<'js>, args: &Args<'js>, usage: &str) -> Result<String> {

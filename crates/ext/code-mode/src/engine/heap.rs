@@ -5,7 +5,6 @@
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use rquickjs::allocator::{Allocator, RustAllocator};
 use rquickjs::{Ctx, qjs};
@@ -17,7 +16,7 @@ use super::control::Control;
 const HEADROOM_BYTES: usize = 1 << 20;
 
 pub(super) struct Heap {
-    control: Arc<Control>,
+    control: Rc<Control>,
     used: Cell<usize>,
     ceiling: Cell<usize>,
     /// Halfway from the least use since the last request for a collection to the limit.
@@ -39,9 +38,9 @@ impl Drop for Attached<'_, '_> {
 }
 
 impl Heap {
-    pub(super) fn new(control: &Arc<Control>) -> Rc<Self> {
+    pub(super) fn new(control: &Rc<Control>) -> Rc<Self> {
         Rc::new(Self {
-            control: Arc::clone(control),
+            control: Rc::clone(control),
             used: Cell::new(0),
             ceiling: Cell::new(control.limits.memory_bytes.saturating_add(HEADROOM_BYTES)),
             collect_at: Cell::new(control.limits.memory_bytes / 2),
@@ -69,6 +68,7 @@ impl Heap {
 
     /// The interrupt handler: whether the script must stop.
     pub(super) fn interrupt(&self) -> bool {
+        self.control.enforce_cpu_limit();
         let ended = self.control.has_ended();
         if ended {
             self.halt();
@@ -95,9 +95,7 @@ impl Heap {
         let limit = self.control.limits.memory_bytes;
         self.collect_in_time(wanted);
         if wanted > limit && !self.control.has_ended() {
-            self.control.fail(format!(
-                "the script exceeded its memory limit of {limit} bytes. Keep less data at a time."
-            ));
+            self.control.finish(self.control.limits.out_of_memory());
         }
         if self.control.has_ended() {
             self.halt();
@@ -116,7 +114,11 @@ impl Counted {
     /// # Safety
     /// `block` is null or a live block of `RustAllocator`.
     unsafe fn count(&self, block: *mut u8, replaced: usize) -> *mut u8 {
-        if !block.is_null() {
+        if block.is_null() {
+            // The system's limit on a worker came first.
+            self.0.control.finish(self.0.control.limits.out_of_memory());
+            self.0.halt();
+        } else {
             // SAFETY: the caller's promise.
             let size = unsafe { RustAllocator::usable_size(block) };
             self.0.used.set(self.0.used.get() - replaced + size);
@@ -136,7 +138,7 @@ unsafe impl Allocator for Counted {
     }
 
     fn calloc(&mut self, count: usize, size: usize) -> *mut u8 {
-        if !self.0.admits(count.saturating_mul(size)) {
+        if count == 0 || size == 0 || !self.0.admits(count.saturating_mul(size)) {
             return ptr::null_mut();
         }
         unsafe { self.count(RustAllocator.calloc(count, size), 0) }

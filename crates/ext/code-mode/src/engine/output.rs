@@ -1,44 +1,17 @@
-//! The globals that add to a script's output, and its limit.
+//! The globals that add to a script's output.
 
 use rquickjs::{Result, Value};
-use toolyard_extension_api::{ContentItem, ImageContent};
 
 use super::globals::Args;
 use super::script::Script;
-use super::{End, Host, values};
+use super::values;
+use crate::message::Report;
 
-/// Empty parts cost no bytes, so their number is bounded too.
-const MAX_PARTS: usize = 100_000;
 const DETAILS: [&str; 4] = ["auto", "low", "high", "original"];
 
-#[derive(Default)]
-pub(super) struct Written {
-    bytes: usize,
-    parts: usize,
-}
-
-/// Counts a part and gives the host to send it to.
-fn admit<'a>(script: &'a Script<'_>, bytes: usize) -> Result<&'a dyn Host> {
-    let limit = script.control.limits.output_bytes;
-    let exceeded = {
-        let mut written = script.written.borrow_mut();
-        written.bytes = written.bytes.saturating_add(bytes);
-        written.parts += 1;
-        match *written {
-            Written { bytes, .. } if bytes > limit => format!("{limit} bytes"),
-            Written { parts, .. } if parts > MAX_PARTS => format!("{MAX_PARTS} parts"),
-            _ => return script.host(),
-        }
-    };
-    Err(script.stop(End::Failed(format!(
-        "the script exceeded its output limit of {exceeded}. Filter or summarize the data in the script."
-    ))))
-}
-
 pub(super) fn text<'js>(script: &Script<'js>, args: &Args<'js>) -> Result<()> {
-    let text = values::display(&script.ctx, &args.get(0))?;
-    admit(script, text.len())?.output(ContentItem::text(text));
-    Ok(())
+    let text = values::display(&script.json, &args.get(0))?;
+    script.send(Report::Text(text))
 }
 
 pub(super) fn log<'js>(script: &Script<'js>, args: &Args<'js>) -> Result<()> {
@@ -50,17 +23,15 @@ pub(super) fn log<'js>(script: &Script<'js>, args: &Args<'js>) -> Result<()> {
         if index > 0 {
             line.push(' ');
         }
-        script.host()?;
-        line.push_str(&values::inspect(&script.ctx, value));
+        script.go_on()?;
+        line.push_str(&values::inspect(&script.json, value));
     }
-    admit(script, line.len())?.output(ContentItem::text(line));
-    Ok(())
+    script.send(Report::Text(line))
 }
 
 pub(super) fn notify<'js>(script: &Script<'js>, args: &Args<'js>) -> Result<()> {
-    let text = values::display(&script.ctx, &args.get(0))?;
-    admit(script, text.len())?.notify(text);
-    Ok(())
+    let text = values::display(&script.json, &args.get(0))?;
+    script.send(Report::Notify(text))
 }
 
 pub(super) fn image<'js>(script: &Script<'js>, args: &Args<'js>) -> Result<()> {
@@ -81,11 +52,7 @@ pub(super) fn image<'js>(script: &Script<'js>, args: &Args<'js>) -> Result<()> {
     if detail.as_deref().is_some_and(|detail| !DETAILS.contains(&detail)) {
         return Err(script.type_error(&format!("an image's detail must be one of {}", DETAILS.join(", "))));
     }
-    let host = admit(script, url.len())?;
-    let mut image = ImageContent::new(url);
-    image.detail = detail;
-    host.output(ContentItem::InputImage(image));
-    Ok(())
+    script.send(Report::Image { url, detail })
 }
 
 fn image_url(source: &Value<'_>) -> Result<Option<String>> {

@@ -1,37 +1,38 @@
-//! A script's life on its own thread: evaluation, the event loop and the report of a failure.
+//! A script's life: evaluation, the event loop and the report of a failure.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::rc::Rc;
-use std::sync::Arc;
-use std::sync::mpsc::Receiver;
-use std::time::{Duration, Instant};
 
 use rquickjs::{Context, Ctx, Error, Exception, Module, Result, Runtime, Value};
-use toolyard_extension_api::ContentItem;
+use toolyard_extension_api::Json;
 
 use super::calls::{self, Calls};
-use super::control::{Control, Event};
+use super::control::Control;
 use super::heap::{Counted, Heap};
-use super::output::Written;
+use super::json::Codec;
 use super::rejections::Rejections;
 use super::timers::{self, Timers};
-use super::{End, Host, SCRIPT_STACK_BYTES, globals, values};
+use super::{SCRIPT_STACK_BYTES, globals, values};
+use crate::message::{Answer, End, Question, Report};
 
 const MAX_FAILURE_BYTES: usize = 8 << 10;
 
 /// What the globals share. No `RefCell` here stays borrowed while JavaScript runs.
 pub(super) struct Script<'js> {
     pub(super) ctx: Ctx<'js>,
-    pub(super) control: Arc<Control>,
+    pub(super) control: Rc<Control>,
     pub(super) calls: RefCell<Calls<'js>>,
     pub(super) timers: RefCell<Timers<'js>>,
-    pub(super) written: RefCell<Written>,
+    pub(super) json: Rc<Codec<'js>>,
+    /// Names that the host has confirmed, so that a call costs one message.
+    pub(super) known_tools: RefCell<HashSet<String>>,
     heap: Rc<Heap>,
     rejections: Rc<Rejections>,
 }
 
 /// Runs `source` until its cell has ended. An error means that the engine did not start.
-pub(super) fn run(source: &str, control: &Arc<Control>, events: &Receiver<Event>) -> Result<()> {
+pub(super) fn run(source: &str, control: &Rc<Control>) -> Result<()> {
     let heap = Heap::new(control);
     let runtime = Runtime::new_with_alloc(Counted(Rc::clone(&heap)))?;
     runtime.set_max_stack_size(SCRIPT_STACK_BYTES);
@@ -42,26 +43,43 @@ pub(super) fn run(source: &str, control: &Arc<Control>, events: &Receiver<Event>
         // The only strong reference: the collector cannot see a cycle through a Rust closure.
         let script = Rc::new(Script {
             ctx: ctx.clone(),
-            control: Arc::clone(control),
+            control: Rc::clone(control),
             calls: RefCell::default(),
             timers: RefCell::default(),
-            written: RefCell::default(),
+            json: Rc::new(Codec::new(&ctx)?),
+            known_tools: RefCell::default(),
             heap: Rc::clone(&heap),
             rejections,
         });
         globals::install(&script)?;
         let _attached = heap.attach(&ctx);
-        control.start_meter();
-        let end = script.evaluate(source, events).unwrap_or_else(|error| End::Failed(script.explain(error)));
+        let end = script.evaluate(source).unwrap_or_else(|error| End::Failed(script.explain(error)));
         control.finish(end);
         Ok(())
     })
 }
 
 impl<'js> Script<'js> {
-    /// The host, unless the cell has ended.
-    pub(super) fn host(&self) -> Result<&dyn Host> {
-        if self.control.has_ended() { Err(self.unwind()) } else { Ok(&*self.control.host) }
+    /// Throws if the cell has ended.
+    pub(super) fn go_on(&self) -> Result<()> {
+        if self.control.has_ended() { Err(self.unwind()) } else { Ok(()) }
+    }
+
+    pub(super) fn send(&self, report: Report) -> Result<()> {
+        self.control.send(report);
+        self.go_on()
+    }
+
+    pub(super) fn ask(&self, question: Question) -> Result<Answer> {
+        // A script that only asks runs too few steps of its own to be interrupted in time.
+        self.control.enforce_cpu_limit();
+        self.control.ask(question).ok_or_else(|| self.unwind())
+    }
+
+    /// `value` as JSON, and the memory that the host may need for it. The cell ends if that is past its limit.
+    pub(super) fn export(&self, value: Value<'js>) -> Result<(Json, usize)> {
+        let limits = &self.control.limits;
+        self.json.export(value, limits.memory_bytes)?.ok_or_else(|| self.stop(limits.too_much_data()))
     }
 
     /// Ends the cell and gives the error that unwinds the script.
@@ -79,8 +97,8 @@ impl<'js> Script<'js> {
         Exception::throw_type(&self.ctx, message)
     }
 
-    fn evaluate(&self, source: &str, events: &Receiver<Event>) -> Result<End> {
-        self.host()?;
+    fn evaluate(&self, source: &str) -> Result<End> {
+        self.go_on()?;
         if let Some(at) = source.find('\0') {
             let line = source[..at].matches('\n').count() + 1;
             return Ok(End::Failed(format!(
@@ -96,27 +114,25 @@ impl<'js> Script<'js> {
                 return result.and_then(|()| self.complete());
             }
             self.control.enforce_cpu_limit();
-            self.host()?;
+            self.go_on()?;
             // Results come first, so that a chain of timers cannot starve them.
-            let event = match events.try_recv() {
-                Ok(event) => event,
-                Err(_) if timers::fire_next(self)? => continue,
-                Err(_) => match self.wait(events) {
-                    Some(event) => event,
-                    None => {
-                        // A lost error is the usual cause, and says more.
-                        self.rejections.throw_first(&self.ctx)?;
-                        return Ok(End::Failed(
-                            "the script awaits a promise that can never settle: no tool call or timer is \
-                             pending. Make sure that every promise is resolved or rejected."
-                                .to_owned(),
-                        ));
-                    }
-                },
-            };
-            self.host()?;
-            if let Event::Settled(task, result) = event {
-                calls::settle(self, task, result)?;
+            let mut settled = self.control.take();
+            if settled.is_none() && !timers::fire_next(self)? {
+                let alarm = timers::set_alarm(self);
+                if alarm.is_none() && self.calls.borrow().unsettled() == 0 {
+                    // A lost error is the usual cause, and says more.
+                    self.rejections.throw_first(&self.ctx)?;
+                    return Ok(End::Failed(
+                        "the script awaits a promise that can never settle: no tool call or timer is pending. \
+                         Make sure that every promise is resolved or rejected."
+                            .to_owned(),
+                    ));
+                }
+                settled = self.control.wait(alarm);
+            }
+            self.go_on()?;
+            if let Some(settled) = settled {
+                calls::settle(self, settled)?;
             }
         }
     }
@@ -126,23 +142,12 @@ impl<'js> Script<'js> {
         self.rejections.throw_first(&self.ctx)?;
         let left = self.calls.borrow().unsettled();
         if left > 0 {
-            self.host()?.output(ContentItem::text(format!(
+            self.send(Report::Text(format!(
                 "The script ended without waiting for {left} of its calls, which may not have run. Use \
                  `await` on each call, and on each async function that makes one."
-            )));
+            )))?;
         }
         Ok(End::Completed)
-    }
-
-    /// Sleeps until something happens, or gives `None` if nothing can.
-    fn wait(&self, events: &Receiver<Event>) -> Option<Event> {
-        if !timers::set_alarm(self) && self.calls.borrow().unsettled() == 0 {
-            return None;
-        }
-        self.control.stop_meter();
-        let event = poll_briefly(events).or_else(|| events.recv().ok());
-        self.control.start_meter();
-        event
     }
 
     /// An uncaught error as the model reads it.
@@ -154,7 +159,7 @@ impl<'js> Script<'js> {
         if self.control.has_ended() {
             return String::new();
         }
-        let mut text = values::inspect(&self.ctx, &thrown);
+        let mut text = values::inspect(&self.json, &thrown);
         if text.len() > MAX_FAILURE_BYTES {
             text.truncate(text.floor_char_boundary(MAX_FAILURE_BYTES));
             text.push('…');
@@ -169,6 +174,10 @@ impl<'js> Script<'js> {
             "\nA script cannot import modules. Use `tools` for files, processes and the network.".to_owned()
         } else if text.starts_with("SyntaxError: return not in a function") {
             "\nA script is a module: give results with text(value) and end early with exit().".to_owned()
+        } else if text.starts_with("TypeError: ") && text.to_ascii_lowercase().contains("bigint") {
+            "\nAn integer past 2^53 in JSON is a BigInt. Compute with other BigInts, such as 1n, or convert it \
+             with Number(value)."
+                .to_owned()
         } else {
             String::new()
         };
@@ -179,17 +188,4 @@ impl<'js> Script<'js> {
         }
         text
     }
-}
-
-/// A quick tool answers sooner than a sleeping thread wakes.
-fn poll_briefly(events: &Receiver<Event>) -> Option<Event> {
-    const PATIENCE: Duration = Duration::from_micros(100);
-    let start = Instant::now();
-    while start.elapsed() < PATIENCE {
-        if let Ok(event) = events.try_recv() {
-            return Some(event);
-        }
-        std::thread::yield_now();
-    }
-    None
 }

@@ -1,16 +1,14 @@
-//! `setTimeout` and `setInterval`, on the async runtime's clock.
+//! `setTimeout` and `setInterval`.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rquickjs::function::Rest;
 use rquickjs::{Coerced, FromJs, Function, Result, Value};
-use tokio::time::Instant;
 
-use super::End;
-use super::control::{Event, Task};
 use super::globals::Args;
 use super::script::Script;
+use crate::message::End;
 
 const MAX_TIMERS: usize = 100_000;
 /// Timers live outside the script's heap, so what each holds is bounded too.
@@ -24,6 +22,7 @@ pub(super) struct Timers<'js> {
     queue: BTreeMap<(Instant, u64), Timer<'js>>,
     deadlines: HashMap<u64, Instant>,
     last_id: u64,
+    /// The deadline that the script last slept for.
     alarm: Option<Instant>,
 }
 
@@ -100,17 +99,9 @@ pub(super) fn fire_next(script: &Script<'_>) -> Result<bool> {
     Ok(true)
 }
 
-/// Arranges a wake-up for the earliest timer, and says whether there is one.
-pub(super) fn set_alarm(script: &Script<'_>) -> bool {
+/// When the script, which is about to sleep, must wake for a timer.
+pub(super) fn set_alarm(script: &Script<'_>) -> Option<Instant> {
     let mut timers = script.timers.borrow_mut();
-    let Some(&(deadline, _)) = timers.queue.keys().next() else { return false };
-    if timers.alarm.replace(deadline) != Some(deadline) {
-        // Made here so that a runtime without timers fails the cell and not a detached task.
-        let sleep = tokio::time::sleep_until(deadline);
-        script.control.spawn(Task::Alarm, async move {
-            sleep.await;
-            Event::Wake
-        });
-    }
-    true
+    timers.alarm = timers.queue.keys().next().map(|&(deadline, _)| deadline);
+    timers.alarm
 }

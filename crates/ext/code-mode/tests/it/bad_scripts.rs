@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use toolyard_testkit::*;
 
-use crate::support::*;
+use super::support::*;
 
 /// Runs a script beside a sibling call and before a good script, and gives its error.
 async fn failure(code_mode: CodeMode, script: &str) -> String {
@@ -53,7 +53,9 @@ async fn anything_may_be_thrown() {
 
 #[tokio::test]
 async fn endless_loops_meet_the_cpu_limit() {
-    for script in ["for (;;);", "for (;;) await null;", "/(a+)+$/.test('a'.repeat(60) + 'b');"] {
+    for script in
+        ["for (;;);", "for (;;) await null;", "for (;;) load('k');", "/(a+)+$/.test('a'.repeat(60) + 'b');"]
+    {
         meets_limit(|| CodeMode::new().max_cpu_time(Duration::from_millis(200)), script, &["CPU", "200"])
             .await;
     }
@@ -150,6 +152,31 @@ async fn the_cpu_limit_ends_a_cell_that_is_stuck_in_a_builtin() {
 }
 
 #[tokio::test]
+async fn data_that_is_small_only_in_the_heap_meets_the_memory_limit() {
+    for script in [
+        "await tools.ping({plan: Array(250000).fill({a: 0})});",
+        "store('k', Array(250000).fill([]));",
+        "let a = []; for (let i = 0; i < 60; i++) a = [a, a]; await tools.ping({a});",
+        "await tools.ping({a: Array(100).fill('x'.repeat(1e5))});",
+        "const a = 'x'.repeat(1e5); for (;;) tools.ping({a});",
+    ] {
+        meets_limit(|| CodeMode::new().max_memory_bytes(8 << 20), script, &["memory limit of 8388608"]).await;
+    }
+}
+
+#[tokio::test]
+async fn results_that_a_busy_script_leaves_waiting_meet_the_memory_limit() {
+    let large = tool_fn("large", "Say a lot.", |_: NoArguments, _| async { Ok("x".repeat(100_000)) });
+    let code_mode = CodeMode::new().max_memory_bytes(4 << 20);
+    let probe = Probe::new(agent_of(&ScriptedModel::default(), code_mode).tool(large));
+    let patient = "// @exec: {\"yield_time_ms\": 60000}\n";
+    let busy = run(&probe, &format!("{patient}for (let i = 0; i < 60; i++) tools.large(); for (;;);")).await;
+    assert_has(&busy, "results that wait for the script exceeded its memory limit of 4194304");
+    let in_turn = "let n = 0; for (let i = 0; i < 60; i++) n += (await tools.large()).length; text(n)";
+    assert_eq!(printed(&probe, &format!("{patient}{in_turn}")).await, ["6000000"]);
+}
+
+#[tokio::test]
 async fn a_memory_limit_too_small_for_the_engine_is_named() {
     let probe = Probe::new(agent_of(&ScriptedModel::default(), CodeMode::new().max_memory_bytes(1)));
     assert_has(&run(&probe, "text(1)").await, "memory limit of 1 bytes");
@@ -161,7 +188,7 @@ async fn an_input_with_no_json_form_rejects() {
     for (input, named) in [
         ("(a => a.a = a)({})", "circular"),
         ("() => 1", "no JSON form"),
-        ("JSON.parse('['.repeat(200) + ']'.repeat(200))", "127 levels"),
+        ("JSON.parse('['.repeat(200) + ']'.repeat(200))", "128 levels"),
     ] {
         assert_has(&thrown(&probe, &format!("tools.ping({input})")).await, named);
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use toolyard_testkit::*;
 
-use crate::support::*;
+use super::support::*;
 
 const RUNNING: &str = "running with cell ID 1";
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use toolyard_testkit::*;
 
-use crate::support::*;
+use super::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_serial_exec_calls_serial_tools_and_overlaps_parallel_ones() {

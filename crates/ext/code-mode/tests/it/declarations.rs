@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 use toolyard_code_mode::declarations;
-use toolyard_extension_api::{FreeformFormat, FreeformSpec, ToolName, ToolSpec};
+use toolyard_extension_api::{FreeformFormat, FreeformSpec, Schema, ToolName, ToolSpec};
 
 fn tool(name: impl Into<ToolName>, input: Value, output: Value) -> ToolSpec {
     let mut spec = ToolSpec::function(name, "", input);
@@ -36,6 +36,16 @@ fn scalars_enums_and_unions() {
     let either = json!({"anyOf": [{"required": ["a"]}, {"required": ["b"]}]});
     let both = json!({"type": "object", "allOf": [{"required": ["c"]}, either]});
     check(both, "", "{ c: unknown } & ({ a: unknown } | { b: unknown })");
+}
+
+#[test]
+fn properties_and_constants_are_as_their_author_wrote_them() {
+    let schema = r#"{"required": ["y", "b", "y"], "properties": {"z": {"enum": [12345678901234567890123, 1.50]},
+        "2": {"const": {"b": 1, "a": 2}}, "a": {"properties": {"n": {}, "m": {"maximum": 18446744073709551616}}}}}"#;
+    let text = declarations([ToolSpec::function("t", "", Schema::parse(schema).unwrap())]);
+    let fields = "z?: 12345678901234567890123n | 1.50; \"2\"?: { b: 1; a: 2 }; \
+        a?: {\nn?: unknown;\n/** @maximum 18446744073709551616 */ m?: unknown;\n}; y: unknown; b: unknown";
+    assert!(text.contains(fields), "{text}");
 }
 
 #[test]

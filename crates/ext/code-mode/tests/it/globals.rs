@@ -2,7 +2,7 @@
 
 use toolyard_testkit::*;
 
-use crate::support::*;
+use super::support::*;
 
 #[tokio::test]
 async fn text_and_console_add_parts_in_order() {
@@ -129,7 +129,7 @@ async fn values_that_json_would_lose_are_printed() {
         text(Promise.resolve(1)); text([Promise.resolve(1)]);
         text(await Promise.allSettled([tools.refuse()]))";
     let lines = printed(&Probe::new(agent()), script).await;
-    assert_eq!(lines[0], r#"{"e":"RangeError: far","s":[1],"m":[["k","2"]]}"#);
+    assert_eq!(lines[0], r#"{"e":"RangeError: far","s":[1],"m":[["k",2]]}"#);
     lines[1..3].iter().for_each(|line| assert_has(line, "await it"));
     assert_has(&lines[3], "the shop is closed");
 }

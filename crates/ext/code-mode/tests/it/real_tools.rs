@@ -29,8 +29,12 @@ impl Approver for Person {
 }
 
 fn machine(mode: SandboxMode, person: Person) -> (TempDir, AgentBuilder) {
+    machine_with(CodeMode::new(), mode, person)
+}
+
+fn machine_with(code_mode: CodeMode, mode: SandboxMode, person: Person) -> (TempDir, AgentBuilder) {
     let dir = TempDir::new().unwrap();
-    let agent = agent_of(&ScriptedModel::default(), CodeMode::new().max_cpu_time(CPU_TIME))
+    let agent = agent_of(&ScriptedModel::default(), code_mode)
         .extension(LocalEnvironment::new(dir.path()).unwrap().sandbox_mode(mode).login_shell(false))
         .extension(Shell::new())
         .extension(Patch::new())
@@ -76,7 +80,11 @@ async fn the_sandbox_and_a_refusal_hold_for_nested_calls() {
 
 #[tokio::test]
 async fn an_approval_may_take_longer_than_the_cpu_limit() {
-    let (dir, agent) = machine(SandboxMode::ReadOnly, Person(CPU_TIME * 2, Decision::Allow));
+    let (dir, agent) = machine_with(
+        CodeMode::new().max_cpu_time(CPU_TIME),
+        SandboxMode::ReadOnly,
+        Person(CPU_TIME * 2, Decision::Allow),
+    );
     let script =
         format!("await tools.exec_command({}); for (let i = 0; i < 3e4; i++);", escalated("echo x > a"));
     printed(&Probe::new(agent), &script).await;
