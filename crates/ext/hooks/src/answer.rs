@@ -3,7 +3,7 @@
 use std::process::Output;
 
 use serde::Deserialize;
-use toolyard_extension_api::serde_json::{self, Map, Value};
+use toolyard_extension_api::{Json, JsonError, serde_json};
 
 use crate::config::Point;
 
@@ -13,7 +13,7 @@ const NO_REASON: &str = "the hook gave no reason";
 pub(crate) enum Verdict {
     #[default]
     Pass,
-    Rewrite(Value),
+    Rewrite(Json),
     Block(String),
     /// `continue: false`.
     Stop(String),
@@ -55,7 +55,7 @@ struct Specific {
     _reason: Option<String>,
     #[serde(rename = "additionalContext")]
     _context: Option<String>,
-    updated_input: Option<Map<String, Value>>,
+    updated_input: Option<Json>,
 }
 
 #[derive(Deserialize)]
@@ -78,9 +78,12 @@ pub(crate) fn read(point: Point, output: &Output) -> Result<Answer, String> {
     }
     let stdout = String::from_utf8_lossy(&output.stdout);
     let stdout = stdout.trim_start_matches('\u{feff}').trim();
-    match serde_json::from_str::<Value>(stdout) {
-        Ok(reply) if reply.is_object() => interpret(point, &reply),
+    match Json::parse(stdout) {
+        Ok(reply) if reply.view().is_object() => interpret(point, &reply),
         Ok(_) => Err("its answer is JSON, but not an object".into()),
+        Err(limit @ (JsonError::TooDeep | JsonError::TooManyValues(_))) => {
+            Err(format!("in its answer, {limit}"))
+        }
         // A refusal among lines of logging must not pass for logging.
         Err(error) if stdout.contains("{\"") || stdout.lines().any(|line| line.trim().starts_with('{')) => {
             Err(format!("its answer is not one JSON object: {error}"))
@@ -89,22 +92,23 @@ pub(crate) fn read(point: Point, output: &Output) -> Result<Answer, String> {
     }
 }
 
-fn interpret(point: Point, reply: &Value) -> Result<Answer, String> {
-    let specific = &reply["hookSpecificOutput"];
-    let mut message = text(reply["systemMessage"].as_str());
-    let why = || reason(specific["permissionDecisionReason"].as_str());
+fn interpret(point: Point, reply: &Json) -> Result<Answer, String> {
+    let specific = reply.at("hookSpecificOutput");
+    let mut message = text(reply.at("systemMessage").as_str().as_deref());
+    let why = || reason(specific.at("permissionDecisionReason").as_str().as_deref());
     // A refusal counts whatever else is wrong with the answer. Only consent has to be well formed.
-    let verdict = if specific["permissionDecision"] == "deny" {
+    let verdict = if specific.at("permissionDecision") == "deny" {
         Verdict::Block(why())
-    } else if specific["permissionDecision"] == "ask" {
+    } else if specific.at("permissionDecision") == "ask" {
         Verdict::Block(format!("{} (it wants the user to be asked, which a hook cannot do)", why()))
-    } else if reply["decision"] == "block" {
-        Verdict::Block(reason(reply["reason"].as_str()))
-    } else if reply["continue"] == false {
-        Verdict::Stop(reason(reply["stopReason"].as_str()))
+    } else if reply.at("decision") == "block" {
+        Verdict::Block(reason(reply.at("reason").as_str().as_deref()))
+    } else if reply.at("continue").as_bool() == Some(false) {
+        Verdict::Stop(reason(reply.at("stopReason").as_str().as_deref()))
     } else {
-        let reply: Reply = serde_path_to_error::deserialize(reply)
-            .map_err(|error| format!("its answer is not understood: {error}"))?;
+        let reply: Reply =
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(reply.text()))
+                .map_err(|error| format!("its answer is not understood: {error}"))?;
         let specific = reply.hook_specific_output.unwrap_or_default();
         if let Some(other) = specific.hook_event_name.filter(|name| name != point.name()) {
             return Err(format!("its answer is for {other}, not {}", point.name()));
@@ -112,14 +116,17 @@ fn interpret(point: Point, reply: &Value) -> Result<Answer, String> {
         match (specific.updated_input, specific.permission_decision) {
             (None, _) => Verdict::Pass,
             (Some(_), _) if point != Point::Pre => return Err("`updatedInput` came after the call".into()),
-            (Some(input), Some(_)) => Verdict::Rewrite(input.into()),
+            (Some(input), _) if !input.view().is_object() => {
+                return Err("`updatedInput` is not an object".into());
+            }
+            (Some(input), Some(_)) => Verdict::Rewrite(input),
             (Some(_), None) => {
                 message = Some("`updatedInput` is ignored without `permissionDecision: \"allow\"`".into());
                 Verdict::Pass
             }
         }
     };
-    Ok(Answer { verdict, context: text(specific["additionalContext"].as_str()), message })
+    Ok(Answer { verdict, context: text(specific.at("additionalContext").as_str().as_deref()), message })
 }
 
 fn text(text: Option<&str>) -> Option<String> {

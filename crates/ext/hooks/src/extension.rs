@@ -11,6 +11,7 @@ use toolyard_extension_api::{ApprovalPolicy, Extension, Extensions, Feature, Too
 use crate::config::{Config, HooksError, Point};
 use crate::files;
 use crate::hook::CommandHook;
+use crate::view::Round;
 
 /// Runs the configured command hooks. On by default.
 pub const HOOKS: Feature = Feature::on("hooks");
@@ -117,9 +118,9 @@ impl Extension for CommandHooks {
         let settings = Arc::new(self.settings);
         let mut rechecks = Vec::new();
         for (index, handler) in self.config.handlers.into_iter().enumerate() {
-            let hook = CommandHook { handler, settings: Arc::clone(&settings), index, recheck: false };
+            let hook = CommandHook { handler, settings: Arc::clone(&settings), index, round: Round::First };
             if hook.handler.point == Point::Pre {
-                rechecks.push(CommandHook { recheck: true, ..hook.clone() });
+                rechecks.push(CommandHook { round: Round::Recheck, ..hook.clone() });
             }
             extensions.hook(hook);
         }

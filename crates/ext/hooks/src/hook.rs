@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use toolyard_extension_api::serde_json::Value;
 use toolyard_extension_api::{
-    AfterCall, BeforeCall, HookCall, ToolError, ToolHook, ToolOutput, async_trait, cut_middle,
+    AfterCall, BeforeCall, HookCall, Json, ToolError, ToolHook, ToolOutput, async_trait, cut_middle,
 };
 
 use crate::answer::Verdict;
 use crate::config::{Handler, Point};
 use crate::extension::{HOOKS, Settings};
 use crate::run::run;
-use crate::view::View;
+use crate::view::{Round, View};
 
 const DISAGREEMENT: &str = "a hook wants to change the input that a later hook wrote";
 
@@ -23,8 +22,7 @@ pub(crate) struct CommandHook {
     pub(crate) settings: Arc<Settings>,
     /// Its place among the configured hooks.
     pub(crate) index: usize,
-    /// Whether this is its second place in the chain, after every hook that could rewrite the input.
-    pub(crate) recheck: bool,
+    pub(crate) round: Round,
 }
 
 /// What the hooks of one call have done so far.
@@ -49,10 +47,10 @@ impl CommandHook {
         if self.handler.point != point || !call.invocation().step().enabled(HOOKS) {
             return Vec::new();
         }
-        View::matching(call, &self.handler.matcher)
+        View::matching(call, &self.handler.matcher, self.round)
     }
 
-    async fn ask(&self, view: &View<'_>, result: &Value) -> Result<Verdict, ToolError> {
+    async fn ask(&self, view: &View<'_>, result: &Json) -> Result<Verdict, ToolError> {
         let (call, answer) = (view.call(), run(&self.handler, &self.settings, view, result).await?);
         if let Some(context) = answer.context {
             let context = cut_middle(&context, call.invocation().output_limit()).into_owned();
@@ -68,7 +66,7 @@ impl CommandHook {
         Ok(answer.verdict)
     }
 
-    async fn review(&self, views: Vec<View<'_>>, result: impl Fn() -> Value) -> Result<AfterCall, ToolError> {
+    async fn review(&self, views: Vec<View<'_>>, result: impl Fn() -> Json) -> Result<AfterCall, ToolError> {
         for view in views {
             let result = result();
             match self.ask(&view, &result).await? {
@@ -84,21 +82,23 @@ impl CommandHook {
 #[async_trait]
 impl ToolHook for CommandHook {
     async fn before(&self, call: &HookCall) -> Result<BeforeCall, ToolError> {
-        if self.recheck && with_trails(call, |trails, id| trails.get(id)?.last_rewriter) <= Some(self.index) {
+        if self.round == Round::Recheck
+            && with_trails(call, |trails, id| trails.get(id)?.last_rewriter) <= Some(self.index)
+        {
             return Ok(BeforeCall::Allow);
         }
         let mut decision = BeforeCall::Allow;
         for view in self.views(Point::Pre, call) {
-            match self.ask(&view, &Value::Null).await? {
+            match self.ask(&view, &Json::default()).await? {
                 Verdict::Pass => {}
                 Verdict::Block(reason) | Verdict::Stop(reason) => {
                     return Ok(BeforeCall::Block(view.blocked(&reason)));
                 }
                 // To take it would need yet another round, and to drop it could undo a guard's edit.
-                Verdict::Rewrite(_) if self.recheck => {
+                Verdict::Rewrite(_) if self.round == Round::Recheck => {
                     return Ok(BeforeCall::Block(view.blocked(DISAGREEMENT)));
                 }
-                Verdict::Rewrite(input) => decision = BeforeCall::Rewrite(view.rewrite(input)),
+                Verdict::Rewrite(input) => decision = BeforeCall::RewriteExact(view.rewrite(input)),
             }
         }
         if decision != BeforeCall::Allow {
@@ -110,7 +110,7 @@ impl ToolHook for CommandHook {
     }
 
     async fn after(&self, call: &HookCall, output: &ToolOutput) -> Result<AfterCall, ToolError> {
-        self.review(self.views(Point::Post, call), || output.hook_view()).await
+        self.review(self.views(Point::Post, call), || output.exact_hook_view()).await
     }
 
     async fn failed(&self, call: &HookCall, message: &str) -> Result<AfterCall, ToolError> {

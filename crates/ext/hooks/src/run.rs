@@ -2,8 +2,7 @@
 
 use std::time::Instant;
 
-use toolyard_extension_api::serde_json::Value;
-use toolyard_extension_api::{HookOutcome, HookRan, ToolError, ToolInvocation, preview};
+use toolyard_extension_api::{HookOutcome, HookRan, Json, ToolError, ToolInvocation, preview};
 
 use crate::answer::{self, Answer, Verdict};
 use crate::config::Handler;
@@ -34,7 +33,7 @@ pub(crate) async fn run(
     handler: &Handler,
     settings: &Settings,
     view: &View<'_>,
-    result: &Value,
+    result: &Json,
 ) -> Result<Answer, ToolError> {
     let (call, message) = (view.call().invocation(), Some("it was cancelled".to_owned()));
     let mut report = Report { call, handler, started: Instant::now(), outcome: HookOutcome::Failed, message };

@@ -1,10 +1,8 @@
 //! A call as a command reads it.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use toolyard_extension_api::serde_json::Value;
-use toolyard_extension_api::{ApprovalPolicy, Environments, HookCall, json};
+use toolyard_extension_api::{ApprovalPolicy, Environments, HookCall, Json, JsonKind, JsonRef};
 
 use crate::config::Point;
 use crate::matcher::{Matcher, PATCH, SHELL};
@@ -12,25 +10,29 @@ use crate::matcher::{Matcher, PATCH, SHELL};
 pub(crate) struct View<'a> {
     call: &'a HookCall,
     name: &'a str,
-    pub(crate) input: Cow<'a, Value>,
+    input: Json,
     /// Whether this is the patch inside a shell command.
     inner_patch: bool,
+    round: Round,
+}
+
+/// Which of its two places in the chain a hook is at.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Round {
+    First,
+    /// After every hook that could rewrite the input.
+    Recheck,
 }
 
 impl<'a> View<'a> {
     /// The views that match. A patch sent through the shell has two, each in the form that its guards expect.
-    pub(crate) fn matching(call: &'a HookCall, matcher: &Matcher) -> Vec<Self> {
-        let (name, input) = (call.names().next().unwrap_or_default(), call.input());
+    pub(crate) fn matching(call: &'a HookCall, matcher: &Matcher, round: Round) -> Vec<Self> {
+        let (name, input) = (call.names().next().unwrap_or_default(), call.exact_input());
         if name == SHELL && call.names().any(|alias| alias == PATCH) {
-            let view =
-                |name, input| Self { call, name, input: Cow::Owned(input), inner_patch: name == PATCH };
-            let script = matcher.matches(SHELL).then(|| {
-                let mut input = input.clone();
-                input.as_object_mut().and_then(|fields| fields.remove("patch"));
-                view(SHELL, input)
-            });
+            let view = |name, input| Self { call, name, input, inner_patch: name == PATCH, round };
+            let script = matcher.matches(SHELL).then(|| view(SHELL, input.without("patch")));
             let for_patches = call.names().skip(1).any(|alias| matcher.matches(alias));
-            let patch = for_patches.then(|| view(PATCH, json!({"command": input["patch"]})));
+            let patch = for_patches.then(|| view(PATCH, Json::object([("command", input.at("patch"))])));
             return script.into_iter().chain(patch).collect();
         }
         // Codex CLI joins a namespace and a name with nothing between, and its matchers should carry over.
@@ -40,8 +42,9 @@ impl<'a> View<'a> {
         Vec::from_iter(matches.then_some(Self {
             call,
             name,
-            input: Cow::Borrowed(input),
+            input: input.clone(),
             inner_patch: false,
+            round,
         }))
     }
 
@@ -57,52 +60,80 @@ impl<'a> View<'a> {
         }
     }
 
-    pub(crate) fn stdin(&self, point: Point, cwd: &Path, approval: ApprovalPolicy, result: &Value) -> String {
+    pub(crate) fn stdin(&self, point: Point, cwd: &Path, approval: ApprovalPolicy, result: &Json) -> String {
         let call = self.call.invocation();
-        let mut input = json!({
-            "session_id": call.thread().id(),
-            "turn_id": call.turn().id(),
-            "transcript_path": null,
-            "cwd": cwd.to_string_lossy(),
-            "hook_event_name": point.name(),
-            "model": call.step().model().name,
-            "permission_mode": if approval == ApprovalPolicy::Never { "bypassPermissions" } else { "default" },
-            "tool_name": self.name,
-            "tool_input": self.input,
-            "tool_use_id": call.call_id(),
-        });
+        let mode = if approval == ApprovalPolicy::Never { "bypassPermissions" } else { "default" };
+        let mut fields: Vec<(_, Json)> = vec![
+            ("session_id", call.thread().id().into()),
+            ("turn_id", call.turn().id().into()),
+            ("transcript_path", Json::default()),
+            ("cwd", cwd.to_string_lossy().as_ref().into()),
+            ("hook_event_name", point.name().into()),
+            ("model", call.step().model().name.as_str().into()),
+            ("permission_mode", mode.into()),
+            ("tool_name", self.name.into()),
+            ("tool_input", self.input.clone()),
+            ("tool_use_id", call.call_id().into()),
+        ];
         match point {
             Point::Pre => {}
-            Point::Post => input["tool_response"] = result.clone(),
-            Point::Failure => input["error"] = result.clone(),
+            Point::Post => fields.push(("tool_response", result.clone())),
+            Point::Failure => fields.push(("error", result.clone())),
         }
         let role = &call.step().settings().role;
         if role.depth() > 0 {
-            input["agent_id"] = call.thread().id().into();
-            input["agent_type"] = role.name().into();
+            fields.extend([("agent_id", call.thread().id().into()), ("agent_type", role.name().into())]);
         }
-        format!("{input}\n")
+        format!("{}\n", Json::object(fields))
     }
 
     /// Whether a hook's `updatedInput` would leave the call as it is. The shell keeps what a rewrite leaves out.
-    pub(crate) fn is_unchanged_by(&self, input: &Value) -> bool {
-        match input.as_object().filter(|fields| self.name == SHELL && fields.contains_key("command")) {
-            Some(fields) => fields.iter().all(|(key, value)| self.input[key] == *value),
-            None => *input == *self.input,
+    pub(crate) fn is_unchanged_by(&self, input: &Json) -> bool {
+        if self.name == SHELL && input.view().get("command").is_some() {
+            return input.view().fields().all(|(key, value)| is_respelling(self.input.at(&key), value));
+        }
+        match self.round {
+            Round::First => *input == self.input,
+            // A hook whose JSON library sorts keys does not disagree with one whose library does not.
+            Round::Recheck => is_respelling(self.input.view(), input.view()),
         }
     }
 
     /// A hook's `updatedInput`, in the form that the tool takes.
-    pub(crate) fn rewrite(&self, input: Value) -> Value {
-        if self.inner_patch { json!({"patch": input["command"]}) } else { input }
+    pub(crate) fn rewrite(&self, input: Json) -> Json {
+        if self.inner_patch { Json::object([("patch", input.at("command"))]) } else { input }
     }
 
     /// What the model reads of a blocked call.
     pub(crate) fn blocked(&self, reason: &str) -> String {
         let reason = reason.trim_end_matches('.');
-        match self.input["command"].as_str().filter(|_| [SHELL, PATCH].contains(&self.name)) {
+        match self.input.at("command").as_str().filter(|_| [SHELL, PATCH].contains(&self.name)) {
             Some(command) => format!("Command blocked by PreToolUse hook: {reason}. Command: {command}"),
             None => format!("Tool call blocked by PreToolUse hook: {reason}. Tool: {}", self.name),
         }
     }
+}
+
+/// Whether two values differ at most in the order of keys and in how a number is written.
+fn is_respelling(a: JsonRef<'_>, b: JsonRef<'_>) -> bool {
+    // Longer numbers can differ and still have the same `f64`.
+    let short = |number: JsonRef<'_>| number.as_f64().filter(|_| number.text().len() <= f64::DIGITS as usize);
+    let sorted = |object| {
+        let mut fields: Vec<_> = JsonRef::fields(object).collect();
+        fields.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        fields
+    };
+    a == b
+        || match (a.kind(), b.kind()) {
+            (JsonKind::Number, JsonKind::Number) => short(a).is_some() && short(a) == short(b),
+            (JsonKind::Array, JsonKind::Array) => {
+                a.items().count() == b.items().count()
+                    && a.items().zip(b.items()).all(|(a, b)| is_respelling(a, b))
+            }
+            (JsonKind::Object, JsonKind::Object) => {
+                let (a, b) = (sorted(a), sorted(b));
+                a.len() == b.len() && a.iter().zip(&b).all(|(a, b)| a.0 == b.0 && is_respelling(a.1, b.1))
+            }
+            _ => false,
+        }
 }

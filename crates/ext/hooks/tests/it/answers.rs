@@ -127,3 +127,47 @@ async fn the_input_describes_the_call_and_a_child_agent() {
     );
     assert_eq!(inputs[0]["session_id"], json!(root.thread().id()));
 }
+
+/// A probe whose tool `same` gives its arguments back.
+fn exact(hooks: CommandHooks) -> Probe {
+    let same = tool_fn("same", "Give it back.", |arguments: Json, _| async { Ok(arguments) });
+    Probe::new(Probe::agent().tool(same).extension(hooks))
+}
+
+async fn pass(probe: &Probe, arguments: &str) -> String {
+    probe.thread().call("same", arguments, Default::default()).await.unwrap().text().to_string()
+}
+
+fn rewrites_to(input: &str) -> String {
+    format!(r#"echo '{{"hookSpecificOutput": {{"permissionDecision": "allow", "updatedInput": {input}}}}}'"#)
+}
+
+#[tokio::test]
+async fn a_hook_reads_input_and_result_with_their_order_and_digits() {
+    const SENT: &str = r#"{"z":{"year":-1,"author":1.50},"a":123456789012345678901234}"#;
+    let has = |field| format!("grep -qF '\"{field}\":{SENT}' || exit 2");
+    let probe = exact(hooks("PostToolUse", &[&has("tool_input"), &has("tool_response")]));
+    assert_eq!(pass(&probe, SENT).await, SENT);
+    assert_eq!(outcomes(&probe), [HookOutcome::Passed; 2]);
+}
+
+#[tokio::test]
+async fn a_change_of_order_or_of_a_last_digit_is_a_rewrite() {
+    let sent = r#"{"a":1,"b":18446744073709551617}"#;
+    for wanted in [r#"{"b":18446744073709551617,"a":1}"#, r#"{"a":1,"b":18446744073709551616}"#] {
+        assert_eq!(pass(&exact(hooks("PreToolUse", &[&rewrites_to(wanted)])), sent).await, wanted);
+    }
+}
+
+#[tokio::test]
+async fn hooks_that_only_spell_an_input_differently_do_not_disagree() {
+    let last = r#"{"b":[{"y":1.50,"x":2}],"a":1234567890123456789}"#;
+    for (first, agrees) in [
+        (r#"{"a":1234567890123456789,"b":[{"x":2,"y":1.5}]}"#, true),
+        (r#"{"a":1234567890123456788,"b":[{"x":2,"y":1.5}]}"#, false),
+        (r#"{"a":1234567890123456789,"b":[{"x":2}]}"#, false),
+    ] {
+        let text = pass(&exact(hooks("PreToolUse", &[&rewrites_to(first), &rewrites_to(last)])), "{}").await;
+        assert_eq!((text == last, text.contains("blocked")), (agrees, !agrees), "{text}");
+    }
+}

@@ -7,7 +7,7 @@ mod process;
 
 use toolyard_extension_api::serde_json::{self, Value};
 use toolyard_extension_api::{
-    EventKind, HookOutcome, JsonSchema, ToolError, ToolExecutor, schemars, tool_fn,
+    EventKind, HookOutcome, Json, JsonSchema, ToolError, ToolExecutor, schemars, tool_fn,
 };
 use toolyard_hooks::CommandHooks;
 use toolyard_testkit::{Probe, json};
