@@ -4,8 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::Notify;
-use toolyard_extension_api::serde_json::Value;
-use toolyard_extension_api::{Clock, SchemaCheck};
+use toolyard_extension_api::{Clock, Schema, SchemaCheck};
 
 use super::JobLimits;
 use super::table::Table;
@@ -16,7 +15,7 @@ pub(super) struct Job {
     pub(super) table: Table,
     pub(super) template: Template,
     pub(super) id_column: Option<usize>,
-    pub(super) schema: Option<(Value, SchemaCheck)>,
+    pub(super) schema: Option<(Schema, SchemaCheck)>,
     /// How long one worker may take.
     pub(super) runtime: Duration,
     pub(super) limits: JobLimits,

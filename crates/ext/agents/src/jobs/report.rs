@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::serde_json::{Map, Value};
-use toolyard_extension_api::{ToolError, ToolInvocation, TypedTool, tool_fn};
+use toolyard_extension_api::{Json, ToolError, ToolInvocation, TypedTool, tool_fn};
 
 use super::job::{Job, State, item_id};
 
@@ -28,7 +28,8 @@ struct Report {
     /// Your row's id, as your task gives it.
     item_id: String,
     /// The result. It must fit the schema in your task, if there is one.
-    result: Map<String, Value>,
+    #[schemars(with = "Map<String, Value>")]
+    result: Json,
     /// True to keep the job from starting any more rows.
     stop: Option<bool>,
 }
@@ -71,7 +72,7 @@ fn check(job: &Job, index: usize, report: Report) -> Result<String, String> {
     if report.job_id != job.id || report.item_id != own {
         return Err(format!("`job_id` must be \"{}\" and `item_id` must be \"{own}\"", job.id));
     }
-    let mut result = toolyard_extension_api::Json::from(Value::Object(report.result));
+    let mut result = report.result;
     if let Some((_, schema)) = &job.schema {
         result = schema.normalize(&result).unwrap_or(result);
         schema.validate(&result).map_err(|fault| format!("`result` does not fit the schema: {fault}"))?;

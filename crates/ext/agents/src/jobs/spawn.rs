@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_extension_api::serde_json::{Map, Value};
 use toolyard_extension_api::{
-    AgentSpawner, CancellationToken, Clock, Environments, FunctionCallError, OnCancel, SchemaCheck,
-    SchemaError, SystemClock, ToolError, ToolExecutor, ToolInvocation, ToolOutput, ToolSpec, TypedTool,
-    async_trait, tool_fn,
+    AgentSpawner, CancellationToken, Clock, Environments, FunctionCallError, Json, OnCancel, Schema,
+    SchemaCheck, SchemaError, SystemClock, ToolError, ToolExecutor, ToolInvocation, ToolOutput, ToolSpec,
+    TypedTool, async_trait, tool_fn,
 };
 
 use super::job::Job;
@@ -27,6 +27,7 @@ pub(super) const NAME: &str = "spawn_agents_on_csv";
 const DESCRIPTION: &str = "Do the same task for every row of a CSV file, with a fresh agent for each row. \
     Waits for all rows, writes a copy of the table with each row's status and result, and answers with counts. \
     A worker sees only its instruction and its row, not this conversation.";
+const MAX_SCHEMA_BYTES: usize = 1 << 20;
 const DEFAULT_CONCURRENCY: usize = 16;
 const DEFAULT_RUNTIME_SECONDS: u64 = 1_800;
 
@@ -42,7 +43,8 @@ struct Arguments {
     /// A new file for the results. By default, one beside the input.
     output_csv_path: Option<String>,
     /// A JSON Schema that each row's result, an object, must fit.
-    output_schema: Option<Map<String, Value>>,
+    #[schemars(with = "Option<Map<String, Value>>")]
+    output_schema: Option<Json>,
     /// How many workers run at once: 16 by default, and never more than the host allows.
     max_concurrency: Option<NonZeroUsize>,
     /// Another name for `max_concurrency`.
@@ -143,15 +145,22 @@ fn prepare(args: Arguments, bytes: &[u8], limits: JobLimits, clock: Arc<dyn Cloc
     })
 }
 
-fn compile(schema: Map<String, Value>) -> Result<(Value, SchemaCheck), String> {
-    if let Some(kind) = schema.get("type").filter(|kind| kind.as_str().is_some_and(|kind| kind != "object")) {
+fn compile(schema: Json) -> Result<(Schema, SchemaCheck), String> {
+    if schema.text().len() > MAX_SCHEMA_BYTES {
+        return Err(format!(
+            "`output_schema` is over the limit of {MAX_SCHEMA_BYTES} bytes; send a smaller one"
+        ));
+    }
+    if let Some(kind) =
+        schema.view().get("type").filter(|kind| kind.as_str().is_some_and(|kind| kind != "object"))
+    {
         return Err(format!(
             "`output_schema` has the type {kind}, but a result is an object; wrap it in one"
         ));
     }
-    let schema = Value::Object(schema);
-    let check = SchemaCheck::new(schema.clone().into());
-    match check.validate(&Value::Null) {
+    let schema = Schema::from(schema);
+    let check = SchemaCheck::new(schema.clone());
+    match check.validate(Json::default()) {
         Err(fault @ SchemaError::Unusable(_)) => Err(format!("`output_schema`: {fault}")),
         _ => Ok((schema, check)),
     }

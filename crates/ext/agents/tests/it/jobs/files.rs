@@ -184,3 +184,27 @@ async fn an_invisible_difference_between_names_is_spelled_out() {
         assert_has(&project.refusal(project.probe(), json!({"instruction": asked})).await, cause);
     }
 }
+
+#[tokio::test]
+async fn a_row_its_schema_and_its_result_keep_their_order_and_digits() {
+    const SCHEMA: &str = r#"{"properties":{"wei":{"maximum":1000000000000000000000000001},"at":{}}}"#;
+    const RESULT: &str = r#"{"wei":123456789012345678901234,"at":{"z":0.10,"a":1e2}}"#;
+    let project = Project::new("name,city\nBo,Oslo\n", |task| {
+        let ids = format!(r#""job_id":"{}","item_id":"{}""#, task.job_id, task.item_id);
+        let report = Reply::raw_call(REPORT, format!(r#"{{{ids},"result":{RESULT}}}"#));
+        if task.outputs.is_empty() { report } else { Reply::text("Done.") }
+    });
+    let arguments = format!(r#"{{"csv_path":"in.csv","instruction":"Go","output_schema":{SCHEMA}}}"#);
+    let report = project.probe().thread().call(SPAWN, &arguments, Default::default()).await.unwrap();
+    assert_eq!(column(&serde_json::from_str(&report.text()).unwrap(), "result_json"), [RESULT]);
+    let task = project.model.request(0).user_text();
+    assert_has(&task, r#"{"name":"Bo","city":"Oslo"}"#);
+    assert_has(&task, SCHEMA);
+}
+
+#[tokio::test]
+async fn a_schema_has_a_limit() {
+    let project = Project::new(numbered(1), Task::echo);
+    let more = json!({"output_schema": {"description": "x".repeat(1 << 20)}});
+    assert_has(&project.refusal(project.probe(), more).await, "over the limit of 1048576 bytes");
+}
