@@ -2,7 +2,7 @@
 
 use toolyard_extension_api::serde_json::Value;
 use toolyard_extension_api::{
-    CallSource, ContentItem, FunctionCallError, ToolError, ToolInvocation, ToolOutput, json,
+    CallSource, ContentItem, FunctionCallError, Json, JsonRef, ToolError, ToolInvocation, ToolOutput, json,
 };
 
 const REMOTE_IMAGE: &str = "remote image URLs are not supported; use an inline data URL instead";
@@ -41,11 +41,18 @@ impl DynamicAnswer {
 
     /// Reads `{"contentItems": […], "success": true}`. The error names the fault, and is meant for the model.
     pub fn from_json(answer: &Value) -> Result<Self, ToolError> {
-        let items =
-            answer["contentItems"].as_array().ok_or_else(|| invalid("`contentItems` must be an array"))?;
+        Self::from_exact(&answer.into())
+    }
+
+    /// [`Self::from_json`], for an answer that came as text.
+    pub fn from_exact(answer: &Json) -> Result<Self, ToolError> {
+        let items = answer.at("contentItems");
+        if !items.is_array() {
+            return Err(invalid("`contentItems` must be an array"));
+        }
         let success =
-            answer["success"].as_bool().ok_or_else(|| invalid("`success` must be true or false"))?;
-        let parts = items.iter().enumerate().map(|(index, item)| Part::from_json(index, item));
+            answer.at("success").as_bool().ok_or_else(|| invalid("`success` must be true or false"))?;
+        let parts = items.items().enumerate().map(|(index, item)| Part::from_json(index, item));
         Ok(Self { parts: parts.collect::<Result<_, _>>()?, success })
     }
 
@@ -84,15 +91,15 @@ impl DynamicAnswer {
 }
 
 impl Part {
-    fn from_json(index: usize, item: &Value) -> Result<Self, ToolError> {
+    fn from_json(index: usize, item: JsonRef<'_>) -> Result<Self, ToolError> {
         let string = |field: &str| {
-            item[field]
+            item.at(field)
                 .as_str()
                 .ok_or_else(|| invalid(&format!("`contentItems[{index}].{field}` must be a string")))
         };
-        match item["type"].as_str() {
-            Some("inputText") => Ok(Self::Text(string("text")?.to_owned())),
-            Some("inputImage") => Self::image(string("imageUrl")?),
+        match item.at("type").as_str().as_deref() {
+            Some("inputText") => Ok(Self::Text(string("text")?.into_owned())),
+            Some("inputImage") => Self::image(&string("imageUrl")?),
             _ => Err(invalid(&format!("`contentItems[{index}].type` must be `inputText` or `inputImage`"))),
         }
     }

@@ -1,5 +1,5 @@
 use toolyard_extension_api::serde_json::Value;
-use toolyard_extension_api::{Capability, ToolError, ToolInvocation, async_trait};
+use toolyard_extension_api::{Capability, Json, ToolError, ToolInvocation, async_trait};
 
 use crate::DynamicAnswer;
 
@@ -11,6 +11,13 @@ pub trait DynamicClient: Send + Sync + 'static {
     /// Return an error as soon as the client is known to be gone; the model reads its text. A cancel or the time-out
     /// drops the future.
     async fn call(&self, call: &ToolInvocation, arguments: Value) -> Result<DynamicAnswer, ToolError>;
+
+    /// [`Self::call`], with the order of keys and the digits that the model wrote, and in the memory of their text.
+    ///
+    /// This is the one that gets called. A client that passes the arguments on should implement it.
+    async fn call_exact(&self, call: &ToolInvocation, arguments: Json) -> Result<DynamicAnswer, ToolError> {
+        self.call(call, arguments.to_value()).await
+    }
 }
 
 impl Capability for dyn DynamicClient {}

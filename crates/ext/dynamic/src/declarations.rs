@@ -1,8 +1,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use toolyard_extension_api::ToolSpec;
 use toolyard_extension_api::serde_json::Value;
+use toolyard_extension_api::{Json, ToolSpec};
 
 use crate::{DeclarationError, json, rules};
 
@@ -38,7 +38,14 @@ impl Declarations {
 
     /// Reads and checks a client's `dynamicTools` array. Null declares none.
     pub fn from_json(tools: &Value) -> Result<Self, DeclarationError> {
-        Self::new(json::read(tools)?)
+        Self::from_exact(&tools.into())
+    }
+
+    /// [`Self::from_json`], with each schema's order and digits kept.
+    ///
+    /// Both compile every schema, so give a long list to a thread that may block.
+    pub fn from_exact(tools: &Json) -> Result<Self, DeclarationError> {
+        Self::new(json::read(tools.view())?)
     }
 
     pub(crate) fn id(&self) -> u64 {

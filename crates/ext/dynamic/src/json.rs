@@ -1,20 +1,19 @@
 //! The JSON form of declarations, in which clients send them and threads keep them.
 
-use toolyard_extension_api::serde_json::Value;
-use toolyard_extension_api::{FunctionSpec, NamespaceSpec, ToolSpec, json};
+use std::borrow::Cow;
+
+use toolyard_extension_api::{FunctionSpec, Json, JsonRef, NamespaceSpec, ToolSpec};
 
 use crate::DeclarationError;
 use crate::rules::label;
 
-pub(crate) fn read(tools: &Value) -> Result<Vec<ToolSpec>, DeclarationError> {
-    let entries = match tools {
-        Value::Null => return Ok(Vec::new()),
-        Value::Array(entries) => entries,
-        _ => return Err(DeclarationError::new("`dynamicTools`", "it must be an array")),
-    };
-    let specs = entries.iter().enumerate().map(|(index, value)| {
+pub(crate) fn read(tools: JsonRef<'_>) -> Result<Vec<ToolSpec>, DeclarationError> {
+    if !tools.is_array() && !tools.is_null() {
+        return Err(DeclarationError::new("`dynamicTools`", "it must be an array"));
+    }
+    let specs = tools.items().enumerate().map(|(index, value)| {
         let entry = Entry { value, index, namespace: None };
-        match value["type"].as_str() {
+        match value.at("type").as_str().as_deref() {
             Some("function") => entry.function().map(ToolSpec::from),
             Some("namespace") => entry.namespace().map(ToolSpec::from),
             _ => Err(entry.refuse("`type` must be `function` or `namespace`")),
@@ -23,35 +22,35 @@ pub(crate) fn read(tools: &Value) -> Result<Vec<ToolSpec>, DeclarationError> {
     specs.collect()
 }
 
-pub(crate) fn write(specs: &[ToolSpec]) -> Value {
+pub(crate) fn write(specs: &[ToolSpec]) -> Json {
     let function = |function: &FunctionSpec| {
-        json!({
-            "type": "function",
-            "name": function.name,
-            "description": function.description,
-            "inputSchema": function.parameters,
-            "deferLoading": function.defer_loading,
-        })
+        Json::object([
+            ("type", "function".into()),
+            ("name", function.name.as_str().into()),
+            ("description", function.description.as_str().into()),
+            ("inputSchema", function.parameters.json().clone()),
+            ("deferLoading", function.defer_loading.into()),
+        ])
     };
     let mut entries = Vec::new();
     for spec in specs {
         let functions = spec.functions().iter().map(function);
         match spec {
-            ToolSpec::Namespace(namespace) => entries.push(json!({
-                "type": "namespace",
-                "name": namespace.name,
-                "description": namespace.description,
-                "tools": functions.collect::<Value>(),
-            })),
+            ToolSpec::Namespace(namespace) => entries.push(Json::object([
+                ("type", "namespace".into()),
+                ("name", namespace.name.as_str().into()),
+                ("description", namespace.description.as_str().into()),
+                ("tools", Json::array(functions)),
+            ])),
             _ => entries.extend(functions),
         }
     }
-    entries.into()
+    Json::array(entries)
 }
 
 /// One element of the array, or of a namespace's `tools`.
 struct Entry<'a> {
-    value: &'a Value,
+    value: JsonRef<'a>,
     index: usize,
     namespace: Option<&'a str>,
 }
@@ -60,43 +59,42 @@ impl<'a> Entry<'a> {
     fn function(&self) -> Result<FunctionSpec, DeclarationError> {
         let name = self.name()?;
         let schema = self.value.get("inputSchema").ok_or_else(|| self.refuse("`inputSchema` is missing"))?;
-        let mut function = FunctionSpec::new(name, self.description()?, schema.clone());
-        function.defer_loading = match self.value["deferLoading"] {
-            Value::Null => false,
-            Value::Bool(deferred) => deferred,
-            _ => return Err(self.refuse("`deferLoading` must be true or false")),
-        };
+        let mut function = FunctionSpec::new(name, self.description()?, Json::from(schema));
+        let deferred = self.value.at("deferLoading");
+        let deferred = deferred.as_bool().or(deferred.is_null().then_some(false));
+        function.defer_loading =
+            deferred.ok_or_else(|| self.refuse("`deferLoading` must be true or false"))?;
         Ok(function)
     }
 
     fn namespace(&self) -> Result<NamespaceSpec, DeclarationError> {
-        let name = self.name()?;
-        let tools = self.value["tools"].as_array().ok_or_else(|| self.refuse("`tools` must be an array"))?;
-        let functions = tools.iter().enumerate().map(|(index, value)| {
-            let entry = Entry { value, index, namespace: Some(name) };
-            match value["type"].as_str() {
-                Some("function") => entry.function(),
-                _ => Err(entry.refuse("inside a namespace, `type` must be `function`")),
-            }
-        });
-        Ok(NamespaceSpec::new(name, self.description()?, functions.collect::<Result<Vec<_>, _>>()?))
-    }
-
-    fn name(&self) -> Result<&'a str, DeclarationError> {
-        self.value["name"].as_str().ok_or_else(|| self.refuse("`name` must be a string"))
-    }
-
-    fn description(&self) -> Result<&'a str, DeclarationError> {
-        match &self.value["description"] {
-            Value::Null => Ok(""),
-            Value::String(description) => Ok(description),
-            _ => Err(self.refuse("`description` must be a string")),
+        let (name, tools) = (self.name()?, self.value.at("tools"));
+        if !tools.is_array() {
+            return Err(self.refuse("`tools` must be an array"));
         }
+        let functions = tools.items().enumerate().map(|(index, value)| {
+            let entry = Entry { value, index, namespace: Some(&name) };
+            if value.at("type") != "function" {
+                return Err(entry.refuse("inside a namespace, `type` must be `function`"));
+            }
+            entry.function()
+        });
+        Ok(NamespaceSpec::new(&*name, self.description()?, functions.collect::<Result<Vec<_>, _>>()?))
+    }
+
+    fn name(&self) -> Result<Cow<'a, str>, DeclarationError> {
+        self.value.at("name").as_str().ok_or_else(|| self.refuse("`name` must be a string"))
+    }
+
+    fn description(&self) -> Result<Cow<'a, str>, DeclarationError> {
+        let description = self.value.at("description");
+        let description = description.as_str().or(description.is_null().then(Cow::default));
+        description.ok_or_else(|| self.refuse("`description` must be a string"))
     }
 
     fn refuse(&self, rule: &str) -> DeclarationError {
-        let kind = if self.value["type"] == "namespace" { "namespace" } else { "tool" };
-        let name = self.value["name"].as_str().unwrap_or_default();
-        DeclarationError::new(label(kind, self.namespace, name, self.index), rule)
+        let kind = if self.value.at("type") == "namespace" { "namespace" } else { "tool" };
+        let name = self.value.at("name").as_str().unwrap_or_default();
+        DeclarationError::new(label(kind, self.namespace, &name, self.index), rule)
     }
 }

@@ -1,13 +1,18 @@
 //! What a declaration must keep to.
 
 use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
 
-use toolyard_extension_api::serde_json::Value;
-use toolyard_extension_api::{FunctionSpec, NamespaceSpec, SchemaCheck, SchemaError, ToolSpec};
+use toolyard_extension_api::{FunctionSpec, Json, NamespaceSpec, SchemaCheck, SchemaError, ToolSpec};
 
 const MAX_NAME: usize = 128;
 const MAX_NAMESPACE: usize = 64;
 const MAX_NAMESPACE_DESCRIPTION: usize = 1024;
+/// Compiling takes up to 200 times a schema's size. A larger one is left to the plan, whose limit the host sets.
+const MAX_COMPILED_BYTES: usize = 1 << 20;
+/// Larger schemas are compiled one at a time, so that many threads' together cannot exhaust the memory.
+const MAX_PARALLEL_BYTES: usize = 16 << 10;
+static LARGE_SCHEMA: Mutex<()> = Mutex::new(());
 
 const RESERVED_NAMESPACES: [&str; 15] = [
     "api_tool",
@@ -106,16 +111,21 @@ fn check_namespace<'a>(namespace: &'a NamespaceSpec, seen: &mut HashSet<&'a str>
 
 fn check_function<'a>(function: &'a FunctionSpec, seen: &mut HashSet<&'a str>) -> Result<(), String> {
     check_name(&function.name, MAX_NAME, seen)?;
-    let takes_object = match &function.parameters["type"] {
-        Value::Null => function.parameters.is_object(),
-        Value::Array(kinds) => kinds.iter().any(|kind| kind == "object"),
-        kind => kind == "object",
-    };
+    let schema = function.parameters.json();
+    let kind = schema.at("type");
+    let takes_object = kind == "object"
+        || kind.items().any(|kind| kind == "object")
+        || kind.is_null() && schema.view().is_object();
     if !takes_object {
         return Err(r#"its schema must describe an object, as {"type": "object"} does"#.into());
     }
+    if schema.text().len() > MAX_COMPILED_BYTES {
+        return Ok(());
+    }
+    let is_large = schema.text().len() > MAX_PARALLEL_BYTES;
+    let _turn = is_large.then(|| LARGE_SCHEMA.lock().unwrap_or_else(PoisonError::into_inner));
     // Any value will do: the check compiles the schema before it looks at one.
-    match SchemaCheck::new(function.parameters.clone()).validate(&Value::Null) {
+    match SchemaCheck::new(function.parameters.clone()).validate(Json::default()) {
         Err(unusable @ SchemaError::Unusable(_)) => Err(unusable.to_string()),
         _ => Ok(()),
     }

@@ -1,12 +1,12 @@
 //! Keeps a thread's declarations in its saved state, and brings them back when it is resumed.
 
 use toolyard_extension_api::serde_json::Value;
-use toolyard_extension_api::{Diagnostic, SavedState, StepContext, json};
+use toolyard_extension_api::{Diagnostic, Json, SavedState, StepContext, json};
 
 use crate::Declarations;
 
 const KEY: &str = "dynamic.declarations";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// The id of the declarations that the saved state holds.
 struct Saved(u64);
@@ -19,7 +19,8 @@ pub(crate) async fn reconcile(step: &StepContext) {
     let data = step.thread().data();
     match data.get::<Declarations>() {
         Some(given) if data.get::<Saved>().is_none_or(|saved| saved.0 != given.id()) => {
-            let record = json!({"version": VERSION, "tools": crate::json::write(given.specs())});
+            // As text, since a saved value loses the order and digits of a schema.
+            let record = json!({"version": VERSION, "tools": crate::json::write(given.specs()).text()});
             if let Err(error) = state.set(KEY, record).await {
                 let warning =
                     format!("the dynamic tools may be missing when this thread is resumed: {error}");
@@ -45,11 +46,16 @@ pub(crate) async fn reconcile(step: &StepContext) {
 }
 
 fn read(record: &Value) -> Result<Declarations, String> {
-    match record["version"].as_u64() {
-        Some(VERSION) => Declarations::from_json(&record["tools"]).map_err(|error| error.to_string()),
-        Some(other) => {
-            Err(format!("they have format version {other}, and this release reads version {VERSION}"))
+    let tools = match (record["version"].as_u64(), &record["tools"]) {
+        (Some(1), tools) => tools.into(),
+        (Some(VERSION), Value::String(text)) => {
+            Json::parse_within(text, usize::MAX).map_err(|error| format!("they are damaged: {error}"))?
         }
-        None => Err("they have no format version".into()),
-    }
+        (Some(VERSION), _) => return Err("they are damaged: `tools` is no string".into()),
+        (Some(other), _) => {
+            return Err(format!("they have format version {other}, and this release reads up to {VERSION}"));
+        }
+        (None, _) => return Err("they have no format version".into()),
+    };
+    Declarations::from_exact(&tools).map_err(|error| error.to_string())
 }

@@ -40,8 +40,8 @@ impl ToolExecutor for DynamicTool {
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
         let answer = match (call.answer(), call.capability::<dyn DynamicClient>()) {
-            (Some(Resolution::Result(answer)), _) => DynamicAnswer::from_json(&answer.to_value())?,
-            (_, Some(client)) => client.call(&call, call.arguments()?).await?,
+            (Some(Resolution::Result(answer)), _) => DynamicAnswer::from_exact(&answer)?,
+            (_, Some(client)) => client.call_exact(&call, call.arguments()?).await?,
             (_, None) => return Err(FunctionCallError::failed(NO_CLIENT)),
         };
         // Before a failure's text can get past.

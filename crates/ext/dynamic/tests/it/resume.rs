@@ -44,13 +44,21 @@ async fn holding(record: &Value) -> Probe {
 }
 
 #[tokio::test]
-async fn version_1_is_read_and_written() {
+async fn version_1_is_read() {
     let record = json!({"version": 1, "tools": [namespace("crm", &[deferred("invoices")])]});
-    let probe = holding(&record).await;
-    assert_eq!(probe.plan().await.registered(), ["crm.invoices"]);
+    assert_eq!(holding(&record).await.plan().await.registered(), ["crm.invoices"]);
+}
+
+#[tokio::test]
+async fn version_2_is_read_and_written_with_the_order_and_digits_of_its_schemas() {
+    let record: Value = serde_json::from_str(include_str!("../fixtures/declarations-v2.json")).unwrap();
+    let tools = record["tools"].as_str().unwrap();
+    let router = holding(&record).await.thread().plan().await;
+    let schema = &router.plan().get("crm.invoices").unwrap().spec().functions()[0].parameters;
+    assert!(tools.contains(&format!(r#""inputSchema":{schema},"#)), "{schema}");
 
     let probe = holding(&Value::Null).await;
-    probe.thread().context().data().insert(Declarations::from_json(&record["tools"]).unwrap());
+    probe.thread().context().data().insert(Declarations::from_exact(&Json::parse(tools).unwrap()).unwrap());
     probe.plan().await;
     assert_eq!(state(probe.thread()).get(KEY), Some(record));
 }
@@ -58,7 +66,8 @@ async fn version_1_is_read_and_written() {
 #[tokio::test]
 async fn a_record_that_cannot_be_read_is_reported_and_kept() {
     for (record, cause) in [
-        (json!({"version": 2}), "they have format version 2, and this release reads version 1"),
+        (json!({"version": 3}), "they have format version 3, and this release reads up to 2"),
+        (json!({"version": 2, "tools": "[{"}), "they are damaged"),
         (json!([]), "they have no format version"),
         (json!({"version": 1, "tools": [function("mcp")]}), "the dynamic tool `mcp` is refused"),
     ] {
