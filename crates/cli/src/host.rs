@@ -7,20 +7,20 @@ use toolyard::core::ToolRouter;
 use toolyard::mcp::Mcp;
 use toolyard::web::HostedSearch;
 use toolyard::{
-    Agent, Defaults, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt, ProviderInfo,
-    Restrictions, ThreadOptions, ToolName, ToolSearchSpec, async_trait,
+    Agent, Defaults, Limits, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt,
+    ProviderInfo, Restrictions, ThreadOptions, ToolName, ToolSearchSpec, async_trait,
 };
 use toolyard_testkit::{Script, ScriptedModel};
 
 use crate::args::Options;
 use crate::config::client::Choice;
-use crate::config::limits::{InputLimits, RpcLimits};
+use crate::config::limits::RpcLimits;
 use crate::config::workspace::Workspace;
 use crate::extensions::search::Ranking;
 use crate::failure::Failure;
 use crate::guards::Guards;
 use crate::paced::{Pace, paced};
-use crate::{config, extensions, saved, terminal};
+use crate::{config, extensions, saved, stdin, terminal};
 
 /// Who answers requests. The tools are planned for the configured model and provider in every case.
 pub(crate) enum Model {
@@ -48,7 +48,8 @@ pub(crate) struct Host {
     pub(crate) mcp: Mcp,
     pub(crate) ranking: Ranking,
     pub(crate) rpc: RpcLimits,
-    pub(crate) input: InputLimits,
+    pub(crate) limits: Limits,
+    pub(crate) stdin: stdin::Limit,
     pub(crate) instructions: Option<String>,
     pub(crate) workspace: Workspace,
     pub(crate) model_name: String,
@@ -189,7 +190,7 @@ fn build(options: &Options, home: &Path, model: Model, keeping: Option<Keeping>)
     }
     agent = config::limits::apply(&mut keys, &limits, agent)?.budget(config::budget::take(&mut keys)?);
     let rpc = RpcLimits::take(&mut keys)?;
-    let input = InputLimits::take(&mut keys, &limits)?;
+    let stdin = config::limits::take_stdin(&mut keys)?;
     let sandbox = config::sandbox::Sandbox::take(&mut keys, home, options)?;
 
     if let Some(directory) = &options.directory {
@@ -229,7 +230,7 @@ fn build(options: &Options, home: &Path, model: Model, keeping: Option<Keeping>)
     keys.unknown()?.iter().for_each(|warning| terminal::warning(warning));
     client?;
     let agent = agent.build().map_err(|error| Failure::Usage(error.to_string()))?;
-    Ok(Host { agent, mcp, ranking, rpc, input, instructions, workspace, model_name, guards })
+    Ok(Host { agent, mcp, ranking, rpc, limits, stdin, instructions, workspace, model_name, guards })
 }
 
 struct Absent {

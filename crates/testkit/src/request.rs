@@ -20,6 +20,7 @@ struct Inner {
 pub(crate) struct Http {
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) body: Arc<Value>,
+    pub(crate) text: String,
     pub(crate) flags_failure: bool,
     pub(crate) reading: Reading,
 }
@@ -134,6 +135,11 @@ impl Request {
     /// The JSON body of a request that came over HTTP. Null for one made in process.
     pub fn body(&self) -> &Value {
         self.0.http.as_ref().map_or(&Value::Null, |http| &http.body)
+    }
+
+    /// The body as it was sent, with the order and digits that [`Self::body`] may lose. Empty for one made in process.
+    pub fn body_text(&self) -> &str {
+        self.0.http.as_ref().map_or("", |http| &http.text)
     }
 
     /// An HTTP header, by its name in any letter case.

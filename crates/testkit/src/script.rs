@@ -1,9 +1,9 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-use toolyard_extension_api::{ResponseItem, StopReason};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::json;
+use toolyard_extension_api::{Json, ResponseItem, StopReason};
 use toolyard_text::{read_settings, syntax_hint};
 
 use crate::Reply;
@@ -47,13 +47,13 @@ impl Script {
     /// Reads a script's text.
     pub fn parse(text: &str) -> Result<Self, ScriptError> {
         let text = text.trim_start_matches('\u{feff}');
-        let whole: Value = serde_json::from_str(text).map_err(|error| {
+        serde_json::from_str::<IgnoredAny>(text).map_err(|error| {
             let hint = syntax_hint(text, error.line(), error.column());
             ScriptError(format!("the script is not JSON: {error}{hint}"))
         })?;
         // First, since a newer script would otherwise be refused for a field that is sound in its version.
-        match whole.get("version") {
-            Some(version) if *version == VERSION => {}
+        match serde_json::from_str::<Head>(text).ok().map(|head| head.version) {
+            Some(version) if version.view().as_u64() == Some(VERSION) => {}
             Some(version) => {
                 return Err(ScriptError(format!(
                     "the script has version {version}, and this build reads version {VERSION}"
@@ -81,6 +81,11 @@ impl IntoIterator for Script {
 fn read<T: DeserializeOwned>(text: &str) -> Result<T, ScriptError> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
         .map_err(|error| ScriptError(error.to_string()))
+}
+
+#[derive(Deserialize)]
+struct Head {
+    version: Json,
 }
 
 #[derive(Deserialize)]
@@ -144,7 +149,7 @@ struct ItemForm {
     call: Option<String>,
     search: Option<String>,
     item: Option<ResponseItem>,
-    arguments: Option<Value>,
+    arguments: Option<Json>,
     input: Option<String>,
     limit: Option<u64>,
     id: Option<String>,
@@ -177,8 +182,10 @@ impl TryFrom<ItemForm> for Item {
                     );
                 }
                 (None, Some(input)) => Reply::custom_call(tool, input),
-                (Some(Value::String(text)), None) => Reply::raw_call(tool, text),
-                (arguments, None) => Reply::call(tool, arguments.unwrap_or_else(|| json!({}))),
+                (Some(json), None) => {
+                    Reply::raw_call(tool, json.view().as_str().unwrap_or(json.text().into()))
+                }
+                (None, None) => Reply::raw_call(tool, "{}"),
             },
             (None, None, None, Some(query), None) => Reply::search(match form.limit {
                 Some(limit) => json!({"query": query, "limit": limit}),

@@ -25,7 +25,9 @@ impl Call {
         let host = host::load(options, &config::home()?, Model::Caller(name.clone()))?;
         let mut input = self.arguments.unwrap_or_default();
         if input == "-" {
-            let bytes = stdin::whole(host.input.arguments).await?;
+            let limit =
+                stdin::Limit { bytes: host.limits.max_argument_bytes, key: "limits.max_argument_bytes" };
+            let bytes = stdin::whole(limit).await?;
             input = toolyard_text::decode_unicode(&bytes).map_err(stdin::unusable)?.into_owned();
         }
         host.warn_if_unconfined(&self.name);

@@ -3,7 +3,7 @@
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::time::Duration;
 
-use toolyard::{AgentBuilder, Limits};
+use toolyard::{AgentBuilder, Limits, Schema};
 
 use super::{Keys, set};
 use crate::failure::Failure;
@@ -40,20 +40,19 @@ pub(crate) fn apply(keys: &mut Keys, limits: &Limits, agent: AgentBuilder) -> Re
     Ok(set(agent, keys.take("limits.answer_retries")?, AgentBuilder::answer_retries))
 }
 
-/// How much of standard input each command takes.
-pub(crate) struct InputLimits {
-    pub(crate) prompt: Limit,
-    pub(crate) arguments: Limit,
+/// How much of standard input a prompt takes.
+pub(crate) fn take_stdin(keys: &mut Keys) -> Result<Limit, Failure> {
+    let key = "limits.max_stdin_bytes";
+    Ok(Limit { bytes: keys.take(key)?.map_or(16 << 20, NonZeroUsize::get), key })
 }
 
-impl InputLimits {
-    pub(crate) fn take(keys: &mut Keys, limits: &Limits) -> Result<Self, Failure> {
-        let key = "limits.max_stdin_bytes";
-        Ok(Self {
-            prompt: Limit { bytes: keys.take(key)?.map_or(16 << 20, NonZeroUsize::get), key },
-            arguments: Limit { bytes: limits.max_argument_bytes, key: "limits.max_argument_bytes" },
-        })
+/// Why an answer's schema is too large, if it is. Compiling one takes up to 200 times its size.
+pub(crate) fn check_schema(schema: &Schema, limits: &Limits) -> Result<(), String> {
+    let limit = limits.max_spec_bytes;
+    if schema.json().text().len() > limit {
+        return Err(format!("it is over the limit of {limit} bytes, which `limits.max_spec_bytes` sets"));
     }
+    Ok(())
 }
 
 /// The limits of `serve`.

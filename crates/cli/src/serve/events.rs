@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
-use toolyard::{Event, EventKind, PlanStepStatus, TokenUsage, TurnOutcome};
+use toolyard::{Event, EventKind, Json, PlanStepStatus, TokenUsage, TurnOutcome};
 
 use super::Peer;
 
@@ -141,7 +141,7 @@ impl Report {
                 if matches!(kind, EventKind::CallStarted(_)) {
                     self.complete(Stream::Reasoning);
                 }
-                self.send("toolyard/event", json!({"event": event}));
+                self.send("toolyard/event", Json::object([("event", Json::of(event).unwrap_or_default())]));
             }
         }
         if !full || !self.running {
@@ -202,10 +202,8 @@ impl Report {
         }
     }
 
-    fn send(&self, method: &str, mut params: Value) {
-        params["threadId"] = json!(*self.thread_id);
-        params["turnId"] = json!(*self.turn_id);
-        self.peer.send(method, params);
+    fn send(&self, method: &str, params: impl Into<Json>) {
+        self.peer.send(method, in_turn(&self.thread_id, &self.turn_id, params));
     }
 }
 
@@ -218,6 +216,11 @@ impl Item {
             }
         }
     }
+}
+
+/// The parameters, with the ids of the turn that they belong to.
+pub(super) fn in_turn(thread_id: &str, turn_id: &str, params: impl Into<Json>) -> Json {
+    params.into().with("threadId", thread_id).with("turnId", turn_id)
 }
 
 pub(super) fn turn(id: &str, status: &str, error: Option<&str>) -> Value {

@@ -1,32 +1,37 @@
 //! JSON-RPC messages from the client, and the errors that it may get.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::json;
+use toolyard::{Json, JsonError, JsonKind, JsonRef};
 
 use super::peer::RequestError;
 
 pub(super) enum Incoming {
     Request {
-        id: Value,
+        id: Json,
         method: String,
-        params: Value,
+        params: Json,
     },
     Response {
-        id: Value,
-        result: Result<Value, RequestError>,
+        id: Json,
+        result: Result<Json, RequestError>,
     },
     /// `id` is null if the line has none that can be read.
     Malformed {
-        id: Value,
+        id: Json,
         error: RpcError,
     },
 }
 
-#[derive(Serialize)]
 pub(super) struct RpcError {
     code: i32,
     message: String,
+}
+
+impl From<RpcError> for Json {
+    fn from(error: RpcError) -> Self {
+        json!({"code": error.code, "message": error.message}).into()
+    }
 }
 
 impl RpcError {
@@ -53,11 +58,15 @@ impl Incoming {
     pub(super) fn parse(line: &[u8]) -> Option<Self> {
         let parsed = match str::from_utf8(line).map(|text| text.trim_start_matches('\u{feff}')) {
             Ok(text) if text.trim().is_empty() => return None,
-            Ok(text) => serde_json::from_str(text).map_err(|error| format!("the line is not JSON: {error}")),
+            // Its values are counted once its id is known, so that the refusal reaches whoever waits for it.
+            Ok(text) => Json::parse_within(text, usize::MAX).map_err(|error| match error {
+                JsonError::TooDeep => error.to_string(),
+                _ => format!("the line is not JSON: {error}"),
+            }),
             Err(error) => Err(format!("the line is not UTF-8: {error}")),
         };
         match parsed {
-            Ok(Value::Object(members)) => Self::of(members),
+            Ok(message) if message.view().is_object() => Self::of(message.view()),
             Ok(_) => Some(Self::anonymous(RpcError::invalid("a line must hold one JSON object"))),
             Err(message) => Some(Self::anonymous(RpcError { code: -32700, message })),
         }
@@ -66,35 +75,50 @@ impl Incoming {
     /// The thread that a request names.
     pub(super) fn thread(&self) -> Option<String> {
         let Self::Request { params, .. } = self else { return None };
-        params["threadId"].as_str().map(str::to_owned)
+        params.at("threadId").as_str().map(String::from)
     }
 
     pub(super) fn anonymous(error: RpcError) -> Self {
-        Self::Malformed { id: Value::Null, error }
+        Self::Malformed { id: Json::default(), error }
     }
 
-    fn of(mut members: Map<String, Value>) -> Option<Self> {
-        let method = members.remove("method");
-        let id = match members.remove("id") {
-            Some(id @ (Value::String(_) | Value::Number(_))) => id,
+    fn of(message: JsonRef<'_>) -> Option<Self> {
+        const NAMES: [&str; 5] = ["id", "method", "params", "result", "error"];
+        let mut members = [None; NAMES.len()];
+        for (name, value) in message.fields() {
+            NAMES
+                .iter()
+                .position(|known| *known == name)
+                .into_iter()
+                .for_each(|at| members[at] = Some(value));
+        }
+        let [id, method, params, result, error] = members;
+        let name = method.and_then(JsonRef::as_str);
+        let id = match id {
+            Some(id) if matches!(id.kind(), JsonKind::String | JsonKind::Number) => id.into(),
             // An error is never answered, or two programs could trade them for ever.
-            None | Some(Value::Null) if members.contains_key("error") => return None,
-            None if method.as_ref().and_then(Value::as_str).is_some_and(|name| !super::is_method(name)) => {
-                return None;
-            }
+            _ if id.is_none_or(JsonRef::is_null) && error.is_some() => return None,
+            None if name.as_ref().is_some_and(|name| !super::is_method(name)) => return None,
             _ => return Some(Self::anonymous(RpcError::invalid("`id` must be a string or a number"))),
         };
-        let error = members.remove("error").filter(|error| !error.is_null());
-        Some(match (method, members.remove("result"), error) {
-            (Some(Value::String(method)), ..) => {
-                let params = members.remove("params").filter(|params| !params.is_null());
-                Self::Request { id, method, params: params.unwrap_or_else(|| Map::new().into()) }
+        if message.text().len() > Json::MAX_VALUES && message.values() > Json::MAX_VALUES {
+            let fault = JsonError::TooManyValues(Json::MAX_VALUES).to_string();
+            return Some(match method {
+                Some(_) => Self::Malformed { id, error: RpcError::invalid(fault) },
+                None => Self::Response { id, result: Err(RequestError::Invalid(fault)) },
+            });
+        }
+        Some(match (name, result, error.filter(|error| !error.is_null())) {
+            (Some(method), ..) => {
+                let params =
+                    params.filter(|params| !params.is_null()).map_or_else(|| json!({}).into(), Json::from);
+                Self::Request { id, method: method.into(), params }
             }
-            (None, _, Some(error)) => {
-                let message = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
-                Self::Response { id, result: Err(RequestError::Refused(message)) }
+            (_, _, Some(error)) if method.is_none() => {
+                let message = error.at("message").as_str().unwrap_or(error.text().into());
+                Self::Response { id, result: Err(RequestError::Refused(message.into())) }
             }
-            (None, Some(result), None) => Self::Response { id, result: Ok(result) },
+            (_, Some(result), None) if method.is_none() => Self::Response { id, result: Ok(result.into()) },
             _ => {
                 let error = RpcError::invalid(
                     "a message needs a `method` that is a string, a `result` or an `error`",
@@ -105,10 +129,20 @@ impl Incoming {
     }
 }
 
-/// Reads a method's parameters. The error names the one that is wrong.
-pub(super) fn read<T: DeserializeOwned>(params: Value) -> Result<T, RpcError> {
-    if !params.is_object() {
-        return Err(RpcError::params("`params` must be an object"));
+/// Reads a method's parameters.
+pub(super) fn read<T: DeserializeOwned>(params: &Json) -> Result<T, RpcError> {
+    read_object(params, "`params`").map_err(RpcError::params)
+}
+
+/// The error names the member that is wrong. Members that `T` lacks are skipped, and take no memory.
+pub(super) fn read_object<T: DeserializeOwned>(json: &Json, what: &str) -> Result<T, String> {
+    // Serde would also read an array as a struct.
+    if !json.view().is_object() {
+        return Err(format!("{what} must be an object"));
     }
-    serde_path_to_error::deserialize(params).map_err(RpcError::params)
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json.text())).map_err(|fault| {
+        // The place is one in our compact copy, not in the client's line.
+        let (text, column) = (fault.to_string(), fault.inner().column());
+        text.strip_suffix(&format!(" at line 1 column {column}")).unwrap_or(&text).to_owned()
+    })
 }

@@ -4,16 +4,16 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::OnceCell;
 use toolyard::dynamic::Declarations;
 use toolyard::sandbox::LocalEnvironment;
-use toolyard::{Environments, LogError, ThreadOptions, ThreadSummary};
+use toolyard::{Environments, Json, LogError, ThreadOptions, ThreadSummary};
 
 use super::Peer;
 use super::access::{self, Access, Granted};
 use super::message::{Incoming, RpcError, read};
-use super::params::{CloseThread, InterruptTurn, OpenThread, StartTurn, SteerTurn};
+use super::params::{self, CloseThread, InterruptTurn, OpenThread, StartTurn, SteerTurn};
 use super::thread::{Served, unresumable};
 use crate::config::restrictions::remember_guards;
 use crate::config::workspace::Workspace;
@@ -57,16 +57,16 @@ impl<'a> Server<'a> {
         match message {
             Incoming::Request { id, method, params } => {
                 if let Err(error) = self.call(&id, &method, params).await {
-                    self.peer.reply(&id, Err(error));
+                    self.peer.refuse(&id, error);
                 }
             }
             Incoming::Response { id, result } => {
                 if !self.peer.answer(&id, result) {
                     let error = RpcError::invalid(format!("the server made no request with the id {id}"));
-                    self.peer.reply(&Value::Null, Err(error));
+                    self.peer.refuse(&Json::default(), error);
                 }
             }
-            Incoming::Malformed { id, error } => self.peer.reply(&id, Err(error)),
+            Incoming::Malformed { id, error } => self.peer.refuse(&id, error),
         }
     }
 
@@ -80,35 +80,37 @@ impl<'a> Server<'a> {
     }
 
     /// A method that succeeds sends its own reply, ahead of the notifications that follow from it.
-    async fn call(&self, id: &Value, method: &str, params: Value) -> Result<(), RpcError> {
+    async fn call(&self, id: &Json, method: &str, params: Json) -> Result<(), RpcError> {
         match method {
             "initialize" => self.initialize(id),
             _ if !self.initialized.get() => Err(RpcError::invalid("send `initialize` first")),
-            "thread/start" => self.open(id, OpenThread { thread_id: None, ..read(params)? }).await,
-            "thread/resume" => match read(params)? {
+            "thread/start" => {
+                self.open(id, OpenThread { thread_id: None, ..OpenThread::read(&params)? }, params).await
+            }
+            "thread/resume" => match OpenThread::read(&params)? {
                 OpenThread { thread_id: None, .. } => Err(RpcError::params("missing field `threadId`")),
                 OpenThread { ephemeral: Some(true), .. } => {
                     Err(RpcError::params("only a new thread can be `ephemeral`"))
                 }
-                params => self.open(id, params).await,
+                known => self.open(id, known, params).await,
             },
-            "thread/unsubscribe" => self.release(id, &read(params)?).await,
+            "thread/unsubscribe" => self.release(id, &read(&params)?).await,
             "turn/start" => {
-                let params: StartTurn = read(params)?;
-                let (access, warning) = params.rest.split(&self.host.model_name)?;
-                let thread_id = params.thread_id.clone();
+                let turn = StartTurn::read(&params, &self.host.limits)?;
+                let (access, warning) = params::rest(&params, &StartTurn::PARAMETERS, &self.host.model_name)?;
+                let thread_id = turn.thread_id.clone();
                 let mut served = self.thread(&thread_id)?;
                 access.confirm(&served.workspace)?;
-                served.start(id, params)?;
+                served.start(id, turn)?;
                 self.warn(&thread_id, warning);
                 Ok(())
             }
             "turn/steer" => {
-                let params: SteerTurn = read(params)?;
+                let params: SteerTurn = read(&params)?;
                 self.thread(&params.thread_id)?.steer(id, params)
             }
             "turn/interrupt" => {
-                let params: InterruptTurn = read(params)?;
+                let params: InterruptTurn = read(&params)?;
                 self.thread(&params.thread_id)?.interrupt(id, &params)
             }
             _ => Err(RpcError::unknown_method(format!(
@@ -118,7 +120,7 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn initialize(&self, id: &Value) -> Result<(), RpcError> {
+    fn initialize(&self, id: &Json) -> Result<(), RpcError> {
         if self.initialized.replace(true) {
             return Err(RpcError::invalid("`initialize` was sent before"));
         }
@@ -127,12 +129,13 @@ impl<'a> Server<'a> {
             "platformFamily": std::env::consts::FAMILY,
             "platformOs": std::env::consts::OS,
         });
-        self.peer.reply(id, Ok(result));
+        self.peer.reply(id, result);
         Ok(())
     }
 
-    async fn open(&self, id: &Value, params: OpenThread) -> Result<(), RpcError> {
-        let (access, warning) = params.rest.split(&self.host.model_name)?;
+    async fn open(&self, id: &Json, params: OpenThread, all: Json) -> Result<(), RpcError> {
+        let (access, warning) = params::rest(&all, &OpenThread::PARAMETERS, &self.host.model_name)?;
+        drop(all);
         let changes = params.dynamic_tools.is_some()
             || params.base_instructions.is_some()
             || params.developer_instructions.is_some();
@@ -167,7 +170,7 @@ impl<'a> Server<'a> {
         let mut result = access::describe(&self.thread(&thread_id)?.workspace);
         result["thread"] = json!({"id": thread_id});
         result["model"] = self.host.model_name.as_str().into();
-        self.peer.reply(id, Ok(result));
+        self.peer.reply(id, result);
         if is_new {
             self.peer.send("thread/started", json!({"thread": {"id": thread_id}}));
         }
@@ -202,7 +205,7 @@ impl<'a> Server<'a> {
         let mut tools = None;
         if let Some(declared) = params.dynamic_tools {
             // Each schema is compiled, which can take seconds in all.
-            let checked = tokio::task::spawn_blocking(move || Declarations::from_json(&declared)).await;
+            let checked = tokio::task::spawn_blocking(move || Declarations::from_exact(&declared)).await;
             tools = Some(checked.map_err(RpcError::internal)?.map_err(RpcError::invalid)?);
         }
         let note = *self.note.get_or_init(|| self.host.environment_note()).await;
@@ -221,7 +224,7 @@ impl<'a> Server<'a> {
         Ok(options)
     }
 
-    async fn release(&self, id: &Value, params: &CloseThread) -> Result<(), RpcError> {
+    async fn release(&self, id: &Json, params: &CloseThread) -> Result<(), RpcError> {
         if self.thread(&params.thread_id).is_ok_and(|served| served.is_running()) {
             return Err(RpcError::invalid(
                 "the thread has a running turn; interrupt it, or wait for its end",
@@ -235,7 +238,7 @@ impl<'a> Server<'a> {
             }
             None => "notLoaded",
         };
-        self.peer.reply(id, Ok(json!({"status": status})));
+        self.peer.reply(id, json!({"status": status}));
         Ok(())
     }
 

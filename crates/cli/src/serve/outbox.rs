@@ -5,12 +5,12 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::sync::watch;
-use toolyard::async_trait;
+use toolyard::{Json, async_trait};
 
 use crate::paced::Pace;
 
@@ -61,8 +61,11 @@ impl Outbox {
         self.0.backlog.send_modify(|backlog| backlog.limit = bytes);
     }
 
-    pub(super) fn push(&self, kind: Kind, message: &Value) {
-        let line = format!("{message}\n");
+    /// Adds an object with these members, whose names need no escapes. It copies each once.
+    pub(super) fn push(&self, kind: Kind, members: &[(&str, &Json)]) {
+        let starts = iter::once("{\"").chain(iter::repeat(",\""));
+        let parts = starts.zip(members).flat_map(|(start, (name, value))| [start, name, "\":", value.text()]);
+        let line = parts.chain(["}\n"]).collect::<Vec<_>>().concat();
         // Nobody waits for the backlog to grow.
         self.0.backlog.send_if_modified(|backlog| {
             if backlog.broken.is_none() {

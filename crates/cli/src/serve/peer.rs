@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use serde_json::{Value, json};
 use tokio::sync::oneshot;
+use toolyard::Json;
 
 use super::lock;
 use super::message::RpcError;
@@ -21,7 +21,7 @@ pub(crate) struct Peer {
 #[derive(Default)]
 struct Requests {
     next_id: u64,
-    waiting: HashMap<u64, oneshot::Sender<Result<Value, RequestError>>>,
+    waiting: HashMap<u64, oneshot::Sender<Result<Json, RequestError>>>,
     closed: bool,
 }
 
@@ -30,6 +30,8 @@ struct Requests {
 pub(crate) enum RequestError {
     /// The client answered with an error that has this message.
     Refused(String),
+    /// The answer cannot be taken, for this reason.
+    Invalid(String),
     /// The client's input has ended.
     Closed,
 }
@@ -38,6 +40,7 @@ impl fmt::Display for RequestError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Refused(message) => write!(f, "the client answered with an error: {message}"),
+            Self::Invalid(fault) => write!(f, "the client's reply was invalid: {fault}"),
             Self::Closed => f.write_str("the client disconnected before it answered"),
         }
     }
@@ -49,12 +52,12 @@ impl Peer {
     }
 
     /// Queues a notification. It never waits, so it can be used while a call is being cancelled.
-    pub(crate) fn send(&self, method: &str, params: Value) {
-        self.outbox.push(Kind::Other, &json!({"method": method, "params": params}));
+    pub(crate) fn send(&self, method: &str, params: impl Into<Json>) {
+        self.outbox.push(Kind::Other, &[("method", &method.into()), ("params", &params.into())]);
     }
 
     /// Asks the client. Dropping the future forgets the request, and tells the client so.
-    pub(crate) async fn request(&self, method: &str, params: Value) -> Result<Value, RequestError> {
+    pub(crate) async fn request(&self, method: &str, params: Json) -> Result<Json, RequestError> {
         self.outbox.room().await;
         let (sender, answer) = oneshot::channel();
         let id = {
@@ -67,23 +70,24 @@ impl Peer {
             requests.waiting.insert(id, sender);
             id
         };
-        let _open = OpenRequest { peer: self, id, thread_id: params["threadId"].clone() };
-        self.outbox.push(Kind::Other, &json!({"id": id, "method": method, "params": params}));
+        let _open = OpenRequest { peer: self, id, thread_id: params.at("threadId").into() };
+        self.outbox.push(Kind::Other, &[("id", &id.into()), ("method", &method.into()), ("params", &params)]);
+        drop(params);
         answer.await.unwrap_or(Err(RequestError::Closed))
     }
 
-    pub(super) fn reply(&self, id: &Value, result: Result<Value, RpcError>) {
-        let message = match result {
-            Ok(result) => json!({"id": id, "result": result}),
-            Err(error) => json!({"id": id, "error": error}),
-        };
-        self.outbox.push(Kind::Reply, &message);
+    pub(super) fn reply(&self, id: &Json, result: impl Into<Json>) {
+        self.outbox.push(Kind::Reply, &[("id", id), ("result", &result.into())]);
+    }
+
+    pub(super) fn refuse(&self, id: &Json, error: RpcError) {
+        self.outbox.push(Kind::Reply, &[("error", &error.into()), ("id", id)]);
     }
 
     /// Hands an answer to its request. False if no request ever had this id; a late answer is only dropped.
-    pub(super) fn answer(&self, id: &Value, result: Result<Value, RequestError>) -> bool {
+    pub(super) fn answer(&self, id: &Json, result: Result<Json, RequestError>) -> bool {
         let mut requests = lock(&self.requests);
-        let Some(id) = id.as_u64().filter(|id| *id < requests.next_id) else { return false };
+        let Some(id) = id.view().as_u64().filter(|id| *id < requests.next_id) else { return false };
         if let Some(waiting) = requests.waiting.remove(&id) {
             _ = waiting.send(result);
         }
@@ -101,15 +105,17 @@ impl Peer {
 struct OpenRequest<'a> {
     peer: &'a Peer,
     id: u64,
-    thread_id: Value,
+    thread_id: Json,
 }
 
 impl Drop for OpenRequest<'_> {
     fn drop(&mut self) {
         let unanswered = lock(&self.peer.requests).waiting.remove(&self.id).is_some();
         if unanswered {
-            self.peer
-                .send("serverRequest/resolved", json!({"threadId": self.thread_id, "requestId": self.id}));
+            self.peer.send(
+                "serverRequest/resolved",
+                Json::object([("requestId", self.id.into()), ("threadId", self.thread_id.clone())]),
+            );
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use toolyard::{CancellationToken, EventKind, LogError, Message, Thread, ThreadOptions, TurnInput};
+use toolyard::{CancellationToken, EventKind, Json, LogError, Message, Thread, ThreadOptions, TurnInput};
 
 use super::events::{self, Reporter};
 use super::message::RpcError;
@@ -70,10 +70,10 @@ impl Served {
     }
 
     /// Starts a turn or, if one still takes input, adds to it.
-    pub(super) fn start(&mut self, request: &Value, params: StartTurn) -> Result<(), RpcError> {
+    pub(super) fn start(&mut self, request: &Json, params: StartTurn) -> Result<(), RpcError> {
         while self.turns.try_join_next().is_some() {}
         let mut state = lock(&self.state);
-        let started = |id: &str| Ok(json!({"turn": events::turn(id, "inProgress", None)}));
+        let started = |id: &str| json!({"turn": events::turn(id, "inProgress", None)});
         if state.open_turn().is_some() && params.output_schema.is_some() {
             return Err(RpcError::invalid(
                 "a turn is running, and `outputSchema` needs a new one; wait for its end",
@@ -87,7 +87,7 @@ impl Served {
             Err(message) => TurnInput::from(message),
         };
         if let Some(schema) = params.output_schema {
-            input = input.with_output_schema(Value::Object(schema));
+            input = input.with_output_schema(schema);
         }
         let turn = self.thread.start(input);
         self.thread.context().data().insert(super::requests::Interrupt(turn.cancellation()));
@@ -98,7 +98,7 @@ impl Served {
         Ok(())
     }
 
-    pub(super) fn steer(&self, request: &Value, params: SteerTurn) -> Result<(), RpcError> {
+    pub(super) fn steer(&self, request: &Json, params: SteerTurn) -> Result<(), RpcError> {
         let state = lock(&self.state);
         if let Some(expected) = &params.expected_turn_id {
             state.find(expected)?;
@@ -106,15 +106,15 @@ impl Served {
         let id = self
             .join(&state, params.input.0)
             .map_err(|_| RpcError::invalid("no turn is taking input; send it with `turn/start`"))?;
-        self.peer.reply(request, Ok(json!({"turnId": id})));
+        self.peer.reply(request, json!({"turnId": id}));
         Ok(())
     }
 
-    pub(super) fn interrupt(&self, request: &Value, params: &InterruptTurn) -> Result<(), RpcError> {
+    pub(super) fn interrupt(&self, request: &Json, params: &InterruptTurn) -> Result<(), RpcError> {
         let cancel = {
             let state = lock(&self.state);
             let cancel = state.find(&params.turn_id)?.cancel.clone();
-            self.peer.reply(request, Ok(json!({})));
+            self.peer.reply(request, json!({}));
             cancel
         };
         cancel.cancel();

@@ -1,7 +1,6 @@
 //! The questions that a thread has left open, and the commands that answer them.
 
-use serde_json::{Map, Value};
-use toolyard::{Asks, OpenQuestion, Secrets, Subject};
+use toolyard::{Asks, Json, OpenQuestion, Secrets, Subject};
 
 use super::one_line;
 use super::page::Page;
@@ -73,8 +72,8 @@ fn describe(question: &OpenQuestion, command: &ResumeCommand) -> String {
         }
         Asks::Answers { questions } => {
             questions.iter().for_each(|question| page.question(question));
-            let by_id: Map<_, _> = questions.iter().map(|it| (it.id.clone(), "ANSWER".into())).collect();
-            let form = if questions.len() == 1 { "ANSWER".into() } else { Value::from(by_id).to_string() };
+            let by_id = Json::object(questions.iter().map(|it| (&it.id, "ANSWER")));
+            let form = if questions.len() == 1 { "ANSWER".into() } else { by_id.to_string() };
             page.say("To answer, with a number or your own words:");
             page.say(&command.with("--answer", &format!("{id}={form}")));
         }

@@ -64,7 +64,11 @@ fn what_an_editor_hides_is_named() {
 
 #[test]
 fn a_name_that_only_looks_right_is_spelled_out() {
-    let guard = |matcher| format!("[[hooks.PreToolUse]]\nmatcher = '{matcher}'\nhooks = [{{type = 'command', command = 'true'}}]");
+    let guard = |matcher| {
+        format!(
+            "[[hooks.PreToolUse]]\nmatcher = '{matcher}'\nhooks = [{{type = 'command', command = 'true'}}]"
+        )
+    };
     for config in [
         "sandbox_mode = 'read-only\u{200b}'".into(),
         "tools.'exec_command\u{200b}'.enabled = false".into(),

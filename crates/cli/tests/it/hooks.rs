@@ -181,3 +181,18 @@ fn a_python_that_has_no_safe_path_runs_isolated() {
     let ran = Ran::of(yard.command(&["call", "exec_command", r#"{"cmd": "true"}"#]).env("PATH", old.path()));
     assert!(ran.stdout.contains("hook: -I -m guard."), "{ran:#?}");
 }
+
+#[test]
+fn call_and_a_script_file_keep_the_order_and_digits_of_arguments() {
+    const ARGUMENTS: &str = r#"{"token_budget":123456789012345678901234,"objective":"Ship"}"#;
+    let yard =
+        Yard::with_config("[[hooks.PreToolUse]]\nhooks = [{type = 'command', command = 'cat >&2; exit 2'}]");
+    let call = format!(r#"{{"items": [{{"call": "create_goal", "arguments": {ARGUMENTS}}}]}}"#);
+    yard.write(
+        "script.json",
+        format!(r#"{{"version": 1, "replies": [{call}, {{"items": [{{"text": "No."}}]}}]}}"#),
+    );
+    assert!(yard.run(&["call", "create_goal", ARGUMENTS]).stdout.contains(ARGUMENTS));
+    let events = yard.run(&["run", "--json", "--script", "script.json", "Go"]).ok().events();
+    assert!(events.iter().any(|event| event["type"] == "call_started" && event["input"] == ARGUMENTS));
+}

@@ -61,3 +61,16 @@ fn a_file_that_is_no_schema_is_bad_usage() {
     }
     assert_eq!((server.connections(), yard.logs().len()), (0, 0));
 }
+
+#[test]
+fn the_schema_and_the_answer_keep_their_order_and_digits() {
+    const PROPERTIES: &str =
+        r#"{"z":{"type":"integer","maximum":223456789012345678901234},"a":{"type":"number"}}"#;
+    const ANSWER: &str = r#"{"z":123456789012345678901234,"a":0.10}"#;
+    let (yard, server) = Yard::serving([Reply::text(ANSWER)]);
+    yard.write("schema.json", format!(r#"{{"type": "object", "properties": {PROPERTIES}}}"#));
+    assert_eq!(yard.run(&RUN).ok().stdout.trim(), ANSWER);
+    assert!(server.request(0).prompt().instructions.as_deref().unwrap().contains(PROPERTIES));
+    yard.run(&[&RUN[..], &["-c", "limits.max_spec_bytes=50"]].concat())
+        .refused(2, &["limits.max_spec_bytes"]);
+}

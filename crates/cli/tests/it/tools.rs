@@ -60,3 +60,9 @@ fn a_full_disk_is_a_failure() {
     let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
     crate::support::Ran::of(Yard::new().command(&["tools"]).stdout(full)).refused(1, &["standard output"]);
 }
+
+#[test]
+fn json_has_each_schema_in_the_order_that_the_model_sees() {
+    let listing = Yard::new().run(&["tools", "--json", "--why", "update_plan"]).ok().stdout;
+    assert!(listing.find(r#""plan":{"#).unwrap() < listing.find(r#""explanation":{"#).unwrap(), "{listing}");
+}

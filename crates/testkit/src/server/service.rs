@@ -102,7 +102,9 @@ impl Service {
             Err(fault) => (Prompt::new(History::new(), ToolList::default()), Err(Refusal::invalid(fault))),
         };
         let headers = http.headers().map(|(name, value)| (name.into(), value.into())).collect();
-        let seen = Http { headers, body: Arc::clone(&body), flags_failure: self.api.is_anthropic(), reading };
+        let text = String::from_utf8_lossy(http.body()).into();
+        let seen =
+            Http { headers, body: Arc::clone(&body), text, flags_failure: self.api.is_anthropic(), reading };
         let request = Request::new(prompt, Some(seen));
         verdict.map_err(|refusal| self.refuse(Some(request.clone()), refusal))?;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use toolyard::{Answers, Asks, Decision, OpenQuestion, Question, ReplyError, Resolution, Thread};
+use serde_json::json;
+use toolyard::{Answers, Asks, Decision, Json, OpenQuestion, Question, ReplyError, Resolution, Thread};
 
 use crate::failure::Failure;
 use crate::saved;
@@ -71,7 +71,7 @@ fn read(argument: &str, open: &[OpenQuestion]) -> Result<(String, Resolution), F
     };
     let resolution = match &question.asks {
         Asks::Answers { questions } => answers(questions, text).map(Resolution::from),
-        Asks::Result => Ok(Resolution::Result(result(text).into())),
+        Asks::Result => Ok(Resolution::Result(result(text))),
         _ => Err("it waits for approval; use --approve or --deny".into()),
     };
     let id = &question.call_id;
@@ -102,7 +102,9 @@ fn answers(questions: &[Question], text: &str) -> Result<Answers, String> {
 }
 
 /// A dynamic tool's result: the object that a client of `serve` would send, or any text.
-fn result(text: &str) -> Value {
-    let whole = serde_json::from_str(text).ok().filter(|value: &Value| value.get("contentItems").is_some());
-    whole.unwrap_or_else(|| json!({"success": true, "contentItems": [{"type": "inputText", "text": text}]}))
+fn result(text: &str) -> Json {
+    let whole = Json::parse(text).ok().filter(|json| json.view().get("contentItems").is_some());
+    whole.unwrap_or_else(|| {
+        json!({"success": true, "contentItems": [{"type": "inputText", "text": text}]}).into()
+    })
 }

@@ -73,10 +73,13 @@ impl Run {
         config::restrictions::remember_guards(&mut stored, &options.overrides);
         let keeping = Keeping { pace: Arc::new(children.clone()), has_client: false, stored: stored.clone() };
         let host = host::load_keeping(&options, &home, model, keeping)?;
+        if let Some((path, schema)) = self.output_schema.as_deref().zip(schema.as_ref()) {
+            schema::compile(path, schema, &host.limits)?;
+        }
         // The stand-in for a missing terminal would refuse a question that is open already.
         let stays_open = resumed.iter().flat_map(|thread| &thread.open).any(|it| !self.answers.covers(it));
         let job = Job {
-            prompt: prompt::read(self.prompt, host.input.prompt).await?,
+            prompt: prompt::read(self.prompt, host.stdin).await?,
             schema,
             answers: self.answers,
             format: if self.json { Format::Json } else { Format::Text },

@@ -2,29 +2,33 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-use toolyard::{Schema, SchemaCheck, SchemaError, Thread};
+use toolyard::{Json, Limits, Schema, SchemaCheck, SchemaError, Thread};
 
 use crate::failure::Failure;
-use crate::files;
+use crate::{config, files};
+
+pub(super) fn read(path: &Path) -> Result<Schema, Failure> {
+    let schema: Schema = files::read_json(path).map_err(|cause| unusable(path, &cause))?;
+    if !schema.json().view().is_object() {
+        return Err(unusable(path, "it is no JSON object"));
+    }
+    Ok(schema)
+}
 
 /// A turn takes any answer for a schema that does not compile, so that is refused here.
-pub(super) fn read(path: &Path) -> Result<Schema, Failure> {
-    let unusable = |cause: String| {
-        Failure::Usage(format!(
-            "cannot use {}: {cause}; --output-schema takes a file with a JSON Schema",
-            path.display()
-        ))
-    };
-    let value: Value = files::read_json(path).map_err(unusable)?;
-    if !value.is_object() {
-        return Err(unusable("it is no JSON object".into()));
+pub(super) fn compile(path: &Path, schema: &Schema, limits: &Limits) -> Result<(), Failure> {
+    config::limits::check_schema(schema, limits).map_err(|cause| unusable(path, &cause))?;
+    match SchemaCheck::new(schema.clone()).validate(Json::default()) {
+        Err(error @ SchemaError::Unusable(_)) => Err(unusable(path, &error.to_string())),
+        _ => Ok(()),
     }
-    let schema = Schema::from(value);
-    match SchemaCheck::new(schema.clone()).validate(&Value::Null) {
-        Err(error @ SchemaError::Unusable(_)) => Err(unusable(error.to_string())),
-        _ => Ok(schema),
-    }
+}
+
+fn unusable(path: &Path, cause: &str) -> Failure {
+    Failure::Usage(format!(
+        "cannot use {}: {cause}; --output-schema takes a file with a JSON Schema",
+        path.display()
+    ))
 }
 
 /// A turn that goes on keeps the schema that it started with, so `given` may only repeat it.
@@ -40,7 +44,7 @@ pub(super) fn of_turn(thread: &Thread, given: Option<Schema>) -> Result<Option<S
 
 /// A turn also completes when a content filter cuts its answer off.
 pub(super) fn check(schema: &Schema, answer: &str) -> Result<(), Failure> {
-    let value = toolyard::Json::parse(answer).map_err(|error| format!("it is not JSON ({error})"));
+    let value = Json::parse(answer).map_err(|error| format!("it is not JSON ({error})"));
     value
         .and_then(|value| {
             SchemaCheck::new(schema.clone()).validate(&value).map_err(|fault| fault.to_string())

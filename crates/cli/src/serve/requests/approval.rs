@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolyard::{
-    Access, Action, ApprovalRequest, Approver, Decision, Environments, FileChange, Permissions, ShellCommand,
-    ToolInvocation, async_trait,
+    Access, Action, ApprovalRequest, Approver, Decision, Environments, FileChange, Json, Permissions,
+    ShellCommand, ToolInvocation, async_trait,
 };
 
 use super::permissions::{self, Grant};
@@ -33,7 +33,7 @@ enum Verdict {
 struct Elicited {
     action: Verdict,
     #[serde(rename = "_meta", default)]
-    meta: Value,
+    meta: Json,
 }
 
 #[async_trait]
@@ -125,11 +125,7 @@ impl Client {
     ) -> Result<Decision, String> {
         let (tool, input) = (call.tool(), call.payload().text());
         let namespace = tool.namespace().unwrap_or_default();
-        let mut meta = json!({
-            "codex_approval_kind": "mcp_tool_call",
-            "tool_name": tool.name(),
-            "tool_params": serde_json::from_str(input).unwrap_or_else(|_| Value::from(input)),
-        });
+        let mut meta = json!({"codex_approval_kind": "mcp_tool_call", "tool_name": tool.name()});
         if request.standing.is_some() {
             meta["persist"] = "session".into();
         }
@@ -138,11 +134,12 @@ impl Client {
             "mode": "form",
             "message": format!("Allow a call of `{tool}`? It needs approval because {}.", request.reason),
             "requestedSchema": {"type": "object", "properties": {}},
-            "_meta": meta,
         });
+        let input = Json::parse_within(input, usize::MAX).unwrap_or_else(|_| input.into());
+        let params = Json::from(params).with("_meta", Json::from(meta).with("tool_params", input));
         let reply: Elicited = self.ask_about(call, "mcpServer/elicitation/request", params).await?;
         Ok(match reply.action {
-            Verdict::Accept if reply.meta["persist"] == "session" => Decision::AllowForThread,
+            Verdict::Accept if reply.meta.at("persist") == "session" => Decision::AllowForThread,
             verdict => verdict.apply(call),
         })
     }

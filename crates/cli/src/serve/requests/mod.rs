@@ -8,12 +8,13 @@ mod tool_call;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use toolyard::dynamic::DynamicClient;
-use toolyard::{Approver, CancellationToken, ThreadOptions, ToolInvocation, UserInput};
+use toolyard::{Approver, CancellationToken, Json, ThreadOptions, ToolInvocation, UserInput};
 
 use super::Peer;
-use super::events::now_ms;
+use super::events::{self, now_ms};
+use super::message::read_object;
+use super::peer::RequestError;
 
 /// In a thread's data, ends its latest turn. An approval's `cancel` needs it.
 pub(super) struct Interrupt(pub(super) CancellationToken);
@@ -36,22 +37,16 @@ impl Client {
         &self,
         call: &ToolInvocation,
         method: &str,
-        mut params: Value,
+        params: impl Into<Json>,
     ) -> Result<R, String> {
-        params["itemId"] = call.call_id().into();
-        let result =
-            self.peer.request(method, in_turn(call, params)).await.map_err(|error| error.to_string())?;
-        // Serde would also read an array as a struct.
-        if !result.is_object() {
-            return Err("the client's reply was invalid: its result must be an object".into());
-        }
-        serde_path_to_error::deserialize(result)
-            .map_err(|fault| format!("the client's reply was invalid: {fault}"))
+        let params = in_turn(call, params.into().with("itemId", call.call_id()));
+        let result = self.peer.request(method, params).await;
+        let read =
+            result.and_then(|result| read_object(&result, "its result").map_err(RequestError::Invalid));
+        read.map_err(|error| error.to_string())
     }
 }
 
-fn in_turn(call: &ToolInvocation, mut params: Value) -> Value {
-    params["threadId"] = call.thread().id().into();
-    params["turnId"] = call.turn().id().into();
-    params
+fn in_turn(call: &ToolInvocation, params: Json) -> Json {
+    events::in_turn(call.thread().id(), call.turn().id(), params)
 }

@@ -62,9 +62,16 @@ struct Entry {
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "camelCase")]
-enum Place {
-    Path { path: PathBuf },
+struct Place {
+    #[serde(rename = "type")]
+    _kind: PlaceKind,
+    path: PathBuf,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum PlaceKind {
+    Path,
 }
 
 #[derive(Deserialize)]
@@ -79,7 +86,7 @@ impl Grant {
     pub(super) fn decide(self, asked: &Permissions) -> Decision {
         let FileSystem { read, write, entries, .. } = self.permissions.file_system.unwrap_or_default();
         let (mut read, mut write) = (read.unwrap_or_default(), write.unwrap_or_default());
-        for Entry { path: Place::Path { path }, access } in entries.into_iter().flatten() {
+        for Entry { path: Place { path, .. }, access } in entries.into_iter().flatten() {
             match access {
                 Mode::Read => read.push(path),
                 Mode::Write => write.push(path),

@@ -4,28 +4,27 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 use toolyard::dynamic::{DynamicAnswer, DynamicClient};
-use toolyard::{ToolError, ToolInvocation, async_trait};
+use toolyard::{Json, ToolError, ToolInvocation, async_trait};
 
 use super::{Client, Peer, in_turn, now_ms};
 
 #[async_trait]
 impl DynamicClient for Client {
     async fn call(&self, call: &ToolInvocation, arguments: Value) -> Result<DynamicAnswer, ToolError> {
-        let mut item = OpenItem::start(&self.peer, call, &arguments);
-        let params = json!({
-            "callId": call.call_id(),
-            "namespace": call.tool().namespace(),
-            "tool": call.tool().name(),
-            "arguments": arguments,
-        });
-        let mut result = self
+        self.call_exact(call, arguments.into()).await
+    }
+
+    async fn call_exact(&self, call: &ToolInvocation, arguments: Json) -> Result<DynamicAnswer, ToolError> {
+        let mut item = OpenItem::start(&self.peer, call, arguments.clone());
+        let params = json!({"callId": call.call_id(), "namespace": call.tool().namespace(), "tool": call.tool().name()});
+        let result = self
             .peer
-            .request("item/tool/call", in_turn(call, params))
+            .request("item/tool/call", in_turn(call, params.into()).with("arguments", arguments))
             .await
             .map_err(|error| ToolError::respond(format!("dynamic tool request failed: {error}")))
             .inspect_err(|error| item.fail(error))?;
-        let answer = DynamicAnswer::from_json(&result).inspect_err(|error| item.fail(error))?;
-        item.set(result["contentItems"].take(), answer.is_success());
+        let answer = DynamicAnswer::from_exact(&result).inspect_err(|error| item.fail(error))?;
+        (item.content, item.success) = (result.at("contentItems").into(), Some(answer.is_success()));
         Ok(answer)
     }
 }
@@ -34,44 +33,46 @@ impl DynamicClient for Client {
 struct OpenItem<'a> {
     peer: &'a Peer,
     call: &'a ToolInvocation,
-    item: Value,
+    arguments: Json,
+    content: Json,
+    /// `None` while it is announced.
+    success: Option<bool>,
     started: Instant,
 }
 
 impl<'a> OpenItem<'a> {
-    fn start(peer: &'a Peer, call: &'a ToolInvocation, arguments: &Value) -> Self {
-        let item = json!({
-            "type": "dynamicToolCall",
-            "id": call.call_id(),
-            "namespace": call.tool().namespace(),
-            "tool": call.tool().name(),
-            "arguments": arguments,
-            "status": "inProgress",
-            "contentItems": null,
-            "success": null,
-            "durationMs": null,
-        });
-        peer.send("item/started", in_turn(call, json!({"item": item, "startedAtMs": now_ms()})));
-        let mut open = Self { peer, call, item, started: Instant::now() };
+    fn start(peer: &'a Peer, call: &'a ToolInvocation, arguments: Json) -> Self {
+        let mut open =
+            Self { peer, call, arguments, content: Json::default(), success: None, started: Instant::now() };
+        open.send("item/started", "startedAtMs");
         open.fail("the call was interrupted or timed out before the client answered");
         open
     }
 
-    fn set(&mut self, content: Value, success: bool) {
-        self.item["status"] = if success { "completed" } else { "failed" }.into();
-        self.item["contentItems"] = content;
-        self.item["success"] = success.into();
+    fn fail(&mut self, cause: impl ToString) {
+        self.content = json!([{"type": "inputText", "text": cause.to_string()}]).into();
+        self.success = Some(false);
     }
 
-    fn fail(&mut self, cause: impl ToString) {
-        self.set(json!([{"type": "inputText", "text": cause.to_string()}]), false);
+    /// `time` names the member that says when.
+    fn send(&self, method: &str, time: &str) {
+        let Self { call, success, .. } = self;
+        let item = Json::from(json!({
+            "type": "dynamicToolCall",
+            "id": call.call_id(),
+            "namespace": call.tool().namespace(),
+            "tool": call.tool().name(),
+            "status": success.map_or("inProgress", |success| if success { "completed" } else { "failed" }),
+            "success": success,
+            "durationMs": success.map(|_| self.started.elapsed().as_millis() as u64),
+        }));
+        let item = item.with("arguments", &self.arguments).with("contentItems", &self.content);
+        self.peer.send(method, in_turn(call, json!({time: now_ms()}).into()).with("item", item));
     }
 }
 
 impl Drop for OpenItem<'_> {
     fn drop(&mut self) {
-        self.item["durationMs"] = (self.started.elapsed().as_millis() as u64).into();
-        let params = json!({"item": self.item.take(), "completedAtMs": now_ms()});
-        self.peer.send("item/completed", in_turn(self.call, params));
+        self.send("item/completed", "completedAtMs");
     }
 }

@@ -23,6 +23,8 @@ pub(crate) struct Client {
     unread: Vec<Value>,
     /// Every message so far, in order.
     pub(crate) seen: Vec<Value>,
+    /// The same, as the server wrote them.
+    pub(crate) text: String,
 }
 
 /// How the server ended.
@@ -60,7 +62,16 @@ impl Client {
         let (sender, lines) = mpsc::sync_channel(0);
         std::thread::spawn(move || output.lines().try_for_each(|line| sender.send(line.unwrap()).ok()));
         let input = child.stdin.take();
-        Self { child, input, lines, stderr, next_id: 1, unread: Vec::new(), seen: Vec::new() }
+        Self {
+            child,
+            input,
+            lines,
+            stderr,
+            next_id: 1,
+            unread: Vec::new(),
+            seen: Vec::new(),
+            text: String::new(),
+        }
     }
 
     pub(crate) fn write(&mut self, bytes: impl AsRef<[u8]>) {
@@ -144,7 +155,9 @@ impl Client {
     fn read(&mut self) -> Option<Value> {
         let line = self.lines.recv_timeout(PATIENCE);
         assert_ne!(line, Err(RecvTimeoutError::Timeout), "silence after {:#?}", self.seen);
-        let message: Value = serde_json::from_str(&line.ok()?).unwrap();
+        let line = line.ok()?;
+        self.text += &line;
+        let message: Value = serde_json::from_str(&line).unwrap();
         self.seen.push(message.clone());
         Some(message)
     }

@@ -6,6 +6,8 @@ mod approvals;
 mod client;
 #[cfg(unix)]
 mod events;
+#[cfg(unix)]
+mod exact;
 mod order;
 mod protocol;
 mod requests;

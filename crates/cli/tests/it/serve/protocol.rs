@@ -12,11 +12,11 @@ fn a_malformed_line_gets_an_error_and_the_server_goes_on() {
     yard.script(json!([]));
     let mut client =
         Client::start(&yard, &["--script", "script.json", "-c", "limits.max_rpc_line_bytes=500"]);
-    let (long, deep) = ("x".repeat(100_000), "[".repeat(400));
+    let (long, deep) = ("x".repeat(100_000), "[".repeat(200) + &"]".repeat(200));
     let cases: [(&[u8], Value, i32, &str); 12] = [
         (b"{oops", Value::Null, -32700, "not JSON"),
         (b"\"\xff\"", Value::Null, -32700, "not UTF-8"),
-        (deep.as_bytes(), Value::Null, -32700, "recursion limit"),
+        (deep.as_bytes(), Value::Null, -32700, "limit of 128 levels"),
         (long.as_bytes(), Value::Null, -32600, "max_rpc_line_bytes"),
         (b"[]", Value::Null, -32600, "one JSON object"),
         (br#"{"method":"thread/start"}"#, Value::Null, -32600, "`id`"),
