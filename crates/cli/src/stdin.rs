@@ -11,6 +11,8 @@ use crate::{interrupt, terminal};
 /// A parent process often leaves a pipe open that it never writes to.
 const FIRST_BYTE: Duration = Duration::from_secs(3);
 
+type Bytes = Result<Vec<u8>, Failure>;
+
 /// The most that is read, and the key that sets it.
 #[derive(Clone, Copy)]
 pub(crate) struct Limit {
@@ -19,7 +21,7 @@ pub(crate) struct Limit {
 }
 
 /// All of it, however long that takes: the user has asked for it with `-`.
-pub(crate) async fn whole(limit: Limit) -> Result<Vec<u8>, Failure> {
+pub(crate) async fn whole(limit: Limit) -> Bytes {
     if io::stdin().is_terminal() {
         terminal::note("Reading standard input. End it with Ctrl-D.");
     }
@@ -28,7 +30,7 @@ pub(crate) async fn whole(limit: Limit) -> Result<Vec<u8>, Failure> {
 }
 
 /// What is piped or redirected to it, which may be nothing.
-pub(crate) async fn piped(limit: Limit) -> Result<Vec<u8>, Failure> {
+pub(crate) async fn piped(limit: Limit) -> Bytes {
     if io::stdin().is_terminal() {
         return Ok(Vec::new());
     }
@@ -66,9 +68,7 @@ pub(crate) fn unusable(cause: impl std::fmt::Display) -> Failure {
 }
 
 /// Tells when the first byte or the end has come, and then gives all. It reads on only if someone still listens.
-fn read(
-    limit: Limit,
-) -> Result<(oneshot::Receiver<()>, impl Future<Output = Result<Vec<u8>, Failure>>), Failure> {
+fn read(limit: Limit) -> Result<(oneshot::Receiver<()>, impl Future<Output = Bytes>), Failure> {
     let ((start, started), (end, ended)) = (oneshot::channel(), oneshot::channel());
     let read_all = move || {
         let (mut input, mut bytes) = (io::stdin().lock(), Vec::new());
