@@ -143,7 +143,8 @@ impl<'a> JsonRef<'a> {
         iter::from_fn(move || Some((parts.next()?, parts.next()?)))
     }
 
-    pub(super) fn tokens(self) -> impl Iterator<Item = &'a str> + Clone {
+    /// The text of each bracket, separator and scalar, in order. It visits any depth in one pass.
+    pub fn tokens(self) -> impl Iterator<Item = &'a str> + Clone {
         let mut rest = self.0;
         iter::from_fn(move || {
             let token;
@@ -186,6 +187,14 @@ pub(super) fn token_len(text: &[u8]) -> usize {
 /// With both quotes. A string that is not closed runs to the end.
 pub(super) fn string_len(text: &[u8]) -> usize {
     let mut at = 1;
+    // Most strings end before a vector search has paid for itself.
+    while at < 48 && at < text.len() {
+        match text[at] {
+            b'"' => return at + 1,
+            b'\\' => at += 2,
+            _ => at += 1,
+        }
+    }
     while let Some(found) = text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
         at += found + 1;
         if text[at - 1] == b'"' {
