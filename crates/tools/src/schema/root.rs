@@ -13,6 +13,8 @@ const REFUSED: [&str; 3] = ["enum", "const", "not"];
 const MAX_DEPTH: usize = 16;
 /// The most alternatives that a description spells out.
 const MAX_FORMS: usize = 16;
+/// Each reference copies the names that its target requires. Past this many bytes of copies, the result is looser.
+const MAX_COPIED_BYTES: usize = 4 << 20;
 
 /// A root with the properties of all its branches in place of its unions, which accepts all that `whole` does.
 /// `None` if the root is plain already.
@@ -27,7 +29,8 @@ pub fn flatten_root(whole: &JsonTree) -> Option<JsonMap> {
     }
     flat.remove("unevaluatedProperties");
     let root = Subschema::root(whole);
-    let mut merge = Merge { root, properties: IndexMap::new(), visited: HashMap::new(), notes: Vec::new() };
+    let mut merge =
+        Merge { root, properties: IndexMap::new(), visited: HashMap::new(), notes: Vec::new(), copied: 0 };
     let required = merge.visit(root, 0);
     let properties = merge.properties.into_iter().map(|(name, forms)| match forms.first() {
         Some((_, only)) if forms.len() == 1 => (name, JsonTree::clone(only)),
@@ -48,13 +51,14 @@ struct Merge<'a> {
     /// What each place requires, so that references that loop or multiply end quickly.
     visited: HashMap<usize, BTreeSet<&'a str>>,
     notes: Vec<String>,
+    copied: usize,
 }
 
 impl<'a> Merge<'a> {
     /// Collects a schema's properties, and gives those that it requires whichever branch applies.
     fn visit(&mut self, schema: Subschema<'a>, depth: usize) -> BTreeSet<&'a str> {
         if depth > MAX_DEPTH || self.visited.contains_key(&schema.place()) {
-            return self.visited.get(&schema.place()).cloned().unwrap_or_default();
+            return self.required_at(schema);
         }
         self.visited.insert(schema.place(), BTreeSet::new());
         for (name, form) in schema.named("properties") {
@@ -76,13 +80,21 @@ impl<'a> Merge<'a> {
                     forms.push(names);
                 }
             }
-            if (2..=MAX_FORMS).contains(&forms.len()) {
+            let has_room = self.notes.len() < MAX_FORMS && self.copied <= MAX_COPIED_BYTES;
+            if has_room && (2..=MAX_FORMS).contains(&forms.len()) {
                 let sets = Json::array(forms.into_iter().map(Json::array));
                 self.notes.push(format!("Give {how_many} one of these sets of properties: {sets}."));
             }
             required.extend(common.unwrap_or_default());
         }
-        self.visited.insert(schema.place(), required.clone());
-        required
+        self.visited.insert(schema.place(), required);
+        self.required_at(schema)
+    }
+
+    fn required_at(&mut self, schema: Subschema<'a>) -> BTreeSet<&'a str> {
+        let known = self.visited.get(&schema.place()).filter(|_| self.copied <= MAX_COPIED_BYTES);
+        let names = known.cloned().unwrap_or_default();
+        self.copied += names.iter().map(|name| name.len() + size_of::<&str>()).sum::<usize>();
+        names
     }
 }
