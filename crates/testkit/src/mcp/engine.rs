@@ -5,6 +5,7 @@ use std::time::Instant;
 use std::{io, thread};
 
 use serde_json::{Map, Value, json};
+use toolyard_extension_api::Json;
 
 use super::folder::{Folder, POLL};
 
@@ -12,9 +13,13 @@ pub(super) const STATELESS: &str = "2026-07-28";
 
 /// Where the messages about one request go.
 pub(super) trait Sink: Send + Sync {
-    fn send(&self, message: &Value) -> io::Result<()>;
+    fn send_text(&self, message: &str) -> io::Result<()>;
     fn is_closed(&self) -> bool;
     fn die(&self);
+
+    fn send(&self, message: &Value) -> io::Result<()> {
+        self.send_text(&message.to_string())
+    }
 }
 
 pub(super) struct Engine {
@@ -34,6 +39,19 @@ pub(super) fn script(description: &Value, request: &Value) -> Option<Value> {
     let name = request["params"].get("name")?;
     let tool = items(&description["tools"]).iter().find(|tool| *tool == name || tool["name"] == *name)?;
     Some(tool["does"].clone())
+}
+
+/// The exact messages that answer `request`, if it has such a script.
+pub(super) fn raw_answer(description: &Value, request: &Value) -> Option<Vec<String>> {
+    let (method, id) = (request["method"].as_str()?, request.get("id")?.to_string());
+    let does = script(description, request).unwrap_or_default();
+    let messages = does.get("raw").or(description["raw"].get(method))?;
+    Some(items(messages).iter().filter_map(Value::as_str).map(|text| text.replace("$ID", &id)).collect())
+}
+
+/// A message that the client sent. It may hold numbers that `serde_json` refuses.
+pub(super) fn parse(text: &str) -> io::Result<Value> {
+    Json::parse_within(text, usize::MAX).map(|message| message.to_value()).map_err(io::Error::other)
 }
 
 fn notification(method: &str, params: Value) -> Value {
@@ -72,6 +90,9 @@ impl Engine {
         if items(&description["hold"]).contains(&method.into()) {
             self.hold(method, &**sink)?;
             description = self.folder.description();
+        }
+        if let Some(messages) = raw_answer(&description, request) {
+            return messages.iter().try_for_each(|message| sink.send_text(message));
         }
         let params = &request["params"];
         let stateless = description["protocol"] == STATELESS;

@@ -26,8 +26,21 @@ impl Folder {
     }
 
     pub(super) fn record(&self, message: &Value) -> io::Result<()> {
-        let mut log = fs::File::options().create(true).append(true).open(self.0.join("received.jsonl"))?;
-        log.write_all(format!("{message}\n").as_bytes())
+        self.append("received.jsonl", message)
+    }
+
+    pub(super) fn record_text(&self, message: &str) -> io::Result<()> {
+        self.append("texts.jsonl", &message.into())
+    }
+
+    fn append(&self, file: &str, line: &Value) -> io::Result<()> {
+        let mut log = fs::File::options().create(true).append(true).open(self.0.join(file))?;
+        log.write_all(format!("{line}\n").as_bytes())
+    }
+
+    pub(super) fn texts(&self) -> Vec<String> {
+        let log = fs::read_to_string(self.0.join("texts.jsonl")).unwrap_or_default();
+        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
     pub(super) fn log(&self) -> String {

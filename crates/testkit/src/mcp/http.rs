@@ -6,8 +6,9 @@ use std::{io, thread};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::engine::{Engine, STATELESS, Sink, script};
+use super::engine::{Engine, STATELESS, Sink, parse, raw_answer, script};
 use super::folder::Folder;
+use crate::Pause;
 use crate::loopback::{Port, Request, Response, Step};
 
 pub(super) fn listen(folder: Folder) -> io::Result<Port> {
@@ -45,7 +46,7 @@ impl Stream {
 }
 
 impl Sink for Stream {
-    fn send(&self, message: &Value) -> io::Result<()> {
+    fn send_text(&self, message: &str) -> io::Result<()> {
         self.push(Step::Data(format!("event: message\ndata: {message}\n\n").into()))
     }
 
@@ -62,7 +63,9 @@ impl Sink for Stream {
 fn message(request: &Request) -> io::Result<Value> {
     let mut message = match request.body() {
         [] => json!({"method": format!("http/{}", request.method().to_lowercase())}),
-        body => Value::Object(serde_json::from_slice(body)?),
+        body => Some(parse(&String::from_utf8_lossy(body))?)
+            .filter(Value::is_object)
+            .ok_or(io::ErrorKind::InvalidData)?,
     };
     message["headers"] = request.headers().collect();
     Ok(message)
@@ -71,6 +74,9 @@ fn message(request: &Request) -> io::Result<Value> {
 fn serve(engine: &Arc<Engine>, request: &Request) -> io::Result<Response> {
     let (engine, message) = (Arc::clone(engine), message(request)?);
     let description = engine.folder.description();
+    if description["keep_texts"] == true && !request.body().is_empty() {
+        engine.folder.record_text(&String::from_utf8_lossy(request.body()))?;
+    }
     let method = message["method"].as_str().unwrap_or_default().to_owned();
     let stateless = description["protocol"] == STATELESS;
     let session = request.header("mcp-session-id").and_then(|id| id.parse::<u64>().ok());
@@ -104,6 +110,7 @@ fn serve(engine: &Arc<Engine>, request: &Request) -> io::Result<Response> {
     let head = match method.as_str() {
         "http/get" => return Ok(Response::new(405)),
         "http/delete" => return Ok(Response::new(200)),
+        "" if description["stall_replies"] == true => return Ok(Response::new(202).after(&Pause::new())),
         _ if message.get("id").is_none() || method.is_empty() => return Ok(Response::new(202)),
         "initialize" if !stateless => {
             Response::event_stream().header("mcp-session-id", engine.folder.received(&method).len())
@@ -112,6 +119,11 @@ fn serve(engine: &Arc<Engine>, request: &Request) -> io::Result<Response> {
         _ if !stateless && session.is_none() => return Ok(Response::new(400)),
         _ => Response::event_stream(),
     };
+    if description["plain_json"] == true
+        && let Some(messages) = raw_answer(&description, &message)
+    {
+        return Ok(Response::new(200).header("content-type", "application/json").body(messages.concat()));
+    }
     let (response, stream) = Stream::open(head);
     stream.feed(move |sink| {
         engine.answer(&message, sink).or_else(|error| match method.as_str() {

@@ -14,12 +14,17 @@
 //! | `banner` | The child prints this line before every message |
 //! | `linger` | The child goes on for two minutes after its input ends |
 //! | `bearer`, `oauth` | HTTP 401 without that token, or always, with an OAuth challenge |
+//! | `raw` | By method, the texts of the messages that answer it. They are sent as they are, but for `$ID` |
+//! | `plain_json` | HTTP sends a `raw` answer as a JSON body, and not as events |
+//! | `stall_replies` | HTTP never accepts the client's replies to the server's requests |
+//! | `keep_texts` | Keeps the bytes of each message for [`ScriptedMcp::texts`] |
 //!
 //! A resource's `text` or `blob` is what reading it gives. A tool's `does` is not listed and scripts its calls, which
 //! otherwise return `NAME ARGUMENTS` as text:
 //!
 //! | Field of `does`, in order of effect | Meaning |
 //! |---|---|
+//! | `raw` | The texts that answer a call, in place of all below |
 //! | `progress` | A list of progress notifications' parameters. One with a `hold` waits for its `release` |
 //! | `hold` | Waits for `release` of this name |
 //! | `die` | The child exits, or the HTTP connection breaks |
@@ -134,6 +139,11 @@ impl ScriptedMcp {
     /// `process/started` with a `pid`, `http/get`, `http/delete`, and `http/closed` for a held call that was dropped.
     pub fn received(&self, method: &str) -> Vec<Value> {
         self.folder.received(method)
+    }
+
+    /// Every message as it came, with its order and digits. The description must have `keep_texts`.
+    pub fn texts(&self) -> Vec<String> {
+        self.folder.texts()
     }
 
     /// The names of the tools called so far.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{process, thread};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::engine::{Engine, STATELESS, Sink};
+use super::engine::{Engine, STATELESS, Sink, parse};
 use super::folder::Folder;
 
 pub(super) const ARGUMENT: &str = "scripted-mcp=";
@@ -36,7 +36,11 @@ fn serve(folder: Folder) -> io::Result<()> {
         engine.listen(Arc::clone(&sink), json!({}));
     }
     for line in io::stdin().lines() {
-        let message: Value = serde_json::from_str(&line?)?;
+        let line = line?;
+        if description["keep_texts"] == true {
+            engine.folder.record_text(&line)?;
+        }
+        let message = parse(&line)?;
         engine.folder.record(&message)?;
         let (engine, sink) = (Arc::clone(&engine), Arc::clone(&sink));
         thread::spawn(move || engine.answer(&message, &sink));
@@ -51,7 +55,7 @@ fn serve(folder: Folder) -> io::Result<()> {
 struct Stdout(Option<String>);
 
 impl Sink for Stdout {
-    fn send(&self, message: &Value) -> io::Result<()> {
+    fn send_text(&self, message: &str) -> io::Result<()> {
         let mut out = io::stdout().lock();
         if let Some(banner) = &self.0 {
             writeln!(out, "{banner}")?;
