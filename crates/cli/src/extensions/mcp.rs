@@ -37,6 +37,9 @@ pub(crate) fn take(
     if let Some(bytes) = keys.take::<NonZeroUsize>("limits.max_mcp_message_bytes")? {
         mcp = mcp.max_message_bytes(bytes.get());
     }
+    if let Some(values) = keys.take::<NonZeroUsize>("limits.max_mcp_message_values")? {
+        mcp = mcp.max_message_values(values.get());
+    }
     for name in keys.tables_in(SERVERS) {
         if let Some(server) = keys.take_at::<ServerKeys>(&[SERVERS, &name])? {
             mcp = mcp.server(server.into_server(&name, keys)?);

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use toolyard_extension_api::{ApprovalPolicy, SandboxMode};
+use toolyard_extension_api::{ApprovalPolicy, Json, SandboxMode};
 
 use crate::paths::NEEDS_CWD;
 use crate::server::Common;
-use crate::session::Project;
+use crate::session::{Limits, Project};
 use crate::tools::{DEFAULT_MAX_SCHEMA_BYTES, Rules, namespaces};
 use crate::{Mcp, McpServer, McpTool};
 
@@ -30,8 +30,12 @@ impl McpBuilder {
     pub(crate) fn new() -> Self {
         let common = Common {
             cache_dir: None,
-            max_message_bytes: 32 << 20,
-            rules: Rules { max_schema_bytes: DEFAULT_MAX_SCHEMA_BYTES, ..Rules::default() },
+            limits: Limits {
+                message_bytes: 32 << 20,
+                message_values: Json::MAX_VALUES,
+                schema_bytes: DEFAULT_MAX_SCHEMA_BYTES,
+            },
+            rules: Rules::default(),
             revision: AtomicU64::new(0),
         };
         Self { servers: Vec::new(), startup_wait: Duration::from_secs(3), project: ".".into(), common }
@@ -83,7 +87,13 @@ impl McpBuilder {
 
     /// The largest message that a server may send. By default 32 MiB.
     pub fn max_message_bytes(mut self, limit: usize) -> Self {
-        self.common.max_message_bytes = limit;
+        self.common.limits.message_bytes = limit;
+        self
+    }
+
+    /// The most JSON values, at all depths, that one message may hold. By default 2,000,000.
+    pub fn max_message_values(mut self, limit: usize) -> Self {
+        self.common.limits.message_values = limit;
         self
     }
 
@@ -91,17 +101,20 @@ impl McpBuilder {
     ///
     /// The plan has its own limit on a whole spec, `Limits::max_spec_bytes`, so raise the two together.
     pub fn max_schema_bytes(mut self, limit: usize) -> Self {
-        self.common.rules.max_schema_bytes = limit;
+        self.common.limits.schema_bytes = limit;
         self
     }
 
     /// Checks the settings. It starts nothing, and needs no runtime.
     pub fn build(mut self) -> Result<Mcp, McpError> {
-        if self.common.max_message_bytes == 0 {
-            return Err(McpError("`max_message_bytes` must be more than zero".into()));
-        }
-        if self.common.rules.max_schema_bytes == 0 {
-            return Err(McpError("`max_schema_bytes` must be more than zero".into()));
+        let Limits { message_bytes, message_values, schema_bytes } = self.common.limits;
+        let limits = [
+            ("max_message_bytes", message_bytes),
+            ("max_message_values", message_values),
+            ("max_schema_bytes", schema_bytes),
+        ];
+        if let Some((name, _)) = limits.iter().find(|(_, limit)| *limit == 0) {
+            return Err(McpError(format!("`{name}` must be more than zero")));
         }
         self.servers.sort_by(|a, b| a.name.cmp(&b.name));
         if let Some(pair) = self.servers.windows(2).find(|pair| pair[0].name == pair[1].name) {

@@ -1,14 +1,16 @@
 //! Each server's last listing, on disk. Everything here blocks.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use sha1::{Digest, Sha1};
+use toolyard_extension_api::Json;
 
 use crate::McpServer;
+use crate::json::pick;
 use crate::session::Endpoint;
 use crate::tools::Listing;
 
@@ -17,23 +19,13 @@ const VERSION: u64 = 1;
 /// Tells whether two listings are equal, without keeping either.
 pub(crate) type Fingerprint = [u8; 20];
 
-#[derive(Serialize, Deserialize)]
-struct Stored<Text, Tools> {
-    version: u64,
-    instructions: Option<Text>,
-    tools: Tools,
-}
-
-#[derive(Deserialize)]
-struct Header {
-    version: u64,
-}
-
 pub(crate) fn encode(listing: &Listing) -> Vec<u8> {
-    let stored =
-        Stored { version: VERSION, instructions: listing.instructions.as_ref(), tools: &listing.tools };
-    // Strings and JSON values always serialise.
-    serde_json::to_vec(&stored).unwrap_or_default()
+    let instructions = listing.instructions.as_deref().map(Json::from).unwrap_or_default();
+    let mut text = format!(r#"{{"version":{VERSION},"instructions":{instructions},"tools":["#);
+    for (index, tool) in listing.tools.iter().enumerate() {
+        text.extend([if index > 0 { "," } else { "" }, tool.text()]);
+    }
+    (text + "]}").into_bytes()
 }
 
 pub(crate) fn fingerprint(bytes: &[u8]) -> Fingerprint {
@@ -71,14 +63,23 @@ pub(crate) fn read(path: &Path) -> Result<Option<(Listing, Fingerprint)>, String
         }
         Err(error) => return Err(format!("it cannot be read: {error}")),
     };
-    let damaged = |error: serde_json::Error| format!("it is damaged: {error}");
-    let Header { version } = serde_json::from_slice(&bytes).map_err(damaged)?;
+    let (fingerprint, damaged) =
+        (fingerprint(&bytes), |cause: &dyn Display| format!("it is damaged: {cause}"));
+    let text = String::from_utf8(bytes).map_err(|error| damaged(&error))?;
+    let stored = Json::parse_within(&text, usize::MAX).map_err(|error| damaged(&error))?;
+    drop(text);
+    let [version, instructions, tools] = pick(stored.view(), ["version", "instructions", "tools"]);
+    let version = version.as_u64().ok_or_else(|| damaged(&"it has no `version`"))?;
     if version != VERSION {
         let age = if version > VERSION { "a newer" } else { "an unknown" };
         return Err(format!("it has {age} format (version {version}; this program reads version {VERSION})"));
     }
-    let stored: Stored<String, Vec<Value>> = serde_json::from_slice(&bytes).map_err(damaged)?;
-    Ok(Some((Listing { instructions: stored.instructions, tools: stored.tools }, fingerprint(&bytes))))
+    if !tools.is_array() {
+        return Err(damaged(&"it has no `tools` array"));
+    }
+    let (instructions, tools) =
+        (instructions.as_str().map(Into::into), tools.items().map(Json::from).collect());
+    Ok(Some((Listing { instructions, tools }, fingerprint)))
 }
 
 /// Replaces the file in one step, so that another process reads the old listing or the new one.

@@ -21,6 +21,7 @@
 mod builder;
 mod cache;
 mod extension;
+mod json;
 mod paths;
 mod server;
 mod session;

@@ -58,7 +58,8 @@ impl Server {
             }
             Err(why) => return format!("did not start: {why}"),
         };
-        if let Err(why) = self.adopt(fetched).await {
+        let is_first = !self.state.borrow().confirmed;
+        if let Err(why) = self.adopt(fetched, is_first).await {
             return format!("did not start: {why}");
         }
         self.update(|state| {
@@ -96,7 +97,7 @@ impl Server {
             let session = Session::open(
                 &self.settings.endpoint,
                 &self.settings.project,
-                self.common.max_message_bytes,
+                self.common.limits,
                 on_change,
                 &stderr,
             )
@@ -134,7 +135,7 @@ impl Server {
                 () = self.until(|state| state.owes_refresh(state.notices)), if !announced => continue,
             };
             let refreshed = match fetched {
-                Ok(Ok(fetched)) => self.adopt(fetched).await,
+                Ok(Ok(fetched)) => self.adopt(fetched, announced).await,
                 Ok(Err(why)) => Err(why),
                 Err(_) => Err(format!("no answer within {} s", limit.as_secs_f64())),
             };
@@ -159,9 +160,10 @@ impl Server {
         }
     }
 
-    fn convert(self: &Arc<Self>, listing: Listing, fingerprint: Fingerprint) -> Offer {
-        let tools = ServerTools::new(&self.settings, &self.common.rules, listing, self.peer());
-        Offer { tools: Arc::new(tools), fingerprint }
+    fn convert(self: &Arc<Self>, listing: Listing, fingerprint: Fingerprint, content: u64) -> Offer {
+        let (rules, limit) = (&self.common.rules, self.common.limits.schema_bytes);
+        let tools = ServerTools::new(&self.settings, rules, limit, listing, self.peer());
+        Offer { tools: Arc::new(tools), fingerprint, content }
     }
 
     async fn load_cache(self: &Arc<Self>) {
@@ -173,7 +175,10 @@ impl Server {
                 let path = cache::path(&folder, &server.settings);
                 let found = cache::read(&path)
                     .map_err(|why| format!("its cached listing {} is ignored, as {why}", path.display()))?;
-                Ok(found.map(|(listing, fingerprint)| server.convert(listing, fingerprint)))
+                Ok(found.map(|(listing, fingerprint)| {
+                    let content = listing.content();
+                    server.convert(listing, fingerprint, content)
+                }))
             });
             loaded = reading
                 .await
@@ -190,13 +195,21 @@ impl Server {
     }
 
     /// Makes a listing the one on offer, and stores it. One that equals the last is neither converted nor stored.
-    async fn adopt(self: &Arc<Self>, Fetched { listing, warnings, stale_at }: Fetched) -> Result<(), String> {
-        let known = self.state.borrow().offer.as_ref().map(|offer| offer.fingerprint);
+    ///
+    /// Some servers shuffle their keys each time, which would cost the provider's cache. So a new order alone counts
+    /// only if a change `is_expected`.
+    async fn adopt(self: &Arc<Self>, fetched: Fetched, is_expected: bool) -> Result<(), String> {
+        let Fetched { listing, warnings, stale_at } = fetched;
+        let known = self.state.borrow().offer.as_ref().map(|offer| (offer.fingerprint, offer.content));
         let server = Arc::clone(self);
         let converting = spawn_blocking(move || {
             let bytes = cache::encode(&listing);
             let fingerprint = cache::fingerprint(&bytes);
-            if known == Some(fingerprint) {
+            if known.is_some_and(|(known, _)| known == fingerprint) {
+                return (None, None);
+            }
+            let content = listing.content();
+            if !is_expected && known.is_some_and(|(_, known)| known == content) {
                 return (None, None);
             }
             let unsaved = server.common.cache_dir.as_ref().and_then(|folder| {
@@ -204,7 +217,7 @@ impl Server {
                 Some(format!("its listing cannot be cached in {}: {}", folder.display(), error.kind()))
             });
             drop(bytes);
-            (Some(server.convert(listing, fingerprint)), unsaved)
+            (Some(server.convert(listing, fingerprint, content)), unsaved)
         });
         let (offer, unsaved) = converting.await.map_err(|_| UNCONVERTED)?;
         self.update(|state| {

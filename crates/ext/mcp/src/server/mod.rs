@@ -14,7 +14,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};
 
 use self::state::{Phase, State};
-use crate::session::Session;
+use crate::session::{Limits, Session};
 use crate::task::Task;
 use crate::tools::ServerTools;
 use crate::{McpServer, ServerState, ServerStatus};
@@ -27,7 +27,7 @@ const RETRY_PAUSE: Duration = Duration::from_secs(10);
 /// What all servers of one extension have in common.
 pub(crate) struct Common {
     pub(crate) cache_dir: Option<PathBuf>,
-    pub(crate) max_message_bytes: usize,
+    pub(crate) limits: Limits,
     pub(crate) rules: crate::tools::Rules,
     /// Grows after each change to any server's tools or warnings.
     pub(crate) revision: AtomicU64,

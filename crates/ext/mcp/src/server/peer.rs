@@ -3,10 +3,10 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
-use toolyard_extension_api::{Environments, Progress, ToolInvocation, async_trait};
+use toolyard_extension_api::{Environments, Json, Progress, ToolInvocation, async_trait};
 
 use super::state::{Phase, State};
 use super::{LISTING_WAIT, Server};
@@ -20,17 +20,17 @@ const MAY_HAVE_RUN: &str = "The call may have run, so check its effect before yo
 struct Link(Weak<Server>);
 
 enum Request<'a> {
-    Tool { name: &'a str, arguments: Value },
+    Tool { name: &'a str, arguments: Json },
     Resource(ResourceRequest),
 }
 
 #[async_trait]
 impl Peer for Link {
-    async fn call_tool(&self, call: &ToolInvocation, name: &str, arguments: Value) -> Result<Value, String> {
+    async fn call_tool(&self, call: &ToolInvocation, name: &str, arguments: Json) -> Result<Json, String> {
         self.0.upgrade().ok_or(SHUT_DOWN)?.call(call, Request::Tool { name, arguments }).await
     }
 
-    async fn request(&self, call: &ToolInvocation, request: ResourceRequest) -> Result<Value, String> {
+    async fn request(&self, call: &ToolInvocation, request: ResourceRequest) -> Result<Json, String> {
         self.0.upgrade().ok_or(SHUT_DOWN)?.call(call, Request::Resource(request)).await
     }
 }
@@ -41,7 +41,7 @@ impl Server {
     }
 
     /// Dropping the exchange, which each other branch does, sends the server a cancel.
-    async fn call(self: &Arc<Self>, call: &ToolInvocation, request: Request<'_>) -> Result<Value, String> {
+    async fn call(self: &Arc<Self>, call: &ToolInvocation, request: Request<'_>) -> Result<Json, String> {
         tokio::select! {
             biased;
             () = call.cancellation().cancelled() => Err("the call was cancelled".into()),
@@ -54,14 +54,14 @@ impl Server {
         self: &Arc<Self>,
         call: &ToolInvocation,
         request: &Request<'_>,
-    ) -> Result<Value, String> {
+    ) -> Result<Json, String> {
         let mut resent = false;
         loop {
             let session = call.untimed(self.session()).await?;
             call.untimed(session.close_if_hung(self.settings.startup_timeout)).await;
             let result = self.send(&session, call, request).await;
             let closed = session.is_closed();
-            if matches!(result, Ok(_) | Err(SessionError::Rpc(_)))
+            if matches!(result, Ok(_) | Err(SessionError::Rpc(_) | SessionError::Unreadable(_)))
                 && self.state.borrow().failures_in_a_row > 0
             {
                 self.update(|state| state.failures_in_a_row = 0);
@@ -71,6 +71,7 @@ impl Server {
                 // Only a request that certainly did not run goes to a new connection.
                 Err(SessionError::NotSent(_)) if closed && !resent => resent = true,
                 Err(SessionError::NotSent(why) | SessionError::Rpc(why)) => return Err(why),
+                Err(error @ SessionError::Unreadable(_)) => return Err(error.to_string()),
                 Err(SessionError::Lost(why)) if matches!(request, Request::Resource(_)) => return Err(why),
                 Err(SessionError::Lost(why)) => {
                     return Err(format!("{}. {MAY_HAVE_RUN}", why.trim_end_matches('.')));
@@ -111,7 +112,7 @@ impl Server {
         session: &Session,
         call: &ToolInvocation,
         request: &Request<'_>,
-    ) -> Result<Value, SessionError> {
+    ) -> Result<Json, SessionError> {
         let alive = Arc::new(Notify::new());
         let answer = async {
             match request {
@@ -125,9 +126,9 @@ impl Server {
                 Request::Resource(request) if session.has_resources() => {
                     session.resource(request.clone()).await
                 }
-                Request::Resource(ResourceRequest::List { .. }) => Ok(json!({ "resources": [] })),
+                Request::Resource(ResourceRequest::List { .. }) => Ok(json!({ "resources": [] }).into()),
                 Request::Resource(ResourceRequest::Templates { .. }) => {
-                    Ok(json!({ "resourceTemplates": [] }))
+                    Ok(json!({ "resourceTemplates": [] }).into())
                 }
                 Request::Resource(ResourceRequest::Read { .. }) => {
                     Err(SessionError::NotSent("the server offers no resources".into()))

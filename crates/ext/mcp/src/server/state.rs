@@ -28,6 +28,8 @@ pub(super) enum Phase {
 pub(super) struct Offer {
     pub(super) tools: Arc<ServerTools>,
     pub(super) fingerprint: Fingerprint,
+    /// Unlike the fingerprint, it does not depend on the order of keys.
+    pub(super) content: u64,
 }
 
 #[derive(Clone)]

@@ -9,17 +9,19 @@ use std::time::Duration;
 use futures::StreamExt;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
-use serde_json::Value;
 use sse_stream::SseByteStream;
 use tokio::sync::oneshot;
+use toolyard_extension_api::Json;
 use toolyard_http::{BodyError, Error, read_body};
 
 use super::SessionError::{self, Lost, NotSent, Rpc};
-use super::handshake::{Pause, STATELESS};
 use super::inbox::Inbox;
-use super::param_headers::encode;
+use super::incoming::deliver;
+use super::lock;
+use super::outgoing::Outgoing;
+use super::pause::Pause;
 use super::remote::Remote;
-use super::{lines, lock};
+use super::revision::STATELESS;
 
 const SESSION_ID: &str = "mcp-session-id";
 const EVENT_STREAM: &str = "text/event-stream";
@@ -65,28 +67,23 @@ impl Http {
 
     /// Sends a message and, for a request, delivers what comes back.
     pub(super) async fn post(
-        self: Arc<Self>,
-        message: Value,
-        id: Option<i64>,
-        headers: Vec<(String, String)>,
+        &self,
+        Outgoing { json, id, method, headers }: Outgoing,
     ) -> Result<(), SessionError> {
-        let method = message["method"].as_str().unwrap_or_default();
+        let method = method.unwrap_or_default();
         let version = if method == "server/discover" { Some(STATELESS) } else { self.version() };
         let mut request = (self.request(Method::POST, version))
             .header(ACCEPT, "application/json, text/event-stream")
             .header(CONTENT_TYPE, "application/json");
         if version == Some(STATELESS) && !method.is_empty() {
             request = request.header("mcp-method", method);
-            if let Some(name) = message["params"]["name"].as_str().or(message["params"]["uri"].as_str()) {
-                request = request.header("mcp-name", encode(name));
-            }
             request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         }
         if id.is_some_and(|id| !self.inbox.set_sent(id, true)) {
             return Ok(());
         }
         let had_session = lock(&self.session).is_some();
-        let response = match self.remote.client.send(request.body(message.to_string())).await {
+        let response = match self.remote.client.send(request.body(json.to_string())).await {
             Ok(response) => response,
             Err(error) if error.is_connect() => return Err(self.disconnect(id, self.broken(&error))),
             Err(error) => return Err(Lost(self.broken(&error))),
@@ -112,8 +109,8 @@ impl Http {
         if is_event_stream(&response) {
             return self.follow(response, id).await;
         }
-        let body = self.body(response, self.inbox.limit).await?;
-        lines::deliver(&body, &self.inbox);
+        let body = self.body(response, self.inbox.limits.message_bytes).await?;
+        deliver(body, &self.inbox).await;
         if self.inbox.waits_for(id) {
             return Err(Rpc(
                 "the server's answer is not an MCP reply; check that the url is its MCP endpoint".into(),
@@ -203,7 +200,8 @@ impl Http {
 
     /// Delivers events until the stream ends or breaks. Only an oversized event is an error.
     async fn events(&self, response: Response, position: &mut Position) -> Result<(), SessionError> {
-        let (unparsed, allowed) = (AtomicUsize::new(0), self.inbox.limit.saturating_add(FRAMING));
+        let (unparsed, allowed) =
+            (AtomicUsize::new(0), self.inbox.limits.message_bytes.saturating_add(FRAMING));
         let chunks = response.bytes_stream().map(|chunk| {
             let chunk = chunk.map_err(io::Error::other)?;
             if unparsed.load(Relaxed) > allowed {
@@ -223,8 +221,10 @@ impl Http {
             }
             position.retry = event.retry.map(Duration::from_millis).or(position.retry);
             match (event.data, event.event.as_deref()) {
-                (Some(data), _) if data.len() > self.inbox.limit => return Err(self.inbox.too_large()),
-                (Some(data), None | Some("" | "message")) => lines::deliver(data.as_bytes(), &self.inbox),
+                (Some(data), _) if data.len() > self.inbox.limits.message_bytes => {
+                    return Err(self.inbox.too_large());
+                }
+                (Some(data), None | Some("" | "message")) => deliver(data.into_bytes(), &self.inbox).await,
                 _ => {}
             }
         }
@@ -244,9 +244,9 @@ impl Http {
         let oauth =
             challenges.any(|value| value.to_str().is_ok_and(|text| text.contains("resource_metadata")));
         let body = self.body(response, LONGEST_ERROR_BODY).await.unwrap_or_default();
-        let json = serde_json::from_slice::<Value>(&body).unwrap_or_default();
-        let said = match &json["error"] {
-            error @ Value::Object(_) => self.inbox.refusal(error).to_string(),
+        let json = Json::parse(&String::from_utf8_lossy(&body)).unwrap_or_default();
+        let said = match json.at("error") {
+            error if error.is_object() => self.inbox.refusal(error).to_string(),
             _ if body.trim_ascii_start().starts_with(b"<") => String::new(),
             _ => self.inbox.quote(&String::from_utf8_lossy(&body)),
         };
@@ -272,7 +272,7 @@ impl Http {
         let said = if said.is_empty() { said } else { format!(": {said}") };
         let text = format!("the server answered HTTP {status}{said}{advice}");
         // A gateway's error says nothing of what the server behind it did.
-        if status.is_server_error() && !json["error"].is_object() { Lost(text) } else { Rpc(text) }
+        if status.is_server_error() && !json.at("error").is_object() { Lost(text) } else { Rpc(text) }
     }
 
     /// Names only the origin: a path or query may hold a secret.

@@ -1,26 +1,29 @@
-//! Routes what a server sends, and knows which requests still wait.
+//! What a connection knows: which requests still wait, when the server last spoke, and why it ended.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rmcp::model::{CustomResult, RequestId, ServerJsonRpcMessage, ServerResult};
-use serde_json::Value;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{OwnedMutexGuard, oneshot, watch};
 use tokio::time::Instant;
+use toolyard_extension_api::{Json, JsonRef};
 
-use super::mend::mend;
-use super::{LastStderr, OnProgress, OnToolsChanged, Progress, SessionError, lock};
+use super::outgoing::Backlog;
+use super::{LastStderr, Limits, OnProgress, OnToolsChanged, Project, SessionError, lock};
+use crate::json::pick;
 
 /// Shorter values are ordinary words, and hiding them would garble messages.
 pub(super) const SHORTEST_SECRET: usize = 8;
 const LONGEST_QUOTE: usize = 2000;
 
+type Answer = Result<Json, SessionError>;
+
 /// Never dropped under the lock: its listener may be the agent's last owner, and the agent's end closes this inbox.
 struct Pending {
     sent: bool,
+    is_listing: bool,
     progress: Option<OnProgress>,
-    failure: oneshot::Sender<SessionError>,
+    answer: oneshot::Sender<Answer>,
 }
 
 /// The time since the server's last message.
@@ -37,7 +40,10 @@ impl Silence {
 }
 
 pub(super) struct Inbox {
-    pub(super) limit: usize,
+    pub(super) limits: Limits,
+    pub(super) project: Project,
+    /// Our replies to the server's own requests.
+    pub(super) replies: Backlog,
     pub(super) on_tools_changed: OnToolsChanged,
     pub(super) last_stderr: LastStderr,
     /// Turns true when the server acknowledges a subscription.
@@ -46,21 +52,24 @@ pub(super) struct Inbox {
     silence: Mutex<Silence>,
     closed: watch::Sender<Option<String>>,
     secrets: Vec<String>,
-    service: mpsc::UnboundedSender<ServerJsonRpcMessage>,
+    reading: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Inbox {
     pub(super) fn new(
-        limit: usize,
+        limits: Limits,
+        project: Project,
         mut secrets: Vec<String>,
         on_tools_changed: OnToolsChanged,
         last_stderr: LastStderr,
-        service: mpsc::UnboundedSender<ServerJsonRpcMessage>,
+        replies: Backlog,
     ) -> Self {
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let (subscribed, closed) = Default::default();
         Self {
-            limit,
+            limits,
+            project,
+            replies,
             on_tools_changed,
             last_stderr,
             subscribed,
@@ -68,17 +77,21 @@ impl Inbox {
             silence: Mutex::new(Silence::begin()),
             closed,
             secrets,
-            service,
+            reading: Arc::default(),
         }
     }
 
-    /// The receiver gets the request's failure, or closes when it is answered or forgotten.
-    pub(super) fn register(&self, id: i64, progress: Option<OnProgress>) -> oneshot::Receiver<SessionError> {
-        let (failure, receiver) = oneshot::channel();
+    pub(super) fn register(
+        &self,
+        id: i64,
+        is_listing: bool,
+        progress: Option<OnProgress>,
+    ) -> oneshot::Receiver<Answer> {
+        let (answer, receiver) = oneshot::channel();
         let mut pending = lock(&self.pending);
         match self.why_closed() {
-            Some(why) => drop(failure.send(SessionError::NotSent(why))),
-            None => drop(pending.insert(id, Pending { sent: false, progress, failure })),
+            Some(why) => drop(answer.send(Err(SessionError::NotSent(why)))),
+            None => drop(pending.insert(id, Pending { sent: false, is_listing, progress, answer })),
         }
         receiver
     }
@@ -92,6 +105,14 @@ impl Inbox {
         lock(&self.pending).contains_key(&id)
     }
 
+    pub(super) fn waits_for_listing(&self, id: i64) -> bool {
+        lock(&self.pending).get(&id).is_some_and(|pending| pending.is_listing)
+    }
+
+    pub(super) fn listener(&self, id: i64) -> Option<OnProgress> {
+        lock(&self.pending).get(&id)?.progress.clone()
+    }
+
     fn take(&self, id: i64) -> Option<Pending> {
         lock(&self.pending).remove(&id)
     }
@@ -101,10 +122,14 @@ impl Inbox {
         self.take(id).is_some_and(|pending| pending.sent)
     }
 
-    pub(super) fn fail(&self, id: i64, error: SessionError) {
+    pub(super) fn answer(&self, id: i64, answer: Answer) {
         if let Some(pending) = self.take(id) {
-            let _ = pending.failure.send(error);
+            let _ = pending.answer.send(answer);
         }
+    }
+
+    pub(super) fn fail(&self, id: i64, error: SessionError) {
+        self.answer(id, Err(error));
     }
 
     /// Ends every pending request. The first reason stands.
@@ -115,9 +140,9 @@ impl Inbox {
         }
         let ended = std::mem::take(&mut *pending);
         drop(pending);
-        for Pending { sent, failure, .. } in ended.into_values() {
+        for Pending { sent, answer, .. } in ended.into_values() {
             let error = if sent { SessionError::Lost } else { SessionError::NotSent };
-            let _ = failure.send(error(why.to_owned()));
+            let _ = answer.send(Err(error(why.to_owned())));
         }
     }
 
@@ -140,71 +165,34 @@ impl Inbox {
         lock(&self.silence).suspect
     }
 
-    /// Takes a message or a batch. The error says why it is not JSON.
-    pub(super) fn deliver(&self, bytes: &[u8]) -> Result<(), serde_json::Error> {
-        let text = String::from_utf8_lossy(bytes);
-        let text = text.trim_start_matches('\u{feff}');
-        match serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend(text)))? {
-            Value::Array(batch) => batch.into_iter().for_each(|message| self.route(message)),
-            message => self.route(message),
-        }
-        Ok(())
-    }
-
-    fn route(&self, mut message: Value) {
+    pub(super) fn heard(&self) {
         *lock(&self.silence) = Silence::begin();
-        let params = &message["params"];
-        match (message["method"].as_str(), reply_id(&message)) {
-            (Some("notifications/progress"), _) => self.progress(params),
-            (Some("notifications/tools/list_changed"), _) => (self.on_tools_changed)(),
-            (Some("notifications/subscriptions/acknowledged"), _) => drop(self.subscribed.send_replace(true)),
-            (Some("notifications/cancelled"), _) if *self.subscribed.borrow() => {
-                if let Some(id) = number(&params["requestId"]) {
-                    self.fail(id, SessionError::Lost("the server cancelled the request".into()));
-                }
-            }
-            (Some(_), _) if !message["id"].is_null() => match serde_json::from_value(message) {
-                Ok(request) => drop(self.service.send(request)),
-                Err(error) => tracing::debug!(%error, "skipped a malformed request from an MCP server"),
-            },
-            (None, Some(id)) if !message["error"].is_null() => self.fail(id, self.refusal(&message["error"])),
-            (None, Some(id)) => {
-                if self.take(id).is_some() {
-                    let result = ServerResult::CustomResult(CustomResult(message["result"].take()));
-                    let _ = self.service.send(ServerJsonRpcMessage::response(result, RequestId::Number(id)));
-                }
-            }
-            _ => tracing::debug!(text = self.quote(&message.to_string()), "skipped an MCP server's message"),
-        }
     }
 
-    /// Runs as the notice is read, so progress stays in order and ahead of the result.
-    fn progress(&self, params: &Value) {
-        let listener =
-            number(&params["progressToken"]).and_then(|id| lock(&self.pending).get(&id)?.progress.clone());
-        if let (Some(listener), Some(progress)) = (listener, params["progress"].as_f64()) {
-            let message = params["message"].as_str().map(str::to_owned);
-            listener(Progress { progress, total: params["total"].as_f64(), message });
-        }
+    /// Long messages are read one at a time, since the reading goes on if its caller leaves.
+    pub(super) async fn turn_to_read(&self) -> OwnedMutexGuard<()> {
+        Arc::clone(&self.reading).lock_owned().await
     }
 
     /// A JSON-RPC error, in words.
-    pub(super) fn refusal(&self, error: &Value) -> SessionError {
-        let mut text = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
-        if let Some(code) = error["code"].as_i64() {
-            text = format!("{text} (error {code})");
-        }
-        if !error["data"].is_null() {
-            text = format!("{text}: {}", error["data"]);
+    pub(super) fn refusal(&self, error: JsonRef<'_>) -> SessionError {
+        let [message, code, data] = pick(error, ["message", "code", "data"]);
+        let mut text = message.as_str().map_or_else(|| error.to_string(), String::from);
+        text.extend(code.as_i64().map(|code| format!(" (error {code})")));
+        if !data.is_null() {
+            text.extend([": ", data.text()]);
         }
         SessionError::Rpc(self.quote(&text))
     }
 
+    /// What is wrong with a message of too many bytes.
+    pub(super) fn oversize(&self) -> String {
+        let limit = self.limits.message_bytes;
+        format!("is larger than the limit of {limit} bytes (max_message_bytes); ask for less at a time")
+    }
+
     pub(super) fn too_large(&self) -> SessionError {
-        SessionError::Rpc(format!(
-            "the server's reply is larger than the limit of {} bytes (max_message_bytes); ask for less at a time",
-            self.limit
-        ))
+        SessionError::Unreadable(self.oversize())
     }
 
     /// The server's own words as one bounded line, without the secrets that it was given.
@@ -215,14 +203,4 @@ impl Inbox {
         let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
         if end < text.len() { line + "…" } else { line }
     }
-}
-
-/// The request that a message answers, if it is a reply.
-pub(super) fn reply_id(message: &Value) -> Option<i64> {
-    message.get("result").or(message.get("error")).and_then(|_| number(&message["id"]))
-}
-
-/// Some servers echo a number as a string.
-fn number(id: &Value) -> Option<i64> {
-    id.as_i64().or_else(|| id.as_str()?.parse().ok())
 }

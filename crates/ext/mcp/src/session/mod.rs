@@ -1,38 +1,54 @@
 //! One live connection to one server.
 //!
-//! `rmcp` numbers requests, pairs them with replies and answers the server's own requests. The transports are
-//! ours, because `rmcp`'s parse results into its types, which loses unknown fields and lets one malformed tool
-//! fail a listing.
+//! Messages stay JSON text from the socket to the tool's output. A library that parses them into trees would sort
+//! their keys, round their numbers, and take as much memory as the server likes.
 
 mod client;
 mod handshake;
 mod http;
 mod inbox;
+mod incoming;
 mod lines;
 mod listing;
-mod mend;
+mod outgoing;
+mod outline;
 mod param_headers;
+mod pause;
+mod prune;
 mod remote;
+mod revision;
 mod roots;
 mod stdio;
+mod wire;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use serde_json::{Value, json};
 use tokio::time::timeout;
+use toolyard_extension_api::Json;
 
-use self::client::{Client, Extras};
+use self::client::Client;
 use self::handshake::Greeting;
 pub(crate) use self::listing::Listed;
-use self::param_headers::ParamHeaders;
+use self::param_headers::{ParamHeaders, encode};
+use self::revision::STATELESS;
 pub(crate) use self::roots::Project;
+use self::wire::Extras;
+use crate::json::off_worker;
 use crate::tools::ResourceRequest;
 
 pub(crate) type OnToolsChanged = Arc<dyn Fn() + Send + Sync>;
 pub(crate) type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
+
+/// The most that a server may send.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) message_bytes: usize,
+    pub(crate) message_values: usize,
+    pub(crate) schema_bytes: usize,
+}
 
 /// Where a server is. It may hold secrets, so it has no `Debug`.
 #[derive(Clone)]
@@ -75,13 +91,16 @@ pub(crate) enum SessionError {
     /// The server answered, with an error or with something unusable.
     #[error("{0}")]
     Rpc(String),
+    /// The server answered, past a limit or with broken JSON.
+    #[error("the server's reply {0}")]
+    Unreadable(String),
 }
 
 /// Dropping it ends the child's process group at once, with or without a runtime.
 pub(crate) struct Session {
     client: Client,
     greeting: Greeting,
-    param_headers: Mutex<HashMap<String, ParamHeaders>>,
+    param_headers: Mutex<HashMap<String, Arc<ParamHeaders>>>,
 }
 
 impl Session {
@@ -89,19 +108,12 @@ impl Session {
     pub(crate) async fn open(
         endpoint: &Endpoint,
         project: &Project,
-        max_message_bytes: usize,
+        limits: Limits,
         on_tools_changed: OnToolsChanged,
         last_stderr: &LastStderr,
     ) -> Result<Self, String> {
-        let connect = || {
-            Client::connect(
-                endpoint,
-                project,
-                max_message_bytes,
-                Arc::clone(&on_tools_changed),
-                last_stderr.clone(),
-            )
-        };
+        let connect =
+            || Client::connect(endpoint, project, limits, Arc::clone(&on_tools_changed), last_stderr.clone());
         let (client, greeting) = handshake::open(connect).await?;
         Ok(Self { client, greeting, param_headers: Mutex::default() })
     }
@@ -115,21 +127,27 @@ impl Session {
     }
 
     pub(crate) fn has_resources(&self) -> bool {
-        self.greeting.capabilities["resources"].is_object()
+        self.greeting.has_resources
     }
 
     pub(crate) fn announces_changes(&self) -> bool {
-        self.greeting.announces_changes()
+        self.greeting.announces_changes
     }
 
     pub(crate) async fn list_tools(&self) -> Result<Listed, SessionError> {
         let mut listed = match listing::tools(&self.client).await {
             // Some servers list tools without declaring any, so all are asked.
-            Err(SessionError::Rpc(_)) if self.greeting.capabilities["tools"].is_null() => Listed::default(),
+            Err(SessionError::Rpc(_)) if !self.greeting.declares_tools => Listed::default(),
             listed => listed?,
         };
-        if self.client.is_http() && self.greeting.version == handshake::STATELESS {
-            *lock(&self.param_headers) = param_headers::sift(&mut listed.tools, &mut listed.warnings);
+        if self.client.wire.is_http() && self.greeting.version == STATELESS {
+            let limit = self.client.inbox().limits.schema_bytes;
+            let sifting = off_worker(listed.tools.iter().map(|tool| tool.text().len()).sum(), move || {
+                (param_headers::sift(&mut listed.tools, &mut listed.warnings, limit), listed)
+            });
+            let headers;
+            (headers, listed) = sifting.await;
+            *lock(&self.param_headers) = headers;
         }
         Ok(listed)
     }
@@ -138,38 +156,49 @@ impl Session {
     pub(crate) async fn call_tool(
         &self,
         name: &str,
-        arguments: Value,
+        arguments: Json,
         progress: OnProgress,
         folder: Option<PathBuf>,
-    ) -> Result<Value, SessionError> {
-        let headers = lock(&self.param_headers).get(name).map(|headers| headers.of(&arguments));
-        let extras = Extras { progress: Some(progress), headers: headers.unwrap_or_default(), folder };
-        self.client.complete("tools/call", json!({ "name": name, "arguments": arguments }), extras).await
+    ) -> Result<Json, SessionError> {
+        let mut headers = vec![name_header(name)];
+        let marks = lock(&self.param_headers).get(name).cloned();
+        if let Some(marks) = marks {
+            let arguments = arguments.clone();
+            headers.extend(off_worker(arguments.text().len(), move || marks.of(arguments.view())).await);
+        }
+        let extras = Extras { progress: Some(progress), headers, folder };
+        self.client
+            .complete("tools/call", vec![("name", name.into()), ("arguments", arguments)], extras)
+            .await
     }
 
-    pub(crate) async fn resource(&self, request: ResourceRequest) -> Result<Value, SessionError> {
+    pub(crate) async fn resource(&self, request: ResourceRequest) -> Result<Json, SessionError> {
+        let mut extras = Extras::default();
         let (method, params) = match request {
             ResourceRequest::List { cursor } => ("resources/list", listing::page(cursor)),
             ResourceRequest::Templates { cursor } => ("resources/templates/list", listing::page(cursor)),
-            ResourceRequest::Read { uri } => ("resources/read", json!({ "uri": uri })),
+            ResourceRequest::Read { uri } => {
+                extras.headers.push(name_header(&uri));
+                ("resources/read", vec![("uri", uri.into())])
+            }
         };
-        self.client.complete(method, params, Extras::default()).await
+        self.client.complete(method, params, extras).await
     }
 
     /// Notes that a call has heard nothing for `idle`. A server that spoke of other calls meanwhile is only busy.
     pub(crate) fn call_timed_out(&self, idle: Duration) {
-        self.client.inbox.suspect_if_silent_for(idle);
+        self.client.inbox().suspect_if_silent_for(idle);
     }
 
     /// Ends the connection if the server has been silent since a call timed out, and stays so for `limit` when asked.
     pub(crate) async fn close_if_hung(&self, limit: Duration) {
-        let inbox = &self.client.inbox;
+        let inbox = self.client.inbox();
         if !inbox.is_suspect() {
             return;
         }
         // The stateless revision has no `ping`.
-        let method = if self.greeting.version == handshake::STATELESS { "server/discover" } else { "ping" };
-        let asking = client::request(self.client.peer(), method, json!({}), Extras::default());
+        let method = if self.greeting.version == STATELESS { "server/discover" } else { "ping" };
+        let asking = self.client.wire.request(method, Vec::new(), Extras::default());
         if timeout(limit, asking).await.is_err() && inbox.is_suspect() {
             inbox.close("the server has stopped answering");
         }
@@ -177,17 +206,21 @@ impl Session {
 
     /// Waits for the connection to end, and says why it did.
     pub(crate) async fn closed(&self) -> String {
-        self.client.inbox.closed().await
+        self.client.inbox().closed().await
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.client.inbox.why_closed().is_some()
+        self.client.inbox().why_closed().is_some()
     }
 
     /// Gives the server a moment to stop in good order.
     pub(crate) async fn close(&self) {
         self.client.close().await;
     }
+}
+
+fn name_header(name: &str) -> (String, String) {
+    ("mcp-name".into(), encode(name))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

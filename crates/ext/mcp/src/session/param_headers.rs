@@ -1,80 +1,103 @@
 //! Arguments that a tool's schema marks with `x-mcp-header`, which HTTP requests repeat as headers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::HeaderName;
-use serde_json::Value;
+use toolyard_extension_api::{Json, JsonKind, JsonRef, JsonTree, Subschema, preview};
 
 const MARK: &str = "x-mcp-header";
 
-/// JSON pointers into the arguments, by header name.
+/// The marks on a value and on the properties inside it.
 #[derive(Default)]
-pub(super) struct ParamHeaders(HashMap<HeaderName, String>);
+pub(super) struct ParamHeaders {
+    own: Option<HeaderName>,
+    inner: HashMap<String, ParamHeaders>,
+}
 
 /// Finds each tool's marks, and drops a tool with an invalid one, as the protocol requires.
-pub(super) fn sift(tools: &mut Vec<Value>, warnings: &mut Vec<String>) -> HashMap<String, ParamHeaders> {
+pub(super) fn sift(
+    tools: &mut Vec<Json>,
+    warnings: &mut Vec<String>,
+    max_schema_bytes: usize,
+) -> HashMap<String, Arc<ParamHeaders>> {
     let mut found = HashMap::new();
     tools.retain(|tool| {
-        let name = tool["name"].as_str().unwrap_or_default();
-        let mut headers = ParamHeaders::default();
-        let checked = headers.collect(&tool["inputSchema"], Some(""));
-        match checked {
-            Ok(()) if headers.0.is_empty() => {}
-            Ok(()) => drop(found.insert(name.to_owned(), headers)),
-            Err(why) => {
-                warnings.push(format!("skipped the tool `{}`: its {MARK} {why}", name.escape_debug()))
-            }
+        let schema = if tool.text().contains(MARK) { tool.at("inputSchema") } else { return true };
+        // A larger one is never offered.
+        if schema.text().len() > max_schema_bytes {
+            return true;
         }
-        checked.is_ok()
+        let name = tool.at("name").as_str().unwrap_or_default();
+        ParamHeaders::of_schema(Subschema::root(&JsonTree::from(schema)))
+            .map(|headers| found.insert(name.to_string(), Arc::new(headers)))
+            .map_err(|why| {
+                warnings
+                    .push(format!("skipped the tool `{}`: its {MARK} {why}", preview(&name).escape_debug()))
+            })
+            .is_ok()
     });
     found
 }
 
 impl ParamHeaders {
-    /// `pointer` is known for as long as only `properties` lead here from the root.
-    fn collect(&mut self, schema: &Value, pointer: Option<&str>) -> Result<(), &'static str> {
-        for item in schema.as_array().into_iter().flatten() {
-            self.collect(item, None)?;
+    fn of_schema(root: Subschema<'_>) -> Result<Self, &'static str> {
+        let mut names = HashSet::new();
+        let headers = Self::collect(root, &mut names)?;
+        if headers.own.is_some() || count_marks(root) > names.len() {
+            return Err("is not on a plain property");
         }
-        for (keyword, value) in schema.as_object().into_iter().flatten() {
-            match keyword.as_str() {
-                MARK => self.add(value, &schema["type"], pointer)?,
-                "const" | "default" | "enum" | "examples" | "dependentRequired" => {}
-                "properties" | "patternProperties" | "$defs" | "definitions" | "dependencies"
-                | "dependentSchemas" => {
-                    for (name, inner) in value.as_object().into_iter().flatten() {
-                        let pointer = pointer.filter(|_| keyword == "properties").map(|pointer| {
-                            format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"))
-                        });
-                        self.collect(inner, pointer.as_deref())?;
-                    }
-                }
-                _ => self.collect(value, None)?,
+        Ok(headers)
+    }
+
+    /// Takes the marks to which only `properties` lead.
+    fn collect(schema: Subschema<'_>, names: &mut HashSet<HeaderName>) -> Result<Self, &'static str> {
+        let mut headers = Self::default();
+        if let Some(mark) = schema.get(MARK) {
+            let name = (mark.as_str().filter(|name| !name.is_empty()))
+                .and_then(|name| HeaderName::try_from(format!("mcp-param-{name}")).ok())
+                .ok_or("is not a valid header name")?;
+            if !matches!(schema["type"].as_str(), Some("string" | "integer" | "boolean")) {
+                return Err("is on a property that is not a string, integer or boolean");
+            } else if !names.insert(name.clone()) {
+                return Err("names one header twice");
+            }
+            headers.own = Some(name);
+        }
+        for (name, property) in schema.named("properties") {
+            let inner = Self::collect(property, names)?;
+            if inner.own.is_some() || !inner.inner.is_empty() {
+                headers.inner.insert(name.to_owned(), inner);
             }
         }
-        Ok(())
+        Ok(headers)
     }
 
-    fn add(&mut self, mark: &Value, kind: &Value, pointer: Option<&str>) -> Result<(), &'static str> {
-        let pointer = pointer.filter(|pointer| !pointer.is_empty()).ok_or("is not on a plain property")?;
-        let name = (mark.as_str().filter(|name| !name.is_empty()))
-            .and_then(|name| HeaderName::try_from(format!("mcp-param-{name}")).ok())
-            .ok_or("is not a valid header name")?;
-        if !matches!(kind.as_str(), Some("string" | "integer" | "boolean")) {
-            return Err("is on a property that is not a string, integer or boolean");
-        }
-        self.0.insert(name, pointer.to_owned()).map_or(Ok(()), |_| Err("names one header twice"))
-    }
-
-    pub(super) fn of(&self, arguments: &Value) -> Vec<(String, String)> {
-        let header = |(name, pointer): (&HeaderName, &String)| match arguments.pointer(pointer)? {
-            Value::String(text) => Some((name.to_string(), encode(text))),
-            value @ (Value::Number(_) | Value::Bool(_)) => Some((name.to_string(), value.to_string())),
+    pub(super) fn of(&self, value: JsonRef<'_>) -> Vec<(String, String)> {
+        let text = |name: &HeaderName| match value.kind() {
+            JsonKind::String => Some((name.to_string(), encode(&value.as_str()?))),
+            JsonKind::Number | JsonKind::Bool => Some((name.to_string(), value.to_string())),
             _ => None,
         };
-        self.0.iter().filter_map(header).collect()
+        let inner = value.fields().filter_map(|(name, field)| Some(self.inner.get(&*name)?.of(field)));
+        self.own.as_ref().and_then(text).into_iter().chain(inner.flatten()).collect()
     }
+}
+
+/// Wherever they are, also where only a reference leads.
+fn count_marks(root: Subschema<'_>) -> usize {
+    let (mut seen, mut pending, mut marks) = (HashSet::new(), vec![root], 0);
+    while let Some(start) = pending.pop() {
+        if seen.contains(&start.place()) {
+            continue;
+        }
+        for schema in start.descendants().filter(|schema| seen.insert(schema.place())) {
+            marks += usize::from(schema.get(MARK).is_some());
+            pending.extend(schema.target());
+        }
+    }
+    marks
 }
 
 /// Text as a header value, in Base64 where HTTP would change or refuse it.

@@ -10,7 +10,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::FutureExt;
-use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
@@ -20,6 +19,7 @@ use toolyard_extension_api::leads_into_project;
 use toolyard_process::{Child, Program, Signal};
 
 use super::inbox::{Inbox, SHORTEST_SECRET};
+use super::outgoing::Outgoing;
 use super::{NEUTRAL_FOLDER, lines, lock};
 
 /// All that a server inherits unless `pass_env` names more.
@@ -30,13 +30,10 @@ const STDERR_LINES_SHOWN: usize = 12;
 /// How long each step of stopping may take.
 const GRACE: Duration = Duration::from_millis(500);
 
-/// A line, and its id if it is a request.
-type Outgoing = (String, Option<i64>);
-
 pub(super) struct Stdio {
     child: Arc<Child>,
     /// The queue, and a second handle on the pipe that it feeds.
-    input: Mutex<Option<(mpsc::UnboundedSender<Outgoing>, OwnedFd)>>,
+    input: Mutex<Option<(mpsc::Sender<Outgoing>, OwnedFd)>>,
     written: Arc<AtomicU64>,
 }
 
@@ -98,7 +95,8 @@ impl Stdio {
         let stdin = pipe::Sender::from_owned_fd(stdin).map_err(explain)?;
         let stdout = pipe::Receiver::from_owned_fd(stdout).map_err(explain)?;
         let stderr = pipe::Receiver::from_owned_fd(stderr).map_err(explain)?;
-        let (input, queue) = mpsc::unbounded_channel();
+        // Senders wait for room, so a request that is given up takes its text with it.
+        let (input, queue) = mpsc::channel(1);
         let (inbox, watched) = (Arc::clone(inbox), Arc::clone(&child));
         tasks.spawn(async move {
             let mut tail = Vec::new();
@@ -127,6 +125,8 @@ impl Stdio {
                 );
                 tokio::join!(exit, timeout(GRACE * 3, rest)).0
             };
+            // A long last reply may still be being read.
+            drop(inbox.turn_to_read().await);
             let mut why = match status.map(|status| (status.code(), status.signal())) {
                 Some((Some(code), _)) => format!("the server exited with code {code}"),
                 Some((_, Some(signal))) => format!("the server was killed by signal {signal}"),
@@ -152,9 +152,11 @@ impl Stdio {
     }
 
     /// Queues a message, so that a cancelled call never leaves half a line.
-    pub(super) fn send(&self, message: &Value, id: Option<i64>) {
-        if let Some((input, _)) = &*lock(&self.input) {
-            let _ = input.send((format!("{message}\n"), id));
+    /// If the input is closed, the connection's end tells the sender.
+    pub(super) async fn send(&self, message: Outgoing) {
+        let input = lock(&self.input).as_ref().map(|(input, _)| input.clone());
+        if let Some(input) = input {
+            let _ = input.send(message).await;
         }
     }
 
@@ -182,14 +184,15 @@ fn spawn(program: &Program) -> io::Result<(Arc<Child>, [OwnedFd; 3])> {
 
 async fn write(
     mut stdin: pipe::Sender,
-    mut queue: mpsc::UnboundedReceiver<Outgoing>,
+    mut queue: mpsc::Receiver<Outgoing>,
     written: &AtomicU64,
     inbox: &Inbox,
 ) {
-    while let Some((line, id)) = queue.recv().await {
+    while let Some(Outgoing { json, id, .. }) = queue.recv().await {
         if id.is_some_and(|id| !inbox.set_sent(id, true)) {
             continue;
         }
+        let line = format!("{json}\n");
         if stdin.write_all(line.as_bytes()).await.is_err() {
             if let Some(id) = id {
                 inbox.set_sent(id, false);

@@ -1,16 +1,16 @@
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
 use tokio::time::Instant;
 use toolyard_extension_api::{
-    ApprovalPolicy, Assessment, Concurrency, FunctionCallError, HookInput, Schema, SchemaCheck, SchemaError,
-    SearchInfo, ToolExecutor, ToolExposure, ToolInvocation, ToolName, ToolOutput, ToolSpec, TruncationPolicy,
-    async_trait, cut_middle,
+    ApprovalPolicy, Assessment, Concurrency, FunctionCallError, HookInput, Json, Schema, SchemaCheck,
+    SchemaError, SearchInfo, ToolExecutor, ToolExposure, ToolInvocation, ToolName, ToolOutput, ToolSpec,
+    TruncationPolicy, async_trait, cut_middle,
 };
 
 use super::approval::Asking;
 use super::{McpTool, Peer, Rules, results, schema};
 use crate::McpServer;
+use crate::json::off_worker;
 use crate::session::Endpoint;
 
 /// Every spec of a server repeats its instructions.
@@ -58,7 +58,7 @@ pub(super) struct RemoteTool {
     keywords: String,
     parameters: Schema,
     /// The whole schema, where `parameters`, which the runtime checks, had to leave something out.
-    whole: Option<SchemaCheck>,
+    whole: Option<Arc<SchemaCheck>>,
     output_schema: Schema,
     asking: Asking,
     parallel: bool,
@@ -69,21 +69,20 @@ impl RemoteTool {
         origin: Arc<Origin>,
         name: ToolName,
         tool: &McpTool,
-        (parameters, whole): (Value, Option<Value>),
+        (parameters, whole): (Schema, Option<Schema>),
         asking: Asking,
         parallel: bool,
     ) -> Self {
         let (raw_name, mut description) = (tool.name().to_owned(), tool.description().to_owned());
-        let mut keywords = tool.title().to_owned();
+        let mut keywords = tool.title.clone();
         // The model and the search would otherwise know it only by a hash.
         if name.name().len() != raw_name.len() {
             keywords = format!("{raw_name} {keywords}");
             description =
                 format!("{description}\nIts name on the server is `{raw_name}`.").trim_start().to_owned();
         }
-        let structured = schema::structured_content(&tool.raw()["outputSchema"]);
-        let whole = whole.map(|whole| SchemaCheck::new(whole.into()));
-        let (parameters, output_schema) = (parameters.into(), results::schema(structured));
+        let output_schema = results::schema(schema::structured_content(&tool.output_schema));
+        let whole = whole.map(|whole| Arc::new(SchemaCheck::new(whole)));
         Self {
             origin,
             name,
@@ -97,6 +96,20 @@ impl RemoteTool {
             parallel,
         }
     }
+}
+
+/// The runtime has already held them to its limits.
+async fn arguments(call: &ToolInvocation) -> Result<Json, FunctionCallError> {
+    let (size, call) = (call.payload().text().len(), call.clone());
+    match off_worker(size, move || Json::parse_within(call.payload().text(), usize::MAX)).await {
+        Ok(arguments) if arguments.view().is_object() => Ok(arguments),
+        Ok(_) => Err(unparsed("expected a JSON object")),
+        Err(error) => Err(unparsed(&error.to_string())),
+    }
+}
+
+fn unparsed(fault: &str) -> FunctionCallError {
+    FunctionCallError::respond(format!("failed to parse function arguments: {fault}"))
 }
 
 #[async_trait]
@@ -113,17 +126,18 @@ impl ToolExecutor for RemoteTool {
     }
 
     async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {
-        let arguments = Value::Object(call.arguments::<Map<String, Value>>()?);
-        if let Some(Err(SchemaError::Mismatch(fault))) =
-            self.whole.as_ref().map(|whole| whole.validate(&arguments))
-        {
-            return Err(FunctionCallError::respond(format!("failed to parse function arguments: {fault}")));
+        if let Some(whole) = self.whole.clone() {
+            let arguments = arguments(call).await?;
+            let checked = off_worker(arguments.text().len(), move || whole.validate(arguments)).await;
+            if let Err(SchemaError::Mismatch(fault)) = checked {
+                return Err(unparsed(&fault));
+            }
         }
         self.asking.assess(call, self.origin.policy)
     }
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {
-        let arguments = Value::Object(call.arguments::<Map<String, Value>>()?);
+        let arguments = arguments(&call).await?;
         let started = Instant::now();
         let result = self.origin.peer.call_tool(&call, &self.raw_name, arguments).await;
         let result = result.map_err(|cause| {
@@ -135,7 +149,7 @@ impl ToolExecutor for RemoteTool {
             ))
         })?;
         let header = format!("Wall time: {:.4} seconds\nOutput:\n", started.elapsed().as_secs_f64());
-        Ok(results::output(result).with_header(header))
+        Ok(off_worker(result.text().len(), move || results::output(result)).await.with_header(header))
     }
 
     fn name(&self) -> ToolName {

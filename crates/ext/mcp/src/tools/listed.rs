@@ -1,4 +1,6 @@
-use serde_json::Value;
+use toolyard_extension_api::Json;
+
+use crate::json::pick;
 
 /// A tool as its server lists it, for the host's filter.
 ///
@@ -7,13 +9,48 @@ use serde_json::Value;
 pub struct McpTool {
     server: String,
     name: String,
-    raw: Value,
+    description: String,
+    read_only: Option<bool>,
+    destructive: Option<bool>,
+    open_world: Option<bool>,
+    pub(super) title: String,
+    pub(super) is_for_model: bool,
+    pub(super) runs_only_as_task: bool,
+    pub(super) input_schema: Json,
+    pub(super) output_schema: Json,
 }
 
 impl McpTool {
-    pub(super) fn read(server: &str, raw: Value) -> Option<Self> {
-        let name = raw["name"].as_str().filter(|name| !name.is_empty())?.to_owned();
-        Some(Self { server: server.to_owned(), name, raw })
+    pub(super) fn read(server: &str, listed: &Json) -> Option<Self> {
+        let [name, title, description, input, output, hints, meta, execution] = pick(
+            listed.view(),
+            [
+                "name",
+                "title",
+                "description",
+                "inputSchema",
+                "outputSchema",
+                "annotations",
+                "_meta",
+                "execution",
+            ],
+        );
+        let [older_title, read_only, destructive, open_world] =
+            pick(hints, ["title", "readOnlyHint", "destructiveHint", "openWorldHint"]);
+        let readers = meta.at("ui").at("visibility");
+        Some(Self {
+            server: server.to_owned(),
+            name: name.as_str().filter(|name| !name.is_empty())?.into(),
+            description: description.as_str().unwrap_or_default().into(),
+            read_only: read_only.as_bool(),
+            destructive: destructive.as_bool(),
+            open_world: open_world.as_bool(),
+            title: title.as_str().or(older_title.as_str()).unwrap_or_default().into(),
+            is_for_model: !readers.is_array() || readers.items().any(|reader| reader == "model"),
+            runs_only_as_task: execution.at("taskSupport") == "required",
+            input_schema: input.into(),
+            output_schema: output.into(),
+        })
     }
 
     /// The name of its server.
@@ -28,44 +65,21 @@ impl McpTool {
 
     /// What it does.
     pub fn description(&self) -> &str {
-        self.raw["description"].as_str().unwrap_or_default()
+        &self.description
     }
 
     /// Whether it says that it changes nothing.
     pub fn is_read_only(&self) -> bool {
-        self.hint("readOnlyHint") == Some(true)
+        self.read_only == Some(true)
     }
 
     /// Whether it may destroy something. As in MCP, a tool that says nothing may.
     pub fn is_destructive(&self) -> bool {
-        !self.is_read_only() && self.hint("destructiveHint") != Some(false)
+        !self.is_read_only() && self.destructive != Some(false)
     }
 
     /// Whether it may reach outside systems. As in MCP, a tool that says nothing may.
     pub fn is_open_world(&self) -> bool {
-        self.hint("openWorldHint") != Some(false)
-    }
-
-    fn hint(&self, key: &str) -> Option<bool> {
-        self.raw["annotations"][key].as_bool()
-    }
-
-    pub(super) fn title(&self) -> &str {
-        self.raw["title"].as_str().or(self.raw["annotations"]["title"].as_str()).unwrap_or_default()
-    }
-
-    pub(super) fn is_for_model(&self) -> bool {
-        self.raw["_meta"]["ui"]["visibility"]
-            .as_array()
-            .is_none_or(|readers| readers.contains(&"model".into()))
-    }
-
-    pub(super) fn runs_only_as_task(&self) -> bool {
-        self.raw["execution"]["taskSupport"] == "required"
-    }
-
-    /// The entry as listed.
-    pub(super) fn raw(&self) -> &Value {
-        &self.raw
+        self.open_world != Some(false)
     }
 }

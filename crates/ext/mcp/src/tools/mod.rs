@@ -12,10 +12,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use serde_json::Value;
 use toolyard_extension_api::{
-    ApprovalPolicy, Contribution, SandboxMode, Spelling, ToolExecutor, ToolInvocation, ToolName, async_trait,
-    preview,
+    ApprovalPolicy, Contribution, Json, SandboxMode, Spelling, ToolExecutor, ToolInvocation, ToolName,
+    async_trait, preview,
 };
 
 use self::executor::{Origin, RemoteTool};
@@ -25,18 +24,15 @@ pub(crate) use self::resources::resource_tools;
 pub(crate) use self::schema::DEFAULT_MAX_BYTES as DEFAULT_MAX_SCHEMA_BYTES;
 pub use self::schema::convert_schema;
 use crate::McpServer;
+use crate::json::content_hash;
 
 /// One server. It waits for the server, restarts it, passes on a cancel and reports progress.
 #[async_trait]
 pub(crate) trait Peer: Send + Sync + 'static {
-    async fn call_tool(
-        &self,
-        call: &ToolInvocation,
-        raw_name: &str,
-        arguments: Value,
-    ) -> Result<Value, String>;
+    async fn call_tool(&self, call: &ToolInvocation, raw_name: &str, arguments: Json)
+    -> Result<Json, String>;
 
-    async fn request(&self, call: &ToolInvocation, request: ResourceRequest) -> Result<Value, String>;
+    async fn request(&self, call: &ToolInvocation, request: ResourceRequest) -> Result<Json, String>;
 }
 
 #[derive(Clone)]
@@ -49,7 +45,18 @@ pub(crate) enum ResourceRequest {
 pub(crate) struct Listing {
     pub(crate) instructions: Option<String>,
     /// As the server listed them.
-    pub(crate) tools: Vec<Value>,
+    pub(crate) tools: Vec<Json>,
+}
+
+impl Listing {
+    /// Equal for listings that differ only in the order of keys.
+    pub(crate) fn content(&self) -> u64 {
+        let instructions = self.instructions.as_deref().map(Json::from).unwrap_or_default();
+        self.tools
+            .iter()
+            .chain([&instructions])
+            .fold(0, |sum, part| sum.wrapping_add(content_hash(part.view())))
+    }
 }
 
 type Filter = Arc<dyn Fn(&McpTool) -> bool + Send + Sync>;
@@ -60,7 +67,6 @@ pub(crate) struct Rules {
     pub(crate) sandbox_mode: SandboxMode,
     pub(crate) approval_policy: ApprovalPolicy,
     pub(crate) filter: Option<Filter>,
-    pub(crate) max_schema_bytes: usize,
     /// By server name.
     pub(crate) namespaces: BTreeMap<String, String>,
 }
@@ -75,12 +81,18 @@ pub(crate) struct ServerTools {
 }
 
 impl ServerTools {
-    pub(crate) fn new(server: &McpServer, rules: &Rules, listing: Listing, peer: Arc<dyn Peer>) -> Self {
+    pub(crate) fn new(
+        server: &McpServer,
+        rules: &Rules,
+        max_schema_bytes: usize,
+        listing: Listing,
+        peer: Arc<dyn Peer>,
+    ) -> Self {
         let mut converted = Self::default();
         let origin = Origin::new(server, rules, listing.instructions, peer);
         let (mut listed, mut seen) = (Vec::new(), HashSet::new());
         for raw in listing.tools {
-            match McpTool::read(&server.name, raw) {
+            match McpTool::read(&server.name, &raw) {
                 Some(tool) if seen.insert(tool.name().to_owned()) => listed.push(tool),
                 Some(tool) => converted.warn(server, &format!("lists `{}` twice", preview(tool.name()))),
                 None => converted.warn(server, "lists a tool without a name, which is skipped"),
@@ -114,8 +126,8 @@ impl ServerTools {
                 converted.withheld.push((name, reason.into()));
                 continue;
             }
-            let input = &tool.raw()["inputSchema"];
-            match schema::check_bytes(input, rules.max_schema_bytes).and_then(|()| convert_schema(input)) {
+            let input = &tool.input_schema;
+            match schema::check_bytes(input, max_schema_bytes).and_then(|()| convert_schema(input)) {
                 Ok(schemas) => {
                     let asking = approval::Asking::of(server, rules, &tool);
                     let parallel = server.parallel_calls || tool.is_read_only();
@@ -167,10 +179,10 @@ fn filtered(server: &McpServer, rules: &Rules, tool: &McpTool) -> Option<&'stati
     if server.enabled_tools.as_ref().is_some_and(|enabled| !enabled.contains(tool.name())) {
         return Some("it is not in its server's `enabled_tools`");
     }
-    if !tool.is_for_model() {
+    if !tool.is_for_model {
         return Some("its `_meta.ui.visibility` lacks `model`");
     }
-    if tool.runs_only_as_task() {
+    if tool.runs_only_as_task {
         return Some(
             "it runs only as an MCP task (`execution.taskSupport` is `required`), and tasks are not supported",
         );

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use toolyard_extension_api::{
-    ContentItem, JsonSchema, ToolError, ToolExecutor, ToolInvocation, ToolOutput, preview, schemars, tool_fn,
+    ContentItem, Json, JsonKind, JsonRef, JsonSchema, ToolError, ToolExecutor, ToolInvocation, ToolOutput,
+    preview, schemars, tool_fn,
 };
 
-use super::{Peer, ResourceRequest, results};
+use super::results::{Parts, binary};
+use super::{Peer, ResourceRequest};
+use crate::json::{off_worker, pick};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -78,46 +80,22 @@ impl Servers {
         if let Some(server) = args.server.filter(|server| !server.is_empty()) {
             let page = self.named(method, &server)?.request(&call, request(args.cursor)).await;
             let page = page.map_err(|cause| failure(&call, method, &cause))?;
-            let mut listing = json!({"server": server, key: entries(&server, &page[key])});
-            if page["nextCursor"].is_string() {
-                listing["nextCursor"] = page["nextCursor"].clone();
-            }
-            return Ok(ToolOutput::json(listing));
+            return Ok(off_worker(page.text().len(), move || one_page(&server, key, &page)).await);
         }
         if args.cursor.is_some_and(|cursor| !cursor.is_empty()) {
             return Err(ToolError::respond("cursor can only be used when a server is specified"));
         }
         let pages = join_all(self.0.iter().map(|(_, peer)| peer.request(&call, request(None)))).await;
-        let (mut listing, mut all) = (json!({}), Vec::new());
-        for ((server, _), page) in self.0.iter().zip(pages) {
-            match page {
-                Ok(page) => {
-                    all.extend(entries(server, &page[key]));
-                    if page["nextCursor"].is_string() {
-                        listing["nextCursors"][server] = page["nextCursor"].clone();
-                    }
-                }
-                Err(cause) => listing["errors"][server] = cause.into(),
-            }
-        }
-        listing[key] = all.into();
-        Ok(ToolOutput::json(listing))
+        let size = pages.iter().flatten().map(|page| page.text().len()).sum();
+        let pages: Vec<_> = self.0.iter().map(|(server, _)| server.clone()).zip(pages).collect();
+        Ok(off_worker(size, move || first_pages(key, &pages)).await)
     }
 
     async fn read(self: Arc<Self>, args: Read, call: ToolInvocation) -> Result<ToolOutput, ToolError> {
         let request = ResourceRequest::Read { uri: args.uri.clone() };
         let result = self.named("resources/read", &args.server)?.request(&call, request).await;
         let result = result.map_err(|cause| failure(&call, "resources/read", &cause))?;
-        let whole = json!({"server": args.server, "uri": args.uri, "contents": result["contents"]});
-        // Base64 tells a model nothing, so it gets each blob as an image or as a note.
-        let (mut shown, mut blobs) = (whole.clone(), Vec::new());
-        for content in shown["contents"].as_array_mut().into_iter().flatten() {
-            if let Some(blob) = content.as_object_mut().and_then(|content| content.remove("blob")) {
-                blobs.push(results::binary(&blob, &content["mimeType"]));
-            }
-        }
-        blobs.insert(0, ContentItem::text(shown.to_string()));
-        Ok(ToolOutput::content(blobs).with_value(whole))
+        Ok(off_worker(result.text().len(), move || contents(&args, &result)).await)
     }
 }
 
@@ -127,12 +105,58 @@ fn failure(call: &ToolInvocation, method: &str, cause: &str) -> ToolError {
     ToolError::respond(format!("{method} failed: {cause}"))
 }
 
-fn entries(server: &str, listed: &Value) -> Vec<Value> {
-    let objects = listed.as_array().into_iter().flatten().filter(|entry| entry.is_object());
-    let with_server = |entry: &Value| {
-        let mut entry = entry.clone();
-        entry["server"] = server.into();
-        entry
+fn one_page(server: &str, key: &str, page: &Json) -> ToolOutput {
+    let fields = [("server", server.into()), (key, Json::array(entries(server, page.at(key))))];
+    ToolOutput::json(Json::object(fields.into_iter().chain(cursor(page).map(|next| ("nextCursor", next)))))
+}
+
+fn first_pages(key: &str, pages: &[(String, Result<Json, String>)]) -> ToolOutput {
+    let listed = pages.iter().filter_map(|(server, page)| Some((server, page.as_ref().ok()?)));
+    let all = Json::array(listed.clone().flat_map(|(server, page)| entries(server, page.at(key))));
+    let cursors = Json::object(listed.filter_map(|(server, page)| Some((server, cursor(page)?))));
+    let errors =
+        Json::object(pages.iter().filter_map(|(server, page)| Some((server, page.as_ref().err()?.as_str()))));
+    let notes = [("nextCursors", cursors), ("errors", errors)];
+    let notes = notes.into_iter().filter(|(_, by_server)| has_fields(by_server.view()));
+    ToolOutput::json(Json::object([(key, all)].into_iter().chain(notes)))
+}
+
+fn cursor(page: &Json) -> Option<Json> {
+    Some(page.at("nextCursor")).filter(|next| next.kind() == JsonKind::String).map(Json::from)
+}
+
+fn entries(server: &str, listed: JsonRef<'_>) -> impl Iterator<Item = Json> {
+    let server = Json::from(server);
+    listed
+        .items()
+        .filter(|entry| has_fields(*entry))
+        .map(move |entry| Json::from(entry).with("server", &server))
+}
+
+fn has_fields(json: JsonRef<'_>) -> bool {
+    json.is_object() && json.text() != "{}"
+}
+
+fn contents(asked: &Read, result: &Json) -> ToolOutput {
+    let with = |contents| {
+        Json::object([
+            ("server", Json::from(&*asked.server)),
+            ("uri", Json::from(&*asked.uri)),
+            ("contents", contents),
+        ])
     };
-    objects.map(with_server).collect()
+    // Base64 tells a model nothing, so it gets each blob as an image or as a note.
+    let (contents, mut blobs) = (result.at("contents"), Parts::default());
+    let without_blob = |content| match pick(content, ["blob", "mimeType"]) {
+        [blob, _] if blob.is_null() => Json::from(content),
+        [blob, declared] => {
+            blobs.push(binary(blob, declared));
+            Json::from(content).without("blob")
+        }
+    };
+    let shown =
+        if contents.is_array() { Json::array(contents.items().map(without_blob)) } else { contents.into() };
+    let mut parts = blobs.finish();
+    parts.insert(0, ContentItem::text(with(shown).text()));
+    ToolOutput::content(parts).with_value(with(contents.into()))
 }

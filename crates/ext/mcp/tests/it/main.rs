@@ -1,9 +1,12 @@
 //! The MCP extension against scripted servers, as child processes and over loopback HTTP.
 #![allow(clippy::unwrap_used)]
 
+mod arguments;
+mod bounds;
 mod cache;
 mod calls;
 mod credentials;
+mod exact;
 mod freshness;
 mod listing;
 #[cfg(target_os = "linux")]

@@ -3,8 +3,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use toolyard_mcp::{Mcp, McpBuilder, McpServer};
-use toolyard_testkit::mcp::ScriptedMcp;
-use toolyard_testkit::{Agent, CallOutcome, EventKind, Probe, Reply, ScriptedModel};
+use toolyard_testkit::mcp::{ScriptedMcp, tool};
+use toolyard_testkit::{
+    Agent, CallOutcome, CallReport, CancellationToken, EventKind, Probe, Reply, ScriptedModel,
+};
 
 /// Longer than any test, for a wait that must end for another reason.
 pub(crate) const LONG: Duration = Duration::from_secs(600);
@@ -95,6 +97,25 @@ pub(crate) async fn fails(probe: &Probe, tool: &str) -> String {
     let report = probe.call(tool, json!({})).await;
     assert_eq!(report.outcome, CallOutcome::Failed, "{:.500}", report.text());
     report.text()
+}
+
+/// A call with exactly this text.
+pub(crate) async fn call(probe: &Probe, tool: &str, arguments: &str) -> CallReport {
+    probe.thread().call(tool, arguments, CancellationToken::new()).await.unwrap()
+}
+
+/// The text of the last call that a server with `keep_texts` has received.
+pub(crate) fn last_call(script: &ScriptedMcp) -> String {
+    script.texts().into_iter().rfind(|text| text.contains(r#""method":"tools/call""#)).unwrap()
+}
+
+/// The raw message that gives this result.
+pub(crate) fn reply(result: &str) -> String {
+    format!(r#"{{"jsonrpc":"2.0","result":{result},"id":$ID}}"#)
+}
+
+pub(crate) fn raw_tool(name: &str, messages: impl IntoIterator<Item = String>) -> Value {
+    tool(name, json!({"raw": Vec::from_iter(messages)}))
 }
 
 #[track_caller]

@@ -7,6 +7,11 @@ use toolyard_testkit::{CallOutcome, ModelInfo, ProviderInfo, Reply, SchemaCheck,
 use crate::support::{HTTP, assert_says, builder, diagnostics, probe, succeeds, tools, turn};
 use crate::tools::with;
 
+fn converted(listed: &Value) -> (Value, Option<Value>) {
+    let (offered, whole) = toolyard_mcp::convert_schema(&listed.into()).unwrap();
+    (offered.json().to_value(), whole.map(|whole| whole.json().to_value()))
+}
+
 #[tokio::test]
 async fn an_oversized_schema_costs_only_its_tool() {
     let huge = with("huge", "inputSchema", json!({"type": "object", "description": "x".repeat(1 << 20)}));
@@ -25,7 +30,7 @@ async fn a_union_at_the_root_is_offered_as_a_plain_object_and_still_enforced() {
 
     assert_eq!(
         *probe.plan().await.tool("mcp__s.get").spec().functions()[0].parameters,
-        json!({"properties": properties, "description": "Give at least one of: `id`; `url`."})
+        json!({"properties": properties, "description": r#"Give at least one of these sets of properties: [["id"],["url"]]."#})
     );
     assert_says(&probe.call("mcp__s.get", json!({})).await.text(), &["missing field `id`"]);
     assert_says(&probe.call("mcp__s.get", json!({"id": 0})).await.text(), &["`id`", "minimum"]);
@@ -46,8 +51,8 @@ async fn references_in_an_output_schema_hold_inside_the_whole_result() {
     let (_script, server) = HTTP.serve("s", json!({"tools": [with("get", "outputSchema", output)]}));
     let schema = probe(server).plan().await.tool("mcp__s.get").spec().functions()[0].output_schema.clone();
     let check = SchemaCheck::new(schema.unwrap());
-    assert_eq!(check.validate(&json!({"content": [], "structuredContent": {"b": 2}})), Ok(()));
-    assert!(check.validate(&json!({"content": [], "structuredContent": {"b": "two"}})).is_err());
+    assert_eq!(check.validate(json!({"content": [], "structuredContent": {"b": 2}})), Ok(()));
+    assert!(check.validate(json!({"content": [], "structuredContent": {"b": "two"}})).is_err());
 }
 
 #[test]
@@ -74,13 +79,10 @@ fn what_the_2020_12_draft_forbids_is_rewritten_or_dropped() {
         ),
     ];
     for (listed, offered) in cases {
-        assert_eq!(toolyard_mcp::convert_schema(&of(listed)), Ok((of(offered), None)));
+        assert_eq!(converted(&of(listed)), (of(offered), None));
     }
     let borrowed = json!({"$ref": "#/components/a", "components": {"a": of(json!({"type": "int"}))}});
-    assert_eq!(
-        toolyard_mcp::convert_schema(&borrowed).unwrap().0["properties"],
-        json!({"p": {"type": "integer"}})
-    );
+    assert_eq!(converted(&borrowed).0["properties"], json!({"p": {"type": "integer"}}));
 }
 
 #[test]
@@ -109,8 +111,22 @@ fn conversion_keeps_the_meaning_of_a_schema() {
         ),
     ];
     for (listed, offered) in cases {
-        assert_eq!(toolyard_mcp::convert_schema(&listed), Ok((offered, None)), "{listed}");
+        assert_eq!(converted(&listed), (offered, None), "{listed}");
     }
+}
+
+#[test]
+fn rewriting_keeps_order_and_digits_and_what_branches_refer_to() {
+    let listed = r##"{"anyOf":[
+        {"properties":{"z":{"type":"int","minimum":18446744073709551617,"exclusiveMinimum":true}}},
+        {"properties":{"m":{"items":{"$ref":"#/anyOf/0/properties/z"}},"a":{"multipleOf":0.010}}}
+    ]}"##;
+    let z = r#"{"type":"integer","exclusiveMinimum":18446744073709551617}"#;
+    let rest = r##""m":{"items":{"$ref":"#/$defs/Shared1"}},"a":{"multipleOf":0.010}"##;
+    assert_eq!(
+        toolyard_mcp::convert_schema(&listed.parse().unwrap()).unwrap().0.to_string(),
+        format!(r#"{{"properties":{{"z":{z},{rest}}},"$defs":{{"Shared1":{z}}}}}"#)
+    );
 }
 
 #[tokio::test]
