@@ -96,8 +96,10 @@ fn conversion_keeps_the_meaning_of_a_schema() {
         "$defs": {"List<T>": {"enum": ["a", "b"]}},
     });
     let of = |property: Value| json!({"properties": {"p": property}});
+    let scoped = of(json!({"$id": "urn:p", "items": {"$ref": "#/$defs/n"}, "$defs": {"n": {}}}));
     let cases = [
         (sound.clone(), sound.clone()),
+        (scoped.clone(), scoped),
         (json!({"type": "object", "properties": sound}), sound),
         (json!({"p": {"type": "string"}}), of(json!({"type": "string"}))),
         (of(json!({"type": "any", "description": "Kept."})), of(json!({"description": "Kept."}))),

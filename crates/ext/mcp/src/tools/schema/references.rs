@@ -23,8 +23,8 @@ fn redirect(root: &mut JsonTree, targets: &HashMap<String, Option<String>>) {
 /// Drops each reference that leads nowhere in the schema. None is ever fetched.
 pub(super) fn mend(tree: &mut JsonTree) {
     let root = Subschema::root(tree);
-    let mut broken: HashSet<_> = references(root).collect();
-    broken.retain(|reference| root.resolve(reference).is_none());
+    let lost = root.descendants().filter(|schema| schema.target().is_none());
+    let mut broken: HashSet<_> = lost.filter_map(|schema| schema.keywords()["$ref"].as_str()).collect();
     if broken.is_empty() {
         return;
     }
