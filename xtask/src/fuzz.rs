@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{cargo, target_folder, workspace_root};
 
-const TARGETS: [&str; 4] = ["patch", "stream", "schema", "log"];
+const TARGETS: [&str; 5] = ["patch", "stream", "schema", "arguments", "log"];
 
 const COVERAGE: [&str; 5] = [
     "-Cpasses=sancov-module",

@@ -25,6 +25,7 @@
 //! # Ok(()) }
 //! ```
 
+mod awkward;
 mod barrier;
 mod clock;
 mod contract;
@@ -40,6 +41,7 @@ mod request;
 mod script;
 mod server;
 
+pub use awkward::awkward_json;
 pub use barrier::Barrier;
 pub use clock::TestClock;
 pub use contract::{ContractError, Finding, FindingKind, check_contract};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 use toolyard_extension_api::{
-    CancellationToken, CustomToolCall, ModelError, ModelErrorKind, ModelEvent, OpaqueItem, ResponseItem,
-    StopReason, TokenUsage, ToolName, ToolSearchCall,
+    CancellationToken, CustomToolCall, Json, ModelError, ModelErrorKind, ModelEvent, OpaqueItem,
+    ResponseItem, StopReason, TokenUsage, ToolName, ToolSearchCall,
 };
 
 use crate::Request;
@@ -84,7 +84,7 @@ impl Reply {
 
     /// A call of the function `tool` or `namespace.tool`.
     pub fn call(tool: impl Into<ToolName>, arguments: Value) -> Self {
-        Self::raw_call(tool, arguments.to_string())
+        Self::raw_call(tool, Json::from(arguments).text())
     }
 
     /// A call of a function whose arguments are exactly this text, which need not be JSON.

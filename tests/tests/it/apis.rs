@@ -1,5 +1,6 @@
 //! One suite for every API, through the real clients. The servers refuse whatever breaks their API's rules.
 
+mod arguments;
 mod calls;
 mod faults;
 mod history;

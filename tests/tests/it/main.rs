@@ -8,6 +8,7 @@ mod closed_loop;
 mod code_mode;
 mod compatibility;
 mod defaults;
+mod exact;
 #[cfg(target_os = "linux")]
 mod guards;
 mod host_rules;

@@ -13,6 +13,7 @@ pub(crate) fn take(keys: &mut Keys) -> Result<Limits, Failure> {
     let mut limits = Limits::default();
     for (key, limit) in [
         ("limits.max_argument_bytes", &mut limits.max_argument_bytes),
+        ("limits.max_argument_values", &mut limits.max_argument_values),
         ("limits.max_spec_bytes", &mut limits.max_spec_bytes),
         ("limits.max_tools", &mut limits.max_tools),
         ("limits.max_nesting", &mut limits.max_nesting),

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a broken fixture should fail its test")]
 
 mod items;
+mod json;
 mod names;
 mod settings;
 mod specs;

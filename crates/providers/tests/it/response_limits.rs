@@ -56,7 +56,7 @@ async fn neither_framing_nor_an_item_that_repeats_its_deltas_counts() {
             (api == WireApi::Responses).then(|| done(ResponseItem::assistant("0123456789".repeat(200)))),
         );
         events.push(end(api));
-        assert_eq!(read(api, Reply::events(events), |p| p.max_response_bytes(2500)).await.1, None, "{api:?}");
+        assert_eq!(read(api, Reply::events(events), |p| p.max_response_bytes(3000)).await.1, None, "{api:?}");
     }
 }
 

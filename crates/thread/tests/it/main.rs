@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "fixtures fail their test by panicking")]
 
 mod claims;
+mod exact;
 mod fixtures;
 mod fork;
 mod properties;

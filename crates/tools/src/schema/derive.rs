@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::mem;
 
 use schemars::JsonSchema;
@@ -14,6 +15,7 @@ pub fn input_schema_for<T: JsonSchema>() -> Schema {
         if *root.get_or_insert("type", "object") == "object" {
             root.get_or_insert("properties", JsonMap::default());
         }
+        *root = root.iter().collect::<BTreeMap<_, _>>().into_iter().collect();
     }
     schema.into()
 }

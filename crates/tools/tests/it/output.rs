@@ -77,7 +77,10 @@ fn found_tools_are_loadable_functions_merged_by_namespace() {
     let loadable = |name| json!({"type": "function", "name": name, "description": "D.", "parameters": {}, "strict": false, "defer_loading": true});
     let tools = [loadable("b"), loadable("a")];
     let namespace = json!({"type": "namespace", "name": "n", "description": "The n tools.", "tools": tools});
-    assert_eq!(entry.item, ResponseItem::ToolSearchOutput(ToolSearchOutput::completed("c", vec![namespace])));
+    assert_eq!(
+        json!(entry.item),
+        json!(ResponseItem::ToolSearchOutput(ToolSearchOutput::completed("c", vec![namespace])))
+    );
 }
 
 #[test]

@@ -128,7 +128,7 @@ async fn an_invocation_holds_all_that_a_call_needs() {
     let seen = rig.answer(call("a", "ns.look", r#"{"x": 1}"#)).await;
     let (thread, turn, name) = (rig.turn.thread().id(), rig.turn.id(), ToolName::from("ns.look"));
     let expected =
-        json!([thread, turn, "a", name, {"type": "direct"}, r#"{"x": 1}"#, "toy", 1, "remote", 40_000, true]);
+        json!([thread, turn, "a", name, {"type": "direct"}, r#"{"x":1}"#, "toy", 1, "remote", 40_000, true]);
     assert_eq!(seen, expected.to_string());
     let events: Vec<_> =
         rig.events().iter().map(|event| json!([json!(event)["type"], event.call_id])).collect();
