@@ -19,3 +19,7 @@ struct Waiting;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/layers.md")]
 struct Layers;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/json.md")]
+struct ExactJson;

@@ -1,6 +1,8 @@
 //! Tries each default limit of the `toolyard` executable from both sides, under a memory cap.
 
 mod calls;
+#[cfg(target_os = "linux")]
+mod crowd;
 mod files;
 mod loopback;
 mod messages;
@@ -35,6 +37,7 @@ const LIMITS: &[(&str, usize, Attempt)] = &[
     ("MCP message on stdio, 32 MiB", 512, messages::mcp_stdio),
     ("MCP message on HTTP, 32 MiB", 512, messages::mcp_http),
     ("JSON-RPC line, 32 MiB", 512, messages::rpc_line),
+    ("JSON values in arguments, 2,000,000", 256, calls::values),
     ("JSON nesting, 128 levels", 128, calls::nesting),
     ("Schema, 1 MiB", 256, plans::schema),
     ("Tools in a plan, 100,000", 2048, plans::tools),
@@ -46,6 +49,9 @@ const LIMITS: &[(&str, usize, Attempt)] = &[
     ("Script calls, 10,000", 256, scripts::nested_calls),
     ("Fetched page, 10 MiB", 512, files::page),
     ("Image file, 50 MiB", 512, files::image),
+    // Its cap is on address space, above what it has at rest.
+    #[cfg(target_os = "linux")]
+    ("JSON values beside 256 threads of `serve`", 1024, crowd::serve),
 ];
 
 pub(crate) fn run(options: &Options) -> Result<()> {

@@ -23,7 +23,10 @@ mod terminal;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use tokio::runtime::Builder;
+
 use crate::args::Cli;
+use crate::commands::Command;
 use crate::failure::Failure;
 
 /// How long the exit waits for a tool that is stuck in blocking code.
@@ -43,7 +46,11 @@ fn main() -> ExitCode {
 }
 
 fn execute(cli: Cli) -> Result<(), Failure> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
+    // One conversation mostly waits, and its steps are quicker if no task has to wake another thread.
+    let is_shared = matches!(cli.command, Command::Serve(_));
+    let runtime = if is_shared { Builder::new_multi_thread() } else { Builder::new_current_thread() }
+        .enable_all()
+        .build();
     let runtime =
         runtime.map_err(|error| Failure::Failed(format!("cannot start worker threads: {error}")))?;
     #[cfg(unix)]

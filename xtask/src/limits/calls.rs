@@ -22,6 +22,13 @@ pub(super) fn arguments(trial: &mut Trial) -> Result<String> {
     trial.judge(&format!("{bytes} bytes"), &output, "Plan updated", INPUT_REFUSAL)
 }
 
+pub(super) fn values(trial: &mut Trial) -> Result<String> {
+    // The object and its array are two, and each row is two more. Rows of a plan would pass the limit on bytes first.
+    let rows = vec![r#"{"a":0}"#; trial.pick(999_999, 1_000_000)];
+    let output = trial.call(Reply::raw_call("update_plan", format!(r#"{{"plan":[{}]}}"#, rows.join(","))))?;
+    trial.judge(&format!("{} values", 2 + 2 * rows.len()), &output, "`plan.0.", "limit of 2000000")
+}
+
 pub(super) fn patch(trial: &mut Trial) -> Result<String> {
     const LINE: &str = "+A line of an ordinary length, as source code has.\n";
     let bytes = trial.size(16 * MIB);

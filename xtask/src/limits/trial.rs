@@ -13,7 +13,7 @@ use toml::{Table, toml};
 use toolyard_testkit::{Reply, ScriptedServer};
 
 /// Only a hang takes this long, even in a debug build.
-const PATIENCE: Duration = Duration::from_secs(600);
+pub(super) const PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Side {
@@ -99,17 +99,23 @@ impl<'a> Trial<'a> {
         Ok(self.turn([call])?.outputs.concat())
     }
 
-    /// Runs the program, which must end with this status.
-    pub(super) fn run(&mut self, arguments: &[&str], input: &str, status: i32) -> Result<Printed> {
-        let [home, work, stdin, stdout, stderr] =
-            ["home", "work", "stdin", "stdout", "stderr"].map(|name| self.root.path().join(name));
+    /// The program in its home, under these options of `ulimit`.
+    pub(super) fn command(&self, ulimit: &str, arguments: &[&str]) -> Result<Command> {
+        let [home, work] = ["home", "work"].map(|name| self.root.path().join(name));
         crate::write(&home.join("config.toml"), &self.config.to_string())?;
-        crate::write(&stdin, input)?;
         let mut command = Command::new("sh");
-        // RLIMIT_DATA counts private writable memory, and not the address space that an allocator only reserves.
-        command.args(["-c", r#"ulimit -d "$0" && exec "$@""#, &(self.cap_mib * 1024).to_string()]);
+        command.args(["-c", r#"ulimit $0 && exec "$@""#, ulimit]);
         command.arg(self.program).args(arguments).current_dir(work).env_clear();
         command.envs([("HOME", &home), ("TOOLYARD_HOME", &home)]).env("PATH", "/usr/bin:/bin");
+        Ok(command)
+    }
+
+    /// Runs the program, which must end with this status.
+    pub(super) fn run(&mut self, arguments: &[&str], input: &str, status: i32) -> Result<Printed> {
+        let [stdin, stdout, stderr] = ["stdin", "stdout", "stderr"].map(|name| self.root.path().join(name));
+        crate::write(&stdin, input)?;
+        // RLIMIT_DATA counts private writable memory, and not the address space that an allocator only reserves.
+        let mut command = self.command(&format!("-d {}", self.cap_mib * 1024), arguments)?;
         command.stdin(File::open(stdin)?).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
 
         let started = Instant::now();

@@ -1,0 +1,192 @@
+//! `serve` with as many threads as it takes, each in a command, while one of them gets the worst inputs.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdin, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use serde_json::{Value, json};
+use toml::toml;
+use toolyard_testkit::mcp::{ScriptedMcp, tool};
+use toolyard_testkit::{Reply, Request, ScriptedServer};
+
+use super::loopback;
+use super::trial::{PATIENCE, Trial, holds};
+
+const THREADS: usize = 256;
+const SPARE_BYTES: u64 = 1 << 30;
+const STUCK: &str = "let a = []; for (let i = 0; i < 60; i++) a = [a, a]; a.flat(Infinity)";
+
+pub(super) fn serve(trial: &mut Trial) -> Result<String> {
+    // Each row is two values.
+    let count = trial.pick(999_000, 1_900_000);
+    let rows = format!("[{}]", vec![r#"{"a":0}"#; count].join(","));
+    let result = format!(
+        r#"{{"jsonrpc":"2.0","id":$ID,"result":{{"content":[],"structuredContent":{{"rows":{rows}}}}}}}"#
+    );
+    let peer = ScriptedMcp::stdio(json!({"tools": [tool("rows", json!({"raw": [result]}))]}));
+    let worst = [
+        Reply::raw_call("update_plan", format!(r#"{{"plan":{rows}}}"#)),
+        Reply::call("mcp__peer.rows", json!({})),
+        Reply::custom_call(
+            "exec",
+            format!("await tools.update_plan({{plan: Array({count}).fill({{a: 0}})}})"),
+        ),
+        (0..8).map(|_| Reply::custom_call("exec", STUCK)).collect(),
+    ];
+    let model =
+        ScriptedServer::responses([Reply::from_fn(move |request| reply(request, &worst)).repeated()])?;
+    trial.use_model(model.base_url());
+    trial.config.extend(loopback::over_stdio(&peer).into_iter().chain(toml! { features.code_mode = true }));
+    let gate = File::create(trial.file("gate"))?;
+    gate.lock()?;
+
+    let started = Instant::now();
+    let mut server = Server::start(trial)?;
+    let threads = (0..THREADS).map(|_| Ok(server.ask("thread/start", "{}")?["thread"]["id"].clone()));
+    let threads = threads.collect::<Result<Vec<_>>>()?;
+    let mut turns = Vec::new();
+    for (number, thread) in threads.iter().enumerate() {
+        let input = json!({"threadId": thread, "input": [{"type": "text", "text": number.to_string()}]});
+        turns.push(server.ask("turn/start", &input.to_string())?["turn"]["id"].clone());
+    }
+    let has_started = |number| trial.file(&format!("started-{number}")).exists();
+    server.wait_until("every command has started", |_| (0..THREADS).all(has_started))?;
+
+    server.slowest = Duration::ZERO;
+    let steer = json!({"threadId": threads[0], "input": [{"type": "text", "text": "Now."}]}).to_string();
+    server.send("turn/steer", &steer.replacen('{', &format!(r#"{{"unknown":{rows},"#), 1))?;
+    server.send("turn/steer", &steer)?;
+    fs::write(trial.file("go"), "")?;
+    server.wait_until("the scripts are stuck", |server| server.stuck_scripts == 8)?;
+    let interrupting = Instant::now();
+    server.ask("turn/interrupt", &json!({"threadId": threads[0], "turnId": turns[0]}).to_string())?;
+    server.wait_until("the turn is interrupted", |server| {
+        server.ended.iter().any(|end| end == "interrupted")
+    })?;
+    let (interrupt, slowest) = (interrupting.elapsed().as_millis(), server.slowest.as_millis());
+
+    gate.unlock()?;
+    server.wait_until("the others have finished", |server| server.ended.len() == THREADS)?;
+    ensure!(server.released == THREADS - 1, "only {} commands ran to their end", server.released);
+    let outputs = model.requests().iter().rfind(|request| is_first(request)).map(Request::outputs);
+    let outputs = outputs.unwrap_or_default().concat();
+    for wanted in trial.pick(["`plan.0.", r#"{"rows":[{"a":0},"#], ["limit of 2000000"; 2]) {
+        holds(&outputs, wanted)?;
+    }
+    trial.time = started.elapsed();
+    trial.peak_kib = crate::bench::peak_kib(server.child.id()).unwrap_or_default();
+    Ok(format!("{count} objects: the slowest answer took {slowest} ms, and the interrupt {interrupt} ms"))
+}
+
+fn is_first(request: &Request) -> bool {
+    request.outline().iter().any(|line| line == "user: 0")
+}
+
+/// Every thread runs a command that waits at the gate. The first leaves it running, and goes on to the worst.
+fn reply(request: &Request, worst: &[Reply]) -> Reply {
+    let (outputs, number) = (request.outputs(), request.user_text());
+    let command =
+        |script: String, wait| Reply::call("exec_command", json!({"cmd": script, "yield_time_ms": wait}));
+    let session =
+        outputs.last().and_then(|last| last.split_once("session ID ")?.1.lines().next()?.parse::<u64>().ok());
+    let wait = |id| Reply::call("write_stdin", json!({"session_id": id, "yield_time_ms": 30_000}));
+    match (is_first(request), outputs.len(), session) {
+        (true, 0, _) => command("touch started-0; flock -s gate true".into(), 250),
+        (true, 1, _) => command("until [ -e go ]; do sleep 0.1; done".into(), 30_000),
+        (true, step, _) => worst.get(step - 2).cloned().unwrap_or_else(Reply::hang),
+        (false, 0, _) => command(format!("touch started-{number}; flock -s gate echo released"), 30_000),
+        (false, _, Some(id)) => wait(id),
+        (false, _, None) => Reply::text(outputs.concat()),
+    }
+}
+
+struct Server {
+    child: Child,
+    input: ChildStdin,
+    messages: Receiver<Value>,
+    requests: u64,
+    /// The status of each turn that has ended.
+    ended: Vec<Value>,
+    released: usize,
+    stuck_scripts: usize,
+    slowest: Duration,
+}
+
+impl Server {
+    fn start(trial: &Trial) -> Result<Self> {
+        let mut command = trial.command("-Sn 1024", &["serve"])?;
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).context("it has no pipes")?;
+        let (sender, messages) = mpsc::channel();
+        thread::spawn(move || {
+            let mut lines = BufReader::new(output).lines().map_while(Result::ok);
+            lines.try_for_each(|line| sender.send(serde_json::from_str(&line).unwrap_or_default()))
+        });
+        let (ended, slowest) = Default::default();
+        let mut server =
+            Self { child, input, messages, requests: 0, ended, released: 0, stuck_scripts: 0, slowest };
+        server.ask("initialize", "{}")?;
+        let pages = fs::read_to_string(format!("/proc/{}/statm", server.child.id()))?;
+        let pages: u64 = pages.split(' ').next().unwrap_or_default().parse()?;
+        let cap = Some(pages * rustix::param::page_size() as u64 + SPARE_BYTES);
+        prlimit(Some(Pid::from_child(&server.child)), Resource::As, Rlimit { current: cap, maximum: cap })?;
+        Ok(server)
+    }
+
+    fn send(&mut self, method: &str, params: &str) -> Result<()> {
+        self.requests += 1;
+        let line = format!("{{\"id\":{},\"method\":\"{method}\",\"params\":{params}}}\n", self.requests);
+        self.input.write_all(line.as_bytes()).context("the server has gone")
+    }
+
+    /// The result, which is null for an error.
+    fn ask(&mut self, method: &str, params: &str) -> Result<Value> {
+        let asked = Instant::now();
+        self.send(method, params)?;
+        loop {
+            let mut message =
+                self.messages.recv_timeout(PATIENCE).context("the server has gone, or hangs")?;
+            let params = &message["params"];
+            match message["method"].as_str() {
+                None if message["id"] == self.requests => {
+                    self.slowest = self.slowest.max(asked.elapsed());
+                    return Ok(message["result"].take());
+                }
+                Some("turn/completed") => self.ended.push(params["turn"]["status"].clone()),
+                Some("item/completed") => {
+                    self.released += usize::from(
+                        params["item"]["text"].as_str().is_some_and(|it| it.contains("released")),
+                    );
+                }
+                Some("toolyard/event") => {
+                    let event = params.to_string();
+                    self.stuck_scripts +=
+                        usize::from(event.contains("call_started") && event.contains(STUCK));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Meanwhile it keeps asking about a thread that does not exist, to see how soon the answer comes.
+    fn wait_until(&mut self, what: &str, holds: impl Fn(&Self) -> bool) -> Result<()> {
+        let started = Instant::now();
+        while !holds(self) {
+            ensure!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+            self.ask("turn/interrupt", r#"{"threadId":"none","turnId":"none"}"#).context(what.to_owned())?;
+            thread::sleep(Duration::from_millis(5));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = (self.child.kill(), self.child.wait());
+    }
+}
