@@ -1,5 +1,6 @@
 use std::collections::HashMap;
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -104,6 +105,12 @@ impl Json {
     /// All of it, to read in place.
     pub fn view(&self) -> JsonRef<'_> {
         JsonRef(&self.0)
+    }
+
+    /// The key or value that stands at these bytes of its text, for an index that was made from its
+    /// [tokens](JsonRef::tokens). Any other range gives nonsense.
+    pub fn part(&self, bytes: Range<usize>) -> JsonRef<'_> {
+        self.0.get(bytes).map_or(JsonRef::NULL, JsonRef)
     }
 
     /// Its JSON text. A string has its quotes.

@@ -2,11 +2,11 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::json::JsonText;
 use jsonschema::{ValidationError, Validator};
 use toolyard_protocol::{Json, JsonKind, JsonRef, JsonTree, Schema, Subschema, TruncationPolicy};
 
 use super::effort::is_affordable;
+use super::indexed::Indexed;
 use super::normalize::{Misfits, may_have_misfits, normalize};
 use crate::cut_middle;
 
@@ -22,7 +22,7 @@ const MAX_FAULT: TruncationPolicy = TruncationPolicy::Bytes(600);
 pub struct SchemaCheck {
     schema: Schema,
     tree: OnceLock<JsonTree>,
-    validator: OnceLock<Result<Validator<JsonText>, String>>,
+    validator: OnceLock<Result<Validator<Indexed>, String>>,
 }
 
 /// Why a value did not pass a [`SchemaCheck`].
@@ -50,7 +50,10 @@ impl SchemaCheck {
     /// - `null` for an optional property that allows none, which is taken out.
     pub fn normalize(&self, json: &Json) -> Option<Json> {
         // One branch of a union may want an array where another takes anything. If the value fits, its parts do.
-        let fits = || self.validator().is_ok_and(|validator| is_valid(validator, &in_range(json)));
+        let fits = || match (self.validator(), Indexed::new(json.clone())) {
+            (Ok(validator), Some(document)) => validator.is_valid(document.root()),
+            _ => false,
+        };
         let misfits = if may_have_misfits(json.view()) && !fits() { Misfits::Mend } else { Misfits::Keep };
         normalize(self.root(), json.view(), misfits)
     }
@@ -58,9 +61,8 @@ impl SchemaCheck {
     /// Whether `json` fits. `format` is a hint to the model, and is not enforced.
     pub fn validate(&self, json: impl Into<Json>) -> Result<(), SchemaError> {
         let (validator, json) = (self.validator()?, json.into());
-        let checked = in_range(&json);
-        let document = JsonText::parse(checked.text().as_bytes())
-            .map_err(|error| SchemaError::Mismatch(error.to_string()))?;
+        let document =
+            Indexed::new(json.clone()).ok_or_else(|| SchemaError::Mismatch("it has 4 GiB or more".into()))?;
         if validator.is_valid(document.root()) {
             return Ok(());
         }
@@ -80,12 +82,15 @@ impl SchemaCheck {
         Subschema::root(self.tree.get_or_init(|| self.schema.to_tree()))
     }
 
-    fn validator(&self) -> Result<&Validator<JsonText>, SchemaError> {
+    fn validator(&self) -> Result<&Validator<Indexed>, SchemaError> {
         let compiled = self.validator.get_or_init(|| {
-            let options = jsonschema::options_for::<JsonText>().offline().should_validate_formats(false);
-            options
-                .build(&in_range(self.schema.json()).to_value())
-                .map_err(|error| cut_middle(&error.to_string(), MAX_FAULT).into_owned())
+            let options = jsonschema::options_for::<Indexed>().offline().should_validate_formats(false);
+            options.build(&in_range(self.schema.json()).to_value()).map_err(|error| {
+                let place = Some(error.instance_path().as_str()).filter(|place| !place.is_empty());
+                let fault =
+                    format!("{}{error}", place.map(|place| format!("at {place}, ")).unwrap_or_default());
+                cut_middle(&fault, MAX_FAULT).into_owned()
+            })
         });
         compiled.as_ref().map_err(|cause| SchemaError::Unusable(cause.clone()))
     }
@@ -152,11 +157,7 @@ impl fmt::Debug for SchemaCheck {
     }
 }
 
-fn is_valid(validator: &Validator<JsonText>, json: &Json) -> bool {
-    JsonText::parse(json.text().as_bytes()).is_ok_and(|document| validator.is_valid(document.root()))
-}
-
-/// The validator compares numbers as `f64`, and refuses one past that range. It gets the nearest in its place.
+/// The validator compares bounds as `f64`, and has no place for one past that range. It gets a near one.
 fn in_range(json: &Json) -> Json {
     let nearest = |scalar: JsonRef<'_>| {
         let text = scalar.text();

@@ -4,6 +4,7 @@ mod check;
 mod derive;
 mod drafts;
 mod effort;
+mod indexed;
 mod normalize;
 mod root;
 mod strict;

@@ -158,7 +158,7 @@ fn is_decimal(json: JsonRef<'_>) -> bool {
 }
 
 /// `1000` for `1000.0` or `1e3`, by its digits alone. `None` if the number has a fraction.
-fn whole(number: &str) -> Option<String> {
+pub(super) fn whole(number: &str) -> Option<String> {
     let (sign, number) = number.strip_prefix('-').map_or(("", number), |rest| ("-", rest));
     let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
     let (before, after) = mantissa.split_once('.').unwrap_or((mantissa, ""));

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use toolyard_protocol::Schema;
+use toolyard_protocol::{Json, Schema};
 use toolyard_tools::{SchemaCheck, SchemaError};
 
 /// A check of an object whose field `x` has this schema.
@@ -139,4 +139,37 @@ fn a_fault_in_a_recursive_union_follows_the_tags_and_never_takes_exponential_wor
         r#"no allowed form fits (`arg.arg.op`: "not" was expected, or `arg.arg.op`: "abs" was expected)"#;
     assert_eq!(fault(2), shallow);
     assert!(fault(100).contains("too deep to say where"));
+}
+
+#[test]
+fn values_are_compared_as_json_schema_does_and_wide_integers_by_their_digits() {
+    for (schema, sent, fits) in [
+        (json!({"uniqueItems": true}), "[123456789012345678901234, 123456789012345678901235]", true),
+        (json!({"uniqueItems": true}), r#"[[1, 2], [2, 1], {"1": 2}, "1", 1, 1.5, [], {}]"#, true),
+        (json!({"uniqueItems": true}), r#"[{"a": 1, "b": [2.0]}, {"b": [2], "a": 1e0}]"#, false),
+        (
+            json!({"const": {"a": [1, "é", null], "b": true}}),
+            r#"{"b": true, "a": [1.0, "\u00e9", null]}"#,
+            true,
+        ),
+        (json!({"enum": [[1], {"a": 1}]}), "[1, 1]", false),
+        (json!({"enum": [[1], {"a": 1}]}), r#"{"a": 1, "b": 1}"#, false),
+        (json!({"type": "integer", "minimum": 0}), "1e400", true),
+        (json!({"maximum": 1e300}), "1e400", false),
+        (json!({"maximum": u64::MAX - 1}), "18446744073709551615", false),
+        (json!({"propertyNames": {"maxLength": 2}, "maxProperties": 1}), r#"{"é\n": {"long": 1}}"#, true),
+        (json!({"propertyNames": {"maxLength": 2}}), r#"{"abc": 1}"#, false),
+        (json!({"required": ["a\"b"]}), r#"{"c": "a\"b"}"#, false),
+    ] {
+        let checked = SchemaCheck::new(schema.clone().into()).validate(Json::parse(sent).unwrap());
+        assert_eq!(checked.is_ok(), fits, "{schema} {sent} {checked:?}");
+    }
+}
+
+#[test]
+fn the_one_bad_row_of_many_is_named() {
+    let mut rows = vec![json!({"a": 0}); 20_000];
+    rows[19_998]["a"] = json!("zero");
+    let fault = field(&json!({"items": closed()})).validate(json!({"x": rows})).unwrap_err();
+    assert_eq!(fault.to_string(), r#"`x.19998.a`: "zero" is not of type "integer""#);
 }

@@ -2,9 +2,8 @@
 
 use std::fs;
 
-use fastrand::Rng;
 use serde_json::json;
-use toolyard_testkit::Reply;
+use toolyard_testkit::{Reply, awkward_json};
 
 use super::client::Client;
 use crate::support::Yard;
@@ -20,31 +19,6 @@ printf '{"hookSpecificOutput":{"permissionDecision":"allow","updatedInput":{"~":
 """
 "#;
 
-fn digits(rng: &mut Rng) -> String {
-    let first = rng.char('1'..='9');
-    std::iter::once(first).chain((0..rng.usize(..30)).map(|_| rng.digit(10))).collect()
-}
-
-fn value(rng: &mut Rng, depth: usize) -> String {
-    match rng.usize(..if depth == 0 { 6 } else { 9 }) {
-        0 => digits(rng),
-        1 => format!("-{}.{}0", digits(rng), digits(rng)),
-        2 => format!("{}{}{}", digits(rng), rng.choice(["e", "E+", ".0e-"]).unwrap(), rng.u8(..99)),
-        3 => rng.choice(["null", "true", "-0", "0.0", "[]", "{}"]).unwrap().into(),
-        4 | 5 => rng.choice([r#""é👩""#, r#""a\"\\\n""#, r#""12""#, r#""%s $x""#]).unwrap().into(),
-        6 => format!("[{},{}]", value(rng, depth - 1), value(rng, depth - 1)),
-        _ => object(rng, depth - 1),
-    }
-}
-
-fn object(rng: &mut Rng, depth: usize) -> String {
-    let mut keys = ["a", "b", "Z", "10", "2", "é", "", "$json"];
-    rng.shuffle(&mut keys);
-    let fields: Vec<_> =
-        keys[..rng.usize(2..6)].iter().map(|key| format!("\"{key}\":{}", value(rng, depth))).collect();
-    format!("{{{}}}", fields.join(","))
-}
-
 #[track_caller]
 fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part} in {text}");
@@ -52,8 +26,8 @@ fn assert_has(text: &str, part: &str) {
 
 #[test]
 fn any_json_passes_a_hook_an_approval_and_a_dynamic_tool_with_its_order_and_digits() {
-    let mut rng = Rng::with_seed(20);
-    let cases: Vec<_> = (0..40).map(|_| [object(&mut rng, 3), object(&mut rng, 3)]).collect();
+    let cases: Vec<_> =
+        (0..40).map(|seed| [seed, 40 + seed].map(|seed| awkward_json(seed).to_string())).collect();
     let calls = cases.iter().map(|[arguments, _]| Reply::raw_call("pass", arguments));
     let (yard, _model) = Yard::serving([calls.collect(), Reply::text("Done.")]);
     let config = yard.home().join("config.toml");
