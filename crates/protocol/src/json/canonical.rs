@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
-use std::ops::Range;
 
 use indexmap::IndexMap;
 use serde::de::IgnoredAny;
@@ -83,8 +82,8 @@ pub(super) fn push_string(out: &mut String, text: &str) {
 struct Writer<'a> {
     rest: &'a str,
     out: String,
-    /// Where the keys of the open objects stand in `out`.
-    keys: Vec<Range<usize>>,
+    /// Where the keys of the open objects start in `out`.
+    keys: Vec<usize>,
     values: usize,
 }
 
@@ -114,9 +113,8 @@ impl<'a> Writer<'a> {
                 "," => self.out.push(','),
                 close @ ("]" | "}" | "") => break self.out.push_str(close),
                 key if first == "{" => {
-                    let key_start = self.out.len();
+                    self.keys.push(self.out.len());
                     self.push(key);
-                    self.keys.push(key_start..self.out.len());
                     let (colon, value) = (self.token(), self.token());
                     self.out.push_str(colon);
                     self.value(value, depth + 1, max_values)?;
@@ -140,7 +138,8 @@ impl<'a> Writer<'a> {
     }
 
     fn repeats_a_key(&mut self, first: usize) -> bool {
-        let (keys, name) = (&mut self.keys[first..], |key: &Range<usize>| &self.out.as_bytes()[key.clone()]);
+        let (keys, out) = (&mut self.keys[first..], self.out.as_bytes());
+        let name = |start: &usize| &out[*start..*start + string_len(&out[*start..])];
         if keys.len() <= FEW_KEYS {
             return (1..keys.len()).any(|at| keys[..at].iter().any(|key| name(key) == name(&keys[at])));
         }

@@ -181,6 +181,11 @@ impl<'a> Subschema<'a> {
         self.reach(|schema| schema.branches().collect())
     }
 
+    /// Those of [`Self::expanded`] that hold whichever branch of a union does.
+    pub fn implied(self) -> impl Iterator<Item = Self> {
+        self.reach(|schema| schema.target().into_iter().chain(schema.list("allOf")).collect())
+    }
+
     /// Itself and every schema inside it, level by level. References are not followed.
     pub fn descendants(self) -> impl Iterator<Item = Self> {
         self.reach(|schema| {

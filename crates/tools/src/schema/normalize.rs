@@ -27,9 +27,22 @@ pub(super) fn normalize(schema: Subschema<'_>, json: JsonRef<'_>, misfits: Misfi
         return None;
     }
     let mut mender = Mender { misfits, out: String::new(), allowed: HashMap::new() };
-    mender.value(&[schema], json, 0);
+    mender.value(&[Described { schema, surely: true }], json, 0);
     // What was inside a string may take the whole past the limit of nesting. It then stays a string.
     (mender.out != json.text()).then(|| Json::parse_within(&mender.out, usize::MAX).ok())?
+}
+
+/// A schema that may describe a value. It `surely` does if no union lies on the way to it.
+#[derive(Clone, Copy)]
+struct Described<'a> {
+    schema: Subschema<'a>,
+    surely: bool,
+}
+
+impl<'a> Described<'a> {
+    fn inside(self, step: impl Fn(Subschema<'a>) -> Option<Subschema<'a>>) -> Option<Self> {
+        step(self.schema).map(|schema| Self { schema, ..self })
+    }
 }
 
 struct Mender {
@@ -39,20 +52,23 @@ struct Mender {
 }
 
 impl Mender {
-    /// `schemas` are all that may describe `json`. A change of kind needs every one of them to rule out the old kind.
-    fn value(&mut self, schemas: &[Subschema<'_>], json: JsonRef<'_>, depth: usize) {
+    /// `schemas` are all that may describe `json`.
+    fn value(&mut self, schemas: &[Described<'_>], json: JsonRef<'_>, depth: usize) {
         let is_quoted = self.misfits == Misfits::Mend && may_be_quoted(json);
         let is_worth_a_look = is_quoted || is_decimal(json) || json.is_array() || json.is_object();
         if !is_worth_a_look || schemas.is_empty() || depth > MAX_DEPTH {
             return self.out.push_str(json.text());
         }
+        let sure = schemas.iter().filter(|it| it.surely).flat_map(|it| it.schema.implied());
+        let possible = schemas.iter().flat_map(|it| it.schema.expanded());
+        let parts = sure.map(|schema| (schema, true)).chain(possible.map(|schema| (schema, false)));
         let mut seen = HashSet::new();
-        let parts = schemas.iter().flat_map(|schema| schema.expanded());
-        let parts: Vec<_> = parts.filter(|part| seen.insert(part.place())).collect();
+        let parts = parts.filter(|(schema, _)| seen.insert(schema.place()));
+        let parts: Vec<_> = parts.map(|(schema, surely)| Described { schema, surely }).collect();
         match json.kind() {
             JsonKind::Array => self.items(&parts, json, depth),
             JsonKind::Object => self.fields(&parts, json, depth),
-            JsonKind::Number if parts.iter().any(|part| part.has_type("integer")) => {
+            JsonKind::Number if parts.iter().any(|part| part.schema.has_type("integer")) => {
                 self.out.push_str(whole(json.text()).as_deref().unwrap_or(json.text()));
             }
             JsonKind::String => match self.unquoted(schemas, json) {
@@ -63,38 +79,42 @@ impl Mender {
         }
     }
 
-    fn unquoted(&mut self, schemas: &[Subschema<'_>], json: JsonRef<'_>) -> Option<Json> {
-        if self.any_allows(schemas, JsonKind::String) {
+    fn unquoted(&mut self, schemas: &[Described<'_>], json: JsonRef<'_>) -> Option<Json> {
+        if self.may_be(schemas, JsonKind::String) {
             return None;
         }
         let text = json.as_str()?;
         let inner = Json::parse_written(&text, Json::MAX_VALUES).ok()?;
         let is_exact = inner.view().is_array() || inner.view().is_object() || inner.text() == text;
-        (is_exact && self.any_allows(schemas, inner.view().kind())).then_some(inner)
+        (is_exact && self.may_be(schemas, inner.view().kind())).then_some(inner)
     }
 
-    fn items(&mut self, parts: &[Subschema<'_>], json: JsonRef<'_>, depth: usize) {
+    fn items(&mut self, parts: &[Described<'_>], json: JsonRef<'_>, depth: usize) {
         self.out.push('[');
         for (index, item) in json.items().enumerate() {
             self.out.extend((index > 0).then_some(','));
-            let schemas: Vec<_> = describing(parts, "array").filter_map(|part| part.item(index)).collect();
+            let schemas: Vec<_> = describing(parts, "array")
+                .filter_map(|part| part.inside(|array| array.item(index)))
+                .collect();
             self.value(&schemas, item, depth + 1);
         }
         self.out.push(']');
     }
 
-    fn fields(&mut self, parts: &[Subschema<'_>], json: JsonRef<'_>, depth: usize) {
+    fn fields(&mut self, parts: &[Described<'_>], json: JsonRef<'_>, depth: usize) {
         self.out.push('{');
         let start = self.out.len();
         for (name, field) in json.fields() {
-            let schemas: Vec<_> = describing(parts, "object").filter_map(|part| part.field(&name)).collect();
-            let is_optional = |part: Subschema<'_>| {
+            let schemas: Vec<_> = describing(parts, "object")
+                .filter_map(|part| part.inside(|object| object.field(&name)))
+                .collect();
+            let is_optional = |Described { schema: part, .. }| {
                 part.property(&name).is_some() && part.required().all(|required| required != name)
             };
             let is_absent = self.misfits == Misfits::Mend
                 && field.is_null()
                 && describing(parts, "object").any(is_optional)
-                && !self.any_allows(&schemas, JsonKind::Null);
+                && !self.may_be(&schemas, JsonKind::Null);
             if !is_absent {
                 self.out.extend((self.out.len() > start).then_some(','));
                 self.out.extend([Json::from(&*name).text(), ":"]);
@@ -104,8 +124,9 @@ impl Mender {
         self.out.push('}');
     }
 
-    fn any_allows(&mut self, schemas: &[Subschema<'_>], kind: JsonKind) -> bool {
-        schemas.iter().any(|schema| self.allows(*schema, kind, 0))
+    fn may_be(&mut self, schemas: &[Described<'_>], kind: JsonKind) -> bool {
+        schemas.iter().any(|it| self.allows(it.schema, kind, 0))
+            && schemas.iter().filter(|it| it.surely).all(|it| self.allows(it.schema, kind, 0))
     }
 
     /// False only if no value of this kind can fit.
@@ -142,8 +163,8 @@ fn own_keywords_allow(schema: Subschema<'_>, kind: JsonKind) -> bool {
         && schema.get("enum").is_none_or(|values| values.items().iter().any(has_kind))
 }
 
-fn describing<'a>(parts: &[Subschema<'a>], kind: &str) -> impl Iterator<Item = Subschema<'a>> {
-    parts.iter().copied().filter(move |part| part.get("type").is_none() || part.has_type(kind))
+fn describing<'a>(parts: &[Described<'a>], kind: &str) -> impl Iterator<Item = Described<'a>> {
+    parts.iter().copied().filter(move |part| part.schema.get("type").is_none() || part.schema.has_type(kind))
 }
 
 fn may_be_quoted(json: JsonRef<'_>) -> bool {

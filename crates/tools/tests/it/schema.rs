@@ -24,6 +24,11 @@ fn what_can_mean_only_one_thing_is_accepted() {
         (json!({"type": "integer"}), json!(1000.0), json!(1000)),
         (json!({"type": ["integer", "null"]}), json!(-1e3), json!(-1000)),
         (json!({"type": "array"}), json!(" [1,2]"), json!([1, 2])),
+        (
+            json!({"allOf": [{"properties": {"a": {"title": "A"}}}, closed()]}),
+            json!({"a": "5"}),
+            json!({"a": 5}),
+        ),
         (closed(), json!(r#"{"a": 2.0}"#), json!({"a": 2})),
         (json!({"anyOf": [{"$ref": "#/$defs/list"}, {"type": "null"}]}), json!("[1.0]"), json!([1])),
         (json!({"additionalProperties": {"type": "integer"}}), json!({"k": 1.0}), json!({"k": 1})),
