@@ -100,7 +100,7 @@ fn last_body(server: &Server) -> String {
 #[tokio::test]
 async fn arguments_that_come_as_an_object_keep_their_order_and_digits() {
     for (seed, api) in (0..).zip(APIS.repeat(8)) {
-        let sent = awkward_json(seed);
+        let sent = awkward_json(seed).with("huge", Json::parse("1e400").unwrap());
         let documents = vec![document(api, Some(sent.text()), ""), document(api, None, "Done.")];
         let (server, agent) = serve(api, seed % 2 == 0, documents);
         let agent = agent.tool(Echo(json!({}).into(), ToolExposure::Direct)).build().unwrap();

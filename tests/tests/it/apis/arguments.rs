@@ -62,8 +62,7 @@ async fn json_keeps_its_order_and_digits_through_a_call_a_hook_a_nested_call_and
     struct Relayed {
         data: Json,
     }
-    // The scripted servers read requests as trees, which have no place for a number past `f64`.
-    let sent: Vec<_> = (0..60).map(awkward_json).filter(|json| !json.text().contains("e400")).collect();
+    let sent: Vec<_> = (0..60).map(awkward_json).collect();
     let calls = sent.iter().map(|data| Reply::raw_call("relay", Json::object([("data", data)]).text()));
     let (server, folder) = (api.serve([calls.collect(), done(), done()]), tempfile::tempdir().unwrap());
     let relay = tool_fn("relay", "Pass on.", |args: Relayed, call| async move {
@@ -126,7 +125,7 @@ async fn a_raw_control_character_is_read_as_itself_and_replayed_as_json(api: Api
     let (outputs, request) =
         outputs(api, &["{\"name\": \"a\nb\",\n\"env\": {\"K\": \"\t\r\"}}", "{\"name\": \"a\nb"]).await;
     assert_eq!(outputs[0], r#"{"name":"a\nb","env":{"K":"\t\r"}}"#);
-    assert!(request.failed("call_2"), "{}", outputs[1]);
+    assert!(outputs[1].contains("EOF while parsing a string"), "{}", outputs[1]);
     assert_eq!(super::arguments(&request), [json!({"name": "a\nb", "env": {"K": "\t\r"}}), json!({})]);
 }
 
@@ -137,6 +136,6 @@ async fn arguments_with_too_many_values_are_refused_by_name(api: Api) {
     limits.max_argument_values = 100;
     api.agent(&server).tool(Echo("{}")).limits(limits).build().unwrap().thread().run("Go.").await.unwrap();
     let request = server.request(1);
-    assert!(!request.failed("call_1"));
+    assert!(request.output("call_1").starts_with(r#"{"rows":[{"a":0},"#));
     assert!(request.output("call_2").contains("more values than the limit of 100"));
 }
