@@ -178,7 +178,7 @@ fn command_reason(request: &ApprovalRequest<'_>, command: &ShellCommand) -> Stri
 }
 
 fn file_change(change: &FileChange) -> Option<Value> {
-    let text = String::from_utf8_lossy;
+    let text = toolyard_text::decode_lossy;
     let update = |to: Option<&Path>| json!({"type": "update", "move_path": to.map(Path::to_string_lossy)});
     let (path, kind, diff) = match change {
         FileChange::Create { path, new } => (path, json!({"type": "add"}), text(new)),

@@ -83,6 +83,22 @@ fn cancel_also_interrupts_the_turn() {
 }
 
 #[test]
+fn a_change_to_a_file_in_another_encoding_is_shown_line_by_line() {
+    let patch = "*** Begin Patch\n*** Update File: old\n@@\n-a\n+b\n*** End Patch\n";
+    for (bytes, diff) in [
+        (&b"\xff\xfea\0\n\0"[..], "@@ -1 +1 @@\n-a\n+b\n"),
+        (b"\xe9\ra\r", "@@ -1,2 +1,2 @@\n \u{fffd}\r\n-a\r\n+b\r\n"),
+    ] {
+        let (yard, _server) = Yard::serving([Reply::custom_call("apply_patch", patch), Reply::text("Done.")]);
+        fs::write(yard.write("old", ""), bytes).unwrap();
+        let mut client = begin(&yard, &["-c", "approval_policy=untrusted"]);
+        let params = answer(&mut client, "item/fileChange/requestApproval", json!({"decision": "accept"}));
+        assert_eq!(params["changes"][0]["diff"], diff);
+        assert_eq!(status(&mut client), "completed");
+    }
+}
+
+#[test]
 fn a_patch_is_shown_with_its_diffs_and_applied_only_if_accepted() {
     let patch =
         "*** Begin Patch\n*** Add File: new\n+text\n*** Update File: old\n@@\n-a\n+b\n*** End Patch\n";
