@@ -1,7 +1,8 @@
 //! The images that an edit starts from, as URLs.
 
 use toolyard_extension_api::{
-    ContentItem, Environments, History, OutputBody, ResponseItem, ToolError, ToolInvocation, preview,
+    ContentItem, Environments, History, OutputBody, ResponseItem, ToolError, ToolInvocation, find_file,
+    preview,
 };
 use toolyard_images::{Bounds, fit};
 
@@ -9,13 +10,19 @@ use crate::picture::Picture;
 
 const MAX_FILE_BYTES: u64 = 50 << 20;
 
-/// Fitted like the images of a history, so that no metadata leaves with them.
-pub(crate) async fn from_files(call: &ToolInvocation, paths: &[String]) -> Result<Vec<String>, ToolError> {
+/// Fitted like the images of a history, so that no metadata leaves with them. `notes` gets what the model must be told.
+pub(crate) async fn from_files(
+    call: &ToolInvocation,
+    paths: &[String],
+    notes: &mut Vec<String>,
+) -> Result<Vec<String>, ToolError> {
     let mut urls = Vec::new();
     for path in paths {
         let environment = Environments::for_call(call, None)?;
         let unusable = |cause: String| ToolError::respond(format!("cannot use `{}`: {cause}", preview(path)));
-        let bytes = environment.read(&environment.cwd().join(path), MAX_FILE_BYTES).await;
+        let file = find_file(&*environment, path).await.map_err(|error| unusable(error.to_string()))?;
+        notes.extend(file.note);
+        let bytes = environment.read(&file.path, MAX_FILE_BYTES).await;
         let picture = Picture::new(bytes.map_err(|error| unusable(error.to_string()))?);
         let picture = picture.ok_or_else(|| unusable("it is not a PNG, JPEG or WebP image".into()))?;
         let fitted = tokio::task::spawn_blocking(move || fit(&picture.bytes, Bounds::Original)).await?;

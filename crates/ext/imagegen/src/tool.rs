@@ -88,7 +88,8 @@ fn assess(args: Arguments, call: &ToolInvocation, assessment: Assessment) -> Res
 }
 
 async fn generate(api: Arc<Api>, args: Arguments, call: ToolInvocation) -> Result<Generated, ToolError> {
-    let mut images = sources::from_files(&call, &args.referenced_image_paths.unwrap_or_default()).await?;
+    let (paths, mut notes) = (args.referenced_image_paths.unwrap_or_default(), Vec::new());
+    let mut images = sources::from_files(&call, &paths, &mut notes).await?;
     images
         .extend(sources::from_history(call.step().history(), args.num_last_images_to_include.unwrap_or(0))?);
 
@@ -100,7 +101,8 @@ async fn generate(api: Arc<Api>, args: Arguments, call: ToolInvocation) -> Resul
         Ok(path) => (format!("The image is saved at {path}"), Some(path)),
         Err(cause) => (format!("The image could not be saved: {cause}"), None),
     };
-    Ok(Generated { image: Image { image_url, path }, note })
+    notes.push(note);
+    Ok(Generated { image: Image { image_url, path }, note: notes.join("\n") })
 }
 
 async fn save(call: &ToolInvocation, folder: &Path, picture: Picture) -> Result<String, ToolError> {

@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_extension_api::serde_json::{Map, Value};
 use toolyard_extension_api::{
-    AgentSpawner, CancellationToken, Clock, Environments, FunctionCallError, Json, OnCancel, Schema,
-    SchemaCheck, SchemaError, SystemClock, ToolError, ToolExecutor, ToolInvocation, ToolOutput, ToolSpec,
-    TypedTool, async_trait, tool_fn,
+    AgentSpawner, CancellationToken, Clock, Environments, FoundFile, FunctionCallError, Json, OnCancel,
+    Schema, SchemaCheck, SchemaError, SystemClock, ToolError, ToolExecutor, ToolInvocation, ToolOutput,
+    ToolSpec, TypedTool, async_trait, find_file, tool_fn,
 };
 
 use super::job::Job;
@@ -87,7 +87,9 @@ async fn run(settings: Arc<Settings>, args: Arguments, call: ToolInvocation) -> 
     let refuse = |fault: String| ToolError::respond(format!("No worker was started: {fault}"));
     let spawner = call.capability::<dyn AgentSpawner>().ok_or("the host cannot start agents")?;
     let environment = Environments::for_call(&call, None)?;
-    let input = environment.cwd().join(&args.csv_path);
+    let input = find_file(&*environment, &args.csv_path).await;
+    let FoundFile { path: input, note, .. } =
+        input.map_err(|error| refuse(format!("cannot read {}: {error}", args.csv_path)))?;
     let bytes = environment.read(&input, settings.jobs.max_file_bytes).await;
     let bytes = bytes.map_err(|error| refuse(format!("cannot read {}: {error}", input.display())))?;
 
@@ -96,7 +98,9 @@ async fn run(settings: Arc<Settings>, args: Arguments, call: ToolInvocation) -> 
     let path = given(&args.output_csv_path).map(|path| environment.cwd().join(path));
     let (limits, clock) = (settings.jobs.clone(), call.capability().unwrap_or_else(system_clock));
     let job = tokio::task::spawn_blocking(move || prepare(args, &bytes, limits, clock)).await?;
-    let job = Arc::new(job.map_err(refuse)?);
+    let mut job = job.map_err(refuse)?;
+    job.table.notes.extend(note);
+    let job = Arc::new(job);
     let family = gate::collaboration(call.step(), &settings).map_err(refuse)?;
     let reserved =
         Seat::of(call.thread(), &settings).reserve(family, concurrency.min(job.items.len()).max(1));

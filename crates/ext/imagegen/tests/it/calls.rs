@@ -59,6 +59,16 @@ async fn an_edit_sends_the_files_and_then_the_latest_images_in_order() {
 }
 
 #[tokio::test]
+async fn a_source_whose_name_only_looks_the_same_is_used_and_named() {
+    let ((images, requests), folder) = (serve("200 OK", made(PNG)), TempDir::new().unwrap());
+    fs::write(folder.path().join("at 9\u{202f}AM.png"), PNG).unwrap();
+    let edit = json!({"prompt": "Crop", "referenced_image_paths": ["at 9 AM.png"]});
+    let text = probe(images, local(&folder)).call(TOOL, edit).await.text();
+    assert!(text.contains("/at 9\u{202f}AM.png`, whose name has U+202F."), "{text}");
+    assert_eq!(requests.try_recv().unwrap().1["images"], json!([{"image_url": data_url("png", PNG)}]));
+}
+
+#[tokio::test]
 async fn an_image_that_cannot_be_saved_is_still_returned() {
     let folder = TempDir::new().unwrap();
     let read_only = local(&folder).sandbox_mode(SandboxMode::ReadOnly).approval_policy(ApprovalPolicy::Never);

@@ -208,3 +208,9 @@ async fn a_schema_has_a_limit() {
     let more = json!({"output_schema": {"description": "x".repeat(1 << 20)}});
     assert_has(&project.refusal(project.probe(), more).await, "over the limit of 1048576 bytes");
 }
+
+#[tokio::test]
+async fn a_file_whose_name_only_looks_the_same_is_read_and_named() {
+    let summary = Project::new("name\nAda\n", Task::echo).run(json!({"csv_path": "in\u{200b}.csv"})).await;
+    assert_has(summary["notes"][0].as_str().unwrap(), "/in.csv`, whose name has no U+200B.");
+}
