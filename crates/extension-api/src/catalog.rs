@@ -1,4 +1,4 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use toolyard_protocol::{Diagnostic, ToolName};
 use toolyard_tools::ToolExposure;
@@ -70,17 +70,35 @@ impl Catalog {
         self.tools().any(|tool| *tool.name() == name)
     }
 
+    /// The place of each tool whose name is taken, with the earlier tool that has it. The later one will leave the plan.
+    pub fn namesakes(&self) -> impl Iterator<Item = (usize, &PlannedTool)> {
+        // Each tool knows its name's hash, so only names that may clash are read.
+        let mut hashes: Vec<_> = self.tools().map(PlannedTool::name_hash).collect();
+        hashes.sort_unstable();
+        let repeated: Vec<_> =
+            hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+        let suspects = if repeated.is_empty() { &[] } else { &self.parts.tools[..] };
+        let mut holders = HashMap::new();
+        suspects.iter().enumerate().filter_map(move |(place, tool)| {
+            repeated.binary_search(&tool.name_hash()).ok()?;
+            let (first, holder) = *holders.entry(tool.name()).or_insert((place, tool));
+            (first != place).then_some((place, holder))
+        })
+    }
+
     /// Whether tools may yet arrive in a [namespace](crate::Contribution::changing_namespace) that has none now.
     pub fn awaits_tools(&self) -> bool {
         let CatalogParts { tools, omitted, changing_namespaces, .. } = &self.parts;
         let names = tools.iter().map(PlannedTool::declared_name).chain(omitted.iter().map(OmittedTool::name));
-        let filled: HashSet<_> = names.filter_map(ToolName::namespace).collect();
+        let mut last = None;
+        let filled: HashSet<_> =
+            names.filter_map(ToolName::namespace).filter(|name| last.replace(*name) != Some(*name)).collect();
         changing_namespaces.iter().any(|namespace| !filled.contains(&**namespace))
     }
 
     /// Removes the tools that match, so that they can be neither seen nor called.
     pub fn remove(&mut self, reason: &str, mut matches: impl FnMut(&PlannedTool) -> bool) {
-        self.remove_with(|tool| matches(tool).then(|| reason.to_owned()));
+        self.remove_with(|tool| matches(tool).then_some(reason));
     }
 
     /// Removes these tools. One that is named and [stands for an effect](GuardedEffect) takes the effect with it, even
@@ -140,11 +158,11 @@ impl Catalog {
     }
 
     #[doc(hidden)]
-    pub fn remove_with(&mut self, mut reason: impl FnMut(&PlannedTool) -> Option<String>) {
+    pub fn remove_with<R: AsRef<str>>(&mut self, mut reason: impl FnMut(&PlannedTool) -> Option<R>) {
         let CatalogParts { tools, omitted, .. } = &mut self.parts;
         tools.retain(|tool| {
             let Some(reason) = reason(tool) else { return true };
-            omitted.push(OmittedTool::new(tool.name().clone(), tool.source().into(), reason));
+            omitted.push(tool.omitted(reason.as_ref()));
             false
         });
     }

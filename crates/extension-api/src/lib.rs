@@ -88,7 +88,7 @@ pub use observer::Observer;
 pub use patch::PatchEngine;
 #[doc(hidden)]
 pub use planned::RuntimeSlot;
-pub use planned::{OmittedTool, PlannedTool};
+pub use planned::{OmittedTool, PlannedTool, ToolBlock, ToolSet};
 pub use policy::{ExposurePolicy, direct_only_namespaces, policy_fn};
 pub use project::leads_into_project;
 pub use rules::ToolRules;

@@ -10,7 +10,7 @@ use crate::PlannedTool;
 pub trait ToolSearch: Send + Sync + 'static {
     /// An index of those `tools` that are functions and have search info.
     ///
-    /// It may be called while planning: it waits for no index to be built, and equal tools share one index.
+    /// It may be called while planning: it waits for no index to be built, and indexes share their work on equal tools.
     fn index(&self, tools: Vec<PlannedTool>) -> Arc<dyn ToolIndex>;
 }
 

@@ -6,6 +6,9 @@ use crate::{Catalog, Contribution, Revision};
 /// A source of tools that are about the other tools, such as search and code mode. It runs after the policies.
 pub trait SurfaceContributor: Send + Sync + 'static {
     /// Looks at the catalog, may reshape it, and adds its own tools.
+    ///
+    /// It runs for each thread whose tools differ. Keep the catalog's tools in a [`ToolSet`](crate::ToolSet), and such
+    /// threads share what they have in common.
     fn contribute(&self, step: &StepContext, catalog: &mut Catalog, tools: &mut Contribution);
 
     /// The names that no ordinary contributor may take in this step.

@@ -1,7 +1,6 @@
 //! Reuses a plan for as long as nothing that it came from has changed.
 
 use std::any::TypeId;
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use toolyard_extension_api::{Catalog, Revision, RuntimeSlot, StepContext, StepSettings};
@@ -13,13 +12,15 @@ use crate::contain::{contain, lock};
 use crate::installed::Installed;
 
 /// Enough for the few roles and models that one host runs side by side.
-const SHARED_PLANS: usize = 8;
+const SHARED_SETTINGS: usize = 8;
+/// How many plans are kept besides the newest for each of those.
+const OLDER_PLANS: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct PlanCache {
     last: Mutex<Option<Arc<Memo>>>,
     /// Newest first. These hold no executor that belongs to one thread, so none outlives its thread here.
-    shared: Arc<Mutex<VecDeque<Arc<Memo>>>>,
+    shared: Arc<Mutex<Vec<Arc<Memo>>>>,
 }
 
 impl Clone for PlanCache {
@@ -36,7 +37,14 @@ struct Memo {
     sources: Vec<Source>,
     /// Those of the policies and surfaces. `None` if one of them has none, or panicked.
     revisions: Option<Vec<Revision>>,
-    plan: PlannedTools,
+    /// `None` in a shared memo whose plan is one thread's. Its sources still serve the others.
+    plan: Option<PlannedTools>,
+}
+
+impl Memo {
+    fn is_for(&self, settings: &StepSettings, capabilities: &[TypeId]) -> bool {
+        self.settings == *settings && self.capabilities == capabilities
+    }
 }
 
 #[derive(Clone)]
@@ -49,29 +57,33 @@ struct Source {
 impl PlanCache {
     pub(crate) fn plan(&self, installed: &Installed, step: &StepContext) -> (PlannedTools, Vec<Runtimes>) {
         let capabilities: Vec<_> = step.thread().capabilities().types().collect();
-        let mut memos: Vec<_> = lock(&self.last).iter().chain(lock(&self.shared).iter()).cloned().collect();
-        memos.retain(|memo| memo.settings == *step.settings() && memo.capabilities == capabilities);
+        let all: Vec<_> = lock(&self.last).iter().chain(lock(&self.shared).iter()).cloned().collect();
+        let memos: Vec<_> = all
+            .iter()
+            .map(|memo| &**memo)
+            .filter(|memo| memo.is_for(step.settings(), &capabilities))
+            .collect();
 
-        let gathered = (0..installed.contributors.len()).map(|index| gather(installed, index, step, &memos));
+        let gathered =
+            (0..installed.contributors.len()).map(|index| gather(installed, index, step, &memos, &all));
         let (sources, runtimes): (Vec<_>, Vec<_>) = gathered.unzip();
         let mut revisions = stage_revisions(installed, step);
         let same_sources =
             |memo: &Memo| memo.sources.iter().zip(&sources).all(|(a, b)| Arc::ptr_eq(&a.catalog, &b.catalog));
         let reused = memos
             .iter()
-            .find(|memo| revisions.is_some() && memo.revisions == revisions && same_sources(memo));
-        let plan = reused.map_or_else(
-            || {
-                let (catalog, health) =
-                    stages::run(installed, step, sources.iter().map(|source| &*source.catalog));
-                revisions.take_if(|_| health == stages::Health::Panicked);
-                PlannedTools::new(catalog, memos.first().map(|memo| &memo.plan))
-            },
-            |memo| memo.plan.clone(),
-        );
+            .filter(|memo| revisions.is_some() && memo.revisions == revisions && same_sources(memo))
+            .find_map(|memo| memo.plan.as_ref());
+        let plan = reused.cloned().unwrap_or_else(|| {
+            let (catalog, health) =
+                stages::run(installed, step, sources.iter().map(|source| &*source.catalog));
+            revisions.take_if(|_| health == stages::Health::Panicked);
+            let known: Vec<_> = memos.iter().filter_map(|memo| memo.plan.as_ref()).collect();
+            PlannedTools::new(catalog, &known)
+        });
 
-        let memo =
-            Memo { settings: step.settings().clone(), capabilities, sources, revisions, plan: plan.clone() };
+        let settings = step.settings().clone();
+        let memo = Memo { settings, capabilities, sources, revisions, plan: Some(plan.clone()) };
         if reused.is_none() {
             self.share(&memo);
         }
@@ -82,33 +94,47 @@ impl PlanCache {
     }
 
     fn share(&self, memo: &Memo) {
-        if !memo.revisions.as_ref().is_some_and(|revisions| revisions.iter().all(Revision::is_shared)) {
-            return;
-        }
         let mut memo = memo.clone();
+        if !memo.revisions.as_ref().is_some_and(|revisions| revisions.iter().all(Revision::is_shared)) {
+            (memo.revisions, memo.plan) = (None, None);
+        }
         for source in &mut memo.sources {
             source.reusable.take_if(|(revision, _)| !revision.is_shared());
         }
         let _evicted = {
             let mut shared = lock(&self.shared);
-            shared.push_front(Arc::new(memo));
-            let keep = shared.len().min(SHARED_PLANS);
-            shared.split_off(keep)
+            shared.insert(0, Arc::new(memo));
+            evict(&mut shared)
         };
     }
 }
 
+/// Takes out the oldest memos. Many plans for one role or model do not push out the only one of another.
+fn evict(shared: &mut Vec<Arc<Memo>>) -> Vec<Arc<Memo>> {
+    let (mut newest, mut older) = (Vec::<Arc<Memo>>::new(), 0);
+    let is_evicted = |memo: &mut Arc<Memo>| {
+        if newest.iter().any(|newer| newer.is_for(&memo.settings, &memo.capabilities)) {
+            older += usize::from(memo.plan.is_some());
+            return memo.plan.is_none() || older > OLDER_PLANS;
+        }
+        newest.push(Arc::clone(memo));
+        newest.len() > SHARED_SETTINGS
+    };
+    shared.extract_if(.., is_evicted).collect()
+}
+
+/// One source's tools. `memos` are those of `all` that were made under this step's settings.
 fn gather(
     installed: &Installed,
     index: usize,
     step: &StepContext,
-    memos: &[Arc<Memo>],
+    memos: &[&Memo],
+    all: &[Arc<Memo>],
 ) -> (Source, Runtimes) {
     let (name, contributor) = &installed.contributors[index];
-    let known = || memos.iter().map(|memo| &memo.sources[index]);
     // Read before the tools, so that a change in between shows at the next step.
     let mut revision = contain(|| contributor.revision(step)).ok().flatten();
-    for source in known() {
+    for source in memos.iter().map(|memo| &memo.sources[index]) {
         if let Some((known, runtimes)) = &source.reusable
             && Some(known) == revision.as_ref()
         {
@@ -124,7 +150,8 @@ fn gather(
         (catalog, Runtimes::default())
     });
     catalog.parts.is_open_ended = revision != Some(Revision::FIXED);
-    let equal = known().map(|source| &source.catalog).find(|known| ***known == catalog);
+    let known = memos.iter().copied().chain(all.iter().map(|memo| &**memo));
+    let equal = known.map(|memo| &memo.sources[index].catalog).find(|known| ***known == catalog);
     let catalog = equal.cloned().unwrap_or_else(|| Arc::new(catalog));
     (Source { catalog, reusable: revision.map(|revision| (revision, Arc::clone(&runtimes))) }, runtimes)
 }

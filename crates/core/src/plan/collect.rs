@@ -106,16 +106,5 @@ fn fault_of(tool: &PlannedTool, limits: &Limits) -> Option<String> {
             "its parameters must be an object, such as a struct with named fields or `NoArguments`".into(),
         );
     }
-    name_fault(tool)
-}
-
-/// The widest rule of any API. Lowering shortens names for those with a narrower one.
-pub(super) fn name_fault(tool: &PlannedTool) -> Option<String> {
-    let legal = |name: &str, max: usize| {
-        (1..=max).contains(&name.len())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-    };
-    let name = tool.name();
-    let fits = legal(name.name(), 128) && name.namespace().is_none_or(|namespace| legal(namespace, 64));
-    (!fits).then(|| "a name takes 1 to 128 letters, digits, `_` or `-`, and a namespace 1 to 64".into())
+    tool.name_fault().map(str::to_owned)
 }

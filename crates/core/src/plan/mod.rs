@@ -3,8 +3,10 @@
 mod cache;
 mod cap;
 mod collect;
+mod hints;
 mod inventory;
 mod planned;
+mod runs;
 mod stages;
 
 pub(crate) use cache::PlanCache;

@@ -1,22 +1,30 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::{Arc, OnceLock, Weak};
 
-use indexmap::IndexMap;
 use toolyard_extension_api::{
-    Catalog, Diagnostic, GuardedEffect, OmittedTool, PlannedTool, ToolList, ToolName, ToolSpec,
+    Catalog, Diagnostic, GuardedEffect, OmittedTool, PlannedTool, ToolList, ToolName, ToolSet, ToolSpec,
 };
 
 use super::inventory::{Inventories, with_lists};
+use super::runs::Runs;
+
+/// How many diagnostics a run has, on average.
+const DIAGNOSTICS_IN_A_RUN: u64 = 32;
 
 /// A finished plan, which explains itself. Clones share it, as do steps and threads with equal inputs.
+///
+/// Plans that differ in a few tools share the rest.
 #[derive(Clone)]
 pub struct PlannedTools(Arc<Plan>);
 
 struct Plan {
-    tools: IndexMap<ToolName, PlannedTool>,
-    omitted: Vec<OmittedTool>,
-    diagnostics: Vec<Diagnostic>,
+    tools: ToolSet,
+    omitted: Runs<OmittedTool>,
+    /// In one piece, once a host has asked for them.
+    omitted_list: OnceLock<Vec<OmittedTool>>,
+    diagnostics: Runs<Diagnostic>,
     visible: ToolList,
     inventories: Inventories,
     changing_namespaces: Vec<String>,
@@ -35,47 +43,32 @@ impl PartialEq for PlanKey {
 }
 
 impl PlannedTools {
-    pub(super) fn new(catalog: Catalog, previous: Option<&Self>) -> Self {
-        let listed = catalog.tools().filter(|tool| tool.is_visible());
-        // A namespace keeps its description when the tool that carries it is not listed.
-        let mut descriptions = HashMap::new();
-        for tool in listed.clone().chain(catalog.tools()) {
-            if let ToolSpec::Namespace(namespace) = tool.spec()
-                && !namespace.description.trim().is_empty()
-            {
-                descriptions.entry(&namespace.name).or_insert(&namespace.description);
-            }
-        }
-        let mut specs = ToolList::merge_namespaces(listed.map(|tool| {
-            let mut spec = tool.spec().clone();
-            if let ToolSpec::Namespace(namespace) = &mut spec
-                && let Some(description) = descriptions.get(&namespace.name)
-            {
-                namespace.description.clone_from(description);
-            }
-            spec
-        }));
-        for spec in &mut specs {
-            let functions = spec.functions_mut();
-            functions.sort_by(|a, b| a.name.cmp(&b.name));
-            functions.iter_mut().for_each(|function| function.defer_loading = false);
-        }
+    /// Shares what it can with the `known` plans.
+    pub(super) fn new(catalog: Catalog, known: &[&Self]) -> Self {
+        let known = || known.iter().map(|plan| &*plan.0);
+        let specs = visible_specs(&catalog);
         // An equal list keeps what was serialised and lowered from it.
-        let visible = match previous.map(|plan| &plan.0.visible) {
-            Some(list) if **list == *specs => list.clone(),
-            _ => specs.into(),
-        };
+        let visible = known().map(|plan| &plan.visible).find(|list| ***list == *specs).cloned();
         let parts = catalog.parts;
-        let tools: IndexMap<_, _> = parts.tools.into_iter().map(|tool| (tool.name().clone(), tool)).collect();
+        let tools: ToolSet = parts.tools.iter().collect();
         let inventories = parts.inventories.into_iter().filter(|(name, list)| {
             tools.get(name).is_some_and(|tool| tool.is_visible() && tool.spec().description().ends_with(list))
         });
+        let same_source = |a: &OmittedTool, b: &OmittedTool| a.source() == b.source();
+        // A diagnostic has no source. Cut where its text says, runs stay the same around one that is added.
+        let goes_on = |last: &Diagnostic, _: &Diagnostic| {
+            !BuildHasherDefault::<DefaultHasher>::new().hash_one(last).is_multiple_of(DIAGNOSTICS_IN_A_RUN)
+        };
         Self(Arc::new(Plan {
             inventories: inventories.map(|(name, list)| (name.to_string(), list)).collect(),
             tools,
-            omitted: parts.omitted,
-            diagnostics: parts.diagnostics,
-            visible,
+            omitted: Runs::new(parts.omitted.chunk_by(same_source), known().map(|plan| &plan.omitted)),
+            omitted_list: OnceLock::new(),
+            diagnostics: Runs::new(
+                parts.diagnostics.chunk_by(goes_on),
+                known().map(|plan| &plan.diagnostics),
+            ),
+            visible: visible.unwrap_or_else(|| specs.into()),
             changing_namespaces: parts.changing_namespaces,
             effects: parts.effects,
             instructions: (!parts.instructions.is_empty()).then(|| parts.instructions.join("\n\n").into()),
@@ -84,7 +77,7 @@ impl PlannedTools {
 
     /// Every tool that can be called or that the provider runs, in plan order.
     pub fn tools(&self) -> impl ExactSizeIterator<Item = &PlannedTool> {
-        self.0.tools.values()
+        self.0.tools.iter()
     }
 
     /// The tool of exactly this name.
@@ -94,7 +87,7 @@ impl PlannedTools {
 
     /// The tools that were gated off, removed or skipped, each with the reason.
     pub fn omitted(&self) -> &[OmittedTool] {
-        &self.0.omitted
+        self.0.omitted_list.get_or_init(|| self.0.omitted.iter().cloned().collect())
     }
 
     /// What the extensions add to the request's instructions.
@@ -106,8 +99,8 @@ impl PlannedTools {
         &self.0.effects
     }
 
-    pub(crate) fn diagnostics(&self) -> &[Diagnostic] {
-        &self.0.diagnostics
+    pub(crate) fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.0.diagnostics.iter()
     }
 
     pub(crate) fn visible(&self) -> &ToolList {
@@ -137,7 +130,7 @@ impl PlannedTools {
     /// Whether nobody took this tool away, though it is not planned: its source has lost it, perhaps only for now.
     pub(crate) fn has_lapsed(&self, tool: &ToolName) -> bool {
         self.0.changing_namespaces.iter().any(|namespace| tool.namespace() == Some(namespace))
-            && !self.0.tools.contains_key(tool)
+            && self.0.tools.get(tool).is_none()
             && !self.0.omitted.iter().any(|omitted| omitted.name() == tool)
     }
 
@@ -151,10 +144,46 @@ impl PlannedTools {
     }
 }
 
+fn visible_specs(catalog: &Catalog) -> Vec<ToolSpec> {
+    let listed: Vec<_> = catalog.tools().filter(|tool| tool.is_visible()).collect();
+    // A namespace keeps its description when the tool that carries it is not listed.
+    let mut descriptions = HashMap::new();
+    let mut describe = |tool: &PlannedTool| {
+        if let ToolSpec::Namespace(namespace) = tool.spec()
+            && !namespace.description.trim().is_empty()
+            && !descriptions.contains_key(&namespace.name)
+        {
+            descriptions.insert(namespace.name.clone(), namespace.description.clone());
+        }
+    };
+    listed.iter().copied().for_each(&mut describe);
+    let is_bare = |tool: &&PlannedTool| matches!(tool.spec(), ToolSpec::Namespace(namespace) if namespace.description.trim().is_empty());
+    let bare: BTreeSet<_> =
+        listed.iter().copied().filter(is_bare).map(|tool| tool.name().namespace()).collect();
+    if !bare.is_empty() {
+        catalog.tools().filter(|tool| bare.contains(&tool.name().namespace())).for_each(describe);
+    }
+    let mut specs = ToolList::merge_namespaces(listed.iter().map(|tool| {
+        let mut spec = tool.spec().clone();
+        if let ToolSpec::Namespace(namespace) = &mut spec
+            && let Some(description) = descriptions.get(&namespace.name)
+        {
+            namespace.description.clone_from(description);
+        }
+        spec
+    }));
+    for spec in &mut specs {
+        let functions = spec.functions_mut();
+        functions.sort_by(|a, b| a.name.cmp(&b.name));
+        functions.iter_mut().for_each(|function| function.defer_loading = false);
+    }
+    specs
+}
+
 impl fmt::Debug for PlannedTools {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("PlannedTools")
-            .field("tools", &self.0.tools.values())
+            .field("tools", &self.0.tools)
             .field("omitted", &self.0.omitted)
             .finish()
     }

@@ -1,15 +1,15 @@
 //! The stages between collection and the finished plan, in their order.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Catalog, Contribution, Diagnostic, Placement, PlannedTool, RuntimeSlot, Severity, Spelling, StepContext,
-    SurfaceContributor, ToolExposure, ToolName, ToolShapes, ToolSpec,
+    Catalog, Contribution, Diagnostic, Placement, PlannedTool, RuntimeSlot, Severity, StepContext,
+    SurfaceContributor, ToolExposure, ToolName, ToolSet, ToolShapes, ToolSpec,
 };
 
 use super::cap;
-use super::collect::{collect, name_fault};
+use super::collect::collect;
+use super::hints::nearest_name;
 use crate::contain::contain;
 use crate::installed::Installed;
 
@@ -38,19 +38,17 @@ pub(super) fn run<'a>(
     }
     catalog.spread_guards(&offered);
     let mut health = Health::Sound;
-    let mut owners = HashMap::new();
+    let mut reserved = Vec::new();
     for (name, surface) in &installed.surfaces {
         match contain(|| surface.reserved_names(step)) {
-            Ok(reserved) => {
-                owners.extend(reserved.into_iter().map(|tool| (tool, Owner::Reserved(Arc::clone(name)))))
-            }
+            Ok(names) => reserved.extend(names.into_iter().map(|tool| (tool, &**name))),
             Err(fault) => {
                 catalog.warn(format!("`{name}` reserves no names in this step: it {fault}"));
                 health = Health::Panicked;
             }
         }
     }
-    settle_names(installed, &mut owners, &mut catalog);
+    settle_names(installed, &reserved, &mut catalog);
     enforce_limit(installed, &mut catalog);
     let finish = |catalog| finish(installed, step, catalog, &mut health);
     let catalog = cap::fit(installed, &step.settings().provider, catalog, finish);
@@ -66,7 +64,7 @@ fn finish(installed: &Installed, step: &StepContext, mut catalog: Catalog, healt
         }
     }
     if !installed.surfaces.is_empty() {
-        settle_names(installed, &mut HashMap::new(), &mut catalog);
+        settle_names(installed, &[], &mut catalog);
     }
     catalog.remove("it needs approval, but the provider would run it without asking", |tool| {
         tool.is_hosted() && tool.approval_reason().is_some()
@@ -100,8 +98,7 @@ fn report_unmatched(installed: &Installed, catalog: &mut Catalog) {
         if catalog.tools().any(is_surface) || catalog.parts.omitted.iter().any(|tool| *tool.name() == name) {
             continue;
         }
-        let near =
-            Spelling::of(&name.to_string()).nearest(catalog.tools().map(|tool| tool.name().to_string()));
+        let near = nearest_name(&name, &catalog.tools().collect::<ToolSet>());
         let is_awaited =
             catalog.parts.changing_namespaces.iter().any(|space| name.namespace() == Some(space));
         let may_come = is_awaited || (catalog.parts.is_open_ended && near.is_none());
@@ -138,28 +135,22 @@ fn apply_policies(installed: &Installed, step: &StepContext, catalog: &mut Catal
     Health::Sound
 }
 
-/// Who holds a name.
-enum Owner {
-    Reserved(Arc<str>),
-    Source(String),
-}
-
-/// Runs after the policies, since they may rename a tool or remove its rival.
-fn settle_names(installed: &Installed, owners: &mut HashMap<ToolName, Owner>, catalog: &mut Catalog) {
+/// Runs after the policies, since they may rename a tool or remove its rival. `reserved` has names with their surfaces.
+fn settle_names(installed: &Installed, reserved: &[(ToolName, &str)], catalog: &mut Catalog) {
+    let namesakes: Vec<_> = catalog.namesakes().map(|(place, holder)| (place, holder.clone())).collect();
+    let (mut namesakes, mut places) = (namesakes.into_iter().peekable(), 0..);
     let mut diagnostics = Vec::new();
     catalog.remove_with(|tool| {
-        let (name, source) = (tool.name(), tool.source());
+        let (name, source, place) = (tool.name(), tool.source(), places.next());
+        let holder = namesakes.next_if(|(later, _)| Some(*later) == place);
         let way_out = "rename it, or move it into a namespace with a policy";
-        let reason = match (name_fault(tool), owners.get(name)) {
-            (Some(fault), _) => fault,
-            (None, Some(Owner::Reserved(owner))) => format!("`{owner}` reserves this name; {way_out}"),
-            (None, Some(Owner::Source(owner))) => {
-                format!("`{owner}` already has a tool of this name; {way_out}")
+        let reason = match (tool.name_fault(), reserved.iter().rfind(|(other, _)| other == name), holder) {
+            (Some(fault), ..) => fault.to_owned(),
+            (None, Some((_, surface)), _) => format!("`{surface}` reserves this name; {way_out}"),
+            (None, None, Some((_, holder))) => {
+                format!("`{}` already has a tool of this name; {way_out}", holder.source())
             }
-            (None, None) => {
-                owners.insert(name.clone(), Owner::Source(source.to_owned()));
-                return None;
-            }
+            (None, None, None) => return None,
         };
         diagnostics.push(Diagnostic::new(
             installed.name_clash,

@@ -179,7 +179,7 @@ impl Bridge {
         match question {
             Question::HasTool(name) => Answer::HasTool(self.toolbox.get(&name).is_some()),
             Question::Tools => {
-                let entries = self.toolbox.entries().iter();
+                let entries = self.toolbox.entries();
                 let tools =
                     entries.map(|entry| (entry.name.clone(), entry.tool.spec().description().to_owned()));
                 Answer::Tools(tools.collect())

@@ -47,7 +47,8 @@ pub(crate) struct ExecDescription<'a> {
     declared_bytes: usize,
     /// What the namespaces of the declared tools say of themselves.
     namespaces: BTreeMap<&'a str, &'a str>,
-    announced: BTreeMap<&'a str, Source<'a>>,
+    /// Runs of neighbours from one source, so that no tool is looked up on its own.
+    announced: Vec<(&'a str, Source<'a>)>,
 }
 
 #[derive(Default)]
@@ -77,9 +78,12 @@ impl<'a> ExecDescription<'a> {
     /// Says only that a tool exists.
     pub(crate) fn announce(&mut self, entry: &'a Entry) {
         let tool = &entry.tool;
-        let declared = tool.search_info().and_then(|info| info.source.as_deref());
-        let name = tool.name().namespace().or(declared).unwrap_or(tool.source());
-        let source = self.announced.entry(name).or_default();
+        let declared = || tool.search_info().and_then(|info| info.source.as_deref());
+        let name = tool.name().namespace().or_else(declared).unwrap_or(tool.source());
+        let source = match self.announced.last_mut() {
+            Some((last, source)) if *last == name => source,
+            _ => &mut self.announced.push_mut((name, Source::default())).1,
+        };
         source.names.push(&entry.name);
         if source.summary.is_empty() {
             source.summary = namespace_summary(entry).unwrap_or_default();
@@ -120,9 +124,18 @@ impl<'a> ExecDescription<'a> {
 
     /// A line for each source. As tools grow in number their names go, then the summaries, and last of all sources.
     fn announcements(&self) -> String {
+        let mut sources = BTreeMap::<_, Source<'_>>::new();
+        for (name, run) in &self.announced {
+            let source = sources.entry(*name).or_default();
+            source.names.extend(&run.names);
+            if source.summary.is_empty() {
+                source.summary = run.summary;
+            }
+        }
+        let may_fit = sources.values().map(|source| source.names.len()).sum::<usize>() <= MAX_LIST_BYTES;
         let mut lines = Vec::new();
         for (with_names, summary_bytes) in
-            [(true, MAX_SUMMARY_BYTES), (false, MAX_SUMMARY_BYTES), (false, 48), (false, 0)]
+            [(may_fit, MAX_SUMMARY_BYTES), (false, MAX_SUMMARY_BYTES), (false, 48), (false, 0)]
         {
             let line = |(name, source): (&&str, &Source<'_>)| {
                 let tools = match source.names.len() {
@@ -136,7 +149,7 @@ impl<'a> ExecDescription<'a> {
                 }
                 format!("{line}: {}", one_line(source.summary, summary_bytes))
             };
-            lines = self.announced.iter().map(line).collect();
+            lines = sources.iter().map(line).collect();
             if lines.iter().map(String::len).sum::<usize>() <= MAX_LIST_BYTES {
                 break;
             }

@@ -139,7 +139,7 @@ impl SurfaceContributor for Surface {
             return;
         }
         let open: Vec<_> = catalog.tools_mut().filter(|tool| self.0.opens(tool)).collect();
-        let toolbox = Toolbox::new(open.iter().map(|tool| (**tool).clone()).collect());
+        let toolbox = Toolbox::new(open.iter().map(|tool| &**tool).collect());
         let mut description = describe::ExecDescription::default();
         for (tool, entry) in open.into_iter().zip(toolbox.entries()) {
             let deferred = tool.exposure() == ToolExposure::Deferred;

@@ -1,10 +1,13 @@
 //! The tools that a step's scripts can call, under their names in a script.
 
 use std::borrow::Borrow;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, OnceLock};
 
-use toolyard_extension_api::{Json, NamespaceSpec, PlannedTool, ToolIndex, ToolName, ToolSearch, ToolSpec};
+use toolyard_extension_api::{
+    Json, NamespaceSpec, PlannedTool, ToolIndex, ToolName, ToolSearch, ToolSet, ToolSpec,
+};
 
 use crate::declare;
 
@@ -23,32 +26,81 @@ impl Entry {
     }
 }
 
-pub(crate) struct Toolbox {
+/// One block of tools, under the names that they want. Every toolbox that has the block shares it.
+struct Drawer {
     entries: Vec<Entry>,
+    /// Of the entries' names, in their order.
+    hashes: Vec<u64>,
+    /// The first to want each name.
     by_script_name: HashMap<String, usize>,
     by_tool_name: HashMap<ToolName, usize>,
+}
+
+impl Drawer {
+    fn new(tools: &[PlannedTool]) -> Self {
+        let entry =
+            |tool: &PlannedTool| Entry { name: declare::script_name(tool.name()), tool: tool.clone() };
+        let entries: Vec<_> = tools.iter().map(entry).collect();
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        Self {
+            hashes: entries.iter().map(|entry| hasher.hash_one(&entry.name)).collect(),
+            by_script_name: entries
+                .iter()
+                .enumerate()
+                .rev()
+                .map(|(at, entry)| (entry.name.clone(), at))
+                .collect(),
+            by_tool_name: tools.iter().map(|tool| tool.name().clone()).zip(0..).collect(),
+            entries,
+        }
+    }
+}
+
+/// A drawer's number, and that of an entry in it.
+type Place = (usize, usize);
+
+pub(crate) struct Toolbox {
+    tools: ToolSet,
+    drawers: Vec<Arc<Drawer>>,
+    /// The tools whose names were taken, under those that they got.
+    numbered: BTreeMap<Place, Entry>,
+    by_numbered_name: HashMap<String, Place>,
     /// Made by the first search, since most plans never see one.
     index: OnceLock<Arc<dyn ToolIndex>>,
 }
 
 impl Toolbox {
-    pub(crate) fn new(tools: Vec<PlannedTool>) -> Self {
-        let names = script_names(tools.iter().map(PlannedTool::name));
-        Self {
-            by_script_name: names.iter().cloned().zip(0..).collect(),
-            by_tool_name: tools.iter().map(|tool| tool.name().clone()).zip(0..).collect(),
-            entries: names.into_iter().zip(tools).map(|(name, tool)| Entry { name, tool }).collect(),
-            index: OnceLock::new(),
-        }
+    pub(crate) fn new(tools: ToolSet) -> Self {
+        let drawers: Vec<_> = tools.blocks().iter().map(|block| block.derived(Drawer::new)).collect();
+        let is_wanted = |name: &str| drawers.iter().any(|drawer| drawer.by_script_name.contains_key(name));
+        let names = numbered_names(rivals(&drawers), is_wanted);
+        let entry = |(name, &(drawer, at)): (&String, &Place)| {
+            ((drawer, at), Entry { name: name.clone(), tool: drawers[drawer].entries[at].tool.clone() })
+        };
+        let numbered = names.iter().map(entry).collect();
+        Self { tools, drawers, numbered, by_numbered_name: names, index: OnceLock::new() }
     }
 
     /// In the order in which the tools were given.
-    pub(crate) fn entries(&self) -> &[Entry] {
-        &self.entries
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        places(&self.drawers).map(|place| self.entry(place))
     }
 
     pub(crate) fn get(&self, script_name: &str) -> Option<&Entry> {
-        self.by_script_name.get(script_name).map(|&place| &self.entries[place])
+        self.place(script_name).map(|place| self.entry(place))
+    }
+
+    fn entry(&self, place: Place) -> &Entry {
+        self.numbered.get(&place).unwrap_or(&self.drawers[place.0].entries[place.1])
+    }
+
+    fn place(&self, script_name: &str) -> Option<Place> {
+        let numbered = || self.by_numbered_name.get(script_name).copied();
+        self.first(|drawer| drawer.by_script_name.get(script_name)).or_else(numbered)
+    }
+
+    fn first(&self, find: impl Fn(&Drawer) -> Option<&usize>) -> Option<Place> {
+        self.drawers.iter().enumerate().find_map(|(number, drawer)| Some((number, *find(drawer)?)))
     }
 
     /// `[{name, description, declaration}]`, best first.
@@ -70,13 +122,13 @@ impl Toolbox {
         if limit == 0 {
             return Err("the limit must be at least 1. Raise it, or leave it out.".into());
         }
-        let mut places: Vec<usize> = self.by_script_name.get(query).copied().into_iter().collect();
+        let mut places: Vec<_> = self.place(query).into_iter().collect();
         if let Some(ranker) = ranker {
-            let tools = || self.entries.iter().map(|entry| entry.tool.clone()).collect();
+            let tools = || self.tools.iter().cloned().collect();
             let index = self.index.get_or_init(|| ranker.index(tools()));
             let ranked = index.search(query, Some(limit)).await.map_err(|error| error.to_string())?;
             let names = ranked.iter().flat_map(ToolSpec::tool_names);
-            places.extend(names.filter_map(|name| self.by_tool_name.get(&name)));
+            places.extend(names.filter_map(|name| self.first(|drawer| drawer.by_tool_name.get(&name))));
             // The ranker knows only functions.
             places.extend(self.named_like(query, |tool| tool.spec().functions().is_empty()));
         } else {
@@ -84,7 +136,7 @@ impl Toolbox {
         }
         let mut seen = HashSet::new();
         let found = places.into_iter().filter(|&place| seen.insert(place)).take(limit).map(|place| {
-            let entry = &self.entries[place];
+            let entry = self.entry(place);
             let description = entry.tool.spec().description();
             Json::object([
                 ("name", &*entry.name),
@@ -96,13 +148,13 @@ impl Toolbox {
     }
 
     /// The tools whose names hold words of the query: most words first, then the shortest name.
-    fn named_like(&self, query: &str, among: impl Fn(&PlannedTool) -> bool) -> Vec<usize> {
+    fn named_like(&self, query: &str, among: impl Fn(&PlannedTool) -> bool) -> Vec<Place> {
         const MAX_WORDS: usize = 32;
         let query = query.to_lowercase();
         let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let words: Vec<_> = words.take(MAX_WORDS).collect();
         let mut matches = Vec::new();
-        for (place, entry) in self.entries.iter().enumerate() {
+        for (place, entry) in places(&self.drawers).zip(self.entries()) {
             if entry.tool.search_info().is_some() && among(&entry.tool) {
                 let name = entry.tool.name().to_string().to_lowercase();
                 let missing = words.iter().filter(|word| !name.contains(**word)).count();
@@ -116,25 +168,42 @@ impl Toolbox {
     }
 }
 
-/// A distinct name for each tool. The first to want a name gets it, and a later one a number that no other tool wants.
-fn script_names<'a>(tools: impl Iterator<Item = &'a ToolName>) -> Vec<String> {
-    let wanted: Vec<_> = tools.map(declare::script_name).collect();
-    let mut taken: HashSet<_> = wanted.iter().cloned().collect();
-    let mut uses = HashMap::<&str, usize>::new();
-    let settled = wanted.iter().map(|name| {
+fn places(drawers: &[Arc<Drawer>]) -> impl Iterator<Item = Place> {
+    drawers
+        .iter()
+        .enumerate()
+        .flat_map(|(number, drawer)| (0..drawer.entries.len()).map(move |at| (number, at)))
+}
+
+/// The tools that may want a name which another wants too, found without reading any name.
+fn rivals(drawers: &[Arc<Drawer>]) -> impl Iterator<Item = (Place, &str)> {
+    let mut hashes: Vec<_> = drawers.iter().flat_map(|drawer| &drawer.hashes).copied().collect();
+    hashes.sort_unstable();
+    let repeated: Vec<_> = hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+    places(drawers)
+        .filter(move |&(drawer, at)| repeated.binary_search(&drawers[drawer].hashes[at]).is_ok())
+        .map(|(drawer, at)| ((drawer, at), &*drawers[drawer].entries[at].name))
+}
+
+/// The first to want a name gets it. Gives the names of the later ones, with a number that no other tool wants.
+fn numbered_names<'a, P>(
+    wanted: impl Iterator<Item = (P, &'a str)>,
+    is_wanted: impl Fn(&str) -> bool,
+) -> HashMap<String, P> {
+    let (mut uses, mut names) = (HashMap::<&str, usize>::new(), HashMap::new());
+    for (place, name) in wanted {
         let number = uses.entry(name).or_default();
-        loop {
-            *number += 1;
-            if *number == 1 {
-                return name.clone();
-            }
+        *number += 1;
+        while *number > 1 {
             let numbered = format!("{name}_{number}");
-            if taken.insert(numbered.clone()) {
-                return numbered;
+            if !is_wanted(&numbered) && !names.contains_key(&numbered) {
+                names.insert(numbered, place);
+                break;
             }
+            *number += 1;
         }
-    });
-    settled.collect()
+    }
+    names
 }
 
 /// The TypeScript that declares these tools to a script.
@@ -149,8 +218,14 @@ pub fn declarations(tools: impl IntoIterator<Item = impl Borrow<ToolSpec>>) -> S
             _ => {}
         }
     }
-    let tool_names: Vec<_> = specs.iter().flat_map(ToolSpec::tool_names).collect();
-    let names = script_names(tool_names.iter());
+    let mut names: Vec<_> =
+        specs.iter().flat_map(ToolSpec::tool_names).map(|name| declare::script_name(&name)).collect();
+    let wanted: HashSet<_> = names.iter().map(String::as_str).collect();
+    for (name, place) in
+        numbered_names(names.iter().map(String::as_str).enumerate(), |name| wanted.contains(name))
+    {
+        names[place] = name;
+    }
     let members: Vec<_> = names.iter().zip(&specs).map(|(name, spec)| declare::member(name, spec)).collect();
     declare::render(&members)
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use toolyard_extension_api::{
     Catalog, Contribution, Extension, Extensions, Revision, StepContext, SurfaceContributor, ToolExposure,
-    ToolMode, ToolName, ToolSearch, ToolSearchSpec, ToolShapes,
+    ToolMode, ToolName, ToolSearch, ToolSearchSpec, ToolSet, ToolShapes,
 };
 
 use crate::indexes::{Indexes, is_searchable};
@@ -68,13 +68,14 @@ impl SurfaceContributor for Surface {
             tools.withhold(ToolSearchSpec::NAME, reason);
             return;
         }
-        let mut deferred = Vec::new();
-        for tool in catalog.tools_mut() {
-            if tool.exposure() == ToolExposure::Deferred && is_searchable(tool) {
+        let deferred: ToolSet = catalog
+            .tools_mut()
+            .filter(|tool| tool.exposure() == ToolExposure::Deferred && is_searchable(tool))
+            .map(|tool| {
                 tool.mark_findable();
-                deferred.push(tool.clone());
-            }
-        }
+                &*tool
+            })
+            .collect();
         if deferred.is_empty() && !catalog.awaits_tools() {
             tools.withhold(ToolSearchSpec::NAME, "no searchable tool is deferred");
         } else {

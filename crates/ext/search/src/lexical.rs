@@ -1,12 +1,14 @@
 //! BM25F over the words of a tool's name, source, description and parameters.
+//!
+//! A part holds only where its words are. What they weigh depends on the whole set, and is worked out for each query.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use toolyard_extension_api::{JsonTree, Subschema};
 
 use crate::terms::{Analyzer, ideographs, pieces, prefix};
-use crate::{Document, Index, Ranker};
+use crate::{Document, Index, Part, Ranker};
 
 /// How slowly a term's repeats stop counting.
 const K1: f32 = 2.0;
@@ -32,6 +34,8 @@ const WEIGHTS: [f32; 6] = [3.0, 1.0, 1.0, 0.5, 0.5, 0.5];
 const MAX_TEXT_BYTES: usize = 16 * 1024;
 const MAX_SUBSCHEMAS: usize = 1024;
 
+static ANALYZER: LazyLock<Analyzer> = LazyLock::new(Analyzer::new);
+
 /// The default ranker: BM25F, in which a word of a tool's name counts most and one of its parameters least.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -46,99 +50,140 @@ impl Lexical {
 
 impl Ranker for Lexical {
     fn index(&self, documents: Arc<[Document]>) -> Box<dyn Index> {
-        let mut index = Inverted {
-            analyzer: Analyzer::new(),
-            terms: HashMap::new(),
-            postings: Vec::new(),
-            documents: documents.len(),
-        };
-        // Stemming is the costly part, and tools repeat each other's words.
-        let mut known = HashMap::new();
-        let mut lengths = vec![[0.0; WEIGHTS.len()]; documents.len()];
-        let mut occurrences = Vec::new();
-        for (place, document) in documents.iter().enumerate() {
-            let schema = document.schema().to_tree();
-            for (text, field) in fields(document, &schema) {
-                for piece in pieces(text) {
-                    if !known.contains_key(piece) {
-                        known.insert(piece.to_owned(), index.intern(piece));
-                    }
-                    let (terms, length) = &known[piece];
-                    lengths[place][field as usize] += *length as f32;
-                    occurrences.extend(terms.iter().map(|term| (place, field, *term)));
-                }
-            }
-        }
+        self.index_parts(&[Part::new(documents)])
+    }
+
+    fn index_parts(&self, parts: &[Part]) -> Box<dyn Index> {
+        let mut vocabulary = Vocabulary::default();
+        let invert = |part: &Part| part.derived(|documents| Inverted::new(documents, &mut vocabulary));
+        let parts: Vec<_> = parts.iter().map(invert).collect();
         // Each field is measured against its own mean, so a long schema does not dilute a match in the name.
-        let means: [f32; WEIGHTS.len()] = std::array::from_fn(|field| {
-            let present =
-                lengths.iter().map(|lengths| f64::from(lengths[field])).filter(|length| *length > 0.0);
-            (present.clone().sum::<f64>() / present.count() as f64) as f32
+        let means = std::array::from_fn(|field| {
+            let totals = parts.iter().map(|part| part.totals[field]);
+            let (length, holders) =
+                totals.fold((0, 0), |sum, total| (sum.0 + total.length, sum.1 + total.holders));
+            (length as f64 / holders as f64) as f32
         });
-        for (place, field, term) in occurrences {
-            let field = field as usize;
-            let weight = WEIGHTS[field] / (1.0 - B + B * lengths[place][field] / means[field]);
-            let postings = &mut index.postings[term];
-            match postings.last_mut() {
-                Some((last, frequency)) if *last == place => *frequency += weight,
-                _ => postings.push((place, weight)),
-            }
-        }
-        index.weigh();
-        Box::new(index)
+        Box::new(Scorer { parts, means })
     }
 }
 
-struct Inverted {
-    analyzer: Analyzer,
-    terms: HashMap<String, usize>,
-    /// For each term, the documents that have it and what it adds to their scores.
-    postings: Vec<Vec<(usize, f32)>>,
-    documents: usize,
+/// The terms that one build has met. Stemming is the costly part, and tools repeat each other's words.
+#[derive(Default)]
+struct Vocabulary {
+    /// The ids of a piece's terms, and what it adds to its field's length.
+    pieces: HashMap<String, (Vec<usize>, usize)>,
+    ids: HashMap<Arc<str>, usize>,
+    terms: Vec<Arc<str>>,
 }
 
-impl Inverted {
-    /// The ids of a piece's terms, and what it adds to its field's length.
-    fn intern(&mut self, piece: &str) -> (Vec<usize>, usize) {
-        let terms = self.analyzer.terms(piece);
+impl Vocabulary {
+    fn learn(&mut self, piece: &str) {
+        let terms = ANALYZER.terms(piece);
         let length = terms.len();
         let prefixes: Vec<_> = terms.iter().map(|term| prefix(term)).collect();
         let ids = terms.into_iter().chain(prefixes).chain(ideographs(piece)).map(|term| {
-            *self.terms.entry(term).or_insert_with(|| {
-                self.postings.push(Vec::new());
-                self.postings.len() - 1
+            *self.ids.entry(term.into()).or_insert_with_key(|term| {
+                self.terms.push(Arc::clone(term));
+                self.terms.len() - 1
             })
         });
-        (ids.collect(), length)
+        self.pieces.insert(piece.to_owned(), (ids.collect(), length));
     }
+}
 
-    /// Turns weighted frequencies into scores.
-    fn weigh(&mut self) {
-        let count = self.documents as f32;
-        for postings in &mut self.postings {
-            let holders = postings.len() as f32;
-            let rarity = ((count - holders + 0.5) / (holders + 0.5)).ln_1p();
-            for (_, value) in postings {
-                *value = rarity * *value * (K1 + 1.0) / (*value + K1);
+/// The words of one part.
+struct Inverted {
+    terms: HashMap<Arc<str>, Postings>,
+    /// Of each field of each document.
+    lengths: Vec<[f32; WEIGHTS.len()]>,
+    totals: [Total; WEIGHTS.len()],
+}
+
+/// Where a term occurs.
+#[derive(Default)]
+struct Postings {
+    holders: usize,
+    /// Places of documents, in order.
+    occurrences: Vec<(u32, Field)>,
+}
+
+/// Of one field: its length in all documents, and how many have it.
+#[derive(Clone, Copy, Default)]
+struct Total {
+    length: usize,
+    holders: usize,
+}
+
+impl Inverted {
+    fn new(documents: &[Document], vocabulary: &mut Vocabulary) -> Self {
+        let mut postings = Vec::<Postings>::new();
+        let (mut lengths, mut totals) =
+            (Vec::with_capacity(documents.len()), [Total::default(); WEIGHTS.len()]);
+        for (place, document) in (0..).zip(documents) {
+            let (schema, mut own) = (document.schema().to_tree(), [0; WEIGHTS.len()]);
+            for (text, field) in fields(document, &schema) {
+                for piece in pieces(text) {
+                    if !vocabulary.pieces.contains_key(piece) {
+                        vocabulary.learn(piece);
+                    }
+                    postings.resize_with(vocabulary.terms.len(), Postings::default);
+                    let (terms, length) = &vocabulary.pieces[piece];
+                    own[field as usize] += length;
+                    for term in terms {
+                        let Postings { holders, occurrences } = &mut postings[*term];
+                        *holders += usize::from(occurrences.last().is_none_or(|(last, _)| *last != place));
+                        occurrences.push((place, field));
+                    }
+                }
             }
+            for (total, length) in totals.iter_mut().zip(own) {
+                total.length += length;
+                total.holders += usize::from(length > 0);
+            }
+            lengths.push(own.map(|length| length as f32));
+        }
+        let held = vocabulary.terms.iter().zip(postings).filter(|(_, postings)| postings.holders > 0);
+        Self { terms: held.map(|(term, postings)| (Arc::clone(term), postings)).collect(), lengths, totals }
+    }
+}
+
+struct Scorer {
+    parts: Vec<Arc<Inverted>>,
+    means: [f32; WEIGHTS.len()],
+}
+
+impl Scorer {
+    fn add(&self, term: &str, weight: f32, scores: &mut [f32]) {
+        let found: Vec<_> = self.parts.iter().map(|part| part.terms.get(term)).collect();
+        let holders = found.iter().flatten().map(|postings| postings.holders).sum::<usize>() as f32;
+        let rarity = ((scores.len() as f32 - holders + 0.5) / (holders + 0.5)).ln_1p();
+        let mut start = 0;
+        for (part, postings) in self.parts.iter().zip(found) {
+            let occurrences = postings.map_or(&[][..], |postings| &postings.occurrences);
+            for held in occurrences.chunk_by(|a, b| a.0 == b.0) {
+                let place = held[0].0 as usize;
+                let weigh = |field: usize| {
+                    WEIGHTS[field] / (1.0 - B + B * part.lengths[place][field] / self.means[field])
+                };
+                let frequency: f32 = held.iter().map(|(_, field)| weigh(*field as usize)).sum();
+                scores[start + place] += weight * (rarity * frequency * (K1 + 1.0) / (frequency + K1));
+            }
+            start += part.lengths.len();
         }
     }
 }
 
-impl Index for Inverted {
+impl Index for Scorer {
     fn scores(&self, query: &str) -> Vec<f32> {
-        let mut terms: Vec<_> = pieces(query).flat_map(|piece| self.analyzer.terms(piece)).collect();
+        let mut terms: Vec<_> = pieces(query).flat_map(|piece| ANALYZER.terms(piece)).collect();
         terms.sort_unstable();
         terms.dedup();
-        let mut scores = vec![0.0; self.documents];
+        let mut scores = vec![0.0; self.parts.iter().map(|part| part.lengths.len()).sum()];
         let mut prefixes: Vec<_> = terms.iter().map(|term| prefix(term)).collect();
         prefixes.dedup();
         for (terms, weight) in [(terms, 1.0), (prefixes, PREFIX_WEIGHT)] {
-            for term in terms.iter().filter_map(|term| self.terms.get(term)) {
-                for (place, score) in &self.postings[*term] {
-                    scores[*place] += weight * score;
-                }
-            }
+            terms.iter().for_each(|term| self.add(term, weight, &mut scores));
         }
         scores
     }

@@ -23,6 +23,8 @@ mod hybrid;
 mod indexes;
 mod lexical;
 mod names;
+mod part;
+mod pool;
 mod ranker;
 mod terms;
 mod tool;
@@ -33,4 +35,5 @@ pub use finder::Finder;
 #[cfg(feature = "hybrid")]
 pub use hybrid::{Hybrid, HybridBuilder, HybridError, HybridProgress};
 pub use lexical::Lexical;
+pub use part::Part;
 pub use ranker::{Index, Ranker};

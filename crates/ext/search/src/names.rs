@@ -1,10 +1,12 @@
 //! Finds the tools that a query names.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use crate::Document;
 use crate::terms::is_cjk;
 
+/// The places of the tools in one part, by each of their names.
 pub(crate) struct Names(HashMap<String, Vec<usize>>);
 
 /// One spelling for `ns.name`, `ns__name`, `ns/name` and `mcp__ns__name`, in any letter case.
@@ -35,27 +37,33 @@ impl Names {
         }
         Self(places)
     }
+}
 
-    /// Each name in the query, in its order, with the tools that have it.
-    pub(crate) fn in_query<'a>(&'a self, query: &'a str) -> Vec<(&'a str, &'a [usize])> {
-        let lookup = |word: &'a str| Some((word, self.0.get(&key(word))?.as_slice()));
-        if let Some(whole) = lookup(query).or_else(|| lookup(query.trim())) {
-            return vec![whole];
-        }
-        let words: Vec<_> = query
-            .split(|c: char| is_cjk(c) || !(c.is_alphanumeric() || "_-./`".contains(c)))
-            .map(|word| word.trim_end_matches('.'))
-            .filter(|word| !word.is_empty())
-            .map(|word| (word, lookup(word.trim_matches('`'))))
-            .collect();
-        let is_list = !query.contains(is_cjk)
-            && words.iter().all(|(word, named)| named.is_some() || is_identifier(word) || *word == "and");
-        let mut seen = HashSet::new();
-        words
-            .into_iter()
-            .filter(|(word, _)| is_list || is_identifier(word) || word.starts_with('`'))
-            .filter_map(|(_, named)| named)
-            .filter(|(word, _)| seen.insert(*word))
-            .collect()
+/// Each name in the query, in its order, with the tools that have it. Each part comes with its first tool's place.
+pub(crate) fn in_query<'a>(parts: &[(usize, Arc<Names>)], query: &'a str) -> Vec<(&'a str, Vec<usize>)> {
+    let lookup = |word: &'a str| {
+        let key = key(word);
+        let holders = parts.iter().flat_map(|(start, names)| {
+            names.0.get(&key).into_iter().flatten().map(move |place| start + place)
+        });
+        Some((word, holders.collect::<Vec<_>>())).filter(|(_, holders)| !holders.is_empty())
+    };
+    if let Some(whole) = lookup(query).or_else(|| lookup(query.trim())) {
+        return vec![whole];
     }
+    let words: Vec<_> = query
+        .split(|c: char| is_cjk(c) || !(c.is_alphanumeric() || "_-./`".contains(c)))
+        .map(|word| word.trim_end_matches('.'))
+        .filter(|word| !word.is_empty())
+        .map(|word| (word, lookup(word.trim_matches('`'))))
+        .collect();
+    let is_list = !query.contains(is_cjk)
+        && words.iter().all(|(word, named)| named.is_some() || is_identifier(word) || *word == "and");
+    let mut seen = HashSet::new();
+    words
+        .into_iter()
+        .filter(|(word, _)| is_list || is_identifier(word) || word.starts_with('`'))
+        .filter_map(|(_, named)| named)
+        .filter(|(word, _)| seen.insert(*word))
+        .collect()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toolyard_extension_api::{
     Concurrency, FunctionCallError, PlannedTool, ToolExecutor, ToolExposure, ToolIndex, ToolInvocation,
-    ToolOutput, ToolPayload, ToolSearch, ToolSearchSpec, ToolSpec, async_trait, json,
+    ToolOutput, ToolPayload, ToolSearchSpec, ToolSet, ToolSpec, async_trait, json,
 };
 
 use crate::Ranker;
@@ -31,7 +31,7 @@ pub(crate) struct SearchTool {
 }
 
 impl SearchTool {
-    pub(crate) fn new(tools: Vec<PlannedTool>, search: &Indexes) -> Self {
+    pub(crate) fn new(tools: ToolSet, search: &Indexes) -> Self {
         let limit = format!("The most tools to load: {DEFAULT_LIMIT} by default, {MAX_RESULTS} at most.");
         let parameters = json!({
             "type": "object",
@@ -44,7 +44,7 @@ impl SearchTool {
         });
         Self {
             spec: ToolSearchSpec::new(PURPOSE, parameters).into(),
-            index: search.index(tools),
+            index: search.of(tools),
             ranker: Arc::clone(&search.ranker),
         }
     }
@@ -82,24 +82,44 @@ impl ToolExecutor for SearchTool {
 }
 
 /// The end of the description.
-pub(crate) fn inventory(tools: &[PlannedTool]) -> String {
+pub(crate) fn inventory(tools: &ToolSet) -> String {
     let lines = if tools.is_empty() { " none yet".to_owned() } else { source_lines(tools) };
     format!("\n\nSources:{lines}")
 }
 
-/// A line for each source. As sources grow in number, summaries shrink, then go, and last of all names are counted.
-fn source_lines(tools: &[PlannedTool]) -> String {
-    let mut sources = BTreeMap::new();
-    for tool in tools {
-        let declared = tool.search_info().and_then(|info| info.source.as_deref());
-        let summary =
-            sources.entry(declared.or(tool.name().namespace()).unwrap_or(tool.source())).or_insert("");
-        if let (ToolSpec::Namespace(namespace), true) = (tool.spec(), summary.is_empty()) {
-            *summary = namespace.description.trim();
+/// The sources of some tools, each with the first summary that one of its tools gives.
+#[derive(Default)]
+struct Sources(BTreeMap<String, String>);
+
+impl Sources {
+    fn of(tools: &[PlannedTool]) -> Self {
+        let mut sources = Self::default();
+        for tool in tools {
+            let declared = tool.search_info().and_then(|info| info.source.as_deref());
+            let summary = match tool.spec() {
+                ToolSpec::Namespace(namespace) => namespace.description.trim(),
+                _ => "",
+            };
+            sources.add(declared.or(tool.name().namespace()).unwrap_or(tool.source()), summary);
+        }
+        sources
+    }
+
+    fn add(&mut self, name: &str, summary: &str) {
+        if self.0.get(name).is_none_or(String::is_empty) {
+            self.0.insert(name.to_owned(), summary.to_owned());
         }
     }
+}
+
+/// A line for each source. As sources grow in number, summaries shrink, then go, and last of all names are counted.
+fn source_lines(tools: &ToolSet) -> String {
+    let mut sources = Sources::default();
+    for block in tools.blocks() {
+        block.derived(Sources::of).0.iter().for_each(|(name, summary)| sources.add(name, summary));
+    }
     let sources: Vec<_> =
-        sources.into_iter().map(|(name, summary)| (one_line(name, MAX_NAME_BYTES), summary)).collect();
+        sources.0.iter().map(|(name, summary)| (one_line(name, MAX_NAME_BYTES), summary)).collect();
     let names: usize = sources.iter().map(|(name, _)| name.len() + "\n- : ".len()).sum();
     let summaries = sources.iter().filter(|(_, summary)| !summary.is_empty()).count();
     let share = (MAX_SOURCES_BYTES.saturating_sub(names) / summaries.max(1)).min(MAX_SUMMARY_BYTES);

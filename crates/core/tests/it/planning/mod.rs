@@ -3,6 +3,7 @@ mod exposure;
 mod faults;
 mod names;
 mod reuse;
+mod sharing;
 mod steps;
 mod support;
 mod surfaces;

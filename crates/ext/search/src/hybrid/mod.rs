@@ -9,7 +9,7 @@ mod worker;
 
 use std::path::PathBuf;
 use std::pin::pin;
-use std::sync::{Arc, OnceLock, Weak, mpsc};
+use std::sync::{Arc, mpsc};
 use std::task::{Context, Wake, Waker};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
@@ -20,8 +20,8 @@ use toolyard_extension_api::{Diagnostic, EventKind, Progress};
 use self::encoder::Checksums;
 use self::hub::Hub;
 use self::index::HybridIndex;
-use self::worker::{BATCH, Corpus, Listener, Source, State, Worker};
-use crate::{Document, Index, Lexical, Ranker};
+use self::worker::{BATCH, Job, Listener, Source, State, Worker};
+use crate::{Document, Index, Lexical, Part, Ranker};
 
 /// How long a new index waits for vectors that are nearly at hand, so that a warm start has no lexical answer.
 const GRACE: Duration = Duration::from_secs(2);
@@ -42,7 +42,7 @@ pub struct Hybrid(Arc<Handle>);
 
 struct Handle {
     state: watch::Sender<State>,
-    jobs: mpsc::Sender<Weak<Corpus>>,
+    jobs: mpsc::Sender<Job>,
 }
 
 impl Drop for Handle {
@@ -67,13 +67,17 @@ impl Hybrid {
 
 impl Ranker for Hybrid {
     fn index(&self, documents: Arc<[Document]>) -> Box<dyn Index> {
-        let corpus = Arc::new(Corpus { texts: index::texts(&documents), dense: OnceLock::new() });
+        self.index_parts(&[Part::new(documents)])
+    }
+
+    fn index_parts(&self, parts: &[Part]) -> Box<dyn Index> {
+        let corpora = index::corpora(parts);
         self.0.state.send_modify(|state| state.pending += 1);
         // A worker that has gone has left its reason in the state.
-        let _ = self.0.jobs.send(Arc::downgrade(&corpus));
-        let lexical = Lexical::new().index(documents);
+        let _ = self.0.jobs.send(corpora.iter().map(Arc::downgrade).collect());
+        let lexical = Lexical::new().index_parts(parts);
         self.0.wait_briefly();
-        Box::new(HybridIndex { lexical, corpus })
+        Box::new(HybridIndex { lexical, corpora })
     }
 
     fn is_eager(&self) -> bool {

@@ -21,7 +21,10 @@ pub(super) const BATCH: usize = 32;
 
 pub(super) type Listener = Box<dyn Fn(&HybridProgress) + Send>;
 
-/// The texts of one index and, once all are embedded, their vectors.
+/// The parts of one index.
+pub(super) type Job = Vec<Weak<Corpus>>;
+
+/// The texts of one part and, once all are embedded, their vectors.
 pub(super) struct Corpus {
     pub(super) texts: Vec<String>,
     pub(super) dense: OnceLock<(Arc<Encoder>, Vec<Vector>)>,
@@ -29,7 +32,7 @@ pub(super) struct Corpus {
 
 #[derive(Default)]
 pub(super) struct State {
-    /// The loading of the model and the corpora that are queued or under way.
+    /// The loading of the model and the jobs that are queued or under way.
     pub(super) pending: usize,
     pub(super) failure: Option<String>,
     pub(super) stopped: bool,
@@ -48,7 +51,7 @@ pub(super) struct Worker {
     pub(super) cache_dir: Option<PathBuf>,
     pub(super) listener: Option<Listener>,
     pub(super) state: watch::Sender<State>,
-    pub(super) jobs: Receiver<Weak<Corpus>>,
+    pub(super) jobs: Receiver<Job>,
 }
 
 impl Worker {
@@ -69,7 +72,7 @@ impl Worker {
         let mut store = Store::new(self.cache_dir.as_deref(), &encoder.fingerprint, encoder.dimensions);
         self.finish_one();
         for job in &self.jobs {
-            self.embed(&job, &encoder, &mut store)?;
+            self.embed(job, &encoder, &mut store)?;
             self.finish_one();
         }
         Ok(())
@@ -89,9 +92,11 @@ impl Worker {
         }))
     }
 
-    fn embed(&self, job: &Weak<Corpus>, encoder: &Arc<Encoder>, store: &mut Store) -> Result<(), String> {
-        let unwanted = || job.strong_count() == 0 || self.state.borrow().stopped;
-        let Some(texts) = job.upgrade().map(|corpus| corpus.texts.clone()) else { return Ok(()) };
+    fn embed(&self, mut job: Job, encoder: &Arc<Encoder>, store: &mut Store) -> Result<(), String> {
+        job.retain(|corpus| corpus.upgrade().is_some_and(|corpus| corpus.dense.get().is_none()));
+        let unwanted = || job.iter().all(|corpus| corpus.strong_count() == 0) || self.state.borrow().stopped;
+        let texts: Vec<_> =
+            job.iter().filter_map(Weak::upgrade).flat_map(|corpus| corpus.texts.clone()).collect();
         if texts.iter().any(|text| store.get(text).is_none()) {
             store.load().unwrap_or_else(|warning| self.warn(warning));
         }
@@ -110,10 +115,9 @@ impl Worker {
                 return Ok(());
             }
         }
-        if let Some(corpus) = job.upgrade() {
-            let _ = corpus
-                .dense
-                .set((Arc::clone(encoder), texts.iter().filter_map(|text| store.get(text)).collect()));
+        for corpus in job.iter().filter_map(Weak::upgrade) {
+            let vectors = corpus.texts.iter().filter_map(|text| store.get(text)).collect();
+            let _ = corpus.dense.set((Arc::clone(encoder), vectors));
         }
         if total > 0 {
             self.report(HybridProgress::Embedding { done, total });

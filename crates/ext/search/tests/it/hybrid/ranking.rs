@@ -5,6 +5,7 @@ use toolyard_search::{Lexical, Ranker, Search};
 use toolyard_testkit::Probe;
 
 use super::*;
+use crate::support::{Shelf, found};
 
 #[tokio::test]
 async fn meaning_finds_what_words_miss() {
@@ -123,6 +124,26 @@ async fn planning_starts_the_work_before_any_search() {
     hybrid.ready().await.unwrap();
     let report = probe.call("tool_search", json!({"query": "rain"})).await;
     assert!(report.text().contains("sky"), "{}", report.text());
+}
+
+#[tokio::test]
+async fn the_tools_of_several_contributors_rank_as_one_set_and_only_new_ones_are_embedded() {
+    let folder = folder();
+    let (hybrid, steps) = heard(local(&folder));
+    let shelf = Shelf::of(["post"], "mail");
+    let sky = toolyard_extension_api::tool_fn("sky", "forecast", |_: Nothing, _| async { Ok("dry") });
+    let agent = Probe::agent().extension(Search::new().ranker(hybrid.clone())).extension(shelf.clone());
+    let probe = Probe::new(agent.tool(sky.deferred()));
+    for (added, embedded) in [(None, 2), (Some(("bake".into(), "dessert".into())), 1)] {
+        shelf.0.lock().unwrap().extend(added);
+        probe.plan().await;
+        assert_eq!(steps.recv().unwrap().to_string(), format!("embedding tools: 0 of {embedded}"));
+        hybrid.ready().await.unwrap();
+        assert_eq!(steps.try_iter().count(), 1);
+        for (query, expected) in [("rain", "sky"), ("letter", "post")] {
+            assert_eq!(found(&probe, json!({"query": query})).await[0], expected);
+        }
+    }
 }
 
 #[tokio::test]

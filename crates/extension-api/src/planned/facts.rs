@@ -1,0 +1,168 @@
+//! What is known of a planned tool, and the changes that policies and surfaces can make to it.
+
+use std::borrow::Cow;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use toolyard_protocol::{NamespaceSpec, ToolName, ToolSpec, TruncationPolicy};
+use toolyard_tools::{Concurrency, SchemaCheck, SearchInfo, ToolExposure};
+
+use super::RuntimeSlot;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Facts {
+    pub(super) name: ToolName,
+    pub(super) name_hash: u64,
+    pub(super) is_name_legal: bool,
+    /// Its author's name for it, once it has been renamed.
+    pub(super) declared: Option<ToolName>,
+    pub(super) approval: Option<Arc<str>>,
+    pub(super) source: Arc<str>,
+    pub(super) spec: Arc<MeasuredSpec>,
+    pub(super) search: Option<Arc<SearchInfo>>,
+    pub(super) exposure: ToolExposure,
+    pub(super) concurrency: Concurrency,
+    pub(super) timeout: Option<Duration>,
+    pub(super) output_limit: Option<TruncationPolicy>,
+    pub(super) listed: bool,
+    pub(super) reason: Option<Arc<str>>,
+    pub(super) runtime: RuntimeSlot,
+}
+
+/// A change whose result depends on nothing but itself and the facts.
+#[derive(PartialEq)]
+pub(super) enum Edit<'a> {
+    Expose(ToolExposure, Cow<'a, str>),
+    RequireApproval(Cow<'a, str>),
+    Unlist(Cow<'a, str>),
+    Timeout(Duration),
+    OutputLimit(TruncationPolicy),
+    Describe(Cow<'a, str>),
+    Move { namespace: Cow<'a, str>, description: Cow<'a, str> },
+}
+
+impl Edit<'_> {
+    pub(super) fn into_owned(self) -> Edit<'static> {
+        let own = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
+        match self {
+            Self::Expose(exposure, reason) => Edit::Expose(exposure, own(reason)),
+            Self::RequireApproval(reason) => Edit::RequireApproval(own(reason)),
+            Self::Unlist(reason) => Edit::Unlist(own(reason)),
+            Self::Timeout(timeout) => Edit::Timeout(timeout),
+            Self::OutputLimit(limit) => Edit::OutputLimit(limit),
+            Self::Describe(description) => Edit::Describe(own(description)),
+            Self::Move { namespace, description } => {
+                Edit::Move { namespace: own(namespace), description: own(description) }
+            }
+        }
+    }
+}
+
+impl Facts {
+    /// Those of a hosted tool.
+    pub(super) fn new(name: ToolName, spec: ToolSpec, source: Arc<str>) -> Self {
+        Self {
+            name_hash: hash_of(&name),
+            is_name_legal: is_legal(&name),
+            name,
+            declared: None,
+            approval: None,
+            source,
+            spec: MeasuredSpec::new(spec),
+            search: None,
+            exposure: ToolExposure::DirectModelOnly,
+            concurrency: Concurrency::Serial,
+            timeout: None,
+            output_limit: None,
+            listed: true,
+            reason: None,
+            runtime: RuntimeSlot::Hosted,
+        }
+    }
+
+    pub(super) fn apply(&mut self, edit: &Edit<'_>) {
+        match edit {
+            Edit::Expose(exposure, reason) => {
+                if *exposure == ToolExposure::Hidden && self.exposure != *exposure {
+                    self.concurrency = Concurrency::Serial;
+                }
+                (self.exposure, self.reason) = (*exposure, Some(Arc::from(&**reason)));
+            }
+            Edit::RequireApproval(reason) => self.approval = Some(Arc::from(&**reason)),
+            Edit::Unlist(reason) => (self.listed, self.reason) = (false, Some(Arc::from(&**reason))),
+            Edit::Timeout(timeout) => self.timeout = Some(*timeout),
+            Edit::OutputLimit(limit) => self.output_limit = Some(*limit),
+            Edit::Describe(description) => self.describe(description),
+            Edit::Move { namespace, description } => self.move_to(namespace, description),
+        }
+    }
+
+    fn describe(&mut self, description: &str) {
+        let mut spec = self.spec.spec.clone();
+        match &mut spec {
+            ToolSpec::Freeform(spec) => spec.description = description.into(),
+            ToolSpec::ToolSearch(spec) => spec.description = description.into(),
+            spec => {
+                spec.functions_mut().iter_mut().for_each(|function| function.description = description.into())
+            }
+        }
+        self.spec = MeasuredSpec::new(spec);
+    }
+
+    fn move_to(&mut self, namespace: &str, description: &str) {
+        if let Some(search) = &mut self.search {
+            Arc::make_mut(search).aliases.push(self.name.to_string());
+        }
+        self.declared.get_or_insert_with(|| self.name.clone());
+        self.name = ToolName::namespaced(namespace, self.name.name());
+        (self.name_hash, self.is_name_legal) = (hash_of(&self.name), is_legal(&self.name));
+        let functions = self.spec.spec.functions().to_vec();
+        self.spec = MeasuredSpec::new(NamespaceSpec::new(namespace, description, functions).into());
+    }
+}
+
+pub(super) fn hash_of(name: &ToolName) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(name)
+}
+
+/// The widest rule of any API. Lowering shortens names for those with a narrower one.
+fn is_legal(name: &ToolName) -> bool {
+    let legal = |name: &str, max: usize| {
+        (1..=max).contains(&name.len())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    };
+    legal(name.name(), 128) && name.namespace().is_none_or(|namespace| legal(namespace, 64))
+}
+
+pub(super) struct MeasuredSpec {
+    pub(super) spec: ToolSpec,
+    pub(super) bytes: usize,
+    pub(super) check: Option<SchemaCheck>,
+}
+
+impl MeasuredSpec {
+    pub(super) fn new(spec: ToolSpec) -> Arc<Self> {
+        let (bytes, parameters) = match (&spec, spec.functions()) {
+            // A namespace's own description is paid for once, not by each of its tools.
+            (_, [function]) => (json_len(function), Some(&function.parameters)),
+            (ToolSpec::ToolSearch(search), _) => (json_len(&spec), Some(&search.parameters)),
+            _ => (json_len(&spec), None),
+        };
+        let check = parameters.cloned().map(SchemaCheck::new);
+        Arc::new(Self { spec, bytes, check })
+    }
+}
+
+impl PartialEq for MeasuredSpec {
+    fn eq(&self, other: &Self) -> bool {
+        self.spec == other.spec
+    }
+}
+
+// With `Eq`, comparing two `Arc`s of one spec does not look inside.
+impl Eq for MeasuredSpec {}
+
+fn json_len(value: &impl serde::Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |json| json.len())
+}
