@@ -46,6 +46,8 @@ fn main() -> ExitCode {
 }
 
 fn execute(cli: Cli) -> Result<(), Failure> {
+    #[cfg(unix)]
+    toolyard::limit_allocator_arenas();
     // One conversation mostly waits, and its steps are quicker if no task has to wake another thread.
     let is_shared = matches!(cli.command, Command::Serve(_));
     let runtime = if is_shared { Builder::new_multi_thread() } else { Builder::new_current_thread() }

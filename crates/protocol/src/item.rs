@@ -389,6 +389,9 @@ fn any_as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::
 }
 
 fn any_as_optional_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let json = Json::deserialize(deserializer)?;
-    Ok((!json.view().is_null()).then(|| json.view().as_str().unwrap_or(json.text().into()).into_owned()))
+    Ok(match Value::deserialize(deserializer)? {
+        Value::String(text) => Some(text),
+        Value::Null => None,
+        other => Some(Json::from(other).to_string()),
+    })
 }

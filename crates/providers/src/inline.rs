@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use toolyard_extension_api::{Json, JsonRef, ModelErrorKind as Kind};
 
 use crate::failure::Failure;
+use crate::json_end::JsonEnd;
 
 /// Of one event, besides a call's arguments.
 pub(crate) const MAX_EVENT_VALUES: usize = 100_000;
@@ -15,8 +16,9 @@ const MAX_CALL_DEPTH: usize = 8;
 
 /// The text of an event, fit to be read as a tree.
 pub(crate) fn with_quoted_arguments(data: &str) -> Result<Cow<'_, str>, Failure> {
-    let may_be_dense = data.len() > MAX_EVENT_VALUES
-        && data.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() >= MAX_EVENT_VALUES;
+    let mut end = JsonEnd::default();
+    end.push(if data.len() > MAX_EVENT_VALUES { data.as_bytes() } else { &[] });
+    let may_be_dense = end.values() >= MAX_EVENT_VALUES;
     if !may_be_dense && !has_inline(data, "\"arguments\"") && !has_inline(data, "\"input\"") {
         return Ok(data.into());
     }

@@ -106,7 +106,7 @@ pub use toolyard_memories as memories;
 #[doc(inline)]
 pub use toolyard_patch as patch;
 #[cfg(all(unix, feature = "sandbox"))]
-pub use toolyard_process::raise_open_file_limit;
+pub use toolyard_process::{limit_allocator_arenas, raise_open_file_limit};
 #[cfg(feature = "providers")]
 #[doc(inline)]
 pub use toolyard_providers as providers;

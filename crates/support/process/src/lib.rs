@@ -14,6 +14,7 @@
 //! ```
 #![cfg(unix)]
 
+mod address_space;
 mod child;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -22,6 +23,7 @@ mod open_files;
 mod portable;
 mod program;
 
+pub use address_space::limit_allocator_arenas;
 pub use child::Child;
 #[cfg(target_os = "linux")]
 pub use linux::{Enclosure, aside};

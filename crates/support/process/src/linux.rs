@@ -25,6 +25,8 @@ use self::clone::{Stack, block_signals, reap};
 use self::leader::Leader;
 use crate::{Child, Program};
 
+/// There is such a thread for each child, and it only waits. The default would be 2 MiB of address space.
+const ATTENDANT_STACK_BYTES: usize = 128 << 10;
 /// How long a kill waits. A process in an uninterruptible call may take longer to die.
 const KILL_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -78,7 +80,7 @@ pub(crate) fn spawn(
     let tether = Tether(Arc::clone(&socket));
     let (started, start) = mpsc::sync_channel(1);
     let (report, status) = watch::channel(None);
-    let thread = std::thread::Builder::new().name("toolyard-child".into());
+    let thread = std::thread::Builder::new().name("toolyard-child".into()).stack_size(ATTENDANT_STACK_BYTES);
     thread.spawn(move || attend(leader, &socket, theirs, &started, report))?;
     let id = start.recv().map_err(io::Error::other)??;
     Ok(Child { id, status, tether, is_released: false })
