@@ -156,6 +156,7 @@ async fn data_that_is_small_only_in_the_heap_meets_the_memory_limit() {
     for script in [
         "await tools.ping({plan: Array(250000).fill({a: 0})});",
         "store('k', Array(250000).fill([]));",
+        "store('k', 'x'.repeat(2.2e6));",
         "let a = []; for (let i = 0; i < 60; i++) a = [a, a]; await tools.ping({a});",
         "await tools.ping({a: Array(100).fill('x'.repeat(1e5))});",
         "const a = 'x'.repeat(1e5); for (;;) tools.ping({a});",

@@ -13,6 +13,8 @@ use crate::numbers::is_unsafe;
 
 /// The charge for each value besides its text, since a tool may read its arguments into a tree.
 const VALUE_BYTES: usize = 128;
+/// How many copies of the text the host holds while it reads and checks it.
+const COPIES: usize = 4;
 
 /// One view for each object, so that the writer still sees a cycle.
 type Views<'js> = RefCell<HashMap<Object<'js>, Value<'js>>>;
@@ -38,8 +40,7 @@ impl<'js> Codec<'js> {
             return Err(Exception::throw_type(&self.ctx, message));
         };
         let text = text.to_cstring()?;
-        // The host has the text twice: as a message, and as the call's input.
-        let bytes = charged.get().saturating_add(text.len().saturating_mul(2));
+        let bytes = charged.get().saturating_add(text.len().saturating_mul(COPIES));
         if bytes > max_bytes {
             return Ok(None);
         }
