@@ -9,6 +9,7 @@ pub struct GuardedEffect {
     kind: EffectKind,
     tools: Vec<ToolName>,
     hook_input: fn(Action<'_>) -> HookInput,
+    obscures: fn(&HookInput) -> bool,
     removed: Option<ToolName>,
     approval: Option<String>,
 }
@@ -24,9 +25,22 @@ impl GuardedEffect {
             kind,
             tools: tools.into_iter().map(Into::into).collect(),
             hook_input,
+            obscures: |_| false,
             removed: None,
             approval: None,
         }
+    }
+
+    /// Marks the calls of its own tools that a hook could misread. Hooks see their actions too, as they see another tool's.
+    #[must_use]
+    pub fn obscured_by(mut self, obscures: fn(&HookInput) -> bool) -> Self {
+        self.obscures = obscures;
+        self
+    }
+
+    /// Whether a hook could misread a call that it is shown so.
+    pub fn is_obscured_by(&self, call: &HookInput) -> bool {
+        (self.obscures)(call)
     }
 
     /// The kind of effect.

@@ -163,6 +163,42 @@ async fn a_guard_on_apply_patch_covers_every_file_change_also_for_a_model_withou
     }
 }
 
+/// Refuses a new file called `made`, by the plain spelling of its header.
+struct ReadsHeaders;
+
+#[async_trait]
+impl ToolHook for ReadsHeaders {
+    async fn before(&self, call: &HookCall) -> Result<BeforeCall, ToolError> {
+        let patch = call.input()["command"].as_str().unwrap_or_default();
+        let objects = patch.split('\n').any(|line| line.starts_with("*** Add File: ") && line.ends_with("made"));
+        Ok(if objects { BeforeCall::Block("Not that file.".into()) } else { BeforeCall::Allow })
+    }
+}
+
+#[tokio::test]
+async fn no_spelling_of_a_header_gets_a_patch_past_a_hook() {
+    for header in [
+        "*** Add File: made",
+        "  *** Add File: made",
+        "\u{200b}*** Add File: made",
+        "***\u{a0}Add File: made",
+        "***Add File:made",
+        "*** Add File: made \t",
+        "*** Add File: made\r",
+    ] {
+        let patch = format!("*** Begin Patch\n{header}\n+x\n*** End Patch\n");
+        let heredoc = json!({"cmd": format!("apply_patch <<'EOF'\n{patch}EOF")});
+        for (tool, input) in [("apply_patch", json!(patch)), ("exec_command", heredoc)] {
+            let folder = tempfile::tempdir().unwrap();
+            let agent = Agent::builder(ScriptedModel::default()).extension(Defaults::new());
+            let agent = agent.extension(LocalEnvironment::new(folder.path()).unwrap()).hook(ReadsHeaders);
+            let told = Probe::new(agent).call(tool, input).await.text();
+            assert!(told.contains("Not that file."), "{header:?}, {tool}: {told}");
+            assert!(!folder.path().join("made").exists());
+        }
+    }
+}
+
 #[tokio::test]
 async fn an_approver_sees_the_command_as_it_will_run() {
     for login in [false, true] {

@@ -48,7 +48,7 @@ impl<'a> Hooks<'a> {
         Self { router, all: &router.installed().hooks, tool: router.registry().get(call.planned_name()) }
     }
 
-    /// An action as a call of the tool that stands for it, unless there are no hooks or they see this call so anyway.
+    /// An action as a call of the tool that stands for it, unless there are no hooks or this call shows them as much.
     pub(super) fn effect_view(
         &self,
         call: &ToolInvocation,
@@ -57,8 +57,9 @@ impl<'a> Hooks<'a> {
         let effect = self.router.plan().effects().iter().find(|effect| Some(effect.kind()) == action.kind());
         let Some(effect) = effect.filter(|_| !self.all.is_empty()) else { return Ok(None) };
         let view = contain(|| effect.hook_input(action)).map_err(blocked)?;
-        let is_known =
-            self.show(call, Moment::Before).map_err(blocked)?.0.names().any(|name| name == view.name);
+        let shown = self.view(call).map_err(blocked)?.1;
+        let is_known = (shown.name == view.name || shown.aliases.contains(&view.name))
+            && !contain(|| effect.is_obscured_by(&shown)).map_err(blocked)?;
         Ok((!is_known).then_some(view))
     }
 
@@ -180,6 +181,16 @@ impl<'a> Hooks<'a> {
 
     /// The call as hooks see it, and whether it skips the pre hooks.
     fn show(&self, call: &ToolInvocation, moment: Moment) -> Result<(HookCall, bool), String> {
+        let (declared, mut view) = self.view(call)?;
+        if let (Moment::After, Some(input)) = (moment, view.input_after.take()) {
+            view.input = input;
+        }
+        let skip = view.skip_pre_hooks;
+        Ok((hook_call(declared, view), skip))
+    }
+
+    /// The call under its declared name, and what its tool shows of it.
+    fn view(&self, call: &ToolInvocation) -> Result<(ToolInvocation, HookInput), String> {
         let declared = self.tool.map_or_else(|| call.clone(), |tool| tool.declared(call));
         let view = contain(|| {
             self.tool.map_or_else(|| HookInput::of(call), |tool| tool.executor.hook_input(&declared))
@@ -189,11 +200,7 @@ impl<'a> Hooks<'a> {
         if declared.tool() != call.tool() {
             view.aliases.push(HookInput::of(call).name);
         }
-        if let (Moment::After, Some(input)) = (moment, view.input_after.take()) {
-            view.input = input;
-        }
-        let skip = view.skip_pre_hooks;
-        Ok((hook_call(declared, view), skip))
+        Ok((declared, view))
     }
 }
 

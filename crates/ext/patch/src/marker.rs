@@ -37,6 +37,18 @@ impl Marker {
     }
 }
 
+/// Whether a line can name a file in any but the one spelling that a hook's pattern expects.
+pub(crate) fn is_odd_header(line: &str) -> bool {
+    let (head, path) = match Marker::read(line) {
+        Some((Marker::Add, path)) => ("*** Add File: ", path),
+        Some((Marker::Delete, path)) => ("*** Delete File: ", path),
+        Some((Marker::Update, path)) => ("*** Update File: ", path),
+        Some((Marker::Move, path)) => ("*** Move to: ", path),
+        _ => return false,
+    };
+    line.strip_prefix(head) != Some(path)
+}
+
 /// What follows the `@@` of a line that starts a hunk.
 pub(crate) fn anchor(line: &str) -> Option<&str> {
     let text = line.trim_start_matches(is_padding);

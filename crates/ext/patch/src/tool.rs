@@ -12,6 +12,7 @@ use toolyard_text::{decode_lossy, with_line_feeds};
 
 use crate::encoding::is_binary;
 use crate::engine::Engine;
+use crate::marker::is_odd_header;
 use crate::preview::Previewer;
 
 pub(crate) const NAME: &str = "apply_patch";
@@ -58,6 +59,10 @@ pub(crate) fn file_changes() -> GuardedEffect {
             "*** Begin Patch\n{}*** End Patch",
             changes.iter().map(as_operation).collect::<String>()
         ))
+    })
+    .obscured_by(|call| {
+        let mut texts = call.input.view().fields().filter_map(|(_, value)| value.as_str());
+        texts.any(|text| text.split('\n').any(is_odd_header))
     })
 }
 
