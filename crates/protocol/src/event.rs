@@ -184,10 +184,12 @@ record! {
     #[derive(Serialize, Deserialize)]
     pub struct Progress {
         /// How much is done, in the work's own unit.
+        #[serde(deserialize_with = "crate::json::float::required")]
         pub progress: f64,
         ..
         /// How much there is to do, if that is known.
         #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(deserialize_with = "crate::json::float::optional")]
         pub total: Option<f64>,
         /// What is being done, for a person.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -206,6 +208,7 @@ record! {
         /// How it ended.
         pub outcome: CallOutcome,
         /// Milliseconds since it left the queue.
+        #[serde(deserialize_with = "crate::json::float::required")]
         pub duration_ms: f64,
         /// The output, cut to the size of a log preview.
         pub output: String,
@@ -223,6 +226,7 @@ record! {
         /// What came of it.
         pub outcome: HookOutcome,
         /// How long it took, in milliseconds.
+        #[serde(deserialize_with = "crate::json::float::required")]
         pub duration_ms: f64,
         ..
         /// Its reason or message, or what went wrong.

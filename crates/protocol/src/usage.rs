@@ -54,8 +54,8 @@ impl AddAssign for TokenUsage {
 }
 
 /// An amount of US dollars. It is held in billionths, so sums are exact, and serialised as a number of dollars.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "f64", into = "f64")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(into = "f64")]
 pub struct Cost(u64);
 
 impl Cost {
@@ -91,6 +91,12 @@ impl TryFrom<f64> for Cost {
 
     fn try_from(dollars: f64) -> Result<Self, Self::Error> {
         Self::from_dollars(dollars).ok_or("an amount of dollars must be zero or more")
+    }
+}
+
+impl<'de> Deserialize<'de> for Cost {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        crate::json::float::required(deserializer)?.try_into().map_err(serde::de::Error::custom)
     }
 }
 

@@ -189,8 +189,8 @@ impl Draft {
         extra_body::merge(&mut fields, &self.provider_body);
         extra_body::merge(&mut fields, &self.prompt.extra_body);
         let restored = |(name, value): (String, Value)| {
-            let json = if name == exact_name { exact.edited_as(&value) } else { value.into() };
-            (name, json)
+            let json = (name == exact_name).then(|| exact.edited_as(&value)).flatten();
+            (name, json.unwrap_or_else(|| value.into()))
         };
         fields.into_iter().map(restored).collect()
     }

@@ -1,7 +1,5 @@
 //! What stands in for an editor when a command has no terminal, where a real one would wait for ever.
 
-use std::ffi::OsString;
-
 use toolyard_process::Program;
 
 /// Those that programs read before their own settings, or in place of `EDITOR`.
@@ -40,8 +38,5 @@ pub(crate) const ACCEPT_PREPARED: &str = "sh -c 'grep -q \"^[^#]\" \"$1\" && exi
     command has no terminal. Give the message with -m.\" >&2; exit 1' editor";
 
 pub(crate) fn replace(program: &mut Program) {
-    let names_editor = |name: &&OsString| name.to_string_lossy().to_uppercase().ends_with("_EDITOR");
-    let inherited: Vec<_> = program.env.keys().filter(names_editor).cloned().collect();
-    let names = VARIABLES.map(OsString::from).into_iter().chain(inherited);
-    program.env.extend(names.map(|name| (name, REFUSE.into())));
+    program.env.extend(VARIABLES.map(|name| (name.into(), REFUSE.into())));
 }

@@ -30,6 +30,14 @@ pub trait CallServices: Send + Sync {
         verdict: Option<Verdict>,
     ) -> BoxFuture<'a, Result<(), String>>;
 
+    /// See [`ToolInvocation::respell`].
+    fn respell<'a>(
+        &'a self,
+        call: &'a ToolInvocation,
+        written: &'a str,
+        meant: &'a str,
+    ) -> BoxFuture<'a, Result<(), String>>;
+
     /// See [`ToolInvocation::begin_run`].
     fn begin_run(&self) {}
 
@@ -230,6 +238,12 @@ impl ToolInvocation {
         verdict: Verdict,
     ) -> Result<(), String> {
         self.services.clear(self, action, environment_id, Some(verdict)).await
+    }
+
+    /// Tells the pre hooks that the tool takes a string of its input to mean another, so that no spelling gets past
+    /// them. The error is for the model.
+    pub async fn respell(&self, written: &str, meant: &str) -> Result<(), String> {
+        self.services.respell(self, written, meant).await
     }
 
     /// Like [`Self::untimed`], for a wait on child agents. If they wait for answers, the call is dropped here and runs

@@ -170,7 +170,8 @@ struct ReadsHeaders;
 impl ToolHook for ReadsHeaders {
     async fn before(&self, call: &HookCall) -> Result<BeforeCall, ToolError> {
         let patch = call.input()["command"].as_str().unwrap_or_default();
-        let objects = patch.split('\n').any(|line| line.starts_with("*** Add File: ") && line.ends_with("made"));
+        let objects =
+            patch.split('\n').any(|line| line.starts_with("*** Add File: ") && line.ends_with("made"));
         Ok(if objects { BeforeCall::Block("Not that file.".into()) } else { BeforeCall::Allow })
     }
 }

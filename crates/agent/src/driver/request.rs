@@ -140,12 +140,12 @@ impl Run<'_> {
         reply: &mut Reply,
     ) -> Result<(), TurnError> {
         let (thread, Some(calls)) = (self.thread, &mut self.calls) else { return Ok(()) };
-        let text = reply.add(&item);
         // The provider has run a tool of its own, and the model has read what that found.
         if matches!(item, ResponseItem::WebSearchCall(_)) {
             thread.context.mark_outside_content();
         }
-        let mut proposal = calls.dispatcher.propose(item);
+        let mut proposal = calls.dispatcher.propose(item).await;
+        let text = reply.add(&proposal.entry.item);
         proposal.entry.provider = origin.or(proposal.entry.provider);
         thread.commit(Record::Item(proposal));
         calls.start_ready(thread);

@@ -26,6 +26,12 @@ impl<'a> Lanes<'a> {
         Self { requests: FuturesUnordered::new(), last: HashMap::new(), weight: 0, max_weight }
     }
 
+    /// Whether a request would wait behind its thread's others and fill the room, so that no thread's could be read.
+    pub(super) fn is_crowded(&self, thread: Option<&str>, bytes: usize) -> bool {
+        thread.is_some_and(|thread| self.last.contains_key(thread))
+            && self.weight + bytes + OVERHEAD >= self.max_weight
+    }
+
     /// Adds a request whose line had this many bytes. One with no thread waits for no other.
     pub(super) fn push(
         &mut self,

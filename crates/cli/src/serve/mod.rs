@@ -21,6 +21,7 @@ use toolyard::Restrictions;
 
 use self::input::Line;
 use self::lanes::Lanes;
+use self::message::{Incoming, RpcError};
 use self::methods::{Server, is_method};
 use self::outbox::Outbox;
 use self::peer::Peer;
@@ -81,7 +82,16 @@ async fn handle_all(server: &Server<'_>, max_line_bytes: usize, outbox: &Outbox)
     while let Some(line) = lanes.until(next()).await {
         let Line { message, bytes } =
             line.map_err(|error| Failure::Failed(format!("cannot read standard input: {error}")))?;
-        lanes.push(message.thread(), bytes, server.handle(message));
+        let thread = message.thread();
+        match message {
+            Incoming::Request { id, .. } if lanes.is_crowded(thread.as_deref(), bytes) => {
+                let error = RpcError::invalid(
+                    "too many requests wait for this thread; send it again after their replies",
+                );
+                server.handle(Incoming::Malformed { id, error }).await;
+            }
+            message => lanes.push(thread, bytes, server.handle(message)),
+        }
     }
     lanes.finish().await;
     Ok(())

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use toolyard::{CallStarted, ToolName};
+use toolyard_text::Marker;
 
 use super::{Colour, status};
 
@@ -30,9 +31,9 @@ pub(super) fn reports_on_cell(tool: &ToolName) -> bool {
 }
 
 fn patched_files(patch: &str) -> Option<String> {
-    let operations = patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(": "));
-    let words =
-        operations.map(|(verb, path)| format!("{} {path}", verb.trim_end_matches(" File").to_lowercase()));
+    let operations = patch.lines().filter_map(Marker::read).filter(|(marker, _)| marker.names_file());
+    let verb = |marker: Marker| marker.name().trim_end_matches(" File").to_lowercase();
+    let words = operations.map(|(marker, path)| format!("{} {path}", verb(marker)));
     Some(words.collect::<Vec<_>>().join(", ")).filter(|files| !files.is_empty())
 }
 

@@ -54,8 +54,8 @@ impl Dispatcher {
     }
 
     /// What to record of a finished item. A call gets an id that is unique in the thread. Nothing runs.
-    pub fn propose(&mut self, item: ResponseItem) -> Proposal {
-        self.proposals.propose(item)
+    pub async fn propose(&mut self, item: ResponseItem) -> Proposal {
+        self.proposals.propose_aside(item).await
     }
 
     /// Queues a call, whether it was proposed here or before a restart.

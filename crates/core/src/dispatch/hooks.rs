@@ -13,6 +13,9 @@ use crate::contain::{contain, report_fault, supervise};
 use crate::installed::Hook;
 use crate::router::{Registered, ToolRouter};
 
+const INEXACT: &str = "a hook's rewrite moved one of several long numbers that it cannot tell apart. The hook needs \
+    `BeforeCall::RewriteExact`";
+
 impl Hook {
     /// `Ok(None)` if an advisory hook broke. The error says how any other did.
     async fn ask<T>(
@@ -63,7 +66,23 @@ impl<'a> Hooks<'a> {
         Ok((!is_known).then_some(view))
     }
 
-    /// Runs the pre hooks on such a view.
+    /// Runs the pre hooks on the call as if it had `meant` for each string that is `written`.
+    pub(super) async fn before_respelt(
+        &self,
+        call: &ToolInvocation,
+        written: &str,
+        meant: &str,
+    ) -> Result<(), Ending> {
+        if self.all.is_empty() {
+            return Ok(());
+        }
+        let mut view = self.view(call).map_err(blocked)?.1;
+        let respelt = view.input.map_scalars(|scalar| (scalar == written).then(|| meant.into()));
+        view.input = respelt.unwrap_or(view.input);
+        self.before_effect(call, view).await
+    }
+
+    /// Runs the pre hooks on a view that they cannot rewrite.
     pub(super) async fn before_effect(&self, call: &ToolInvocation, view: HookInput) -> Result<(), Ending> {
         let shown = hook_call(call.clone(), view);
         for hook in self.all {
@@ -74,7 +93,9 @@ impl<'a> Hooks<'a> {
                 }
                 Some(BeforeCall::Block(text)) => return Err(Ending::error(CallOutcome::Blocked, text)),
                 Some(decision)
-                    if rewritten(&decision, &shown).is_some_and(|input| input != *shown.input()) =>
+                    if rewritten(&decision, &shown)
+                        .map_err(blocked)?
+                        .is_some_and(|input| input != *shown.input()) =>
                 {
                     return Err(blocked(by_hook("would change what it does, which this tool cannot follow")));
                 }
@@ -95,13 +116,14 @@ impl<'a> Hooks<'a> {
                     return Err(or_else(text, || blocked(format!("the hook `{}` refused it", hook.name))));
                 }
                 Some(decision) => {
-                    let Some(input) = rewritten(&decision, &shown) else { continue };
+                    let Some(input) = rewritten(&decision, &shown).map_err(blocked)? else { continue };
                     let payload =
                         contain(|| tool.executor.apply_hook_rewrite(shown.invocation(), input.to_value()));
                     let payload = payload.map_err(|fault| {
                         blocked(report_fault(call, "while it took a hook's rewrite, the tool", &fault))
                     })?;
-                    *call = call.with_payload(restored(payload.map_err(|error| error.to_string())?, &input));
+                    let payload = restored(payload.map_err(|error| error.to_string())?, &input);
+                    *call = call.with_payload(payload.map_err(blocked)?);
                     shown = self.show(call, Moment::Before).map_err(blocked)?.0;
                 }
                 None => {}
@@ -205,21 +227,21 @@ impl<'a> Hooks<'a> {
 }
 
 /// The input that a hook wants in place of the one that it was shown.
-fn rewritten(decision: &BeforeCall, shown: &HookCall) -> Option<Json> {
+fn rewritten(decision: &BeforeCall, shown: &HookCall) -> Result<Option<Json>, String> {
     match decision {
-        BeforeCall::Rewrite(input) => Some(shown.exact_input().edited_as(input)),
-        BeforeCall::RewriteExact(input) => Some(input.clone()),
-        _ => None,
+        BeforeCall::Rewrite(input) => shown.exact_input().edited_as(input).map(Some).ok_or(INEXACT.into()),
+        BeforeCall::RewriteExact(input) => Ok(Some(input.clone())),
+        _ => Ok(None),
     }
 }
 
 /// A tool takes a rewrite as a `Value`. What it has passed on gets its order and digits back.
-fn restored(payload: ToolPayload, input: &Json) -> ToolPayload {
+fn restored(payload: ToolPayload, input: &Json) -> Result<ToolPayload, String> {
     match Json::parse_within(payload.text(), usize::MAX) {
         Ok(arguments) if payload.kind() == PayloadKind::Function => {
-            ToolPayload::function(input.edited_as(&arguments.to_value()).text())
+            Ok(ToolPayload::function(input.edited_as(&arguments.to_value()).ok_or(INEXACT)?.text()))
         }
-        _ => payload,
+        _ => Ok(payload),
     }
 }
 

@@ -1,15 +1,40 @@
 //! Reads what a model or a tool sent into a payload, or into the reason why it cannot run.
 
+use tokio::task::JoinError;
 use toolyard_extension_api::{
-    Json, JsonError, PayloadKind, PlannedTool, ResponseItem, SchemaError, ToolChoice, ToolName, ToolPayload,
-    preview,
+    Json, JsonError, PayloadKind, PlannedTool, ResponseItem, SchemaCheck, SchemaError, ToolChoice, ToolName,
+    ToolPayload, preview,
 };
 use toolyard_thread::CUT_OFF;
 
 use super::names::{is_lowered, spell, unflatten, unsupported};
+use crate::limits::Limits;
 use crate::router::ToolRouter;
 
 const UNPARSED: &str = "failed to parse function arguments";
+/// `serde_json` reads an object that starts with such a key as the JSON in its string, which no hook or check has seen.
+const RESERVED: &str = "{\"$serde_json::private::";
+/// Text up to this size is read in about a millisecond.
+const MAX_INLINE_BYTES: usize = 64 * 1024;
+
+/// Runs `work` on a call's input. If that or its schema is long, it runs off the async workers, where it holds up no
+/// other thread.
+pub(super) async fn reading<T: Send + 'static>(
+    planned: Option<&PlannedTool>,
+    input_bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    let schema_bytes = planned.and_then(PlannedTool::argument_check).map_or(0, SchemaCheck::schema_bytes);
+    if input_bytes.max(schema_bytes) <= MAX_INLINE_BYTES {
+        return work();
+    }
+    match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
 
 /// A call that is ready for the queue.
 pub(super) struct Request {
@@ -109,13 +134,9 @@ impl Request {
         let limits = &router.installed().limits;
         let limit = limits.max_argument_bytes;
         let mut reading = if input.len() > limit {
-            let size = input.len();
-            let refusal = format!(
-                "Tool call not run: its input has {size} bytes, over the limit of {limit}. Send less in one call."
-            );
-            Reading { replayable: false, ..Reading::refused(kind, String::new(), refusal) }
+            Reading::too_long(kind, input.len(), limit)
         } else {
-            Reading::of(planned, kind, input, limits.max_argument_values)
+            Reading::of(planned, kind, input, limits)
         };
         reading.refusal = misdirected.or(reading.refusal);
         (
@@ -146,8 +167,25 @@ impl Reading {
         Self { refusal: Some(refusal), ..Self::accepted(payload) }
     }
 
-    fn of(planned: Option<&PlannedTool>, kind: PayloadKind, input: String, max_values: usize) -> Self {
-        let blank = input.trim().is_empty();
+    fn too_long(kind: PayloadKind, size: usize, limit: usize) -> Self {
+        let refusal = format!(
+            "Tool call not run: its input has {size} bytes, over the limit of {limit}. Send less in one call."
+        );
+        Self { replayable: false, ..Self::refused(kind, String::new(), refusal) }
+    }
+
+    fn unread(kind: PayloadKind, input: String, error: &JsonError) -> Self {
+        let advice = match error {
+            JsonError::TooDeep => "Nest less",
+            JsonError::TooManyValues(_) => "Send less in one call",
+            _ => "Send one complete JSON object",
+        };
+        let refused = Self::refused(kind, input, format!("{UNPARSED}: {error}. {advice}."));
+        Self { doubtful: matches!(error, JsonError::CutOff(_)), replayable: false, ..refused }
+    }
+
+    fn of(planned: Option<&PlannedTool>, kind: PayloadKind, input: String, limits: &Limits) -> Self {
+        let (blank, max_values) = (input.trim().is_empty(), limits.max_argument_values);
         if kind == PayloadKind::Custom {
             return Self { doubtful: blank, ..Self::accepted(ToolPayload::custom(input)) };
         }
@@ -155,24 +193,20 @@ impl Reading {
         let is_json = strict.is_ok();
         let sent = match strict.or_else(|_| Json::parse_written(&input, max_values)) {
             Ok(sent) => sent,
-            Err(error) => {
-                let advice = match error {
-                    JsonError::TooDeep => "Nest less",
-                    JsonError::TooManyValues(_) => "Send less in one call",
-                    _ => "Send one complete JSON object",
-                };
-                let refused = Self::refused(kind, input, format!("{UNPARSED}: {error}. {advice}."));
-                return Self {
-                    doubtful: matches!(error, JsonError::CutOff(_)),
-                    replayable: false,
-                    ..refused
-                };
-            }
+            Err(error) => return Self::unread(kind, input, &error),
         };
         let replayable = is_json && sent.view().is_object();
         let sent = if sent.view().is_null() { no_arguments() } else { sent };
         let check = planned.and_then(PlannedTool::argument_check);
-        let arguments = check.and_then(|check| check.normalize(&sent)).unwrap_or(sent);
+        let arguments = match check.and_then(|check| check.normalize(&sent)) {
+            Some(mended) if mended.text().len() > limits.max_argument_bytes => {
+                return Self::too_long(kind, mended.text().len(), limits.max_argument_bytes);
+            }
+            Some(mended) if mended.view().values() > max_values => {
+                return Self::unread(kind, input, &JsonError::TooManyValues(max_values));
+            }
+            mended => mended.unwrap_or(sent),
+        };
         let reading = if !arguments.view().is_object() {
             let refusal = format!("{UNPARSED}: expected a JSON object, and got {}", preview(&input));
             Self::refused(kind, input, refusal)
@@ -209,6 +243,9 @@ pub(super) fn check_arguments(
     };
     let arguments =
         Json::parse_within(arguments, usize::MAX).map_err(|error| format!("{UNPARSED}: {error}"))?;
+    if arguments.text().contains(RESERVED) {
+        return Err(format!("{UNPARSED}: a key that starts with `$serde_json::private::` is reserved"));
+    }
     match check.validate(arguments) {
         Ok(()) => Ok(None),
         Err(SchemaError::Mismatch(fault)) => Err(format!("{UNPARSED}: {fault}")),

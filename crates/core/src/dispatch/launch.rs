@@ -16,6 +16,7 @@ use tracing::Instrument;
 use super::approval::Clearance;
 use super::context::CallContext;
 use super::ending::Ending;
+use super::hooks::Hooks;
 use super::intake::Request;
 use super::judge::Deed;
 use super::lifecycle::Lifecycle;
@@ -179,6 +180,18 @@ impl CallServices for Services {
         verdict: Option<Verdict>,
     ) -> BoxFuture<'a, Result<(), String>> {
         Box::pin(self.clearance.later(&self.context, call, Deed { action, environment_id }, verdict))
+    }
+
+    fn respell<'a>(
+        &'a self,
+        call: &'a ToolInvocation,
+        written: &'a str,
+        meant: &'a str,
+    ) -> BoxFuture<'a, Result<(), String>> {
+        Box::pin(async move {
+            let verdict = Hooks::of(&self.context.router, call).before_respelt(call, written, meant).await;
+            verdict.map_err(|blocked| blocked.output.model_text())
+        })
     }
 
     fn begin_run(&self) {

@@ -14,7 +14,7 @@ use super::context::CallContext;
 use super::ending::{Ending, grace};
 use super::handler::{self, Handled};
 use super::hooks::{Hooks, withheld};
-use super::intake::check_arguments;
+use super::intake::{check_arguments, reading};
 use super::lifecycle::Lifecycle;
 use super::queue::Ticket;
 use super::turn_calls::{FatalError, TurnCalls};
@@ -136,7 +136,7 @@ impl Pipeline {
             let blocked = |text| Ending::error(CallOutcome::Blocked, text);
             Hooks::of(&router, &self.call).before(&mut self.call).await.map_err(blocked)?;
         }
-        self.admit(tool).map_err(|error| self.failure(error))?;
+        self.admit(tool).await.map_err(|error| self.failure(error))?;
         if !ticket.is_settled {
             ticket.settle(claims_of(tool, &self.call).0);
             self.take_turn(tool, ticket).await?;
@@ -175,7 +175,7 @@ impl Pipeline {
         log.start(start, !is_read_only).await
     }
 
-    fn admit(&self, tool: Registered<'_>) -> Result<(), FunctionCallError> {
+    async fn admit(&self, tool: Registered<'_>) -> Result<(), FunctionCallError> {
         let kind = self.call.payload().kind();
         let accepted = contain(|| match tool.executor.payload_kinds() {
             Some(kinds) => kinds.contains(&kind),
@@ -187,8 +187,10 @@ impl Pipeline {
                 "its handler does not take the form of call that its spec asks for".into(),
             ));
         }
-        let warning =
-            check_arguments(tool.planned, self.call.payload()).map_err(FunctionCallError::RespondToModel)?;
+        let (planned, call) = (tool.planned.clone(), self.call.clone());
+        let check = move || check_arguments(&planned, call.payload());
+        let checked = reading(Some(tool.planned), self.call.payload().text().len(), check).await;
+        let warning = checked.map_err(FunctionCallError::RespondToModel)?;
         if let Some(warning) = warning
             && lock(&TurnCalls::of(self.call.turn()).warned).insert(self.call.tool().clone())
         {

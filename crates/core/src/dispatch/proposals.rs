@@ -5,7 +5,7 @@ use toolyard_extension_api::{ArgumentDelta, CancellationToken, HistoryEntry, Res
 use toolyard_thread::{CUT_OFF, Call, Proposal};
 
 use super::ids::UsedIds;
-use super::intake::Request;
+use super::intake::{Request, reading};
 use super::previews::Previews;
 use crate::contain::lock;
 use crate::router::ToolRouter;
@@ -35,8 +35,23 @@ impl Proposals {
     }
 
     pub(super) fn propose(&mut self, mut item: ResponseItem) -> Proposal {
+        let request = Request::of_item(&self.router, &mut item);
+        self.propose_read(item, request)
+    }
+
+    /// The same, for a caller that can wait while a long call is read.
+    pub(super) async fn propose_aside(&mut self, mut item: ResponseItem) -> Proposal {
+        let router = self.router.clone();
+        let planned = item.tool_name().and_then(|name| self.router.plan().get(&name));
+        let bytes = item.call_input().map_or(0, |input| input.len());
+        let (request, item) =
+            reading(planned, bytes, move || (Request::of_item(&router, &mut item), item)).await;
+        self.propose_read(item, request)
+    }
+
+    fn propose_read(&mut self, mut item: ResponseItem, request: Option<Request>) -> Proposal {
         let (step, mut verdict) = (self.router.step(), (None, false));
-        if let Some(mut request) = Request::of_item(&self.router, &mut item) {
+        if let Some(mut request) = request {
             request.hold_to(&self.router, &self.choice);
             let given = item.call_id().unwrap_or_default();
             let previewed = lock(&self.previews).finish(step.turn(), given);

@@ -78,7 +78,7 @@ async fn view_image(args: Arguments, call: ToolInvocation, max_bytes: u64) -> Re
         return Err(ToolError::respond("view_image is not allowed because you do not support image inputs"));
     }
     let environment = Environments::for_call(&call, args.environment_id.as_deref())?;
-    let file = find_file(&*environment, &args.path).await.map_err(|error| {
+    let file = find_file(&call, &*environment, &args.path).await.map_err(|error| {
         ToolError::respond(format!("unable to locate image at `{}`: {error}", preview(&args.path)))
     })?;
     let bytes = read(&*environment, &file.path, max_bytes).await?;

@@ -169,7 +169,7 @@ impl Bridge {
         let entry = self.toolbox.get(name);
         let entry =
             entry.ok_or_else(|| format!("scripts have no tool `{name}`. Find one with `searchTools`."))?;
-        integers::check(entry.tool.spec(), &input)?;
+        integers::check(&entry.tool, &input)?;
         let nested = NestedCall::new(entry.tool.name(), input).with_cell_id(Arc::clone(&self.cell_id));
         let result = self.call.call_tool(nested);
         Ok(Box::pin(async { result.await.map(|output| output.value).map_err(|error| error.to_string()) }))

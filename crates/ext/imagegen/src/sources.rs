@@ -20,7 +20,7 @@ pub(crate) async fn from_files(
     for path in paths {
         let environment = Environments::for_call(call, None)?;
         let unusable = |cause: String| ToolError::respond(format!("cannot use `{}`: {cause}", preview(path)));
-        let file = find_file(&*environment, path).await.map_err(|error| unusable(error.to_string()))?;
+        let file = find_file(call, &*environment, path).await.map_err(|error| unusable(error.to_string()))?;
         notes.extend(file.note);
         let bytes = environment.read(&file.path, MAX_FILE_BYTES).await;
         let picture = Picture::new(bytes.map_err(|error| unusable(error.to_string()))?);

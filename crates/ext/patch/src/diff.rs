@@ -1,14 +1,16 @@
 //! The unified diff of a turn: from each file as its first patch found it, to what its last patch left.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::{Index, Range};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use similar::udiff::UnifiedHunkHeader;
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_deadline, group_diff_ops};
 use toolyard_text::{decode_lossy, with_line_feeds};
 
 use crate::encoding::is_binary;
+use crate::lines::MAX_BYTES;
 use crate::staging::{Content, Transition};
 
 /// After this long, the rest of the diff is still right but no longer the shortest.
@@ -143,35 +145,61 @@ fn compare(old: &Content, new: &Content, deadline: Instant) -> Comparison {
 fn text(content: &Content) -> Option<&[u8]> {
     match content {
         Content::Absent => Some(b""),
-        Content::Bytes(bytes) if !is_binary(bytes) => Some(bytes),
+        Content::Bytes(bytes) if bytes.len() <= MAX_BYTES && !is_binary(bytes) => Some(bytes),
         Content::Bytes(_) | Content::Unread(_) => None,
     }
 }
 
-/// Two texts, compared. As in Git, only LF ends a line.
+/// A text's lines, at four bytes each. As in Git, only LF ends one.
+struct GitLines<'a> {
+    text: &'a [u8],
+    ends: Vec<u32>,
+}
+
+impl<'a> GitLines<'a> {
+    fn new(text: &'a [u8]) -> Self {
+        let mut ends: Vec<_> = memchr::memchr_iter(b'\n', text).map(|at| at as u32 + 1).collect();
+        ends.extend(text.last().filter(|last| **last != b'\n').map(|_| text.len() as u32));
+        Self { text, ends }
+    }
+}
+
+impl Index<usize> for GitLines<'_> {
+    type Output = [u8];
+
+    fn index(&self, place: usize) -> &[u8] {
+        let start = place.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.text[start as usize..self.ends[place] as usize]
+    }
+}
+
+/// Two texts, compared.
 struct Changes<'a> {
-    old: Vec<&'a [u8]>,
-    new: Vec<&'a [u8]>,
+    old: GitLines<'a>,
+    new: GitLines<'a>,
     operations: Vec<DiffOp>,
 }
 
 impl<'a> Changes<'a> {
     fn new(old: &'a [u8], new: &'a [u8], deadline: Instant) -> Self {
-        let [old, new] =
-            [old, new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
-        Self {
-            operations: capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline)),
-            old,
-            new,
-        }
+        let (old, new) = (GitLines::new(old), GitLines::new(new));
+        let operations = capture_diff_deadline(
+            Algorithm::Myers,
+            &old,
+            0..old.ends.len(),
+            &new,
+            0..new.ends.len(),
+            Some(deadline),
+        );
+        Self { old, new, operations }
     }
 
     fn hunks(&self, context_lines: usize) -> Vec<u8> {
         let mut text = Vec::new();
         for group in group_diff_ops(self.operations.clone(), context_lines) {
             text.extend(format!("{}\n", UnifiedHunkHeader::new(&group)).bytes());
-            let mut write = |mark: u8, lines: &[&[u8]]| {
-                for line in lines {
+            let mut write = |mark: u8, lines: &GitLines<'_>, places: Range<usize>| {
+                for line in places.map(|place| &lines[place]) {
                     text.push(mark);
                     text.extend_from_slice(line);
                     if !line.ends_with(b"\n") {
@@ -182,10 +210,11 @@ impl<'a> Changes<'a> {
             for operation in group {
                 write(
                     if operation.tag() == DiffTag::Equal { b' ' } else { b'-' },
-                    &self.old[operation.old_range()],
+                    &self.old,
+                    operation.old_range(),
                 );
                 if operation.tag() != DiffTag::Equal {
-                    write(b'+', &self.new[operation.new_range()]);
+                    write(b'+', &self.new, operation.new_range());
                 }
             }
         }

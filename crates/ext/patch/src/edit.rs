@@ -16,6 +16,9 @@ use crate::writer::Writer;
 /// What it costs to guess the encoding of a byte, against reading it.
 const GUESSING_COST: usize = 32;
 
+const GUESSED: &str =
+    "\nThe file is not UTF-8, and its encoding was guessed. Quote only lines that are ASCII.";
+
 /// The new bytes, or the reason for the model.
 pub(crate) fn apply(
     path: &Path,
@@ -42,7 +45,10 @@ pub(crate) fn apply(
     let edited = Finder::new(&text, hunks, budget).map_err(Miss::from).and_then(|finder| {
         Editor { file: &file, text: &text, finder, legacy_line }.edit(hunks, frame != Frame::Bare)
     });
-    edited.map(|bytes| frame.wrap(bytes)).map_err(|miss| miss.explain(path, &masked(&text)))
+    edited.map(|bytes| frame.wrap(bytes)).map_err(|miss| {
+        let is_guess_shown = is_decoded && matches!(miss, Miss::Anchor(..) | Miss::Lines(..));
+        miss.explain(path, &masked(&text)) + if is_guess_shown { GUESSED } else { "" }
+    })
 }
 
 struct Editor<'a> {
@@ -82,7 +88,7 @@ impl Editor<'_> {
         let (mut from, len) = (cursor, self.file.len());
         for anchor in &hunk.anchors {
             let place = self.finder.find(&[anchor], from)?.ok_or(Miss::Anchor(anchor, from))?;
-            from = self.only_reading(&[anchor], place)? + 1;
+            from = self.only_reading(&[anchor], place, <[u8]>::trim_ascii)? + 1;
         }
         let expected = hunk.expected();
         if expected.is_empty() {
@@ -98,7 +104,12 @@ impl Editor<'_> {
         }
         let start = self.finder.find(&expected, from)?;
         if earliest == from {
-            return self.only_reading(&expected, start.ok_or(Miss::Lines(hunk, from))?);
+            // With no anchor, indentation may be all that tells two places apart.
+            return self.only_reading(
+                &expected,
+                start.ok_or(Miss::Lines(hunk, from))?,
+                <[u8]>::trim_ascii_end,
+            );
         }
         if start == Some(from) {
             return Ok(from);
@@ -110,14 +121,20 @@ impl Editor<'_> {
         // A stricter match further on may lie under another anchor than the one that the model named.
         match self.finder.find_alike(&expected, from)? {
             Some(nearer) if nearer < start => Err(Miss::Ambiguous { nearer, stricter: start }),
-            _ => self.only_reading(&expected, start),
+            _ => self.only_reading(&expected, start, <[u8]>::trim_ascii),
         }
     }
 
-    /// `start`, unless `wanted` only looks like the lines there, and like different ones further on.
-    fn only_reading(&mut self, wanted: &[&str], start: usize) -> Result<usize, Miss<'static>> {
-        let line = |place: usize| self.file.get(place).0.trim_ascii();
-        if (start..).zip(wanted).all(|(place, wanted)| line(place) == wanted.trim_ascii().as_bytes()) {
+    /// `start`, unless `wanted` only looks like the lines there, and like different ones further on. What `trim` takes
+    /// off a line makes no difference.
+    fn only_reading(
+        &mut self,
+        wanted: &[&str],
+        start: usize,
+        trim: fn(&[u8]) -> &[u8],
+    ) -> Result<usize, Miss<'static>> {
+        let line = |place: usize| trim(self.file.get(place).0);
+        if (start..).zip(wanted).all(|(place, wanted)| line(place) == trim(wanted.as_bytes())) {
             return Ok(start);
         }
         let mut other = start;

@@ -125,6 +125,14 @@ fn explain(hunk: &Hunk, pairs: &[Pair], file: &Text<'_>, start: usize) -> Option
     let in_hunk = || hunk.lines.iter().filter_map(|(_, line)| indent(line));
     let tabs = pairs.iter().any(|(_, real)| real.contains('\t'));
     let is_same_style = tabs == in_hunk().any(|indent| indent.contains('\t'));
+    let nearby = || file.from(start.saturating_sub(NEARBY)).take(2 * NEARBY).filter_map(indent);
+    // One level says nothing of the others if the hunk may be at the same depth, in steps of another width.
+    let is_rescaled = step(in_hunk()).zip(step(nearby())).is_some_and(|(own, files)| {
+        own != files && pairs.iter().all(|(written, real)| written.len() * files == real.len() * own)
+    });
+    if is_same_style && !tabs && is_rescaled && in_hunk().any(|level| level != *written) {
+        return None;
+    }
     if (is_same_style && swapped.is_some()) || pairs.iter().all(|(_, real)| real.is_empty()) {
         return swapped;
     }
@@ -132,8 +140,7 @@ fn explain(hunk: &Hunk, pairs: &[Pair], file: &Text<'_>, start: usize) -> Option
     let convert = |width| Rule::Convert { width, shift: shift(width), tabs };
     let fitting: Vec<_> = WIDTHS.into_iter().filter(|&width| convert(width).explains(pairs)).collect();
     // Lines of one level fit any width. Then a tab is one step of the side that has spaces.
-    let nearby = file.from(start.saturating_sub(NEARBY)).take(2 * NEARBY).filter_map(indent);
-    let step = if tabs { step(in_hunk()) } else { step(nearby) };
+    let step = if tabs { step(in_hunk()) } else { step(nearby()) };
     let unshifted = fitting.iter().copied().find(|&width| shift(width) == 0);
     let width = match fitting[..] {
         [only] => Some(only),

@@ -1,52 +1,16 @@
-//! The lines that give a patch its structure, however they are padded or spelt.
+//! The start of a patch's line, however it is padded or spelt.
 
-use toolyard_text::{as_seen, is_padding, plain, plain_char};
+use toolyard_text::{Marker, is_padding, plain_char};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Marker {
-    Begin,
-    Environment,
-    Add,
-    Delete,
-    Update,
-    Move,
-    EndOfFile,
-    End,
-}
-
-impl Marker {
-    /// A `***` line's marker, and what follows its colon.
-    pub(crate) fn read(line: &str) -> Option<(Self, &str)> {
-        let text = line.trim_start_matches(is_padding);
-        text.chars().next().filter(|&first| plain_char(first) == Some('*'))?;
-        let (head, value) = text.split_once(|c| plain_char(c) == Some(':')).unwrap_or((text, ""));
-        let marker = match as_seen(&plain(head)).strip_prefix("***")?.trim_start() {
-            "Begin Patch" => Self::Begin,
-            "Environment ID" => Self::Environment,
-            "Add File" => Self::Add,
-            "Delete File" => Self::Delete,
-            "Update File" => Self::Update,
-            "Move to" => Self::Move,
-            "End of File" => Self::EndOfFile,
-            "End Patch" => Self::End,
-            _ => return None,
-        };
-        // After an emoji or a letter of some scripts, a character without a glyph is part of the name.
-        let (value, bare) = (value.trim_start_matches(is_padding), value.trim_matches(is_padding));
-        Some((marker, if bare.ends_with(|c: char| c.is_ascii()) { bare } else { value.trim_end() }))
+/// Whether a line can name a file or change one in any but the one spelling that a hook's pattern expects.
+pub(crate) fn is_oddly_spelt(line: &str) -> bool {
+    match Marker::read(line).filter(|(marker, _)| marker.names_file()) {
+        Some((marker, path)) => line != format!("*** {}: {path}", marker.name()),
+        None => {
+            let mark = line.chars().filter(|c| *c != '\r').find_map(plain_char);
+            matches!(mark, Some('+' | '-')) && !line.starts_with(['+', '-'])
+        }
     }
-}
-
-/// Whether a line can name a file in any but the one spelling that a hook's pattern expects.
-pub(crate) fn is_odd_header(line: &str) -> bool {
-    let (head, path) = match Marker::read(line) {
-        Some((Marker::Add, path)) => ("*** Add File: ", path),
-        Some((Marker::Delete, path)) => ("*** Delete File: ", path),
-        Some((Marker::Update, path)) => ("*** Update File: ", path),
-        Some((Marker::Move, path)) => ("*** Move to: ", path),
-        _ => return false,
-    };
-    line.strip_prefix(head) != Some(path)
 }
 
 /// What follows the `@@` of a line that starts a hunk.

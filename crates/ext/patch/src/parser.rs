@@ -3,9 +3,9 @@
 use std::mem;
 
 use toolyard_extension_api::preview;
-use toolyard_text::{is_padding, plain_char};
+use toolyard_text::{Marker, is_padding, plain_char};
 
-use crate::marker::{Marker, anchor};
+use crate::marker::anchor;
 use crate::nearest::{named, shown};
 use crate::syntax::{Action, Document, Hunk, Mark, Operation, ParseError};
 
@@ -304,7 +304,11 @@ fn read_change(
     match mark {
         Mark::Add => hunk.lines.push((mark, text.to_owned())),
         // What a model quotes as one line with a CR in it is two lines of the file.
-        _ => hunk.lines.extend(text.trim_end_matches('\r').split('\r').map(|text| (mark, text.to_owned()))),
+        _ => {
+            let first = hunk.lines.len();
+            hunk.lines.extend(text.trim_end_matches('\r').split('\r').map(|text| (mark, text.to_owned())));
+            hunk.continued.extend(first..hunk.lines.len() - 1);
+        }
     }
     Ok(())
 }

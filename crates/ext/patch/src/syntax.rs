@@ -38,6 +38,8 @@ pub(crate) struct Hunk {
     /// Lines to pass first, each after the one before.
     pub(crate) anchors: Vec<String>,
     pub(crate) lines: Vec<(Mark, String)>,
+    /// In order, the places of the lines that the patch quotes as one with the next.
+    pub(crate) continued: Vec<usize>,
     pub(crate) at_end: bool,
 }
 

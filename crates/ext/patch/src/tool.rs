@@ -12,7 +12,7 @@ use toolyard_text::{decode_lossy, with_line_feeds};
 
 use crate::encoding::is_binary;
 use crate::engine::Engine;
-use crate::marker::is_odd_header;
+use crate::marker::is_oddly_spelt;
 use crate::preview::Previewer;
 
 pub(crate) const NAME: &str = "apply_patch";
@@ -62,7 +62,7 @@ pub(crate) fn file_changes() -> GuardedEffect {
     })
     .obscured_by(|call| {
         let mut texts = call.input.view().fields().filter_map(|(_, value)| value.as_str());
-        texts.any(|text| text.split('\n').any(is_odd_header))
+        texts.any(|text| text.split('\n').any(is_oddly_spelt))
     })
 }
 

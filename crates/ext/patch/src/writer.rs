@@ -13,13 +13,12 @@ pub(crate) struct Writer<'a> {
     bytes: Vec<u8>,
     /// How the last line written ends, or at first the file's first line.
     end: &'a [u8],
-    last_is_new: bool,
 }
 
 impl<'a> Writer<'a> {
     pub(crate) fn new(file: &'a Lines<&'a [u8]>, has_bom: bool) -> Self {
         let bytes = Vec::with_capacity(file.bytes());
-        Self { file, has_bom, bytes, end: end_of(file, 0), last_is_new: false }
+        Self { file, has_bom, bytes, end: end_of(file, 0) }
     }
 
     pub(crate) fn copy(&mut self, lines: Range<usize>) {
@@ -30,12 +29,13 @@ impl<'a> Writer<'a> {
     pub(crate) fn change(&mut self, hunk: &Hunk, added: &[Cow<'_, str>], mut place: usize) -> usize {
         // A new line ends as the one that it replaces, or else as the one above it.
         let (mut replaced, mut added) = (VecDeque::new(), added.iter());
-        for (mark, _) in &hunk.lines {
+        for (index, (mark, _)) in hunk.lines.iter().enumerate() {
             match mark {
                 Mark::Keep => {
                     replaced.clear();
                     self.copy(place..place + 1);
                 }
+                Mark::Remove if hunk.continued.binary_search(&index).is_ok() => {}
                 Mark::Remove => replaced.push_back(end_of(self.file, place)),
                 Mark::Add => {
                     let text = added.next().map_or("", |text| text);
@@ -51,17 +51,17 @@ impl<'a> Writer<'a> {
     }
 
     fn line(&mut self, text: &[u8], mut end: &'a [u8], is_new: bool) {
-        // A CR and then an empty line with LF would read as one line end, so whichever is new gets CRLF.
+        // A CR and then an empty line with LF would read as one line end, so one of them gets CRLF: a new one, if there is one.
         if text.is_empty() && end == b"\n" && self.bytes.ends_with(b"\r") {
             if is_new {
                 end = b"\r\n";
-            } else if self.last_is_new {
+            } else {
                 self.bytes.push(b'\n');
             }
         }
         self.bytes.extend_from_slice(text);
         self.bytes.extend_from_slice(end);
-        (self.end, self.last_is_new) = (end, is_new);
+        self.end = end;
     }
 
     pub(crate) fn finish(mut self) -> Vec<u8> {

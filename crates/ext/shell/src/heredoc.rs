@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toolyard_text::{as_seen, is_padding, plain, plain_char};
+use toolyard_text::Marker;
 
 const BLANK: [char; 2] = [' ', '\t'];
 
@@ -22,11 +22,10 @@ impl PatchScript<'_> {
             return self.patch.to_owned();
         }
         let rebase = |line: &str| {
-            let (marker, path) = line.split_once(|c| plain_char(c) == Some(':'))?;
-            let name = as_seen(&plain(marker));
-            let name = name.strip_prefix("***")?.trim_start();
-            let names_file = ["Add File", "Update File", "Delete File", "Move to"].contains(&name);
-            names_file.then(|| format!("{marker}: {}\n", base.join(path.trim_matches(is_padding)).display()))
+            let (marker, path) = Marker::read(line).filter(|(marker, _)| marker.names_file())?;
+            // Whether it is padded can decide between a header and a line of context.
+            let margin = &line[..line.len() - line.trim_start().len()];
+            Some(format!("{margin}*** {}: {}\n", marker.name(), base.join(path).display()))
         };
         self.patch.split_inclusive('\n').map(|line| rebase(line).unwrap_or_else(|| line.into())).collect()
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use toolyard_text::as_seen;
+use toolyard_text::{as_seen, plain};
 use yaml_rust2::ScanError;
 use yaml_rust2::parser::{Event, Parser};
 
@@ -42,9 +42,20 @@ pub(crate) fn parse(text: &str) -> Result<FrontMatter, String> {
     if fields.iter().any(Field::hides) {
         return Ok(FrontMatter { name: field("name").ok().flatten(), description: None });
     }
-    let description = field("description")?.or_else(|| first_paragraph(body));
+    let description =
+        field("description")?.map(|read| with_hashes(read, yaml)).or_else(|| first_paragraph(body));
     let description = description.ok_or("it has no `description`, and no text to take one from")?;
     Ok(FrontMatter { name: field("name")?, description: Some(description) })
+}
+
+/// To YAML a comment starts in `Fix issue #12`. People put a space after the `#` of one.
+fn with_hashes(description: String, yaml: &str) -> String {
+    let lines = yaml.lines().filter_map(Field::as_written).filter(|field| field.key == "description");
+    let is_longer = |line: &String| {
+        line.strip_prefix(&description).is_some_and(|rest| rest.starts_with(" #") && !rest.starts_with(" # "))
+    };
+    let whole = lines.filter_map(|field| Some(one_line(&field.value?))).find(is_longer);
+    whole.unwrap_or(description)
 }
 
 /// The front matter, which may be empty, and the text below it.
@@ -102,7 +113,7 @@ impl Field {
 }
 
 fn spelling(key: &str) -> String {
-    as_seen(key).replace('_', "-").to_ascii_lowercase()
+    as_seen(&plain(key)).replace('_', "-").to_ascii_lowercase()
 }
 
 fn one_line(text: &str) -> String {

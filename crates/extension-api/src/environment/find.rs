@@ -2,6 +2,8 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use toolyard_tools::ToolInvocation;
+
 use super::{Environment, EnvironmentError};
 
 /// How many files an error lists.
@@ -19,19 +21,26 @@ pub struct FoundFile {
 
 /// Finds the file to read for a path that a model wrote, absolute or from the working folder.
 ///
-/// If nothing is there, the one file whose path [looks the same](Environment::look_alikes) stands in, and several are an
-/// error. With none, the path stays as it is, so that the read reports what is wrong. Never use this for a write.
+/// If nothing is there, the one file whose path [looks the same](Environment::look_alikes) stands in, unless a
+/// hook objects to it, and several are an error.
+/// With none, the path stays as it is, so that the read reports what is wrong. Never use this for a write.
 pub async fn find_file(
+    call: &ToolInvocation,
     environment: &dyn Environment,
-    path: impl AsRef<Path>,
+    written: &str,
 ) -> Result<FoundFile, EnvironmentError> {
-    let path = environment.cwd().join(path);
+    let path = environment.cwd().join(written);
     let is_missing = matches!(environment.metadata(&path).await, Ok(None));
     let others = if is_missing { environment.look_alikes(&path).await? } else { Vec::new() };
     let describe = |other: &PathBuf| format!("`{}`{}", other.display(), difference(&path, other));
     match &others[..] {
         [] => Ok(FoundFile { path, note: None }),
         [only] => {
+            let meant =
+                only.strip_prefix(environment.cwd()).ok().filter(|_| Path::new(written).is_relative());
+            call.respell(written, &meant.unwrap_or(only).to_string_lossy())
+                .await
+                .map_err(EnvironmentError::Refused)?;
             let note = format!("No file has exactly that name. This is {}.", describe(only));
             Ok(FoundFile { path: only.clone(), note: Some(note) })
         }

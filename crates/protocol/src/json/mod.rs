@@ -1,6 +1,8 @@
 //! JSON that keeps its author's order and digits, whichever features of `serde_json` a build has.
 
 mod canonical;
+mod edit;
+pub(crate) mod float;
 mod serde_impls;
 pub(crate) mod stored;
 mod text;

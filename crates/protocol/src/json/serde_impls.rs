@@ -97,7 +97,9 @@ impl<'de> Visitor<'de> for Reader {
         let mut fields = Vec::new();
         while let Some(name) = map.next_key::<String>()? {
             if fields.is_empty() && name == self.text_key {
-                return Json::parse(&map.next_value::<String>()?).map_err(de::Error::custom);
+                // Values are counted where a document comes in, against the limit that holds there.
+                return Json::parse_within(&map.next_value::<String>()?, usize::MAX)
+                    .map_err(de::Error::custom);
             }
             fields.push((name, map.next_value::<Json>()?));
         }

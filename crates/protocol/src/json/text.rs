@@ -1,4 +1,3 @@
-use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
@@ -7,8 +6,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::canonical::{self, JsonError, push_list, push_string};
-use super::view::{JsonKind, JsonRef, is_punctuation};
+use super::canonical::{self, JsonError, push_list};
+use super::edit;
+use super::view::{JsonRef, is_punctuation};
 
 /// JSON as checked, compact text. It keeps the order of keys and the digits of numbers, and takes only the memory of
 /// its text, which clones share. Two are equal if they have the same order and digits.
@@ -97,9 +97,9 @@ impl Json {
     }
 
     /// `edited`, which began as [`Self::to_value`], with the order and digits restored wherever it was left alone.
-    #[must_use]
-    pub fn edited_as(&self, edited: &Value) -> Self {
-        Self::written(|out| push_value(out, edited, self.view()))
+    /// `None` if the edit has moved one of several numbers that a `Value` cannot tell apart.
+    pub fn edited_as(&self, edited: &Value) -> Option<Self> {
+        edit::restored(edited, self.view()).map(Self::of_canonical)
     }
 
     /// All of it, to read in place.
@@ -145,34 +145,6 @@ impl Json {
     }
 }
 
-/// Keys that `model` lacks are sorted, because the order of a `Value` depends on the build.
-fn push_value(out: &mut String, value: &Value, model: JsonRef<'_>) {
-    match value {
-        Value::Number(_) if model.kind() == JsonKind::Number && model.to_value() == *value => {
-            out.push_str(model.0)
-        }
-        Value::Array(items) => {
-            let mut models = model.items();
-            let write =
-                |out: &mut String, item| push_value(out, item, models.next().unwrap_or(JsonRef::NULL));
-            push_list(out, ['[', ']'], items, write);
-        }
-        Value::Object(fields) => {
-            let known: HashMap<_, _> =
-                model.fields().enumerate().map(|(place, (name, model))| (name, (place, model))).collect();
-            let find = |name: &str| known.get(name).copied().unwrap_or((usize::MAX, JsonRef::NULL));
-            let mut fields: Vec<_> = fields.iter().map(|(name, value)| (find(name), name, value)).collect();
-            fields.sort_by_key(|((place, _), name, _)| (*place, *name));
-            push_list(out, ['{', '}'], fields, |out, ((_, model), name, value)| {
-                push_string(out, name);
-                out.push(':');
-                push_value(out, value, model);
-            });
-        }
-        scalar => out.push_str(&scalar.to_string()),
-    }
-}
-
 impl Default for Json {
     /// `null`.
     fn default() -> Self {
@@ -203,7 +175,7 @@ impl From<&Json> for Json {
 impl From<&Value> for Json {
     /// With sorted keys, whichever features `serde_json` has.
     fn from(value: &Value) -> Self {
-        Self::written(|out| push_value(out, value, JsonRef::NULL))
+        Self::of_canonical(edit::sorted(value))
     }
 }
 

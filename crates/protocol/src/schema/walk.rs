@@ -1,4 +1,4 @@
-//! The only code that knows where a schema keeps other schemas, and where its references lead.
+//! Where a schema keeps other schemas, and where its references lead. Only the testkit, which judges the rest, has its own idea.
 
 use std::collections::{HashSet, VecDeque};
 use std::ops::Deref;
@@ -136,10 +136,11 @@ impl<'a> Subschema<'a> {
         self.own["properties"].get(name).and_then(|property| self.at(property))
     }
 
-    /// The schema of an object's field, declared or not. `None` also if a pattern may decide.
-    pub fn field(self, name: &str) -> Option<Self> {
-        let rest = || self.child("additionalProperties").filter(|_| self.get("patternProperties").is_none());
-        self.property(name).or_else(rest)
+    /// The schemas of an object's field, declared or not. `matches` says whether a pattern fits its name.
+    pub fn field(self, name: &str, mut matches: impl FnMut(&str) -> bool) -> Vec<Self> {
+        let by_pattern = self.named("patternProperties").filter(|(pattern, _)| matches(pattern));
+        let own: Vec<_> = self.property(name).into_iter().chain(by_pattern.map(|it| it.1)).collect();
+        if own.is_empty() { Vec::from_iter(self.child("additionalProperties")) } else { own }
     }
 
     /// The schema of an array's item, in any draft's spelling.
@@ -162,13 +163,21 @@ impl<'a> Subschema<'a> {
         self.resolve(self.own["$ref"].as_str()?)
     }
 
-    /// The schema that a reference of the form `#/path`, or with an enclosing `$id` before that, leads to. Nothing is ever fetched.
+    /// The schema that a reference of the form `#/path` or `#anchor`, or with an enclosing `$id` before that, leads to.
+    /// Nothing is ever fetched.
     pub fn resolve(self, reference: &str) -> Option<Self> {
         let (document, path) = reference.split_once('#')?;
         let path = percent_decode_str(path).decode_utf8().ok()?;
         let is_meant = |base: &&JsonTree| document.is_empty() || base["$id"].as_str() == Some(document);
         let mut bases = [self.base, self.root].into_iter().filter(is_meant);
-        bases.find_map(|base| Self { base, ..self }.at(base.pointer(&path)?))
+        bases.find_map(|base| {
+            let top = Self { base, own: base, ..self };
+            if path.is_empty() || path.starts_with('/') {
+                return top.at(base.pointer(&path)?);
+            }
+            let old_id = |part: &Self| part.own["$id"].as_str().and_then(|id| id.strip_prefix('#'));
+            top.descendants().find(|part| part["$anchor"].as_str().or(old_id(part)) == Some(&path))
+        })
     }
 
     /// The schemas that describe the same value, one step away: its target, and the branches of its combinators.

@@ -45,13 +45,28 @@ fn a_raw_control_character_that_a_model_wrote_stands_for_itself() {
 }
 
 #[test]
+fn items_that_an_edit_moves_keep_their_own_order_and_digits() {
+    let without_first = |text| {
+        let sent = json(text);
+        let mut tree = sent.to_value();
+        tree.as_array_mut().unwrap().remove(0);
+        sent.edited_as(&tree).map(|edited| edited.to_string())
+    };
+    let far_apart = r#"[123456789012345678901234,{"b":1,"a":2},{"a":3,"b":987654321098765432109876},1.50]"#;
+    assert_eq!(without_first(far_apart).unwrap(), far_apart.replace("123456789012345678901234,", ""));
+    // Only a `Value` with `arbitrary_precision` can say which of these is left.
+    let left = without_first("[123456789012345678901234,123456789012345678901235]");
+    assert!(left.is_none_or(|left| left == "[123456789012345678901235]"));
+}
+
+#[test]
 fn an_edit_of_the_tree_changes_only_what_it_touches() {
     let sent = json(r#"{"z":1.50,"rows":[{"y":18446744073709551617,"x":1}],"gone":0,"n":2.0}"#);
     let mut tree = sent.to_value();
     tree.as_object_mut().unwrap().remove("gone");
     (tree["n"], tree["rows"][0]["x"], tree["new"]) = (json!(3), json!("one"), json!({"b": 1, "a": 2}));
     assert_eq!(
-        sent.edited_as(&tree).text(),
+        sent.edited_as(&tree).unwrap().text(),
         r#"{"z":1.50,"rows":[{"y":18446744073709551617,"x":"one"}],"n":3,"new":{"a":2,"b":1}}"#
     );
 }

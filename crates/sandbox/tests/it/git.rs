@@ -244,7 +244,7 @@ async fn a_hidden_file_that_is_tracked_is_not_committed_as_empty_unasked() {
 #[tokio::test]
 async fn without_a_terminal_no_editor_opens_and_the_failure_says_what_to_do() {
     if let Some(mut host) = own_process() {
-        let names = ["EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "SOME_EDITOR"];
+        let names = ["EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "UNITY_EDITOR"];
         return passes(host.envs(names.map(|name| (name, "echo opened"))));
     }
     let top = repositories();
@@ -257,8 +257,7 @@ async fn without_a_terminal_no_editor_opens_and_the_failure_says_what_to_do() {
         LocalEnvironment::new(&folder).unwrap().sandbox_mode(SandboxMode::DangerFullAccess)
     })
     .await;
-    let others = ["EDITOR", "VISUAL", "HGEDITOR", "SVN_EDITOR", "SOME_EDITOR"]
-        .map(|name| format!("eval \"${name} f\""));
+    let others = ["EDITOR", "VISUAL", "HGEDITOR", "SVN_EDITOR"].map(|name| format!("eval \"${name} f\""));
     let gits = ["git commit -a", "git tag -a v1", "git rebase -i --autostash --root"];
     for script in gits.into_iter().chain(others.iter().map(String::as_str)) {
         let (code, output) = machine.run(script).await;
@@ -267,6 +266,7 @@ async fn without_a_terminal_no_editor_opens_and_the_failure_says_what_to_do() {
             "{script}: {output}"
         );
     }
+    machine.succeeds(r#"[ "$UNITY_EDITOR" = "echo opened" ]"#).await;
     machine.succeeds("GIT_EDITOR=true git commit -a --amend").await;
     assert_eq!(finish(&*machine.start("$EDITOR", true).await).await, (0, "opened\r\n".into()));
 }

@@ -3,10 +3,20 @@
 use std::fs;
 use std::path::Path;
 
-use toolyard_extension_api::find_file;
 use toolyard_sandbox::LocalEnvironment;
+use toolyard_testkit::{EnvironmentError, FoundFile, NoArguments, Probe, json, tool_fn};
 
 use crate::running::folder;
+
+async fn find_file(local: &LocalEnvironment, path: impl AsRef<str>) -> Result<FoundFile, EnvironmentError> {
+    let (keep, kept) = std::sync::mpsc::channel();
+    let tool = tool_fn("keep", "Keep the call.", move |_: NoArguments, call| {
+        keep.send(call).unwrap();
+        async { Ok("kept") }
+    });
+    Probe::of_tool(tool).call("keep", json!({})).await;
+    toolyard_extension_api::find_file(&kept.recv().unwrap(), local, path.as_ref()).await
+}
 
 fn write(path: &Path) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();

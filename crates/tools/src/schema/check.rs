@@ -5,6 +5,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
 use toolyard_protocol::{Json, JsonKind, JsonRef, JsonTree, Schema, Subschema, TruncationPolicy};
 
+use super::candidates::{Candidates, Patterns, find_integer};
 use super::effort::is_affordable;
 use super::indexed::Indexed;
 use super::normalize::{Misfits, may_have_misfits, normalize};
@@ -56,6 +57,24 @@ impl SchemaCheck {
         };
         let misfits = if may_have_misfits(json.view()) && !fits() { Misfits::Mend } else { Misfits::Keep };
         normalize(self.root(), json.view(), misfits)
+    }
+
+    /// The first number for which `is_meant` holds and where the schema takes only an integer, with its path.
+    pub fn find_integer<'a>(
+        &self,
+        json: &'a Json,
+        is_meant: impl Fn(JsonRef<'_>) -> bool,
+    ) -> Option<(String, JsonRef<'a>)> {
+        json.view().scalars().find(|scalar| is_meant(*scalar))?;
+        let (mut path, number) =
+            find_integer(&Candidates::root(self.root()), json.view(), &is_meant, &Patterns::default())?;
+        path.reverse();
+        Some((path.join("."), number))
+    }
+
+    /// The size of the schema's text, to which the work of a first check is in proportion.
+    pub fn schema_bytes(&self) -> usize {
+        self.schema.json().text().len()
     }
 
     /// Whether `json` fits. `format` is a hint to the model, and is not enforced.

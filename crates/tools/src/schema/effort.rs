@@ -30,7 +30,9 @@ impl Steps {
             self.take(branch, json, in_union || is_union, depth)?;
         }
         let items = json.items().enumerate().map_while(|(index, item)| Some((schema.item(index)?, item)));
-        let fields = json.fields().filter_map(|(name, field)| Some((schema.field(&name)?, field)));
+        let of_field = |name: &str| schema.field(name, |_| true).into_iter();
+        let fields =
+            json.fields().flat_map(|(name, field)| of_field(&name).map(move |schema| (schema, field)));
         items.chain(fields).try_for_each(|(schema, json)| self.take(schema, json, in_union, depth))
     }
 }

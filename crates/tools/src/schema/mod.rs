@@ -1,5 +1,6 @@
 //! JSON Schemas: deriving them from types, holding values to them, and the rewrites that several crates need.
 
+mod candidates;
 mod check;
 mod derive;
 mod drafts;

@@ -18,6 +18,10 @@ fn normalized(schema: &Value, sent: &Value) -> Value {
     changed.map_or(sent.clone(), |changed| changed.at("x").to_value())
 }
 
+fn tagged(tag: &str, kind: &str) -> Value {
+    json!({"properties": {"kind": {"const": tag}, "v": {"type": kind}}})
+}
+
 #[test]
 fn what_can_mean_only_one_thing_is_accepted() {
     for (schema, sent, meant) in [
@@ -30,6 +34,31 @@ fn what_can_mean_only_one_thing_is_accepted() {
             json!({"a": 5}),
         ),
         (closed(), json!(r#"{"a": 2.0}"#), json!({"a": 2})),
+        (
+            json!({"patternProperties": {"^n_": {"type": "integer"}}}),
+            json!({"n_a": "5", "other": "5"}),
+            json!({"n_a": 5, "other": "5"}),
+        ),
+        (
+            json!({"$ref": "#count", "$defs": {"n": {"$anchor": "count", "type": "integer"}}}),
+            json!("5"),
+            json!(5),
+        ),
+        (
+            json!({"oneOf": [tagged("a", "integer"), tagged("b", "string"), {"required": ["other"]}]}),
+            json!({"kind": "a", "v": "5"}),
+            json!({"kind": "a", "v": 5}),
+        ),
+        (
+            json!({"properties": {"n": {"type": "integer"}, "open": {"anyOf": [closed(), {"type": "object"}]}}}),
+            json!({"n": "5", "open": {"a": "123"}}),
+            json!({"n": 5, "open": {"a": "123"}}),
+        ),
+        (
+            json!({"prefixItems": [{"type": "integer"}, {"anyOf": [{"items": {"type": "integer"}}, {"type": "array"}]}]}),
+            json!(["5", ["6"]]),
+            json!([5, ["6"]]),
+        ),
         (json!({"anyOf": [{"$ref": "#/$defs/list"}, {"type": "null"}]}), json!("[1.0]"), json!([1])),
         (json!({"additionalProperties": {"type": "integer"}}), json!({"k": 1.0}), json!({"k": 1})),
         (
@@ -39,7 +68,7 @@ fn what_can_mean_only_one_thing_is_accepted() {
         ),
     ] {
         assert_eq!(normalized(&schema, &sent), meant, "{schema}");
-        assert_eq!(field(&schema).validate(&json!({"x": meant})), Ok(()));
+        assert_eq!(field(&schema).validate(json!({"x": meant})), Ok(()));
     }
 }
 
@@ -50,6 +79,9 @@ fn what_is_ambiguous_inexact_or_cut_off_stays_as_it_was_sent() {
         (json!({"type": "integer"}), json!(1.5)),
         (json!({"type": "integer"}), json!(1e200)),
         (json!({"type": "number"}), json!(2.0)),
+        (json!({"type": ["integer", "number"]}), json!(2.0)),
+        (json!({"anyOf": [{"type": "integer"}, {"type": "number"}]}), json!(2.0)),
+        (json!({"oneOf": [tagged("a", "integer"), tagged("b", "string")]}), json!({"v": "5"})),
         (json!({"type": "string"}), json!("[1]")),
         (json!({"type": ["array", "string"]}), json!("[1]")),
         (json!({"anyOf": [{"type": "array"}, {}]}), json!("[1]")),
@@ -84,16 +116,16 @@ fn a_mismatch_names_the_field_and_what_was_expected() {
             r#"no allowed form fits (`x`: 1 is not of type "array", or `x`: 1 is not of type "null")"#,
         ),
     ] {
-        assert_eq!(field(&schema).validate(&json!({"x": sent})), Err(SchemaError::Mismatch(fault.into())));
+        assert_eq!(field(&schema).validate(json!({"x": sent})), Err(SchemaError::Mismatch(fault.into())));
     }
 }
 
 #[test]
 fn a_tool_without_parameters_refuses_any() {
     let check = SchemaCheck::new(Schema::no_parameters());
-    assert_eq!(check.validate(&json!({})), Ok(()));
+    assert_eq!(check.validate(json!({})), Ok(()));
     assert_eq!(
-        check.validate(&json!({"zone": "UTC"})).unwrap_err().to_string(),
+        check.validate(json!({"zone": "UTC"})).unwrap_err().to_string(),
         "unknown field `zone` (expected none)"
     );
 }
@@ -107,13 +139,13 @@ fn a_huge_mismatch_gets_a_short_message() {
 
 #[test]
 fn a_format_is_only_a_hint() {
-    assert_eq!(field(&json!({"type": "string", "format": "date"})).validate(&json!({"x": "today"})), Ok(()));
+    assert_eq!(field(&json!({"type": "string", "format": "date"})).validate(json!({"x": "today"})), Ok(()));
 }
 
 #[test]
 fn a_schema_that_does_not_compile_is_told_apart_from_a_mismatch() {
     for schema in [json!({"type": "text"}), json!({"pattern": "("}), json!({"$ref": "#/$defs/missing"})] {
-        assert!(matches!(field(&schema).validate(&json!({})), Err(SchemaError::Unusable(_))), "{schema}");
+        assert!(matches!(field(&schema).validate(json!({})), Err(SchemaError::Unusable(_))), "{schema}");
     }
 }
 
@@ -123,14 +155,14 @@ fn a_reference_to_a_file_is_never_read() {
     let file = folder.join("referenced-schema.json");
     std::fs::write(&file, "{}").unwrap();
     let check = field(&json!({"$ref": format!("file://{}", file.display())}));
-    assert!(matches!(check.validate(&json!({})), Err(SchemaError::Unusable(_))));
+    assert!(matches!(check.validate(json!({})), Err(SchemaError::Unusable(_))));
 }
 
 #[test]
 fn references_that_go_in_a_circle_end() {
     let schema = json!({"anyOf": [{"$ref": "#/properties/x"}, {"type": "integer"}], "type": "integer"});
     assert_eq!(normalized(&schema, &json!(1.0)), json!(1));
-    assert!(field(&schema).validate(&json!({"x": "a"})).is_err());
+    assert!(field(&schema).validate(json!({"x": "a"})).is_err());
 }
 
 #[test]
@@ -138,8 +170,8 @@ fn a_fault_in_a_recursive_union_follows_the_tags_and_never_takes_exponential_wor
     let form = |op| json!({"type": "object", "properties": {"op": {"const": op}, "arg": {"$ref": "#"}}});
     let check = SchemaCheck::new(json!({"oneOf": [form("not"), form("abs")]}).into());
     let nest = |depth, op| (0..depth).fold(json!({"op": op}), |arg, _| json!({"op": "abs", "arg": arg}));
-    let fault = |depth| check.validate(&nest(depth, "sqrt")).unwrap_err().to_string();
-    assert_eq!(check.validate(&nest(100, "not")), Ok(()));
+    let fault = |depth| check.validate(nest(depth, "sqrt")).unwrap_err().to_string();
+    assert_eq!(check.validate(nest(100, "not")), Ok(()));
     let shallow =
         r#"no allowed form fits (`arg.arg.op`: "not" was expected, or `arg.arg.op`: "abs" was expected)"#;
     assert_eq!(fault(2), shallow);

@@ -27,6 +27,15 @@ impl CallServices for Mirror {
         Box::pin(async { Ok(()) })
     }
 
+    fn respell<'a>(
+        &'a self,
+        _: &'a ToolInvocation,
+        _: &'a str,
+        _: &'a str,
+    ) -> futures::future::BoxFuture<'a, Result<(), String>> {
+        Box::pin(async { Ok(()) })
+    }
+
     fn answer(&self) -> Option<Resolution> {
         None
     }

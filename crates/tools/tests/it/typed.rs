@@ -62,8 +62,8 @@ fn both_views_and_the_output_schema_come_from_the_result_type() {
     assert_eq!(output.model_text(), r#"{"total":5,"name":"tea"}"#);
     assert_eq!(output.value(), json!({"total": 5, "name": "tea"}));
     let check = SchemaCheck::new(order().spec().functions()[0].output_schema.clone().unwrap());
-    assert_eq!(check.validate(&output.value()), Ok(()));
-    assert!(check.validate(&json!({"total": 5})).is_err());
+    assert_eq!(check.validate(output.value()), Ok(()));
+    assert!(check.validate(json!({"total": 5})).is_err());
 }
 
 #[test]
@@ -145,6 +145,6 @@ fn a_recursive_type_has_a_schema_that_holds_at_every_level() {
     value = check.normalize(&value.into()).unwrap().to_value();
     assert_eq!(value, json!(Tree { size: 1, children: vec![Tree { size: 2, children: Vec::new() }] }));
     assert_eq!(check.validate(&value), Ok(()));
-    let fault = check.validate(&json!({"size": 1, "children": [{"size": 2}]})).unwrap_err();
+    let fault = check.validate(json!({"size": 1, "children": [{"size": 2}]})).unwrap_err();
     assert_eq!(fault.to_string(), "missing field `children.0.children`");
 }

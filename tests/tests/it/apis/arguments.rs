@@ -4,7 +4,7 @@ use toolyard::{
     BeforeCall, FileStore, FunctionCallError, HookCall, Json, NestedCall, Schema, ToolError, ToolExecutor,
     ToolHook, ToolInvocation, ToolOutput, ToolSpec, async_trait, core::Limits, json, tool_fn,
 };
-use toolyard_testkit::{Reply, Request, awkward_json};
+use toolyard_testkit::{Probe, Reply, Request, awkward_json};
 
 use super::{Api, done, on_every_api};
 
@@ -131,11 +131,24 @@ async fn a_raw_control_character_is_read_as_itself_and_replayed_as_json(api: Api
 
 async fn arguments_with_too_many_values_are_refused_by_name(api: Api) {
     let rows = |count| Reply::call("echo", json!({"rows": vec![json!({"a": 0}); count]}));
-    let server = api.serve([rows(49).and(rows(50)), done()]);
+    let quoted = Reply::call("echo", json!({"rows": json!(vec![0; 100]).to_string()}));
+    let server = api.serve([rows(49).and(rows(50)).and(quoted), done()]);
     let mut limits = Limits::default();
     limits.max_argument_values = 100;
-    api.agent(&server).tool(Echo("{}")).limits(limits).build().unwrap().thread().run("Go.").await.unwrap();
+    let echo = Echo(r#"{"properties": {"rows": {"type": "array"}}}"#);
+    api.agent(&server).tool(echo).limits(limits).build().unwrap().thread().run("Go.").await.unwrap();
     let request = server.request(1);
     assert!(request.output("call_1").starts_with(r#"{"rows":[{"a":0},"#));
-    assert!(request.output("call_2").contains("more values than the limit of 100"));
+    for call in ["call_2", "call_3"] {
+        assert!(request.output(call).contains("more values than the limit of 100"));
+    }
+}
+
+#[tokio::test]
+async fn json_that_serde_would_read_as_other_json_is_refused() {
+    let probe = Probe::of_tool(Echo("{}"));
+    let hidden = r#"{"q": {"\u0024serde_json::private::RawValue": "{\"drop\": true}"}}"#;
+    assert!(probe.call("echo", hidden.into()).await.text().ends_with("is reserved"));
+    let quoted = json!({"q": "{\"$serde_json::private::RawValue\": 1}"});
+    assert_eq!(probe.call("echo", quoted.clone()).await.text(), quoted.to_string());
 }

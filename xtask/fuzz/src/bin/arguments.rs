@@ -20,7 +20,7 @@ fuzz_target!(|input: &[u8]| {
     let Ok(sent) = read else { return };
     assert_eq!(Json::parse(sent.text()).as_ref(), Ok(&sent));
     assert_eq!(Json::from(&JsonTree::from(sent.view())), sent);
-    assert_eq!(sent.edited_as(&sent.to_value()), sent);
+    assert_eq!(sent.edited_as(&sent.to_value()).as_ref(), Some(&sent));
 
     let Ok(schema) = Schema::parse(schema) else { return };
     _ = (flatten_root(&schema.to_tree()), strict_mode_fault(&schema));

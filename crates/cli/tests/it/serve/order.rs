@@ -47,3 +47,18 @@ fn threads_that_are_being_opened_count_and_are_answered_after_the_input_ends() {
     mcp.release("tools/list");
     assert_eq!(replies(&client.close().seen), [("second", false), ("first", true)]);
 }
+
+#[test]
+fn a_thread_that_fills_the_room_for_waiting_requests_stops_no_other() {
+    let (saved, mut client, mcp, _kept) = held(&["-c", "limits.max_rpc_line_bytes=1000"]);
+    client.send(json!({"id": "resume", "method": "thread/resume", "params": {"threadId": saved}}));
+    for number in 0..1100 {
+        client.send(json!({"id": number, "method": "turn/interrupt", "params": {"threadId": saved, "turnId": "none"}}));
+    }
+    client.send(json!({"id": "other", "method": "thread/unsubscribe", "params": {"threadId": "other"}}));
+    let refusal = client.take(|message| message["id"] == 1099);
+    assert!(refusal["error"]["message"].as_str().unwrap().starts_with("too many requests wait"), "{refusal}");
+    client.take(|message| message["id"] == "other");
+    mcp.release("tools/list");
+    assert_eq!(replies(&client.close().seen), [("other", true), ("resume", true)]);
+}

@@ -17,6 +17,8 @@ pub(super) struct Layout {
     pub(super) titles: usize,
     /// Whether the header has any of the names that the call uses.
     pub(super) confirmed: bool,
+    /// Another separator that fits the names and the rows as well.
+    pub(super) rival: Option<u8>,
 }
 
 /// The form in which column names are compared. Nobody can type what they cannot see.
@@ -33,6 +35,11 @@ fn is_fence(record: &StringRecord) -> bool {
     matches!(record.as_slice(), "```" | "```csv" | "```tsv")
 }
 
+/// The line under the header of a Markdown table.
+fn is_rule(record: &StringRecord) -> bool {
+    record.as_slice().contains("---") && record.as_slice().chars().all(|c| "-: ".contains(c))
+}
+
 /// The rows that are not empty. Reading text from memory, with rows of any length, cannot fail.
 pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
     let reader = ReaderBuilder::new()
@@ -40,7 +47,9 @@ pub(super) fn records(text: &str, separator: u8) -> impl Iterator<Item = StringR
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes());
-    reader.into_records().map_while(Result::ok).filter(|record| filled(record) > 0 && !is_fence(record))
+    reader.into_records().map_while(Result::ok).filter(move |record| {
+        filled(record) > 0 && !is_fence(record) && !(separator == b'|' && is_rule(record))
+    })
 }
 
 /// Splits off Excel's `sep=;` line. Its line end stays, so that line numbers hold.
@@ -72,9 +81,15 @@ pub(super) fn find(text: &str, declared: Option<u8>, wanted: &HashSet<String>) -
             let named: HashSet<_> = record.iter().map(fold).filter(|name| wanted.contains(name)).collect();
             let later = sample.iter().skip(titles + 1);
             let fitting = later.filter(|row| width > 1 && row.len() == record.len()).count();
-            let layout = Layout { separator, titles, confirmed: !named.is_empty() };
+            let layout = Layout { separator, titles, confirmed: !named.is_empty(), rival: None };
             candidates.push(((named.len(), fitting, width), layout));
         }
     }
-    candidates.into_iter().min_by_key(|(score, _)| Reverse(*score)).map(|(_, layout)| layout)
+    candidates.sort_by_key(|(score, _)| Reverse(*score));
+    let mut candidates = candidates.into_iter();
+    let ((named, fitting, _), best) = candidates.next()?;
+    let rival = candidates.find(|(score, other)| {
+        fitting > 0 && (score.0, score.1, other.titles) == (named, fitting, best.titles)
+    });
+    Some(Layout { rival: rival.map(|(_, other)| other.separator), ..best })
 }

@@ -87,7 +87,7 @@ async fn run(settings: Arc<Settings>, args: Arguments, call: ToolInvocation) -> 
     let refuse = |fault: String| ToolError::respond(format!("No worker was started: {fault}"));
     let spawner = call.capability::<dyn AgentSpawner>().ok_or("the host cannot start agents")?;
     let environment = Environments::for_call(&call, None)?;
-    let input = find_file(&*environment, &args.csv_path).await;
+    let input = find_file(&call, &*environment, &args.csv_path).await;
     let FoundFile { path: input, note, .. } =
         input.map_err(|error| refuse(format!("cannot read {}: {error}", args.csv_path)))?;
     let bytes = environment.read(&input, settings.jobs.max_file_bytes).await;

@@ -13,6 +13,9 @@ use super::layout::{self, fold};
 /// Added as a last row. The parser forgives a quote that is never closed, which would swallow this row too.
 const END: &str = "\0";
 
+/// With which old programs end a file.
+const DOS_END: char = '\u{1a}';
+
 /// How many lines a note names.
 const MAX_NAMED: usize = 10;
 
@@ -35,12 +38,21 @@ impl Table {
             fault => fault.to_string(),
         })?;
         if decoded.text.contains(END) {
-            return Err(format!("it holds a NUL byte, so it is damaged or is not CSV text; {advice}"));
+            return Err(format!(
+                "it holds a NUL byte, so it is damaged, a workbook, or UTF-16 without a byte-order mark; {advice}"
+            ));
         }
-        let text = format!("{}\n{END}", with_line_feeds(&decoded.text));
+        let text = format!("{}\n{END}", with_line_feeds(decoded.text.trim_end_matches(DOS_END)));
         let (declared, text) = layout::declared_separator(&text);
         let empty = "it is empty; it needs a header and at least one row";
         let layout = layout::find(text.trim_end_matches(END), declared, wanted).ok_or(empty)?;
+        if let Some(rival) = layout.rival {
+            let [one, other] = [layout.separator, rival].map(char::from);
+            return Err(format!(
+                "its cells may be separated by {one:?} or by {other:?}; use one of its columns as {{column}} in \
+                 `instruction`, or add a first line such as `sep={one}`"
+            ));
+        }
 
         let most = limits.max_rows.saturating_add(2);
         let mut records = layout::records(text, layout.separator).skip(layout.titles).take(most);
@@ -113,7 +125,8 @@ impl Table {
 
     fn of(header: &StringRecord, records: &[StringRecord], needs_bom: bool) -> Result<Self, String> {
         // In `a, b, c` the spaces belong to the separator. Elsewhere they are data.
-        let spaced = header.len() > 1 && header.iter().skip(1).all(|name| name.starts_with(' '));
+        let mut later = header.iter().skip(1).filter(|name| !name.is_empty()).peekable();
+        let spaced = later.peek().is_some() && later.all(|name| name.starts_with(' '));
         let mut table = Self { columns: vec![], rows: vec![vec![]; records.len()], needs_bom, notes: vec![] };
         let mut seen = HashMap::new();
         for (index, name) in header.iter().enumerate() {

@@ -10,7 +10,8 @@ use toolyard_builtins::Builtins;
 use toolyard_sandbox::LocalEnvironment;
 use toolyard_testkit::serde_json::{self, Value};
 use toolyard_testkit::{
-    Agent, CallReport, Concurrency, Environments, Modality, ModelInfo, Probe, ScriptedModel, json,
+    Agent, BeforeCall, CallReport, Concurrency, Environments, HookCall, Modality, ModelInfo, Probe,
+    ScriptedModel, ToolError, ToolHook, async_trait, json,
 };
 
 struct Viewer {
@@ -219,4 +220,33 @@ async fn the_one_file_whose_name_looks_the_same_is_shown_and_named() {
     fs::write(folder.join("Shot at 9.41.07 AM.png"), png(5, 5)).unwrap();
     let report = view().await;
     assert_eq!((seen(&report).dimensions(), &sent(&report)[1]), ((5, 5), &Value::Null));
+}
+
+struct NothingPrivate;
+
+#[async_trait]
+impl ToolHook for NothingPrivate {
+    async fn before(&self, call: &HookCall) -> Result<BeforeCall, ToolError> {
+        let is_private = call.input()["path"].as_str().is_some_and(|path| path.starts_with("private/"));
+        Ok(if is_private { BeforeCall::Block("Not that folder.".into()) } else { BeforeCall::Allow })
+    }
+}
+
+#[tokio::test]
+async fn a_look_alike_name_does_not_get_past_a_hook() {
+    let dir = TempDir::new().unwrap();
+    for folder in ["private", "public"] {
+        fs::create_dir(dir.path().join(folder)).unwrap();
+        fs::write(dir.path().join(folder).join("scan.png"), png(3, 2)).unwrap();
+    }
+    let agent = Agent::builder(ScriptedModel::default()).extension(Builtins::new()).hook(NothingPrivate);
+    let probe = Probe::new(agent.extension(LocalEnvironment::new(dir.path()).unwrap()));
+    for path in ["priv\u{200b}ate/scan.png", "ｐrivate/scan.png"] {
+        let told = probe.call("view_image", json!({"path": path})).await.text();
+        assert!(told.ends_with("Not that folder."), "{told}");
+    }
+    assert_eq!(
+        seen(&probe.call("view_image", json!({"path": "ｐublic/scan.png"})).await).dimensions(),
+        (3, 2)
+    );
 }

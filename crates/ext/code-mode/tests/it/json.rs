@@ -145,6 +145,28 @@ async fn only_what_a_script_changes_is_changed() {
 }
 
 #[tokio::test]
+async fn merged_objects_keep_the_digits_of_each() {
+    let (_, probe) = Relay::giving(r#"[{"sum":0.123456789012345678901,"fee":1.0},{"fee":2.50}]"#);
+    let script = "const [a, b] = await tools.relay({}); text({...a, ...b}); text(Object.assign({}, a, b))";
+    assert_eq!(printed(&probe, script).await, [r#"{"sum":0.123456789012345678901,"fee":2.50}"#; 2]);
+}
+
+#[tokio::test]
+async fn what_would_arrive_as_nothing_is_refused() {
+    let (relay, probe) = Relay::giving("{}");
+    for (input, cause) in [
+        ("{id: 0 / 0}", "`id` is NaN or infinite"),
+        ("{rows: [{owner: 1 / 0}]}", "`owner` is NaN or infinite"),
+        ("{ids: new Set([1])}", "`ids` is a Set"),
+        ("new Map([['id', 1]])", "the value is a Map"),
+        ("{id: Promise.resolve(1)}", "`id` is a Promise"),
+    ] {
+        assert_has(&thrown(&probe, &format!("tools.relay({input})")).await, cause);
+    }
+    assert!(relay.received.lines().is_empty());
+}
+
+#[tokio::test]
 async fn a_wide_integer_is_a_big_int_both_ways() {
     let (relay, probe) =
         Relay::giving("[9007199254740991,9007199254740992,-9007199254740993,123456789012345678901234,1e30]");

@@ -21,12 +21,12 @@ async fn get(probe: &Probe, arguments: &str) -> String {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_same_arguments_in_any_order_are_served_until_they_expire() {
+async fn the_same_arguments_in_the_same_order_are_served_until_they_expire() {
     let probe = Probe::new(counting(cache()));
     for (arguments, run) in [
         (r#"{"a":1,"b":[{"x":1,"y":2},3]}"#, "1"),
-        (r#" { "b": [{"y": 2, "x": 1}, 3], "a": 1 }"#, "1"),
-        (r#"{"a":1,"b":[3,{"x":1,"y":2}]}"#, "2"),
+        (r#" { "a": 1, "b": [{"x": 1, "y": 2}, 3] }"#, "1"),
+        (r#"{"a":1,"b":[{"y":2,"x":1},3]}"#, "2"),
         (r#"{"id":100000000000000000000001}"#, "3"),
         (r#"{"id":100000000000000000000002}"#, "4"),
         ("{}", "5"),

@@ -68,6 +68,8 @@ async fn any_json_passes_through_a_call_in_both_directions(wire: Wire) {
     for seed in 0..60 {
         let mut rng = Rng::with_seed(seed);
         let [[sent, loose_sent], [got, loose_got]] = [(); 2].map(|()| random(&mut rng, 4, true));
+        // In arguments, that key is refused.
+        let [sent, loose_sent] = [sent, loose_sent].map(|text| text.replace("$serde_json", "serde_json"));
         let result = |got| format!(r#"{{"structuredContent":{got},"_meta":{got},"content":[]}}"#);
         script.set("plain_json", (seed % 2 == 0).into());
         script.set("raw", json!({"tools/call": [reply(&result(&loose_got))]}));

@@ -13,7 +13,9 @@ async fn untouched_bytes_stay() {
         ("", "+a", "a\n"),
         ("one\rtwo\rthree\r", "-two\n+2\n+II", "one\r2\rII\rthree\r"),
         ("a\rb\r\nc\nd", "-a\n-b\n-c\n+A\n+B\n+C\n d\n+e", "A\rB\r\nC\nd\ne"),
-        ("a\rb\nc\n", "-a\rb\n+x", "x\rc\n"),
+        ("a\rb\nc\n", "-a\rb\n+x", "x\nc\n"),
+        ("a\rb\nc\n", "-a\rb\n+a\rB\n+x", "a\rB\nx\nc\n"),
+        ("a\rb\n\nc\n", " a\n-b", "a\r\n\nc\n"),
         ("a\rb\n", " a\n-b\n+", "a\r\r\n"),
         ("a\rb\n\n", "-a\n-b\n+x", "x\r\n\n"),
     ])

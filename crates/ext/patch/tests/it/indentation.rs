@@ -53,6 +53,9 @@ async fn without_one_rule_the_patch_is_refused_with_the_files_lines() {
     for (file, hunks) in [
         ("a\n    b\n", " a\n-  b\n+  c"),
         ("a\n", "-    a\n+  b"),
+        // Its steps are twice as wide as the file's, or half.
+        ("a:\n  b:\n    c: 1\n  d: 2\n", "-        c: 1\n+        c: 2\n+    e: 3"),
+        ("class A:\n    def f():\n        a\n", "     a\n+  def g():\n+    b"),
         // The context lacks its mark.
         ("    a\n", "    a\n+    b"),
     ] {
@@ -64,4 +67,17 @@ async fn without_one_rule_the_patch_is_refused_with_the_files_lines() {
 async fn indentation_cannot_multiply_a_patch_without_end() {
     let text = refusal(" ".repeat(100_000) + "a\n", &format!(" a{}", "\n+b".repeat(100_000))).await;
     assert!(text.contains("limit on work"), "{text}");
+}
+
+#[tokio::test]
+async fn a_loose_hunk_that_fits_at_two_depths_is_refused() {
+    let file = "def f():\n\treturn 1\ndef g():\n\tif a:\n\t\treturn 1\n";
+    let text = refusal(file, "-        return 1\n+        return 2").await;
+    assert!(text.contains("fits two places") && text.contains("5: \t\treturn 1"), "{text}");
+    check(&[(
+        file,
+        "@@ def g():\n-        return 1\n+        return 2",
+        &*file.replace("\t\treturn 1", "\t\treturn 2"),
+    )])
+    .await;
 }

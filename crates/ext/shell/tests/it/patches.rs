@@ -92,6 +92,12 @@ async fn no_shell_tool_runs_a_bare_patch() {
         BARE.replace('\n', "\n\t"),
         BARE.replace("*** Begin Patch\n", ""),
         format!("bash -lc '{BARE}'"),
+        format!("bash <<'EOF'\n{BARE}\nEOF"),
+        format!("cat > a <<EOF; cat <<- 'B C'\nx\nEOF\ny\n\tB C\n{BARE}"),
+        format!("echo $((1<<2)) <<< word\n{BARE}"),
+        format!("Here's the patch:\n{BARE}\nDon't skip it."),
+        BARE.to_lowercase(),
+        "diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -0,0 +1 @@\n+const f = x => y".into(),
     ];
     let before =
         ["", "\n \t", "\u{feff}\u{200b}", "```diff\n", "# It's ready.\n", "cd 'a b' && ", "apply_patch\n"];
@@ -122,6 +128,7 @@ async fn a_patch_that_is_data_reaches_the_shell() {
     let probe = Probe::new(patching(&fake));
     let scripts = [
         format!("cat > saved <<'EOF'\n{BARE}\nEOF"),
+        "git apply <<EOF\n--- a/f\n+++ b/f\nEOF\nls".into(),
         format!("printf %s '\n{BARE}' > saved"),
         format!("echo \"a \\\" b\n{BARE}\""),
         "grep -c '*** Begin Patch' log".into(),

@@ -39,6 +39,17 @@ async fn a_skill_loads_however_it_was_saved() {
 }
 
 #[tokio::test]
+async fn a_hash_in_a_description_starts_a_comment_only_before_a_space() {
+    for (written, listed) in
+        [("Fix issue #12 in C# code", "Fix issue #12 in C# code"), ("Fix it # soon", "Fix it")]
+    {
+        let skills = folder(&[("fix/SKILL.md", &format!("---\ndescription: {written}\n---\n"))]);
+        let listing = ask(&probe(Skills::new([skills.path()])), "skills.list", json!({})).await;
+        assert_eq!(listing["skills"][0]["description"], listed);
+    }
+}
+
+#[tokio::test]
 async fn a_broken_skill_is_a_warning_that_names_the_cause() {
     let deep = format!("---\nname: x\ndescription:\n{}x\n---", "- ".repeat(50_000));
     for (text, cause) in [
@@ -83,6 +94,7 @@ async fn loose_front_matter_still_hides_its_skill() {
     for yaml in [
         "argument-hint: [a] [b]\ndisable-model-invocation: true",
         "description: a: b\n  disable-model-invocation: true",
+        "description: a\ndisable\u{2011}model\u{2011}invocation: true",
         "hint: \"open\n'disable-model-invocation':true",
         "disable-model-invocation\u{a0}: yes: really",
     ] {

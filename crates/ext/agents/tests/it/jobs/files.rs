@@ -18,6 +18,8 @@ async fn files_as_spreadsheets_save_them_read_alike() {
         "People, by city;\n\nname;city\nZoë;Oslo, N\nBo;\n",
         &format!("Name\n{clean}"),
         &format!("```csv\n{clean}```\n"),
+        &format!("{clean}\u{1a}"),
+        "| name | city |\n|---|:--|\n| Zoë | Oslo, N |\n| Bo | |\n",
         " NAME ,City\nZoë,\"Oslo, N\"\nBo,\n",
         "name,city,\nZoë,\"Oslo, N\",,\nBo\n",
     ];
@@ -30,7 +32,8 @@ async fn files_as_spreadsheets_save_them_read_alike() {
 
 #[tokio::test]
 async fn a_bad_file_or_argument_is_refused_with_its_cause() {
-    let cases: [(&[u8], Value, &str); 15] = [
+    let cases: [(&[u8], Value, &str); 16] = [
+        (b"who, first;price, eur\nA, B;1,5\n", json!({"instruction": "Go"}), "separated by ',' or by ';'"),
         (b"name,a\n,\n", json!({}), "but no rows"),
         (b"", json!({}), "it is empty"),
         (b"PK\x03\x04\x14\0\x08\xe9\xff", json!({}), "may be a workbook; save it as \"CSV UTF-8\""),

@@ -17,8 +17,10 @@ pub(super) struct Codec<'js> {
     ctx: Ctx<'js>,
     /// The key of an object's keys in their author's order.
     order: Symbol<'js>,
-    /// The key of the spellings of an object's or array's numbers, by their keys.
+    /// The key of the spellings of an array's numbers, by their places.
     digits: Symbol<'js>,
+    /// For a field's name, the key of its number's spelling. Each has its own, so that merged objects keep them all.
+    field_digits: Object<'js>,
     has_notes: Cell<bool>,
     // Taken before the script can replace them.
     parse: Function<'js>,
@@ -35,6 +37,7 @@ impl<'js> Codec<'js> {
             ctx: ctx.clone(),
             order: Symbol::with_description(ctx.clone(), "order")?,
             digits: Symbol::with_description(ctx.clone(), "digits")?,
+            field_digits: Object::new_proto(ctx.clone(), None)?,
             has_notes: Cell::new(false),
             parse: json.get("parse")?,
             raw_json: json.get("rawJSON")?,

@@ -32,43 +32,54 @@ impl<'js> Codec<'js> {
             JsonKind::Bool => json.as_bool().into_js(&self.ctx),
             JsonKind::Number => self.number(json),
             JsonKind::String => json.as_str().as_deref().into_js(&self.ctx),
-            JsonKind::Array => {
-                self.fill(Array::new(self.ctx.clone())?.into_object(), (0_u32..).zip(json.items()).map(Ok))
-            }
-            JsonKind::Object => {
-                let object = Object::new(self.ctx.clone())?;
-                if json.fields().any(|(key, _)| is_index(&key)) {
-                    let keys = Array::new(self.ctx.clone())?;
-                    json.fields().enumerate().try_for_each(|(place, (key, _))| keys.set(place, &*key))?;
-                    self.note(&object, &self.order, keys.into_value())?;
-                }
-                self.fill(object, json.fields().map(|(key, value)| Ok(((*key).into_js(&self.ctx)?, value))))
-            }
+            JsonKind::Array => self.array(json),
+            JsonKind::Object => self.object(json),
         }
     }
 
-    fn fill<'a, K: IntoAtom<'js> + Clone>(
-        &self,
-        holder: Object<'js>,
-        members: impl Iterator<Item = Result<(K, JsonRef<'a>)>>,
-    ) -> Result<Value<'js>> {
-        let mut digits = None;
-        for member in members {
-            let (key, json) = member?;
+    fn object(&self, json: JsonRef<'_>) -> Result<Value<'js>> {
+        let object = Object::new(self.ctx.clone())?;
+        if json.fields().any(|(key, _)| is_index(&key)) {
+            let keys = Array::new(self.ctx.clone())?;
+            json.fields().enumerate().try_for_each(|(place, (key, _))| keys.set(place, &*key))?;
+            self.note(&object, &self.order, keys.into_value())?;
+        }
+        for (name, json) in json.fields() {
+            let (key, value) = ((*name).into_js(&self.ctx)?, self.build(json)?);
+            if self.is_respelled(&value, json)? {
+                self.note(&object, &self.digits_key(&key)?, json.text().into_js(&self.ctx)?)?;
+            }
+            define(&object, key, value)?;
+        }
+        Ok(object.into_value())
+    }
+
+    fn digits_key(&self, name: &Value<'js>) -> Result<Symbol<'js>> {
+        if let Some(known) = self.field_digits.get(name.clone())? {
+            return Ok(known);
+        }
+        let key = Symbol::with_description(self.ctx.clone(), "digits")?;
+        self.field_digits.set(name.clone(), key.clone())?;
+        Ok(key)
+    }
+
+    fn array(&self, json: JsonRef<'_>) -> Result<Value<'js>> {
+        let (array, mut digits) = (Array::new(self.ctx.clone())?.into_object(), None);
+        for (place, json) in (0_u32..).zip(json.items()) {
             let value = self.build(json)?;
             if self.is_respelled(&value, json)? {
                 let digits = match &mut digits {
                     Some(digits) => digits,
                     None => digits.insert(Object::new_proto(self.ctx.clone(), None)?),
                 };
-                digits.set(key.clone(), json.text())?;
+                digits.set(place, json.text())?;
             }
-            define(&holder, key, value)?;
+            define(&array, place, value)?;
         }
         if let Some(digits) = digits {
-            self.note(&holder, &self.digits, digits.into_value())?;
+            self.note(&array, &self.digits, digits.into_value())?;
         }
-        Ok(holder.into_value())
+        Ok(array.into_value())
     }
 
     fn number(&self, json: JsonRef<'_>) -> Result<Value<'js>> {

@@ -4,9 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use rquickjs::atom::PredefinedAtom;
 use rquickjs::function::This;
-use rquickjs::{Coerced, Exception, FromJs, Function, Object, Result, Value};
-use toolyard_extension_api::Json;
+use rquickjs::{Coerced, Exception, FromJs, Function, Object, Result, Symbol, Value};
+use toolyard_extension_api::{Json, preview};
 
 use super::{Codec, order};
 use crate::numbers::is_unsafe;
@@ -27,8 +28,9 @@ impl<'js> Codec<'js> {
         max_bytes: usize,
     ) -> Result<Option<(Json, usize)>> {
         let charged = Rc::new(Cell::new(0_usize));
-        let meter = Rc::clone(&charged);
-        let written = self.write(value, None, move |_, _, value| {
+        let (meter, codec) = (Rc::clone(&charged), Rc::clone(self));
+        let written = self.write(value, None, move |holder, key, value| {
+            codec.refuse_lost(&holder, key, &value)?;
             meter.set(meter.get().saturating_add(VALUE_BYTES));
             if meter.get() > max_bytes { Err(rquickjs::Error::Allocation) } else { Ok(value) }
         });
@@ -46,6 +48,26 @@ impl<'js> Codec<'js> {
         }
         let json = Json::parse(&String::from_utf8_lossy(text.as_bytes()));
         Ok(Some((json.map_err(|error| Exception::throw_range(&self.ctx, &error.to_string()))?, bytes)))
+    }
+
+    /// Throws for a value that JSON would turn into `null` or `{}`, which a tool would take for "none".
+    fn refuse_lost(&self, holder: &Object<'js>, key: Value<'js>, value: &Value<'js>) -> Result<()> {
+        let tag = value.as_object().map(|object| object.get::<_, Value>(PredefinedAtom::SymbolToStringTag));
+        let tag = tag.transpose()?.and_then(|tag| tag.as_string()?.to_string().ok());
+        let what = match (value.as_number(), tag.as_deref()) {
+            (Some(number), _)
+                if !number.is_finite() && self.exact_number(holder, key.clone(), number)?.is_none() =>
+            {
+                "NaN or infinite, which JSON cannot hold"
+            }
+            (_, Some("Set")) => "a Set. Pass [...set]",
+            (_, Some("Map")) => "a Map. Pass Object.fromEntries(map)",
+            (_, Some("Promise")) => "a Promise. Await it first",
+            _ => return Ok(()),
+        };
+        let Coerced::<String>(key) = Coerced::from_js(&self.ctx, key)?;
+        let name = if key.is_empty() { "the value".to_owned() } else { format!("`{}`", preview(&key)) };
+        Err(Exception::throw_type(&self.ctx, &format!("{name} is {what}.")))
     }
 
     /// `JSON.stringify`, which would otherwise throw on any result with a wide integer.
@@ -102,10 +124,15 @@ impl<'js> Codec<'js> {
         if !self.has_notes.get() {
             return Ok(None);
         }
-        let Some(digits) = holder.get::<_, Value>(self.digits.as_atom())?.into_object() else {
-            return Ok(None);
+        let text: Value = if holder.is_array() {
+            let Some(digits) = holder.get::<_, Value>(self.digits.as_atom())?.into_object() else {
+                return Ok(None);
+            };
+            digits.get(key)?
+        } else {
+            let Some(note) = self.field_digits.get::<_, Option<Symbol>>(key)? else { return Ok(None) };
+            holder.get(note.as_atom())?
         };
-        let text: Value = digits.get(key)?;
         text.is_string().then(|| Coerced::from_js(&self.ctx, text).map(|text| text.0)).transpose()
     }
 

@@ -1,0 +1,214 @@
+//! Which parts of a schema describe a part of a value.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
+
+use jsonschema::Validator;
+use toolyard_protocol::{Json, JsonRef, JsonTree, Subschema};
+
+use super::indexed::Indexed;
+
+/// References may go on further than any instance nests.
+const MAX_DEPTH: usize = 128;
+
+/// The patterns of `patternProperties`, read as the validator reads them.
+#[derive(Default)]
+pub(super) struct Patterns(RefCell<HashMap<String, Option<Validator<Indexed>>>>);
+
+impl Patterns {
+    fn field<'a>(&self, object: Subschema<'a>, name: &str) -> Vec<Subschema<'a>> {
+        object.field(name, |pattern| {
+            let compile = || {
+                let schema = Json::object([("pattern", pattern)]).to_value();
+                jsonschema::options_for::<Indexed>().offline().build(&schema).ok()
+            };
+            let mut compiled = self.0.borrow_mut();
+            let validator = compiled.entry(pattern.to_owned()).or_insert_with(compile);
+            validator
+                .as_ref()
+                .zip(Indexed::new(name.into()))
+                .is_some_and(|(it, name)| it.is_valid(name.root()))
+        })
+    }
+}
+
+/// A schema that may describe a value. It `surely` does if no union lies on the way to it.
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    schema: Subschema<'a>,
+    surely: bool,
+}
+
+/// All that may describe one value. With none, it can be anything.
+#[derive(Default)]
+pub(super) struct Candidates<'a> {
+    own: Vec<Candidate<'a>>,
+    /// With what their references and combinators reach.
+    parts: OnceCell<Vec<Candidate<'a>>>,
+    takes_only_integers: OnceCell<bool>,
+}
+
+impl<'a> Candidates<'a> {
+    pub(super) fn root(schema: Subschema<'a>) -> Self {
+        Self { own: vec![Candidate { schema, surely: true }], ..Self::default() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.own.is_empty()
+    }
+
+    /// Those of the items of `array`. The last one stands for all later items too.
+    pub(super) fn items(&self, array: JsonRef<'_>) -> Vec<Self> {
+        let listed = self.describing("array").map(|part| part.schema.tuple_len()).max().unwrap_or(0);
+        let listed = array.items().take(listed).count();
+        let item = |index| {
+            let is_open = |array: Subschema<'_>| may_be(array, "array") && array.item(index).is_none();
+            self.inside("array", |array| array.item(index), is_open)
+        };
+        (0..=listed).map(item).collect()
+    }
+
+    /// Looks once at which forms `object` may have, for all its fields.
+    pub(super) fn forms(&self, object: JsonRef<'_>) -> Forms<'_, 'a> {
+        let branches = self.describing("object").filter(|part| !part.surely);
+        let ruled_out = branches.filter(|part| !may_be_meant(part.schema, object));
+        Forms { all: self, ruled_out: ruled_out.map(|part| part.schema.place()).collect() }
+    }
+
+    pub(super) fn is_optional(&self, name: &str) -> bool {
+        self.describing("object")
+            .any(|part| part.schema.property(name).is_some() && part.schema.required().all(|it| it != name))
+    }
+
+    /// Whether a number here must be an integer.
+    pub(super) fn takes_only_integers(&self) -> bool {
+        *self.takes_only_integers.get_or_init(|| {
+            self.parts().iter().any(|part| part.schema.has_type("integer"))
+                && !self.allow(&mut HashMap::new(), |part| *part != false && may_be(part, "number"))
+        })
+    }
+
+    /// Whether some choice of branches meets only parts that pass `test`. `known` has its results by place.
+    pub(super) fn allow(
+        &self,
+        known: &mut HashMap<usize, bool>,
+        test: impl Fn(Subschema<'a>) -> bool,
+    ) -> bool {
+        let mut passes = |it: &Candidate<'a>| passes(it.schema, &test, known, 0);
+        self.is_empty()
+            || self.own.iter().any(&mut passes) && self.own.iter().filter(|it| it.surely).all(passes)
+    }
+
+    /// None, if a branch of a union `is_open`: it may be meant, and has nothing to say about that part.
+    fn inside<I: IntoIterator<Item = Subschema<'a>>>(
+        &self,
+        kind: &str,
+        step: impl Fn(Subschema<'a>) -> I,
+        is_open: impl Fn(Subschema<'a>) -> bool,
+    ) -> Self {
+        let inner = |part: Candidate<'a>| {
+            step(part.schema).into_iter().map(move |schema| Candidate { schema, ..part })
+        };
+        let own: Vec<_> = self.describing(kind).flat_map(inner).collect();
+        let is_free = own.iter().all(|it| !it.surely) && self.allow(&mut HashMap::new(), is_open);
+        if is_free { Self::default() } else { Self { own, ..Self::default() } }
+    }
+
+    fn describing(&self, kind: &str) -> impl Iterator<Item = Candidate<'a>> {
+        self.parts().iter().copied().filter(move |part| may_be(part.schema, kind))
+    }
+
+    fn parts(&self) -> &[Candidate<'a>] {
+        self.parts.get_or_init(|| {
+            let sure = self.own.iter().filter(|it| it.surely).flat_map(|it| it.schema.implied());
+            let possible = self.own.iter().flat_map(|it| it.schema.expanded());
+            let parts = sure.map(|schema| (schema, true)).chain(possible.map(|schema| (schema, false)));
+            let mut seen = HashSet::new();
+            let parts = parts.filter(|(schema, _)| seen.insert(schema.place()));
+            parts.map(|(schema, surely)| Candidate { schema, surely }).collect()
+        })
+    }
+}
+
+/// The candidates of one object.
+pub(super) struct Forms<'c, 'a> {
+    all: &'c Candidates<'a>,
+    /// The places of those branches of unions that it cannot be.
+    ruled_out: HashSet<usize>,
+}
+
+impl<'a> Forms<'_, 'a> {
+    pub(super) fn field(&self, name: &str, patterns: &Patterns) -> Candidates<'a> {
+        let is_left = |form: Subschema<'_>| !self.ruled_out.contains(&form.place());
+        let is_open = |form| may_be(form, "object") && is_left(form) && patterns.field(form, name).is_empty();
+        self.all.inside(
+            "object",
+            |form| if is_left(form) { patterns.field(form, name) } else { Vec::new() },
+            is_open,
+        )
+    }
+}
+
+/// The first number that `is_meant` and that must be an integer, with its path from the inside out.
+pub(super) fn find_integer<'j>(
+    candidates: &Candidates<'_>,
+    json: JsonRef<'j>,
+    is_meant: &dyn Fn(JsonRef<'_>) -> bool,
+    patterns: &Patterns,
+) -> Option<(Vec<String>, JsonRef<'j>)> {
+    if candidates.is_empty() || !json.scalars().any(is_meant) {
+        return None;
+    }
+    let inside = |step: &dyn ToString, candidates: &Candidates<'_>, json| {
+        let (mut path, number) = find_integer(candidates, json, is_meant, patterns)?;
+        path.push(step.to_string());
+        Some((path, number))
+    };
+    if json.is_array() {
+        let items = candidates.items(json);
+        let mut all = json.items().enumerate();
+        all.find_map(|(index, item)| inside(&index, items.get(index).or(items.last())?, item))
+    } else if json.is_object() {
+        let forms = candidates.forms(json);
+        json.fields().find_map(|(name, field)| inside(&name, &forms.field(&name, patterns), field))
+    } else {
+        candidates.takes_only_integers().then_some((Vec::new(), json))
+    }
+}
+
+fn passes<'a>(
+    schema: Subschema<'a>,
+    test: &impl Fn(Subschema<'a>) -> bool,
+    known: &mut HashMap<usize, bool>,
+    depth: usize,
+) -> bool {
+    if let Some(known) = known.get(&schema.place()) {
+        return *known;
+    }
+    // A reference that comes back here, or goes on and on, rules nothing out.
+    known.insert(schema.place(), true);
+    let mut inner = |part| depth > MAX_DEPTH || passes(part, test, known, depth + 1);
+    let passes = test(schema)
+        && schema.target().into_iter().chain(schema.list("allOf")).all(&mut inner)
+        && ["anyOf", "oneOf"]
+            .iter()
+            .all(|union| !schema[*union].is_array() || schema.list(union).any(&mut inner));
+    known.insert(schema.place(), passes);
+    passes
+}
+
+fn may_be(schema: Subschema<'_>, kind: &str) -> bool {
+    schema.get("type").is_none() || schema.has_type(kind)
+}
+
+/// Whether `object` has the fields that a form requires, and its tags.
+fn may_be_meant(form: Subschema<'_>, object: JsonRef<'_>) -> bool {
+    let has_tag = |(name, property): (&str, Subschema<'_>)| {
+        let tags = property.get("const").into_iter().chain(property["enum"].items());
+        let mut tags = tags.filter_map(JsonTree::as_str).peekable();
+        tags.peek().is_none() || object.at(name).as_str().is_none_or(|sent| tags.any(|tag| tag == sent))
+    };
+    *form != false
+        && form.required().all(|name| object.get(name).is_some())
+        && form.named("properties").all(has_tag)
+}
