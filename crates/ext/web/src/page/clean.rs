@@ -15,10 +15,13 @@ const MAX_DEPTH: usize = 64;
 /// Each level of a list or quotation adds to every line inside it.
 const MAX_INDENTS: usize = 8;
 const CHUNK_BYTES: usize = 4096;
+/// A tree takes hundreds of bytes for each tag. Past this many, the next block starts a new piece.
+const PIECE_TAGS: usize = 40_000;
 
 #[derive(Default)]
 pub(super) struct Cleaned {
-    pub(super) html: String,
+    /// Each is balanced, and converts by itself.
+    pub(super) pieces: Vec<String>,
     pub(super) title: Option<String>,
     pub(super) base: Option<String>,
     pub(super) charset: Option<&'static Encoding>,
@@ -38,7 +41,9 @@ pub(super) fn clean(mut html: &str, stop: &CancellationToken) -> Result<Cleaned,
         html = rest;
     }
     tokenizer.end();
-    Ok(tokenizer.sink.0.take().out)
+    let Writer { mut out, html, .. } = tokenizer.sink.0.take();
+    out.pieces.push(html);
+    Ok(out)
 }
 
 #[derive(Default)]
@@ -62,7 +67,12 @@ impl TokenSink for Sink {
 #[derive(Default)]
 struct Writer {
     out: Cleaned,
+    /// The present piece, and how many tags it has.
+    html: String,
+    tags: usize,
     open: Vec<LocalName>,
+    /// For each open `<ol>`, the number of its next item.
+    next_numbers: Vec<usize>,
     /// The element whose content is being left out, and how many of its name are open.
     skipped: Option<(LocalName, usize)>,
     reading_title: bool,
@@ -77,6 +87,9 @@ impl Writer {
         if let Some((name, depth)) = &mut self.skipped {
             *depth += usize::from(*name == tag.name && !tag.self_closing);
             return TokenSinkResult::Continue;
+        }
+        if self.tags >= 2 * PIECE_TAGS {
+            self.cut();
         }
         let attribute =
             |name: &str| tag.attrs.iter().find(|a| &*a.name.local == name).map(|a| a.value.trim());
@@ -136,6 +149,9 @@ impl Writer {
         if is_block(name) {
             self.close(&["p"], &["table"]);
         }
+        if self.tags >= PIECE_TAGS && is_block(name) && !matches!(&**name, "td" | "th") {
+            self.cut();
+        }
         let indents = |name: &str| matches!(name, "ul" | "ol" | "blockquote");
         let too_deep = self.open.len() >= MAX_DEPTH
             || indents(name) && self.open.iter().filter(|open| indents(open)).count() >= MAX_INDENTS;
@@ -143,9 +159,31 @@ impl Writer {
             let start = first_number.map(|number| format!(" start={number}")).unwrap_or_default();
             self.markup(&format!("<{name}{start}>"));
             self.open.push(name.clone());
-        } else if is_block(name) && !self.out.html.ends_with("<br>") {
+            let parent = self.open.iter().rev().nth(1).map(|parent| &**parent);
+            match (&**name, parent, self.next_numbers.last_mut()) {
+                ("ol", ..) => self.next_numbers.push(first_number.map_or(1, usize::from)),
+                ("li", Some("ol"), Some(next)) => *next += 1,
+                _ => {}
+            }
+        } else if is_block(name) && !self.html.ends_with("<br>") {
             self.markup("<br>");
         }
+    }
+
+    /// Ends the piece, and opens the same elements in the next.
+    fn cut(&mut self) {
+        self.end_anchor();
+        self.html.extend(self.open.iter().rev().map(|name| format!("</{name}>")));
+        let (mut numbers, mut next) = (self.next_numbers.iter(), String::new());
+        for (depth, name) in self.open.iter().enumerate() {
+            // An item that is open keeps its number.
+            let is_in_item = self.open.get(depth + 1).is_some_and(|inner| &**inner == "li");
+            let number = (&**name == "ol").then(|| numbers.next()).flatten();
+            let start = number.map(|next| format!(" start={}", next.saturating_sub(is_in_item.into())));
+            next += &format!("<{name}{}>", start.unwrap_or_default());
+        }
+        self.out.pieces.push(std::mem::replace(&mut self.html, next));
+        self.tags = 0;
     }
 
     fn end(&mut self, name: &LocalName) {
@@ -169,6 +207,7 @@ impl Writer {
         if let Some(index) = nearest.filter(|&index| names.contains(&&*self.open[index])) {
             for name in self.open.split_off(index).iter().rev() {
                 self.markup(&format!("</{name}>"));
+                self.next_numbers.truncate(self.next_numbers.len() - usize::from(&**name == "ol"));
             }
         }
     }
@@ -178,21 +217,23 @@ impl Writer {
             self.out.title.get_or_insert_default().push_str(text);
         } else if self.skipped.is_none() {
             if let Some(number) = self.link.filter(|_| !self.in_anchor && !text.trim().is_empty()) {
-                self.out.html += &format!("<a href={number}>");
+                self.html += &format!("<a href={number}>");
+                self.tags += 2;
                 self.in_anchor = true;
             }
-            self.out.html += &text.replace('&', "&amp;").replace('<', "&lt;");
+            self.html += &text.replace('&', "&amp;").replace('<', "&lt;");
         }
     }
 
     fn markup(&mut self, markup: &str) {
         self.end_anchor();
-        self.out.html += markup;
+        self.html += markup;
+        self.tags += 1;
     }
 
     fn end_anchor(&mut self) {
         if std::mem::take(&mut self.in_anchor) {
-            self.out.html += "</a>";
+            self.html += "</a>";
         }
     }
 

@@ -4,14 +4,16 @@ use htmd::element_handler::{HandlerResult, Handlers};
 use htmd::options::{BulletListMarker, Options};
 use htmd::{Element, HtmlToMarkdown};
 
-pub(super) fn convert(html: &str) -> std::io::Result<String> {
+pub(super) fn convert(pieces: Vec<String>) -> std::io::Result<String> {
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,
         ul_bullet_spacing: 1,
         ol_number_spacing: 1,
         ..Options::default()
     };
-    HtmlToMarkdown::builder().options(options).add_handler(vec!["table"], table).build().convert(html)
+    let converter = HtmlToMarkdown::builder().options(options).add_handler(vec!["table"], table).build();
+    let pieces: std::io::Result<Vec<_>> = pieces.into_iter().map(|html| converter.convert(&html)).collect();
+    Ok(pieces?.join("\n\n"))
 }
 
 /// htmd's own tables lose row headings, and pad every cell to the widest, which can square a page's size.

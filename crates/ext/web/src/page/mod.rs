@@ -83,8 +83,8 @@ impl Page {
         // Now, since Markdown escapes and split lines would disguise a secret.
         let text = secrets.mask(&text);
         let (text, parts) = if html {
-            let parts = clean::clean(&text, stop)?;
-            (markdown::convert(&parts.html)?, parts)
+            let mut parts = clean::clean(&text, stop)?;
+            (markdown::convert(std::mem::take(&mut parts.pieces))?, parts)
         } else {
             (text.into_owned(), clean::Cleaned::default())
         };

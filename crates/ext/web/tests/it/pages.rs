@@ -113,3 +113,14 @@ async fn find_and_click_use_the_page_where_the_redirects_ended() {
     }
     assert_eq!(site.connections(), 5);
 }
+
+#[tokio::test]
+async fn a_page_that_is_converted_in_pieces_keeps_its_text_and_numbers() {
+    let items: String = (5..=25_000).map(|number| format!("<li>item {number}")).collect();
+    let site = Site::of("text/html", format!("<blockquote><ol start=5>{items}</ol></blockquote>"));
+    let probe = probe(site.web());
+    for number in [19_999, 20_003, 20_004, 20_005, 25_000] {
+        let call = json!({"find": [{"ref_id": site.url("/"), "pattern": format!("item {number}")}]});
+        has(&probe.call("web.run", call).await.text(), &format!("> {number}. item {number}"));
+    }
+}
