@@ -1,5 +1,5 @@
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
@@ -15,12 +15,20 @@ const TOO_DEEP: &str = "a value does not fit the schema, in nesting too deep to 
     check each level against the schema, or send a flatter or smaller one";
 /// The validator gathers all faults before it gives any. Of a larger text, only the first is looked for.
 const MAX_BYTES_FOR_ALL_FAULTS: usize = 64 * 1024;
+/// Compiled, a schema can take over 100 times its text. A larger one than this is freed between checks.
+const MAX_KEPT_BYTES: usize = 128 * 1024;
 const MAX_FAULTS: usize = 5;
 const MAX_QUOTE: TruncationPolicy = TruncationPolicy::Bytes(60);
 const MAX_FAULT: TruncationPolicy = TruncationPolicy::Bytes(600);
 
 /// Holds values to a schema. The validator is compiled on first use, and never fetches a reference.
 pub struct SchemaCheck {
+    schema: Schema,
+    kept: OnceLock<Arc<Compiled>>,
+    in_use: Mutex<Weak<Compiled>>,
+}
+
+struct Compiled {
     schema: Schema,
     tree: OnceLock<JsonTree>,
     validator: OnceLock<Result<Validator<Indexed>, String>>,
@@ -41,7 +49,7 @@ pub enum SchemaError {
 impl SchemaCheck {
     /// A check against `schema`.
     pub fn new(schema: Schema) -> Self {
-        Self { schema, tree: OnceLock::new(), validator: OnceLock::new() }
+        Self { schema, kept: OnceLock::new(), in_use: Mutex::default() }
     }
 
     /// Rewrites what can mean only one thing, or gives `None` if there is nothing of the kind:
@@ -51,12 +59,13 @@ impl SchemaCheck {
     /// - `null` for an optional property that allows none, which is taken out.
     pub fn normalize(&self, json: &Json) -> Option<Json> {
         // One branch of a union may want an array where another takes anything. If the value fits, its parts do.
-        let fits = || match (self.validator(), Indexed::new(json.clone())) {
+        let compiled = self.compiled();
+        let fits = || match (compiled.validator(), Indexed::new(json.clone())) {
             (Ok(validator), Some(document)) => validator.is_valid(document.root()),
             _ => false,
         };
         let misfits = if may_have_misfits(json.view()) && !fits() { Misfits::Mend } else { Misfits::Keep };
-        normalize(self.root(), json.view(), misfits)
+        normalize(|| compiled.root(), json.view(), misfits)
     }
 
     /// The first number for which `is_meant` holds and where the schema takes only an integer, with its path.
@@ -66,8 +75,12 @@ impl SchemaCheck {
         is_meant: impl Fn(JsonRef<'_>) -> bool,
     ) -> Option<(String, JsonRef<'a>)> {
         json.view().scalars().find(|scalar| is_meant(*scalar))?;
-        let (mut path, number) =
-            find_integer(&Candidates::root(self.root()), json.view(), &is_meant, &Patterns::default())?;
+        let (mut path, number) = find_integer(
+            &Candidates::root(self.compiled().root()),
+            json.view(),
+            &is_meant,
+            &Patterns::default(),
+        )?;
         path.reverse();
         Some((path.join("."), number))
     }
@@ -79,7 +92,30 @@ impl SchemaCheck {
 
     /// Whether `json` fits. `format` is a hint to the model, and is not enforced.
     pub fn validate(&self, json: impl Into<Json>) -> Result<(), SchemaError> {
-        let (validator, json) = (self.validator()?, json.into());
+        self.compiled().validate(&json.into())
+    }
+
+    fn compiled(&self) -> Arc<Compiled> {
+        let new = || {
+            Arc::new(Compiled {
+                schema: self.schema.clone(),
+                tree: OnceLock::new(),
+                validator: OnceLock::new(),
+            })
+        };
+        if self.schema_bytes() <= MAX_KEPT_BYTES {
+            return Arc::clone(self.kept.get_or_init(new));
+        }
+        let mut in_use = self.in_use.lock().unwrap_or_else(PoisonError::into_inner);
+        let compiled = in_use.upgrade().unwrap_or_else(new);
+        *in_use = Arc::downgrade(&compiled);
+        compiled
+    }
+}
+
+impl Compiled {
+    fn validate(&self, json: &Json) -> Result<(), SchemaError> {
+        let validator = self.validator()?;
         let document =
             Indexed::new(json.clone()).ok_or_else(|| SchemaError::Mismatch("it has 4 GiB or more".into()))?;
         if validator.is_valid(document.root()) {

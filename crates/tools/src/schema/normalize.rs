@@ -24,13 +24,17 @@ pub(super) fn may_have_misfits(json: JsonRef<'_>) -> bool {
 }
 
 /// `None` if nothing changes.
-pub(super) fn normalize(schema: Subschema<'_>, json: JsonRef<'_>, misfits: Misfits) -> Option<Json> {
+pub(super) fn normalize<'a>(
+    schema: impl FnOnce() -> Subschema<'a>,
+    json: JsonRef<'_>,
+    misfits: Misfits,
+) -> Option<Json> {
     if misfits == Misfits::Keep && !json.scalars().any(is_decimal) {
         return None;
     }
     let mut mender =
         Mender { misfits, out: String::new(), allowed: HashMap::new(), patterns: Patterns::default() };
-    mender.value(&Candidates::root(schema), json, 0);
+    mender.value(&Candidates::root(schema()), json, 0);
     // What was inside a string may take the whole past the limit of nesting. It then stays a string.
     (mender.out != json.text()).then(|| Json::parse_within(&mender.out, usize::MAX).ok())?
 }
