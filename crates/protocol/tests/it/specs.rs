@@ -36,7 +36,7 @@ fn the_five_forms_are_the_json_of_the_responses_api() {
     ];
     for (spec, wire) in cases {
         assert_eq!(json!(spec), wire);
-        assert_eq!(serde_json::from_value::<ToolSpec>(wire).unwrap(), spec);
+        assert_eq!(Json::from(wire).view().read::<ToolSpec>().unwrap(), spec);
     }
 }
 

@@ -60,11 +60,10 @@ async fn an_advisory_hook_fails_open_and_its_decisions_count() {
 async fn hooks_see_every_form_of_call_and_every_failure() {
     let mut rig = Rig::new(tools().tool(Toy::actor("mail.send")).hook(Guard::default()));
     let query = json!({"query": "q", "limit": 2});
-    let _ =
-        rig.run([call("a", "mail.send", "{}"), custom("b", "shout", "hi"), search("c", query.clone())]).await;
+    let _ = rig.run([call("a", "mail.send", "{}"), custom("b", "shout", "hi"), search("c", query)]).await;
     assert_eq!(
         rig.log.after("saw"),
-        ["mail__send {}", r#"shout {"input":"hi"}"#, &format!("tool_search {query}")]
+        ["mail__send {}", r#"shout {"input":"hi"}"#, r#"tool_search {"limit":2,"query":"q"}"#]
     );
     assert_eq!(rig.log.after("post"), ["a", "b", "c"]);
     let _ = rig.run([call("d", "nothing", "{}"), call("e", "serial", "}")]).await;

@@ -198,7 +198,11 @@ impl Guard {
 #[async_trait]
 impl ToolHook for Guard {
     async fn before(&self, call: &HookCall) -> Result<BeforeCall, ToolError> {
-        Log::of(call.invocation()).push(format!("saw {} {}", call.names().next().unwrap(), call.input()));
+        Log::of(call.invocation()).push(format!(
+            "saw {} {}",
+            call.names().next().unwrap(),
+            call.exact_input()
+        ));
         Ok(match Self::enter("pre", call).await? {
             order if order == "block" => BeforeCall::Block("Blocked: not today.".into()),
             order if order == "mute" => BeforeCall::Block(String::new()),

@@ -129,7 +129,7 @@ async fn an_invocation_holds_all_that_a_call_needs() {
     let (thread, turn, name) = (rig.turn.thread().id(), rig.turn.id(), ToolName::from("ns.look"));
     let expected =
         json!([thread, turn, "a", name, {"type": "direct"}, r#"{"x":1}"#, "toy", 1, "remote", 40_000, true]);
-    assert_eq!(seen, expected.to_string());
+    assert_eq!(seen, Json::from(expected).text());
     let events: Vec<_> =
         rig.events().iter().map(|event| json!([json!(event)["type"], event.call_id])).collect();
     assert_eq!(json!(events), json!([["call_started", "a"], ["custom", "a"], ["call_finished", "a"]]));

@@ -196,6 +196,11 @@ async fn an_output_schema_is_narrowed_or_else_asked_for_in_words() {
         prompt.output_schema = Some(schema.clone().into());
         let body = sent(&prompt, |client| client).await;
         assert_eq!(body.get("output_config"), None);
-        assert!(body["system"][0]["text"].as_str().unwrap().ends_with(&schema.to_string()));
+        assert!(
+            body["system"][0]["text"]
+                .as_str()
+                .unwrap()
+                .ends_with(toolyard_testkit::Json::from(schema).text())
+        );
     }
 }

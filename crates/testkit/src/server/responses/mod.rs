@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolyard_extension_api::{
     ArgumentDelta, Completion, History, ModelError, ModelErrorKind, ModelEvent, Prompt, ResponseItem,
@@ -63,7 +64,7 @@ impl Api for Responses {
 
     fn read(&self, request: &Incoming<'_>) -> Checked<Prompt> {
         let json = request.body.value;
-        let mut body: Body = serde_path_to_error::deserialize(json).map_err(|error| error.to_string())?;
+        let mut body: Body = read(json)?;
         require_stream(json)?;
         rules::form(&request.body, &self.reasoned.lock().unwrap_or_else(PoisonError::into_inner))?;
         let mut history = History::new();
@@ -71,11 +72,11 @@ impl Api for Responses {
             Value::String(text) => history.push(ResponseItem::user(text)),
             Value::Array(items) => {
                 for (index, item) in items.into_iter().enumerate() {
-                    let located = |error: serde_json::Error| format!("input[{index}]: {error}");
+                    let located = |error: String| format!("input[{index}]: {error}");
                     if item["type"] == "additional_tools" {
-                        body.tools.extend(Vec::<ToolSpec>::deserialize(&item["tools"]).map_err(located)?);
+                        body.tools.extend(read::<Vec<ToolSpec>>(&item["tools"]).map_err(located)?);
                     } else {
-                        history.push(serde_json::from_value::<ResponseItem>(item).map_err(located)?);
+                        history.push(read::<ResponseItem>(&item).map_err(located)?);
                     }
                 }
             }
@@ -256,4 +257,11 @@ impl Stream {
 
 fn key(item: &Value) -> String {
     format!("{} {}", item["type"], item["call_id"])
+}
+
+/// By way of text: from a `Value` with `arbitrary_precision`, serde cannot buffer an integer past 64 bits.
+fn read<T: DeserializeOwned>(value: &Value) -> Checked<T> {
+    let text = value.to_string();
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text))
+        .map_err(|error| error.to_string())
 }
