@@ -30,7 +30,7 @@ fn as_patch(input: &[u8]) {
             // A model that is cut off must never have part of its patch applied.
             let cut = patch.floor_char_boundary(rng.usize(..patch.len()));
             let letters: String = patch[..cut].chars().filter(char::is_ascii_alphabetic).collect();
-            let has_end = letters.contains("EndPatch") || !patch[..cut].is_ascii();
+            let has_end = letters.to_lowercase().contains("endpatch") || !patch[..cut].is_ascii();
             assert!(has_end || parse_pieces([&patch[..cut]]).is_err(), "the first {cut} bytes were accepted");
             if patch.starts_with("*** Begin Patch") {
                 let wrapped = parse_pieces(["apply_patch <<'EOF'\n", &patch, "\nEOF\n"]);
@@ -178,6 +178,12 @@ impl<'a> File<'a> {
                 let follows = |rest| self.follows(rest, lines, &marks[index + 1..]);
                 return self.ends().iter().filter_map(|end| rest.strip_prefix(&**end)).any(follows);
             }
+            // A CR must not join the LF of an empty line that comes to follow it.
+            let removed = marks[index + 1..].iter().take_while(|&&mark| mark == '-').count();
+            let next = lines.get(removed).filter(|_| marks.get(index + 1 + removed) == Some(&' '));
+            let [_, lf, cr] = self.ends();
+            let would_join = end == cr && next == Some(&(&[][..], &lf[..]));
+            let Some(rest) = (if would_join { rest.strip_prefix(&*lf) } else { Some(rest) }) else { return false };
             new = rest;
         }
         new.is_empty()
