@@ -68,7 +68,7 @@ pub(crate) async fn write_stdin(shell: &Shell, call: &ToolInvocation) -> Handled
         }
     };
     refuse_mask(call, typed)?;
-    refuse_bare_patch(call, typed)?;
+    refuse_patch_if(call, bare_patch::is_in(typed))?;
     let (lease, started) = (sessions.lease(id), Instant::now());
     // A command that does not read fills its terminal, so the write shares the call's time.
     let mut unsent = (!typed.is_empty()).then(|| "the command is not reading it".to_owned());
@@ -97,8 +97,8 @@ fn refuse_mask(call: &ToolInvocation, text: &str) -> Handled<()> {
     Err(failed(call, format!("nothing was run: `{}` {advice}", Secrets::MASK)))
 }
 
-fn refuse_bare_patch(call: &ToolInvocation, script: &str) -> Handled<()> {
-    if !bare_patch::is_in(script) {
+fn refuse_patch_if(call: &ToolInvocation, is_patch: bool) -> Handled<()> {
+    if !is_patch {
         return Ok(());
     }
     let advice = match patch_engine(call) {
@@ -155,7 +155,7 @@ pub(crate) fn assess_typing(call: &ToolInvocation) -> Handled<Assessment> {
     Ok(match input.chars() {
         "" | CTRL_C => assessment,
         typed => {
-            refuse_bare_patch(call, typed)?;
+            refuse_patch_if(call, bare_patch::is_in(typed))?;
             let mut command = ShellCommand::new(typed, "");
             command.tty = true;
             assessment.amounts_to(Effect::Command(command))
@@ -168,7 +168,8 @@ async fn intent<'a>(
     environment: &dyn Environment,
     arguments: &'a Launch,
 ) -> Handled<Intent<'a>> {
-    refuse_bare_patch(call, &arguments.cmd)?;
+    // Typed, a diff may be meant for `git apply`.
+    refuse_patch_if(call, bare_patch::is_in(&arguments.cmd) || bare_patch::is_diff(&arguments.cmd))?;
     let workdir = folder(call, environment, environment.cwd(), arguments.workdir.as_deref()).await?;
     if let Some(engine) = patch_engine(call)
         && let Some(script) = patch_script(&arguments.cmd)

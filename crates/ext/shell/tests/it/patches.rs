@@ -97,7 +97,10 @@ async fn no_shell_tool_runs_a_bare_patch() {
         format!("echo $((1<<2)) <<< word\n{BARE}"),
         format!("Here's the patch:\n{BARE}\nDon't skip it."),
         BARE.to_lowercase(),
-        "diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -0,0 +1 @@\n+const f = x => y".into(),
+        format!("bash -e -s <<'EOF'\n{BARE}\nEOF"),
+        format!("cat <<'EOF' | sh\n{BARE}\nEOF"),
+        format!("sh -c 'true'\n{BARE}"),
+        "*** Begin Patch ***\n+const f = x => y".into(),
     ];
     let before =
         ["", "\n \t", "\u{feff}\u{200b}", "```diff\n", "# It's ready.\n", "cd 'a b' && ", "apply_patch\n"];
@@ -117,6 +120,8 @@ async fn no_shell_tool_runs_a_bare_patch() {
             );
         }
     }
+    let diff = "diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -0,0 +1 @@\n+const f = x => y";
+    assert!(exec(&probe, diff).await.text().contains("this is a patch"));
     let without = exec(&Probe::new(agent(&fake)), BARE).await.text();
     assert!(without.ends_with("It is for `apply_patch`, which you do not have here."), "{without}");
     assert_eq!(fake.commands().len(), 1);
@@ -129,6 +134,9 @@ async fn a_patch_that_is_data_reaches_the_shell() {
     let scripts = [
         format!("cat > saved <<'EOF'\n{BARE}\nEOF"),
         "git apply <<EOF\n--- a/f\n+++ b/f\nEOF\nls".into(),
+        format!("sh -c 'echo hi' && echo '\n{BARE}' > saved"),
+        format!("sed -e's/a/b/'\ncat > saved <<'EOF'\n# don't\n{BARE}\nEOF"),
+        format!("bash -lc 'cat > saved <<'\"'\"'EOF'\"'\"'\n\n{BARE}\nEOF'"),
         format!("printf %s '\n{BARE}' > saved"),
         format!("echo \"a \\\" b\n{BARE}\""),
         "grep -c '*** Begin Patch' log".into(),
