@@ -13,7 +13,7 @@ use crate::router::ToolRouter;
 
 const UNPARSED: &str = "failed to parse function arguments";
 /// `serde_json` reads an object that starts with such a key as the JSON in its string, which no hook or check has seen.
-const RESERVED: &str = "{\"$serde_json::private::";
+const RESERVED: &str = "\"$serde_json::private::";
 /// Text up to this size is read in about a millisecond.
 const MAX_INLINE_BYTES: usize = 64 * 1024;
 
@@ -243,10 +243,13 @@ pub(super) fn check_arguments(
     };
     let arguments =
         Json::parse_within(arguments, usize::MAX).map_err(|error| format!("{UNPARSED}: {error}"))?;
-    if arguments.text().contains(RESERVED) {
+    let mut pairs = arguments.view().tokens().zip(arguments.view().tokens().skip(1));
+    if arguments.text().contains(RESERVED)
+        && pairs.any(|(key, next)| key.starts_with(RESERVED) && next == ":")
+    {
         return Err(format!("{UNPARSED}: a key that starts with `$serde_json::private::` is reserved"));
     }
-    match check.validate(arguments) {
+    match check.validate(&arguments) {
         Ok(()) => Ok(None),
         Err(SchemaError::Mismatch(fault)) => Err(format!("{UNPARSED}: {fault}")),
         Err(unusable) => {

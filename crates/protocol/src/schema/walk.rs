@@ -163,21 +163,14 @@ impl<'a> Subschema<'a> {
         self.resolve(self.own["$ref"].as_str()?)
     }
 
-    /// The schema that a reference of the form `#/path` or `#anchor`, or with an enclosing `$id` before that, leads to.
+    /// The schema that a reference of the form `#/path`, or with an enclosing `$id` before that, leads to.
     /// Nothing is ever fetched.
     pub fn resolve(self, reference: &str) -> Option<Self> {
         let (document, path) = reference.split_once('#')?;
         let path = percent_decode_str(path).decode_utf8().ok()?;
         let is_meant = |base: &&JsonTree| document.is_empty() || base["$id"].as_str() == Some(document);
         let mut bases = [self.base, self.root].into_iter().filter(is_meant);
-        bases.find_map(|base| {
-            let top = Self { base, own: base, ..self };
-            if path.is_empty() || path.starts_with('/') {
-                return top.at(base.pointer(&path)?);
-            }
-            let old_id = |part: &Self| part.own["$id"].as_str().and_then(|id| id.strip_prefix('#'));
-            top.descendants().find(|part| part["$anchor"].as_str().or(old_id(part)) == Some(&path))
-        })
+        bases.find_map(|base| Self { base, ..self }.at(base.pointer(&path)?))
     }
 
     /// The schemas that describe the same value, one step away: its target, and the branches of its combinators.

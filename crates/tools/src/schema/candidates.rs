@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 
 use jsonschema::Validator;
-use toolyard_protocol::{Json, JsonRef, JsonTree, Subschema};
+use toolyard_protocol::{Json, JsonKind, JsonRef, JsonTree, Subschema};
 
 use super::indexed::Indexed;
 
@@ -59,24 +59,25 @@ impl<'a> Candidates<'a> {
 
     /// Those of the items of `array`. The last one stands for all later items too.
     pub(super) fn items(&self, array: JsonRef<'_>) -> Vec<Self> {
-        let listed = self.describing("array").map(|part| part.schema.tuple_len()).max().unwrap_or(0);
+        let listed = self.describing(JsonKind::Array).map(|part| part.schema.tuple_len()).max().unwrap_or(0);
         let listed = array.items().take(listed).count();
         let item = |index| {
-            let is_open = |array: Subschema<'_>| may_be(array, "array") && array.item(index).is_none();
-            self.inside("array", |array| array.item(index), is_open)
+            let is_open =
+                |array: Subschema<'_>| may_be(array, JsonKind::Array) && array.item(index).is_none();
+            self.inside(JsonKind::Array, |array| array.item(index), is_open)
         };
         (0..=listed).map(item).collect()
     }
 
     /// Looks once at which forms `object` may have, for all its fields.
     pub(super) fn forms(&self, object: JsonRef<'_>) -> Forms<'_, 'a> {
-        let branches = self.describing("object").filter(|part| !part.surely);
+        let branches = self.describing(JsonKind::Object).filter(|part| !part.surely);
         let ruled_out = branches.filter(|part| !may_be_meant(part.schema, object));
         Forms { all: self, ruled_out: ruled_out.map(|part| part.schema.place()).collect() }
     }
 
     pub(super) fn is_optional(&self, name: &str) -> bool {
-        self.describing("object")
+        self.describing(JsonKind::Object)
             .any(|part| part.schema.property(name).is_some() && part.schema.required().all(|it| it != name))
     }
 
@@ -84,7 +85,9 @@ impl<'a> Candidates<'a> {
     pub(super) fn takes_only_integers(&self) -> bool {
         *self.takes_only_integers.get_or_init(|| {
             self.parts().iter().any(|part| part.schema.has_type("integer"))
-                && !self.allow(&mut HashMap::new(), |part| *part != false && may_be(part, "number"))
+                && !self.allow(&mut HashMap::new(), |part| {
+                    may_be(part, JsonKind::Number) && (part.has_type("number") || !part.has_type("integer"))
+                })
         })
     }
 
@@ -102,7 +105,7 @@ impl<'a> Candidates<'a> {
     /// None, if a branch of a union `is_open`: it may be meant, and has nothing to say about that part.
     fn inside<I: IntoIterator<Item = Subschema<'a>>>(
         &self,
-        kind: &str,
+        kind: JsonKind,
         step: impl Fn(Subschema<'a>) -> I,
         is_open: impl Fn(Subschema<'a>) -> bool,
     ) -> Self {
@@ -114,7 +117,7 @@ impl<'a> Candidates<'a> {
         if is_free { Self::default() } else { Self { own, ..Self::default() } }
     }
 
-    fn describing(&self, kind: &str) -> impl Iterator<Item = Candidate<'a>> {
+    fn describing(&self, kind: JsonKind) -> impl Iterator<Item = Candidate<'a>> {
         self.parts().iter().copied().filter(move |part| may_be(part.schema, kind))
     }
 
@@ -140,9 +143,10 @@ pub(super) struct Forms<'c, 'a> {
 impl<'a> Forms<'_, 'a> {
     pub(super) fn field(&self, name: &str, patterns: &Patterns) -> Candidates<'a> {
         let is_left = |form: Subschema<'_>| !self.ruled_out.contains(&form.place());
-        let is_open = |form| may_be(form, "object") && is_left(form) && patterns.field(form, name).is_empty();
+        let is_open =
+            |form| may_be(form, JsonKind::Object) && is_left(form) && patterns.field(form, name).is_empty();
         self.all.inside(
-            "object",
+            JsonKind::Object,
             |form| if is_left(form) { patterns.field(form, name) } else { Vec::new() },
             is_open,
         )
@@ -197,8 +201,21 @@ fn passes<'a>(
     passes
 }
 
-fn may_be(schema: Subschema<'_>, kind: &str) -> bool {
-    schema.get("type").is_none() || schema.has_type(kind)
+/// By its own keywords. False only if no value of this kind can fit.
+pub(super) fn may_be(schema: Subschema<'_>, kind: JsonKind) -> bool {
+    let is_typed = match kind {
+        JsonKind::Null => schema.has_type("null"),
+        JsonKind::Bool => schema.has_type("boolean"),
+        JsonKind::Number => schema.has_type("number") || schema.has_type("integer"),
+        JsonKind::String => schema.has_type("string"),
+        JsonKind::Array => schema.has_type("array"),
+        JsonKind::Object => schema.has_type("object"),
+    };
+    let has_kind = |value: &JsonTree| value.kind() == kind;
+    *schema != false
+        && (is_typed || schema.get("type").is_none())
+        && schema.get("const").is_none_or(has_kind)
+        && schema.get("enum").is_none_or(|values| values.items().iter().any(has_kind))
 }
 
 /// Whether `object` has the fields that a form requires, and its tags.

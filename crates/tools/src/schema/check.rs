@@ -15,8 +15,8 @@ const TOO_DEEP: &str = "a value does not fit the schema, in nesting too deep to 
     check each level against the schema, or send a flatter or smaller one";
 /// The validator gathers all faults before it gives any. Of a larger text, only the first is looked for.
 const MAX_BYTES_FOR_ALL_FAULTS: usize = 64 * 1024;
-/// Compiled, a schema can take over 100 times its text. A larger one than this is freed between checks.
-const MAX_KEPT_BYTES: usize = 128 * 1024;
+/// Compiled, a schema takes over a kilobyte for each of its values. One with more is freed between checks.
+const MAX_KEPT_VALUES: usize = 20_000;
 const MAX_FAULTS: usize = 5;
 const MAX_QUOTE: TruncationPolicy = TruncationPolicy::Bytes(60);
 const MAX_FAULT: TruncationPolicy = TruncationPolicy::Bytes(600);
@@ -24,7 +24,7 @@ const MAX_FAULT: TruncationPolicy = TruncationPolicy::Bytes(600);
 /// Holds values to a schema. The validator is compiled on first use, and never fetches a reference.
 pub struct SchemaCheck {
     schema: Schema,
-    kept: OnceLock<Arc<Compiled>>,
+    kept: OnceLock<Option<Arc<Compiled>>>,
     in_use: Mutex<Weak<Compiled>>,
 }
 
@@ -103,8 +103,10 @@ impl SchemaCheck {
                 validator: OnceLock::new(),
             })
         };
-        if self.schema_bytes() <= MAX_KEPT_BYTES {
-            return Arc::clone(self.kept.get_or_init(new));
+        if let Some(kept) =
+            self.kept.get_or_init(|| (self.schema.json().view().values() <= MAX_KEPT_VALUES).then(new))
+        {
+            return Arc::clone(kept);
         }
         let mut in_use = self.in_use.lock().unwrap_or_else(PoisonError::into_inner);
         let compiled = in_use.upgrade().unwrap_or_else(new);

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use toolyard_protocol::{Json, JsonKind, JsonRef, JsonTree, Subschema};
+use toolyard_protocol::{Json, JsonKind, JsonRef, Subschema};
 
-use super::candidates::{Candidates, Patterns};
+use super::candidates::{Candidates, Patterns, may_be};
 
 /// An exponent past this stands for more zeros than any integer type holds.
 const MAX_ZEROS: usize = 40;
@@ -113,24 +113,8 @@ impl Mender {
 
     /// False only if no value of this kind can fit.
     fn may_be(&mut self, schemas: &Candidates<'_>, kind: JsonKind) -> bool {
-        schemas.allow(self.allowed.entry(kind).or_default(), |part| own_keywords_allow(part, kind))
+        schemas.allow(self.allowed.entry(kind).or_default(), |part| may_be(part, kind))
     }
-}
-
-fn own_keywords_allow(schema: Subschema<'_>, kind: JsonKind) -> bool {
-    let is_typed = match kind {
-        JsonKind::Null => schema.has_type("null"),
-        JsonKind::Bool => schema.has_type("boolean"),
-        JsonKind::Number => schema.has_type("number") || schema.has_type("integer"),
-        JsonKind::String => schema.has_type("string"),
-        JsonKind::Array => schema.has_type("array"),
-        JsonKind::Object => schema.has_type("object"),
-    };
-    let has_kind = |value: &JsonTree| value.kind() == kind;
-    *schema != false
-        && (is_typed || schema.get("type").is_none())
-        && schema.get("const").is_none_or(has_kind)
-        && schema.get("enum").is_none_or(|values| values.items().iter().any(has_kind))
 }
 
 fn may_be_quoted(json: JsonRef<'_>) -> bool {

@@ -39,11 +39,9 @@ fn what_can_mean_only_one_thing_is_accepted() {
             json!({"n_a": "5", "other": "5"}),
             json!({"n_a": 5, "other": "5"}),
         ),
-        (
-            json!({"$ref": "#count", "$defs": {"n": {"$anchor": "count", "type": "integer"}}}),
-            json!("5"),
-            json!(5),
-        ),
+        (json!({"anyOf": [closed(), {"const": "auto"}]}), json!({"a": "5"}), json!({"a": 5})),
+        (json!({"anyOf": [{"$ref": "#/$defs/list"}, {"enum": ["all"]}]}), json!(["1"]), json!([1])),
+        (json!({"anyOf": [{"type": "integer"}, {"enum": ["auto"]}]}), json!(5.0), json!(5)),
         (
             json!({"oneOf": [tagged("a", "integer"), tagged("b", "string"), {"required": ["other"]}]}),
             json!({"kind": "a", "v": "5"}),

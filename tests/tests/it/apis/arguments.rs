@@ -147,7 +147,7 @@ async fn arguments_with_too_many_values_are_refused_by_name(api: Api) {
 #[tokio::test]
 async fn json_that_serde_would_read_as_other_json_is_refused() {
     let probe = Probe::of_tool(Echo("{}"));
-    let hidden = r#"{"q": {"\u0024serde_json::private::RawValue": "{\"drop\": true}"}}"#;
+    let hidden = r#"{"q": {"z": 1, "\u0024serde_json::private::RawValue": "{\"drop\": true}"}}"#;
     assert!(probe.call("echo", hidden.into()).await.text().ends_with("is reserved"));
     let quoted = json!({"q": "{\"$serde_json::private::RawValue\": 1}"});
     assert_eq!(probe.call("echo", quoted.clone()).await.text(), quoted.to_string());

@@ -128,7 +128,10 @@ impl ToolExecutor for RemoteTool {
     async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {
         if let Some(whole) = self.whole.clone() {
             let arguments = arguments(call).await?;
-            let checked = off_worker(arguments.text().len(), move || whole.validate(arguments)).await;
+            let checked = off_worker(arguments.text().len().max(whole.schema_bytes()), move || {
+                whole.validate(arguments)
+            })
+            .await;
             if let Err(SchemaError::Mismatch(fault)) = checked {
                 return Err(unparsed(&fault));
             }
