@@ -183,14 +183,15 @@ struct Changes<'a> {
 impl<'a> Changes<'a> {
     fn new(old: &'a [u8], new: &'a [u8], deadline: Instant) -> Self {
         let (old, new) = (GitLines::new(old), GitLines::new(new));
-        let operations = capture_diff_deadline(
-            Algorithm::Myers,
-            &old,
-            0..old.ends.len(),
-            &new,
-            0..new.ends.len(),
-            Some(deadline),
-        );
+        // The search takes memory for each line that it is given, so it gets only the changed part and its context.
+        let (old_len, new_len) = (old.ends.len(), new.ends.len());
+        let shorter = old_len.min(new_len);
+        let head = (0..shorter).take_while(|&place| old[place] == new[place]).count();
+        let tail = (1..=shorter - head).take_while(|back| old[old_len - back] == new[new_len - back]).count();
+        let [head, tail] = [head, tail].map(|same| same.saturating_sub(CONTEXT_LINES));
+        let (old_part, new_part) = (head..old_len - tail, head..new_len - tail);
+        let operations =
+            capture_diff_deadline(Algorithm::Myers, &old, old_part, &new, new_part, Some(deadline));
         Self { old, new, operations }
     }
 

@@ -9,6 +9,8 @@ use crate::marker::anchor;
 use crate::nearest::{named, shown};
 use crate::syntax::{Action, Document, Hunk, Mark, Operation, ParseError};
 
+/// A line takes about 100 bytes, however short it is.
+const MAX_LINES: usize = 1_000_000;
 const HEADERS: &str = "'*** Add File: <path>', '*** Update File: <path>' or '*** Delete File: <path>'";
 
 /// Parses a patch that comes in these pieces. For tests and fuzzing; not a supported API.
@@ -49,6 +51,8 @@ pub(crate) struct Parser {
     error: Option<ParseError>,
     unfinished: String,
     line: usize,
+    /// Each ends a line of a file.
+    lone_returns: usize,
     /// The line of the last operation's header.
     header_line: usize,
     /// Empty lines not yet placed: they are context inside a hunk, and mere spacing after one.
@@ -90,7 +94,11 @@ impl Parser {
         let mut line = mem::take(&mut self.unfinished);
         if !line.is_empty() {
             self.line += 1;
-            self.error = self.read(line.strip_suffix('\n').unwrap_or(&line)).err();
+            self.lone_returns += line.trim_end_matches(['\r', '\n']).matches('\r').count();
+            self.error = match self.line + self.lone_returns {
+                ..=MAX_LINES => self.read(line.strip_suffix('\n').unwrap_or(&line)).err(),
+                _ => Some(ParseError::TooManyLines(MAX_LINES)),
+            };
         }
         line.clear();
         self.unfinished = line;

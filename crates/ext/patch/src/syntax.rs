@@ -74,6 +74,8 @@ pub enum ParseError {
     OddBegin(String),
     #[error("invalid patch: The last line of the patch must be '*** End Patch'")]
     NoEnd,
+    #[error("invalid patch: It has more lines than the limit of {0}. Send smaller patches")]
+    TooManyLines(usize),
     #[error("invalid hunk at line {line}, {detail}")]
     Hunk { line: usize, detail: String },
 }

@@ -137,3 +137,10 @@ async fn a_better_match_beyond_a_looser_one_under_the_anchor_is_ambiguous() {
     assert!(refusal.contains("line 3 is nearer") && refusal.contains("line 5 fits better"), "{refusal}");
     assert_eq!(project.read("f"), before);
 }
+
+#[tokio::test]
+async fn a_patch_has_a_limit_on_its_lines() {
+    for hunk in ["+b\n".repeat(1_000_000), format!("-{}a", "\r".repeat(1_000_000))] {
+        assert!(crate::refusal("a\n", &hunk).await.contains("more lines than the limit of 1000000"));
+    }
+}
