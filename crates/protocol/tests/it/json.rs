@@ -114,3 +114,17 @@ fn the_walker_reaches_every_subschema_and_no_data() {
     assert_eq!(tree.to_string().matches("\"title\"").count(), 2);
     assert_eq!(tree.pointer("/default/title"), Some(&JsonTree::from("data")));
 }
+
+#[test]
+fn a_cost_is_read_inside_a_tagged_record() {
+    #[derive(serde::Deserialize)]
+    #[serde(tag = "type")]
+    enum Record {
+        Spent { cost: toolyard_protocol::Cost },
+    }
+    for (text, dollars) in [("0.0123", 0.0123), ("0.0", 0.0), ("2", 2.0)] {
+        let Record::Spent { cost } =
+            serde_json::from_str(&format!(r#"{{"type":"Spent","cost":{text}}}"#)).unwrap();
+        assert_eq!(cost.dollars(), dollars);
+    }
+}
