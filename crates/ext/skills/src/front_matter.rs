@@ -48,7 +48,7 @@ pub(crate) fn parse(text: &str) -> Result<FrontMatter, String> {
     Ok(FrontMatter { name: field("name")?, description: Some(description) })
 }
 
-/// To YAML a comment starts in `Fix issue #12`. People put a space after the `#` of one.
+/// To YAML a comment starts in `Paint it #fff`. People put a space after the `#` of one.
 fn with_hashes(description: String, yaml: &str) -> String {
     let lines = yaml.lines().filter_map(Field::as_written).filter(|field| field.key == "description");
     let is_longer = |line: &String| {

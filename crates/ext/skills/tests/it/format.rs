@@ -41,7 +41,7 @@ async fn a_skill_loads_however_it_was_saved() {
 #[tokio::test]
 async fn a_hash_in_a_description_starts_a_comment_only_before_a_space() {
     for (written, listed) in
-        [("Fix issue #12 in C# code", "Fix issue #12 in C# code"), ("Fix it # soon", "Fix it")]
+        [("Paint it #fff in C# code", "Paint it #fff in C# code"), ("Fix it # soon", "Fix it")]
     {
         let skills = folder(&[("fix/SKILL.md", &format!("---\ndescription: {written}\n---\n"))]);
         let listing = ask(&probe(Skills::new([skills.path()])), "skills.list", json!({})).await;
