@@ -54,6 +54,7 @@ mod hook;
 mod layer;
 mod model;
 mod observer;
+mod off_worker;
 mod patch;
 mod planned;
 mod policy;
@@ -85,6 +86,7 @@ pub use hook::{AfterCall, BeforeCall, HookCall, ToolHook};
 pub use layer::{Handler, ToolLayer};
 pub use model::{ModelClient, ModelError, ModelErrorKind, ModelStream, Refused};
 pub use observer::Observer;
+pub use off_worker::off_worker_if;
 pub use patch::PatchEngine;
 #[doc(hidden)]
 pub use planned::RuntimeSlot;

@@ -1,9 +1,8 @@
 //! Reads what a model or a tool sent into a payload, or into the reason why it cannot run.
 
-use tokio::task::JoinError;
 use toolyard_extension_api::{
     Json, JsonError, PayloadKind, PlannedTool, ResponseItem, SchemaCheck, SchemaError, ToolChoice, ToolName,
-    ToolPayload, preview,
+    ToolPayload, off_worker_if, preview,
 };
 use toolyard_thread::CUT_OFF;
 
@@ -17,23 +16,14 @@ const RESERVED: &str = "\"$serde_json::private::";
 /// Text up to this size is read in about a millisecond.
 const MAX_INLINE_BYTES: usize = 64 * 1024;
 
-/// Runs `work` on a call's input. If that or its schema is long, it runs off the async workers, where it holds up no
-/// other thread.
+/// Runs `work` on a call's input. If that or its schema is long, it runs off the async workers.
 pub(super) async fn reading<T: Send + 'static>(
     planned: Option<&PlannedTool>,
     input_bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
     let schema_bytes = planned.and_then(PlannedTool::argument_check).map_or(0, SchemaCheck::schema_bytes);
-    if input_bytes.max(schema_bytes) <= MAX_INLINE_BYTES {
-        return work();
-    }
-    match tokio::task::spawn_blocking(work).await.map_err(JoinError::try_into_panic) {
-        Ok(done) => done,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down.
-        Err(Err(_)) => std::future::pending().await,
-    }
+    off_worker_if(input_bytes.max(schema_bytes) > MAX_INLINE_BYTES, work).await
 }
 
 /// A call that is ready for the queue.

@@ -1,9 +1,8 @@
 //! Reads a server's JSON in place, since a tree of it could take a hundred times its size.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::panic::resume_unwind;
 
-use toolyard_extension_api::JsonRef;
+use toolyard_extension_api::{JsonRef, off_worker_if};
 
 /// Work on more text than this would keep other tasks waiting.
 pub(crate) const LONG_TEXT: usize = 16 * 1024;
@@ -26,15 +25,7 @@ pub(crate) async fn off_worker<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
-    if bytes <= LONG_TEXT {
-        return work();
-    }
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-        Ok(done) => done,
-        Err(Ok(panic)) => resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop the caller.
-        Err(Err(_)) => std::future::pending().await,
-    }
+    off_worker_if(bytes > LONG_TEXT, work).await
 }
 
 /// Equal for documents that differ only in the order of keys, or in the spelling of a short number.

@@ -56,7 +56,7 @@ pub(crate) fn difference(one: &str, other: &str) -> Option<(String, String)> {
 }
 
 pub(crate) fn named(character: char) -> String {
-    let code = format!("U+{:04X}", u32::from(character));
+    let code = toolyard_text::code(character);
     if toolyard_text::is_padding(character) { code } else { format!("'{character}' ({code})") }
 }
 

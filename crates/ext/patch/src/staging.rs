@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use toolyard_extension_api::{Environment, FileChange, FileKind, Secrets};
-use toolyard_text::decode_lossy;
+use toolyard_text::{code, decode_lossy};
 
 use crate::edit;
 use crate::marker::is_marker_like;
@@ -292,7 +292,7 @@ async fn refuse_look_alike(environment: &dyn Environment, path: &Path) -> Result
 /// Even an accent can be stored in two ways.
 fn with_codes(name: &str) -> String {
     let is_plain = |c: char| c == ' ' || c.is_ascii_graphic();
-    name.chars().map(|c| if is_plain(c) { c.into() } else { format!("<U+{:04X}>", u32::from(c)) }).collect()
+    name.chars().map(|c| if is_plain(c) { c.into() } else { format!("<{}>", code(c)) }).collect()
 }
 
 /// The absolute path without `.` and `..`, so that two spellings of it are one file.

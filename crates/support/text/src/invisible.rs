@@ -38,6 +38,7 @@ pub fn revealed(text: &str) -> String {
     shown
 }
 
-pub(crate) fn code(c: char) -> String {
+/// A character as `U+200B`.
+pub fn code(c: char) -> String {
     format!("U+{:04X}", u32::from(c))
 }

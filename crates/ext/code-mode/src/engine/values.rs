@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rquickjs::{Coerced, Ctx, FromJs, Function, IntoJs, Object, Result, Value};
 
-use super::json::Codec;
+use super::json::{Codec, tag};
 
 const PROMISE: &str = "[a promise: await it to get its value]";
 
@@ -45,9 +45,7 @@ fn printable(value: Value<'_>) -> Result<Value<'_>> {
     if value.is_error() {
         return coerce(&ctx, &value)?.into_js(&ctx);
     }
-    let Some(object) = value.as_object() else { return Ok(value) };
-    let tag = string(&object.get(rquickjs::atom::PredefinedAtom::SymbolToStringTag)?)?;
-    if matches!(tag.as_deref(), Some("Map" | "Set")) {
+    if matches!(tag(&value)?.as_deref(), Some("Map" | "Set")) {
         let from: Function = ctx.globals().get::<_, Object>("Array")?.get("from")?;
         return from.call((value,));
     }

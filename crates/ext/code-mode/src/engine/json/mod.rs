@@ -10,8 +10,9 @@ mod write;
 
 use std::cell::Cell;
 
+use rquickjs::atom::PredefinedAtom;
 use rquickjs::function::Constructor;
-use rquickjs::{Ctx, Function, Object, Result, Symbol};
+use rquickjs::{Ctx, Function, Object, Result, Symbol, Value};
 
 pub(super) struct Codec<'js> {
     ctx: Ctx<'js>,
@@ -45,6 +46,13 @@ impl<'js> Codec<'js> {
             proxy: globals.get("Proxy")?,
         })
     }
+}
+
+/// The name that a built-in such as a `Map` gives its kind.
+pub(super) fn tag(value: &Value<'_>) -> Result<Option<String>> {
+    let Some(object) = value.as_object() else { return Ok(None) };
+    let tag: Value = object.get(PredefinedAtom::SymbolToStringTag)?;
+    tag.as_string().map(rquickjs::String::to_string_lossy).transpose()
 }
 
 /// Whether JavaScript may list this key before the others.

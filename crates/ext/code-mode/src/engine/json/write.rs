@@ -4,12 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use rquickjs::atom::PredefinedAtom;
 use rquickjs::function::This;
 use rquickjs::{Coerced, Exception, FromJs, Function, Object, Result, Symbol, Value};
 use toolyard_extension_api::{Json, preview};
 
-use super::{Codec, order};
+use super::{Codec, order, tag};
 use crate::numbers::is_unsafe;
 
 /// The charge for each value besides its text, since a tool may read its arguments into a tree.
@@ -52,9 +51,7 @@ impl<'js> Codec<'js> {
 
     /// Throws for a value that JSON would turn into `null` or `{}`, which a tool would take for "none".
     fn refuse_lost(&self, holder: &Object<'js>, key: Value<'js>, value: &Value<'js>) -> Result<()> {
-        let tag = value.as_object().map(|object| object.get::<_, Value>(PredefinedAtom::SymbolToStringTag));
-        let tag = tag.transpose()?.and_then(|tag| tag.as_string()?.to_string().ok());
-        let what = match (value.as_number(), tag.as_deref()) {
+        let what = match (value.as_number(), tag(value)?.as_deref()) {
             (Some(number), _)
                 if !number.is_finite() && self.exact_number(holder, key.clone(), number)?.is_none() =>
             {
