@@ -1,6 +1,5 @@
 //! Applies hunks to one file's bytes.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use toolyard_extension_api::Secrets;
@@ -73,10 +72,10 @@ impl Editor<'_> {
         Ok(writer.finish())
     }
 
-    fn added<'h>(&mut self, hunk: &'h Hunk, start: usize) -> Result<Vec<Cow<'h, str>>, Miss<'h>> {
+    fn added<'h>(&mut self, hunk: &'h Hunk, start: usize) -> Result<String, Miss<'h>> {
         let added = carry_over(hunk, self.text, start, self.finder.budget)?;
         let added = added.ok_or(Miss::Indentation(hunk, start))?;
-        let foreign = || added.iter().find_map(|line| line.chars().find(|c| !c.is_ascii()));
+        let foreign = || added.chars().find(|c| !c.is_ascii());
         match self.legacy_line.and_then(|place| Some((place, foreign()?))) {
             Some((place, character)) => Err(Miss::NotAscii { character, place }),
             None => Ok(added),
@@ -90,7 +89,7 @@ impl Editor<'_> {
             let place = self.finder.find(&[anchor], from)?.ok_or(Miss::Anchor(anchor, from))?;
             from = self.only_reading(&[anchor], place, <[u8]>::trim_ascii)? + 1;
         }
-        let expected = hunk.expected();
+        let expected: Vec<_> = hunk.expected().collect();
         if expected.is_empty() {
             return Ok(if hunk.at_end || hunk.anchors.is_empty() { len } else { from });
         }

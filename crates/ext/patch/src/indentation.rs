@@ -16,24 +16,26 @@ const NEARBY: usize = 16;
 /// What a byte of added indentation costs. Many short lines under a very deep one would otherwise fill the memory.
 const GROWTH_COST: usize = 32;
 
-/// The lines that a hunk adds, as they must be at `start`. `None` if no one rule says how that is.
-pub(crate) fn carry_over<'h>(
-    hunk: &'h Hunk,
+/// The lines that a hunk adds, as they must be at `start`, each with a line feed. `None` if no one rule says how that is.
+pub(crate) fn carry_over(
+    hunk: &Hunk,
     file: &Text<'_>,
     start: usize,
     budget: &mut Budget,
-) -> Result<Option<Vec<Cow<'h, str>>>, Exhausted> {
+) -> Result<Option<String>, Exhausted> {
     let rule = match hunk.anchors.last() {
         _ if hunk.added().all(|line| line.trim().is_empty()) => Some(Rule::Keep),
-        Some(anchor) if !hunk.at_end && hunk.expected().is_empty() => below_anchor(hunk, anchor, file, start),
+        Some(anchor) if !hunk.at_end && hunk.expected().next().is_none() => {
+            below_anchor(hunk, anchor, file, start)
+        }
         _ => of_match(hunk, file, start),
     };
     let Some(rule) = rule else { return Ok(None) };
-    let mut added = Vec::new();
+    let mut added = String::new();
     for line in hunk.added() {
         let Some(moved) = rule.line(line) else { return Ok(None) };
         budget.spend(moved.len().saturating_sub(line.len()).saturating_mul(GROWTH_COST))?;
-        added.push(moved);
+        added.extend([&*moved, "\n"]);
     }
     Ok(Some(added))
 }
@@ -83,18 +85,18 @@ impl Rule {
 }
 
 fn of_match(hunk: &Hunk, file: &Text<'_>, start: usize) -> Option<Rule> {
-    let lines = hunk.expected().into_iter().zip(file.from(start));
-    let pairs: Vec<_> =
-        lines.clone().filter_map(|(written, real)| Some((indent(written)?, indent(real)?))).collect();
+    let (lines, mut seen) = (|| hunk.expected().zip(file.from(start)), HashSet::new());
+    let pairs = lines().filter_map(|(written, real)| Some((indent(written)?, indent(real)?)));
+    let pairs: Vec<_> = pairs.filter(|pair| seen.insert(pair.clone())).collect();
     if Rule::Keep.explains(&pairs) {
-        let mut indents = lines.map(|(written, real)| (leading(written), leading(real)));
+        let mut indents = lines().map(|(written, real)| (leading(written), leading(real)));
         let has_odd_spaces = indents.any(|(written, real)| !written.is_ascii() && written != real);
         return Some(if has_odd_spaces { swap("", "") } else { Rule::Keep });
     }
     let rule = explain(hunk, &pairs, file, start)?;
     // Context that lacks its mark is one space short too, and then the added lines are right as they are.
     let may_lack_marks = matches!(&rule, Rule::Swap { from, to } if from.is_empty() && to == " ")
-        && hunk.lines.iter().all(|(mark, _)| *mark != Mark::Remove);
+        && hunk.lines.iter().all(|(mark, _)| mark != Mark::Remove);
     let levels: HashSet<_> = pairs.iter().map(|(written, _)| written).collect();
     (!may_lack_marks || hunk.added().filter_map(indent).all(|level| levels.contains(&level))).then_some(rule)
 }
@@ -160,7 +162,7 @@ fn swap(written: &str, real: &str) -> Rule {
 /// The widest step that all indentations of spaces are multiples of.
 fn step(indents: impl Iterator<Item = String>) -> Option<usize> {
     let spaces = indents.filter(|indent| !indent.is_empty() && !indent.contains('\t'));
-    let widths: Vec<_> = spaces.map(|indent| indent.len()).collect();
+    let widths: HashSet<_> = spaces.map(|indent| indent.len()).collect();
     WIDTHS.into_iter().find(|step| !widths.is_empty() && widths.iter().all(|width| width % step == 0))
 }
 

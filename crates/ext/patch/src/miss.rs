@@ -54,7 +54,7 @@ impl Miss<'_> {
                 )
             }
             Self::Lines(hunk, from) => {
-                let wanted = hunk.expected();
+                let wanted: Vec<_> = hunk.expected().collect();
                 let mut text = format!("Failed to find expected lines in {path}:\n");
                 wanted.iter().for_each(|line| text += &(shown(line) + "\n"));
                 if hunk.at_end {
@@ -81,7 +81,7 @@ impl Miss<'_> {
                     .unwrap_or_default()
             ),
             Self::Indentation(hunk, start) => {
-                let places = start.saturating_sub(1)..file.len().min(start + hunk.expected().len() + 1);
+                let places = start.saturating_sub(1)..file.len().min(start + hunk.expected().count() + 1);
                 let has_tabs = places.clone().any(|place| file.get(place).starts_with('\t'));
                 format!(
                     "A hunk fits {path} only if indentation is ignored, and no one change of indentation explains \

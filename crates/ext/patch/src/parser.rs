@@ -9,7 +9,7 @@ use crate::marker::anchor;
 use crate::nearest::{named, shown};
 use crate::syntax::{Action, Document, Hunk, Mark, Operation, ParseError};
 
-/// A line takes about 100 bytes, however short it is.
+/// Finding a line takes some 30 bytes, however short it is.
 const MAX_LINES: usize = 1_000_000;
 const HEADERS: &str = "'*** Add File: <path>', '*** Update File: <path>' or '*** Delete File: <path>'";
 
@@ -308,13 +308,13 @@ fn read_change(
         return Ok(());
     }
     let mark = mark.ok_or("must start with ' ' (context), '-' (remove), '+' (add) or '@@'")?;
-    hunk.lines.extend(std::iter::repeat_n((Mark::Keep, String::new()), blanks));
+    (0..blanks).for_each(|_| hunk.lines.push(Mark::Keep, ""));
     match mark {
-        Mark::Add => hunk.lines.push((mark, text.to_owned())),
+        Mark::Add => hunk.lines.push(mark, text),
         // What a model quotes as one line with a CR in it is two lines of the file.
         _ => {
             let first = hunk.lines.len();
-            hunk.lines.extend(text.trim_end_matches('\r').split('\r').map(|text| (mark, text.to_owned())));
+            text.trim_end_matches('\r').split('\r').for_each(|text| hunk.lines.push(mark, text));
             hunk.continued.extend(first..hunk.lines.len() - 1);
         }
     }

@@ -37,16 +37,57 @@ pub(crate) enum Action {
 pub(crate) struct Hunk {
     /// Lines to pass first, each after the one before.
     pub(crate) anchors: Vec<String>,
-    pub(crate) lines: Vec<(Mark, String)>,
+    pub(crate) lines: MarkedLines,
     /// In order, the places of the lines that the patch quotes as one with the next.
     pub(crate) continued: Vec<usize>,
     pub(crate) at_end: bool,
 }
 
+/// A hunk's lines in one text, since they may be very many and very short.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct MarkedLines {
+    /// Each line has its mark before it, and a line feed after it.
+    text: String,
+    len: usize,
+}
+
+impl MarkedLines {
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub(crate) fn push(&mut self, mark: Mark, text: &str) {
+        let mark = match mark {
+            Mark::Keep => " ",
+            Mark::Remove => "-",
+            Mark::Add => "+",
+        };
+        self.text.extend([mark, text, "\n"]);
+        self.len += 1;
+    }
+
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.text.truncate(self.text.split_inclusive('\n').take(len).map(str::len).sum());
+        self.len = self.len.min(len);
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Mark, &str)> {
+        self.text.split_terminator('\n').map(|line| match line.split_at(1) {
+            ("-", text) => (Mark::Remove, text),
+            ("+", text) => (Mark::Add, text),
+            (_, text) => (Mark::Keep, text),
+        })
+    }
+}
+
 impl Hunk {
     /// The lines that the file must have.
-    pub(crate) fn expected(&self) -> Vec<&str> {
-        self.lines.iter().filter(|(mark, _)| *mark != Mark::Add).map(|(_, text)| text.as_str()).collect()
+    pub(crate) fn expected(&self) -> impl Iterator<Item = &str> {
+        self.lines.iter().filter(|(mark, _)| *mark != Mark::Add).map(|(_, text)| text)
     }
 
     /// Those, and the anchors.
@@ -55,7 +96,7 @@ impl Hunk {
     }
 
     pub(crate) fn added(&self) -> impl Iterator<Item = &str> {
-        self.lines.iter().filter(|(mark, _)| *mark == Mark::Add).map(|(_, text)| text.as_str())
+        self.lines.iter().filter(|(mark, _)| *mark == Mark::Add).map(|(_, text)| text)
     }
 }
 

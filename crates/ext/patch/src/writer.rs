@@ -1,6 +1,5 @@
 //! Puts a file's new bytes together. Every line that is kept is copied from the file, never from the patch.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -26,9 +25,9 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes a hunk that matches at `place`, with `added` for its new lines, and gives the place after it.
-    pub(crate) fn change(&mut self, hunk: &Hunk, added: &[Cow<'_, str>], mut place: usize) -> usize {
+    pub(crate) fn change(&mut self, hunk: &Hunk, added: &str, mut place: usize) -> usize {
         // A new line ends as the one that it replaces, or else as the one above it.
-        let (mut replaced, mut added) = (VecDeque::new(), added.iter());
+        let (mut replaced, mut added) = (VecDeque::new(), added.split('\n'));
         for (index, (mark, _)) in hunk.lines.iter().enumerate() {
             match mark {
                 Mark::Keep => {
@@ -36,16 +35,17 @@ impl<'a> Writer<'a> {
                     self.copy(place..place + 1);
                 }
                 Mark::Remove if hunk.continued.binary_search(&index).is_ok() => {}
-                Mark::Remove => replaced.push_back(end_of(self.file, place)),
+                Mark::Remove => replaced.push_back(place as u32),
                 Mark::Add => {
-                    let text = added.next().map_or("", |text| text);
+                    let text = added.next().unwrap_or_default();
                     // A model that copies the first line may copy the BOM with it.
                     let is_first = self.has_bom && self.bytes.is_empty();
                     let text = text.strip_prefix('\u{feff}').filter(|_| is_first).unwrap_or(text);
-                    self.line(text.as_bytes(), replaced.pop_front().unwrap_or(self.end), true);
+                    let end = replaced.pop_front().map_or(self.end, |old| end_of(self.file, old as usize));
+                    self.line(text.as_bytes(), end, true);
                 }
             }
-            place += usize::from(*mark != Mark::Add);
+            place += usize::from(mark != Mark::Add);
         }
         place
     }
