@@ -58,7 +58,7 @@ pub use item::{
     CallOutput, CustomToolCall, FunctionCall, Message, MessageRole, OpaqueItem, ResponseItem, ToolSearchCall,
     ToolSearchOutput, call_note_key,
 };
-pub use json::{Json, JsonError, JsonKind, JsonMap, JsonRef, JsonTree, Stored};
+pub use json::{Json, JsonError, JsonKind, JsonMap, JsonNode, JsonRef, JsonTree, Stored};
 pub use model::{
     AgentVersion, BudgetScope, LookedUp, Modality, ModelInfo, PatchToolType, ProviderInfo, ReasoningForm,
     ShellType, ToolMode, ToolShapes, TruncationPolicy,
@@ -70,7 +70,7 @@ pub use permissions::{ApprovalPolicy, Permissions, SandboxMode};
 pub use prices::{PriceTier, Prices};
 pub use prompt::{ArgumentDelta, Completion, ModelEvent, Origin, Prompt, StopReason, ToolChoice};
 pub use question::{Asks, Decision, OpenQuestion, Resolution, Subject};
-pub use schema::{Holds, Schema, Subschema, rewrite_subschemas};
+pub use schema::{Holds, Schema, SchemaTree, Subschema, rewrite_subschemas};
 pub use settings::{CollaborationMode, EnvironmentInfo, Feature, Features, Role, StepSettings};
 pub use spec::{
     FreeformFormat, FreeformSpec, FunctionSpec, Grammar, NamespaceSpec, ToolSearchSpec, ToolSpec,

@@ -40,8 +40,8 @@ pub use invocation::{CallServices, ToolInvocation};
 pub use nested::{NestedCall, NestedFuture, NestedOutput};
 pub use output::ToolOutput;
 pub use schema::{
-    SchemaCheck, SchemaError, add_to_description, answer_schema_for, flatten_root, input_schema_for,
-    output_schema_for, respell_old_drafts, strict_mode_fault,
+    SchemaCheck, SchemaError, TYPE_NAMES, add_to_description, answer_schema_for, flatten_root,
+    input_schema_for, misuse_of_keyword, output_schema_for, respell_old_drafts, strict_mode_fault,
 };
 pub use secrets::{MaskedStream, Secrets};
 pub use signature::{HandlerFuture, IntoToolOutput, NoArguments, ToolArguments};

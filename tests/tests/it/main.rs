@@ -14,6 +14,7 @@ mod guards;
 mod host_rules;
 #[cfg(target_os = "linux")]
 mod machine;
+mod memory;
 mod outside_content;
 mod plan_matrix;
 #[cfg(target_os = "linux")]

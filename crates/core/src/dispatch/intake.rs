@@ -220,7 +220,7 @@ impl Reading {
 }
 
 fn no_arguments() -> Json {
-    Json::object::<&str, Json>([])
+    Json::empty_object()
 }
 
 /// The one check of a function's arguments, made after hooks have had their say. `Ok` may hold a warning.

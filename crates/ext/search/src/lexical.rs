@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use toolyard_extension_api::{JsonTree, Subschema};
+use toolyard_extension_api::{JsonNode, SchemaTree};
 
 use crate::terms::{Analyzer, ideographs, pieces, prefix};
 use crate::{Document, Index, Part, Ranker};
@@ -193,7 +193,7 @@ fn start(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
-fn fields<'a>(document: &'a Document, schema: &'a JsonTree) -> impl Iterator<Item = (&'a str, Field)> {
+fn fields<'a>(document: &'a Document, schema: &'a SchemaTree) -> impl Iterator<Item = (&'a str, Field)> {
     let source = document.source().unwrap_or_default();
     // A namespace that only repeats its source, as `mcp__docs` does `docs`, would count it twice.
     let namespace = document.name().namespace().filter(|namespace| !namespace.ends_with(source));
@@ -209,14 +209,15 @@ fn fields<'a>(document: &'a Document, schema: &'a JsonTree) -> impl Iterator<Ite
 }
 
 /// Names, descriptions and allowed values. The walk is breadth first, so that the bounds cost the deepest ones.
-fn parameter_texts(schema: &JsonTree) -> impl Iterator<Item = (&str, Field)> {
-    let texts = Subschema::root(schema).descendants().take(MAX_SUBSCHEMAS).flat_map(|schema| {
+fn parameter_texts(schema: &SchemaTree) -> impl Iterator<Item = (&str, Field)> {
+    let texts = schema.root().descendants().take(MAX_SUBSCHEMAS).flat_map(|schema| {
         let keywords = schema.keywords();
-        let allowed = keywords.get("const").into_iter().chain(keywords["enum"].items()).take(MAX_SUBSCHEMAS);
+        let allowed =
+            keywords.get("const").into_iter().chain(keywords.at("enum").items()).take(MAX_SUBSCHEMAS);
         let names =
             schema.named("properties").take(MAX_SUBSCHEMAS).map(|(name, _)| (name, Field::ParameterName));
-        (keywords["description"].as_str().map(|text| (text, Field::ParameterDescription)).into_iter())
-            .chain(allowed.filter_map(JsonTree::as_str).map(|text| (text, Field::AllowedValue)))
+        (keywords.at("description").as_str().map(|text| (text, Field::ParameterDescription)).into_iter())
+            .chain(allowed.filter_map(JsonNode::as_str).map(|text| (text, Field::AllowedValue)))
             .chain(names)
     });
     texts.scan(MAX_TEXT_BYTES, |left, (text, field)| {

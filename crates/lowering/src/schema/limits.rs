@@ -1,17 +1,18 @@
 //! Keywords that some server refuses, and with them the whole request.
 
-use toolyard_protocol::{JsonMap, JsonTree, Schema, Subschema};
+use toolyard_protocol::{Json, JsonMap, Schema, SchemaTree};
 use toolyard_tools::add_to_description;
 
 /// A server that turns schemas into grammars, as llama.cpp does, writes out each repetition.
 const MAX_REPETITIONS: f64 = 1000.0;
 
 /// Moves into the description the bounds and patterns from which a server could not build a grammar.
-pub(super) fn describe_costly_bounds(schema: &mut JsonMap) {
+pub(super) fn describe_costly_bounds(schema: &mut JsonMap<'_>) {
     for keyword in ["minLength", "maxLength", "minItems", "maxItems", "pattern"] {
-        let costly = match schema.get(keyword) {
-            Some(JsonTree::String(pattern)) => !is_plain(pattern),
-            bound => bound.and_then(JsonTree::as_f64).is_some_and(|bound| bound > MAX_REPETITIONS),
+        let value = schema.at(keyword);
+        let costly = match value.as_str() {
+            Some(pattern) => !is_plain(&pattern),
+            None => value.as_f64().is_some_and(|bound| bound > MAX_REPETITIONS),
         };
         if costly {
             describe(schema, keyword);
@@ -20,15 +21,13 @@ pub(super) fn describe_costly_bounds(schema: &mut JsonMap) {
 }
 
 /// Moves into the description the patterns that OpenAI's regex engine cannot compile.
-pub(super) fn describe_rich_patterns(schema: &mut JsonMap) {
+pub(super) fn describe_rich_patterns(schema: &mut JsonMap<'_>) {
     for keyword in ["pattern", "patternProperties", "not"] {
         let rich = match (keyword, schema.get(keyword)) {
-            ("pattern", Some(JsonTree::String(pattern))) => is_rich(pattern),
-            ("patternProperties", Some(JsonTree::Object(patterns))) => {
-                patterns.iter().any(|(key, _)| is_rich(key))
-            }
+            ("pattern", Some(pattern)) => pattern.as_str().is_some_and(|pattern| is_rich(&pattern)),
+            ("patternProperties", Some(patterns)) => patterns.fields().any(|(key, _)| is_rich(&key)),
             // Without its pattern, a `not` would rule out more than it did.
-            ("not", Some(part)) => holds_rich_pattern(part),
+            ("not", Some(part)) => holds_rich_pattern(&SchemaTree::new(part)),
             _ => false,
         };
         if rich {
@@ -40,9 +39,9 @@ pub(super) fn describe_rich_patterns(schema: &mut JsonMap) {
     }
 }
 
-fn describe(schema: &mut JsonMap, keyword: &str) {
+fn describe(schema: &mut JsonMap<'_>, keyword: &str) {
     if let Some(value) = schema.remove(keyword) {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = value.view().as_str().unwrap_or(value.text().into());
         add_to_description(schema, &format!("({keyword}: {text})"));
     }
 }
@@ -52,8 +51,8 @@ pub fn has_rich_pattern(schema: &Schema) -> bool {
     holds_rich_pattern(&schema.to_tree())
 }
 
-fn holds_rich_pattern(schema: &JsonTree) -> bool {
-    Subschema::root(schema).descendants().any(|part| part["pattern"].as_str().is_some_and(is_rich))
+fn holds_rich_pattern(schema: &SchemaTree) -> bool {
+    schema.root().descendants().any(|part| part.at("pattern").as_str().is_some_and(is_rich))
 }
 
 /// Has a look-around, a back-reference or a Unicode class.
@@ -79,16 +78,17 @@ fn is_plain(pattern: &str) -> bool {
 }
 
 /// Messages takes only some names for parameters. The others can still be passed, as additional ones.
-pub(super) fn describe_odd_properties(root: &mut JsonMap) {
+pub(super) fn describe_odd_properties(root: &mut JsonMap<'_>) {
     let is_odd = |name: &str| {
         !(1..=64).contains(&name.len())
             || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
     };
-    let Some(JsonTree::Object(properties)) = root.get_mut("properties") else { return };
-    let odd: JsonMap = properties.iter().filter(|(name, _)| is_odd(name)).collect();
-    properties.retain(|name, _| !is_odd(name));
-    if !odd.is_empty() {
+    let properties =
+        |odd| Json::object(root.at("properties").fields().filter(|(name, _)| is_odd(name) == odd));
+    if root.at("properties").fields().any(|(name, _)| is_odd(&name)) {
+        let (plain, odd) = (properties(false), properties(true));
+        root.insert("properties", plain);
         root.insert("additionalProperties", true);
-        add_to_description(root, &format!("Further properties: {}", JsonTree::Object(odd)));
+        add_to_description(root, &format!("Further properties: {odd}"));
     }
 }

@@ -75,7 +75,15 @@ pub(super) fn escape_controls(text: &str) -> Cow<'_, str> {
 }
 
 pub(super) fn push_string(out: &mut String, text: &str) {
-    out.push_str(&serde_json::to_string(text).unwrap_or_default());
+    if needs_escapes(text) {
+        out.push_str(&serde_json::to_string(text).unwrap_or_default());
+    } else {
+        out.extend(["\"", text, "\""]);
+    }
+}
+
+pub(super) fn needs_escapes(text: &str) -> bool {
+    text.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..b' '))
 }
 
 /// Copies text that is known to be JSON.

@@ -3,6 +3,7 @@
 mod canonical;
 mod edit;
 pub(crate) mod float;
+mod map;
 mod serde_impls;
 pub(crate) mod stored;
 mod text;
@@ -10,7 +11,8 @@ mod tree;
 mod view;
 
 pub use canonical::JsonError;
+pub use map::JsonMap;
 pub use stored::Stored;
 pub use text::Json;
-pub use tree::{JsonMap, JsonTree};
+pub use tree::{JsonNode, JsonTree};
 pub use view::{JsonKind, JsonRef};

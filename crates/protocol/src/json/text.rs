@@ -1,14 +1,15 @@
+use std::collections::HashSet;
 use std::fmt;
-use std::ops::Range;
+use std::hash::BuildHasher;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::canonical::{self, JsonError, push_list};
+use super::canonical::{self, JsonError, push_list, push_string};
 use super::edit;
-use super::view::{JsonRef, is_punctuation};
+use super::view::{JsonRef, is_punctuation, value_len};
 
 /// JSON as checked, compact text. It keeps the order of keys and the digits of numbers, and takes only the memory of
 /// its text, which clones share. Two are equal if they have the same order and digits.
@@ -56,9 +57,23 @@ impl Json {
 
     /// An object with these fields, in this order. Of a repeated name the last value holds.
     pub fn object<K: AsRef<str>, V: Into<Json>>(fields: impl IntoIterator<Item = (K, V)>) -> Self {
-        let fields = fields.into_iter().map(|(name, value)| (Self::from(name.as_ref()), value.into()));
-        let fields: indexmap::IndexMap<Self, Self> = fields.collect();
-        Self::of_members(fields.iter().map(|(name, value)| (name.view(), value.view())))
+        let (mut names, mut may_repeat) = (HashSet::new(), false);
+        let object = Self::written(|out| {
+            push_list(out, ['{', '}'], fields, |out, (name, value)| {
+                may_repeat |= !names.insert(names.hasher().hash_one(name.as_ref()));
+                push_string(out, name.as_ref());
+                out.extend([":", value.into().text()]);
+            })
+        });
+        if !may_repeat {
+            return object;
+        }
+        Self::of_members(object.view().members().collect::<indexmap::IndexMap<_, _>>().into_iter())
+    }
+
+    /// `{}`.
+    pub fn empty_object() -> Self {
+        JsonRef("{}").into()
     }
 
     /// An array of these items.
@@ -107,10 +122,9 @@ impl Json {
         JsonRef(&self.0)
     }
 
-    /// The key or value that stands at these bytes of its text, for an index that was made from its
-    /// [tokens](JsonRef::tokens). Any other range gives nonsense.
-    pub fn part(&self, bytes: Range<usize>) -> JsonRef<'_> {
-        self.0.get(bytes).map_or(JsonRef::NULL, JsonRef)
+    /// A value must start at this byte.
+    pub(crate) fn value_at(&self, start: usize) -> JsonRef<'_> {
+        JsonRef(&self.0[start..][..value_len(&self.0.as_bytes()[start..])])
     }
 
     /// Its JSON text. A string has its quotes.
@@ -128,7 +142,7 @@ impl Json {
         self.view().to_value()
     }
 
-    pub(super) fn written(write: impl FnOnce(&mut String)) -> Self {
+    pub(crate) fn written(write: impl FnOnce(&mut String)) -> Self {
         let mut out = String::new();
         write(&mut out);
         Self::of_canonical(out)

@@ -205,7 +205,7 @@ pub(super) fn string_len(text: &[u8]) -> usize {
     text.len()
 }
 
-fn value_len(text: &[u8]) -> usize {
+pub(super) fn value_len(text: &[u8]) -> usize {
     if !matches!(text.first(), Some(b'[' | b'{')) {
         return token_len(text);
     }
@@ -226,6 +226,12 @@ impl PartialEq<&str> for JsonRef<'_> {
     /// Whether it is a string of these characters.
     fn eq(&self, other: &&str) -> bool {
         self.as_str().is_some_and(|text| text == *other)
+    }
+}
+
+impl PartialEq<bool> for JsonRef<'_> {
+    fn eq(&self, other: &bool) -> bool {
+        self.as_bool() == Some(*other)
     }
 }
 

@@ -1,5 +1,7 @@
 //! JSON Schemas, and the one walker over them.
 
+mod names;
+mod rewrite;
 mod walk;
 
 use std::fmt;
@@ -9,8 +11,9 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
-pub use self::walk::{Holds, Subschema, rewrite_subschemas};
-use crate::{Json, JsonError, JsonTree};
+pub use self::rewrite::rewrite_subschemas;
+pub use self::walk::{Holds, SchemaTree, Subschema};
+use crate::{Json, JsonError};
 
 /// A JSON Schema, with its author's order and digits. Clones share one text.
 ///
@@ -40,9 +43,9 @@ impl Schema {
         &self.0.json
     }
 
-    /// A copy to [walk](Subschema) or [rewrite](rewrite_subschemas).
-    pub fn to_tree(&self) -> JsonTree {
-        self.json().view().into()
+    /// An index with which to [walk](Subschema) it.
+    pub fn to_tree(&self) -> SchemaTree {
+        SchemaTree::new(self.json())
     }
 }
 
@@ -55,12 +58,6 @@ impl From<Json> for Schema {
 impl From<Value> for Schema {
     fn from(value: Value) -> Self {
         Json::from(value).into()
-    }
-}
-
-impl From<JsonTree> for Schema {
-    fn from(tree: JsonTree) -> Self {
-        Json::from(&tree).into()
     }
 }
 

@@ -1,12 +1,13 @@
 //! Where a schema keeps other schemas, and where its references lead. Only the testkit, which judges the rest, has its own idea.
 
 use std::collections::{HashSet, VecDeque};
-use std::ops::Deref;
-use std::{iter, ptr, slice};
+use std::iter;
+use std::sync::OnceLock;
 
 use percent_encoding::percent_decode_str;
 
-use crate::{JsonMap, JsonTree};
+use super::names::Names;
+use crate::{Json, JsonKind, JsonNode, JsonTree};
 
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
@@ -45,65 +46,93 @@ impl Holds {
     }
 }
 
-/// Shows `change` each subschema that is an object, before those inside it, and never data such as a `default`.
-pub fn rewrite_subschemas(root: &mut JsonTree, mut change: impl FnMut(&mut JsonMap)) {
-    let mut pending = vec![root];
-    while let Some(tree) = pending.pop() {
-        let JsonTree::Object(schema) = tree else { continue };
-        change(schema);
-        for (keyword, value) in schema.iter_mut() {
-            match (Holds::of(keyword), value) {
-                (Some(Holds::ByName), JsonTree::Object(named)) => {
-                    pending.extend(named.iter_mut().map(|it| it.1))
-                }
-                (Some(Holds::One | Holds::List), JsonTree::Array(list)) => pending.extend(list),
-                (Some(Holds::One), one) => pending.push(one),
-                _ => {}
-            }
-        }
+/// A schema with an index, to walk it from its [root](Self::root).
+#[derive(Debug)]
+pub struct SchemaTree {
+    tree: JsonTree,
+    names: OnceLock<Names>,
+}
+
+impl SchemaTree {
+    /// One of 4 GiB or more is read as the schema that allows nothing.
+    pub fn new(schema: impl Into<Json>) -> Self {
+        JsonTree::new(schema.into())
+            .map_or_else(|| Self::new(false), |tree| Self { tree, names: OnceLock::new() })
+    }
+
+    /// The whole of it.
+    pub fn root(&self) -> Subschema<'_> {
+        Subschema { whole: self, own: 0 }
+    }
+
+    /// Whether its `$schema` names a draft before 2019-09, in which a `$ref` hides the keywords beside it.
+    pub fn is_old_draft(&self) -> bool {
+        self.is_draft("draft-0")
+    }
+
+    fn is_draft(&self, draft: &str) -> bool {
+        self.tree.root().at("$schema").as_str().is_some_and(|named| named.contains(draft))
+    }
+
+    fn names(&self) -> &Names {
+        self.names.get_or_init(|| {
+            let (id, is_old) = (if self.is_draft("draft-04") { "id" } else { "$id" }, self.is_old_draft());
+            let is_named = |schema: &JsonNode<'_>| {
+                [id, "$anchor", "$dynamicAnchor"].iter().any(|keyword| schema.get(keyword).is_some())
+                    && !(is_old && schema.place() != 0 && schema.get("$ref").is_some())
+            };
+            Names::new(id, self.root().descendants().map(Subschema::keywords).filter(is_named), &self.tree)
+        })
     }
 }
 
-/// A place in a schema. It dereferences to its keywords.
+/// A place in a schema.
 ///
 /// ```
 /// use toolyard_protocol::{Schema, Subschema};
 ///
 /// let schema = Schema::parse(r##"{"properties": {"id": {"$ref": "#/$defs/id"}}, "$defs": {"id": {"type": "integer"}}}"##)?;
 /// let tree = schema.to_tree();
-/// let id = Subschema::root(&tree).property("id").and_then(Subschema::target);
+/// let id = tree.root().property("id").and_then(Subschema::target);
 /// assert!(id.is_some_and(|id| id.has_type("integer")));
 /// # Ok::<(), toolyard_protocol::JsonError>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Subschema<'a> {
-    root: &'a JsonTree,
-    /// What `#` means here: the nearest schema with an `$id`, or else the root.
-    base: &'a JsonTree,
-    own: &'a JsonTree,
+    whole: &'a SchemaTree,
+    own: u32,
 }
 
 impl<'a> Subschema<'a> {
-    /// The whole of a schema.
-    pub fn root(root: &'a JsonTree) -> Self {
-        Self { root, base: root, own: root }
+    /// Its JSON: an object of keywords, or a boolean.
+    pub fn keywords(self) -> JsonNode<'a> {
+        self.whole.tree.node(self.own)
     }
 
-    /// Its keywords, for as long as the tree lives.
-    pub fn keywords(self) -> &'a JsonTree {
-        self.own
+    /// The value of a keyword.
+    pub fn get(self, keyword: &str) -> Option<JsonNode<'a>> {
+        self.keywords().get(keyword)
+    }
+
+    /// The value of a keyword, or else `null`.
+    pub fn at(self, keyword: &str) -> JsonNode<'a> {
+        self.keywords().at(keyword)
+    }
+
+    /// Whether it is `false`, the schema that allows nothing.
+    pub fn is_false(self) -> bool {
+        self.keywords() == false
     }
 
     /// Tells the places of one tree apart.
-    pub fn place(self) -> usize {
-        ptr::from_ref(self.own).addr()
+    pub fn place(self) -> u32 {
+        self.own
     }
 
     /// The names in its `type`.
     pub fn types(self) -> impl Iterator<Item = &'a str> {
-        let named = &self.own["type"];
-        let names = if named.is_array() { named.items() } else { slice::from_ref(named) };
-        names.iter().filter_map(JsonTree::as_str)
+        let named = self.at("type");
+        iter::once(named).chain(named.items()).filter_map(JsonNode::as_str)
     }
 
     /// Whether its own `type` has this name.
@@ -113,27 +142,27 @@ impl<'a> Subschema<'a> {
 
     /// The names in its `required`.
     pub fn required(self) -> impl Iterator<Item = &'a str> {
-        self.own["required"].items().iter().filter_map(JsonTree::as_str)
+        self.at("required").items().filter_map(JsonNode::as_str)
     }
 
     /// The schema under a keyword that holds one, such as `not`.
     pub fn child(self, keyword: &str) -> Option<Self> {
-        self.own.get(keyword).and_then(|child| self.at(child))
+        self.if_schema(self.get(keyword)?)
     }
 
     /// The schemas under a keyword that holds a list, such as `anyOf`.
     pub fn list(self, keyword: &str) -> impl Iterator<Item = Self> + use<'a> {
-        self.own[keyword].items().iter().map(move |own| self.inner(own))
+        self.at(keyword).items().map(move |own| self.inner(own))
     }
 
     /// The schemas under a keyword that holds one for each name, such as `properties`, in their author's order.
     pub fn named(self, keyword: &str) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
-        self.own[keyword].fields().map(move |(name, own)| (name, self.inner(own)))
+        self.at(keyword).fields().map(move |(name, own)| (name, self.inner(own)))
     }
 
     /// The schema of a declared property.
     pub fn property(self, name: &str) -> Option<Self> {
-        self.own["properties"].get(name).and_then(|property| self.at(property))
+        self.if_schema(self.get("properties")?.get(name)?)
     }
 
     /// The schemas of an object's field, declared or not. `matches` says whether a pattern fits its name.
@@ -146,31 +175,37 @@ impl<'a> Subschema<'a> {
     /// The schema of an array's item, in any draft's spelling.
     pub fn item(self, index: usize) -> Option<Self> {
         let (tuple, rest) = self.item_keywords();
-        self.own[tuple].items().get(index).map_or_else(|| self.child(rest), |item| self.at(item))
+        self.at(tuple).item(index).map_or_else(|| self.child(rest), |item| self.if_schema(item))
     }
 
     /// How many of an array's first items have a schema of their own.
     pub fn tuple_len(self) -> usize {
-        self.own[self.item_keywords().0].items().len()
+        self.at(self.item_keywords().0).items().len()
     }
 
     fn item_keywords(self) -> (&'static str, &'static str) {
-        if self["items"].is_array() { ("items", "additionalItems") } else { ("prefixItems", "items") }
+        if self.at("items").is_array() { ("items", "additionalItems") } else { ("prefixItems", "items") }
     }
 
     /// What its `$ref` leads to.
     pub fn target(self) -> Option<Self> {
-        self.resolve(self.own["$ref"].as_str()?)
+        self.resolve(self.at("$ref").as_str()?)
     }
 
-    /// The schema that a reference of the form `#/path`, or with an enclosing `$id` before that, leads to.
-    /// Nothing is ever fetched.
+    /// The schema that a reference leads to from here, by a pointer, an `$id` or an anchor. Nothing is ever fetched.
     pub fn resolve(self, reference: &str) -> Option<Self> {
-        let (document, path) = reference.split_once('#')?;
-        let path = percent_decode_str(path).decode_utf8().ok()?;
-        let is_meant = |base: &&JsonTree| document.is_empty() || base["$id"].as_str() == Some(document);
-        let mut bases = [self.base, self.root].into_iter().filter(is_meant);
-        bases.find_map(|base| Self { base, ..self }.at(base.pointer(&path)?))
+        let (address, fragment) = reference.split_once('#').unwrap_or((reference, ""));
+        let (names, tree) = (self.whole.names(), &self.whole.tree);
+        let fragment = percent_decode_str(fragment).decode_utf8().ok()?;
+        let inside = |document: u32| match fragment.as_bytes() {
+            [] | [b'/', ..] => self.if_schema(tree.node(document).pointer(&fragment)?),
+            _ => names.anchor(document, &fragment).map(|own| Self { own, ..self }),
+        };
+        match address {
+            // Generators give ids to inner schemas, and still point from the root.
+            "" => inside(names.base(self.keywords())).or_else(|| inside(0)),
+            _ => inside(names.document(self.keywords(), address, tree)?),
+        }
     }
 
     /// The schemas that describe the same value, one step away: its target, and the branches of its combinators.
@@ -178,57 +213,55 @@ impl<'a> Subschema<'a> {
         self.target().into_iter().chain(COMBINATORS.into_iter().flat_map(move |keyword| self.list(keyword)))
     }
 
-    /// Itself and all that [`Self::branches`] reach, each once.
+    /// Itself and all that [`Self::branches`] reach. None is followed twice.
     pub fn expanded(self) -> impl Iterator<Item = Self> {
-        self.reach(|schema| schema.branches().collect())
+        self.reach(Self::branches)
     }
 
     /// Those of [`Self::expanded`] that hold whichever branch of a union does.
     pub fn implied(self) -> impl Iterator<Item = Self> {
-        self.reach(|schema| schema.target().into_iter().chain(schema.list("allOf")).collect())
+        self.reach(|schema| schema.target().into_iter().chain(schema.list("allOf")))
     }
 
     /// Itself and every schema inside it, level by level. References are not followed.
     pub fn descendants(self) -> impl Iterator<Item = Self> {
         self.reach(|schema| {
-            let mut inside = Vec::new();
-            for (keyword, value) in schema.own.fields() {
-                match Holds::of(keyword) {
-                    Some(Holds::ByName) => {
-                        inside.extend(value.fields().filter_map(|(_, own)| schema.at(own)))
+            schema.keywords().fields().flat_map(move |(keyword, value)| {
+                let holds = Holds::of(keyword);
+                let named = value.fields().take_while(move |_| holds == Some(Holds::ByName)).map(|it| it.1);
+                let listed =
+                    value.items().take_while(move |_| matches!(holds, Some(Holds::One | Holds::List)));
+                let one = (holds == Some(Holds::One)).then_some(value);
+                named.chain(listed).chain(one).filter_map(move |own| schema.if_schema(own))
+            })
+        })
+    }
+
+    /// Only schemas that lead further are remembered, since a schema can be little else than a list of `{}`.
+    fn reach<I: Iterator<Item = Self>>(self, next: impl Fn(Self) -> I) -> impl Iterator<Item = Self> {
+        let (mut followed, mut pending) = (HashSet::new(), VecDeque::new());
+        let mut level = next(self);
+        iter::once(self).chain(iter::from_fn(move || {
+            loop {
+                match level.next() {
+                    Some(schema) if schema.own == self.own => {}
+                    Some(schema) if next(schema).next().is_none() => return Some(schema),
+                    Some(schema) if followed.insert(schema.own) => {
+                        pending.push_back(schema.own);
+                        return Some(schema);
                     }
-                    Some(_) if value.is_array() => inside.extend(schema.list(keyword)),
-                    Some(Holds::One) => inside.extend(schema.at(value)),
-                    _ => {}
+                    Some(_) => {}
+                    None => level = next(Self { own: pending.pop_front()?, ..self }),
                 }
             }
-            inside
-        })
+        }))
     }
 
-    fn reach(self, next: fn(Self) -> Vec<Self>) -> impl Iterator<Item = Self> {
-        let (mut seen, mut pending) = (HashSet::new(), VecDeque::from([self]));
-        iter::from_fn(move || {
-            let schema = iter::from_fn(|| pending.pop_front()).find(|schema| seen.insert(schema.place()))?;
-            pending.extend(next(schema));
-            Some(schema)
-        })
+    fn if_schema(self, own: JsonNode<'a>) -> Option<Self> {
+        matches!(own.kind(), JsonKind::Object | JsonKind::Bool).then(|| self.inner(own))
     }
 
-    fn at(self, own: &'a JsonTree) -> Option<Self> {
-        matches!(own, JsonTree::Object(_) | JsonTree::Bool(_)).then(|| self.inner(own))
-    }
-
-    fn inner(self, own: &'a JsonTree) -> Self {
-        let has_id = own["$id"].as_str().is_some_and(|id| !id.starts_with('#'));
-        Self { own, base: if has_id { own } else { self.base }, ..self }
-    }
-}
-
-impl Deref for Subschema<'_> {
-    type Target = JsonTree;
-
-    fn deref(&self) -> &JsonTree {
-        self.own
+    fn inner(self, own: JsonNode<'a>) -> Self {
+        Self { own: own.place(), ..self }
     }
 }

@@ -98,10 +98,11 @@ fn the_walker_reaches_every_subschema_and_no_data() {
             "a b": {"$ref": "#/$defs/a%20b~1c"}},
             "$defs": {"a b/c": {"title": "defined", "anyOf": [{"$ref": "#/properties/a%20b"}, {"not": {"title": "not"}}]}}}"##,
     );
-    let mut tree = schema.unwrap().to_tree();
-    let root = Subschema::root(&tree);
+    let schema = schema.unwrap();
+    let tree = schema.to_tree();
+    let root = tree.root();
     let titles = |found: &mut dyn Iterator<Item = Subschema<'_>>| {
-        found.filter_map(|part| part["title"].as_str().map(str::to_owned)).collect::<Vec<_>>()
+        found.filter_map(|part| part.at("title").as_str().map(str::to_owned)).collect::<Vec<_>>()
     };
     assert_eq!(titles(&mut root.descendants()), ["root", "property", "defined", "tuple", "rest", "not"]);
     assert_eq!(titles(&mut root.property("a b").unwrap().expanded()), ["defined"]);
@@ -110,9 +111,9 @@ fn the_walker_reaches_every_subschema_and_no_data() {
         ["tuple", "rest"]
     );
 
-    rewrite_subschemas(&mut tree, |part| part.retain(|keyword, _| keyword != "title"));
-    assert_eq!(tree.to_string().matches("\"title\"").count(), 2);
-    assert_eq!(tree.pointer("/default/title"), Some(&JsonTree::from("data")));
+    let untitled = rewrite_subschemas(schema.json(), |part| part.retain(|keyword, _| keyword != "title"));
+    assert_eq!(untitled.text().matches("\"title\"").count(), 2);
+    assert_eq!(untitled.at("default").at("title"), "data");
 }
 
 #[test]
@@ -126,5 +127,26 @@ fn a_cost_is_read_inside_a_tagged_record() {
         let Record::Spent { cost } =
             serde_json::from_str(&format!(r#"{{"type":"Spent","cost":{text}}}"#)).unwrap();
         assert_eq!(cost.dollars(), dollars);
+    }
+}
+
+#[test]
+fn an_index_finds_every_field_of_narrow_and_wide_objects_and_says_where_it_is() {
+    for width in [0, 3, 17, 500] {
+        let names: Vec<_> =
+            (0..width).rev().map(|n| format!("k{n}{}", ["", "\"", "\n", "é/~"][n % 4])).collect();
+        let row = |name: &String| Json::array([Json::empty_object(), Json::array([name.as_str()])]);
+        let object = Json::object(names.iter().map(|name| (name, row(name))));
+        let whole = Json::object([("first", &object), ("second", &object)]);
+        let tree = JsonTree::new(whole.clone()).unwrap();
+        assert_eq!(tree.root().view(), whole.view());
+        let second = tree.root().at("second");
+        assert_eq!((second.len(), second.get("k").is_some()), (width, false));
+        for name in &names {
+            assert_eq!(second.at(name).view(), row(name).view());
+            let inner = second.at(name).pointer("/1/0").unwrap();
+            assert_eq!(inner.as_str(), Some(name.as_str()));
+            assert_eq!(inner.path(), ["second", name, "1", "0"]);
+        }
     }
 }

@@ -1,36 +1,14 @@
 //! Which parts of a schema describe a part of a value.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use jsonschema::Validator;
-use toolyard_protocol::{Json, JsonKind, JsonRef, JsonTree, Subschema};
+use toolyard_protocol::{JsonKind, JsonNode, JsonRef, Subschema};
 
-use super::indexed::Indexed;
+use super::patterns::Patterns;
 
 /// References may go on further than any instance nests.
 const MAX_DEPTH: usize = 128;
-
-/// The patterns of `patternProperties`, read as the validator reads them.
-#[derive(Default)]
-pub(super) struct Patterns(RefCell<HashMap<String, Option<Validator<Indexed>>>>);
-
-impl Patterns {
-    fn field<'a>(&self, object: Subschema<'a>, name: &str) -> Vec<Subschema<'a>> {
-        object.field(name, |pattern| {
-            let compile = || {
-                let schema = Json::object([("pattern", pattern)]).to_value();
-                jsonschema::options_for::<Indexed>().offline().build(&schema).ok()
-            };
-            let mut compiled = self.0.borrow_mut();
-            let validator = compiled.entry(pattern.to_owned()).or_insert_with(compile);
-            validator
-                .as_ref()
-                .zip(Indexed::new(name.into()))
-                .is_some_and(|(it, name)| it.is_valid(name.root()))
-        })
-    }
-}
 
 /// A schema that may describe a value. It `surely` does if no union lies on the way to it.
 #[derive(Clone, Copy)]
@@ -43,7 +21,7 @@ struct Candidate<'a> {
 #[derive(Default)]
 pub(super) struct Candidates<'a> {
     own: Vec<Candidate<'a>>,
-    /// With what their references and combinators reach.
+    /// With what their references and combinators reach, but for those that have no keyword.
     parts: OnceCell<Vec<Candidate<'a>>>,
     takes_only_integers: OnceCell<bool>,
 }
@@ -57,16 +35,14 @@ impl<'a> Candidates<'a> {
         self.own.is_empty()
     }
 
-    /// Those of the items of `array`. The last one stands for all later items too.
-    pub(super) fn items(&self, array: JsonRef<'_>) -> Vec<Self> {
+    pub(super) fn items(&self) -> Items<'_, 'a> {
         let listed = self.describing(JsonKind::Array).map(|part| part.schema.tuple_len()).max().unwrap_or(0);
-        let listed = array.items().take(listed).count();
-        let item = |index| {
-            let is_open =
-                |array: Subschema<'_>| may_be(array, JsonKind::Array) && array.item(index).is_none();
-            self.inside(JsonKind::Array, |array| array.item(index), is_open)
-        };
-        (0..=listed).map(item).collect()
+        Items { array: self, listed, rest: OnceCell::new() }
+    }
+
+    fn item(&self, index: usize) -> Self {
+        let is_open = |array: Subschema<'_>| may_be(array, JsonKind::Array) && array.item(index).is_none();
+        self.inside(JsonKind::Array, |array| array.item(index), is_open)
     }
 
     /// Looks once at which forms `object` may have, for all its fields.
@@ -92,11 +68,7 @@ impl<'a> Candidates<'a> {
     }
 
     /// Whether some choice of branches meets only parts that pass `test`. `known` has its results by place.
-    pub(super) fn allow(
-        &self,
-        known: &mut HashMap<usize, bool>,
-        test: impl Fn(Subschema<'a>) -> bool,
-    ) -> bool {
+    pub(super) fn allow(&self, known: &mut HashMap<u32, bool>, test: impl Fn(Subschema<'a>) -> bool) -> bool {
         let mut passes = |it: &Candidate<'a>| passes(it.schema, &test, known, 0);
         self.is_empty()
             || self.own.iter().any(&mut passes) && self.own.iter().filter(|it| it.surely).all(passes)
@@ -127,9 +99,28 @@ impl<'a> Candidates<'a> {
             let possible = self.own.iter().flat_map(|it| it.schema.expanded());
             let parts = sure.map(|schema| (schema, true)).chain(possible.map(|schema| (schema, false)));
             let mut seen = HashSet::new();
-            let parts = parts.filter(|(schema, _)| seen.insert(schema.place()));
+            let parts =
+                parts.filter(|(schema, _)| !schema.keywords().is_empty() && seen.insert(schema.place()));
             parts.map(|(schema, surely)| Candidate { schema, surely }).collect()
         })
+    }
+}
+
+/// The candidates of one array.
+pub(super) struct Items<'c, 'a> {
+    array: &'c Candidates<'a>,
+    listed: usize,
+    /// Those of all items after the listed ones.
+    rest: OnceCell<Candidates<'a>>,
+}
+
+impl<'a> Items<'_, 'a> {
+    pub(super) fn with<T>(&self, index: usize, work: impl FnOnce(&Candidates<'a>) -> T) -> T {
+        if index < self.listed {
+            work(&self.array.item(index))
+        } else {
+            work(self.rest.get_or_init(|| self.array.item(self.listed)))
+        }
     }
 }
 
@@ -137,17 +128,17 @@ impl<'a> Candidates<'a> {
 pub(super) struct Forms<'c, 'a> {
     all: &'c Candidates<'a>,
     /// The places of those branches of unions that it cannot be.
-    ruled_out: HashSet<usize>,
+    ruled_out: HashSet<u32>,
 }
 
 impl<'a> Forms<'_, 'a> {
     pub(super) fn field(&self, name: &str, patterns: &Patterns) -> Candidates<'a> {
+        let field = |form: Subschema<'a>| form.field(name, |pattern| patterns.matches(pattern, name));
         let is_left = |form: Subschema<'_>| !self.ruled_out.contains(&form.place());
-        let is_open =
-            |form| may_be(form, JsonKind::Object) && is_left(form) && patterns.field(form, name).is_empty();
+        let is_open = |form| may_be(form, JsonKind::Object) && is_left(form) && field(form).is_empty();
         self.all.inside(
             JsonKind::Object,
-            |form| if is_left(form) { patterns.field(form, name) } else { Vec::new() },
+            |form| if is_left(form) { field(form) } else { Vec::new() },
             is_open,
         )
     }
@@ -169,9 +160,9 @@ pub(super) fn find_integer<'j>(
         Some((path, number))
     };
     if json.is_array() {
-        let items = candidates.items(json);
+        let items = candidates.items();
         let mut all = json.items().enumerate();
-        all.find_map(|(index, item)| inside(&index, items.get(index).or(items.last())?, item))
+        all.find_map(|(index, item)| items.with(index, |candidates| inside(&index, candidates, item)))
     } else if json.is_object() {
         let forms = candidates.forms(json);
         json.fields().find_map(|(name, field)| inside(&name, &forms.field(&name, patterns), field))
@@ -183,9 +174,12 @@ pub(super) fn find_integer<'j>(
 fn passes<'a>(
     schema: Subschema<'a>,
     test: &impl Fn(Subschema<'a>) -> bool,
-    known: &mut HashMap<usize, bool>,
+    known: &mut HashMap<u32, bool>,
     depth: usize,
 ) -> bool {
+    if schema.keywords().is_empty() {
+        return test(schema);
+    }
     if let Some(known) = known.get(&schema.place()) {
         return *known;
     }
@@ -196,7 +190,7 @@ fn passes<'a>(
         && schema.target().into_iter().chain(schema.list("allOf")).all(&mut inner)
         && ["anyOf", "oneOf"]
             .iter()
-            .all(|union| !schema[*union].is_array() || schema.list(union).any(&mut inner));
+            .all(|union| !schema.at(union).is_array() || schema.list(union).any(&mut inner));
     known.insert(schema.place(), passes);
     passes
 }
@@ -211,21 +205,21 @@ pub(super) fn may_be(schema: Subschema<'_>, kind: JsonKind) -> bool {
         JsonKind::Array => schema.has_type("array"),
         JsonKind::Object => schema.has_type("object"),
     };
-    let has_kind = |value: &JsonTree| value.kind() == kind;
-    *schema != false
+    let has_kind = |value: JsonNode<'_>| value.kind() == kind;
+    !schema.is_false()
         && (is_typed || schema.get("type").is_none())
         && schema.get("const").is_none_or(has_kind)
-        && schema.get("enum").is_none_or(|values| values.items().iter().any(has_kind))
+        && schema.get("enum").is_none_or(|values| values.items().any(has_kind))
 }
 
 /// Whether `object` has the fields that a form requires, and its tags.
 fn may_be_meant(form: Subschema<'_>, object: JsonRef<'_>) -> bool {
     let has_tag = |(name, property): (&str, Subschema<'_>)| {
-        let tags = property.get("const").into_iter().chain(property["enum"].items());
-        let mut tags = tags.filter_map(JsonTree::as_str).peekable();
+        let tags = property.get("const").into_iter().chain(property.at("enum").items());
+        let mut tags = tags.filter_map(JsonNode::as_str).peekable();
         tags.peek().is_none() || object.at(name).as_str().is_none_or(|sent| tags.any(|tag| tag == sent))
     };
-    *form != false
+    !form.is_false()
         && form.required().all(|name| object.get(name).is_some())
         && form.named("properties").all(has_tag)
 }

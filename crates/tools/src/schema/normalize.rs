@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use toolyard_protocol::{Json, JsonKind, JsonRef, Subschema};
 
-use super::candidates::{Candidates, Patterns, may_be};
+use super::candidates::{Candidates, may_be};
+use super::decimal::Decimal;
+use super::patterns::Patterns;
 
-/// An exponent past this stands for more zeros than any integer type holds.
-const MAX_ZEROS: usize = 40;
 /// What was inside strings may nest deeper than any document.
 const MAX_DEPTH: usize = 128;
 
@@ -26,28 +26,28 @@ pub(super) fn may_have_misfits(json: JsonRef<'_>) -> bool {
 /// `None` if nothing changes.
 pub(super) fn normalize<'a>(
     schema: impl FnOnce() -> Subschema<'a>,
+    patterns: &Patterns,
     json: JsonRef<'_>,
     misfits: Misfits,
 ) -> Option<Json> {
     if misfits == Misfits::Keep && !json.scalars().any(is_decimal) {
         return None;
     }
-    let mut mender =
-        Mender { misfits, out: String::new(), allowed: HashMap::new(), patterns: Patterns::default() };
+    let mut mender = Mender { misfits, out: String::new(), allowed: HashMap::new(), patterns };
     mender.value(&Candidates::root(schema()), json, 0);
     // What was inside a string may take the whole past the limit of nesting. It then stays a string.
     (mender.out != json.text()).then(|| Json::parse_within(&mender.out, usize::MAX).ok())?
 }
 
-struct Mender {
+struct Mender<'p> {
     misfits: Misfits,
     out: String,
     /// For each kind, whether the schema at a place allows it.
-    allowed: HashMap<JsonKind, HashMap<usize, bool>>,
-    patterns: Patterns,
+    allowed: HashMap<JsonKind, HashMap<u32, bool>>,
+    patterns: &'p Patterns,
 }
 
-impl Mender {
+impl Mender<'_> {
     fn value(&mut self, schemas: &Candidates<'_>, json: JsonRef<'_>, depth: usize) {
         if !self.is_worth_a_look(json) || schemas.is_empty() || depth > MAX_DEPTH {
             return self.out.push_str(json.text());
@@ -56,7 +56,8 @@ impl Mender {
             JsonKind::Array => self.items(schemas, json, depth),
             JsonKind::Object => self.fields(schemas, json, depth),
             JsonKind::Number if schemas.takes_only_integers() => {
-                self.out.push_str(whole(json.text()).as_deref().unwrap_or(json.text()));
+                let whole = Decimal::of(json.text()).whole(json.text().len());
+                self.out.push_str(whole.as_deref().unwrap_or(json.text()));
             }
             JsonKind::String => match self.unquoted(schemas, json) {
                 Some(inner) => self.value(schemas, inner.view(), depth),
@@ -82,11 +83,11 @@ impl Mender {
     }
 
     fn items(&mut self, array: &Candidates<'_>, json: JsonRef<'_>, depth: usize) {
-        let schemas = array.items(json);
+        let schemas = array.items();
         self.out.push('[');
         for (index, item) in json.items().enumerate() {
             self.out.extend((index > 0).then_some(','));
-            self.value(&schemas[index.min(schemas.len() - 1)], item, depth + 1);
+            schemas.with(index, |schemas| self.value(schemas, item, depth + 1));
         }
         self.out.push(']');
     }
@@ -96,7 +97,7 @@ impl Mender {
         let (start, form) = (self.out.len(), object.forms(json));
         for (name, field) in json.fields() {
             let schemas = if self.is_worth_a_look(field) {
-                form.field(&name, &self.patterns)
+                form.field(&name, self.patterns)
             } else {
                 Candidates::default()
             };
@@ -126,19 +127,4 @@ fn may_be_quoted(json: JsonRef<'_>) -> bool {
 
 fn is_decimal(json: JsonRef<'_>) -> bool {
     json.kind() == JsonKind::Number && json.text().contains(['.', 'e', 'E'])
-}
-
-/// `1000` for `1000.0` or `1e3`, by its digits alone. `None` if the number has a fraction.
-pub(super) fn whole(number: &str) -> Option<String> {
-    let (sign, number) = number.strip_prefix('-').map_or(("", number), |rest| ("-", rest));
-    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
-    let (before, after) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let all = format!("{before}{after}");
-    let digits = all.trim_end_matches('0');
-    if digits.is_empty() {
-        return Some("0".into());
-    }
-    let point = before.len().checked_add_signed(exponent.parse().ok()?)?;
-    let zeros = point.checked_sub(digits.len()).filter(|zeros| *zeros <= MAX_ZEROS.max(all.len()))?;
-    Some(format!("{sign}{}{}", digits.trim_start_matches('0'), "0".repeat(zeros)))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
-use toolyard_protocol::{Json, JsonMap, JsonTree, Subschema};
+use toolyard_protocol::{Json, JsonMap, JsonNode, Subschema};
 
 use super::drafts::add_to_description;
 
@@ -14,61 +14,93 @@ const MAX_DEPTH: usize = 16;
 /// The most alternatives that a description spells out.
 const MAX_FORMS: usize = 16;
 /// Each reference copies the names that its target requires. Past this many bytes of copies, the result is looser.
-const MAX_COPIED_BYTES: usize = 4 << 20;
+const MAX_COPIED_BYTES: usize = 2 << 20;
 
 /// A root with the properties of all its branches in place of its unions, which accepts all that `whole` does.
 /// `None` if the root is plain already.
-pub fn flatten_root(whole: &JsonTree) -> Option<JsonMap> {
+pub fn flatten_root(root: Subschema<'_>) -> Option<Json> {
     let is_refused = |keyword: &str| MERGED.contains(&keyword) || REFUSED.contains(&keyword);
-    let mut flat =
-        whole.as_object().filter(|root| root.iter().any(|(keyword, _)| is_refused(keyword)))?.clone();
-    let has_branches = MERGED.iter().any(|keyword| flat.has(keyword));
+    root.keywords().fields().find(|(keyword, _)| is_refused(keyword))?;
+    let mut flat = JsonMap::from(root.keywords().view());
     flat.retain(|keyword, _| !is_refused(keyword));
-    if !has_branches {
-        return Some(flat);
+    if MERGED.iter().all(|keyword| root.get(keyword).is_none()) {
+        return Some(flat.into());
     }
     flat.remove("unevaluatedProperties");
-    let root = Subschema::root(whole);
     let mut merge =
-        Merge { root, properties: IndexMap::new(), visited: HashMap::new(), notes: Vec::new(), copied: 0 };
-    let required = merge.visit(root, 0);
-    let properties = merge.properties.into_iter().map(|(name, forms)| match forms.first() {
-        Some((_, only)) if forms.len() == 1 => (name, JsonTree::clone(only)),
-        _ => (name, JsonMap::from_iter([("anyOf", JsonTree::from_iter(forms.into_values()))]).into()),
-    });
-    flat.insert("properties", JsonMap::from_iter(properties));
+        Merge { root, holders: Vec::new(), visited: HashMap::new(), notes: Vec::new(), copied: 0 };
+    let required = merge.follow(root, 0);
+    flat.insert("properties", merge.properties());
     if !required.is_empty() {
-        flat.insert("required", JsonTree::from_iter(required));
+        flat.insert("required", Json::array(required));
     }
     merge.notes.iter().for_each(|note| add_to_description(&mut flat, note));
-    Some(flat)
+    Some(flat.into())
 }
 
 struct Merge<'a> {
     root: Subschema<'a>,
-    /// Each property, with the distinct schemas that branches give it.
-    properties: IndexMap<&'a str, IndexMap<Json, &'a JsonTree>>,
-    /// What each place requires, so that references that loop or multiply end quickly.
-    visited: HashMap<usize, BTreeSet<&'a str>>,
+    /// The `properties` of each branch.
+    holders: Vec<JsonNode<'a>>,
+    /// What each reference's target requires, so that references that loop or multiply end quickly.
+    visited: HashMap<u32, BTreeSet<&'a str>>,
     notes: Vec<String>,
     copied: usize,
 }
 
 impl<'a> Merge<'a> {
+    /// Each property, in the order of first mention, with the distinct schemas that branches give it.
+    fn properties(&self) -> Json {
+        let own = self.root.at("properties");
+        let holders: IndexMap<_, _> = self.holders.iter().map(|it| (it.place(), *it)).collect();
+        // The root's own form holds in every branch.
+        let is_overruled =
+            |holder: JsonNode<'_>, name| holder.place() != own.place() && own.get(name).is_some();
+        let mut all = Vec::with_capacity(holders.values().map(|holder| holder.len()).sum());
+        for holder in holders.into_values() {
+            all.extend(
+                holder.fields().filter(|(name, _)| !is_overruled(holder, name)).map(|it| (it.0, it.1.view())),
+            );
+        }
+        let of = |place: &u32| all[*place as usize];
+        let mut order = Vec::from_iter(0..all.len() as u32);
+        order.sort_unstable_by_key(|place| (of(place).0, of(place).1.text(), *place));
+        order.dedup_by_key(|place| of(place));
+        order.sort_unstable_by_key(|place| (of(place).0, *place));
+        let mut groups: Vec<_> = order.chunk_by(|one, other| of(one).0 == of(other).0).collect();
+        groups.sort_unstable();
+        Json::object(groups.into_iter().map(|forms| match forms {
+            [only] => (of(only).0, of(only).1.into()),
+            _ => {
+                (of(&forms[0]).0, Json::object([("anyOf", Json::array(forms.iter().map(|form| of(form).1)))]))
+            }
+        }))
+    }
+
+    fn follow(&mut self, target: Subschema<'a>, depth: usize) -> BTreeSet<&'a str> {
+        if depth <= MAX_DEPTH && !self.visited.contains_key(&target.place()) {
+            self.visited.insert(target.place(), BTreeSet::new());
+            let required = self.visit(target, depth);
+            if depth == 0 {
+                return required;
+            }
+            self.visited.insert(target.place(), required);
+        }
+        let known = self.visited.get(&target.place()).filter(|_| self.copied <= MAX_COPIED_BYTES);
+        let names = known.cloned().unwrap_or_default();
+        self.copied += names.iter().map(|name| name.len() + size_of::<&str>()).sum::<usize>();
+        names
+    }
+
     /// Collects a schema's properties, and gives those that it requires whichever branch applies.
     fn visit(&mut self, schema: Subschema<'a>, depth: usize) -> BTreeSet<&'a str> {
-        if depth > MAX_DEPTH || self.visited.contains_key(&schema.place()) {
-            return self.required_at(schema);
+        if depth > MAX_DEPTH {
+            return BTreeSet::new();
         }
-        self.visited.insert(schema.place(), BTreeSet::new());
-        for (name, form) in schema.named("properties") {
-            // The root's own form holds in every branch.
-            if depth == 0 || self.root["properties"].get(name).is_none() {
-                self.properties.entry(name).or_default().insert(form.keywords().into(), form.keywords());
-            }
-        }
+        self.holders.extend(schema.get("properties"));
         let mut required: BTreeSet<_> = schema.required().collect();
-        for part in schema.target().into_iter().chain(schema.list("allOf")) {
+        required.extend(schema.target().into_iter().flat_map(|target| self.follow(target, depth + 1)));
+        for part in schema.list("allOf") {
             required.extend(self.visit(part, depth + 1));
         }
         for (keyword, how_many) in [("anyOf", "at least"), ("oneOf", "exactly")] {
@@ -87,14 +119,6 @@ impl<'a> Merge<'a> {
             }
             required.extend(common.unwrap_or_default());
         }
-        self.visited.insert(schema.place(), required);
-        self.required_at(schema)
-    }
-
-    fn required_at(&mut self, schema: Subschema<'a>) -> BTreeSet<&'a str> {
-        let known = self.visited.get(&schema.place()).filter(|_| self.copied <= MAX_COPIED_BYTES);
-        let names = known.cloned().unwrap_or_default();
-        self.copied += names.iter().map(|name| name.len() + size_of::<&str>()).sum::<usize>();
-        names
+        required
     }
 }

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use toolyard_protocol::{JsonTree, Schema, Subschema};
+use toolyard_protocol::{JsonNode, Schema, Subschema};
 
 const MAX_DEPTH: usize = 10;
 const MAX_PROPERTIES: usize = 5_000;
@@ -24,12 +24,13 @@ const FORMATS: [&str; 9] =
 
 /// Why OpenAI's strict mode would refuse a schema. `None` if it qualifies.
 pub fn strict_mode_fault(schema: &Schema) -> Option<String> {
-    let schema = schema.to_tree();
-    if schema["type"] != "object" || schema.get("anyOf").is_some() {
+    let tree = schema.to_tree();
+    let schema = tree.root();
+    if schema.at("type") != "object" || schema.get("anyOf").is_some() {
         return Some("its root is not a plain object".into());
     }
     let mut size = Size::default();
-    if let Err(fault) = size.visit(Subschema::root(&schema), 0) {
+    if let Err(fault) = size.visit(schema, 0) {
         return Some(fault);
     }
     let limits = [
@@ -58,7 +59,7 @@ impl Size {
         if ["type", "anyOf", "$ref", "enum", "const"].iter().all(|&keyword| schema.get(keyword).is_none()) {
             return Err(UNTYPED.into());
         }
-        if let Some(format) = schema["format"].as_str().filter(|format| !FORMATS.contains(format)) {
+        if let Some(format) = schema.at("format").as_str().filter(|format| !FORMATS.contains(format)) {
             return Err(format!("it uses the format `{format}`"));
         }
         if schema.has_type("object") {
@@ -66,7 +67,7 @@ impl Size {
             if depth > MAX_DEPTH {
                 return Err(format!("it is nested over {MAX_DEPTH} levels deep"));
             }
-            if schema["additionalProperties"] != false {
+            if schema.at("additionalProperties") != false {
                 return Err("an object in it lacks `additionalProperties: false`".into());
             }
         }
@@ -82,9 +83,9 @@ impl Size {
             self.characters += name.len();
             self.visit(property, depth)?;
         }
-        self.enum_values += schema["enum"].items().len();
-        let values = schema["enum"].items().iter().chain(schema.get("const"));
-        self.characters += values.filter_map(JsonTree::as_str).map(str::len).sum::<usize>();
+        self.enum_values += schema.at("enum").items().len();
+        let values = schema.at("enum").items().chain(schema.get("const"));
+        self.characters += values.filter_map(JsonNode::as_str).map(str::len).sum::<usize>();
         let definitions =
             schema.named("$defs").chain(schema.named("definitions")).map(|(_, defined)| defined);
         schema.list("anyOf").chain(definitions).try_for_each(|other| self.visit(other, depth))

@@ -173,7 +173,7 @@ fn a_fault_in_a_recursive_union_follows_the_tags_and_never_takes_exponential_wor
     let shallow =
         r#"no allowed form fits (`arg.arg.op`: "not" was expected, or `arg.arg.op`: "abs" was expected)"#;
     assert_eq!(fault(2), shallow);
-    assert!(fault(100).contains("too deep to say where"));
+    assert!(fault(100).ends_with(r#".arg.op`: "abs" was expected)"#));
 }
 
 #[test]
@@ -207,4 +207,74 @@ fn the_one_bad_row_of_many_is_named() {
     rows[19_998]["a"] = json!("zero");
     let fault = field(&json!({"items": closed()})).validate(json!({"x": rows})).unwrap_err();
     assert_eq!(fault.to_string(), r#"`x.19998.a`: "zero" is not of type "integer""#);
+}
+
+fn check(schema: &str, sent: &str) -> Result<(), SchemaError> {
+    SchemaCheck::new(Schema::parse(schema).unwrap()).validate(Json::parse(sent).unwrap())
+}
+
+#[test]
+fn numbers_are_held_to_their_bounds_by_all_their_digits() {
+    for (schema, fitting, missing) in [
+        (r#"{"maximum": 123456789012345678901234}"#, "123456789012345678901234", "123456789012345678901235"),
+        (r#"{"exclusiveMinimum": -0.10}"#, "-0.09999999999999999999", "-1e-1"),
+        (r#"{"multipleOf": 0.01}"#, "19.99", "19.991"),
+        (r#"{"multipleOf": 7}"#, "7e400", "1e400"),
+        (r#"{"type": "integer"}"#, "12.5e1", "9007199254740993.5"),
+        (r#"{"const": 0}"#, "-0.0e9", "1e-400"),
+    ] {
+        assert_eq!(check(schema, fitting), Ok(()), "{schema}");
+        assert!(matches!(check(schema, missing), Err(SchemaError::Mismatch(_))), "{schema}");
+    }
+}
+
+#[test]
+fn older_drafts_ids_and_anchors_mean_what_they_say() {
+    for (schema, fitting, missing) in [
+        (r#"{"minimum": 1, "exclusiveMinimum": true}"#, "2", "1"),
+        (r#"{"items": [{"type": "null"}], "additionalItems": false}"#, "[null]", "[null, null]"),
+        (r#"{"dependencies": {"a": ["b"], "c": {"maxProperties": 1}}}"#, r#"{"c": 1}"#, r#"{"a": 1}"#),
+        (
+            r##"{"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#n", "type": "null",
+                "definitions": {"n": {"$id": "#n", "type": "number"}}}"##,
+            "1",
+            "null",
+        ),
+        (
+            r#"{"$id": "https://x.test/a/root", "$ref": "../b/leaf", "$defs": {"x": {"$id": "/b/leaf", "type": "null"}}}"#,
+            "null",
+            "1",
+        ),
+        (
+            r##"{"$id": "strict", "$dynamicAnchor": "node", "$ref": "tree", "maxItems": 1,
+                "$defs": {"tree": {"$id": "tree", "$dynamicAnchor": "node", "items": {"$dynamicRef": "#node"}}}}"##,
+            "[[[]]]",
+            "[[[], []]]",
+        ),
+    ] {
+        assert_eq!(check(schema, fitting), Ok(()), "{schema}");
+        assert!(matches!(check(schema, missing), Err(SchemaError::Mismatch(_))), "{schema}");
+    }
+}
+
+#[test]
+fn what_is_behind_an_anchor_is_mended_too() {
+    let schema = json!({"$ref": "#count", "$defs": {"n": {"$anchor": "count", "type": "integer"}}});
+    assert_eq!(normalized(&schema, &json!("12")), json!(12));
+}
+
+#[test]
+fn references_that_multiply_or_go_on_and_on_end_at_once() {
+    let chain = |links: usize, link: fn(serde_json::Value) -> serde_json::Value| {
+        let defined =
+            (0..links).map(|n| (n.to_string(), link(json!({"$ref": format!("#/$defs/{}", n + 1)}))));
+        let last = (links.to_string(), json!({"type": "null"}));
+        json!({"$ref": "#/$defs/0", "$defs": serde_json::Map::from_iter(defined.chain([last]))}).to_string()
+    };
+    let doubling = chain(100, |next| json!({"allOf": [next, next]}));
+    assert_eq!(check(&doubling, "null"), Ok(()));
+    assert_eq!(check(&doubling, "1").unwrap_err().to_string(), r#"1 is not of type "null""#);
+    for costly in [chain(5_000, |next| next), chain(5_000, |next| json!({"anyOf": [next, next]}))] {
+        assert!(check(&costly, "1").unwrap_err().to_string().contains("too deeply nested to check"));
+    }
 }

@@ -19,11 +19,11 @@ fuzz_target!(|input: &[u8]| {
     }
     let Ok(sent) = read else { return };
     assert_eq!(Json::parse(sent.text()).as_ref(), Ok(&sent));
-    assert_eq!(Json::from(&JsonTree::from(sent.view())), sent);
+    assert!(JsonTree::new(sent.clone()).is_some_and(|tree| tree.root().view() == sent.view()));
     assert_eq!(sent.edited_as(&sent.to_value()).as_ref(), Some(&sent));
 
     let Ok(schema) = Schema::parse(schema) else { return };
-    _ = (flatten_root(&schema.to_tree()), strict_mode_fault(&schema));
+    _ = (flatten_root(schema.to_tree().root()), strict_mode_fault(&schema));
     let check = SchemaCheck::new(schema);
     let fits = check.validate(&sent).is_ok();
     let Some(mended) = check.normalize(&sent) else { return };

@@ -9,7 +9,7 @@ mod settle;
 mod syntax;
 mod types;
 
-use toolyard_extension_api::{FreeformFormat, Schema, Subschema, ToolName, ToolSpec};
+use toolyard_extension_api::{FreeformFormat, Schema, SchemaTree, Subschema, ToolName, ToolSpec};
 
 use print::Printer;
 use types::{Definition, Type};
@@ -45,14 +45,14 @@ pub(crate) fn member(script_name: &str, spec: &ToolSpec) -> Declaration {
     };
     let parameters = parameters.map(Schema::to_tree);
     let output = function.and_then(|function| function.output_schema.as_ref()).map(Schema::to_tree);
-    let output = output.as_ref().map(Subschema::root);
+    let output = output.as_ref().map(SchemaTree::root);
     let structured = output.and_then(structured_content);
 
     let mut definitions: Vec<Definition> = Vec::new();
     let mut read = |schema: Option<Subschema<'_>>, hint| {
         schema.map_or(Type::Unknown, |schema| read::schema(schema, hint, &mut definitions))
     };
-    let mut input = read(parameters.as_ref().map(Subschema::root), "Args");
+    let mut input = read(parameters.as_ref().map(SchemaTree::root), "Args");
     let mut result = read(structured.or(output), "Result");
     let [arguments, _] = settle::all(&mut definitions, [&mut input, &mut result]);
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use toolyard_extension_api::{Json, JsonTree, Subschema};
+use toolyard_extension_api::{JsonKind, JsonNode, Subschema, TYPE_NAMES};
 
 use super::syntax;
 use super::types::{Definition, Field, MAX_DEPTH, Type};
@@ -13,7 +13,6 @@ const BUDGET_BYTES: usize = 64 << 10;
 const NODE_BYTES: usize = 8;
 const MAX_NOTE_BYTES: usize = 4 << 10;
 const MAX_DEFINITIONS: usize = 512;
-const KINDS: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 /// Keywords that a type cannot express and that a caller needs.
 const NOTED: [&str; 4] = ["default", "format", "minimum", "maximum"];
 
@@ -36,7 +35,7 @@ pub(super) fn schema(start: Subschema<'_>, hint: &str, definitions: &mut Vec<Def
 struct Reader<'a> {
     definitions: &'a mut Vec<Definition>,
     /// By place, since many references can spell one.
-    known: HashMap<usize, usize>,
+    known: HashMap<u32, usize>,
     pending: VecDeque<(usize, Subschema<'a>)>,
     type_bytes: usize,
     note_bytes: usize,
@@ -67,13 +66,13 @@ impl<'a> Reader<'a> {
         let Some(schema) = schema.filter(|_| depth < MAX_DEPTH && self.spend(0)) else {
             return Type::Unknown;
         };
-        if *schema == false {
+        if schema.is_false() {
             return Type::never();
         }
         let depth = depth + 1;
         let mut parts = Vec::new();
         if let Some(target) = schema.target() {
-            let hint = schema["$ref"].as_str().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
+            let hint = schema.at("$ref").as_str().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
             parts.push(self.define(target, hint));
         }
         parts.extend(schema.list("allOf").map(|part| self.read(Some(part), depth)));
@@ -82,7 +81,7 @@ impl<'a> Reader<'a> {
             parts.extend((!options.is_empty()).then(|| Type::union(options)));
         }
         parts.retain(|part| *part != Type::Unknown);
-        let own = self.constants(&schema, depth).unwrap_or_else(|| self.kinds(schema, depth));
+        let own = self.constants(schema, depth).unwrap_or_else(|| self.kinds(schema, depth));
         // `Record<string, unknown> & T` would say no more than `T`, and hide misspelt fields.
         let is_any_object = matches!(&own, Type::Object { fields, rest: Some(rest) }
             if fields.is_empty() && **rest == Type::Unknown);
@@ -90,14 +89,15 @@ impl<'a> Reader<'a> {
             parts.insert(0, own);
         }
         let whole = Type::intersection(parts);
-        if schema["nullable"] == true { Type::union(vec![whole, Type::atom("null")]) } else { whole }
+        if schema.at("nullable") == true { Type::union(vec![whole, Type::atom("null")]) } else { whole }
     }
 
     /// `None` if the schema lists no values, or too many.
-    fn constants(&mut self, schema: &JsonTree, depth: usize) -> Option<Type> {
-        let values = schema.get("const").map_or_else(|| schema["enum"].items(), std::slice::from_ref);
+    fn constants(&mut self, schema: Subschema<'_>, depth: usize) -> Option<Type> {
+        let only = schema.get("const");
+        let values = only.into_iter().chain(schema.at("enum").items().take_while(|_| only.is_none()));
         let before = self.type_bytes;
-        let options: Option<Vec<_>> = values.iter().map(|value| self.literal(value, depth)).collect();
+        let options: Option<Vec<_>> = values.map(|value| self.literal(value, depth)).collect();
         if options.is_none() {
             // Half comes back: later fields keep their types, and retries stay bounded.
             self.type_bytes = self.type_bytes.midpoint(before);
@@ -105,35 +105,35 @@ impl<'a> Reader<'a> {
         options.filter(|options| !options.is_empty()).map(Type::union)
     }
 
-    fn literal(&mut self, value: &JsonTree, depth: usize) -> Option<Type> {
-        let bytes = match value {
-            JsonTree::String(text) => text.len(),
-            JsonTree::Number(number) => number.text().len(),
+    fn literal(&mut self, value: JsonNode<'_>, depth: usize) -> Option<Type> {
+        let bytes = match value.kind() {
+            JsonKind::String => value.as_str()?.len(),
+            JsonKind::Number => value.view().text().len(),
             _ => 0,
         };
         if depth > MAX_DEPTH || !self.spend(bytes) {
             return None;
         }
-        Some(match value {
-            JsonTree::String(text) => Type::Atom(syntax::string(text)),
-            JsonTree::Array(values) => {
-                let items = values.iter().map(|item| self.literal(item, depth + 1)).collect::<Option<_>>()?;
-                Type::Tuple { items, required: values.len(), rest: None }
+        Some(match value.kind() {
+            JsonKind::String => Type::Atom(syntax::string(value.as_str()?)),
+            JsonKind::Array => {
+                let items = value.items().map(|item| self.literal(item, depth + 1)).collect::<Option<_>>()?;
+                Type::Tuple { items, required: value.len(), rest: None }
             }
-            JsonTree::Object(values) => {
-                let fields = values.iter().map(|(name, value)| {
+            JsonKind::Object => {
+                let fields = value.fields().map(|(name, value)| {
                     let value = self.spend(name.len()).then(|| self.literal(value, depth + 1))??;
                     Some(Field { name: name.to_owned(), note: String::new(), is_required: true, value })
                 });
                 Type::Object { fields: fields.collect::<Option<_>>()?, rest: None }
             }
-            scalar => Type::Atom(syntax::scalar(Json::from(scalar).view())),
+            _ => Type::Atom(syntax::scalar(value.view())),
         })
     }
 
     fn kinds(&mut self, schema: Subschema<'a>, depth: usize) -> Type {
         let has = |keywords: &[&str]| keywords.iter().any(|keyword| schema.get(keyword).is_some());
-        let kinds = match KINDS.into_iter().filter(|kind| schema.has_type(kind)).collect::<Vec<_>>() {
+        let kinds = match TYPE_NAMES.into_iter().filter(|kind| schema.has_type(kind)).collect::<Vec<_>>() {
             kinds if !kinds.is_empty() => kinds,
             _ if has(&["properties", "additionalProperties", "patternProperties"]) => vec!["object"],
             _ if has(&["items", "prefixItems"]) => vec!["array"],
@@ -158,9 +158,9 @@ impl<'a> Reader<'a> {
         let items: Option<Vec<_>> =
             (0..prefix).map(|index| self.spend(0).then(|| self.read(schema.item(index), depth))).collect();
         let Some(items) = items else { return Type::Array(Box::default()) };
-        let count = |keyword: &str| schema[keyword].as_f64().map(|count| count as usize);
+        let count = |keyword: &str| schema.at(keyword).as_f64().map(|count| count as usize);
         let is_closed =
-            rest.is_some_and(|rest| *rest == false) || count("maxItems").is_some_and(|most| most <= prefix);
+            rest.is_some_and(|rest| rest.is_false()) || count("maxItems").is_some_and(|most| most <= prefix);
         let rest = (!is_closed).then(|| Box::new(self.read(rest, depth)));
         Type::Tuple { items, required: count("minItems").unwrap_or(0), rest }
     }
@@ -170,8 +170,9 @@ impl<'a> Reader<'a> {
         let required: HashSet<_> = schema.required().collect();
         let described = schema.named("properties").map(|(name, property)| (name, Some(property)));
         let mut seen = HashSet::new();
-        let undescribed =
-            schema.required().filter(|name| schema["properties"].get(name).is_none() && seen.insert(*name));
+        let undescribed = schema
+            .required()
+            .filter(|name| schema.at("properties").get(name).is_none() && seen.insert(*name));
         let mut fields = Vec::new();
         for (name, property) in described.chain(undescribed.map(|name| (name, None))) {
             if !self.spend(name.len()) {
@@ -183,12 +184,12 @@ impl<'a> Reader<'a> {
         }
 
         let patterns = schema.named("patternProperties").map(|(_, pattern)| pattern);
-        let others = patterns.chain(schema.child("additionalProperties")).filter(|other| **other != false);
+        let others = patterns.chain(schema.child("additionalProperties")).filter(|other| !other.is_false());
         let others: Vec<_> = others.collect();
         let rest = if others.is_empty() {
-            (!schema["properties"].is_object()
+            (!schema.at("properties").is_object()
                 && fields.is_empty()
-                && schema["additionalProperties"] != false)
+                && schema.at("additionalProperties") != false)
                 .then_some(Type::Unknown)
         } else if fields.is_empty() {
             Some(Type::union(others.into_iter().map(|other| self.read(Some(other), depth)).collect()))
@@ -205,13 +206,15 @@ impl<'a> Reader<'a> {
             return String::new();
         }
         let sources = [Some(schema), schema.target(), schema.list("anyOf").next(), schema.child("items")];
-        let description = sources.into_iter().flatten().find_map(|it| it.keywords()["description"].as_str());
+        let description =
+            sources.into_iter().flatten().find_map(|it| it.keywords().at("description").as_str());
         let mut note = syntax::shortened(description.unwrap_or_default(), MAX_NOTE_BYTES);
         for keyword in NOTED {
-            let value = match &schema[keyword] {
-                JsonTree::String(text) => syntax::string(&syntax::shortened(text, MAX_NOTE_BYTES)),
-                value @ (JsonTree::Bool(_) | JsonTree::Number(_)) => {
-                    syntax::shortened(Json::from(value).text(), MAX_NOTE_BYTES)
+            let value = schema.at(keyword);
+            let value = match (value.as_str(), value.kind()) {
+                (Some(text), _) => syntax::string(&syntax::shortened(text, MAX_NOTE_BYTES)),
+                (_, JsonKind::Bool | JsonKind::Number) => {
+                    syntax::shortened(value.view().text(), MAX_NOTE_BYTES)
                 }
                 _ => continue,
             };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::HeaderName;
-use toolyard_extension_api::{Json, JsonKind, JsonRef, JsonTree, Subschema, preview};
+use toolyard_extension_api::{Json, JsonKind, JsonRef, SchemaTree, Subschema, preview};
 
 const MARK: &str = "x-mcp-header";
 
@@ -30,7 +30,7 @@ pub(super) fn sift(
             return true;
         }
         let name = tool.at("name").as_str().unwrap_or_default();
-        ParamHeaders::of_schema(Subschema::root(&JsonTree::from(schema)))
+        ParamHeaders::of_schema(SchemaTree::new(schema).root())
             .map(|headers| found.insert(name.to_string(), Arc::new(headers)))
             .map_err(|why| {
                 warnings
@@ -58,7 +58,7 @@ impl ParamHeaders {
             let name = (mark.as_str().filter(|name| !name.is_empty()))
                 .and_then(|name| HeaderName::try_from(format!("mcp-param-{name}")).ok())
                 .ok_or("is not a valid header name")?;
-            if !matches!(schema["type"].as_str(), Some("string" | "integer" | "boolean")) {
+            if !matches!(schema.at("type").as_str(), Some("string" | "integer" | "boolean")) {
                 return Err("is on a property that is not a string, integer or boolean");
             } else if !names.insert(name.clone()) {
                 return Err("names one header twice");

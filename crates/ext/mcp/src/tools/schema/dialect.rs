@@ -1,11 +1,15 @@
 //! Older drafts, OpenAPI's habits and common slips, each of which makes some provider refuse a whole request.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
+use std::hash::BuildHasher;
 
-use toolyard_extension_api::{Holds, JsonKind, JsonMap, JsonTree, respell_old_drafts};
+use toolyard_extension_api::{
+    Holds, Json, JsonKind, JsonMap, JsonRef, misuse_of_keyword, respell_old_drafts,
+};
 
 /// Rewrites one subschema as 2020-12. What has no meaning is dropped, so nothing valid is refused afterwards.
-pub(super) fn update(schema: &mut JsonMap) {
+pub(super) fn update(schema: &mut JsonMap<'_>) {
     types(schema);
     // Few subschemas have any of these, and one pass over the keywords is cheaper than a look-up for each.
     let may_be_old = |keyword: &str| {
@@ -16,50 +20,47 @@ pub(super) fn update(schema: &mut JsonMap) {
         respell_old_drafts(schema);
         dependencies(schema);
     }
-    schema.retain(|keyword, value| is_well_formed(keyword, value));
-    for (keyword, value) in schema.iter_mut() {
-        match (Holds::of(keyword), value) {
-            (Some(Holds::ByName), JsonTree::Object(named)) => {
-                named.iter_mut().for_each(|it| make_schema(it.1))
-            }
-            (Some(Holds::List), JsonTree::Array(list)) => list.iter_mut().for_each(make_schema),
-            (_, JsonTree::Object(lists)) if keyword == "dependentRequired" => {
-                lists.iter_mut().for_each(|(_, list)| *list = distinct(names(list)));
-            }
-            _ => {}
+    schema.retain(|keyword, value| {
+        !matches!(keyword, "$schema" | "$vocabulary") && misuse_of_keyword(keyword, value).is_none()
+    });
+    schema.replace(|keyword, value| match Holds::of(keyword) {
+        Some(Holds::ByName) if !value.fields().all(|(_, it)| is_schema(it)) => {
+            Some(Json::object(value.fields().map(|(name, it)| (name, as_schema(it)))))
         }
-    }
+        Some(Holds::List) if !value.items().all(is_schema) => Some(Json::array(value.items().map(as_schema))),
+        None if keyword == "dependentRequired" => {
+            Some(Json::object(value.fields().map(|(name, list)| (name, distinct(names(list))))))
+        }
+        _ => None,
+    });
     required(schema);
 }
 
 /// An id may no longer have a fragment. One that is a name becomes an anchor; generators also put pointers there.
-fn id(schema: &mut JsonMap) {
-    let Some((base, fragment)) = schema["$id"].as_str().and_then(|id| id.split_once('#')) else { return };
-    if fragment.is_empty() {
+fn id(schema: &mut JsonMap<'_>) {
+    let id = schema.at("$id").as_str().unwrap_or_default();
+    let Some((base, fragment)) = id.split_once('#').filter(|(_, fragment)| !fragment.is_empty()) else {
         return;
-    }
-    let anchor = (base.is_empty() && is_anchor(fragment)).then(|| fragment.to_owned());
+    };
+    let anchor = base.is_empty().then(|| Json::from(fragment));
     schema.remove("$id");
-    if let Some(anchor) = anchor {
-        schema.get_or_insert("$anchor", anchor);
+    if let Some(anchor) = anchor.filter(|anchor| misuse_of_keyword("$anchor", anchor.view()).is_none()) {
+        schema.insert_missing("$anchor", anchor);
     }
 }
 
-fn is_anchor(name: &str) -> bool {
-    name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
-}
-
-fn dependencies(schema: &mut JsonMap) {
-    for (name, needs) in schema.remove("dependencies").unwrap_or_default().fields() {
-        let keyword = if needs.is_array() { "dependentRequired" } else { "dependentSchemas" };
-        if let JsonTree::Object(known) = schema.get_or_insert(keyword, JsonMap::default()) {
-            known.get_or_insert(name, needs);
+fn dependencies(schema: &mut JsonMap<'_>) {
+    let Some(old) = schema.remove("dependencies") else { return };
+    for (keyword, of_names) in [("dependentRequired", true), ("dependentSchemas", false)] {
+        let moved = old.view().fields().filter(|(_, needs)| needs.is_array() == of_names);
+        if moved.clone().next().is_some() {
+            let both = Json::object(moved.chain(schema.at(keyword).fields()));
+            schema.insert(keyword, both);
         }
     }
 }
 
-fn type_name(name: &JsonTree) -> Option<&'static str> {
+fn type_name(name: JsonRef<'_>) -> Option<&'static str> {
     Some(match name.as_str()?.to_ascii_lowercase().as_str() {
         "string" | "str" => "string",
         "integer" | "int" => "integer",
@@ -72,80 +73,53 @@ fn type_name(name: &JsonTree) -> Option<&'static str> {
     })
 }
 
-fn types(schema: &mut JsonMap) {
+fn types(schema: &mut JsonMap<'_>) {
     let Some(declared) = schema.get("type") else { return };
-    if type_name(declared).is_some_and(|name| *declared == name) && !schema.has("nullable") {
+    if type_name(declared).is_some_and(|name| declared == name) && !schema.has("nullable") {
         return;
     }
-    let listed = if declared.is_array() { declared.items() } else { std::slice::from_ref(declared) };
-    let Some(mut names) =
-        listed.iter().map(type_name).collect::<Option<Vec<_>>>().filter(|names| !names.is_empty())
+    let listed = declared.items().chain((!declared.is_array()).then_some(declared));
+    let Some(mut names) = listed.map(type_name).collect::<Option<Vec<_>>>().filter(|names| !names.is_empty())
     else {
         schema.remove("type");
         return;
     };
-    if schema["nullable"] == true {
+    if schema.at("nullable") == true {
         schema.remove("nullable");
         names.push("null");
     }
     match names[..] {
         [first, ..] if names.iter().all(|name| *name == first) => schema.insert("type", first),
-        _ => schema.insert("type", distinct(names.into_iter())),
+        _ => schema.insert("type", distinct(names.into_iter().map(Cow::from))),
     }
 }
 
-fn is_well_formed(keyword: &str, value: &JsonTree) -> bool {
-    match keyword {
-        "$schema" | "$vocabulary" => false,
-        "description" | "title" | "format" | "pattern" | "$ref" | "$id" | "$comment" | "$dynamicRef"
-        | "$recursiveRef" | "contentEncoding" | "contentMediaType" => value.kind() == JsonKind::String,
-        "$anchor" | "$dynamicAnchor" | "$recursiveAnchor" => value.as_str().is_some_and(is_anchor),
-        "multipleOf" => value.as_f64().is_some_and(|step| step > 0.0),
-        "dependentRequired" => value.is_object(),
-        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.kind() == JsonKind::Number,
-        "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties"
-        | "minContains" | "maxContains" => {
-            value.as_f64().is_some_and(|count| count >= 0.0 && count.fract() == 0.0)
-        }
-        "enum" | "required" | "examples" => value.is_array(),
-        "uniqueItems" | "deprecated" | "readOnly" | "writeOnly" => value.kind() == JsonKind::Bool,
-        _ => match Holds::of(keyword) {
-            Some(Holds::ByName) => value.is_object(),
-            Some(Holds::List) => !value.items().is_empty(),
-            Some(Holds::One) => is_schema(value),
-            None => true,
-        },
-    }
-}
-
-fn is_schema(value: &JsonTree) -> bool {
+fn is_schema(value: JsonRef<'_>) -> bool {
     matches!(value.kind(), JsonKind::Object | JsonKind::Bool)
 }
 
 /// Where a schema belongs, a type's name stands for that type, and anything else for any value.
-fn make_schema(value: &mut JsonTree) {
-    if !is_schema(value) {
-        *value = JsonMap::from_iter(type_name(value).map(|name| ("type", name))).into();
-    }
+fn as_schema(value: JsonRef<'_>) -> Json {
+    if is_schema(value) { value.into() } else { Json::object(type_name(value).map(|name| ("type", name))) }
 }
 
 /// Takes up `required: true` from the properties, and leaves distinct names.
-fn required(schema: &mut JsonMap) {
+fn required(schema: &mut JsonMap<'_>) {
     if !schema.iter().any(|(keyword, _)| matches!(keyword, "required" | "properties")) {
         return;
     }
-    let flagged = schema["properties"].fields().filter(|(_, property)| property["required"] == true);
-    let names = distinct(names(&schema["required"]).chain(flagged.map(|(name, _)| name)));
-    if !names.items().is_empty() || schema.has("required") {
+    let flagged = schema.at("properties").fields().filter(|(_, property)| property.at("required") == true);
+    let names = distinct(names(schema.at("required")).chain(flagged.map(|(name, _)| name)));
+    if names.text() != "[]" || schema.has("required") {
         schema.insert("required", names);
     }
 }
 
-fn names(list: &JsonTree) -> impl Iterator<Item = &str> {
-    list.items().iter().filter_map(JsonTree::as_str)
+fn names(list: JsonRef<'_>) -> impl Iterator<Item = Cow<'_, str>> {
+    list.items().filter_map(JsonRef::as_str)
 }
 
-fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> JsonTree {
+fn distinct<'a>(names: impl Iterator<Item = Cow<'a, str>>) -> Json {
     let mut seen = HashSet::new();
-    names.filter(|name| seen.insert(*name)).collect()
+    Json::array(names.filter(|name| seen.insert(seen.hasher().hash_one(name))).map(|name| Json::from(&*name)))
 }
