@@ -51,8 +51,11 @@
 //! | `skills` | `SKILL.md` folders, read on demand | `skills` |
 //! | `imagegen` | Image generation | `imagegen` |
 //! | `layers` | Retries, a cache and a rate limit around any tool | `layers` |
+//! | `remote` | An environment on another machine | `remote` |
+//! | `postgres` | Threads in PostgreSQL | `postgres`, which is off |
+//! | `temporal` | Turns as Temporal workflows | `temporal`, which is off |
 //!
-//! All these features are on by default. [`Defaults`] installs the extensions among them. The feature
+//! The other features are on by default. [`Defaults`] installs the extensions among them. The feature
 //! `hybrid-search`, which is off, adds a ranker that uses embeddings.
 
 mod defaults;
@@ -105,11 +108,17 @@ pub use toolyard_memories as memories;
 #[cfg(feature = "patch")]
 #[doc(inline)]
 pub use toolyard_patch as patch;
+#[cfg(feature = "postgres")]
+#[doc(inline)]
+pub use toolyard_postgres as postgres;
 #[cfg(all(unix, feature = "sandbox"))]
 pub use toolyard_process::{limit_allocator_arenas, raise_open_file_limit};
 #[cfg(feature = "providers")]
 #[doc(inline)]
 pub use toolyard_providers as providers;
+#[cfg(feature = "remote")]
+#[doc(inline)]
+pub use toolyard_remote as remote;
 #[cfg(feature = "sandbox")]
 #[doc(inline)]
 pub use toolyard_sandbox as sandbox;
@@ -122,6 +131,9 @@ pub use toolyard_shell as shell;
 #[cfg(feature = "skills")]
 #[doc(inline)]
 pub use toolyard_skills as skills;
+#[cfg(feature = "temporal")]
+#[doc(inline)]
+pub use toolyard_temporal as temporal;
 #[cfg(feature = "web")]
 #[doc(inline)]
 pub use toolyard_web as web;

@@ -27,6 +27,9 @@ fn allowed(folder: &str) -> Option<Allowed> {
         "crates/cli" => Only(&["toolyard", "testkit", "text"]),
         "crates/toolyard" | "tests" | "xtask" => Any,
         _ if is_in("crates/support", folder) => WithSupport(&[]),
+        _ if is_in("crates/service", folder) => {
+            WithSupport(&["agent", "core", "thread", "extension-api", "tools", "protocol"])
+        }
         _ if is_in("crates/ext", folder) => WithSupport(API),
         _ => return None,
     })

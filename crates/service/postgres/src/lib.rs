@@ -1,0 +1,1 @@
+//! Toolyard's threads in PostgreSQL, for a host on several machines.

@@ -1,0 +1,1 @@
+//! A Toolyard environment on another machine, reached through any command.

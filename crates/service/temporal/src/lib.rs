@@ -1,0 +1,1 @@
+//! Toolyard's turns as Temporal workflows.
