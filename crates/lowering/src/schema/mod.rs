@@ -39,7 +39,9 @@ pub(crate) fn wire_copy(parameters: &Schema, target: Target) -> Option<Schema> {
 
 /// APIs follow only a reference that starts at the root. An anchor is left to them.
 fn can_be_followed(reference: &str, root: Subschema<'_>) -> bool {
-    let local = reference.strip_prefix(root.at("$id").as_str().unwrap_or_default()).unwrap_or(reference);
+    let local = reference
+        .strip_prefix(root.at("$id").as_str().unwrap_or_default().trim_end_matches('#'))
+        .unwrap_or(reference);
     local.starts_with('#') && root.resolve(local).is_some()
         || reference.starts_with('#') && !reference.starts_with("#/")
 }

@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use crate::{JsonNode, JsonTree};
 
-/// A longer id names nothing. Each id inside it would repeat its text.
+/// An id with a longer address, or inside more ids, names nothing. Each reference there would join them all.
 const MAX_ID_BYTES: usize = 1024;
+const MAX_ID_DEPTH: usize = 8;
 
 #[derive(Debug, Default)]
 pub(super) struct Names {
@@ -37,8 +38,9 @@ impl Names {
         let mut names = Self { id_keyword, ..Self::default() };
         for schema in named.into_iter().map(|node| tree.node(node)) {
             let (id, fragment) = names.id(schema);
-            if !id.is_empty() {
-                let address = join(&names.address(schema, tree), id);
+            let has_id = !id.is_empty() && names.outwards(schema).count() < MAX_ID_DEPTH;
+            let address = has_id.then(|| join(&names.address(schema, tree), id));
+            if let Some(address) = address.filter(|address| address.len() <= MAX_ID_BYTES) {
                 let (bytes, outer) = (schema.bytes(), names.around(schema));
                 let bytes = bytes.start as u32..bytes.end as u32;
                 names.documents.push(Document { node: schema.place(), bytes, outer });
@@ -81,11 +83,13 @@ impl Names {
         Some(place)
     }
 
+    fn outwards(&self, schema: JsonNode<'_>) -> impl Iterator<Item = &Document> {
+        let document = |place: Option<u32>| self.documents.get(place? as usize);
+        std::iter::successors(document(self.around(schema)), move |inner| document(inner.outer))
+    }
+
     fn address(&self, schema: JsonNode<'_>, tree: &JsonTree) -> String {
-        let places =
-            std::iter::successors(self.around(schema), |place| self.documents[*place as usize].outer);
-        let ids: Vec<_> =
-            places.map(|place| self.id(tree.node(self.documents[place as usize].node)).0).collect();
+        let ids: Vec<_> = self.outwards(schema).map(|document| self.id(tree.node(document.node)).0).collect();
         ids.into_iter().rev().fold(String::new(), |base, id| join(&base, id))
     }
 }

@@ -7,25 +7,23 @@ use std::hash::{BuildHasher, RandomState};
 use toolyard_protocol::{JsonKind, JsonNode, Subschema};
 
 use super::decimal::Decimal;
+use super::effort::Effort;
 use super::patterns::Patterns;
 
 /// An `enum` with more values than this is searched by halves.
 const SHORT_ENUM: usize = 16;
-/// What compiling a pattern counts as.
-const STEPS_TO_COMPILE: usize = 2_000;
 
 pub(super) struct Assertions<'a> {
     patterns: &'a Patterns,
     keys: RandomState,
     /// The sorted fingerprints of each long `enum`, by its place.
     enums: HashMap<u32, Vec<u64>>,
-    /// The work so far, where one is about a look at a keyword.
-    pub(super) steps: usize,
+    pub(super) effort: Effort,
 }
 
 impl<'a> Assertions<'a> {
     pub(super) fn new(patterns: &'a Patterns) -> Self {
-        Self { patterns, keys: RandomState::new(), enums: HashMap::new(), steps: 0 }
+        Self { patterns, keys: RandomState::new(), enums: HashMap::new(), effort: Effort::new() }
     }
 
     /// If `value` misses what `keyword` asks: the words that go between the value and `asked`.
@@ -44,15 +42,12 @@ impl<'a> Assertions<'a> {
             (
                 "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf",
                 JsonKind::Number,
-            ) => {
-                self.steps += (value.view().text().len() + asked.view().text().len()) / 16;
-                bound(schema, keyword, asked, value)?
-            }
+            ) => bound(schema, keyword, asked, value)?,
             ("minLength", JsonKind::String) => {
-                (self.length(value) >= count(), "has fewer characters than the minimum of")
+                (value.as_str()?.chars().count() >= count(), "has fewer characters than the minimum of")
             }
             ("maxLength", JsonKind::String) => {
-                (self.length(value) <= count(), "has more characters than the maximum of")
+                (value.as_str()?.chars().count() <= count(), "has more characters than the maximum of")
             }
             ("pattern", JsonKind::String) => {
                 (self.matches(asked.as_str()?, value.as_str()?), "does not match")
@@ -78,23 +73,17 @@ impl<'a> Assertions<'a> {
     }
 
     pub(super) fn matches(&mut self, pattern: &str, text: &str) -> bool {
-        self.steps += 1 + text.len() / 16 + if self.patterns.is_kept(pattern) { 0 } else { STEPS_TO_COMPILE };
-        self.patterns.matches(pattern, text)
+        let found = self.effort.step().then(|| self.patterns.matches(pattern, text)).flatten();
+        self.effort.is_spent |= found.is_none();
+        found.unwrap_or(false)
     }
 
-    pub(super) fn are_equal(&mut self, one: JsonNode<'_>, other: JsonNode<'_>) -> bool {
-        self.steps += 1;
+    pub(super) fn are_equal(&self, one: JsonNode<'_>, other: JsonNode<'_>) -> bool {
         match one.kind() {
             kind if kind != other.kind() || one.len() != other.len() => false,
             JsonKind::Null | JsonKind::Bool | JsonKind::String => one.view() == other.view(),
             _ => self.fingerprint(one) == self.fingerprint(other),
         }
-    }
-
-    fn length(&mut self, string: JsonNode<'_>) -> usize {
-        let text = string.as_str().unwrap_or_default();
-        self.steps += text.len() / 256;
-        text.chars().count()
     }
 
     fn is_among(&mut self, options: JsonNode<'_>, value: JsonNode<'_>) -> bool {
@@ -103,10 +92,8 @@ impl<'a> Assertions<'a> {
         }
         if !self.enums.contains_key(&options.place()) {
             // Through a set, since a list of two-byte values has few that differ.
-            let distinct = options.items().fold(HashSet::new(), |mut distinct, option| {
-                distinct.insert(self.fingerprint(option));
-                distinct
-            });
+            let mut distinct = HashSet::new();
+            options.items().for_each(|option| _ = distinct.insert(self.fingerprint(option)));
             let mut sorted = Vec::from_iter(distinct);
             sorted.sort_unstable();
             self.enums.insert(options.place(), sorted);
@@ -116,18 +103,18 @@ impl<'a> Assertions<'a> {
     }
 
     /// Equal for values that JSON Schema calls equal: whatever the order of keys and the spelling of numbers.
-    fn fingerprint(&mut self, value: JsonNode<'_>) -> u64 {
+    fn fingerprint(&self, value: JsonNode<'_>) -> u64 {
         let text = value.view().text();
-        self.steps += 1 + if value.is_empty() { text.len() / 64 } else { 0 };
         match value.kind() {
-            JsonKind::Array => value.items().fold(1, |hash, item| {
-                let item = self.fingerprint(item);
-                self.keys.hash_one((hash, item))
-            }),
-            JsonKind::Object => value.members().fold(2, |sum, (key, field)| {
-                let field = self.fingerprint(field);
-                self.keys.hash_one((key.view(), field)).wrapping_add(sum)
-            }),
+            JsonKind::Array => {
+                value.items().fold(1, |hash, item| self.keys.hash_one((hash, self.fingerprint(item))))
+            }
+            JsonKind::Object => {
+                let fields = value
+                    .members()
+                    .map(|(key, field)| self.keys.hash_one((key.view(), self.fingerprint(field))));
+                fields.fold(2, u64::wrapping_add)
+            }
             JsonKind::Number => self.keys.hash_one(Decimal::of(text)),
             _ => self.keys.hash_one(text),
         }

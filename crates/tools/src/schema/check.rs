@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use toolyard_protocol::{Json, JsonRef, JsonTree, Schema, SchemaTree};
 
 use super::candidates::{Candidates, find_integer};
-use super::faults::MAX_FAULT;
+use super::faults::{MAX_FAULT, MAX_FAULTS};
 use super::normalize::{Misfits, may_have_misfits, normalize};
 use super::patterns::Patterns;
 use super::{soundness, validate};
@@ -46,8 +46,8 @@ impl SchemaCheck {
     /// - `null` for an optional property that allows none, which is taken out.
     pub fn normalize(&self, json: &Json) -> Option<Json> {
         // One branch of a union may want an array where another takes anything. If the value fits, its parts do.
-        let has_misfits = may_have_misfits(json.view()) && self.validate(json).is_err();
-        let misfits = if has_misfits { Misfits::Mend } else { Misfits::Keep };
+        let faults = if may_have_misfits(json.view()) { self.faults(json.clone(), 0)? } else { Vec::new() };
+        let misfits = if faults.is_empty() { Misfits::Keep } else { Misfits::Mend };
         normalize(|| self.tree().root(), &self.patterns, json.view(), misfits)
     }
 
@@ -71,17 +71,19 @@ impl SchemaCheck {
 
     /// Whether `json` fits. `format` is a hint to the model, and is not enforced.
     pub fn validate(&self, json: impl Into<Json>) -> Result<(), SchemaError> {
-        if let Some(flaw) =
-            self.flaw.get_or_init(|| soundness::first_fault(self.tree().root(), &self.patterns))
-        {
+        if let Some(flaw) = self.flaw.get_or_init(|| soundness::first_fault(self.tree())) {
             return Err(SchemaError::Unusable(cut_middle(flaw, MAX_FAULT).into_owned()));
         }
-        let value = JsonTree::new(json.into());
-        match value.and_then(|value| validate::faults(self.tree(), &self.patterns, value.root()).ok()) {
+        match self.faults(json.into(), MAX_FAULTS) {
             Some(faults) if faults.is_empty() => Ok(()),
             Some(faults) => Err(SchemaError::Mismatch(faults.join("; "))),
             None => Err(SchemaError::Mismatch(TOO_COSTLY.into())),
         }
+    }
+
+    /// `None` if the check is too costly.
+    fn faults(&self, json: Json, room: usize) -> Option<Vec<String>> {
+        validate::faults(self.tree(), &self.patterns, JsonTree::new(json)?.root(), room).ok()
     }
 
     fn tree(&self) -> &SchemaTree {

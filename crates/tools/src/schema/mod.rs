@@ -6,6 +6,7 @@ mod check;
 mod decimal;
 mod derive;
 mod drafts;
+mod effort;
 mod faults;
 mod normalize;
 mod patterns;

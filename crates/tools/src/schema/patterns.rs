@@ -3,44 +3,78 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use fancy_regex::Regex;
+use fancy_regex::{Expr, Regex, RegexBuilder};
+use jsonschema_regex::{RepeatedClass, Search, search_form, to_rust_regex};
 
-/// Compiled, a pattern takes hundreds of times its text.
+/// Parsed, a pattern takes hundreds of times its text.
 const MAX_BYTES: usize = 16 * 1024;
-const MAX_KEPT: usize = 64;
-const MAX_KEPT_BYTES: usize = MAX_BYTES;
+/// Most patterns compile to less. The others may take megabytes, and count as this many.
+const SMALL_BYTES: usize = 16 * 1024;
+const WEIGHT_OF_LARGE: usize = 64;
+const MAX_WEIGHT: usize = 1024;
 
+/// What was expected in place of `pattern`, if it is none.
+pub(super) fn misuse(pattern: &str) -> Option<&'static str> {
+    if pattern.len() > MAX_BYTES {
+        return Some("a pattern of at most 16 KiB");
+    }
+    (!to_rust_regex(pattern).is_ok_and(|it| Expr::parse_tree(&it).is_ok())).then_some("a regular expression")
+}
+
+enum Compiled {
+    Small(Regex),
+    Large(Regex),
+    Counted(RepeatedClass),
+    TooLarge,
+}
+
+impl Compiled {
+    fn new(pattern: &str) -> Self {
+        let Some(Ok(translated)) = (pattern.len() <= MAX_BYTES).then(|| to_rust_regex(pattern)) else {
+            return Self::TooLarge;
+        };
+        let text = match search_form(pattern, &translated) {
+            Some(Search::RepeatedClass(class)) => return Self::Counted(class),
+            Some(Search::Collapsed(text)) => text.into(),
+            None => translated,
+        };
+        let small = RegexBuilder::new(&text).delegate_size_limit(SMALL_BYTES).build().map(Self::Small);
+        small.or_else(|_| Regex::new(&text).map(Self::Large)).unwrap_or(Self::TooLarge)
+    }
+
+    fn weight(&self) -> usize {
+        if matches!(self, Self::Large(_)) { WEIGHT_OF_LARGE } else { 1 }
+    }
+}
+
+/// Compiles patterns on first use, and keeps as many as fit.
 #[derive(Default)]
-pub(super) struct Patterns(Mutex<HashMap<String, Arc<Regex>>>);
+pub(super) struct Patterns(Mutex<HashMap<String, Arc<Compiled>>>);
 
 impl Patterns {
-    pub(super) fn is_kept(&self, pattern: &str) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).contains_key(pattern)
+    /// `None` if the search backtracks without end. A pattern that is too large to compile rules nothing out.
+    pub(super) fn matches(&self, pattern: &str, text: &str) -> Option<bool> {
+        match &*self.compiled(pattern) {
+            Compiled::Small(regex) | Compiled::Large(regex) => regex.is_match(text).ok(),
+            Compiled::Counted(class) => Some(class.is_match(text)),
+            Compiled::TooLarge => Some(true),
+        }
     }
 
-    /// A search that backtracks without end finds nothing.
-    pub(super) fn matches(&self, pattern: &str, text: &str) -> bool {
-        self.compiled(pattern).is_ok_and(|regex| regex.is_match(text).unwrap_or(false))
-    }
-
-    /// The error says what was expected instead.
-    pub(super) fn compiled(&self, pattern: &str) -> Result<Arc<Regex>, &'static str> {
+    fn compiled(&self, pattern: &str) -> Arc<Compiled> {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(regex) = kept.get(pattern) {
-            return Ok(Arc::clone(regex));
+        if let Some(compiled) = kept.get(pattern) {
+            return Arc::clone(compiled);
         }
-        if pattern.len() > MAX_BYTES {
-            return Err("a pattern of at most 16 KiB");
-        }
-        let regex = jsonschema_regex::to_rust_regex(pattern).ok().and_then(|it| Regex::new(&it).ok());
-        let regex = Arc::new(regex.ok_or("a regular expression")?);
-        // An arbitrary one goes, so that a loop over more patterns than fit still finds most of them.
-        while kept.len() >= MAX_KEPT
-            || kept.keys().map(String::len).sum::<usize>() + pattern.len() > MAX_KEPT_BYTES
-        {
-            kept.extract_if(|_, _| true).next();
-        }
-        kept.insert(pattern.to_owned(), Arc::clone(&regex));
-        Ok(regex)
+        let compiled = Arc::new(Compiled::new(pattern));
+        let mut weight = compiled.weight() + kept.values().map(|it| it.weight()).sum::<usize>();
+        // Arbitrary ones go, so that a loop over more patterns than fit still finds most of them.
+        kept.retain(|_, it| {
+            let must_go = weight > MAX_WEIGHT;
+            weight -= if must_go { it.weight() } else { 0 };
+            !must_go
+        });
+        kept.insert(pattern.to_owned(), Arc::clone(&compiled));
+        compiled
     }
 }

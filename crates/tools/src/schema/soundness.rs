@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use toolyard_protocol::{Holds, JsonKind, JsonNode, JsonRef, Subschema};
+use toolyard_protocol::{Holds, JsonKind, JsonNode, JsonRef, SchemaTree};
 
-use super::patterns::Patterns;
+use super::patterns;
 use crate::preview;
 
 /// What `type` may name.
@@ -64,8 +64,9 @@ pub(super) fn is_metaschema(reference: &str) -> bool {
     reference.split_once("://").is_some_and(|(_, place)| place.starts_with("json-schema.org/draft"))
 }
 
-/// The first fault in `root`, or in what its references lead to.
-pub(super) fn first_fault(root: Subschema<'_>, patterns: &Patterns) -> Option<String> {
+/// The first fault in a schema, or in what its references lead to.
+pub(super) fn first_fault(tree: &SchemaTree) -> Option<String> {
+    let (root, is_old_draft) = (tree.root(), tree.is_old_draft());
     let (mut seen, mut pending) = (HashSet::from([root.place()]), vec![root]);
     let describe = |(part, expected): (JsonNode<'_>, &str)| {
         let place: String = part.path().iter().map(|step| format!("/{step}")).collect();
@@ -78,7 +79,7 @@ pub(super) fn first_fault(root: Subschema<'_>, patterns: &Patterns) -> Option<St
     while let Some(start) = pending.pop() {
         for schema in start.descendants() {
             if let Some(fault) =
-                schema.keywords().fields().find_map(|(keyword, value)| fault(keyword, value, patterns))
+                schema.keywords().fields().find_map(|(keyword, value)| fault(keyword, value, is_old_draft))
             {
                 return Some(describe(fault));
             }
@@ -96,20 +97,17 @@ pub(super) fn first_fault(root: Subschema<'_>, patterns: &Patterns) -> Option<St
 }
 
 /// Every draft's spelling is taken.
-fn fault<'a>(
-    keyword: &str,
-    value: JsonNode<'a>,
-    patterns: &Patterns,
-) -> Option<(JsonNode<'a>, &'static str)> {
+fn fault<'a>(keyword: &str, value: JsonNode<'a>, is_old_draft: bool) -> Option<(JsonNode<'a>, &'static str)> {
     let is_older = match keyword {
         "items" => value.is_array(),
+        "deprecated" | "readOnly" | "writeOnly" | "examples" | "$comment" => is_old_draft,
         "exclusiveMinimum" | "exclusiveMaximum" | "$recursiveAnchor" => value.kind() == JsonKind::Bool,
         _ => false,
     };
     if let Some(expected) = misuse_of_keyword(keyword, value.view()).filter(|_| !is_older) {
         return Some((value, expected));
     }
-    let pattern = |part: JsonNode<'a>| Some((part, patterns.compiled(part.as_str()?).err()?));
+    let pattern = |part: JsonNode<'a>| Some((part, patterns::misuse(part.as_str()?)?));
     let names = |list: JsonNode<'a>| {
         (!list.is_array() || list.items().any(|name| name.as_str().is_none()))
             .then_some((list, "a list of names"))

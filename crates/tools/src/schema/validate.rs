@@ -10,48 +10,49 @@ use super::faults::{self, Faults, MAX_FAULTS};
 use super::patterns::Patterns;
 use super::soundness::REFERENCES;
 
-/// A check of every value against every subschema takes their product. These allow a second or so, and a long union
-/// for each value.
-const BASE_STEPS: usize = 50_000_000;
-const STEPS_FOR_EACH_BYTE: usize = 32;
 /// References may go on further than any value nests.
-const MAX_DEPTH: usize = 640;
+const MAX_DEPTH: usize = 520;
 /// A verdict is kept if it took this many steps, so that references cannot multiply the work.
 const STEPS_WORTH_KEEPING: usize = 64;
 const MAX_KEPT: usize = 1 << 16;
 /// A fault under a union is told for each form that may be meant, which is exponential in a recursive schema.
+/// Past this many, it is told for the first only.
 const MAX_FORMS_TOLD: usize = 1_000;
 
 /// The check would take too long, or nests too deeply.
 pub(super) struct TooCostly;
 
-/// The first faults of `value`, and none if it fits.
+/// The first faults of `value`, up to `room` of them but at least one, and none if it fits.
 pub(super) fn faults(
     schema: &SchemaTree,
     patterns: &Patterns,
     value: JsonNode<'_>,
+    room: usize,
 ) -> Result<Vec<String>, TooCostly> {
     let mut run = Run {
         assertions: Assertions::new(patterns),
-        max_steps: BASE_STEPS + STEPS_FOR_EACH_BYTE * value.view().text().len(),
         references_stand_alone: schema.is_old_draft(),
         open: Vec::new(),
         verdicts: HashMap::new(),
         verdicts_hold: true,
         forms_told: 0,
-        gave_up: false,
     };
-    let mut faults = Faults::up_to(MAX_FAULTS);
-    if !run.fits(schema.root(), value) {
-        run.check(schema.root(), value, &mut faults);
-        faults.told.extend(faults.told.is_empty().then(|| faults::about(value, "does not fit")));
+    let fits = run.fits(schema.root(), value);
+    if run.assertions.effort.is_spent {
+        return Err(TooCostly);
     }
-    if run.gave_up { Err(TooCostly) } else { Ok(faults.told) }
+    let mut faults = Faults::up_to(room);
+    if !fits
+        && (!faults.has_room() || !run.check(schema.root(), value, &mut faults))
+        && faults.told.is_empty()
+    {
+        faults.told.push(faults::about(value, "does not fit"));
+    }
+    Ok(faults.told)
 }
 
 struct Run<'a> {
     assertions: Assertions<'a>,
-    max_steps: usize,
     references_stand_alone: bool,
     /// The schemas that are being checked, outermost first, each with its value's place.
     open: Vec<(Subschema<'a>, u32)>,
@@ -60,7 +61,6 @@ struct Run<'a> {
     /// Not once a dynamic reference has made them depend on the way there.
     verdicts_hold: bool,
     forms_told: usize,
-    gave_up: bool,
 }
 
 /// Whether each of `parts` passes. It goes on past one that does not while there is room to tell of more.
@@ -84,14 +84,13 @@ impl<'a> Run<'a> {
         self.check(schema, value, &mut Faults::default())
     }
 
-    fn may_go_on(&mut self, steps: usize) -> bool {
-        self.assertions.steps += steps;
-        self.gave_up |= self.assertions.steps > self.max_steps || self.open.len() >= MAX_DEPTH;
-        !self.gave_up
+    fn may_go_on(&mut self) -> bool {
+        self.assertions.effort.is_spent |= self.open.len() >= MAX_DEPTH;
+        self.assertions.effort.step()
     }
 
     fn check(&mut self, schema: Subschema<'a>, value: JsonNode<'_>, faults: &mut Faults) -> bool {
-        if !self.may_go_on(1 + schema.keywords().len()) {
+        if !self.may_go_on() {
             return false;
         }
         if schema.is_false() {
@@ -157,7 +156,6 @@ impl<'a> Run<'a> {
             }
             "required" => self.has_fields(schema.at(keyword), value, faults),
             "dependencies" | "dependentRequired" | "dependentSchemas" => {
-                self.assertions.steps += schema.at(keyword).len();
                 all(dependents(schema, keyword, value), faults, |needs, faults| match needs.keywords() {
                     names if names.is_array() => self.has_fields(names, value, faults),
                     _ => self.check(needs, value, faults),
@@ -174,7 +172,6 @@ impl<'a> Run<'a> {
     fn has_fields(&mut self, names: JsonNode<'_>, value: JsonNode<'_>, faults: &mut Faults) -> bool {
         !value.is_object()
             || all(names.items().filter_map(JsonNode::as_str), faults, |name, faults| {
-                self.assertions.steps += 1;
                 value.get(name).is_some() || faults.add(|| faults::missing(value, name))
             })
     }
@@ -200,8 +197,10 @@ impl<'a> Run<'a> {
     }
 
     fn field(&mut self, schema: Subschema<'a>, name: &str) -> Vec<Subschema<'a>> {
-        self.assertions.steps += 1;
-        schema.field(name, |pattern| self.may_go_on(0) && self.assertions.matches(pattern, name))
+        if !self.may_go_on() {
+            return Vec::new();
+        }
+        schema.field(name, |pattern| self.assertions.matches(pattern, name))
     }
 
     fn items(&mut self, schema: Subschema<'a>, array: JsonNode<'_>, faults: &mut Faults) -> bool {
@@ -249,7 +248,9 @@ impl<'a> Run<'a> {
             forms.extend(schema.list(keyword).take(MAX_FAULTS));
         }
         self.forms_told += forms.len();
-        self.gave_up |= self.forms_told > MAX_FORMS_TOLD;
+        if self.forms_told > MAX_FORMS_TOLD {
+            forms.truncate(1);
+        }
         let mut reasons = Vec::new();
         for form in forms {
             let mut first = Faults::up_to(1);
@@ -271,7 +272,7 @@ impl<'a> Run<'a> {
         value: JsonNode<'v>,
     ) -> Option<(JsonNode<'a>, JsonNode<'v>)> {
         form.implied().find_map(|part| {
-            self.may_go_on(1 + value.len()).then_some(())?;
+            self.may_go_on().then_some(())?;
             let fields = value.fields().filter_map(|(name, sent)| Some((part.property(name)?, sent)));
             let mut tags =
                 fields.chain([(part, value)]).filter_map(|(part, sent)| Some((part.get("const")?, sent)));
@@ -292,9 +293,9 @@ impl<'a> Run<'a> {
             Some(known) if *known || !faults.has_room() => return *known,
             _ => {}
         }
-        let before = self.assertions.steps;
+        let before = self.assertions.effort.steps;
         let fits = self.check(target, value, faults);
-        if self.assertions.steps - before >= STEPS_WORTH_KEEPING {
+        if self.assertions.effort.steps - before >= STEPS_WORTH_KEEPING {
             if self.verdicts.len() >= MAX_KEPT {
                 self.verdicts.clear();
             }
@@ -306,7 +307,6 @@ impl<'a> Run<'a> {
     /// `None` for the schema of schemas, and for a reference that comes back with the same value: neither rules anything out.
     fn target(&mut self, schema: Subschema<'a>, keyword: &str, value: JsonNode<'_>) -> Option<Subschema<'a>> {
         let reference = schema.at(keyword).as_str()?;
-        self.assertions.steps += reference.len() / 16;
         let mut target = schema.resolve(reference)?;
         let anchor = &reference[reference.find('#').unwrap_or(reference.len())..];
         let is_open_to_others = |it: &Subschema<'_>| match keyword {
@@ -315,7 +315,6 @@ impl<'a> Run<'a> {
         };
         if is_open_to_others(&target) {
             self.verdicts_hold = false;
-            self.assertions.steps += self.open.len();
             let mut offered = self.open.iter().filter_map(|(outer, _)| outer.resolve(anchor));
             target = offered.find(is_open_to_others).unwrap_or(target);
         }
@@ -337,7 +336,7 @@ impl<'a> Run<'a> {
 
     /// Marks the fields or items that `schema`, which `value` fits, says something about.
     fn cover(&mut self, schema: Subschema<'a>, value: JsonNode<'_>, covered: &mut [bool]) {
-        if !self.may_go_on(1 + covered.len()) {
+        if !self.may_go_on() {
             return;
         }
         for ((name, _), is_covered) in value.fields().zip(&mut *covered) {

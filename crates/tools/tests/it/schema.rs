@@ -278,3 +278,44 @@ fn references_that_multiply_or_go_on_and_on_end_at_once() {
         assert!(check(&costly, "1").unwrap_err().to_string().contains("too deeply nested to check"));
     }
 }
+
+#[test]
+fn patterns_hold_with_large_counts_and_in_large_numbers() {
+    let many = (0..200).map(|n| (format!("^k{n}$"), json!({"const": n})));
+    let many = json!({"patternProperties": serde_json::Map::from_iter(many)}).to_string();
+    let all = serde_json::Value::from_iter((0..200).map(|n| (format!("k{n}"), n))).to_string();
+    for (schema, fitting, missing) in [
+        (r#"{"pattern": "^.{0,262144}$"}"#, r#""é""#, r#""a\nb""#),
+        (r#"{"not": {"pattern": "^((?=a)a|a)*\\1b"}}"#, r#""ac""#, &*format!(r#""{}""#, "a".repeat(40))),
+        (
+            r#"{"$schema": "http://json-schema.org/draft-07/schema#", "deprecated": "old", "type": "null"}"#,
+            "null",
+            "1",
+        ),
+        (&many, &all, r#"{"k199": 0}"#),
+    ] {
+        assert_eq!(check(schema, fitting), Ok(()), "{schema}");
+        assert!(matches!(check(schema, missing), Err(SchemaError::Mismatch(_))), "{schema}");
+    }
+}
+
+#[test]
+fn a_fault_deep_in_unions_without_tags_is_still_named() {
+    let form = |size| json!({"type": "object", "maxProperties": size, "properties": {"c": {"$ref": "#"}}});
+    let sent = (0..100).fold(json!(7), |inner, _| json!({"c": inner}));
+    let fault = check(&json!({"anyOf": [form(1), form(2)]}).to_string(), &sent.to_string()).unwrap_err();
+    assert!(fault.to_string().contains(r#"7 is not of type "object""#), "{fault}");
+}
+
+#[test]
+fn the_deepest_unions_fit_a_small_stack() {
+    let nest = |inner| (0..58).fold(inner, |inner, _| json!({"anyOf": [inner]}));
+    let pattern = format!("{}a{}", "(".repeat(50), ")".repeat(50));
+    let link = |n: usize| {
+        nest(if n < 7 { json!({"$ref": format!("#/$defs/{}", n + 1)}) } else { json!({"pattern": pattern}) })
+    };
+    let schema = json!({"$ref": "#/$defs/0", "$defs": serde_json::Map::from_iter((0..8).map(|n| (n.to_string(), link(n))))});
+    let checked =
+        std::thread::Builder::new().stack_size(2 << 20).spawn(move || check(&schema.to_string(), r#""b""#));
+    assert!(checked.unwrap().join().unwrap().unwrap_err().to_string().contains("does not match"));
+}

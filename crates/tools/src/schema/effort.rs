@@ -1,0 +1,25 @@
+use std::time::{Duration, Instant};
+
+/// A check of every value against every subschema takes their product, and a pattern may take anything.
+const MAX_TIME: Duration = Duration::from_secs(30);
+const STEPS_BETWEEN_LOOKS: usize = 32;
+
+/// The work of one check.
+pub(super) struct Effort {
+    deadline: Instant,
+    pub(super) steps: usize,
+    pub(super) is_spent: bool,
+}
+
+impl Effort {
+    pub(super) fn new() -> Self {
+        Self { deadline: Instant::now() + MAX_TIME, steps: 0, is_spent: false }
+    }
+
+    /// Whether there is time for another.
+    pub(super) fn step(&mut self) -> bool {
+        self.steps += 1;
+        self.is_spent |= self.steps.is_multiple_of(STEPS_BETWEEN_LOOKS) && Instant::now() > self.deadline;
+        !self.is_spent
+    }
+}
