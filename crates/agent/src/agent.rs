@@ -122,6 +122,7 @@ impl AgentBuilder {
 
     /// Writes each thread to `store` as it goes, so that [`Agent::resume`] can continue it. By default none is written.
     pub fn thread_store(mut self, store: impl ThreadStore) -> Self {
+        self = self.secrets(store.secrets());
         self.setup.store = Some(Arc::new(store));
         self
     }

@@ -12,8 +12,8 @@ pub enum TurnError {
     /// The host cancelled it.
     #[error("the turn was cancelled")]
     Cancelled,
-    /// It waits for answers to these. [`Turn::outcome`](crate::Turn::outcome) gives this as no error.
-    #[error("the turn waits for answers to `{}`; answer, and go on", ids(.0))]
+    /// It waits for answers to these, or has [paused](crate::Thread::pause). [`Turn::outcome`](crate::Turn::outcome) gives this as no error.
+    #[error("{}", waiting(.0))]
     Waiting(Vec<OpenQuestion>),
     /// A request failed, after any retries.
     #[error(transparent)]
@@ -66,8 +66,12 @@ pub enum TurnError {
     Internal(String),
 }
 
-fn ids(questions: &[OpenQuestion]) -> String {
-    questions.iter().map(|question| &*question.call_id).collect::<Vec<_>>().join("`, `")
+fn waiting(questions: &[OpenQuestion]) -> String {
+    let ids: Vec<_> = questions.iter().map(|question| &*question.call_id).collect();
+    if ids.is_empty() {
+        return "the turn has paused; go on with it".into();
+    }
+    format!("the turn waits for answers to `{}`; answer, and go on", ids.join("`, `"))
 }
 
 impl From<Stop> for TurnError {

@@ -59,7 +59,10 @@ impl Ledger {
     /// Ends the log with what a list shows of the thread `id`.
     pub(crate) fn summarize(&self, id: &str) {
         let books = lock(&self.books);
-        self.journal.iter().for_each(|journal| journal.push(summary_line(&books.state.summary(id)), true));
+        if let Some(journal) = &self.journal {
+            let summary = books.state.summary(id);
+            journal.push(summary_line(&summary), true, summary);
+        }
     }
 
     /// Waits until `find` gives something. It looks again after each commit, and after [`Self::wake`].
@@ -81,6 +84,11 @@ impl Ledger {
         self.journal.is_some()
     }
 
+    /// Whether each write is a round trip.
+    pub(crate) fn is_remote(&self) -> bool {
+        self.journal.as_ref().is_some_and(|journal| journal.is_remote)
+    }
+
     /// After a failure the records stay queued, and the next write meets it again.
     pub(crate) async fn write(&self, reach: Reach) -> Result<(), LogError> {
         let Some(journal) = &self.journal else { return Ok(()) };
@@ -98,9 +106,9 @@ impl Books {
         let Some(journal) = journal else { return self.state.apply(record) };
         let line = record_line(&record);
         self.growth.add(&record, line.as_ref().map_or(0, String::len));
-        journal.push(line, is_due);
         let is_pause = matches!(record, Record::History { .. } | Record::TurnEnded { .. });
         self.state.apply(record);
+        journal.push(line, is_due, self.state.summary(""));
         if is_pause {
             self.checkpoint_if_worthwhile(journal);
         }
@@ -110,7 +118,7 @@ impl Books {
         if self.growth.wants_checkpoint() {
             let line = checkpoint_line(&self.state);
             self.growth = Growth::after_checkpoint(line.as_ref().map_or(0, String::len));
-            journal.push(line, false);
+            journal.push(line, false, self.state.summary(""));
         }
     }
 }

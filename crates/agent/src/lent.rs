@@ -52,7 +52,10 @@ impl Lent {
 }
 
 /// Gives the running turn more input. With no turn running, the input comes back.
-pub(crate) fn steer(thread: Arc<Live>, message: Message) -> Result<(), Message> {
+pub(crate) fn steer(thread: Arc<Live>, id: Option<String>, message: Message) -> Result<(), Message> {
+    if id.as_ref().is_some_and(|id| thread.read(|state| state.has_input(id))) {
+        return Ok(());
+    }
     {
         // Under the lock, so that a turn which is about to end either takes the input or has refused it.
         let session = lock(&thread.session);
@@ -61,7 +64,7 @@ pub(crate) fn steer(thread: Arc<Live>, message: Message) -> Result<(), Message> 
         if session.open_turns == 0 && !waits_as_child() {
             return Err(message);
         }
-        thread.commit(Record::Posted { message, id: None });
+        thread.commit(Record::Posted { message, id });
     }
     write_soon(thread);
     Ok(())
@@ -87,7 +90,7 @@ impl Inbox for Lent {
 
     fn steer(&self, message: Message) -> Result<(), Message> {
         match self.receiver() {
-            Some(thread) => steer(thread, message),
+            Some(thread) => steer(thread, None, message),
             None => Err(message),
         }
     }
@@ -134,15 +137,23 @@ impl CallLog for Lent {
         }
     }
 
-    /// Closing stops every call, but gives up none that has yet to start.
-    fn leaves_open(&self, call_id: &str) -> bool {
+    /// Closing stops every call, but gives up none that has yet to start. After a pause, it is to the others as a crash.
+    fn leaves_open(&self, call_id: &str, is_aborted: bool) -> bool {
         let closing = self.0.upgrade().filter(|thread| thread.closing.is_cancelled());
-        closing.is_some_and(|thread| thread.read(|state| state.is_unstarted(call_id)))
+        closing.is_some_and(|thread| {
+            (is_aborted && thread.is_pausing()) || thread.read(|state| state.is_unstarted(call_id))
+        })
     }
 
     async fn flush(&self) {
         if let Some(thread) = self.0.upgrade() {
             _ = thread.ledger.write(Reach::Store).await;
+        }
+    }
+
+    async fn flush_if_cheap(&self) {
+        if self.0.upgrade().is_some_and(|thread| !thread.ledger.is_remote()) {
+            self.flush().await;
         }
     }
 

@@ -42,7 +42,7 @@ pub use compact::{Compaction, CompactionError, CompactionReason, Compactor};
 pub use control::Control;
 pub use error::{ReplyError, TurnError};
 pub use input::TurnInput;
-pub use log::{FileStore, LogError, StoredLog, Tail, ThreadLog, ThreadStore};
+pub use log::{FileStore, LogError, StoredLog, Tail, ThreadFilter, ThreadLog, ThreadStore};
 pub use options::ThreadOptions;
 pub use thread::Thread;
 pub use threads::Threads;

@@ -45,6 +45,8 @@ pub(crate) struct Session {
     pub(crate) newest_turn: Option<(String, Option<String>)>,
     /// Since when the turn has run without that being on record.
     pub(crate) running_since: Option<Instant>,
+    /// Whether the running turn is to stop before its next request.
+    pub(crate) is_pausing: bool,
     pub(crate) announcement: Announcement,
     /// What resuming found wrong, until a turn can tell the host.
     pub(crate) warnings: Vec<Diagnostic>,
@@ -80,6 +82,7 @@ impl Session {
             early_input: 0,
             newest_turn: None,
             running_since: None,
+            is_pausing: false,
             announcement: Announcement::Due,
             warnings,
             reported,
@@ -190,6 +193,12 @@ impl Live {
             ];
             Ok::<_, Infallible>(records.into_iter().flatten().collect())
         });
+    }
+
+    /// Whether it, or a thread that it works for, is being handed to another process.
+    pub(crate) fn is_pausing(&self) -> bool {
+        let is_own = lock(&self.session).is_pausing;
+        is_own || self.parent.upgrade().is_some_and(|parent| parent.is_pausing())
     }
 
     pub(crate) fn living_children(&self) -> Vec<Arc<Self>> {

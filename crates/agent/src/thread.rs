@@ -143,7 +143,29 @@ impl Thread {
 
     /// Gives the running turn more input, which joins its next step. With no turn running, the input comes back.
     pub fn steer(&self, input: impl Into<Message>) -> Result<(), Message> {
-        steer(Arc::clone(&self.live), input.into())
+        steer(Arc::clone(&self.live), None, input.into())
+    }
+
+    /// [`Self::steer`], but input whose `id` the thread has had before adds nothing.
+    pub fn steer_once(&self, id: impl Into<String>, input: impl Into<Message>) -> Result<(), Message> {
+        steer(Arc::clone(&self.live), Some(id.into()), input.into())
+    }
+
+    /// Has the next turn to make a request stop first, as [`Outcome::Waiting`](crate::Outcome::Waiting), so that another
+    /// process can [go on](Self::go_on) with it. The calls that run are left to finish. If the thread is closed
+    /// before they do, they count as after a crash: of unknown outcome, or to be repeated if that is safe.
+    pub fn pause(&self) {
+        lock(&self.live.session).is_pausing = true;
+    }
+
+    /// The [id of the input](TurnInput::with_id) that started its last turn.
+    pub fn input_id(&self) -> Option<String> {
+        self.live.read(|state| state.turn()?.input_id.clone())
+    }
+
+    /// Whether it has had input with this id.
+    pub fn has_input(&self, id: &str) -> bool {
+        self.live.read(|state| state.has_input(id))
     }
 
     /// Cancels its turns and its children's, and returns once their logs are synced and free for any process.

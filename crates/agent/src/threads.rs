@@ -9,7 +9,9 @@ use toolyard_extension_api::{CancellationToken, History, OpenQuestion};
 use toolyard_thread::{Damage, SUMMARY_MARK, ThreadStatus, ThreadSummary, Transcript, fork, summary_of};
 
 use crate::ledger::Ledger;
-use crate::log::{Journal, LogError, StoredLog, ThreadStore, damaged, read_state, wait_if_closing};
+use crate::log::{
+    Journal, LogError, StoredLog, ThreadFilter, ThreadStore, damaged, read_state, wait_if_closing,
+};
 use crate::sync::unblock;
 
 /// The threads of a store. Reading takes no thread over, so it works on one that runs, in any process.
@@ -34,25 +36,30 @@ impl Threads {
 
     /// Every thread, children too, with the one that was written last first. One that cannot be read says so in its status.
     pub async fn list(&self) -> Result<Vec<ThreadSummary>, LogError> {
-        let mut all = Vec::new();
-        for log in self.newest_first().await? {
-            all.extend(self.listed(&log).await);
+        self.find(&ThreadFilter::default()).await
+    }
+
+    /// Those of [`Self::list`] that `filter` asks for. A store with an index reads no other.
+    pub async fn find(&self, filter: &ThreadFilter) -> Result<Vec<ThreadSummary>, LogError> {
+        let (mut logs, mut found) = (self.0.list(filter).await?, Vec::new());
+        logs.sort_unstable_by(|a, b| (b.written, &b.id).cmp(&(a.written, &a.id)));
+        for log in logs {
+            if filter.limit == Some(found.len()) {
+                break;
+            }
+            found.extend(self.listed(log).await.filter(|thread| filter.admits(thread)));
         }
-        Ok(all)
+        Ok(found)
     }
 
     /// The thread of this folder that was written last, children aside.
     pub async fn last_in(&self, folder: &Path) -> Result<Option<ThreadSummary>, LogError> {
-        let folder = folder.to_string_lossy();
-        for log in self.newest_first().await? {
-            let is_here = |thread: &ThreadSummary| {
-                thread.parent.is_none() && thread.folder.as_deref() == Some(&*folder)
-            };
-            if let Some(thread) = self.listed(&log).await.filter(is_here) {
-                return Ok(Some(thread));
-            }
-        }
-        Ok(None)
+        Ok(self.find(&ThreadFilter::roots().with_folder(folder).with_limit(1)).await?.pop())
+    }
+
+    /// Where they are kept.
+    pub fn store(&self) -> &dyn ThreadStore {
+        &*self.0
     }
 
     /// What a list shows of one thread.
@@ -97,19 +104,12 @@ impl Threads {
     pub async fn delete(&self, id: &str) -> Result<(), LogError> {
         wait_if_closing(&self.0.location(id)).await;
         let owned = self.0.open_from(id, SUMMARY_MARK).await?;
-        let mut others = match self.list().await {
+        let family = match self.family(id).await {
             Err(LogError::Unsupported(_)) => Vec::new(),
-            listed => listed?,
+            family => family?,
         };
-        let mut family = vec![id.to_owned()];
-        while let Some(at) = others
-            .iter()
-            .position(|other| other.parent.as_ref().is_some_and(|parent| family.contains(parent)))
-        {
-            family.push(others.swap_remove(at).id);
-        }
         // The youngest first, so that after a failure the rest can still be found.
-        for child in family.iter().skip(1).rev().filter(|child| *child != id) {
+        for child in family.iter().skip(1).rev() {
             wait_if_closing(&self.0.location(child)).await;
             self.0.delete(child).await?;
         }
@@ -117,15 +117,29 @@ impl Threads {
         self.0.delete(id).await
     }
 
-    async fn newest_first(&self) -> Result<Vec<StoredLog>, LogError> {
-        let mut logs = self.0.list().await?;
-        logs.sort_unstable_by(|a, b| (b.written, &b.id).cmp(&(a.written, &a.id)));
-        Ok(logs)
+    /// A thread and its descendants, each after its parent.
+    async fn family(&self, id: &str) -> Result<Vec<String>, LogError> {
+        // Without an index, one list of all is cheaper than one for each member.
+        let all = if self.0.is_remote() { None } else { Some(self.list().await?) };
+        let (mut family, mut searched) = (vec![id.to_owned()], 0);
+        while let Some(filter) = family.get(searched).map(ThreadFilter::children_of) {
+            let children = match &all {
+                Some(all) => all.iter().filter(|thread| filter.admits(thread)).cloned().collect(),
+                None => self.find(&filter).await?,
+            };
+            family.extend(children.into_iter().map(|child| child.id).filter(|child| child != id));
+            searched += 1;
+        }
+        Ok(family)
     }
 
     /// `None` if it has been deleted meanwhile.
-    async fn listed(&self, log: &StoredLog) -> Option<ThreadSummary> {
-        let mut summary = match self.summary(&log.id).await {
+    async fn listed(&self, log: StoredLog) -> Option<ThreadSummary> {
+        let summary = match log.summary {
+            Some(kept) => Ok(named(kept, &log.id)),
+            None => self.summary(&log.id).await,
+        };
+        let mut summary = match summary {
             Ok(summary) => summary,
             Err(LogError::NotFound(_)) => return None,
             Err(_) => {

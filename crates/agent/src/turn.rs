@@ -45,7 +45,7 @@ impl fmt::Display for Answer {
 pub enum Outcome {
     /// To its end.
     Answered(Answer),
-    /// To these questions. Nothing runs, so the thread can be dropped, and resumed by any process that has its store.
+    /// To these questions, or to a [pause](crate::Thread::pause). Nothing runs, so the thread can be dropped, and resumed by any process that has its store.
     Waiting(Vec<OpenQuestion>),
 }
 

@@ -40,6 +40,10 @@ mod reply;
 mod request;
 mod script;
 mod server;
+#[cfg(unix)]
+#[doc(hidden)]
+pub mod services;
+mod store;
 
 pub use awkward::awkward_json;
 pub use barrier::Barrier;
@@ -51,6 +55,7 @@ pub use reply::{Pause, Reply};
 pub use request::Request;
 pub use script::{Script, ScriptError};
 pub use server::{Quirk, ScriptedServer};
+pub use store::{StoreFaults, check_store};
 pub use toolyard_agent::*;
 pub use toolyard_extension_api::*;
 

@@ -144,9 +144,10 @@ impl Run<'_> {
             calls.dispatcher.finished().await;
         }
         self.refuse_input();
+        lock(&thread.session).is_pausing &= thread.closing.is_cancelled();
         if outcome == TurnOutcome::Cancelled
             && thread.closing.is_cancelled()
-            && thread.read(ThreadState::has_open_calls)
+            && (thread.is_pausing() || thread.read(ThreadState::has_open_calls))
         {
             outcome = TurnOutcome::Waiting;
         }

@@ -1,6 +1,8 @@
 //! One request, its streamed response, and what follows if it fails.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
 use toolyard_extension_api::{
@@ -20,6 +22,8 @@ use crate::log::Reach;
 use crate::retry::Retries;
 use crate::sync::panic_detail;
 
+/// On a remote store, the end of a response waits this long to share a round trip with its calls' outputs.
+const QUICK_CALLS: Duration = Duration::from_secs(1);
 const REFUSED: &str = "the model or its provider's filter refused to go on, so the turn ends here";
 const CUT_OFF: &str = "the answer was cut off before it fit the output schema; raise `max_output_tokens`";
 
@@ -64,9 +68,7 @@ impl Run<'_> {
         if let Some(usage) = usage {
             thread.planner.report_usage(attempt.router.step(), usage).await;
         }
-        // Calls may take long. What fails to be written stays queued, for the write before the next request.
-        _ = thread.ledger.write(Reach::Store).await;
-        let finished = self.finish_calls().await;
+        let finished = self.finish_calls_on_record().await;
         if let Some(usage) = usage {
             turn.emit(TokenCount::new(usage, thread.read(|state| state.window().tokens_left())));
         }
@@ -78,6 +80,19 @@ impl Run<'_> {
             Err(Failure::Broken(error)) => self.recover(attempt, error, true).await?,
         }
         Ok(())
+    }
+
+    /// Calls may take long, so the response is written meanwhile. What fails to be written stays queued.
+    async fn finish_calls_on_record(&mut self) -> Result<(), TurnError> {
+        let ledger = &self.thread.ledger;
+        let mut finishing = pin!(self.finish_calls());
+        if ledger.is_remote()
+            && let Ok(finished) = tokio::time::timeout(QUICK_CALLS, &mut finishing).await
+        {
+            return finished;
+        }
+        _ = ledger.write(Reach::Store).await;
+        finishing.await
     }
 
     async fn plan(&self) -> Result<Attempt, TurnError> {

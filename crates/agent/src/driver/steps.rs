@@ -17,6 +17,9 @@ impl Run<'_> {
                 Next::Idle => return Err(TurnError::NoTurn),
                 Next::NewWindow => self.new_window(),
                 Next::Take(message) => self.take(message).await,
+                Next::Compact | Next::Request if lock(&self.thread.session).is_pausing => {
+                    return Err(TurnError::Waiting(self.thread.read(ThreadState::questions)));
+                }
                 Next::Compact => self.compact_at_limit().await?,
                 Next::Request => self.request().await?,
                 Next::Run(calls) => self.run_recorded_calls(&calls).await?,

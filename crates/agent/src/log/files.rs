@@ -7,6 +7,7 @@ use memchr::memmem;
 use toolyard_extension_api::async_trait;
 use toolyard_thread::Record;
 
+use super::filter::ThreadFilter;
 use super::store::{LogError, StoredLog, Tail, ThreadLog, ThreadStore};
 use crate::sync::unblock;
 
@@ -44,12 +45,12 @@ impl FileStore {
             let entry = entry.map_err(unlisted)?;
             let name = entry.file_name();
             if let Some(id) = name.to_str().and_then(|name| name.strip_suffix(SUFFIX))
-                && is_id(id)
+                && LogError::check_id(id).is_ok()
                 && let Ok(file) = fs::metadata(entry.path())
                 && file.is_file()
                 && file.len() > 0
             {
-                logs.push(StoredLog { id: id.to_owned(), written: file.modified().map_err(unlisted)? });
+                logs.push(StoredLog::new(id, file.modified().map_err(unlisted)?));
             }
         }
         Ok(logs)
@@ -77,9 +78,7 @@ impl FileStore {
     }
 
     fn path(&self, id: &str) -> Result<PathBuf, LogError> {
-        is_id(id)
-            .then(|| self.dir.join(format!("{id}{SUFFIX}")))
-            .ok_or_else(|| LogError::InvalidId(id.into()))
+        LogError::check_id(id).map(|()| self.dir.join(format!("{id}{SUFFIX}")))
     }
 }
 
@@ -89,12 +88,6 @@ fn is_child(path: &Path) -> bool {
     let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
     let first_record = lines.filter(|line| !line.trim_ascii().is_empty()).nth(1);
     first_record.is_some_and(|line| matches!(serde_json::from_slice(&line), Ok(Record::Child(_))))
-}
-
-fn is_id(id: &str) -> bool {
-    (1..=128).contains(&id.len())
-        && !id.starts_with('.')
-        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }
 
 #[async_trait]
@@ -134,7 +127,16 @@ impl ThreadStore for FileStore {
         self.at(id, move |path| tail_of(&existing(&path, false)?, &path, mark.as_deref())).await
     }
 
-    async fn list(&self) -> Result<Vec<StoredLog>, LogError> {
+    async fn read_after(&self, id: &str, start: u64) -> Result<Vec<u8>, LogError> {
+        self.at(id, move |path| {
+            let (mut file, mut bytes) = (existing(&path, false)?, Vec::new());
+            let read = file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut bytes));
+            read.map(|_| bytes).map_err(|error| failed("read the thread log", &path, &error))
+        })
+        .await
+    }
+
+    async fn list(&self, _filter: &ThreadFilter) -> Result<Vec<StoredLog>, LogError> {
         let store = self.clone();
         unblock(move || store.logs()).await.ok_or_else(LogError::shut_down)?
     }

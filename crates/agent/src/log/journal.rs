@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use futures::FutureExt;
 use futures::future::{BoxFuture, MaybeDone};
 use toolyard_extension_api::CancellationToken;
-use toolyard_thread::header_line;
+use toolyard_thread::{ThreadSummary, header_line};
 
 use super::lease::Lease;
 use super::store::{LogError, ThreadLog, ThreadStore};
@@ -18,6 +18,7 @@ pub(crate) struct Journal {
     queue: Arc<Mutex<Queue>>,
     /// Gives the writer back. It is kept here so that a write whose caller is cancelled is finished by the next one.
     writing: tokio::sync::Mutex<Writing>,
+    pub(crate) is_remote: bool,
 }
 
 type Writing = MaybeDone<BoxFuture<'static, (Writer, Result<(), LogError>)>>;
@@ -34,6 +35,8 @@ pub(crate) enum Reach {
 #[derive(Default)]
 struct Queue {
     lines: String,
+    /// The thread after these lines.
+    summary: ThreadSummary,
     /// Counts the lines that are worth a write by themselves.
     due: u64,
     /// A record could not be encoded, so no later one would make sense.
@@ -71,14 +74,16 @@ impl Journal {
         repair: String,
     ) -> Self {
         let _lease = Lease::new(store.location(id), closing);
+        let is_remote = store.is_remote();
         let writer =
             Writer { store, id: id.into(), log, cut, unwritten: repair, written: 0, synced: 0, _lease };
-        Self { queue: Arc::default(), writing: MaybeDone::Done((writer, Ok(()))).into() }
+        Self { queue: Arc::default(), writing: MaybeDone::Done((writer, Ok(()))).into(), is_remote }
     }
 
     /// A line that is not `due` is written only with a later one that is.
-    pub(crate) fn push(&self, line: serde_json::Result<String>, is_due: bool) {
+    pub(crate) fn push(&self, line: serde_json::Result<String>, is_due: bool, summary: ThreadSummary) {
         let mut queue = lock(&self.queue);
+        queue.summary = summary;
         queue.due += u64::from(is_due);
         match line {
             Ok(line) => queue.lines.push_str(&line),
@@ -114,7 +119,11 @@ impl Journal {
     /// Syncs, and lets go of the log even if that fails.
     pub(crate) async fn close(&self) -> Result<(), LogError> {
         let result = self.write(Reach::Disk).await;
-        *self.writing.lock().await = MaybeDone::Gone;
+        let mut writing = self.writing.lock().await;
+        if let MaybeDone::Done((Writer { log: Some(log), .. }, _)) = &mut *writing {
+            _ = AssertUnwindSafe(log.release()).catch_unwind().await;
+        }
+        *writing = MaybeDone::Gone;
         result.or_else(|error| if error == LogError::Closed { Ok(()) } else { Err(error) })
     }
 }
@@ -122,12 +131,13 @@ impl Journal {
 impl Writer {
     async fn write(&mut self, queue: &Mutex<Queue>, due: u64, reach: Reach) -> Result<(), LogError> {
         if self.written < due {
-            let taken = {
+            let (taken, mut summary) = {
                 let mut queue = lock(queue);
                 queue.broken.clone().map_or(Ok(()), Err)?;
                 self.unwritten.push_str(&mem::take(&mut queue.lines));
-                queue.due
+                (queue.due, queue.summary.clone())
             };
+            summary.id.clone_from(&self.id);
             let log = match &mut self.log {
                 Some(log) => log,
                 None => self.log.insert(self.store.create(&self.id).await?),
@@ -136,7 +146,7 @@ impl Writer {
                 log.truncate(len).await?;
                 self.cut = None;
             }
-            log.append(&self.unwritten).await?;
+            log.append_with_summary(&self.unwritten, &summary).await?;
             (self.unwritten, self.written) = (String::new(), taken);
         }
         if let Some(log) = self.log.as_mut().filter(|_| reach == Reach::Disk && self.synced < due) {

@@ -2,6 +2,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use toolyard_extension_api::async_trait;
+use toolyard_thread::ThreadSummary;
+
+use super::filter::ThreadFilter;
 
 /// Where threads are kept. [`FileStore`](crate::FileStore) is the usual one.
 ///
@@ -37,8 +40,26 @@ pub trait ThreadStore: Send + Sync + 'static {
         self.open(id).await.map(|(_, bytes)| Tail { start: 0, bytes })
     }
 
-    /// Every log, in any order. By default it fails with [`LogError::Unsupported`].
-    async fn list(&self) -> Result<Vec<StoredLog>, LogError> {
+    /// What was appended from byte `start` on, without taking the log over. By default it reads all of it.
+    async fn read_after(&self, id: &str, start: u64) -> Result<Vec<u8>, LogError> {
+        let mut bytes = self.read(id, None).await?.bytes;
+        Ok(bytes.split_off(bytes.len().min(start as usize)))
+    }
+
+    /// Whether it is a server that other machines share. Each append is then a round trip, so a thread makes fewer.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Its password and the like, to be masked wherever a tool comes across them.
+    fn secrets(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The logs that are not empty, in any order. A store that keeps [summaries](ThreadLog::append_with_summary) may
+    /// leave out those that `filter` does not ask for. By default it fails with [`LogError::Unsupported`].
+    async fn list(&self, filter: &ThreadFilter) -> Result<Vec<StoredLog>, LogError> {
+        let _ = filter;
         Err(LogError::Unsupported("list threads"))
     }
 
@@ -60,11 +81,21 @@ pub struct Tail {
 
 /// A log that a store has.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct StoredLog {
     /// Its thread's id.
     pub id: String,
     /// When it was last appended to.
     pub written: SystemTime,
+    /// The one that came with its last append, if the store keeps it. Otherwise it is read from the log.
+    pub summary: Option<ThreadSummary>,
+}
+
+impl StoredLog {
+    /// One without a summary.
+    pub fn new(id: impl Into<String>, written: SystemTime) -> Self {
+        Self { id: id.into(), written, summary: None }
+    }
 }
 
 #[async_trait]
@@ -89,8 +120,20 @@ impl<S: ThreadStore + ?Sized> ThreadStore for Arc<S> {
         (**self).read(id, mark).await
     }
 
-    async fn list(&self) -> Result<Vec<StoredLog>, LogError> {
-        (**self).list().await
+    async fn read_after(&self, id: &str, start: u64) -> Result<Vec<u8>, LogError> {
+        (**self).read_after(id, start).await
+    }
+
+    fn is_remote(&self) -> bool {
+        (**self).is_remote()
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        (**self).secrets()
+    }
+
+    async fn list(&self, filter: &ThreadFilter) -> Result<Vec<StoredLog>, LogError> {
+        (**self).list(filter).await
     }
 
     async fn delete(&self, id: &str) -> Result<(), LogError> {
@@ -103,9 +146,15 @@ impl<S: ThreadStore + ?Sized> ThreadStore for Arc<S> {
 /// One method runs at a time. The turn waits for it, even after a cancel, so a remote store needs its own time limit.
 #[async_trait]
 pub trait ThreadLog: Send + 'static {
-    /// Adds records at the end. After `Ok` they must outlive the process. After `Err` none may remain, since they
-    /// will be offered again.
+    /// Adds records at the end. After `Ok` they must outlive the process. After `Err` they will be offered
+    /// again, and must then be there once. It fails with [`LogError::Fenced`] if another writer has taken the log over.
     async fn append(&mut self, records: &str) -> Result<(), LogError>;
+
+    /// [`Self::append`], with the thread as it is after these records, for a store that lists from an index.
+    async fn append_with_summary(&mut self, records: &str, summary: &ThreadSummary) -> Result<(), LogError> {
+        let _ = summary;
+        self.append(records).await
+    }
 
     /// Makes all records outlive a power cut. It is called before a call that can change anything, after an answer, and
     /// when a turn stops. By default it does nothing.
@@ -119,6 +168,9 @@ pub trait ThreadLog: Send + 'static {
             "the thread's log is torn after byte {len}, and its store cannot cut it"
         )))
     }
+
+    /// Lets go of the log before it is dropped, where that has to be awaited. By default it does nothing.
+    async fn release(&mut self) {}
 }
 
 /// Why a thread's log cannot be read or written.
@@ -140,6 +192,12 @@ pub enum LogError {
     /// The log at this location has a writer.
     #[error("the thread at `{0}` is in use by another writer: close it there first")]
     InUse(String),
+    /// This writer was out of reach for too long, and another has taken over the log at this location.
+    #[error("another writer has taken over the thread at `{0}`: nothing more is run or written here")]
+    Fenced(String),
+    /// The store is down, or too slow. Nothing that it acknowledged is lost, and a later try may work.
+    #[error("the thread store is unavailable: {0}")]
+    Unavailable(String),
     /// A line is no record, and a crash does not explain it.
     #[error("the thread log `{location}` is damaged at line {line}: {reason}. It was left as it is")]
     #[non_exhaustive]
@@ -185,6 +243,14 @@ pub enum LogError {
 }
 
 impl LogError {
+    /// Fails with [`Self::InvalidId`] unless every store can keep a thread under `id`.
+    pub fn check_id(id: &str) -> Result<(), Self> {
+        let is_id = (1..=128).contains(&id.len())
+            && !id.starts_with('.')
+            && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+        if is_id { Ok(()) } else { Err(Self::InvalidId(id.into())) }
+    }
+
     pub(crate) fn shut_down() -> Self {
         Self::Storage("the async runtime shut down while a thread log was in use".into())
     }

@@ -10,6 +10,7 @@ mod control;
 mod faults;
 mod images;
 mod log;
+mod pausing;
 mod queue;
 mod refusals;
 mod replies;

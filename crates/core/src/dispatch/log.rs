@@ -8,10 +8,15 @@ pub trait CallLog: Send + Sync + 'static {
     fn record(&self, record: Record);
 
     /// Whether this call, which has just been stopped, is left without an output for whoever resumes the thread.
-    fn leaves_open(&self, call_id: &str) -> bool;
+    fn leaves_open(&self, call_id: &str, is_aborted: bool) -> bool;
 
     /// Writes all records so far. A failure stays for whoever writes next to meet.
     async fn flush(&self);
+
+    /// [`Self::flush`], unless that costs a round trip. The call's start or question is written next in any case.
+    async fn flush_if_cheap(&self) {
+        self.flush().await;
+    }
 
     /// Puts a call's start on record, if the thread lets it start. The error is what the model reads.
     ///

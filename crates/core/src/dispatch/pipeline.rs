@@ -70,7 +70,10 @@ impl Pipeline {
             }
         };
         // It has not ended for good, so nobody may hear that it has.
-        if context.slot().is_some_and(|log| log.leaves_open(self.call.call_id())) {
+        if context
+            .slot()
+            .is_some_and(|log| log.leaves_open(self.call.call_id(), ending.outcome == CallOutcome::Aborted))
+        {
             self.lifecycle.put_aside();
             return None;
         }
@@ -128,7 +131,7 @@ impl Pipeline {
         let router = self.context.router.clone();
         // First, so that a crash loses no call that the host has heard of.
         if let Some(log) = self.context.slot() {
-            log.flush().await;
+            log.flush_if_cheap().await;
         }
         self.take_turn(tool, ticket).await?;
         self.lifecycle.start();

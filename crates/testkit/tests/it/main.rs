@@ -10,6 +10,7 @@ mod probe;
 mod rules;
 mod script;
 mod server;
+mod store;
 mod strict;
 
 use futures::StreamExt;
