@@ -15,12 +15,13 @@ use toolyard_testkit::{Script, ScriptedModel};
 use crate::args::Options;
 use crate::config::client::Choice;
 use crate::config::limits::RpcLimits;
+use crate::config::store::StoreChoice;
 use crate::config::workspace::Workspace;
 use crate::extensions::search::Ranking;
 use crate::failure::Failure;
 use crate::guards::Guards;
 use crate::paced::{Pace, paced};
-use crate::{config, extensions, saved, stdin, terminal};
+use crate::{config, extensions, stdin, terminal};
 
 /// Who answers requests. The tools are planned for the configured model and provider in every case.
 pub(crate) enum Model {
@@ -157,7 +158,10 @@ fn build(options: &Options, home: &Path, model: Model, keeping: Option<Keeping>)
     let mut choice = Choice::take(&mut keys, &limits)?;
     let (info, provider_info) = (choice.model().clone(), choice.provider());
     let model_name = info.name.clone();
-    let secrets = [std::mem::take(&mut choice.key_variables), extensions::key_variables(&keys)].concat();
+    let store = StoreChoice::take(&mut keys, home)?;
+    let secrets =
+        [std::mem::take(&mut choice.key_variables), extensions::key_variables(&keys), store.key_variables()]
+            .concat();
 
     let may_search = match &model {
         Model::Configured | Model::Scripted(_) => true,
@@ -182,7 +186,7 @@ fn build(options: &Options, home: &Path, model: Model, keeping: Option<Keeping>)
     let mut agent = Agent::builder(Arc::clone(client.as_ref().unwrap_or(&absent)));
     agent = agent.secrets(secrets.iter().flat_map(std::env::var)).secrets(&choice.written_keys);
     if keeping.is_some() {
-        agent = agent.thread_store(saved::store(home));
+        agent = agent.thread_store(store.open()?);
     }
     let instructions = keys.take("instructions")?;
     if let Some(mode) = keys.take("collaboration_mode")? {

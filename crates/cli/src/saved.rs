@@ -1,14 +1,17 @@
-//! The threads in the home folder, as commands name them.
+//! The saved threads, as commands name them.
 
 use std::path::{Path, PathBuf};
 
-use toolyard::{FileStore, LogError, Threads};
+use toolyard::{LogError, Threads};
 
 use crate::args::Options;
+use crate::config;
+use crate::config::store::StoreChoice;
 use crate::failure::Failure;
 
-pub(crate) fn store(home: &Path) -> FileStore {
-    FileStore::new(home.join("threads"))
+/// Those of the configured store, for a command that has no agent yet.
+pub(crate) fn threads(options: &Options, home: &Path) -> Result<Threads, Failure> {
+    StoreChoice::take(&mut config::load(options, home)?, home)?.open().map(Threads::new)
 }
 
 /// The folder of `-C`, or else the current one, as a thread remembers it.

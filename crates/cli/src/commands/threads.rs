@@ -1,7 +1,7 @@
 //! `toolyard threads`
 
 use clap::Subcommand;
-use toolyard::Threads;
+use toolyard::{ThreadFilter, Threads};
 
 use crate::args::Options;
 use crate::failure::Failure;
@@ -43,7 +43,7 @@ pub(crate) enum ThreadsCommand {
 
 impl ThreadsCommand {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
-        let threads = Threads::new(saved::store(&config::home()?));
+        let threads = saved::threads(options, &config::home()?)?;
         let find = async |choice: String| saved::id(&threads, &choice, options).await;
         match self {
             Self::List { all, json } => list(&threads, options, all, json).await,
@@ -69,18 +69,15 @@ impl ThreadsCommand {
 }
 
 async fn list(threads: &Threads, options: &Options, all: bool, json: bool) -> Result<(), Failure> {
-    let mut listed = threads.list().await.map_err(saved::failure)?;
-    listed.retain(|thread| thread.parent.is_none());
-    let everywhere = listed.len();
-    if !all {
-        let folder = saved::folder(options)?;
-        listed.retain(|thread| thread.folder.as_deref() == Some(&folder.to_string_lossy()));
-    }
+    let filter =
+        if all { ThreadFilter::roots() } else { ThreadFilter::roots().with_folder(saved::folder(options)?) };
+    let listed = threads.find(&filter).await.map_err(saved::failure)?;
     if json {
         return terminal::delivered(terminal::print_json(&listed));
     }
     if listed.is_empty() {
-        terminal::note(match everywhere {
+        let elsewhere = threads.find(&ThreadFilter::roots().with_limit(1)).await.map_err(saved::failure)?;
+        terminal::note(match elsewhere.len() {
             0 => "There is no thread yet.",
             _ => "This folder has no thread. --all lists those of every folder.",
         });

@@ -11,6 +11,7 @@ pub(crate) mod provider;
 pub(crate) mod restrictions;
 mod safety;
 pub(crate) mod sandbox;
+pub(crate) mod store;
 pub(crate) mod tools;
 pub(crate) mod workspace;
 

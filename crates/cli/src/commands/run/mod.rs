@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use toolyard::{OpenQuestion, Restrictions, Schema, Thread, ThreadStatus, Threads, TurnError, TurnInput};
+use toolyard::{OpenQuestion, Restrictions, Schema, Thread, ThreadStatus, TurnError, TurnInput};
 
 use self::answers::Given;
 use self::children::ChildWork;
@@ -62,8 +62,9 @@ impl Run {
         let (model, home) = (Model::of_script(self.script.as_deref())?, config::home()?);
         let schema = self.output_schema.as_deref().map(schema::read).transpose()?;
         let (again, mut options) = (self.again(options), options.clone());
-        let (threads, mut resumed) = (Threads::new(saved::store(&home)), None);
+        let mut resumed = None;
         if let Some(choice) = &self.resume {
+            let threads = saved::threads(&options, &home)?;
             resumed = Some(Resumed::find(&threads, choice, self.prompt.is_none(), &mut options).await?);
         }
 

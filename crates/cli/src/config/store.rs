@@ -1,0 +1,71 @@
+//! Where threads are kept.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use toolyard::postgres::PostgresStore;
+use toolyard::{FileStore, ThreadStore};
+
+use super::Keys;
+use crate::failure::Failure;
+
+const TABLE: &str = "thread_store";
+
+/// With a misspelt key, threads would go to files, where no other machine finds them.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `url` or `url_env`")]
+struct Table {
+    url: Option<String>,
+    url_env: Option<String>,
+}
+
+pub(crate) struct StoreChoice {
+    table: Table,
+    folder: PathBuf,
+}
+
+impl StoreChoice {
+    pub(crate) fn take(keys: &mut Keys, home: &Path) -> Result<Self, Failure> {
+        let mut table: Table = keys.take(TABLE)?.unwrap_or_default();
+        let is_name = |name: &String| {
+            !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        if !table.url_env.iter().all(is_name) {
+            return Err(
+                keys.invalid(&[TABLE, "url_env"], "expected the name of a variable; a URL goes in `url`")
+            );
+        }
+        if table.url.is_some() && table.url_env.is_some() {
+            match ["url", "url_env"].map(|key| keys.is_overridden(&[TABLE, key])) {
+                [true, false] => {}
+                [false, true] => table.url = None,
+                _ => return Err(keys.invalid(&[TABLE], "give `url` or `url_env`, not both")),
+            }
+        }
+        Ok(Self { table, folder: home.join("threads") })
+    }
+
+    /// The variable that holds the URL.
+    pub(crate) fn key_variables(&self) -> Vec<String> {
+        Vec::from_iter(self.table.url_env.clone())
+    }
+
+    /// A database is connected to when it is first used.
+    pub(crate) fn open(&self) -> Result<Arc<dyn ThreadStore>, Failure> {
+        let (url, key) = match (&self.table.url, &self.table.url_env) {
+            (Some(url), _) => (url.clone(), "`thread_store.url`"),
+            (None, Some(variable)) => match std::env::var(variable) {
+                Ok(url) if !url.is_empty() => (url, variable.as_str()),
+                _ => {
+                    return Err(Failure::Usage(format!(
+                        "set {variable}, which `thread_store.url_env` names, to a PostgreSQL URL"
+                    )));
+                }
+            },
+            (None, None) => return Ok(Arc::new(FileStore::new(&self.folder))),
+        };
+        let store = PostgresStore::options(url).build();
+        Ok(Arc::new(store.map_err(|error| Failure::Usage(format!("correct {key}: {error}")))?))
+    }
+}
