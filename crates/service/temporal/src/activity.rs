@@ -1,0 +1,222 @@
+//! Drives a thread on a worker. Each try starts from the log, so it may be repeated at any point.
+#![allow(
+    unreachable_pub,
+    dead_code,
+    reason = "the SDK's macros make public items, and constants for callers"
+)]
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use temporalio_macros::activities;
+use temporalio_sdk::ApplicationFailure;
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use tokio::time::sleep;
+use toolyard_agent::{
+    LogError, Outcome, ReplyError, Thread, ThreadOptions, ThreadStatus, TurnError, TurnInput,
+};
+use toolyard_extension_api::{CancellationToken, ToolError, preview};
+
+use crate::messages::{Given, Steered, Stop, Stretch, Stretched, TurnKey, WaitingCall, digest};
+use crate::workflow::TurnWorkflow;
+
+/// A cancel arrives with the answer to one.
+pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
+const STEERING_POLL: Duration = Duration::from_secs(2);
+/// A provider that is down or busy is waited for, longer each time, until the activity has had this many tries.
+const MODEL_TRIES: u32 = 20;
+const MODEL_PAUSE: Duration = Duration::from_secs(3);
+
+pub(crate) type Describe =
+    dyn Fn(String) -> BoxFuture<'static, Result<ThreadOptions, ToolError>> + Send + Sync;
+
+pub struct Driver {
+    pub(crate) describe: Arc<Describe>,
+    pub(crate) is_store_shared: bool,
+    /// Fires when the worker is to stop.
+    pub(crate) stopping: CancellationToken,
+}
+
+#[activities]
+impl Driver {
+    #[activity(name = "ToolyardDrive")]
+    pub async fn drive(
+        self: Arc<Self>,
+        context: ActivityContext,
+        stretch: Stretch,
+    ) -> Result<Stretched, ActivityError> {
+        beating(&context, async {
+            let thread = self.open(&stretch.turn, stretch.request.is_some()).await?;
+            let stretched = self.run(&context, &thread, stretch).await;
+            let closed = thread.close().await;
+            stretched.and_then(|stretched| closed.map(|()| stretched).map_err(of_log))
+        })
+        .await
+    }
+
+    /// Gives up the calls that are open, and tells the model that the turn was stopped.
+    #[activity(name = "ToolyardCancel")]
+    pub async fn cancel(
+        self: Arc<Self>,
+        context: ActivityContext,
+        turn: TurnKey,
+    ) -> Result<(), ActivityError> {
+        beating(&context, async {
+            let thread = self.open(&turn, true).await?;
+            if thread.input_id() == Some(turn.input_id) && thread.summary().status != ThreadStatus::Cancelled
+            {
+                let turn = thread.go_on();
+                turn.cancel();
+                _ = turn.finish().await;
+            }
+            thread.close().await.map_err(of_log)
+        })
+        .await
+    }
+}
+
+impl Driver {
+    async fn open(&self, turn: &TurnKey, may_be_new: bool) -> Result<Thread, ActivityError> {
+        let options = async || {
+            let described = (self.describe)(turn.thread_id.clone()).await;
+            described
+                .map(|options| options.wait_for_answers(true))
+                .map_err(|error| failure("Setup", &error, true))
+        };
+        match options().await?.resume(&turn.thread_id).await {
+            Err(LogError::NotFound(_)) if may_be_new => Ok(options().await?.id(&*turn.thread_id).start()),
+            // Another worker may have it on its own disk.
+            Err(error @ LogError::NotFound(_)) if !self.is_store_shared => Err(failure("Log", &error, true)),
+            resumed => resumed.map_err(of_log),
+        }
+    }
+
+    async fn run(
+        &self,
+        context: &ActivityContext,
+        thread: &Thread,
+        stretch: Stretch,
+    ) -> Result<Stretched, ActivityError> {
+        let Stretch { turn: key, request, answers, steered } = stretch;
+        let is_latest = thread.input_id().as_ref() == Some(&key.input_id);
+        let has_answer = is_latest && thread.summary().status == ThreadStatus::Completed;
+        let turn = match request {
+            _ if is_latest => {
+                answer(thread, answers).await?;
+                thread.go_on()
+            }
+            Some(request) if !thread.has_input(&key.input_id) => {
+                // A retry on a worker with another disk would make the thread again, so nothing may run in this try.
+                if !self.is_store_shared {
+                    thread.pause();
+                }
+                let input = TurnInput::from(request.prompt).with_id(&key.input_id);
+                thread.start(request.output_schema.into_iter().fold(input, TurnInput::with_output_schema))
+            }
+            _ => {
+                return Err(failure(
+                    "Superseded",
+                    &"a later turn of the thread has taken this one's place",
+                    false,
+                ));
+            }
+        };
+
+        let steered_below = AtomicU64::new(0);
+        let steer = |steered: Steered| {
+            for (number, text) in steered {
+                let id = format!("{}/{number}", key.input_id);
+                if (has_answer && !thread.has_input(&id)) || thread.steer_once(id, text).is_err() {
+                    break;
+                }
+                steered_below.store(number + 1, Ordering::Relaxed);
+            }
+        };
+        steer(steered);
+        let pausing = async {
+            self.stopping.cancelled().await;
+            thread.pause();
+            std::future::pending().await
+        };
+        let mut outcome = pin!(turn.outcome());
+        let outcome = tokio::select! {
+            biased;
+            outcome = &mut outcome => outcome,
+            // The workflow may be cancelled, or this try replaced. Only the workflow knows, so the turn stays open.
+            () = context.cancelled() => {
+                thread.pause();
+                _ = thread.clone().close().await;
+                return Err(ActivityError::cancelled());
+            }
+            never = pausing => never,
+            never = relay_steering(context, steer) => match never {},
+        };
+        let stop = match outcome.map_err(|error| of_turn(error, thread, context.info().attempt))? {
+            Outcome::Answered(answer) => Stop::Answered(answer.into()),
+            Outcome::Waiting(questions) => Stop::Waiting(WaitingCall::list(questions)),
+        };
+        Ok(Stretched { stop, steered_below: steered_below.into_inner() })
+    }
+}
+
+/// An answer that an earlier try has recorded finds its question gone.
+async fn answer(thread: &Thread, answers: Vec<Given>) -> Result<(), ActivityError> {
+    let open: Vec<_> = thread.questions().iter().map(digest).collect();
+    let due = answers.into_iter().filter(|given| open.contains(&given.digest));
+    thread.answer_all(due.map(|given| (given.call_id, given.resolution))).await.map_err(|error| match error {
+        ReplyError::Log(error) => of_log(error),
+        refused => failure("Answer", &refused, false),
+    })
+}
+
+async fn relay_steering(context: &ActivityContext, steer: impl Fn(Steered)) -> std::convert::Infallible {
+    loop {
+        sleep(STEERING_POLL).await;
+        if let Some(workflow) = context.workflow_handle::<TurnWorkflow>() {
+            steer(workflow.query(TurnWorkflow::steered, (), Default::default()).await.unwrap_or_default());
+        }
+    }
+}
+
+async fn beating<T>(context: &ActivityContext, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    loop {
+        match tokio::time::timeout(HEARTBEAT, &mut work).await {
+            Ok(done) => return done,
+            Err(_) => _ = context.record_heartbeat(()).await,
+        }
+    }
+}
+
+fn of_turn(error: TurnError, thread: &Thread, tries: u32) -> ActivityError {
+    let text = preview(&thread.context().secrets().mask(&error.to_string()));
+    match error {
+        TurnError::Log(error) => of_log(error),
+        TurnError::Model(error) if error.is_transient() && tries < MODEL_TRIES => {
+            let pause = (MODEL_PAUSE * tries).max(error.retry_after().unwrap_or_default());
+            let failure = ApplicationFailure::builder(text).type_name("Model".into()).next_retry_delay(pause);
+            ActivityError::application(failure.build())
+        }
+        TurnError::Model(_) => failure("Model", &text, false),
+        TurnError::Budget(_) => failure("Budget", &text, false),
+        _ => failure("Turn", &text, false),
+    }
+}
+
+/// What an operator or an upgrade can mend is tried again.
+fn of_log(error: LogError) -> ActivityError {
+    let is_final = matches!(
+        error,
+        LogError::Damaged { .. } | LogError::InvalidId(_) | LogError::NotFound(_) | LogError::NoStore
+    );
+    failure("Log", &error, !is_final)
+}
+
+fn failure(kind: &str, cause: &impl ToString, try_again: bool) -> ActivityError {
+    let failure =
+        ApplicationFailure::builder(cause.to_string()).type_name(kind.into()).non_retryable(!try_again);
+    ActivityError::application(failure.build())
+}

@@ -1,0 +1,65 @@
+use std::time::Duration;
+
+use toolyard_testkit::{FileStore, Reply, ThreadStatus};
+
+use crate::support::{QUEUE, Running, Shop, echo, slow};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_worker_that_stops_finishes_the_step_and_another_goes_on() {
+    let shop = Shop::open(&[], [slow(), echo()]).await;
+    let first = Running::of(shop.worker());
+    let turn = shop.start("Work.").await;
+    shop.pause.reached().await;
+    first.0.cancel();
+    // The stop has reached the turn once the worker's polls have ended.
+    shop.server.command(&["task-queue", "describe", "-t", QUEUE]).unwrap();
+    shop.pause.release();
+    first.stop().await;
+    assert_eq!(
+        (shop.threads.summary("t").await.unwrap().status, shop.model.remaining()),
+        (ThreadStatus::Unfinished, 1)
+    );
+
+    let second = Running::of(shop.worker());
+    assert_eq!((turn.result().await.unwrap().text, shop.ran()), ("finished".into(), vec!["slow".into()]));
+    second.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_that_outlasts_the_grace_is_not_repeated_or_blamed_on_the_user() {
+    let shop = Shop::open(&[], [slow(), echo()]).await;
+    let first = Running::of(shop.worker().grace(Duration::from_millis(100)));
+    let turn = shop.start("Work.").await;
+    shop.pause.reached().await;
+    first.stop().await;
+    let second = Running::of(shop.worker());
+    let text = turn.result().await.unwrap().text;
+    let last = shop.model.last_request().outline().join("\n");
+    assert!(text != "finished" && !last.contains("user stopped") && !last.contains("by user"), "{last}");
+    assert_eq!(shop.ran(), ["slow"]);
+    second.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_worker_with_another_disk_does_not_run_a_turn_again() {
+    let (shop, disks) = (Shop::open(&[], [slow(), Reply::text("Done.")]).await, tempfile::tempdir().unwrap());
+    let on_disk = |name: &str| {
+        let agent = shop.agent().thread_store(FileStore::new(disks.path().join(name)));
+        Running::of(shop.temporal.worker(agent.build().unwrap(), QUEUE).grace(Duration::from_millis(100)))
+    };
+    let first = on_disk("a");
+    let turn = shop.start("Work.").await;
+    shop.pause.reached().await;
+    first.stop().await;
+    let stranger = on_disk("b");
+    while !shop
+        .server
+        .command(&["workflow", "describe", "-w", "toolyard-t"])
+        .unwrap()
+        .contains("no saved thread")
+    {}
+    stranger.stop().await;
+    let back = on_disk("a");
+    assert_eq!((turn.result().await.unwrap().text, shop.ran()), ("Done.".into(), vec!["slow".into()]));
+    back.stop().await;
+}
