@@ -8,11 +8,14 @@ use serde_json::Value;
 use crate::cargo;
 use crate::metadata::Metadata;
 
+/// Each check of a feature that brings Temporal's SDK would build that again. `cluster` builds them together.
+const LEFT_OUT: [&str; 3] = ["default", "sdk", "temporal"];
+
 pub(crate) fn run(root: &Path) -> Result<()> {
     let metadata = Metadata::read(root)?;
     let mut failed = Vec::new();
     for package in metadata.published().filter(|package| !package.features.is_empty()) {
-        let alone = package.features.keys().filter(|feature| *feature != "default").map(Some);
+        let alone = package.features.keys().filter(|feature| !LEFT_OUT.contains(&feature.as_str())).map(Some);
         for feature in [None].into_iter().chain(alone) {
             let label = format!("{} with {}", package.name, feature.map_or("no feature", String::as_str));
             match complaints(root, &package.name, feature)? {

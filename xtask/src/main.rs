@@ -1,6 +1,7 @@
 //! Toolyard's development tasks. Run one with `cargo xtask TASK`.
 
 mod bench;
+mod cluster;
 mod corpus;
 mod features;
 mod fuzz;
@@ -75,6 +76,8 @@ enum Task {
     Fuzz(fuzz::Options),
     /// Run seeded turns with every kind of fault, and count what must never come of one. Needs Linux.
     Soak(soak::Options),
+    /// Test on real PostgreSQL and Temporal servers, and run turns while workers and the database fail. Needs Linux.
+    Cluster(cluster::Options),
     /// Break the thread crate's rules one at a time, and check that its property tests notice.
     Mutate(mutate::Options),
     /// Try each default limit of `toolyard` from both sides, under a memory cap. Needs Linux.
@@ -107,6 +110,7 @@ fn main() -> ExitCode {
         Task::BenchMcp { tools } => bench::serve_mcp(tools),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Soak(options) => soak::run(&options),
+        Task::Cluster(options) => cluster::run(&options),
         Task::Mutate(options) => mutate::run(&options),
         Task::Limits(options) => limits::run(&options),
         Task::Interop => interop::run(),
