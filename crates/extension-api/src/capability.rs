@@ -62,6 +62,21 @@ pub trait SavedState: Send + Sync + 'static {
     /// Saves `value` under `key`, which should start with the extension's name. [`Self::get`] gives the value from
     /// now on, even if the store could not take it yet. One that is nested 120 levels deep is refused.
     async fn set(&self, key: &str, value: Value) -> Result<(), ToolError>;
+
+    /// Like [`Self::set`], but the value reaches the store only with the thread's next write, and so costs none. In a
+    /// turn one always follows. By default it is [`Self::set`].
+    async fn set_later(&self, key: &str, value: Value) -> Result<(), ToolError> {
+        self.set(key, value).await
+    }
+}
+
+/// Reads the [`SavedState`] of threads that need not be open, for an extension that answers its host.
+///
+/// The agent lends one, before it installs any extension. It reads every tenant's threads.
+#[async_trait]
+pub trait SavedThreads: Send + Sync + 'static {
+    /// The value that the store has for each of `keys`, all from one moment. A thread that it lacks has none.
+    async fn get(&self, thread_id: &str, keys: &[&str]) -> Result<Vec<Option<Value>>, ToolError>;
 }
 
 impl dyn SavedState {
@@ -78,5 +93,6 @@ impl dyn SavedState {
 
 impl Capability for dyn Clock {}
 impl Capability for dyn SavedState {}
+impl Capability for dyn SavedThreads {}
 impl Capability for dyn ContextBudget {}
 impl Capability for dyn OutputStore {}

@@ -138,6 +138,11 @@ impl Extensions {
         self.parts.capabilities.insert(capability);
         self
     }
+
+    /// The service of this type that the host or an earlier extension has lent.
+    pub fn lent<T: Capability + ?Sized>(&self) -> Option<Arc<T>> {
+        self.parts.capabilities.get()
+    }
 }
 
 impl fmt::Debug for Extensions {

@@ -5,6 +5,7 @@
 //! | Write a tool | [`tool_fn`], or [`ToolExecutor`] for full control |
 //! | Offer tools, with gates | [`ToolContributor`] |
 //! | Keep state | [`ExtensionData`], on the session, thread or turn |
+//! | Keep customers apart | [`Tenant`] |
 //! | Block or rewrite calls | [`ToolHook`] |
 //! | Allow, question or refuse what calls would do | [`ActionPolicy`] |
 //! | Wrap anyone's handler | [`ToolLayer`] |
@@ -66,12 +67,13 @@ mod selector;
 mod spawn;
 mod spelling;
 mod surface;
+mod tenant;
 mod user_input;
 
 pub use address::is_public_address;
 pub use approval::{ActionPolicy, ApprovalRequest, Approver};
 pub use async_trait::async_trait;
-pub use capability::{Clock, ContextBudget, OutputStore, SavedState, SystemClock};
+pub use capability::{Clock, ContextBudget, OutputStore, SavedState, SavedThreads, SystemClock};
 pub use catalog::Catalog;
 pub use consent::{CallsAreTheUsers, ask_once, consent};
 pub use contributor::{Contribution, Rank, Revision, ToolContributor};
@@ -103,6 +105,7 @@ pub use serde_json::{self, json};
 pub use spawn::{AgentSpawner, ChildOptions, ChildThread, Inbox};
 pub use spelling::Spelling;
 pub use surface::{Placement, SurfaceContributor};
+pub use tenant::{Tenant, TenantPart};
 pub use toolyard_protocol::*;
 pub use toolyard_tools::*;
 pub use user_input::UserInput;
