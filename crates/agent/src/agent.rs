@@ -4,7 +4,7 @@ use std::sync::Arc;
 use toolyard_core::{Limits, Planner, PlannerBuilder};
 use toolyard_extension_api::{
     ActionPolicy, AgentSpawner, Capability, CollaborationMode, ExposurePolicy, Extension, ModelClient,
-    Observer, Role, StepContext, ToolExecutor, ToolHook, ToolLayer, ToolSelector,
+    Observer, Role, SavedThreads, StepContext, ToolExecutor, ToolHook, ToolLayer, ToolSelector,
 };
 use toolyard_thread::Budget;
 
@@ -14,6 +14,7 @@ use crate::control::Control;
 use crate::log::{LogError, ThreadStore};
 use crate::options::ThreadOptions;
 use crate::restricted::RememberedGuards;
+use crate::saved::StoredValues;
 use crate::setup::Setup;
 use crate::thread::Thread;
 use crate::threads::Threads;
@@ -31,7 +32,9 @@ impl Agent {
         let setup = Setup::new(model);
         let planner = Planner::builder().capability::<dyn AgentSpawner>(Arc::new(Spawner));
         let planner = planner.secrets(setup.model.secrets());
-        AgentBuilder { planner, setup, limits: Limits::default() }
+        let stored = Arc::<StoredValues>::default();
+        let planner = planner.capability::<dyn SavedThreads>(stored.clone());
+        AgentBuilder { planner, setup, stored, limits: Limits::default() }
     }
 
     /// Starts a conversation.
@@ -60,6 +63,7 @@ impl Agent {
 pub struct AgentBuilder {
     planner: PlannerBuilder,
     setup: Setup,
+    stored: Arc<StoredValues>,
     limits: Limits,
 }
 
@@ -243,6 +247,7 @@ impl AgentBuilder {
         if let Some((name, _)) = limits.into_iter().find(|(_, limit)| *limit == 0) {
             return Err(BuildError::ZeroLimit(name));
         }
+        self.setup.store.iter().for_each(|store| _ = self.stored.0.set(Arc::clone(store)));
         Ok(Agent {
             planner: self.planner.policy(RememberedGuards).limits(self.limits).build(),
             setup: self.setup,

@@ -34,6 +34,14 @@ impl Lent {
         Some(thread)
     }
 
+    fn state_record(&self, key: &str, value: Value) -> Result<(Arc<Live>, Record), ToolError> {
+        let thread = self.0.upgrade().ok_or_else(|| unsaved(key, "its thread is closed"))?;
+        if nests_too_deep(&value) {
+            return Err(unsaved(key, "it is nested 120 levels deep or more"));
+        }
+        Ok((thread, Record::State { key: key.to_owned(), value }))
+    }
+
     fn deliver(&self, id: Option<String>, message: Message) {
         let Some(thread) = self.receiver() else { return };
         // Observers hear of a thread's start again when it is resumed.
@@ -100,14 +108,18 @@ impl SavedState for Lent {
     }
 
     async fn set(&self, key: &str, value: Value) -> Result<(), ToolError> {
-        let unsaved = |cause: &str| ToolError::respond(format!("`{key}` was not saved: {cause}"));
-        let thread = self.0.upgrade().ok_or_else(|| unsaved("its thread is closed"))?;
-        if nests_too_deep(&value) {
-            return Err(unsaved("it is nested 120 levels deep or more"));
-        }
-        thread.commit(Record::State { key: key.to_owned(), value });
-        thread.ledger.write(Reach::Store).await.map_err(|error| unsaved(&error.to_string()))
+        let (thread, record) = self.state_record(key, value)?;
+        thread.commit(record);
+        thread.ledger.write(Reach::Store).await.map_err(|error| unsaved(key, &error.to_string()))
     }
+
+    async fn set_later(&self, key: &str, value: Value) -> Result<(), ToolError> {
+        self.state_record(key, value).map(|(thread, record)| thread.ledger.note(record))
+    }
+}
+
+fn unsaved(key: &str, cause: &str) -> ToolError {
+    ToolError::respond(format!("`{key}` was not saved: {cause}"))
 }
 
 #[async_trait]

@@ -14,6 +14,7 @@ use crate::lent::Lent;
 use crate::live::{Live, Session};
 use crate::log::{Journal, Loaded};
 use crate::setup::Setup;
+use crate::tenant::enter_tenant;
 use crate::thread::Thread;
 
 /// A thread that is about to be opened.
@@ -69,6 +70,7 @@ impl Opening {
             Live { planner, context, template, parent, baton: Arc::default(), closing, session, ledger }
         });
 
+        enter_tenant(&live);
         let (ledger, context) = (&live.ledger, &live.context);
         let mut setting = ledger.read(|state| state.setting().clone());
         let environment =

@@ -1,10 +1,11 @@
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
 use toolyard_core::Planner;
 use toolyard_extension_api::{
-    CancellationToken, Capability, CollaborationMode, Event, History, ModelClient, Role, StepContext,
+    CancellationToken, Capability, CollaborationMode, Event, History, ModelClient, Role, StepContext, Tenant,
     ThreadBuilder,
 };
 use toolyard_thread::{Budget, Restrictions};
@@ -13,6 +14,7 @@ use crate::control::Control;
 use crate::log::{LogError, load};
 use crate::opening::{Opening, Past};
 use crate::setup::Setup;
+use crate::tenant::check_tenant;
 use crate::thread::Thread;
 
 /// Describes a thread before it starts. What is not set comes from the agent.
@@ -24,6 +26,8 @@ pub struct ThreadOptions {
     history: History,
     folder: Option<String>,
     restrictions: Option<Restrictions>,
+    has_own_model: bool,
+    child_models: BTreeMap<String, Arc<dyn ModelClient>>,
 }
 
 impl ThreadOptions {
@@ -35,6 +39,8 @@ impl ThreadOptions {
             history: History::new(),
             folder: None,
             restrictions: None,
+            has_own_model: false,
+            child_models: BTreeMap::new(),
         }
     }
 
@@ -48,9 +54,25 @@ impl ThreadOptions {
         Self { history, ..self }
     }
 
-    /// Uses another model.
+    /// Makes it, and its children, one customer's. They get the tenant's parts, such as MCP servers, and mask its secrets.
+    ///
+    /// The log remembers the tenant's id, and the thread can be resumed only for that tenant.
+    pub fn tenant(mut self, tenant: Tenant) -> Self {
+        self.setup.tenant = Some(tenant);
+        self
+    }
+
+    /// Uses another model, also for its summaries and its children.
+    ///
+    /// With a [tenant](Self::tenant), its children are then offered none of the agent's models, which have the host's keys.
     pub fn model(mut self, model: impl ModelClient) -> Self {
         self.setup.set_model(Arc::new(model));
+        Self { has_own_model: true, ..self }
+    }
+
+    /// [Offers a model](crate::AgentBuilder::child_model) to its children, in place of the agent's of the same name.
+    pub fn child_model(mut self, model: impl ModelClient) -> Self {
+        self.child_models.insert(model.model().name.clone(), Arc::new(model));
         self
     }
 
@@ -149,10 +171,13 @@ impl ThreadOptions {
     /// torn last record is dropped, with a warning among the next turn's events. The log has this one writer until the
     /// thread is closed or dropped.
     ///
-    /// A thread that was another's child keeps the name of its role and its depth.
+    /// A thread that was another's child keeps the name of its role and its depth. One of another
+    /// [tenant](Self::tenant) gives [`LogError::WrongTenant`].
     pub async fn resume(mut self, id: &str) -> Result<Thread, LogError> {
         let closing = CancellationToken::new();
-        let loaded = load(self.setup.store.as_ref().ok_or(LogError::NoStore)?, id, &closing).await?;
+        let store = self.setup.store.as_ref().ok_or(LogError::NoStore)?;
+        let loaded = load(store, id, &closing).await?;
+        check_tenant(&loaded.state, &store.location(id), self.setup.tenant.as_ref())?;
         if let Some(lineage) = loaded.state.lineage() {
             let role = &mut self.setup.settings_mut().role;
             *role = role.child(&lineage.role).with_depth(lineage.depth.max(role.depth()));
@@ -161,8 +186,20 @@ impl ThreadOptions {
     }
 
     fn open(self, closing: CancellationToken, past: Past) -> Thread {
-        let Self { planner, setup, context, folder, restrictions, .. } = self;
-        Opening { planner, setup, context, parent: Weak::new(), closing, folder, restrictions }.open(past)
+        let Self { planner, mut setup, context, folder, restrictions, has_own_model, child_models, .. } =
+            self;
+        if has_own_model && setup.tenant.is_some() {
+            setup.child_models = Arc::default();
+        }
+        let mut keys = setup.model.secrets();
+        for (name, model) in child_models {
+            keys.extend(model.secrets());
+            Arc::make_mut(&mut setup.child_models).insert(name, model);
+        }
+        let opening = Opening { planner, setup, context, parent: Weak::new(), closing, folder, restrictions };
+        let thread = opening.open(past);
+        thread.context().add_secrets(keys);
+        thread
     }
 }
 

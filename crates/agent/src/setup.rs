@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use toolyard_extension_api::{ModelClient, StepSettings};
+use toolyard_extension_api::{ModelClient, StepSettings, Tenant};
 use toolyard_thread::TurnRules;
 
 use crate::compact::{Compactor, Summarizer};
@@ -20,6 +20,7 @@ pub(crate) struct Setup {
     pub(crate) rules: TurnRules,
     pub(crate) compactor: Arc<dyn Compactor>,
     pub(crate) store: Option<Arc<dyn ThreadStore>>,
+    pub(crate) tenant: Option<Tenant>,
 }
 
 impl Setup {
@@ -34,6 +35,7 @@ impl Setup {
             rules: TurnRules::default(),
             compactor: Arc::new(Summarizer),
             store: None,
+            tenant: None,
         }
     }
 

@@ -11,6 +11,7 @@ use toolyard_thread::{Damage, SUMMARY_MARK, ThreadStatus, ThreadSummary, Transcr
 use crate::ledger::Ledger;
 use crate::log::{Journal, LogError, StoredLog, ThreadStore, damaged, read_state, wait_if_closing};
 use crate::sync::unblock;
+use crate::tenant::tenant_id;
 
 /// The threads of a store. Reading takes no thread over, so it works on one that runs, in any process.
 ///
@@ -66,6 +67,11 @@ impl Threads {
     /// What waits for an answer in a thread and its children.
     pub async fn questions(&self, id: &str) -> Result<Vec<OpenQuestion>, LogError> {
         Ok(read_state(&*self.0, id).await?.questions())
+    }
+
+    /// The id of a thread's [tenant](crate::ThreadOptions::tenant). The other methods serve all tenants alike.
+    pub async fn tenant(&self, id: &str) -> Result<Option<String>, LogError> {
+        tenant_id(&read_state(&*self.0, id).await?, &self.0.location(id))
     }
 
     /// The conversation as the model has it. See [`Thread::history`](crate::Thread::history).

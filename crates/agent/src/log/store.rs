@@ -140,6 +140,9 @@ pub enum LogError {
     /// The log at this location has a writer.
     #[error("the thread at `{0}` is in use by another writer: close it there first")]
     InUse(String),
+    /// The thread at this location is of another tenant than the one given, or only one of the two is of any.
+    #[error("the thread at `{0}` was started for another tenant, or for none: resume it as it was started")]
+    WrongTenant(String),
     /// A line is no record, and a crash does not explain it.
     #[error("the thread log `{location}` is damaged at line {line}: {reason}. It was left as it is")]
     #[non_exhaustive]
