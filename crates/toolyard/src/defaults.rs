@@ -47,7 +47,7 @@ pub struct Defaults {
     #[cfg(feature = "search")]
     search: Search,
     #[cfg(feature = "mcp")]
-    mcp: Option<Mcp>,
+    mcp: Mcp,
     #[cfg(feature = "code-mode")]
     code_mode: CodeMode,
     #[cfg(feature = "agents")]
@@ -75,7 +75,7 @@ impl Defaults {
             #[cfg(feature = "search")]
             search: Search::new(),
             #[cfg(feature = "mcp")]
-            mcp: None,
+            mcp: Mcp::default(),
             #[cfg(feature = "code-mode")]
             code_mode: CodeMode::new(),
             #[cfg(feature = "agents")]
@@ -124,10 +124,10 @@ impl Defaults {
         self
     }
 
-    /// Sets the MCP servers, of which there are otherwise none.
+    /// Sets the MCP servers that all threads share, of which there are otherwise none. A tenant's need no setting.
     #[cfg(feature = "mcp")]
     pub fn mcp(mut self, mcp: Mcp) -> Self {
-        self.mcp = Some(mcp);
+        self.mcp = mcp;
         self
     }
 
@@ -187,9 +187,7 @@ impl Extension for Defaults {
         #[cfg(feature = "search")]
         extensions.extension(self.search);
         #[cfg(feature = "mcp")]
-        if let Some(mcp) = self.mcp {
-            extensions.extension(mcp);
-        }
+        extensions.extension(self.mcp);
         #[cfg(feature = "code-mode")]
         extensions.extension(self.code_mode);
         #[cfg(feature = "agents")]

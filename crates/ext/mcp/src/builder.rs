@@ -8,6 +8,7 @@ use toolyard_extension_api::{ApprovalPolicy, Json, SandboxMode};
 
 use crate::paths::NEEDS_CWD;
 use crate::server::Common;
+use crate::servers::Servers;
 use crate::session::{Limits, Project};
 use crate::tools::{DEFAULT_MAX_SCHEMA_BYTES, Rules, namespaces};
 use crate::{Mcp, McpServer, McpTool};
@@ -120,7 +121,7 @@ impl McpBuilder {
         if let Some(pair) = self.servers.windows(2).find(|pair| pair[0].name == pair[1].name) {
             return Err(McpError(format!("two MCP servers are named `{}`; rename one", pair[0].name)));
         }
-        let project = std::path::absolute(&self.project).unwrap_or(self.project);
+        let project = std::path::absolute(&self.project).unwrap_or_else(|_| self.project.clone());
         for server in self.servers.iter_mut().filter(|server| server.enabled) {
             let is_root = server.roots.unwrap_or_else(|| !server.would_trade_folders_for_roots());
             server.project = Project { folder: project.clone(), is_root };
@@ -128,8 +129,12 @@ impl McpBuilder {
                 return Err(McpError(format!("MCP server `{}`: {reason}", server.name)));
             }
         }
+        Ok(self.unchecked())
+    }
+
+    pub(crate) fn unchecked(mut self) -> Mcp {
         self.common.rules.namespaces = namespaces(self.servers.iter().map(|server| server.name.as_str()));
-        Ok(Mcp::new(self.servers, self.common, self.startup_wait))
+        Mcp(Arc::new(Servers::new(self.servers, self.common, self.startup_wait)))
     }
 }
 

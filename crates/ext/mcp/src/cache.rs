@@ -1,5 +1,6 @@
 //! Each server's last listing, on disk. Everything here blocks.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -32,25 +33,35 @@ pub(crate) fn fingerprint(bytes: &[u8]) -> Fingerprint {
     Sha1::digest(bytes).into()
 }
 
-/// The file of one server. Its name is a digest of how the server is reached, so it shows no setting.
+/// The file of one server. Its name is a digest of how and as whom the server is reached, so it shows no setting.
 pub(crate) fn path(folder: &Path, server: &McpServer) -> PathBuf {
     fn sorted<T: Ord>(items: &[T]) -> Vec<&T> {
         let mut items: Vec<_> = items.iter().collect();
         items.sort();
         items
     }
-    let key = match &server.endpoint {
+    let here = env::current_dir().unwrap_or_default();
+    let mut key = match &server.endpoint {
         Endpoint::Stdio { command, args, env, pass_env, cwd } => {
             // In another project it has another root, and a relative command is another program.
-            let cwd = env::current_dir().unwrap_or_default().join(cwd.as_deref().unwrap_or(Path::new("")));
+            let cwd = here.join(cwd.as_deref().unwrap_or(Path::new("")));
             json!([server.name, command, args, sorted(env), sorted(pass_env), cwd.to_string_lossy()])
+                .to_string()
         }
         Endpoint::Http { url, bearer_token_env_var, headers, env_headers } => {
-            json!([server.name, url, bearer_token_env_var, sorted(headers), sorted(env_headers)])
+            json!([server.name, url, bearer_token_env_var, sorted(headers), sorted(env_headers)]).to_string()
         }
     };
-    let name: String =
-        fingerprint(key.to_string().as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect();
+    // Processes that share the folder may hold different accounts in one variable.
+    let values: BTreeMap<_, _> =
+        server.variables().into_iter().map(|name| (name, env::var(name).ok())).collect();
+    if !values.is_empty() {
+        key += &json!(values).to_string();
+    }
+    if server.project.is_root && server.project.folder != here {
+        key += &server.project.folder.to_string_lossy();
+    }
+    let name: String = fingerprint(key.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect();
     folder.join(name + ".json")
 }
 

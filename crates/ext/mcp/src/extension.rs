@@ -1,32 +1,23 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::Arc;
 
-use futures::future::{join_all, try_join_all};
-use tokio::time::Instant;
-use toolyard_extension_api::{
-    Contribution, Extension, Extensions, Rank, Revision, StepContext, ToolContributor, ToolError, async_trait,
-};
+use futures::future::join_all;
+use toolyard_extension_api::{Extension, Extensions, TenantPart};
 
-use crate::server::{Common, Server};
-use crate::{McpBuilder, McpError, McpServer, ServerState, ServerStatus, tools};
+use crate::server::Server;
+use crate::servers::Servers;
+use crate::{McpBuilder, McpError, ServerStatus, sources};
 
 /// The tools of MCP servers, and three that list and read their resources.
 ///
-/// Clones share their connections. Dropping the last one, those inside agents included, kills every server.
+/// As an extension it serves every thread, and as a part of a [`Tenant`](toolyard_extension_api::Tenant) only that
+/// tenant's. The agent then needs one as an extension too, which may be [empty](Self::default).
+///
+/// Clones share their connections. Dropping the last one, those inside agents and threads included, kills every server.
 #[derive(Clone)]
-pub struct Mcp(Arc<Inner>);
-
-struct Inner {
-    /// In the order of their names, so that a plan never depends on who answered first.
-    servers: Vec<Arc<Server>>,
-    common: Arc<Common>,
-    startup_wait: Duration,
-    first_step: OnceLock<Instant>,
-}
+pub struct Mcp(pub(crate) Arc<Servers>);
 
 impl Mcp {
     /// Starts a configuration with no servers.
@@ -34,33 +25,26 @@ impl Mcp {
         McpBuilder::new()
     }
 
-    pub(crate) fn new(servers: Vec<McpServer>, common: Common, startup_wait: Duration) -> Self {
-        let common = Arc::new(common);
-        let servers =
-            servers.into_iter().map(|settings| Server::new(settings, Arc::clone(&common))).collect();
-        Self(Arc::new(Inner { servers, common, startup_wait, first_step: OnceLock::new() }))
-    }
-
     /// Starts the servers ahead of the first step, and returns at once. Outside a Tokio runtime it does nothing.
     pub fn start(&self) {
-        self.0.servers.iter().for_each(Server::start);
+        self.0.all.iter().for_each(Server::start);
     }
 
     /// Starts the servers, and waits until each is ready or has failed, which its start-up timeout bounds.
     pub async fn settled(&self) {
         self.start();
-        join_all(self.0.servers.iter().map(|server| server.settled())).await;
+        join_all(self.0.all.iter().map(|server| server.settled())).await;
     }
 
     /// The state of every server, in the order of their names.
     pub fn servers(&self) -> Vec<ServerStatus> {
-        self.0.servers.iter().map(|server| server.status()).collect()
+        self.0.all.iter().map(|server| server.status()).collect()
     }
 
     /// The state of the server whose tools are in this namespace, such as `mcp__files`, even if it offers none now.
     pub fn server_of(&self, namespace: &str) -> Option<ServerStatus> {
         let (name, _) = self.0.common.rules.namespaces.iter().find(|(_, own)| *own == namespace)?;
-        self.0.servers.iter().find(|server| server.settings.name == *name).map(|server| server.status())
+        self.0.all.iter().find(|server| server.settings.name == *name).map(|server| server.status())
     }
 
     /// The namespace of every server, whether or not it has tools now.
@@ -86,118 +70,50 @@ impl Mcp {
     }
 
     fn enabled(&self) -> impl Iterator<Item = &Arc<Server>> {
-        self.0.servers.iter().filter(|server| server.settings.enabled)
+        self.0.all.iter().filter(|server| server.settings.enabled)
     }
 
     /// The variables that hold servers' tokens and header values, and those passed to a program that
     /// [look secret](toolyard_extension_api::looks_secret). Keep them from the model's commands.
     pub fn key_variables(&self) -> Vec<String> {
-        let variables = self.0.servers.iter().flat_map(|server| server.settings.key_variables());
+        let variables = self.0.all.iter().flat_map(|server| server.settings.key_variables());
         variables.collect::<BTreeSet<_>>().into_iter().cloned().collect()
     }
 
     /// Ends every server for good, letting each exit by itself first. Pending calls fail, and the servers' own tools
     /// leave the plan.
     pub async fn shutdown(&self) {
-        let sessions: Vec<_> = self.0.servers.iter().filter_map(|server| server.stop()).collect();
+        let sessions: Vec<_> = self.0.all.iter().filter_map(|server| server.stop()).collect();
         join_all(sessions.iter().map(|session| session.close())).await;
     }
 }
 
-impl Drop for Inner {
-    fn drop(&mut self) {
-        for server in &self.servers {
-            server.stop();
-        }
+/// It has no servers, and offers a thread those of its tenant.
+impl Default for Mcp {
+    fn default() -> Self {
+        Self::builder().unchecked()
     }
 }
 
 impl Extension for Mcp {
     fn install(self, extensions: &mut Extensions) {
-        extensions.secrets(self.0.servers.iter().flat_map(|server| server.settings.secrets()));
-        extensions.contributor(Resources(Arc::clone(&self.0))).contributor(Tools(self.0));
+        extensions.secrets(self.secrets());
+        sources::install(self.0, |tenant| Some(Arc::clone(&tenant.get::<Self>()?.0)), extensions);
+    }
+}
+
+impl TenantPart for Mcp {
+    fn secrets(&self) -> Vec<String> {
+        self.0.all.iter().flat_map(|server| server.settings.secrets()).collect()
+    }
+
+    fn claims(&self) -> Vec<String> {
+        self.0.all.iter().flat_map(|server| self.0.claims(server)).collect()
     }
 }
 
 impl fmt::Debug for Mcp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Mcp").field("servers", &self.servers()).finish_non_exhaustive()
-    }
-}
-
-struct Tools(Arc<Inner>);
-
-#[async_trait]
-impl ToolContributor for Tools {
-    fn name(&self) -> &str {
-        "Mcp"
-    }
-
-    /// After the bundled tools, so that a server cannot take their names.
-    fn rank(&self) -> Rank {
-        Rank(-10)
-    }
-
-    async fn prepare(&self, _step: &StepContext) -> Result<(), ToolError> {
-        let first_step = *self.0.first_step.get_or_init(Instant::now);
-        self.0.servers.iter().for_each(|server| server.renew_if_stale());
-        let unprepared: Vec<_> = self.0.servers.iter().filter(|server| !server.is_prepared()).collect();
-        unprepared.iter().for_each(|server| server.start());
-        let waits = unprepared.iter().map(|server| server.prepare(first_step, self.0.startup_wait));
-        try_join_all(waits).await.map(drop).map_err(ToolError::respond)
-    }
-
-    fn revision(&self, _step: &StepContext) -> Option<Revision> {
-        Some(Revision::shared(self.0.common.revision.load(Ordering::SeqCst)))
-    }
-
-    fn contribute(&self, _step: &StepContext, tools: &mut Contribution) {
-        for server in &self.0.servers {
-            if !matches!(server.status().state, ServerState::Disabled | ServerState::Stopped)
-                && let Some(namespace) = self.0.common.rules.namespaces.get(&server.settings.name)
-            {
-                tools.changing_namespace(namespace);
-            }
-            let (offer, warnings) = server.offer();
-            for warning in warnings {
-                tools.warn(warning);
-            }
-            if let Some(offer) = offer {
-                offer.contribute(tools);
-            }
-        }
-    }
-}
-
-struct Resources(Arc<Inner>);
-
-impl ToolContributor for Resources {
-    fn name(&self) -> &str {
-        "McpResources"
-    }
-
-    /// Their names are fixed, so they stand with the bundled tools, after the shell.
-    fn rank(&self) -> Rank {
-        Rank(-40)
-    }
-
-    fn revision(&self, _step: &StepContext) -> Option<Revision> {
-        Some(Revision::FIXED)
-    }
-
-    fn contribute(&self, _step: &StepContext, contribution: &mut Contribution) {
-        let enabled = self.0.servers.iter().filter(|server| server.settings.enabled);
-        let peers: Vec<_> = enabled.map(|server| (server.settings.name.clone(), server.peer())).collect();
-        let why_not = match (self.0.servers.is_empty(), peers.is_empty()) {
-            (true, _) => Some("no MCP server is configured"),
-            (false, true) => Some("every MCP server has `enabled = false`"),
-            (false, false) => None,
-        };
-        for tool in tools::resource_tools(peers) {
-            match why_not {
-                None => contribution.add_shared(tool),
-                Some(reason) => contribution.withhold(tool.name(), reason),
-            };
-        }
     }
 }

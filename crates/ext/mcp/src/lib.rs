@@ -1,7 +1,8 @@
 //! The tools and resources of MCP servers, over stdio and streamable HTTP.
 //!
 //! Servers start side by side at the first step, and every thread shares their connections. A server that is slow,
-//! dead or noisy costs only its own tools, and a warning says why.
+//! dead or noisy costs only its own tools, and a warning says why. Servers that only some threads may reach
+//! go into a [`Tenant`](toolyard_extension_api::Tenant).
 //!
 //! ```
 //! use toolyard_extension_api::Extensions;
@@ -20,12 +21,15 @@
 
 mod builder;
 mod cache;
+mod claims;
 mod extension;
 mod json;
 mod paths;
 mod server;
+mod servers;
 mod session;
 mod settings;
+mod sources;
 mod status;
 mod task;
 mod tools;

@@ -127,6 +127,19 @@ impl McpServer {
         self
     }
 
+    /// Sends this as a bearer token, such as a tenant's. No variable holds it, so no process can inherit it.
+    pub fn bearer_token(mut self, token: impl AsRef<str>) -> Self {
+        match &mut self.endpoint {
+            Endpoint::Http { bearer_token_env_var, headers, .. } => {
+                *bearer_token_env_var = None;
+                headers.retain(|(name, _)| !name.eq_ignore_ascii_case("authorization"));
+                headers.push(("authorization".into(), format!("Bearer {}", token.as_ref().trim())));
+            }
+            Endpoint::Stdio { .. } => self.misplaced = Some("bearer_token"),
+        }
+        self
+    }
+
     /// Sends the value of this variable as a bearer token. It is read at each connection.
     pub fn bearer_token_env_var(mut self, variable: impl Into<String>) -> Self {
         match &mut self.endpoint {
@@ -223,8 +236,14 @@ impl McpServer {
     }
 
     pub(crate) fn key_variables(&self) -> Vec<&String> {
+        let is_http = matches!(self.endpoint, Endpoint::Http { .. });
+        self.variables().into_iter().filter(|name| is_http || names_a_secret(name)).collect()
+    }
+
+    /// The host's variables whose values it is given.
+    pub(crate) fn variables(&self) -> Vec<&String> {
         match &self.endpoint {
-            Endpoint::Stdio { pass_env, .. } => pass_env.iter().filter(|name| names_a_secret(name)).collect(),
+            Endpoint::Stdio { pass_env, .. } => pass_env.iter().collect(),
             Endpoint::Http { bearer_token_env_var, env_headers, .. } => {
                 bearer_token_env_var.iter().chain(env_headers.iter().map(|(_, variable)| variable)).collect()
             }

@@ -203,6 +203,7 @@ impl Server {
         let known = self.state.borrow().offer.as_ref().map(|offer| (offer.fingerprint, offer.content));
         let server = Arc::clone(self);
         let converting = spawn_blocking(move || {
+            let listing = listing.masked(&server.settings);
             let bytes = cache::encode(&listing);
             let fingerprint = cache::fingerprint(&bytes);
             if known.is_some_and(|(known, _)| known == fingerprint) {

@@ -1,6 +1,6 @@
 //! Calls to a server: waiting for it, restarting it, and ending each by a deadline.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use serde_json::json;
@@ -113,7 +113,7 @@ impl Server {
         call: &ToolInvocation,
         request: &Request<'_>,
     ) -> Result<Json, SessionError> {
-        let alive = Arc::new(Notify::new());
+        let watch = Watch::new(call);
         let answer = async {
             match request {
                 Request::Tool { name, arguments } => {
@@ -121,7 +121,7 @@ impl Server {
                         Environments::for_call(call, None).map(|environment| environment.cwd().to_owned());
                     // That of another machine would mean nothing to the server.
                     let folder = folder.ok().filter(|folder| folder.is_dir());
-                    session.call_tool(name, arguments.clone(), reporter(call, &alive), folder).await
+                    session.call_tool(name, arguments.clone(), watch.reporter(), folder).await
                 }
                 Request::Resource(request) if session.has_resources() => {
                     session.resource(request.clone()).await
@@ -136,7 +136,7 @@ impl Server {
             }
         };
         let (idle, hard) = (self.settings.tool_timeout, self.settings.hard_limit());
-        let silence = async { while timeout(idle, alive.notified()).await.is_ok() {} };
+        let silence = async { while timeout(idle, watch.alive.notified()).await.is_ok() {} };
         let late = |limit: Duration, what: &str| {
             Err(SessionError::Lost(format!("timed out after {} s {what}", limit.as_secs_f64())))
         };
@@ -152,16 +152,36 @@ impl Server {
     }
 }
 
-/// Tells the host of a call's progress, and `alive` too.
-fn reporter(call: &ToolInvocation, alive: &Arc<Notify>) -> Arc<dyn Fn(session::Progress) + Send + Sync> {
-    let (call, alive) = (call.clone(), Arc::downgrade(alive));
-    Arc::new(move |report| {
-        // No event may follow the call's end.
-        let Some(alive) = alive.upgrade() else { return };
-        alive.notify_one();
-        let mut progress = Progress::new(report.progress);
-        progress.total = report.total;
-        progress.message = report.message;
-        call.emit(progress);
-    })
+/// Follows a call's progress for as long as the call lasts.
+///
+/// It then takes the call back from the connection's task. The call's thread may be the last owner of a tenant's
+/// servers, and that task must not end itself.
+struct Watch {
+    call: Arc<Mutex<Option<ToolInvocation>>>,
+    alive: Arc<Notify>,
+}
+
+impl Watch {
+    fn new(call: &ToolInvocation) -> Self {
+        Self { call: Arc::new(Mutex::new(Some(call.clone()))), alive: Arc::default() }
+    }
+
+    /// Tells the host of progress, and `alive` too.
+    fn reporter(&self) -> session::OnProgress {
+        let (call, alive) = (Arc::clone(&self.call), Arc::clone(&self.alive));
+        Arc::new(move |report| {
+            let Some(call) = &*call.lock().unwrap_or_else(PoisonError::into_inner) else { return };
+            alive.notify_one();
+            let mut progress = Progress::new(report.progress);
+            progress.total = report.total;
+            progress.message = report.message;
+            call.emit(progress);
+        })
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.call.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
 }

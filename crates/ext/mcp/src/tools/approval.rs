@@ -3,7 +3,7 @@ use toolyard_extension_api::{
 };
 
 use super::{McpTool, Rules};
-use crate::{ApprovalMode, McpServer};
+use crate::{ApprovalMode, McpServer, claims};
 
 /// When a tool's calls are put to the approver.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,6 +17,7 @@ pub(super) enum Asking {
 
 /// The kind of grant that names a tool which is approved for the thread.
 const GRANT: &str = "mcp.tool";
+const TENANTS_GRANT: &str = "mcp.tenant_tool";
 
 impl Asking {
     pub(super) fn of(server: &McpServer, rules: &Rules, tool: &McpTool) -> Self {
@@ -37,16 +38,21 @@ impl Asking {
         // A thread may be stricter than the host.
         let is_stricter = call.step().settings().environments.iter().any(|environment| environment.untrusted);
         let policy = if is_stricter { ApprovalPolicy::Untrusted } else { policy };
+        // An approval for the agent's server must not pass to a tenant's that takes its name later.
+        let is_tenants =
+            call.tool().namespace().is_some_and(|space| claims::is_tenants(call.thread(), space));
+        let (kind, whose) =
+            if is_tenants { (TENANTS_GRANT, ", and its server is the tenant's own") } else { (GRANT, "") };
         let tool = json!(call.tool());
         if self == Self::Never
             || (self == Self::IfUntrusted && policy != ApprovalPolicy::Untrusted)
-            || (self != Self::EveryTime && Grants::of_kind(call, GRANT).contains(&tool))
+            || (self != Self::EveryTime && Grants::of_kind(call, kind).contains(&tool))
         {
             return Ok(Assessment::new());
         }
+        let concern = |reason: &str| Concern::new(format!("{reason}{whose}"));
         let standing = |reason| {
-            Concern::new(reason)
-                .with_standing(format!("every call of `{}`", call.tool()), Grant::new(GRANT, tool))
+            concern(reason).with_standing(format!("every call of `{}`", call.tool()), Grant::new(kind, tool))
         };
         Ok(Assessment::new().asks(match policy {
             ApprovalPolicy::Never => {
@@ -54,7 +60,7 @@ impl Asking {
                     "Tool call not run: it needs approval, and the approval policy is Never. Do not call it again.",
                 ));
             }
-            _ if self == Self::EveryTime => Concern::new("this MCP tool is set to ask every time"),
+            _ if self == Self::EveryTime => concern("this MCP tool is set to ask every time"),
             ApprovalPolicy::Untrusted => standing("the approval policy is `untrusted`"),
             _ => standing("this MCP tool does not say that it is read-only"),
         }))

@@ -8,13 +8,14 @@ mod resources;
 mod results;
 mod schema;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    ApprovalPolicy, Contribution, Json, SandboxMode, Spelling, ToolExecutor, ToolInvocation, ToolName,
-    async_trait, preview,
+    ApprovalPolicy, Contribution, Json, SandboxMode, Secrets, Spelling, ToolExecutor, ToolInvocation,
+    ToolName, async_trait, preview,
 };
 
 use self::executor::{Origin, RemoteTool};
@@ -49,6 +50,19 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
+    /// A server may quote its token in a listing, which goes to the model, the thread's log and the cache.
+    pub(crate) fn masked(self, server: &McpServer) -> Self {
+        let mut secrets = Secrets::default();
+        secrets.extend(server.secrets());
+        let tool = |tool: Json| match secrets.mask(tool.text()) {
+            // If the mask breaks it, it counts as a tool without a name.
+            Cow::Owned(masked) => Json::parse_within(&masked, usize::MAX).unwrap_or_default(),
+            Cow::Borrowed(_) => tool,
+        };
+        let instructions = self.instructions.map(|text| secrets.mask(&text).into_owned());
+        Self { instructions, tools: self.tools.into_iter().map(tool).collect() }
+    }
+
     /// Equal for listings that differ only in the order of keys.
     pub(crate) fn content(&self) -> u64 {
         let instructions = self.instructions.as_deref().map(Json::from).unwrap_or_default();

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use sha1::{Digest, Sha1};
 use toolyard_extension_api::ToolName;
 
+use crate::claims::MAX_NAMESPACE;
+
 /// The longest `namespace__name`.
 const MAX_FLAT: usize = 64;
 const SUFFIX: usize = 13;
-/// The longest namespace that leaves room for a suffix.
-const MAX_NAMESPACE: usize = MAX_FLAT - 2 - SUFFIX;
+const _: () = assert!(MAX_NAMESPACE + 2 + SUFFIX == MAX_FLAT);
 
 fn clean(text: &str) -> String {
     text.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect()

@@ -120,3 +120,25 @@ async fn a_folder_that_cannot_be_written_costs_no_tool() {
     let (_script, server) = STDIO.serve("s", json!({"tools": ["echo"]}));
     succeeds(&Probe::of(builder([server]).cache_dir(file.path()).build().unwrap()), "mcp__s.echo").await;
 }
+
+#[tokio::test]
+async fn a_server_of_another_project_does_not_get_the_listing() {
+    let cached = Cached::new().await;
+    let mcp = builder([cached.server.clone()]).cache_dir(cached.folder.path()).project(cached.folder.path());
+    assert!(tools(&Probe::of(mcp.startup_wait(Duration::ZERO).build().unwrap())).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_process_with_another_token_in_the_variable_does_not_get_the_listing() {
+    if rerun().is_none() {
+        let [url, folder, expected] = ["URL", "FOLDER", "EXPECTED"].map(|name| std::env::var(name).unwrap());
+        let mcp = builder([McpServer::http("s", url).bearer_token_env_var("TOKEN")]).cache_dir(folder);
+        return assert_eq!(tools(&Probe::of(mcp.build().unwrap())).await.concat(), expected);
+    }
+    let (script, folder) =
+        (ScriptedMcp::http(json!({"tools": ["echo"], "bearer": "t-1"})), TempDir::new().unwrap());
+    for (token, expected) in [("t-1", "mcp__s.echo"), ("t-2", "")] {
+        let (url, folder) = (script.url(), folder.path().to_str().unwrap());
+        alone(&[("URL", &url), ("FOLDER", folder), ("TOKEN", token), ("EXPECTED", expected)], async {}).await;
+    }
+}

@@ -81,3 +81,16 @@ async fn what_a_server_is_given_is_masked_if_it_is_a_credential() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_token_given_as_text_replaces_an_earlier_one_and_is_never_shown() {
+    let (_script, server) = HTTP.serve("s", json!({"tools": ["echo"], "bearer": "t-123"}));
+    let server = server.bearer_token_env_var("TOOLYARD_UNSET_TOKEN").bearer_token("t-old");
+    succeeds(&probe(server.clone().bearer_token("t-123\n")), "mcp__s.echo").await;
+    for (token, cause) in [("t-wrong", "401"), ("t-wrong\nmore", "line break")] {
+        let said = diagnostics(&probe(server.clone().bearer_token(token))).await;
+        assert!(said.contains(cause) && !said.contains("t-wrong"), "{said}");
+    }
+    let misplaced = builder([McpServer::stdio("s", "unused").bearer_token("t-123")]).build().unwrap_err();
+    assert_says(&misplaced.to_string(), &["`bearer_token`"]);
+}

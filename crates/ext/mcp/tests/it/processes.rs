@@ -4,9 +4,9 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::json;
-use toolyard_mcp::McpServer;
-use toolyard_testkit::Probe;
+use toolyard_mcp::{Mcp, McpServer};
 use toolyard_testkit::mcp::{ScriptedMcp, tool};
+use toolyard_testkit::{Probe, Tenant};
 
 use crate::support::*;
 
@@ -161,4 +161,21 @@ async fn a_server_that_hangs_is_ended_when_it_is_replaced() {
     });
     eventually("the first process ends", async || !is_running(script.pids()[0])).await;
     assert!(is_running(script.pids()[1]));
+}
+
+#[tokio::test]
+async fn a_tenants_server_ends_with_its_last_thread_while_the_agent_goes_on() {
+    let progress = tool("work", json!({"progress": [{"progress": 1}]}));
+    let script = ScriptedMcp::stdio(json!({"tools": [progress], "linger": true}));
+    let agent = Probe::agent().extension(Mcp::default()).build().unwrap();
+    let tenant = Tenant::new("acme").with(builder([behind_a_shell(words(&script))]).build().unwrap());
+    let [first, second] =
+        [tenant.clone(), tenant].map(|tenant| Probe::of_thread(agent.thread_options().tenant(tenant)));
+    succeeds(&first, "mcp__s.work").await;
+    drop(first);
+    succeeds(&second, "mcp__s.work").await;
+    assert_eq!(script.pids().len(), 1);
+    drop(second);
+    all_end(&script).await;
+    assert_eq!(tools(&Probe::of_thread(agent.thread_options())).await, [""; 0]);
 }
