@@ -49,7 +49,7 @@ impl Cache {
         Self { max_bytes, ..self }
     }
 
-    /// Serves one thread's results to the others. Use it only where a result does not depend on who asks.
+    /// Serves one thread's results to the others of its tenant. Use it only where a result does not depend on who asks.
     pub fn across_threads(self) -> Self {
         Self { across_threads: true, ..self }
     }

@@ -2,11 +2,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use toolyard_extension_api::{ToolInvocation, ToolName, ToolPayload};
+use toolyard_extension_api::{Tenant, ToolInvocation, ToolName, ToolPayload};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
     thread: Option<u64>,
+    /// Two tenants' tools of one name may be different tools.
+    tenant: Option<String>,
     tool: ToolName,
     pub(crate) input: String,
 }
@@ -19,7 +21,8 @@ impl Key {
             payload => payload.text().to_owned(),
         };
         let thread = (!across_threads).then(|| call.thread().data().get_or_default::<ThreadNumber>().0);
-        Some(Self { thread, tool: call.planned_name().clone(), input })
+        let tenant = Tenant::of(call.thread()).map(|tenant| tenant.id().to_owned());
+        Some(Self { thread, tenant, tool: call.planned_name().clone(), input })
     }
 }
 

@@ -1,11 +1,10 @@
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use toolyard_extension_api::{
-    Contribution, Feature, IntoToolOutput, Revision, StepContext, ToolContributor, ToolError, ToolInvocation,
-    TypedTool, tool_fn,
+    Contribution, Feature, IntoToolOutput, Revision, StepContext, Tenant, ToolContributor, ToolError,
+    ToolInvocation, TypedTool, tool_fn,
 };
 
 use crate::{add, browse, search};
@@ -18,7 +17,7 @@ const READ: &str = "memories.read";
 const SEARCH: &str = "memories.search";
 const ADD: &str = "memories.add_ad_hoc_note";
 
-/// Tools that list, read, search and add notes in one folder, which every thread shares.
+/// Tools that list, read, search and add notes in one folder, which all threads share. Each [`Tenant`] has its own below it.
 #[derive(Clone, Debug)]
 pub struct Memories {
     pub(crate) folder: PathBuf,
@@ -56,6 +55,21 @@ impl Memories {
         Self { max_entries, ..self }
     }
 
+    /// A tenant's folder is hidden, so no path from the shared one leads into it.
+    fn of(&self, tenant: Option<&Tenant>) -> Self {
+        let mut memories = self.clone();
+        if let Some(tenant) = tenant {
+            // Capitals too, since a file system may ignore case.
+            let escaped = |byte: u8| match byte {
+                b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => char::from(byte).to_string(),
+                _ => format!("%{byte:02x}"),
+            };
+            let name: String = tenant.id().bytes().map(escaped).collect();
+            memories.folder.extend([".tenants", &format!("@{name}")]);
+        }
+        memories
+    }
+
     /// A tool whose handler may block, as file access does.
     fn tool<A, O>(
         &self,
@@ -67,9 +81,9 @@ impl Memories {
         A: DeserializeOwned + JsonSchema + Send + 'static,
         O: IntoToolOutput,
     {
-        let memories = Arc::new(self.clone());
+        let memories = self.clone();
         tool_fn(name, description, move |args: A, call: ToolInvocation| {
-            let memories = Arc::clone(&memories);
+            let memories = memories.of(Tenant::of(call.thread()).as_ref());
             async move { tokio::task::spawn_blocking(move || handler(&memories, args, &call)).await? }
         })
         .with_namespace_description("Notes that last from one conversation to the next.")
