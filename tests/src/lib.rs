@@ -23,3 +23,7 @@ struct Layers;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/json.md")]
 struct ExactJson;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/tenants.md")]
+struct Tenants;

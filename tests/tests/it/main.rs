@@ -23,6 +23,7 @@ mod recovery;
 mod sources;
 mod stored;
 mod support;
+mod tenants;
 #[cfg(unix)]
 mod untrusted;
 #[cfg(target_os = "linux")]
