@@ -67,7 +67,7 @@ impl Defaults {
             #[cfg(feature = "builtins")]
             builtins: Builtins::new(),
             #[cfg(feature = "goal")]
-            goals: Goals::in_memory(),
+            goals: Goals::new(),
             #[cfg(feature = "shell")]
             shell: Shell::new(),
             #[cfg(feature = "patch")]
@@ -96,7 +96,7 @@ impl Defaults {
         self
     }
 
-    /// Replaces the goals, which are otherwise kept in memory.
+    /// Replaces the goals, with ones of which the host has kept a clone to read them.
     #[cfg(feature = "goal")]
     pub fn goals(mut self, goals: Goals) -> Self {
         self.goals = goals;

@@ -39,7 +39,7 @@
 //! | `sandbox` | This machine as an environment, with confinement and approvals | `sandbox` |
 //! | `shell` | Commands in an environment | `shell` |
 //! | `patch` | `apply_patch`, and the diff of a turn | `patch` |
-//! | `goal` | A goal for each thread, in SQLite | `goal` |
+//! | `goal` | A goal for each thread, in its log | `goal` |
 //! | `mcp` | Tools and resources of MCP servers | `mcp` |
 //! | `search` | `tool_search`, and its rankers | `search` |
 //! | `code_mode` | `exec` and `wait`: the model calls tools from a script | `code-mode` |

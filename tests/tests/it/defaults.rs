@@ -1,7 +1,7 @@
 use serde_json::json;
-use toolyard::Defaults;
 use toolyard::builtins::TOKEN_BUDGET;
 use toolyard::goal::Goals;
+use toolyard::{Defaults, FileStore};
 use toolyard_testkit::Reply;
 
 use crate::support::{Wire, agent, bare_agent, serve};
@@ -42,13 +42,16 @@ async fn the_servers_usage_is_what_the_context_tool_reports() {
 #[tokio::test]
 async fn the_servers_usage_is_charged_to_a_goal_that_outlives_the_agent() {
     let folder = tempfile::tempdir().unwrap();
-    let open = || Goals::open(folder.path().join("goals.sqlite")).unwrap();
     let server =
         serve([Reply::call("create_goal", json!({"objective": "Ship"})), Reply::text("Set.").usage(100, 20)]);
-    let agent = bare_agent(&server, Wire::Native).extension(Defaults::new().goals(open())).build().unwrap();
-    agent.thread_options().id("thread").start().run("Set a goal.").await.unwrap();
-    drop(agent);
+    let build = |defaults| {
+        let agent = bare_agent(&server, Wire::Native).extension(defaults);
+        agent.thread_store(FileStore::new(folder.path())).build().unwrap()
+    };
+    build(Defaults::new()).thread_options().id("thread").start().run("Set a goal.").await.unwrap();
 
-    let goal = open().get("thread").await.unwrap().unwrap();
+    let goals = Goals::new();
+    let _later = build(Defaults::new().goals(goals.clone()));
+    let goal = goals.get("thread").await.unwrap().unwrap();
     assert_eq!((&*goal.objective, goal.tokens_used), ("Ship", 120));
 }

@@ -37,9 +37,11 @@ fn an_unknown_tool_fails_and_a_gated_one_says_why() {
 fn state_goes_to_the_home_whatever_the_working_directory() {
     let (yard, elsewhere) = (Yard::new(), tempfile::tempdir().unwrap());
     let relative_home = yard.write("marker", "").with_file_name("state");
-    let mut command = yard.command(&["call", "create_goal", r#"{"objective": "Ship"}"#, "-C"]);
+    let note = r#"{"filename": "2026-03-14T09-30-00-ship.md", "note": "Ship"}"#;
+    let mut command =
+        yard.command(&["call", "memories.add_ad_hoc_note", note, "-c", "features.memories=true", "-C"]);
     crate::support::Ran::of(command.arg(elsewhere.path()).env("TOOLYARD_HOME", "state")).ok();
-    assert!(relative_home.join("goals.sqlite").exists());
+    assert!(relative_home.join("memories").exists());
     assert_eq!(std::fs::read_dir(elsewhere.path()).unwrap().count(), 0);
 }
 

@@ -1,10 +1,19 @@
 use std::error::Error;
 use std::path::PathBuf;
 
-/// Why the goal database cannot be used. A file that is refused is left as it was.
+/// Why a goal cannot be read. What is refused is left as it was.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum GoalError {
+    /// The thread's log cannot be read, or the goal in it is damaged or from a later release.
+    #[error("the goal of the thread `{thread_id}` cannot be read: {cause}")]
+    #[non_exhaustive]
+    Log {
+        /// The thread.
+        thread_id: String,
+        /// What went wrong.
+        cause: String,
+    },
     /// A later release wrote the file.
     #[error(
         "the goal database {path} has format version {version}, too new for this program: upgrade, or use another file"
@@ -34,7 +43,7 @@ pub enum GoalError {
         /// What was found.
         cause: Box<dyn Error + Send + Sync>,
     },
-    /// The file cannot be read or written at present: it is locked or read-only, say, or the disk is full.
+    /// The file cannot be read at present: it is locked, say, or another user's.
     #[error("cannot use the goal database {path}: {cause}")]
     #[non_exhaustive]
     Unavailable {

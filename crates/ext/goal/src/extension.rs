@@ -1,61 +1,62 @@
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Contribution, Diagnostic, Extension, Extensions, Feature, Revision, StepContext, ToolContributor,
-    ToolError, ToolExecutor, async_trait,
+    Contribution, Extension, Extensions, Revision, SavedThreads, StepContext, ToolContributor, ToolError,
+    ToolExecutor, async_trait,
 };
 
+use crate::accounts::Accounts;
 use crate::database::Database;
-use crate::meter::Meter;
-use crate::{Goal, GoalError, store, tools};
+use crate::meter::{self, Meter, why_unavailable};
+use crate::{Goal, GoalError, tools};
 
-/// Offers the goal tools. On by default. Turn it off for a thread that should have no goals: one that is not saved, say.
-pub const GOALS: Feature = Feature::on("goals");
-
-/// The goal extension, and the host's way to read goals. Clones share the database.
-#[derive(Clone, Debug)]
-pub struct Goals {
-    pub(crate) database: Arc<Database>,
-}
+/// The goal extension, and the host's way to read goals. Each goal lives in its thread's log.
+#[derive(Clone, Default)]
+pub struct Goals(Arc<Accounts>);
 
 impl Goals {
-    /// Keeps goals in a SQLite file, which other processes may share.
+    /// Goals that need no file of their own.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The same, but a thread whose log has no goal takes the one in this goal database, which is only read.
     ///
-    /// An existing file is checked now, by a short read that waits for no lock. A missing one is made, with its
-    /// folder, when the first goal is.
+    /// An existing file is checked now, by a short read that waits for no lock. A missing one holds no goals.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, GoalError> {
-        Ok(Self { database: Arc::new(Database::open(path.as_ref())?) })
+        Ok(Self(Arc::new(Accounts::importing(Database::open(path.as_ref())?))))
     }
 
-    /// Keeps goals until the last clone is dropped.
-    pub fn in_memory() -> Self {
-        Self { database: Arc::new(Database::in_memory()) }
-    }
-
-    /// A thread's latest goal, finished or not. A step that is still running has not been charged to it yet.
+    /// A thread's latest goal, finished or not.
+    ///
+    /// The thread is open in an agent that has these goals, or is in that agent's store, where it is read without being
+    /// taken over. A step that is still running here has not been charged yet.
     pub async fn get(&self, thread_id: &str) -> Result<Option<Goal>, GoalError> {
-        let thread_id = thread_id.to_owned();
-        self.database.read(move |db| store::current(db, &thread_id)).await
+        self.0.goal(thread_id).await
     }
 }
 
 impl Extension for Goals {
     fn install(self, extensions: &mut Extensions) {
-        let meter = Meter(self.clone());
-        extensions.observer(meter.clone()).contributor(GoalTools { goals: self, meter });
+        extensions.lent::<dyn SavedThreads>().iter().for_each(|store| self.0.add_store(store));
+        extensions.observer(Meter(Arc::clone(&self.0))).contributor(GoalTools(self.0));
     }
 }
 
-struct GoalTools {
-    goals: Goals,
-    meter: Meter,
+impl fmt::Debug for Goals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Goals").finish_non_exhaustive()
+    }
 }
+
+struct GoalTools(Arc<Accounts>);
 
 #[async_trait]
 impl ToolContributor for GoalTools {
     fn contribute(&self, step: &StepContext, contribution: &mut Contribution) {
-        for tool in tools::all(&self.goals) {
+        for tool in tools::all(&self.0) {
             match why_unavailable(step) {
                 None => contribution.add(tool),
                 Some(reason) => contribution.withhold(tool.name(), reason),
@@ -63,11 +64,8 @@ impl ToolContributor for GoalTools {
         }
     }
 
-    // An error here would fail the turn, and bookkeeping is not worth that.
     async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
-        if let Err(error) = self.meter.settle(step.turn()).await {
-            step.turn().emit(Diagnostic::warning(format!("a step was not charged to the goal yet: {error}")));
-        }
+        meter::begin_step(step).await;
         Ok(())
     }
 
@@ -77,15 +75,5 @@ impl ToolContributor for GoalTools {
 
     fn name(&self) -> &str {
         "Goals"
-    }
-}
-
-pub(crate) fn why_unavailable(step: &StepContext) -> Option<&'static str> {
-    if !step.enabled(GOALS) {
-        Some("the feature `goals` is off")
-    } else if step.settings().role.depth() > 0 {
-        Some("a sub-agent works on its parent's task, and has no goal of its own")
-    } else {
-        None
     }
 }

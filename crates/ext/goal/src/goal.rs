@@ -6,8 +6,6 @@ use serde::Serialize;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Goal {
-    #[serde(skip)]
-    pub(crate) id: GoalId,
     /// Its thread.
     pub thread_id: String,
     /// What is to be achieved.
@@ -32,11 +30,6 @@ impl Goal {
     pub fn remaining_tokens(&self) -> Option<u64> {
         self.token_budget.map(|budget| budget.saturating_sub(self.tokens_used))
     }
-
-    /// Whether work is still charged to it.
-    pub(crate) fn is_open(&self) -> bool {
-        matches!(self.status, GoalStatus::Active | GoalStatus::BudgetLimited)
-    }
 }
 
 /// Where a goal stands.
@@ -53,7 +46,3 @@ pub enum GoalStatus {
     /// It is achieved.
     Complete,
 }
-
-/// Tells a goal from the earlier and later ones of its thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct GoalId(pub(crate) i64);

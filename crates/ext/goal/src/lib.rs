@@ -1,4 +1,4 @@
-//! A goal for each thread, kept in SQLite, with the tokens and time that it has cost.
+//! A goal for each thread, kept in the thread's log, with the tokens and time that it has cost.
 //!
 //! The model gets `get_goal`, `create_goal` and `update_goal`. The host keeps a clone of [`Goals`] to read them.
 //!
@@ -7,7 +7,7 @@
 //! use toolyard_testkit::{Agent, Reply, ScriptedModel, json};
 //!
 //! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let goals = Goals::in_memory(); // or `Goals::open("goals.sqlite")?`
+//! let goals = Goals::new();
 //! let model = ScriptedModel::new([Reply::call("create_goal", json!({"objective": "Ship it"})), Reply::text("Set.")]);
 //! let thread = Agent::builder(model).extension(goals.clone()).build()?.thread();
 //! thread.run("Make it your goal to ship it.").await?;
@@ -16,15 +16,17 @@
 //! # Ok(()) }
 //! ```
 
+mod account;
+mod accounts;
 mod database;
 mod error;
 mod extension;
 mod goal;
 mod meter;
-mod private;
-mod store;
+mod saved;
 mod tools;
 
 pub use error::GoalError;
-pub use extension::{GOALS, Goals};
+pub use extension::Goals;
 pub use goal::{Goal, GoalStatus};
+pub use meter::GOALS;

@@ -1,93 +1,46 @@
 //! Charges each step, its calls included, to the goal that was open when the step began.
-//!
-//! A response's calls start before its usage is known. The bill is therefore written between steps, so that what a
-//! goal tool reports never depends on which of the two came first.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::SystemTime;
+use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Clock, Diagnostic, Observer, StepContext, ThreadContext, TokenUsage, ToolError, TurnContext, TurnOutcome,
-    async_trait,
+    Diagnostic, Feature, Observer, StepContext, TokenUsage, ToolError, TurnContext, TurnOutcome, async_trait,
 };
 
-use crate::database::Outlasts;
-use crate::extension::why_unavailable;
-use crate::goal::GoalId;
-use crate::store::{self, Charge};
-use crate::{Goal, GoalError, Goals};
+use crate::Goal;
+use crate::account::{Account, Write};
+use crate::accounts::Accounts;
 
-#[derive(Clone)]
-pub(crate) struct Meter(pub(crate) Goals);
+/// Offers the goal tools. On by default. Turn it off for a thread that should have no goals.
+pub const GOALS: Feature = Feature::on("goals");
 
-/// A turn's own copy of what the meter needs, so that a step without a goal costs no query.
-#[derive(Default)]
-struct Account {
-    open_goal: Option<GoalId>,
-    bill: Option<Bill>,
-    /// The goal and tokens of bills whose write has failed or was cancelled.
-    unwritten: Option<(GoalId, u64)>,
-}
+pub(crate) struct Meter(pub(crate) Arc<Accounts>);
 
-struct Bill {
-    goal: GoalId,
-    since: SystemTime,
-    tokens: u64,
-}
-
-impl Meter {
-    /// Writes the bill of the step that has ended, and opens one for the next.
-    pub(crate) async fn settle(&self, turn: &TurnContext) -> Result<(), GoalError> {
-        let now = now(turn.thread());
-        let unwritten = with_account(turn, |account| {
-            let next = account.open_goal.map(|goal| Bill { goal, since: now, tokens: 0 });
-            if let Some(Bill { goal, since, tokens }) = std::mem::replace(&mut account.bill, next) {
-                let time = now.duration_since(since).unwrap_or_default();
-                self.0.database.owe(goal, Charge { tokens, time, at: now });
-                let earlier = account.unwritten.filter(|(id, _)| *id == goal).map_or(0, |(_, tokens)| tokens);
-                account.unwritten = Some((goal, earlier.saturating_add(tokens)));
-            }
-            account.unwritten
-        });
-        let Some((goal, tokens)) = unwritten else { return Ok(()) };
-        let charged = self.0.database.write(Outlasts::Process, move |db| store::by_id(db, goal)).await?;
-        with_account(turn, |account| account.unwritten = None);
-        if let Some(goal) = charged
-            && let Some(budget) = goal.token_budget
-            && (goal.tokens_used.saturating_sub(tokens) + 1..=goal.tokens_used).contains(&budget)
-        {
-            let used = goal.tokens_used;
-            turn.emit(Diagnostic::warning(format!(
-                "the goal has spent its budget: {used} of {budget} tokens"
-            )));
-        }
-        Ok(())
-    }
-}
+/// Marks a turn that has started. Any other is only a look at the plan, maybe while a step runs.
+struct Metered;
 
 #[async_trait]
 impl Observer for Meter {
     async fn turn_started(&self, step: &StepContext) -> Result<(), ToolError> {
+        step.turn().data().insert(Metered);
         if why_unavailable(step).is_none() {
-            follow(step.turn(), self.0.get(step.thread().id()).await?.as_ref());
+            self.0.of(step.thread()).await?;
         }
         Ok(())
     }
 
     async fn tokens_used(&self, step: &StepContext, usage: TokenUsage) -> Result<(), ToolError> {
+        let Some(account) = account_of(step.turn()) else { return Ok(()) };
         // Cached input is free, or every step would pay for the whole conversation again.
-        let tokens =
-            usage.input_tokens.saturating_sub(usage.cached_input_tokens).saturating_add(usage.output_tokens);
-        with_account(step.turn(), |account| {
-            if let Some(bill) = &mut account.bill {
-                bill.tokens = bill.tokens.saturating_add(tokens);
-            }
-        });
-        Ok(())
+        let uncached = usage.input_tokens.saturating_sub(usage.cached_input_tokens);
+        account.add_tokens(uncached.saturating_add(usage.output_tokens));
+        account.save(Write::WithTheNext).await
     }
 
+    /// The turn's last write is over. It has usually taken all that is worth saving.
     async fn turn_finished(&self, turn: &TurnContext, _: TurnOutcome) -> Result<(), ToolError> {
-        Ok(self.settle(turn).await?)
+        let Some(account) = account_of(turn) else { return Ok(()) };
+        warn_if_spent(turn, account.settle(false));
+        account.save(Write::Now).await
     }
 
     fn name(&self) -> &str {
@@ -95,16 +48,38 @@ impl Observer for Meter {
     }
 }
 
-/// Takes note of the thread's goal, for the steps after this one.
-pub(crate) fn follow(turn: &TurnContext, goal: Option<&Goal>) {
-    with_account(turn, |account| account.open_goal = goal.filter(|goal| goal.is_open()).map(|goal| goal.id));
+/// Settles the last step's bill, and opens this one's.
+pub(crate) async fn begin_step(step: &StepContext) {
+    let Some(account) = account_of(step.turn()) else { return };
+    warn_if_spent(step.turn(), account.settle(why_unavailable(step).is_none()));
+    save_or_warn(step.turn(), &account, Write::WithTheNext).await;
 }
 
-pub(crate) fn now(thread: &ThreadContext) -> SystemTime {
-    thread.capabilities().get::<dyn Clock>().map_or_else(SystemTime::now, |clock| clock.now())
+/// The goal holds all the same, and the next save tries again.
+pub(crate) async fn save_or_warn(turn: &TurnContext, account: &Account, write: Write) {
+    if let Err(error) = account.save(write).await {
+        turn.emit(Diagnostic::warning(format!("the goal is not in the thread's log yet: {error}")));
+    }
 }
 
-fn with_account<T>(turn: &TurnContext, work: impl FnOnce(&mut Account) -> T) -> T {
-    let account = turn.data().get_or_default::<Mutex<Account>>();
-    work(&mut account.lock().unwrap_or_else(PoisonError::into_inner))
+fn account_of(turn: &TurnContext) -> Option<Arc<Account>> {
+    turn.data().get::<Metered>().and_then(|_| turn.thread().data().get())
+}
+
+fn warn_if_spent(turn: &TurnContext, spent: Option<Goal>) {
+    if let Some(Goal { tokens_used, token_budget: Some(budget), .. }) = spent {
+        turn.emit(Diagnostic::warning(format!(
+            "the goal has spent its budget: {tokens_used} of {budget} tokens"
+        )));
+    }
+}
+
+pub(crate) fn why_unavailable(step: &StepContext) -> Option<&'static str> {
+    if !step.enabled(GOALS) {
+        Some("the feature `goals` is off")
+    } else if step.settings().role.depth() > 0 {
+        Some("a sub-agent works on its parent's task, and has no goal of its own")
+    } else {
+        None
+    }
 }

@@ -1,12 +1,17 @@
 //! `get_goal`, `create_goal` and `update_goal`.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{NoArguments, ToolError, ToolInvocation, TypedTool, tool_fn};
 
-use crate::database::Outlasts;
-use crate::{Goal, GoalStatus, Goals, meter, store};
+use crate::account::{Account, Write};
+use crate::accounts::Accounts;
+use crate::meter::save_or_warn;
+use crate::saved::Stage;
+use crate::{Goal, GoalStatus};
 
 const GET: &str = "Get this thread's goal: its objective, its status, and the tokens and time spent on it. \
     The status `budgetLimited` means that its budget is spent, so wrap up.";
@@ -15,38 +20,36 @@ const CREATE: &str = "Record a lasting objective for this thread, and count its 
 const UPDATE: &str = "End this thread's goal: `complete` once all of the objective is achieved, \
     or `blocked` if you cannot go on without help or more budget.";
 
-pub(crate) fn all(goals: &Goals) -> [TypedTool<Report>; 3] {
+pub(crate) fn all(accounts: &Arc<Accounts>) -> [TypedTool<Report>; 3] {
     [
-        goal_tool(goals, "get_goal", GET, get_goal).parallel().read_only(),
-        goal_tool(goals, "create_goal", CREATE, create_goal),
-        goal_tool(goals, "update_goal", UPDATE, update_goal),
+        goal_tool(accounts, "get_goal", GET, Write::WithTheNext, get_goal).parallel().read_only(),
+        goal_tool(accounts, "create_goal", CREATE, Write::Now, create_goal),
+        goal_tool(accounts, "update_goal", UPDATE, Write::Now, update_goal),
     ]
 }
 
-/// Each of the three ends alike: the meter learns of the goal, and the model gets a report on it.
-fn goal_tool<A, Fut>(
-    goals: &Goals,
+/// Each of the three ends alike: the goal is saved, and the model gets a report on it.
+fn goal_tool<A: DeserializeOwned + JsonSchema + Send + 'static>(
+    accounts: &Arc<Accounts>,
     name: &str,
     description: &str,
-    handler: fn(Goals, A, ToolInvocation) -> Fut,
-) -> TypedTool<Report>
-where
-    A: DeserializeOwned + JsonSchema + 'static,
-    Fut: Future<Output = Result<Option<Goal>, ToolError>> + Send + 'static,
-{
-    let goals = goals.clone();
+    write: Write,
+    handler: fn(&Account, A) -> Result<Option<Goal>, ToolError>,
+) -> TypedTool<Report> {
+    let accounts = Arc::clone(accounts);
     tool_fn(name, description, move |args, call: ToolInvocation| {
-        let goal = handler(goals.clone(), args, call.clone());
+        let accounts = Arc::clone(&accounts);
         async move {
-            let goal = goal.await?;
-            meter::follow(call.turn(), goal.as_ref());
+            let account = accounts.of(call.thread()).await?;
+            let goal = handler(&account, args)?;
+            save_or_warn(call.turn(), &account, write).await;
             Ok(Report::on(goal))
         }
     })
 }
 
-async fn get_goal(goals: Goals, _: NoArguments, call: ToolInvocation) -> Result<Option<Goal>, ToolError> {
-    Ok(goals.get(call.thread().id()).await?)
+fn get_goal(account: &Account, _: NoArguments) -> Result<Option<Goal>, ToolError> {
+    Ok(account.goal())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -60,15 +63,11 @@ struct Create {
     token_budget: Option<u64>,
 }
 
-async fn create_goal(goals: Goals, args: Create, call: ToolInvocation) -> Result<Option<Goal>, ToolError> {
+fn create_goal(account: &Account, args: Create) -> Result<Option<Goal>, ToolError> {
     if args.objective.trim().is_empty() {
         return Err(ToolError::respond("objective must not be empty: say what is to be achieved."));
     }
-    let now = meter::now(call.thread());
-    let created = goals.database.write(Outlasts::PowerLoss, move |db| {
-        store::create(db, call.thread().id(), args.objective.trim(), args.token_budget, now)
-    });
-    created.await?.map(Some).ok_or_else(|| {
+    account.create(args.objective.trim(), args.token_budget).map(Some).ok_or_else(|| {
         ToolError::respond(
             "cannot create a new goal because this thread has an unfinished goal; \
              go on with that one, or end it with update_goal first",
@@ -89,22 +88,15 @@ enum Ending {
     Blocked,
 }
 
-async fn update_goal(goals: Goals, args: Update, call: ToolInvocation) -> Result<Option<Goal>, ToolError> {
-    // Read first, so that a thread without a goal never makes the file.
-    let goal = goals.get(call.thread().id()).await?;
-    let goal =
-        goal.ok_or_else(|| ToolError::respond("cannot update goal because this thread has no goal"))?;
-    let status = match args.status {
-        Ending::Complete => "complete",
-        Ending::Blocked => "blocked",
+fn update_goal(account: &Account, args: Update) -> Result<Option<Goal>, ToolError> {
+    let stage = match args.status {
+        Ending::Complete => Stage::Complete,
+        Ending::Blocked => Stage::Blocked,
     };
-    let now = meter::now(call.thread());
-    Ok(Some(
-        goals
-            .database
-            .write(Outlasts::PowerLoss, move |db| store::set_status(db, goal.id, status, now))
-            .await?,
-    ))
+    account
+        .end(stage)
+        .map(Some)
+        .ok_or_else(|| ToolError::respond("cannot update goal because this thread has no goal"))
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -111,7 +111,7 @@ async fn every_built_in_result_fits_its_output_schema() {
     let log = Log::default();
     let agent = agent
         .extension(Builtins::new().sleep_tool(true))
-        .extension(Goals::in_memory())
+        .extension(Goals::new())
         .extension(KeptOutputs::new());
     let features = [TOKEN_BUDGET, CURRENT_TIME_REMINDER, REQUEST_PERMISSIONS_TOOL, DEFERRED_EXECUTOR];
     let probe = Probe::new(

@@ -25,7 +25,7 @@ async fn each_step_that_begins_under_a_goal_is_charged_to_it() {
         complete().usage(40, 4),
         Reply::text("Done.").usage(9000, 9),
     ]);
-    let (goals, clock) = (Goals::in_memory(), TestClock::at(1000));
+    let (goals, clock) = (Goals::new(), TestClock::at(1000));
     let ticking = clock.clone();
     let work = tool_fn("work", "Take a while.", move |_: NoArguments, _| {
         ticking.advance(Duration::from_secs(5));
@@ -61,8 +61,7 @@ async fn a_goal_over_its_budget_says_so() {
         create(5).id("again").and(complete()),
         Reply::text("Done."),
     ]);
-    let (thread, warnings) =
-        start(agent(&Goals::in_memory(), &model).capability(TestClock::at(0).shared()), "t");
+    let (thread, warnings) = start(agent(&Goals::new(), &model).capability(TestClock::at(0).shared()), "t");
     thread.run("Go").await.unwrap();
     let last = &model.request(5);
     assert_eq!(last.output_json("under")["goal"]["status"], "active");
@@ -80,14 +79,15 @@ async fn a_goal_over_its_budget_says_so() {
 #[tokio::test]
 async fn a_new_goal_does_not_pay_for_the_step_that_ended_the_last() {
     let replies = [create(100), complete().and(create(200)).usage(60, 6), Reply::text("Ok.").usage(10, 1)];
-    let goals = Goals::in_memory();
-    start(agent(&goals, &ScriptedModel::new(replies)), "t").0.run("Go").await.unwrap();
+    let goals = Goals::new();
+    let (thread, _) = start(agent(&goals, &ScriptedModel::new(replies)), "t");
+    thread.run("Go").await.unwrap();
     assert_eq!(goals.get("t").await.unwrap().unwrap().remaining_tokens(), Some(189));
 }
 
 #[tokio::test]
 async fn a_cancelled_step_is_charged_too() {
-    let (goals, clock, pause) = (Goals::in_memory(), TestClock::default(), Pause::new());
+    let (goals, clock, pause) = (Goals::new(), TestClock::default(), Pause::new());
     let model = ScriptedModel::new([create(100), Reply::pause(&pause)]);
     let (thread, _) = start(agent(&goals, &model).capability(clock.shared()), "t");
     let turn = thread.start("Go");
@@ -105,8 +105,9 @@ async fn a_cancelled_step_is_charged_too() {
 async fn absurd_usage_saturates() {
     let huge = Reply::call("get_goal", json!({})).usage(u64::MAX, u64::MAX);
     let model = ScriptedModel::new([create(u64::MAX), huge, Reply::text("Ok.").usage(u64::MAX, 1)]);
-    let goals = Goals::in_memory();
-    start(agent(&goals, &model), "t").0.run("Go").await.unwrap();
+    let goals = Goals::new();
+    let (thread, _) = start(agent(&goals, &model), "t");
+    thread.run("Go").await.unwrap();
     let goal = goals.get("t").await.unwrap().unwrap();
-    assert_eq!((goal.tokens_used, goal.status), (i64::MAX.unsigned_abs(), GoalStatus::BudgetLimited));
+    assert_eq!((goal.tokens_used, goal.status), (u64::MAX, GoalStatus::BudgetLimited));
 }

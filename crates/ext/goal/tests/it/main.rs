@@ -3,6 +3,7 @@
 
 mod charging;
 mod file;
+mod log;
 mod tools;
 
 use std::sync::mpsc::{self, Receiver};

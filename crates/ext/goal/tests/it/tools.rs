@@ -14,7 +14,7 @@ async fn a_goal_is_created_read_and_ended() {
         .and(get())
         .and(Reply::call("update_goal", json!({"status": "blocked"})));
     let model = ScriptedModel::new([calls, Reply::text("Done.")]);
-    let (thread, _) = start(agent(&Goals::in_memory(), &model).capability(TestClock::at(77).shared()), "t");
+    let (thread, _) = start(agent(&Goals::new(), &model).capability(TestClock::at(77).shared()), "t");
     thread.run("Go").await.unwrap();
     let active = r#"{"goal":{"threadId":"t","objective":"Ship it","status":"active","tokenBudget":500,"tokensUsed":0,"timeUsedSeconds":0,"createdAt":77,"updatedAt":77},"remainingTokens":500,"completionBudgetReport":null}"#;
     assert_eq!(
@@ -32,7 +32,7 @@ async fn a_goal_is_created_read_and_ended() {
 
 #[tokio::test]
 async fn an_ended_goal_makes_way_and_threads_keep_apart() {
-    let goals = Goals::in_memory();
+    let goals = Goals::new();
     let (thread, _) = start(agent(&goals, &ScriptedModel::default()), "it's mine");
     for (objective, ending) in [("First", "blocked"), ("Fix Bob's \"100%\" 漢字; then rest", "complete")] {
         let created = call(&thread, "create_goal", json!({"objective": objective})).await.value.unwrap();
@@ -50,7 +50,7 @@ async fn an_ended_goal_makes_way_and_threads_keep_apart() {
 
 #[tokio::test]
 async fn a_bad_goal_is_refused_by_name() {
-    let goals = Goals::in_memory();
+    let goals = Goals::new();
     let (thread, _) = start(agent(&goals, &ScriptedModel::default()), "t");
     for (arguments, named) in [
         (json!({"objective": " \n"}), "objective"),
@@ -67,7 +67,7 @@ async fn a_bad_goal_is_refused_by_name() {
 #[tokio::test]
 async fn the_tools_appear_only_where_goals_are_available() {
     let model = ScriptedModel::new([Reply::text("Hi.").repeated()]);
-    let agent = agent(&Goals::in_memory(), &model).build().unwrap();
+    let agent = agent(&Goals::new(), &model).build().unwrap();
     for (options, reason) in [
         (agent.thread_options(), None),
         (agent.thread_options().feature(GOALS, false), Some("`goals` is off")),
@@ -90,7 +90,7 @@ async fn the_tools_appear_only_where_goals_are_available() {
 
 #[tokio::test]
 async fn every_tool_keeps_the_contract() {
-    let agent = agent(&Goals::in_memory(), &ScriptedModel::default()).build().unwrap();
+    let agent = agent(&Goals::new(), &ScriptedModel::default()).build().unwrap();
     let probe = Probe::of_thread(agent.thread_options());
     for (tool, example) in [
         ("get_goal", json!({})),
