@@ -46,6 +46,19 @@ pub enum ApprovalPolicy {
     Untrusted,
 }
 
+impl ApprovalPolicy {
+    /// The stricter of the two. `Never` refuses what `Untrusted` would ask about, but only `Untrusted` lets nothing
+    /// change unasked.
+    #[must_use]
+    pub fn stricter(self, other: Self) -> Self {
+        std::cmp::max_by_key(self, other, |policy| match policy {
+            Self::OnRequest => 0,
+            Self::Never => 1,
+            Self::Untrusted => 2,
+        })
+    }
+}
+
 /// What commands and patches may do without approval.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -58,4 +71,16 @@ pub enum SandboxMode {
     WorkspaceWrite,
     /// Anything that the host's user may.
     DangerFullAccess,
+}
+
+impl SandboxMode {
+    /// The one that allows less.
+    #[must_use]
+    pub fn stricter(self, other: Self) -> Self {
+        std::cmp::max_by_key(self, other, |mode| match mode {
+            Self::DangerFullAccess => 0,
+            Self::WorkspaceWrite => 1,
+            Self::ReadOnly => 2,
+        })
+    }
 }

@@ -77,7 +77,7 @@ async fn view_image(args: Arguments, call: ToolInvocation, max_bytes: u64) -> Re
     if !call.step().model().accepts_images() {
         return Err(ToolError::respond("view_image is not allowed because you do not support image inputs"));
     }
-    let environment = Environments::for_call(&call, args.environment_id.as_deref())?;
+    let environment = Environments::reach(&call, args.environment_id.as_deref()).await?;
     let file = find_file(&call, &*environment, &args.path).await.map_err(|error| {
         ToolError::respond(format!("unable to locate image at `{}`: {error}", preview(&args.path)))
     })?;

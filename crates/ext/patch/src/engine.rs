@@ -50,7 +50,7 @@ impl Engine {
         patch: &str,
     ) -> Result<ToolOutput, FunctionCallError> {
         let document = parse(patch)?;
-        let environment = Environments::for_call(call, document.environment.as_deref())?;
+        let environment = Environments::reach(call, document.environment.as_deref()).await?;
         self.run(call, &*environment, environment.cwd(), document, patch).await
     }
 
@@ -61,7 +61,7 @@ impl Engine {
         patch: &str,
     ) -> Result<Assessment, FunctionCallError> {
         let document = parse(patch)?;
-        let environment = Environments::for_call(call, document.environment.as_deref())?;
+        let environment = Environments::reach(call, document.environment.as_deref()).await?;
         self.dry_run(call, &*environment, environment.cwd(), document, patch).await
     }
 

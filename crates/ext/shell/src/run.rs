@@ -140,7 +140,7 @@ enum Intent<'a> {
 /// What `exec_command` or `shell_command` would do.
 pub(crate) async fn assess(call: &ToolInvocation) -> Handled<Assessment> {
     let arguments: Launch = call.arguments()?;
-    let environment = Environments::for_call(call, arguments.environment_id.as_deref())?;
+    let environment = Environments::reach(call, arguments.environment_id.as_deref()).await?;
     match intent(call, &*environment, &arguments).await? {
         Intent::Patch { engine, cwd, patch } => engine.assess(call, environment, &cwd, patch).await,
         Intent::Command(command) => Ok(Assessment::new()
@@ -188,7 +188,7 @@ async fn intent<'a>(
 }
 
 async fn launch(shell: &Shell, call: &ToolInvocation, arguments: &Launch) -> Handled<Launched> {
-    let environment = Environments::for_call(call, arguments.environment_id.as_deref())?;
+    let environment = Environments::reach(call, arguments.environment_id.as_deref()).await?;
     let command = match intent(call, &*environment, arguments).await? {
         Intent::Command(command) => command,
         Intent::Patch { engine, cwd, patch } => {

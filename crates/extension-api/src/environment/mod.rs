@@ -30,7 +30,7 @@ pub trait Environment: Send + Sync + 'static {
     /// Its id and state. It is read at every step, so it must be quick.
     fn info(&self) -> EnvironmentInfo;
 
-    /// The folder that relative paths start from.
+    /// The folder that relative paths start from. It may be `.` until it has first been [ready](Self::ready).
     fn cwd(&self) -> &Path;
 
     /// Keys and values for the trace spans of calls that act on it, such as its sandbox and policy.
@@ -43,7 +43,7 @@ pub trait Environment: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Waits until it has started.
+    /// Waits until it has started, or is connected. It is awaited before each call, so then it must be quick.
     async fn ready(&self) -> Result<(), EnvironmentError> {
         Ok(())
     }

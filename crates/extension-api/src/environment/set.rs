@@ -86,6 +86,21 @@ impl Environments {
         Ok(environment)
     }
 
+    /// As [`Self::for_call`], and connects to one that is on another machine, so that its folder and secrets are known.
+    ///
+    /// A cancel only ends the wait.
+    pub async fn reach(
+        call: &ToolInvocation,
+        id: Option<&str>,
+    ) -> Result<Arc<dyn Environment>, FunctionCallError> {
+        let environment = Self::for_call(call, id)?;
+        if let Some(Err(error)) = call.cancellation().run_until_cancelled(environment.ready()).await {
+            return Err(FunctionCallError::respond(format!("Tool call not run: {error}")));
+        }
+        call.thread().add_secrets(environment.secrets());
+        Ok(environment)
+    }
+
     /// A copy, so that no lock is held while an environment's own code runs.
     fn entries(&self) -> Vec<Entry> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
