@@ -3,6 +3,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Check a tool's whole contract in one call | [`check_contract`] |
+//! | Check an environment of your own | [`check_environment`] |
 //! | See a plan, or call a tool with no model | [`Probe`] |
 //! | Run turns, and see what the model receives | [`ScriptedModel`], [`Reply`], [`Request`] |
 //! | Test a real client or a whole program | [`ScriptedServer`], [`Script`] |
@@ -29,6 +30,7 @@ mod awkward;
 mod barrier;
 mod clock;
 mod contract;
+mod environment;
 pub mod loopback;
 #[doc(hidden)]
 pub mod mcp;
@@ -45,6 +47,7 @@ pub use awkward::awkward_json;
 pub use barrier::Barrier;
 pub use clock::TestClock;
 pub use contract::{ContractError, Finding, FindingKind, check_contract};
+pub use environment::{EnvironmentContractError, check_environment};
 pub use model::ScriptedModel;
 pub use probe::{Plan, Probe};
 pub use reply::{Pause, Reply};

@@ -1,0 +1,138 @@
+//! Checks of reads and commits.
+
+use std::io::ErrorKind;
+
+use toolyard_extension_api::{
+    Action, CancellationToken, EnvironmentError, FileChange, FileKind, FileMetadata,
+};
+
+use super::bench::{Bench, Check, Checked, allows, failed, keeps_to, require, same};
+
+pub(super) const CHECKS: &[Check] = &[
+    ("contents", |bench| Box::pin(contents(bench))),
+    ("read-limit", |bench| Box::pin(read_limit(bench))),
+    ("no-file", |bench| Box::pin(no_file(bench))),
+    ("changes", |bench| Box::pin(changes(bench))),
+    ("all-or-none", |bench| Box::pin(all_or_none(bench))),
+    ("cancelled-commit", |bench| Box::pin(cancelled_commit(bench))),
+    ("refused-commit", |bench| Box::pin(refused_commit(bench))),
+    ("links-and-modes", |bench| Box::pin(links_and_modes(bench))),
+];
+
+async fn contents(bench: &Bench) -> Checked {
+    // A prime period, so that pieces out of order show.
+    let large: Vec<u8> = (0..=u8::MAX).chain([0]).cycle().take(3 << 20).collect();
+    for (name, content) in [("empty", Vec::new()), ("new/földer/a b\n.bin", large)] {
+        bench.commit(vec![bench.creation(name, content.clone())]).await?;
+        let (path, len) = (bench.path(name), content.len() as u64);
+        let found = bench.environment.metadata(&path).await.map_err(failed("`metadata`"))?;
+        same("a new file's metadata", found, Some(FileMetadata::new(FileKind::File, len)))?;
+        let read = bench.environment.read(&path, u64::MAX).await.map_err(failed("`read`"))?;
+        require(read == content, "a file must be read as it was written, byte for byte")?;
+    }
+    Ok(())
+}
+
+async fn read_limit(bench: &Bench) -> Checked {
+    bench.commit(vec![bench.creation("four", "1234")]).await?;
+    let path = bench.path("four");
+    same("a file at the limit", bench.environment.read(&path, 4).await.map_err(failed("`read`"))?, b"1234")?;
+    require(bench.environment.read(&path, 3).await.is_err(), "a file over `max_bytes` must be refused")
+}
+
+async fn no_file(bench: &Bench) -> Checked {
+    bench.commit(vec![bench.creation("folder/file", "")]).await?;
+    same("a missing file", bench.texts(&["missing", "missing/too"]).await?, "- -")?;
+    let missing = bench.environment.read(&bench.path("missing"), 9).await;
+    let is_not_found =
+        matches!(missing, Err(EnvironmentError::Io(error)) if error.kind() == ErrorKind::NotFound);
+    require(is_not_found, "a read of a missing file must fail with `NotFound`")?;
+    require(
+        bench.environment.read(&bench.path("folder"), u64::MAX).await.is_err(),
+        "a read of a folder must fail",
+    )
+}
+
+async fn changes(bench: &Bench) -> Checked {
+    let names = ["a", "b", "c", "d", "e", "f"];
+    bench.commit(names.map(|name| bench.creation(name, name)).into()).await?;
+    let moved = |from: &str, to: &str, new: &str| FileChange::Move {
+        path: bench.path(from),
+        to: bench.path(to),
+        old: from.into(),
+        new: new.into(),
+    };
+    let changes = vec![
+        FileChange::Update { path: bench.path("a"), old: "a".into(), new: "A".into() },
+        moved("b", "new/b", "B"),
+        FileChange::Delete { path: bench.path("c"), old: Some("c".into()) },
+        FileChange::Delete { path: bench.path("d"), old: None },
+        moved("e", "f", "e"),
+        moved("f", "e", "f"),
+    ];
+    bench.environment.judge(&bench.call, Action::FileChanges(&changes)).await;
+    same("the files after `judge`", bench.texts(&names).await?, "a b c d e f")?;
+    bench.commit(changes).await?;
+    same(
+        "the files after `commit`",
+        bench.texts(&["a", "b", "new/b", "c", "d", "e", "f"]).await?,
+        "A - B - - f e",
+    )
+}
+
+async fn all_or_none(bench: &Bench) -> Checked {
+    bench.commit(vec![bench.creation("a", "a"), bench.creation("b", "b")]).await?;
+    let (path, stale) = (bench.path("b"), Vec::from("stale"));
+    let faults = [
+        (
+            "updates a file that has changed",
+            FileChange::Update { path: path.clone(), old: stale.clone(), new: "B".into() },
+        ),
+        ("deletes a file that has changed", FileChange::Delete { path, old: Some(stale) }),
+        ("creates a file that exists", bench.creation("b", "B")),
+    ];
+    for (what, fault) in faults {
+        let update = FileChange::Update { path: bench.path("a"), old: "a".into(), new: "A".into() };
+        let result = bench.commit(vec![bench.creation("new", "new"), update, fault]).await;
+        require(result.is_err(), &format!("a commit that {what} must fail"))?;
+        same(
+            &format!("the files after a commit that {what}"),
+            bench.texts(&["new", "a", "b"]).await?,
+            "- a b",
+        )?;
+    }
+    Ok(())
+}
+
+async fn cancelled_commit(bench: &Bench) -> Checked {
+    let cancellation = CancellationToken::new();
+    cancellation.cancel();
+    let call = bench.call.with_cancellation(cancellation);
+    let result = bench.environment.commit(&call, vec![bench.creation("new", "new")]).await;
+    require(result.is_err(), "the commit of a cancelled call must fail")?;
+    same("the file of a cancelled commit", bench.texts(&["new"]).await?, "-")
+}
+
+/// A change in `.git` is what a sandbox is likeliest to ask about.
+async fn refused_commit(bench: &Bench) -> Checked {
+    let (call, changes) = (bench.call.without_questions(), vec![bench.creation(".git/config", "new")]);
+    let verdict = bench.environment.judge(&call, Action::FileChanges(&changes)).await;
+    let result = bench.environment.commit(&call, changes).await;
+    keeps_to(&verdict, result)?;
+    same("the file", bench.texts(&[".git/config"]).await?, if allows(&verdict) { "new" } else { "-" })
+}
+
+async fn links_and_modes(bench: &Bench) -> Checked {
+    let made = bench.run("printf 'exit 1' > real && chmod +x real && ln -s real link").await?;
+    same("the end of the set-up", made, (Vec::new(), 0))?;
+    let found = bench.environment.metadata(&bench.path("link")).await.map_err(failed("`metadata`"))?;
+    let found = found.map(|found| (found.kind, found.len, found.is_link));
+    same("a link's kind, length and `is_link`", found, Some((FileKind::File, 6, true)))?;
+
+    let update = FileChange::Update { path: bench.path("link"), old: "exit 1".into(), new: "exit 2".into() };
+    bench.commit(vec![update]).await?;
+    let kept = bench.run("test -L link && test -x real").await?.1 == 0;
+    require(kept, "an update must write through a link, and keep the file's mode")?;
+    bench.commit(vec![FileChange::Delete { path: bench.path("link"), old: None }]).await?;
+    same("a deleted link and its file", bench.texts(&["link", "real"]).await?, "- exit 2")
+}
