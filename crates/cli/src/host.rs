@@ -64,7 +64,11 @@ impl Host {
 
     /// Describes a thread for a turn. If a tool acts on the environment, the model is told of that.
     pub(crate) async fn thread_options(&self) -> ThreadOptions {
-        self.instructed([self.instructions.as_deref()], self.environment_note().await)
+        let situation = match self.environment_note().await {
+            Some(_) => Some(self.workspace.situation().await),
+            None => None,
+        };
+        self.instructed([self.instructions.as_deref()], situation.as_deref())
     }
 
     /// What the model is told of the environment, if a tool acts on it.
@@ -105,10 +109,10 @@ impl Host {
         }
     }
 
-    /// Does the work, and then, however it went, lets the MCP servers end in good order.
+    /// Does the work, and then, however it went, lets the MCP servers and other machines end in good order.
     pub(crate) async fn closing<T>(&self, work: impl Future<Output = T>) -> T {
         let result = work.await;
-        self.mcp.shutdown().await;
+        tokio::join!(self.mcp.shutdown(), self.workspace.recipe.remotes.close());
         result
     }
 
@@ -211,7 +215,7 @@ fn build(options: &Options, home: &Path, model: Model, keeping: Option<Keeping>)
     )?;
     (workspace.recipe.hooks, workspace.recipe.server_files) = (hooks.clone(), mcp.files());
     let ranking = Ranking::take(&mut keys, home)?;
-    agent = agent.extension(workspace.recipe.guard(environment));
+    agent = agent.extension(workspace.environments(workspace.recipe.guard(environment)));
     if !has_client {
         agent = terminal::ask::lend(agent);
     }

@@ -2,6 +2,7 @@
 
 mod call;
 mod demo;
+mod environment;
 mod run;
 mod search;
 mod threads;
@@ -29,6 +30,8 @@ pub(crate) enum Command {
     Search(search::Search),
     /// Let another program run threads, by JSON-RPC on standard input and output
     Serve(crate::serve::Serve),
+    /// Let a host on another machine run commands and change files here, on standard input and output
+    Environment,
 }
 
 impl Command {
@@ -41,6 +44,7 @@ impl Command {
             Self::Call(call) => call.execute(options).await,
             Self::Search(search) => search.execute(options).await,
             Self::Serve(serve) => serve.execute(options).await,
+            Self::Environment => environment::execute(options).await,
         }
     }
 }

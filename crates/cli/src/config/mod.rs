@@ -3,6 +3,7 @@
 pub(crate) mod budget;
 pub(crate) mod client;
 mod codex;
+mod environments;
 mod keys;
 mod layers;
 pub(crate) mod limits;

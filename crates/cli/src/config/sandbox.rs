@@ -15,12 +15,12 @@ pub(crate) struct Sandbox {
     home: PathBuf,
     /// `None` if it is no file, but a pipe or a device.
     config_file: Option<PathBuf>,
-    domains: Vec<Domain>,
+    pub(super) domains: Vec<Domain>,
     hidden: Vec<PathBuf>,
     readable: Vec<PathBuf>,
     protected: Vec<PathBuf>,
     passed: Vec<String>,
-    withheld: Vec<String>,
+    pub(super) withheld: Vec<String>,
     accepts_partial: bool,
     max_memory_bytes: Option<NonZeroU64>,
     max_file_bytes: Option<NonZeroU64>,
@@ -71,9 +71,8 @@ impl Sandbox {
             .accept_partial(self.accepts_partial)
     }
 
-    /// For a sentence.
-    pub(super) fn domains(&self) -> String {
-        self.domains.iter().map(Domain::to_string).collect::<Vec<_>>().join(", ")
+    pub(super) fn domain_names(&self) -> Vec<String> {
+        self.domains.iter().map(Domain::to_string).collect()
     }
 }
 

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toolyard::hooks::CommandHooks;
+use toolyard::remote::{Allowance, RemoteEnvironment};
 use toolyard::sandbox::LocalEnvironment;
-use toolyard::{ApprovalPolicy, Environment, Restrictions, SandboxMode};
+use toolyard::{ApprovalPolicy, Environment, Environments, Restrictions, SandboxMode};
 
 use super::Keys;
+use super::environments::{self, Remotes};
 use super::restrictions::Freedom;
 use super::sandbox::Sandbox;
 use crate::failure::Failure;
@@ -48,6 +50,7 @@ pub(crate) struct Recipe {
     unconfined_prefixes: Vec<Vec<String>>,
     /// The variables that commands do not see.
     pub(crate) secrets: Vec<String>,
+    pub(crate) remotes: Remotes,
 }
 
 /// An environment in the working directory, whose commands do not see the variables in `secrets`.
@@ -76,6 +79,8 @@ pub(crate) fn take(
         .take_if(|_| keys.is_overridden(&["sandbox_mode"]) || keys.is_overridden(&["default_permissions"]));
     stored.approval_policy.take_if(|_| keys.is_overridden(&["approval_policy"]));
     stored.network.take_if(|_| keys.is_overridden(&["sandbox_workspace_write", "network_access"]));
+    let unusable = |error| Failure::Usage(format!("cannot use the working directory: {error}; pass -C DIR"));
+    let cwd = std::env::current_dir().map_err(unusable)?;
     let recipe = Recipe {
         configured: Freedom { mode, approval, network: extra.network_access },
         writable_roots: extra.writable_roots,
@@ -86,16 +91,54 @@ pub(crate) fn take(
         approved_prefixes: take_prefixes(keys, "approved_prefixes")?,
         unconfined_prefixes: take_prefixes(keys, "unconfined_prefixes")?,
         secrets,
+        remotes: Remotes::take(keys, &cwd)?,
     };
-    std::env::current_dir()
-        .and_then(|cwd| recipe.make(&cwd, recipe.configured.within(&stored)))
-        .map_err(|error| Failure::Usage(format!("cannot use the working directory: {error}; pass -C DIR")))
+    recipe.make(&cwd, recipe.configured.within(&stored)).map_err(unusable)
 }
 
 impl Workspace {
     /// Whether `workspace-write` covers this resolved path.
     pub(crate) fn contains(&self, path: &Path) -> bool {
         [&self.cwd].into_iter().chain(&self.recipe.writable_roots).any(|root| path.starts_with(root))
+    }
+
+    /// A thread's environments: `local`, and the other machines under the same restrictions.
+    pub(crate) fn environments(&self, local: LocalEnvironment) -> Environments {
+        let set = Environments::of(local);
+        self.remotes().into_iter().for_each(|remote| set.insert(remote));
+        set
+    }
+
+    /// What the model is told of them all. It connects to the other machines.
+    pub(crate) async fn situation(&self) -> String {
+        self.note.clone() + &environments::describe(&self.remotes()).await
+    }
+
+    /// What this side of a link allows.
+    pub(crate) fn allowance(&self) -> Allowance {
+        let (mut own, recipe) = (Allowance::default(), &self.recipe);
+        (own.sandbox_mode, own.approval_policy) = (self.freedom.mode, self.freedom.approval);
+        (own.network, own.allowed_domains) = (self.freedom.has_network(), recipe.sandbox.domain_names());
+        own.approved_prefixes.clone_from(&recipe.approved_prefixes);
+        own.unconfined_prefixes.clone_from(&recipe.unconfined_prefixes);
+        own
+    }
+
+    /// This machine, with what both sides of a link allow.
+    pub(crate) fn narrowed(&self, both: &Allowance) -> io::Result<LocalEnvironment> {
+        let mut recipe = self.recipe.clone();
+        let domains = both.allowed_domains.iter().map(|domain| domain.parse().map_err(io::Error::other));
+        recipe.sandbox.domains = domains.collect::<Result<_, _>>()?;
+        recipe.approved_prefixes.clone_from(&both.approved_prefixes);
+        recipe.unconfined_prefixes.clone_from(&both.unconfined_prefixes);
+        let freedom =
+            Freedom { mode: both.sandbox_mode, approval: both.approval_policy, network: both.network };
+        Ok(recipe.make(&self.cwd, freedom)?.0)
+    }
+
+    fn remotes(&self) -> Vec<RemoteEnvironment> {
+        let withheld = [&*self.recipe.secrets, &self.recipe.sandbox.withheld].concat();
+        self.recipe.remotes.under(self.allowance(), &withheld)
     }
 }
 
@@ -151,6 +194,8 @@ impl Recipe {
         files
             .iter()
             .chain(&self.server_files)
+            .map(PathBuf::as_path)
+            .chain(self.remotes.files())
             .fold(environment.withhold_variables(&self.secrets), LocalEnvironment::protect)
     }
 
@@ -169,7 +214,7 @@ impl Recipe {
             _ => (String::new(), ""),
         };
         let places = places.strip_suffix(", ").map(|places| format!("{places} and ")).unwrap_or_default();
-        let network = match self.sandbox.domains() {
+        let network = match self.sandbox.domain_names().join(", ") {
             _ if freedom.has_network() => "and use the network".into(),
             domains if domains.is_empty() => "but not use the network".into(),
             domains => format!("and reach {domains} through a proxy"),

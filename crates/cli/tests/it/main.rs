@@ -25,6 +25,8 @@ mod process;
 #[cfg(target_os = "linux")]
 mod prompt;
 mod provider;
+#[cfg(target_os = "linux")]
+mod remote;
 mod resume;
 mod run;
 mod schema;

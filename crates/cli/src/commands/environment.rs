@@ -1,0 +1,20 @@
+//! `toolyard environment`
+
+use toolyard::remote::serve_stdio;
+
+use crate::args::Options;
+use crate::failure::Failure;
+use crate::host::{self, Model};
+use crate::{config, interrupt};
+
+pub(super) async fn execute(options: &Options) -> Result<(), Failure> {
+    // The whole configuration, since its providers, servers and hooks name keys and files to keep from commands.
+    let workspace = host::load(options, &config::home()?, Model::Absent)?.workspace;
+    let interrupted = interrupt::watch()?;
+    let served =
+        serve_stdio(workspace.allowance(), |both| workspace.narrowed(both), interrupted.clone()).await;
+    if interrupted.is_cancelled() {
+        return Err(Failure::Interrupted);
+    }
+    served.map_err(|error| Failure::Failed(error.to_string()))
+}
