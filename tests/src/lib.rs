@@ -24,6 +24,12 @@ struct Layers;
 #[doc = include_str!("../../docs/json.md")]
 struct ExactJson;
 
+<<<<<<< ours
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/tenants.md")]
 struct Tenants;
+=======
+#[cfg(all(doctest, unix))]
+#[doc = include_str!("../../docs/remote.md")]
+struct Remote;
+>>>>>>> theirs

@@ -33,17 +33,8 @@ impl Freedom {
     /// The stricter of each setting.
     pub(crate) fn within(self, stored: &Restrictions) -> Self {
         Self {
-            mode: stricter(self.mode, stored.sandbox_mode, |mode| match mode {
-                SandboxMode::DangerFullAccess => 0,
-                SandboxMode::WorkspaceWrite => 1,
-                _ => 2,
-            }),
-            // `never` refuses what `untrusted` would ask about, but only `untrusted` lets nothing change unasked.
-            approval: stricter(self.approval, stored.approval_policy, |approval| match approval {
-                ApprovalPolicy::OnRequest => 0,
-                ApprovalPolicy::Never => 1,
-                _ => 2,
-            }),
+            mode: self.mode.stricter(stored.sandbox_mode.unwrap_or(self.mode)),
+            approval: self.approval.stricter(stored.approval_policy.unwrap_or(self.approval)),
             network: self.network && stored.network != Some(false),
         }
     }
@@ -80,10 +71,6 @@ pub(crate) fn remember_guards(stored: &mut Restrictions, overrides: &[String]) {
             }
         }
     }
-}
-
-fn stricter<T: Copy>(own: T, stored: Option<T>, strictness: fn(T) -> u8) -> T {
-    stored.filter(|stored| strictness(*stored) > strictness(own)).unwrap_or(own)
 }
 
 fn assignments(key: &str, values: [impl Serialize; 2]) -> [String; 2] {

@@ -8,7 +8,7 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 use toolyard::dynamic::Declarations;
 use toolyard::sandbox::LocalEnvironment;
-use toolyard::{Environments, Json, LogError, ThreadOptions, ThreadSummary};
+use toolyard::{Json, LogError, ThreadOptions, ThreadSummary};
 
 use super::Peer;
 use super::access::{self, Access, Granted};
@@ -209,11 +209,15 @@ impl<'a> Server<'a> {
             tools = Some(checked.map_err(RpcError::internal)?.map_err(RpcError::invalid)?);
         }
         let note = *self.note.get_or_init(|| self.host.environment_note()).await;
-        let note = note.and(Some(workspace.note.as_str()));
+        let note = match note {
+            Some(_) => Some(workspace.situation().await),
+            None => None,
+        };
         let base = params.base_instructions.as_deref().or(self.host.instructions.as_deref());
-        let mut options = self.host.instructed([base, params.developer_instructions.as_deref()], note);
+        let mut options =
+            self.host.instructed([base, params.developer_instructions.as_deref()], note.as_deref());
         if let Some(environment) = environment {
-            options = options.capability(Arc::new(Environments::of(environment)));
+            options = options.capability(Arc::new(workspace.environments(environment)));
         }
         if let Some(tools) = tools {
             options = options.data(tools);

@@ -53,6 +53,10 @@ fn describe(page: &mut Page, call: &ToolInvocation, request: &ApprovalRequest<'_
         page.say("From another agent:");
         page.item(&format!("{} {}", role.name(), call.thread().id()));
     }
+    if let Some(id) = request.environment_id.as_deref().filter(|id| *id != "local") {
+        page.say("On another machine:");
+        page.item(id);
+    }
     page.say("Approval needed, because:");
     page.item(&request.reason);
     if let Some(standing) = &request.standing {

@@ -115,3 +115,23 @@ fn a_turn_keeps_to_the_budget() {
     assert!(turn["error"]["message"].as_str().unwrap().contains("`budget.max_tokens`"), "{turn}");
     assert_eq!(server.requests().len(), 1);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_thread_has_the_other_machines_under_its_own_sandbox() {
+    let far = crate::remote::Far::new("");
+    let touch = || Reply::call("exec_command", json!({"cmd": "touch made", "environment_id": "box"})).id("a");
+    let (yard, server) = Yard::serving([touch(), Reply::text("Refused"), touch(), Reply::text("Done")]);
+    yard.configure(&far.key());
+    let mut client = Client::start(&yard, &[]);
+    for (sandbox, made) in [("read-only", false), ("workspace-write", true)] {
+        let thread = client.thread(json!({"sandbox": sandbox}));
+        client.turn(&thread, "Go");
+        client.until("turn/completed");
+        assert_eq!(far.path("made").exists(), made);
+    }
+    assert!(server.request(0).body_text().contains("Its sandbox is read-only."));
+    assert!(server.request(1).output("a").contains("Read-only file system"));
+    client.thread(json!({"sandbox": "read-only"}));
+    assert_eq!(far.links().len(), 2);
+}
