@@ -284,7 +284,7 @@ impl Thread {
         work: impl FnOnce(Arc<Live>, TurnContext, CancellationToken) -> Done + Send + 'static,
     ) -> Result<T, TurnError> {
         let (thread, _on_drop) = (Arc::clone(&self.live), cancel.clone().drop_guard());
-        let task = tokio::spawn(async move {
+        let task = async move {
             let turn = thread.context.turn();
             let baton = cancel.run_until_cancelled(thread.baton.lock()).await;
             let result = match baton {
@@ -295,7 +295,8 @@ impl Thread {
             cancel.cancel();
             thread.planner.finish_turn(&turn, outcome).await;
             result
-        });
+        };
+        let task = tokio::spawn(tracing::Instrument::in_current_span(task));
         task.await.unwrap_or_else(|error| Err(TurnError::Internal(error.to_string())))
     }
 }

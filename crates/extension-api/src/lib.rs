@@ -14,6 +14,7 @@
 //! | Run commands and change files | [`Environments::for_call`], or [`Environment`] to supply a machine |
 //! | Hand work to another thread | [`AgentSpawner`], [`Inbox`] |
 //! | Connect a model | [`ModelClient`] |
+//! | Pass a trace on | [`telemetry`] |
 //!
 //! ```
 //! use std::sync::atomic::{AtomicU64, Ordering};
@@ -66,6 +67,7 @@ mod selector;
 mod spawn;
 mod spelling;
 mod surface;
+pub mod telemetry;
 mod user_input;
 
 pub use address::is_public_address;

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use futures::{StreamExt, TryStreamExt, stream};
 use toolyard_extension_api::{
     Completion, ModelClient, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Origin, Prices,
-    Prompt, ProviderInfo, ToolChoice, ToolShapes, async_trait,
+    Prompt, ProviderInfo, ToolChoice, ToolShapes, async_trait, telemetry,
 };
 use toolyard_lowering::{Lowering, Rules};
 
@@ -76,6 +76,12 @@ impl ModelClient for Client {
     }
 
     async fn stream(&self, prompt: &Prompt) -> Result<ModelStream, ModelError> {
+        let asked = &self.drafter.sampling;
+        telemetry::note_sampling(
+            asked.max_output_tokens,
+            asked.temperature,
+            asked.reasoning_effort.as_deref(),
+        );
         let over_chat = self.over_chat(prompt);
         let client = over_chat.as_ref().unwrap_or(self);
         client.drafter.negotiate(prompt, &client.model, &client.lowering, |draft| client.send(draft)).await

@@ -8,7 +8,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER, SERVER};
 use serde_json::Value;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
-use toolyard_extension_api::{ModelError, ModelErrorKind as Kind};
+use toolyard_extension_api::{ModelError, ModelErrorKind as Kind, telemetry};
 use toolyard_retry::Retries;
 
 use crate::built_in;
@@ -81,7 +81,8 @@ impl Transport {
                     && !(never_reached && started.elapsed() + *wait > FIRST_CONTACT_PATIENCE)
             });
             let Some((_, wait)) = retry else { return Err(error) };
-            tracing::warn!(%error, ?wait, "retrying a model request");
+            // Outside the span, since the server's words may quote the request.
+            tracing::warn!(parent: None, %error, ?wait, "retrying a model request");
             sleep(wait).await;
         }
     }
@@ -89,6 +90,7 @@ impl Transport {
     async fn send(&self, body: Bytes) -> Result<Response, Failure> {
         let idle = self.limits.idle_timeout;
         let Endpoint { http, url, .. } = &self.endpoint;
+        telemetry::note_server(url.host_str(), url.port_or_known_default());
         let request = http.send(http.post(url.clone()).body(body));
         let response =
             timeout(idle, request).await.map_err(|_| Failure::silence(idle))?.map_err(Failure::network)?;

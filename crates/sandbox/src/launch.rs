@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{fmt, io};
 
+use toolyard_extension_api::telemetry::trace_variables;
 use toolyard_extension_api::{ShellCommand, ToolInvocation, looks_secret, preview, url_password};
-use toolyard_process::{Program, Resource};
+use toolyard_process::{Program, Resource, collector_keys};
 
 /// Linux takes no longer argument.
 const MAX_SCRIPT_BYTES: usize = 128 * 1024 - 1;
@@ -95,6 +96,7 @@ impl Launcher {
             (Some(command.workdir.clone()), command.tty, self.limits.clone());
         shell
             .envs(VARIABLES)
+            .envs(trace_variables())
             .envs([("PWD", &command.workdir)])
             .envs([("TOOLYARD_THREAD_ID", call.thread().id())])
     }
@@ -108,6 +110,7 @@ impl Launcher {
             {
                 // Also of a variable that commands need, such as a proxy's address.
                 secrets.extend(url_password(&value).map(str::to_owned));
+                secrets.extend(collector_keys(&name, &value));
                 if self.withholds(&name, value.as_ref())
                     && !(value.starts_with('/') && Path::new(&value).exists())
                 {

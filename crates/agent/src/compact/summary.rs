@@ -3,7 +3,7 @@
 use futures::StreamExt;
 use toolyard_extension_api::{
     History, MessageRole, ModelError, ModelErrorKind, ModelEvent, ModelStream, Prompt, ResponseItem,
-    Retrying, StopReason, ToolList, TruncationPolicy, async_trait,
+    Retrying, StopReason, ToolList, TruncationPolicy, async_trait, telemetry,
 };
 use toolyard_thread::Note;
 
@@ -55,18 +55,19 @@ impl Compaction {
         loop {
             let text = transcript.fit(room);
             let half = room.min(text.len()) / 2;
-            let (error, opened) = match self.model.stream(&prompt(&text)).await {
-                Err(error) => (error, false),
-                Ok(stream) => match self.read(stream).await {
-                    Err(error) => (error, true),
-                    // A transcript that only just fits leaves no room to answer, and would on every later turn too.
-                    Ok((_, StopReason::TokenLimit)) if !was_cut_off && half >= SHORTEST_TRANSCRIPT => {
-                        (room, was_cut_off) = (half, true);
-                        continue;
-                    }
-                    Ok((summary, stop)) => return whole(summary.trim(), stop),
-                },
-            };
+            let (error, opened) =
+                match telemetry::stream(&*self.model, &prompt(&text), self.step.turn()).await {
+                    Err(error) => (error, false),
+                    Ok(stream) => match self.read(stream).await {
+                        Err(error) => (error, true),
+                        // A transcript that only just fits leaves no room to answer, and would on every later turn too.
+                        Ok((_, StopReason::TokenLimit)) if !was_cut_off && half >= SHORTEST_TRANSCRIPT => {
+                            (room, was_cut_off) = (half, true);
+                            continue;
+                        }
+                        Ok((summary, stop)) => return whole(summary.trim(), stop),
+                    },
+                };
             if error.kind() == ModelErrorKind::ContextOverflow {
                 room = half;
                 if room >= SHORTEST_TRANSCRIPT {

@@ -6,11 +6,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures::FutureExt;
 use tokio::time::Instant;
+use toolyard_extension_api::telemetry::TurnSpan;
 use toolyard_extension_api::{
     CancellationToken, Diagnostic, GrantScope, Grants, TokenUsage, TurnContext, TurnFinished, TurnOutcome,
     TurnStarted,
 };
 use toolyard_thread::{FinalAnswer, Note, Record, ThreadState, TurnStart};
+use tracing::Instrument;
 
 use super::run::Run;
 use super::updates::state_situation;
@@ -32,14 +34,29 @@ pub(crate) enum Work {
 
 /// Runs a turn once it has the thread's `baton`. `cancel` is its own token, and fires when it stops.
 ///
-/// The caller has counted it among the thread's open turns.
-pub(crate) async fn drive<Baton>(
+/// The caller has counted it among the thread's open turns. Its span starts now, under the caller's.
+pub(crate) fn drive<Baton>(
     thread: Arc<Live>,
     turn: TurnContext,
     cancel: CancellationToken,
     feed: Feed,
     baton: impl Future<Output = Baton>,
     work: Work,
+) -> impl Future<Output = Result<Answer, TurnError>> {
+    let settings = Arc::clone(&lock(&thread.session).setup.settings);
+    let traced = TurnSpan::begin(&turn, settings);
+    let span = traced.span();
+    take_turn(thread, turn, cancel, feed, baton, work, traced).instrument(span)
+}
+
+async fn take_turn<Baton>(
+    thread: Arc<Live>,
+    turn: TurnContext,
+    cancel: CancellationToken,
+    feed: Feed,
+    baton: impl Future<Output = Baton>,
+    work: Work,
+    span: TurnSpan,
 ) -> Result<Answer, TurnError> {
     let end_of_turn = cancel.clone().drop_guard();
     // The baton first, so that a turn which is cancelled at once still records its input.
@@ -72,6 +89,8 @@ pub(crate) async fn drive<Baton>(
     thread.planner.finish_turn(turn, finished.outcome).await;
     finished.stop = result.as_ref().ok().map(|answer| answer.stop);
     finished.error = failure(&result);
+    let error = result.as_ref().err().filter(|_| finished.outcome == TurnOutcome::Failed);
+    span.end(finished.outcome, error.map(|error| (error_type(error), error as _)));
     turn.emit(finished);
     result.map(|FinalAnswer { text, stop, .. }| Answer { text, stop, usage })
 }
@@ -189,6 +208,21 @@ impl Run<'_> {
 
 fn failure(result: &Result<FinalAnswer, TurnError>) -> Option<String> {
     result.as_ref().err().filter(|_| outcome_of(result) == TurnOutcome::Failed).map(ToString::to_string)
+}
+
+fn error_type(error: &TurnError) -> &'static str {
+    match error {
+        TurnError::Model(_) => "model",
+        TurnError::Compaction(_) => "compaction",
+        TurnError::Fatal(_) => "fatal_tool",
+        TurnError::Plan(_) => "plan",
+        TurnError::StepLimit { .. } => "step_limit",
+        TurnError::RepeatedFailure { .. } => "repeated_failure",
+        TurnError::Budget(_) => "budget",
+        TurnError::NoTurn => "no_turn",
+        TurnError::Log(_) => "log",
+        _ => "internal",
+    }
 }
 
 fn now() -> u64 {

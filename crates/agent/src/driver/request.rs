@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use futures::{FutureExt, StreamExt};
 use toolyard_extension_api::{
     Completion, Diagnostic, EventKind, ModelError, ModelErrorKind, ModelEvent, Prompt, ResponseItem,
-    Retrying, StopReason, Text, TokenCount, ToolChoice, TruncationPolicy,
+    Retrying, StopReason, Text, TokenCount, ToolChoice, TruncationPolicy, telemetry,
 };
 use toolyard_thread::{FlawKind, Record, Replacement, Response, ThreadState};
 
@@ -102,7 +102,8 @@ impl Run<'_> {
         reply: &mut Reply,
     ) -> Result<Completion, Failure> {
         self.feed.room().await;
-        let mut stream = attempt.setup.model.stream(&prompt).await.map_err(Failure::Refused)?;
+        let mut stream =
+            telemetry::stream(&*attempt.setup.model, &prompt, self.turn).await.map_err(Failure::Refused)?;
         drop(prompt);
         let mut origin = None;
         while let Some(event) = stream.next().await {

@@ -1,6 +1,7 @@
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use toolyard_extension_api::CancellationToken;
+use toolyard_extension_api::telemetry::TraceParent;
 use toolyard_thread::Place;
 
 use super::log::CallLog;
@@ -20,6 +21,8 @@ pub(super) struct CallContext {
     pub(super) depth: usize,
     /// Fires if the call is put aside, to start again when its turn goes on.
     pub(super) aside: CancellationToken,
+    /// What the spans of its nested calls start under.
+    pub(super) as_parent: Mutex<Option<TraceParent>>,
 }
 
 impl CallContext {

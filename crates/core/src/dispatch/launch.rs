@@ -11,7 +11,6 @@ use toolyard_extension_api::{
     NestedOutput, PlannedTool, Resolution, ToolInvocation, Verdict,
 };
 use toolyard_thread::{Asked, digest};
-use tracing::Instrument;
 
 use super::approval::Clearance;
 use super::context::CallContext;
@@ -67,6 +66,7 @@ pub(super) fn launch(
         timer: Timer::under(caller.map(|caller| Arc::clone(&caller.context.timer))),
         depth: caller.map_or(0, |caller| caller.context.depth + 1),
         aside: CancellationToken::new(),
+        as_parent: Mutex::default(),
     });
     let key = match caller {
         // By what it asks, so that a caller which runs again gives the same call the same key.
@@ -111,19 +111,21 @@ pub(super) fn launch(
         }
         (_, refusal) => Err(refusal.unwrap_or_default()),
     };
-    let lifecycle = Lifecycle::new(router.clone(), call.clone());
-    let span = lifecycle.span();
-    let pipeline = Pipeline {
-        context: Arc::clone(&context),
-        clearance,
-        call: call.clone(),
-        lifecycle,
-        outer: cancel.clone(),
-        is_hooked: origin.is_hooked,
-        asked: origin.asked,
-    };
-    // It is large, and each wrapper on its way to a task would copy it.
-    (Launched { call, context }, Box::pin(pipeline.run(ticket).instrument(span)))
+    let parent = caller.and_then(|caller| lock(&caller.context.as_parent).clone());
+    let running = Lifecycle::new(Arc::clone(&context), call.clone(), parent).traced(|lifecycle| {
+        let pipeline = Pipeline {
+            context: Arc::clone(&context),
+            clearance,
+            call: call.clone(),
+            lifecycle,
+            outer: cancel.clone(),
+            is_hooked: origin.is_hooked,
+            asked: origin.asked,
+        };
+        // It is large, and each wrapper on its way to a task would copy it.
+        Box::pin(pipeline.run(ticket))
+    });
+    (Launched { call, context }, running)
 }
 
 struct Services {

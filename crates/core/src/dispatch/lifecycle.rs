@@ -1,18 +1,19 @@
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use tokio::time::Instant;
-use toolyard_extension_api::{CallFinished, CallOutcome, CallSource, CallStarted, ToolInvocation, preview};
-use tracing::Span;
-use tracing::field::Empty;
+use toolyard_extension_api::telemetry::{ToolSpan, TraceParent};
+use toolyard_extension_api::{CallFinished, CallOutcome, CallStarted, ToolInvocation, ToolOutput, preview};
 
-use crate::contain::contain;
-use crate::router::ToolRouter;
+use super::context::CallContext;
+use crate::contain::{contain, lock};
 
 /// Publishes one start and one terminal outcome for a call, even if its task is dropped or panics.
 pub(super) struct Lifecycle {
-    router: ToolRouter,
+    context: Arc<CallContext>,
     call: ToolInvocation,
-    span: Span,
+    span: Option<Box<ToolSpan>>,
     submitted: Instant,
     started: Option<Instant>,
     handler_time: Option<Duration>,
@@ -20,15 +21,15 @@ pub(super) struct Lifecycle {
 }
 
 impl Lifecycle {
-    pub(super) fn new(router: ToolRouter, call: ToolInvocation) -> Self {
-        let span = span_of(&call);
-        if let Some(tool) = router.registry().get(call.tool()).filter(|_| !span.is_disabled()) {
-            let tags = contain(|| tool.executor.telemetry_tags(&call)).unwrap_or_default();
-            let tags: Vec<_> = tags.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            span.record("tags", tags.join(" "));
+    pub(super) fn new(context: Arc<CallContext>, call: ToolInvocation, caller: Option<TraceParent>) -> Self {
+        let (tool, own) = (context.router.registry().get(call.tool()), &call);
+        let tags = tool.map(|tool| move || contain(|| tool.executor.telemetry_tags(own)).unwrap_or_default());
+        let span = ToolSpan::begin(&call, caller, tags);
+        if let Some(span) = &span {
+            *lock(&context.as_parent) = Some(span.as_parent());
         }
         Self {
-            router,
+            context,
             call,
             span,
             submitted: Instant::now(),
@@ -38,8 +39,15 @@ impl Lifecycle {
         }
     }
 
-    pub(super) fn span(&self) -> Span {
-        self.span.clone()
+    /// Runs the future that `work` makes of it in the call's span.
+    pub(super) fn traced<T: 'static>(
+        self,
+        work: impl FnOnce(Self) -> BoxFuture<'static, T>,
+    ) -> BoxFuture<'static, T> {
+        match self.span.as_ref().map(|span| span.wrapper()) {
+            Some(wrap) => wrap(work(self)),
+            None => work(self),
+        }
     }
 
     /// The time since the call was submitted.
@@ -51,7 +59,11 @@ impl Lifecycle {
     pub(super) fn start(&mut self) -> Instant {
         *self.started.get_or_insert_with(|| {
             let call = &self.call;
-            self.router.installed().observers.tell(call.turn(), |observer| observer.call_started(call));
+            self.context
+                .router
+                .installed()
+                .observers
+                .tell(call.turn(), |observer| observer.call_started(call));
             call.emit(CallStarted::new(call.tool(), call.source().clone(), preview(call.payload().text())));
             Instant::now()
         })
@@ -61,35 +73,36 @@ impl Lifecycle {
         self.handler_time = Some(time);
     }
 
-    pub(super) fn finish(mut self, outcome: CallOutcome, output: String) {
-        self.publish(outcome, output);
+    pub(super) fn finish(mut self, outcome: CallOutcome, output: &ToolOutput) {
+        self.publish(outcome, Some(output));
     }
 
     /// A call that never left the queue has nothing to end.
     pub(super) fn put_aside(mut self) {
         self.finished = true;
         if self.started.is_some() {
-            self.publish(CallOutcome::Waiting, String::new());
+            self.publish(CallOutcome::Waiting, None);
         }
     }
 
-    fn publish(&mut self, outcome: CallOutcome, output: String) {
+    fn publish(&mut self, outcome: CallOutcome, output: Option<&ToolOutput>) {
         self.finished = true;
         let started = self.start();
-        let (call, span) = (&self.call, &self.span);
-        span.record("started", self.handler_time.is_some());
-        span.record("aborted", outcome == CallOutcome::Aborted);
-        span.record("outcome", tracing::field::display(outcome));
-        span.record("queue_ms", millis(started - self.submitted));
-        span.record("handler_ms", millis(self.handler_time.unwrap_or_default()));
-        span.record("total_ms", millis(self.elapsed()));
-        self.router.installed().observers.tell(call.turn(), |observer| observer.call_finished(call, outcome));
+        let call = &self.call;
+        if let Some(span) = &self.span {
+            span.end(call, outcome, output, (started - self.submitted, self.handler_time, self.elapsed()));
+        }
+        self.context
+            .router
+            .installed()
+            .observers
+            .tell(call.turn(), |observer| observer.call_finished(call, outcome));
         call.emit(CallFinished::new(
             call.tool(),
             call.source().clone(),
             outcome,
             millis(started.elapsed()),
-            output,
+            output.map(ToolOutput::log_preview).unwrap_or_default(),
         ));
     }
 }
@@ -98,39 +111,13 @@ impl Drop for Lifecycle {
     fn drop(&mut self) {
         if !self.finished {
             let outcome = if std::thread::panicking() { CallOutcome::Failed } else { CallOutcome::Aborted };
-            self.publish(outcome, String::new());
+            self.publish(outcome, None);
         }
-    }
-}
-
-/// A nested call's time is part of its parent's, so its span has another name and no durations.
-fn span_of(call: &ToolInvocation) -> Span {
-    macro_rules! span {
-        ($name:literal, $($more:tt)*) => {
-            tracing::info_span!(
-                $name,
-                thread_id = call.thread().id(),
-                turn_id = call.turn().id(),
-                call_id = call.call_id(),
-                tool = %call.tool(),
-                started = Empty,
-                aborted = Empty,
-                outcome = Empty,
-                tags = Empty,
-                $($more)*
-            )
-        };
-    }
-    match call.source() {
-        CallSource::Nested { parent_call_id, cell_id, .. } => {
-            span!(
-                "nested_tool_call",
-                source = "nested",
-                parent_call_id = &**parent_call_id,
-                cell_id = cell_id.as_deref()
-            )
+        // Whoever keeps the invocation, such as a shell session or a script that has yielded, must not keep the span.
+        if let Some(span) = &self.span {
+            let past = contain(|| span.as_past_parent()).unwrap_or_default();
+            *lock(&self.context.as_parent) = past;
         }
-        _ => span!("tool_call", source = "direct", queue_ms = Empty, handler_ms = Empty, total_ms = Empty),
     }
 }
 

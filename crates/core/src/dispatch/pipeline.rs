@@ -83,7 +83,7 @@ impl Pipeline {
         }
         // Every reader is served from here, and every cut comes later.
         ending.output.mask(&self.call.thread().secrets());
-        self.lifecycle.finish(ending.outcome, ending.output.log_preview());
+        self.lifecycle.finish(ending.outcome, &ending.output);
         Some(Finished { ending, ticket: ticket.ok() })
     }
 

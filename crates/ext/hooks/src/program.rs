@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use toolyard_extension_api::telemetry::trace_variables;
 use toolyard_extension_api::{leads_into_project, looks_secret};
 use toolyard_process::Program;
 
@@ -68,7 +69,9 @@ pub(crate) fn of(script: &str, project: &Path, withheld: &[String]) -> Program {
         program.env.extend(after.map(|after| (name.into(), after)));
     }
     program.env.remove(OsStr::new("PERL_USE_UNSAFE_INC"));
-    program.envs([("PYTHONSAFEPATH", OsString::from("1")), (PROJECT_VARIABLE, project.into())])
+    program
+        .envs(trace_variables())
+        .envs([("PYTHONSAFEPATH", OsString::from("1")), (PROJECT_VARIABLE, project.into())])
 }
 
 /// The first on the program's own `PATH`, or else the system's.

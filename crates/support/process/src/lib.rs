@@ -22,6 +22,7 @@ mod open_files;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 mod program;
+mod variables;
 
 pub use address_space::limit_allocator_arenas;
 pub use child::Child;
@@ -30,3 +31,4 @@ pub use linux::{Enclosure, aside};
 pub use open_files::raise_open_file_limit;
 pub use program::Program;
 pub use rustix::process::{Resource, Signal};
+pub use variables::collector_keys;

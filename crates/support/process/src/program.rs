@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Access;
 use rustix::process::{Resource, Rlimit, getrlimit};
 
+use crate::variables::is_the_hosts;
 use crate::{Child, open_files};
 
 /// What to run. It leads a session of its own, with default signal actions and only its three standard descriptors.
@@ -17,7 +18,7 @@ pub struct Program {
     pub name: OsString,
     /// Its arguments, without its name.
     pub args: Vec<OsString>,
-    /// All its variables. By default the host's.
+    /// All its variables. By default the host's, without its trace context and its collector's headers.
     pub env: BTreeMap<OsString, OsString>,
     /// Where it starts. By default where the host is.
     pub cwd: Option<PathBuf>,
@@ -30,7 +31,7 @@ pub struct Program {
 impl Program {
     /// A program with no arguments.
     pub fn new(name: impl Into<OsString>) -> Self {
-        let env = std::env::vars_os().collect();
+        let env = std::env::vars_os().filter(|(name, _)| !is_the_hosts(name)).collect();
         Self { name: name.into(), args: Vec::new(), env, cwd: None, terminal: false, limits: Vec::new() }
     }
 

@@ -83,3 +83,32 @@ async fn a_span_has_ids_tags_and_durations_and_a_nested_one_no_timing() {
         ]
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_span_follows_the_conventions_and_holds_no_content() {
+    let mut rig = Rig::new(tools());
+    let made_up = "x".repeat(10_000);
+    let items = [
+        call("a", "serial", json!({"note": "marmalade"})),
+        call("b", "serial", "marmalade"),
+        call("c", &made_up, "{}"),
+    ];
+    let _ = drain(&mut rig.submit(items).await).await;
+
+    let mut spans = SPANS.lock().unwrap().clone();
+    spans.retain(|span| span.get("turn_id").is_some_and(|turn| turn == rig.turn.id()));
+    let shown =
+        ["otel.name", "gen_ai.tool.call.id", "error.type", "otel.status_code", "otel.status_description"];
+    let row = |span: &Fields| shown.map(|field| span.get(field).map_or("-", String::as_str)).join(" ");
+    assert_eq!(
+        spans.iter().map(row).collect::<Vec<_>>(),
+        [
+            "execute_tool serial a - - -",
+            "execute_tool serial b tool_error error -",
+            "execute_tool _OTHER c tool_error error -",
+        ]
+    );
+    assert!(
+        spans.iter().flat_map(Fields::values).all(|value| value.len() < 400 && !value.contains("marmalade"))
+    );
+}

@@ -4,6 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures::FutureExt;
+use toolyard_extension_api::telemetry::TraceParent;
 use toolyard_extension_api::{CancellationToken, ChildThread, Message, ToolError};
 
 use super::state::Node;
@@ -14,17 +15,24 @@ struct Work {
     thread: Arc<dyn ChildThread>,
     /// Without any, its unfinished turn goes on.
     input: Option<Message>,
+    asked_by: TraceParent,
     cancel: CancellationToken,
     hold: Box<dyn Send + Sync>,
 }
 
 impl Work {
-    fn begin(node: &mut Node, thread: Arc<dyn ChildThread>, input: Option<Message>) -> Self {
+    fn begin(
+        node: &mut Node,
+        thread: Arc<dyn ChildThread>,
+        input: Option<Message>,
+        asked_by: TraceParent,
+    ) -> Self {
         node.status = Status::Running;
         Self {
             hold: thread.hold(),
             thread,
             input,
+            asked_by,
             cancel: node.turn.insert(CancellationToken::new()).clone(),
         }
     }
@@ -33,7 +41,8 @@ impl Work {
 /// Has an agent that was opened again go on with its turn.
 pub(super) fn go_on(tree: &Arc<Tree>, state: &mut State, agent: AgentRef) {
     if let Some(thread) = state[agent].thread.clone() {
-        tokio::spawn(drive(Arc::clone(tree), agent, Work::begin(&mut state[agent], thread, None)));
+        let work = Work::begin(&mut state[agent], thread, None, TraceParent::current());
+        tokio::spawn(drive(Arc::clone(tree), agent, work));
     }
 }
 
@@ -56,7 +65,7 @@ pub(super) fn assign(
     };
     if let Err(task) = steered {
         node.queue.push(task);
-        node.has_task = true;
+        node.asked_by = Some(TraceParent::current());
     }
     if !node.is_working()
         && let Some(work) = next(state, agent)
@@ -69,18 +78,19 @@ pub(super) fn assign(
 fn next(state: &mut State, agent: AgentRef) -> Option<Work> {
     let node = &mut state[agent];
     node.turn = None;
-    let thread = node.thread.clone().filter(|_| std::mem::take(&mut node.has_task))?;
+    let (thread, asked_by) = (node.thread.clone()?, node.asked_by.take()?);
     let input = node.queue.pop()?;
     // What is posted to an idle thread comes before its next input.
     if let Some(inbox) = &node.inbox {
         node.queue.drain(..).for_each(|message| inbox.post(message));
     }
-    Some(Work::begin(node, thread, Some(input)))
+    Some(Work::begin(node, thread, Some(input), asked_by))
 }
 
 async fn drive(tree: Arc<Tree>, agent: AgentRef, first: Work) {
     let mut work = Some(first);
-    while let Some(Work { thread, input, cancel, hold }) = work {
+    while let Some(Work { thread, input, asked_by, cancel, hold }) = work {
+        thread.context().data().insert(asked_by);
         let turn =
             input.map_or_else(|| thread.go_on(cancel.clone()), |input| thread.run(input, cancel.clone()));
         let status = match AssertUnwindSafe(turn).catch_unwind().await {
@@ -89,6 +99,8 @@ async fn drive(tree: Arc<Tree>, agent: AgentRef, first: Work) {
             Ok(Err(error)) => Status::Errored(error.to_string()),
             Err(_) => Status::Errored("the agent's thread panicked".to_owned()),
         };
+        // An idle agent must not keep a span open.
+        thread.context().data().remove::<TraceParent>();
         // Before anyone hears of the end, so that a closed agent's log is free to be resumed.
         drop(thread);
         work = tree.change(|state| {

@@ -3,6 +3,7 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use toolyard_extension_api::telemetry::TraceParent;
 use toolyard_extension_api::{
     CancellationToken, ChildThread, History, Inbox, Message, ToolError, TruncationPolicy,
 };
@@ -34,8 +35,8 @@ pub(crate) struct Node {
     pub(super) inbox: Option<Arc<dyn Inbox>>,
     /// Messages for its next turn, in order.
     pub(super) queue: Vec<Message>,
-    /// Whether one of them asks for that turn.
-    pub(super) has_task: bool,
+    /// Set if one of them asks for that turn, to the span of the call that sent it.
+    pub(super) asked_by: Option<TraceParent>,
     /// Cancels its turn. It is set for as long as a task drives the agent.
     pub(super) turn: Option<CancellationToken>,
 }
@@ -60,7 +61,7 @@ impl Node {
             thread: None,
             inbox,
             queue: Vec::new(),
-            has_task: false,
+            asked_by: None,
             turn: None,
         }
     }
@@ -167,7 +168,7 @@ impl State {
 
     fn stop_turn(&mut self, agent: AgentRef) {
         let node = &mut self[agent];
-        node.has_task = false;
+        node.asked_by = None;
         node.turn.iter().for_each(CancellationToken::cancel);
     }
 

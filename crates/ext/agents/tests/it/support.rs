@@ -4,6 +4,7 @@ use toolyard_testkit::{Agent, Probe, Reply, Request, ScriptedModel, json};
 
 /// Obeys its latest message: `hang`, `fail`, or `call TOOL JSON` and then `hang` or an answer. It echoes any other.
 pub(crate) fn model() -> ScriptedModel {
+    crate::recorder::record();
     ScriptedModel::new([Reply::from_fn(obey).repeated()])
 }
 

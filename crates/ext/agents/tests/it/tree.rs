@@ -69,6 +69,7 @@ async fn the_deepest_agent_gets_no_agent_tools() {
 
 #[tokio::test(start_paused = true)]
 async fn waits_overlap_and_outlast_the_call_time_out() {
+    crate::recorder::record();
     let mut limits = Limits::default();
     limits.call_timeout = Some(Duration::from_secs(1));
     let model = ScriptedModel::new([Reply::hang()]);

@@ -53,6 +53,7 @@ impl Office {
 
     fn builder(&self) -> AgentBuilder {
         let v2 = self.v2;
+        crate::recorder::record();
         let pay = tool_fn_with(self.paid.clone(), "pay", "Pay.", |paid, _: NoArguments, _| async move {
             paid.fetch_add(1, Ordering::SeqCst);
             Ok("paid")
@@ -195,6 +196,7 @@ async fn a_child_that_ran_out_of_budget_goes_on_under_a_larger_one() {
 
 #[tokio::test]
 async fn a_child_that_was_at_work_at_a_kill_goes_on_with_its_parent() {
+    crate::recorder::record();
     let (office, pause) = (Office::new(false), Pause::new());
     let agent = |pause: Option<Pause>| {
         let pay = tool_fn_with(pause, "pay", "Pay.", |pause, _: NoArguments, _| async move {

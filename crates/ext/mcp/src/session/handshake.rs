@@ -12,7 +12,7 @@ use super::client::Client;
 use super::outgoing::Outgoing;
 use super::pause::Pause;
 use super::revision::{STATEFUL, STATELESS, initialize_params};
-use super::wire::{Extras, Link};
+use super::wire::{Extras, LISTEN, Link};
 use super::{SessionError, lock};
 use crate::json::{off_worker, pick};
 
@@ -101,7 +101,7 @@ fn telling(of_initialize: SessionError, of_discovery: Option<SessionError>) -> S
 /// There is no error if the server only speaks other revisions.
 async fn discover(client: &Client) -> Result<Greeting, Option<SessionError>> {
     let result = client.wire.request("server/discover", Vec::new(), Extras::default()).await;
-    let result = result.inspect_err(|error| tracing::debug!(%error, "MCP discovery failed"))?;
+    let result = result.inspect_err(|error| tracing::debug!(parent: None, %error, "MCP discovery failed"))?;
     off_worker(result.text().len(), move || {
         let supported = result.at("supportedVersions").items().any(|version| version == STATELESS);
         supported.then(|| Greeting::new(STATELESS, result.view())).ok_or(None)
@@ -134,7 +134,7 @@ async fn subscribe(client: &Client) {
         let mut pause = Pause::default();
         loop {
             let params = vec![("notifications", Json::from(json!({ "toolsListChanged": true })))];
-            let ended = wire.request("subscriptions/listen", params, Extras::default()).await;
+            let ended = wire.request(LISTEN, params, Extras::default()).await;
             let was_open = inbox.subscribed.send_replace(false);
             if let (Err(SessionError::Rpc(why) | SessionError::Unreadable(why)), false) = (ended, was_open) {
                 tracing::warn!(why, "an MCP server refused to report changes to its tools");

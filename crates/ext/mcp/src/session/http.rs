@@ -50,6 +50,11 @@ impl Http {
         Self { remote, inbox, version, session: Mutex::default() }
     }
 
+    /// The host and port. The rest of the URL may hold a secret.
+    pub(super) fn server(&self) -> Option<(String, u16)> {
+        Some((self.remote.url.host_str()?.to_owned(), self.remote.url.port_or_known_default()?))
+    }
+
     fn request(&self, method: Method, version: Option<&str>) -> RequestBuilder {
         let mut request = self.remote.client.request(method, self.remote.url.clone());
         if let Some(version) = version {

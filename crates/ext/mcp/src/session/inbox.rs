@@ -1,7 +1,7 @@
 //! What a connection knows: which requests still wait, when the server last spoke, and why it ended.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{OwnedMutexGuard, oneshot, watch};
@@ -23,6 +23,7 @@ struct Pending {
     sent: bool,
     is_listing: bool,
     progress: Option<OnProgress>,
+    error_code: Arc<OnceLock<i64>>,
     answer: oneshot::Sender<Answer>,
 }
 
@@ -86,12 +87,15 @@ impl Inbox {
         id: i64,
         is_listing: bool,
         progress: Option<OnProgress>,
+        error_code: Arc<OnceLock<i64>>,
     ) -> oneshot::Receiver<Answer> {
         let (answer, receiver) = oneshot::channel();
         let mut pending = lock(&self.pending);
         match self.why_closed() {
             Some(why) => drop(answer.send(Err(SessionError::NotSent(why)))),
-            None => drop(pending.insert(id, Pending { sent: false, is_listing, progress, answer })),
+            None => {
+                drop(pending.insert(id, Pending { sent: false, is_listing, progress, error_code, answer }))
+            }
         }
         receiver
     }
@@ -172,6 +176,14 @@ impl Inbox {
     /// Long messages are read one at a time, since the reading goes on if its caller leaves.
     pub(super) async fn turn_to_read(&self) -> OwnedMutexGuard<()> {
         Arc::clone(&self.reading).lock_owned().await
+    }
+
+    /// The server has answered a request with a JSON-RPC error.
+    pub(super) fn refuse(&self, id: i64, error: JsonRef<'_>) {
+        if let (Some(code), Some(pending)) = (error.at("code").as_i64(), lock(&self.pending).get(&id)) {
+            _ = pending.error_code.set(code);
+        }
+        self.fail(id, self.refusal(error));
     }
 
     /// A JSON-RPC error, in words.

@@ -81,7 +81,8 @@ fn parse(text: &str, inbox: &Inbox) -> Option<Json> {
         _ => format!("is not valid JSON: {error}"),
     };
     if !refuse(concerned, &fault, inbox) {
-        tracing::info!(text = inbox.quote(text), "skipped output of an MCP server that {fault}");
+        // Outside the call's span, which holds no content unless the host asks for it.
+        tracing::info!(parent: None, text = inbox.quote(text), "skipped output of an MCP server that {fault}");
     }
     None
 }
@@ -101,11 +102,13 @@ fn route(message: JsonRef<'_>, inbox: &Inbox) {
         (Some(method), _) if is_id(id) => {
             inbox.replies.offer(Outgoing::reply(id.into(), answer(method, inbox)))
         }
-        (None, Some(id)) if !error.is_null() => inbox.fail(id, inbox.refusal(error)),
+        (None, Some(id)) if !error.is_null() => inbox.refuse(id, error),
         (None, Some(id)) if !result.is_null() || message.get("result").or(message.get("error")).is_some() => {
             inbox.answer(id, Ok(result.into()))
         }
-        _ => tracing::debug!(text = inbox.quote(message.text()), "skipped an MCP server's message"),
+        _ => {
+            tracing::debug!(parent: None, text = inbox.quote(message.text()), "skipped an MCP server's message")
+        }
     }
 }
 

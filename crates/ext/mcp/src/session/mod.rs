@@ -28,6 +28,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 use toolyard_extension_api::Json;
+use toolyard_extension_api::telemetry::McpSession;
 
 use self::client::Client;
 use self::handshake::Greeting;
@@ -101,6 +102,7 @@ pub(crate) struct Session {
     client: Client,
     greeting: Greeting,
     param_headers: Mutex<HashMap<String, Arc<ParamHeaders>>>,
+    _measured: McpSession,
 }
 
 impl Session {
@@ -115,7 +117,8 @@ impl Session {
         let connect =
             || Client::connect(endpoint, project, limits, Arc::clone(&on_tools_changed), last_stderr.clone());
         let (client, greeting) = handshake::open(connect).await?;
-        Ok(Self { client, greeting, param_headers: Mutex::default() })
+        let _measured = McpSession::begin(client.wire.peer());
+        Ok(Self { client, greeting, param_headers: Mutex::default(), _measured })
     }
 
     pub(crate) fn instructions(&self) -> Option<String> {

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use futures::future::pending;
 use tokio::time::timeout;
 use toolyard_extension_api::Json;
+use toolyard_extension_api::telemetry::{McpPeer, McpSpan, trace_fields};
+use tracing::Instrument;
 
 use super::http::Http;
 use super::inbox::Inbox;
@@ -15,8 +17,11 @@ use super::outgoing::{Backlog, Outgoing, Params};
 use super::revision::{STATELESS, request_meta};
 use super::stdio::Stdio;
 use super::{OnProgress, SessionError, lock};
+use crate::json::off_worker;
 
 pub(super) const CLOSED: &str = "the connection was closed";
+/// A request that stays open for as long as its connection.
+pub(super) const LISTEN: &str = "subscriptions/listen";
 /// How long an HTTP server has to accept a message that needs no answer.
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -53,23 +58,62 @@ impl Wire {
         *lock(&self.version) == Some(STATELESS)
     }
 
+    pub(super) fn peer(&self) -> McpPeer {
+        let server = match &self.link {
+            Link::Stdio(_) => None,
+            Link::Http(http) => http.server(),
+        };
+        McpPeer { version: *lock(&self.version), server }
+    }
+
     /// Gives the result, which is an object. Dropping the future cancels the request.
     pub(super) async fn request(
         &self,
         method: &'static str,
+        params: Params,
+        extras: Extras,
+    ) -> Result<Json, SessionError> {
+        let (id, code) = (self.last_id.fetch_add(1, Relaxed) + 1, Arc::<OnceLock<i64>>::default());
+        let tool = || params.iter().find(|(key, _)| *key == "name")?.1.view().as_str().map(String::from);
+        let traced =
+            (method != LISTEN).then(|| McpSpan::begin(method, id, || (self.peer(), tool()))).flatten();
+        let span = traced.as_ref().map_or_else(tracing::Span::none, McpSpan::span);
+        let result = self.exchange(id, method, params, extras, Arc::clone(&code)).instrument(span).await;
+        if let Some(traced) = traced {
+            match &result {
+                Ok(result) => {
+                    let result = result.clone();
+                    traced.end(
+                        off_worker(result.text().len(), move || result.at("isError").text() == "true").await,
+                    )
+                }
+                Err(SessionError::NotSent(_)) => traced.fail(None, "not_sent"),
+                Err(SessionError::Lost(_)) => traced.fail(None, "lost"),
+                Err(_) => traced.fail(code.get().copied(), "invalid_response"),
+            }
+        }
+        result
+    }
+
+    /// `code` gets that of the server's error.
+    async fn exchange(
+        &self,
+        id: i64,
+        method: &'static str,
         mut params: Params,
         Extras { progress, headers, .. }: Extras,
+        code: Arc<OnceLock<i64>>,
     ) -> Result<Json, SessionError> {
-        let id = self.last_id.fetch_add(1, Relaxed) + 1;
         let mut meta = Params::new();
         if self.is_stateless() || method == "server/discover" {
             meta = request_meta(self.inbox.project.capabilities());
         }
         meta.extend(progress.is_some().then(|| ("progressToken", id.into())));
+        meta.extend(trace_fields().into_iter().map(|(name, value)| (name, value.into())));
         params.extend((!meta.is_empty()).then(|| ("_meta", Json::object(meta))));
         let message = Outgoing { headers, ..Outgoing::request(id, method, params) };
 
-        let answer = self.inbox.register(id, method == "tools/list", progress);
+        let answer = self.inbox.register(id, method == "tools/list", progress, code);
         let _waiting = CancelOnDrop { wire: self, id, method };
         let exchange = async {
             if let Err(error) = self.send(message).await {

@@ -79,6 +79,7 @@ impl Project {
     }
 
     fn agent(&self, agents: Agents, environment: LocalEnvironment) -> AgentBuilder {
+        crate::recorder::record();
         Agent::builder(self.model.clone())
             .extension(environment)
             .extension(agents)

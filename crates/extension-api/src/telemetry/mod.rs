@@ -1,0 +1,29 @@
+//! Traces and metrics in OpenTelemetry's GenAI conventions, v0.1.0, as `tracing` spans and events.
+//!
+//! A subscriber gets the spans with no set-up. [`Telemetry`] adds what `tracing` cannot do alone: it passes a trace on
+//! to other programs, and lets content in.
+
+mod chat;
+mod content;
+mod mcp;
+mod metrics;
+mod names;
+mod operation;
+mod parent;
+mod settings;
+mod tool;
+mod turn;
+
+#[doc(hidden)]
+pub use chat::{note_sampling, stream};
+#[doc(hidden)]
+pub use mcp::{McpPeer, McpSession, McpSpan};
+pub use metrics::Metric;
+#[doc(hidden)]
+pub use operation::note_server;
+pub use parent::{TraceParent, trace_fields, trace_variables};
+pub use settings::{AlreadyInstalled, Telemetry};
+#[doc(hidden)]
+pub use tool::ToolSpan;
+#[doc(hidden)]
+pub use turn::TurnSpan;
