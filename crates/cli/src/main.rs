@@ -18,6 +18,7 @@ mod process;
 mod saved;
 mod serve;
 mod stdin;
+mod telemetry;
 mod terminal;
 
 use std::process::ExitCode;
@@ -58,7 +59,14 @@ fn execute(cli: Cli) -> Result<(), Failure> {
     #[cfg(unix)]
     process::prepare(&runtime)
         .map_err(|error| Failure::Failed(format!("cannot set up this process: {error}")))?;
+    let export = telemetry::start();
     let result = runtime.block_on(cli.command.execute(&cli.options));
     runtime.shutdown_timeout(SHUTDOWN);
+    // Last, since a span that is still open ends with its task.
+    let lost = export.and_then(|export| export.finish().err());
+    // After a signal, standard error may be a pipe that nobody reads.
+    if let Some(lost) = lost.filter(|_| !matches!(result, Err(Failure::Interrupted))) {
+        terminal::warning(&lost);
+    }
     result
 }
