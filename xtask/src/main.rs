@@ -16,6 +16,7 @@ mod reference;
 mod semver;
 mod soak;
 mod tidy;
+mod traces;
 mod trial;
 
 use std::path::{Path, PathBuf};
@@ -84,12 +85,14 @@ enum Task {
     /// The client that the conformance suite runs.
     #[command(hide = true)]
     InteropClient(interop::Client),
+    /// Decode the traces and metrics that `toolyard` exports, with the official types. Needs Python 3.10 and pip.
+    Traces(traces::Options),
     /// Have a real model call a tool, find one by search and answer to a schema, on each API.
     Live(live::Options),
 }
 
 fn main() -> ExitCode {
-    // The soak and the trials of limits start this program as their MCP servers.
+    // The soak, the traces and the trials of limits start this program as their MCP servers.
     toolyard_testkit::mcp::serve_if_child();
     let result = match Task::parse() {
         Task::Tidy { root } => tidy::run(root.as_deref().unwrap_or(workspace_root())),
@@ -111,6 +114,7 @@ fn main() -> ExitCode {
         Task::Limits(options) => limits::run(&options),
         Task::Interop => interop::run(),
         Task::InteropClient(client) => interop::client(client),
+        Task::Traces(options) => traces::run(&options),
         Task::Live(options) => live::run(&options),
     };
     match result {
