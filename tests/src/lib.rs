@@ -31,3 +31,7 @@ struct Tenants;
 #[cfg(all(doctest, unix))]
 #[doc = include_str!("../../docs/remote.md")]
 struct Remote;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/postgres.md")]
+struct Postgres;

@@ -133,7 +133,7 @@ fn reaches_all(tool: &ToolName) -> bool {
 /// What a command adds whose threads are kept.
 pub(crate) struct Keeping {
     /// Models wait for it.
-    pub(crate) pace: Arc<dyn Pace>,
+    pub(crate) pace: Option<Arc<dyn Pace>>,
     /// Whether a program is asked, and never the terminal.
     pub(crate) has_client: bool,
     /// The restrictions of the one thread that is resumed.
@@ -182,8 +182,8 @@ fn build(options: &Options, home: &Path, model: Model, keeping: Option<Keeping>)
         Model::Absent | Model::Caller(_) => Ok(Arc::clone(&absent)),
     };
 
-    let client = match &keeping {
-        Some(keeping) => client.map(|client| paced(client, Arc::clone(&keeping.pace))),
+    let client = match keeping.as_ref().and_then(|keeping| keeping.pace.clone()) {
+        Some(pace) => client.map(|client| paced(client, pace)),
         None => client,
     };
 

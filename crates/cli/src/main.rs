@@ -27,7 +27,6 @@ use std::time::Duration;
 use tokio::runtime::Builder;
 
 use crate::args::Cli;
-use crate::commands::Command;
 use crate::failure::Failure;
 
 /// How long the exit waits for a tool that is stuck in blocking code.
@@ -50,7 +49,7 @@ fn execute(cli: Cli) -> Result<(), Failure> {
     #[cfg(unix)]
     toolyard::limit_allocator_arenas();
     // One conversation mostly waits, and its steps are quicker if no task has to wake another thread.
-    let is_shared = matches!(cli.command, Command::Serve(_));
+    let is_shared = cli.command.has_many_threads();
     let runtime = if is_shared { Builder::new_multi_thread() } else { Builder::new_current_thread() }
         .enable_all()
         .build();

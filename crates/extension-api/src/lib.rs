@@ -68,8 +68,8 @@ mod selector;
 mod spawn;
 mod spelling;
 mod surface;
-mod tenant;
 pub mod telemetry;
+mod tenant;
 mod user_input;
 
 pub use address::is_public_address;

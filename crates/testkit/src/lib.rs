@@ -58,7 +58,7 @@ pub use reply::{Pause, Reply};
 pub use request::Request;
 pub use script::{Script, ScriptError};
 pub use server::{Quirk, ScriptedServer};
-pub use store::{StoreFaults, check_store};
+pub use store::{StoreContractError, check_store};
 pub use toolyard_agent::*;
 pub use toolyard_extension_api::*;
 

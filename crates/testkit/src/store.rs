@@ -25,7 +25,7 @@ type Checked = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 /// check_store(|| FileStore::new(folder.path())).await.unwrap();
 /// # }
 /// ```
-pub async fn check_store<S: ThreadStore>(open: impl Fn() -> S) -> Result<(), StoreFaults> {
+pub async fn check_store<S: ThreadStore>(open: impl Fn() -> S) -> Result<(), StoreContractError> {
     let stores = Stores { here: Arc::new(open()), there: Arc::new(open()) };
     let checks = [
         ("a log comes back byte for byte", stores.bytes().await),
@@ -37,26 +37,26 @@ pub async fn check_store<S: ThreadStore>(open: impl Fn() -> S) -> Result<(), Sto
         ("a deleted log is gone, and one with a writer stays", stores.deleting().await),
     ];
     let failed = checks.into_iter().filter_map(|(rule, checked)| Some(format!("{rule}: {}", checked.err()?)));
-    Some(StoreFaults(failed.collect())).filter(|faults| !faults.0.is_empty()).map_or(Ok(()), Err)
+    Some(StoreContractError(failed.collect())).filter(|faults| !faults.0.is_empty()).map_or(Ok(()), Err)
 }
 
 /// The rules that a store breaks, each with what was seen. `Debug` prints the same list as `Display`, so unwrap it.
 #[derive(Clone, PartialEq, Eq)]
-pub struct StoreFaults(Vec<String>);
+pub struct StoreContractError(Vec<String>);
 
-impl fmt::Display for StoreFaults {
+impl fmt::Display for StoreContractError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the store breaks these rules:\n- {}", self.0.join("\n- "))
     }
 }
 
-impl Debug for StoreFaults {
+impl Debug for StoreContractError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
 }
 
-impl std::error::Error for StoreFaults {}
+impl std::error::Error for StoreContractError {}
 
 fn same<T: PartialEq + Debug>(what: &str, seen: T, expected: T) -> Checked {
     let shown = |value: T| toolyard_extension_api::preview(&format!("{value:?}"));

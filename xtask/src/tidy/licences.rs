@@ -23,9 +23,13 @@ const PERMISSIVE: [&str; 13] = [
 /// Packages accepted one by one. The MPL binds only changes to the package's own files.
 const EXCEPTIONS: [(&str, &str); 1] = [("option-ext", "MPL-2.0")];
 
+/// These name a licence file in place of a licence. The file is the MIT licence.
+const MIT_BY_FILE: &str = "temporalio-";
+
 pub(super) fn faults(metadata: &Metadata) -> Vec<String> {
     let faults = metadata.others().filter_map(|package| {
         let fault = match package.license.as_deref() {
+            None if package.name.starts_with(MIT_BY_FILE) => return None,
             None => "declares no licence".to_owned(),
             Some(licence) if is_permissive(licence) || EXCEPTIONS.contains(&(&package.name, licence)) => {
                 return None;

@@ -7,6 +7,8 @@ mod run;
 mod search;
 mod threads;
 mod tools;
+#[cfg(feature = "temporal")]
+mod worker;
 
 use clap::Subcommand;
 
@@ -32,9 +34,20 @@ pub(crate) enum Command {
     Serve(crate::serve::Serve),
     /// Let a host on another machine run commands and change files here, on standard input and output
     Environment,
+    /// Run turns for the Temporal server at $TEMPORAL_ADDRESS
+    #[cfg(feature = "temporal")]
+    Worker(worker::Worker),
 }
 
 impl Command {
+    pub(crate) fn has_many_threads(&self) -> bool {
+        #[cfg(feature = "temporal")]
+        if matches!(self, Self::Worker(_)) {
+            return true;
+        }
+        matches!(self, Self::Serve(_))
+    }
+
     pub(crate) async fn execute(self, options: &Options) -> Result<(), Failure> {
         match self {
             Self::Demo => demo::execute(options).await,
@@ -45,6 +58,8 @@ impl Command {
             Self::Search(search) => search.execute(options).await,
             Self::Serve(serve) => serve.execute(options).await,
             Self::Environment => environment::execute(options).await,
+            #[cfg(feature = "temporal")]
+            Self::Worker(worker) => worker.execute(options).await,
         }
     }
 }

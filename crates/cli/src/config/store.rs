@@ -11,6 +11,8 @@ use super::Keys;
 use crate::failure::Failure;
 
 const TABLE: &str = "thread_store";
+const TEMPORAL_KEYS: [&str; 4] =
+    ["TEMPORAL_API_KEY", "TEMPORAL_CODEC_AUTH", "TEMPORAL_GRPC_META_", "TEMPORAL_TLS_CLIENT_KEY"];
 
 /// With a misspelt key, threads would go to files, where no other machine finds them.
 #[derive(Default, Deserialize)]
@@ -46,9 +48,11 @@ impl StoreChoice {
         Ok(Self { table, folder: home.join("threads") })
     }
 
-    /// The variable that holds the URL.
+    /// The variable that holds the URL, and those with which a worker signs in to Temporal.
     pub(crate) fn key_variables(&self) -> Vec<String> {
-        Vec::from_iter(self.table.url_env.clone())
+        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let of_temporal = names.filter(|name| TEMPORAL_KEYS.iter().any(|start| name.starts_with(start)));
+        of_temporal.chain(self.table.url_env.clone()).collect()
     }
 
     /// A database is connected to when it is first used.

@@ -44,8 +44,11 @@ impl Serve {
     pub(crate) async fn execute(self, options: &Options) -> Result<(), Failure> {
         let (model, home) = (Model::of_script(self.script.as_deref())?, config::home()?);
         let outbox = Outbox::open().map_err(no_thread)?;
-        let keeping =
-            Keeping { pace: Arc::new(outbox.clone()), has_client: true, stored: Restrictions::default() };
+        let keeping = Keeping {
+            pace: Some(Arc::new(outbox.clone())),
+            has_client: true,
+            stored: Restrictions::default(),
+        };
         let host = host::load_keeping(options, &home, model, keeping)?;
         outbox.limit_to(host.rpc.backlog_bytes);
         let result = host.closing(serve(&host, options, &outbox)).await;

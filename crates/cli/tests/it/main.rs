@@ -35,6 +35,7 @@ mod serve;
 mod skills;
 mod stdin;
 mod support;
+mod telemetry;
 mod threads;
 mod tool_tables;
 mod tools;

@@ -27,6 +27,11 @@ impl TraceParent {
         Self::named(&span).unwrap_or(Self::open(span))
     }
 
+    /// The span that a `traceparent` from another program names. It takes [propagation](super::Telemetry::propagation).
+    pub fn remote(traceparent: impl Into<String>) -> Self {
+        Self(Parent::Named(Carrier::from([(PASSED_ON[0].to_owned(), traceparent.into())])))
+    }
+
     pub(super) fn open(span: Span) -> Self {
         Self(Parent::Open(span))
     }

@@ -18,6 +18,7 @@ use tokio::time::sleep;
 use toolyard_agent::{
     LogError, Outcome, ReplyError, Thread, ThreadOptions, ThreadStatus, TurnError, TurnInput,
 };
+use toolyard_extension_api::telemetry::TraceParent;
 use toolyard_extension_api::{CancellationToken, ToolError, preview};
 
 use crate::messages::{Given, Steered, Stop, Stretch, Stretched, TurnKey, WaitingCall, digest};
@@ -83,7 +84,13 @@ impl Driver {
         let options = async || {
             let described = (self.describe)(turn.thread_id.clone()).await;
             described
-                .map(|options| options.wait_for_answers(true))
+                .map(|options| {
+                    turn.traceparent
+                        .iter()
+                        .map(TraceParent::remote)
+                        .fold(options, ThreadOptions::data)
+                        .wait_for_answers(true)
+                })
                 .map_err(|error| failure("Setup", &error, true))
         };
         match options().await?.resume(&turn.thread_id).await {
@@ -210,7 +217,11 @@ fn of_turn(error: TurnError, thread: &Thread, tries: u32) -> ActivityError {
 fn of_log(error: LogError) -> ActivityError {
     let is_final = matches!(
         error,
-        LogError::Damaged { .. } | LogError::InvalidId(_) | LogError::NotFound(_) | LogError::NoStore
+        LogError::Damaged { .. }
+            | LogError::InvalidId(_)
+            | LogError::NotFound(_)
+            | LogError::NoStore
+            | LogError::WrongTenant(_)
     );
     failure("Log", &error, !is_final)
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use toolyard_agent::Answer;
+use toolyard_extension_api::telemetry::trace_fields;
 use toolyard_extension_api::{
     Asks, Decision, OpenQuestion, Resolution, Schema, StopReason, TokenUsage, TruncationPolicy, cut_middle,
 };
@@ -31,16 +32,22 @@ pub struct TurnRequest {
     pub(crate) output_schema: Option<Schema>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) question_timeout_seconds: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) traceparent: Option<String>,
 }
 
 impl TurnRequest {
-    /// A turn of this thread, which is made if it is new.
+    /// A turn of this thread, which is made if it is new. Its trace goes on under the current span.
     pub fn new(thread_id: impl Into<String>, prompt: impl Into<String>) -> Self {
         Self {
             thread_id: thread_id.into(),
             prompt: prompt.into(),
             output_schema: None,
             question_timeout_seconds: None,
+            traceparent: trace_fields()
+                .into_iter()
+                .find(|(name, _)| *name == "traceparent")
+                .map(|(_, value)| value),
         }
     }
 
@@ -166,6 +173,7 @@ pub struct TurnKey {
     pub(crate) thread_id: String,
     /// The id of the workflow's first run, under which the log has its prompt.
     pub(crate) input_id: String,
+    pub(crate) traceparent: Option<String>,
 }
 
 /// The input of the activity that drives a turn until it waits or ends.

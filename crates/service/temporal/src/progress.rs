@@ -24,7 +24,11 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(crate) fn new(request: TurnRequest, input_id: String) -> Self {
-        let turn = TurnKey { thread_id: request.thread_id.clone(), input_id };
+        let turn = TurnKey {
+            thread_id: request.thread_id.clone(),
+            input_id,
+            traceparent: request.traceparent.clone(),
+        };
         Self {
             turn,
             question_timeout_seconds: request.question_timeout_seconds,

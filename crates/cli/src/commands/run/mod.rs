@@ -72,7 +72,8 @@ impl Run {
         let mut stored =
             resumed.as_ref().map(|thread| thread.summary.restrictions.clone()).unwrap_or_default();
         config::restrictions::remember_guards(&mut stored, &options.overrides);
-        let keeping = Keeping { pace: Arc::new(children.clone()), has_client: false, stored: stored.clone() };
+        let keeping =
+            Keeping { pace: Some(Arc::new(children.clone())), has_client: false, stored: stored.clone() };
         let host = host::load_keeping(&options, &home, model, keeping)?;
         if let Some((path, schema)) = self.output_schema.as_deref().zip(schema.as_ref()) {
             schema::compile(path, schema, &host.limits)?;

@@ -257,7 +257,7 @@ impl Http {
         };
         let token = match &self.remote.token_variable {
             Some(variable) => format!("put a valid token in {variable}"),
-            None => "put a token in an environment variable and name it in bearer_token_env_var".to_owned(),
+            None => "put a token in an environment variable and name it in bearer_token_env_var, or give `McpServer::bearer_token` one".to_owned(),
         };
         let unauthorized = if oauth {
             format!("; it asks for OAuth, and OAuth is not supported: if it also issues tokens, {token}")
