@@ -149,7 +149,9 @@ async fn reopen(
         }
         Err(LogError::NoStore | LogError::NotFound(_)) if is_open.is_some() => Ok(None),
         // It has work or answers that would be lost, so the turn fails, and can go on once the log is at hand.
-        Err(error @ (LogError::InUse(_) | LogError::Storage(_))) if is_unfinished => {
+        Err(error @ (LogError::InUse(_) | LogError::Storage(_) | LogError::Unavailable(_)))
+            if is_unfinished =>
+        {
             Err(ToolError::fatal(format!("the agent `{id}` cannot go on: {error}")))
         }
         Err(error) if is_unfinished => {

@@ -45,7 +45,7 @@ pub(crate) struct Session {
     pub(crate) newest_turn: Option<(String, Option<String>)>,
     /// Since when the turn has run without that being on record.
     pub(crate) running_since: Option<Instant>,
-    /// Whether the running turn is to stop before its next request.
+    /// Whether it is being handed to another process, and so makes no more requests.
     pub(crate) is_pausing: bool,
     pub(crate) announcement: Announcement,
     /// What resuming found wrong, until a turn can tell the host.
@@ -146,8 +146,7 @@ impl Live {
 
     /// Fails if a turn for which this thread works has no room for another request.
     pub(crate) fn check_ancestors_budgets(&self) -> Result<(), TurnError> {
-        let ancestors = std::iter::successors(self.parent.upgrade(), |thread| thread.parent.upgrade());
-        ancestors
+        self.ancestors()
             .filter(|thread| thread.read(ThreadState::limits_time))
             .for_each(|thread| thread.record_time());
         self.ancestors_overrun().map_or(Ok(()), |overrun| Err(TurnError::Budget(overrun)))
@@ -199,6 +198,17 @@ impl Live {
     pub(crate) fn is_pausing(&self) -> bool {
         let is_own = lock(&self.session).is_pausing;
         is_own || self.parent.upgrade().is_some_and(|parent| parent.is_pausing())
+    }
+
+    /// Whether a descendant is in a step that can finish without an answer.
+    pub(crate) fn has_calls_running_below(&self) -> bool {
+        let is_busy =
+            |state: &ThreadState| state.is_responding() || state.is_mid_step() && state.has_open_calls();
+        self.living_children().iter().any(|child| child.read(is_busy) || child.has_calls_running_below())
+    }
+
+    pub(crate) fn ancestors(&self) -> impl Iterator<Item = Arc<Self>> {
+        std::iter::successors(self.parent.upgrade(), |thread| thread.parent.upgrade())
     }
 
     pub(crate) fn living_children(&self) -> Vec<Arc<Self>> {

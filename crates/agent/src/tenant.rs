@@ -43,7 +43,9 @@ pub(crate) fn check_tenant(
     location: &str,
     given: Option<&Tenant>,
 ) -> Result<(), LogError> {
-    let is_same = tenant_id(state, location)?.as_deref() == given.map(Tenant::id);
+    // A crash can leave a log with no record, which is nobody's yet.
+    let is_same =
+        *state == ThreadState::default() || tenant_id(state, location)?.as_deref() == given.map(Tenant::id);
     is_same.then_some(()).ok_or_else(|| LogError::WrongTenant(location.to_owned()))
 }
 

@@ -151,9 +151,9 @@ impl Thread {
         steer(Arc::clone(&self.live), Some(id.into()), input.into())
     }
 
-    /// Has the next turn to make a request stop first, as [`Outcome::Waiting`](crate::Outcome::Waiting), so that another
-    /// process can [go on](Self::go_on) with it. The calls that run are left to finish. If the thread is closed
-    /// before they do, they count as after a crash: of unknown outcome, or to be repeated if that is safe.
+    /// Readies it to be closed, so that another process can [go on](Self::go_on) with its turn. It and its children make
+    /// no more requests here, and the turn stops as [`Outcome::Waiting`](crate::Outcome::Waiting) once their calls have
+    /// finished. Calls that closing cuts short count as after a crash: of unknown outcome, or repeated if that is safe.
     pub fn pause(&self) {
         lock(&self.live.session).is_pausing = true;
     }

@@ -14,6 +14,7 @@
 use std::error::Error;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::{Path, Request, State};
 use axum::http::StatusCode;
@@ -134,12 +135,14 @@ async fn retry(State(agent): State<Agent>, Path(id): Path<String>) -> Result<Res
     Ok(events(thread.go_on(), thread))
 }
 
-/// The turn has a task of its own, so a client that leaves does not cancel it. The stream ends once the thread is free.
+/// The turn has a task of its own, so a client that leaves or stops reading does not stop it. The stream ends once the thread is free.
 fn events(mut turn: Turn, thread: Thread) -> Response {
     let (mut sender, receiver) = futures::channel::mpsc::channel(64);
     tokio::spawn(async move {
         while let Some(event) = turn.next_event().await {
-            _ = sender.send(event).await;
+            if tokio::time::timeout(Duration::from_secs(10), sender.send(event)).await.is_err() {
+                sender.disconnect();
+            }
         }
         if let Err(error) = thread.close().await {
             eprintln!("{error}");

@@ -163,7 +163,6 @@ impl Run<'_> {
             calls.dispatcher.finished().await;
         }
         self.refuse_input();
-        lock(&thread.session).is_pausing &= thread.closing.is_cancelled();
         if outcome == TurnOutcome::Cancelled
             && thread.closing.is_cancelled()
             && (thread.is_pausing() || thread.read(ThreadState::has_open_calls))
@@ -184,6 +183,15 @@ impl Run<'_> {
         }
         if outcome == TurnOutcome::Cancelled {
             self.say(Note::Aborted, ABORTED);
+            // No observer can stop the children that an earlier process left waiting or at work.
+            let left = thread.read(|state| {
+                let all = state.waiting_children().map(|(id, _)| id).chain(state.working_children());
+                all.map(str::to_owned).collect::<Vec<_>>()
+            });
+            let is_elsewhere = |id: &&String| {
+                !thread.closing.is_cancelled() && !lock(&thread.session).children.contains_key(*id)
+            };
+            left.iter().filter(is_elsewhere).for_each(|id| thread.release_child(id));
         }
         thread.record_time();
         let error = failure(&result).map(|error| thread.context.secrets().mask(&error).into_owned());

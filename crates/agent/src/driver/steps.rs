@@ -17,14 +17,25 @@ impl Run<'_> {
                 Next::Idle => return Err(TurnError::NoTurn),
                 Next::NewWindow => self.new_window(),
                 Next::Take(message) => self.take(message).await,
-                Next::Compact | Next::Request if lock(&self.thread.session).is_pausing => {
-                    return Err(TurnError::Waiting(self.thread.read(ThreadState::questions)));
-                }
+                Next::Compact | Next::Request if self.thread.is_pausing() => return Err(self.pause().await),
                 Next::Compact => self.compact_at_limit().await?,
                 Next::Request => self.request().await?,
                 Next::Run(calls) => self.run_recorded_calls(&calls).await?,
                 Next::Wait(_) => self.wait().await?,
             }
+        }
+    }
+
+    /// A thread that was asked to pause stops once no call runs below it. A child only stands still, since its parent
+    /// would take the end of its turn for the end of its work.
+    async fn pause(&self) -> TurnError {
+        let thread = self.thread;
+        thread.ancestors().for_each(|ancestor| ancestor.ledger.wake());
+        let is_own = lock(&thread.session).is_pausing;
+        let at_rest = thread.ledger.until(|| (is_own && !thread.has_calls_running_below()).then_some(()));
+        match self.cancel.run_until_cancelled(at_rest).await {
+            Some(()) => TurnError::Waiting(thread.read(ThreadState::questions)),
+            None => TurnError::Cancelled,
         }
     }
 

@@ -57,9 +57,16 @@ impl PostgresStore {
     }
 
     /// Runs `sql`, which renews the lease first, with the thread as `$3` and its fence as `$4`.
-    async fn as_owner(&self, sql: &str, hold: &Hold) -> Result<Vec<Row>, LogError> {
-        let [id, lease] = self.owner.parameters();
-        self.database.query(sql, &[id, lease, (&hold.thread, Type::TEXT), (&hold.fence, Type::TEXT)]).await
+    ///
+    /// It is a task, so that the hold is not released before the statement that takes it has arrived.
+    async fn as_owner(&self, sql: String, hold: Hold) -> Result<(Hold, Vec<Row>), LogError> {
+        let Self { database, owner, .. } = self.clone();
+        let task = tokio::spawn(async move {
+            let [id, lease] = owner.parameters();
+            let parameters = [id, lease, (&hold.thread, Type::TEXT), (&hold.fence, Type::TEXT)];
+            database.query(&sql, &parameters).await.map(|rows| (hold, rows))
+        });
+        task.await.map_err(|error| LogError::Storage(error.to_string()))?
     }
 
     /// An owner's lease is watched until it is renewed, which shows that the owner lives, or until it ends.
@@ -69,11 +76,13 @@ impl PostgresStore {
         let mut hold = self.owner.hold(id).ok_or_else(|| LogError::InUse(location(id)))?;
         let (sql, mut first_seen) = (format!("WITH own AS ({RENEW}), {TAKE}"), None);
         let refusal = loop {
-            let Some(row) = self.as_owner(&sql, &hold).await?.pop() else {
+            let rows;
+            (hold, rows) = self.as_owner(sql.clone(), hold).await?;
+            let Some(row) = rows.first() else {
                 break LogError::NotFound(location(id));
             };
-            let renewed: Option<SystemTime> = column(&row, 1)?;
-            if column(&row, 0)? {
+            let renewed: Option<SystemTime> = column(row, 1)?;
+            if column(row, 0)? {
                 return Ok(hold);
             } else if *first_seen.get_or_insert(renewed) != renewed {
                 break LogError::InUse(location(id));
@@ -123,7 +132,8 @@ impl ThreadStore for PostgresStore {
             _ = self.database.try_once(FORGET, &[], 0).await;
         }
         let hold = self.owner.hold(id).ok_or_else(|| LogError::Exists(location(id)))?;
-        if self.as_owner(&format!("WITH own AS ({RENEW}) {CREATE}"), &hold).await?.is_empty() {
+        let (hold, made) = self.as_owner(format!("WITH own AS ({RENEW}) {CREATE}"), hold).await?;
+        if made.is_empty() {
             return Err(LogError::Exists(location(id)));
         }
         Ok(self.log(hold, 0))

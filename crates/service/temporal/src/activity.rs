@@ -12,24 +12,19 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use temporalio_macros::activities;
-use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio::time::sleep;
-use toolyard_agent::{
-    LogError, Outcome, ReplyError, Thread, ThreadOptions, ThreadStatus, TurnError, TurnInput,
-};
+use toolyard_agent::{LogError, Outcome, ReplyError, Thread, ThreadOptions, ThreadStatus, TurnInput};
 use toolyard_extension_api::telemetry::TraceParent;
-use toolyard_extension_api::{CancellationToken, ToolError, preview};
+use toolyard_extension_api::{CancellationToken, SavedState, ToolError};
 
+use crate::attempt::{Attempt, failure, of_log};
 use crate::messages::{Given, Steered, Stop, Stretch, Stretched, TurnKey, WaitingCall, digest};
 use crate::workflow::TurnWorkflow;
 
-/// A cancel arrives with the answer to one.
-pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
 const STEERING_POLL: Duration = Duration::from_secs(2);
-/// A provider that is down or busy is waited for, longer each time, until the activity has had this many tries.
-const MODEL_TRIES: u32 = 20;
-const MODEL_PAUSE: Duration = Duration::from_secs(3);
+/// Where a log in files keeps the name of its copy.
+const COPY: &str = "temporal.copy";
 
 pub(crate) type Describe =
     dyn Fn(String) -> BoxFuture<'static, Result<ThreadOptions, ToolError>> + Send + Sync;
@@ -49,13 +44,15 @@ impl Driver {
         context: ActivityContext,
         stretch: Stretch,
     ) -> Result<Stretched, ActivityError> {
-        beating(&context, async {
-            let thread = self.open(&stretch.turn, stretch.request.is_some()).await?;
-            let stretched = self.run(&context, &thread, stretch).await;
-            let closed = thread.close().await;
-            stretched.and_then(|stretched| closed.map(|()| stretched).map_err(of_log))
-        })
-        .await
+        let attempt = Attempt::new(context);
+        attempt
+            .beating(async {
+                let thread = self.open(&stretch.turn, stretch.request.is_some()).await?;
+                let stretched = self.run(&attempt, &thread, stretch).await;
+                let closed = thread.close().await;
+                stretched.and_then(|stretched| closed.map(|()| stretched).map_err(of_log))
+            })
+            .await
     }
 
     /// Gives up the calls that are open, and tells the model that the turn was stopped.
@@ -65,17 +62,20 @@ impl Driver {
         context: ActivityContext,
         turn: TurnKey,
     ) -> Result<(), ActivityError> {
-        beating(&context, async {
-            let thread = self.open(&turn, true).await?;
-            if thread.input_id() == Some(turn.input_id) && thread.summary().status != ThreadStatus::Cancelled
-            {
-                let turn = thread.go_on();
-                turn.cancel();
-                _ = turn.finish().await;
-            }
-            thread.close().await.map_err(of_log)
-        })
-        .await
+        let attempt = Attempt::new(context);
+        attempt
+            .beating(async {
+                let thread = self.open(&turn, true).await?;
+                if thread.input_id() == Some(turn.input_id)
+                    && thread.summary().status != ThreadStatus::Cancelled
+                {
+                    let turn = thread.go_on();
+                    turn.cancel();
+                    _ = turn.finish().await;
+                }
+                thread.close().await.map_err(of_log)
+            })
+            .await
     }
 }
 
@@ -103,11 +103,14 @@ impl Driver {
 
     async fn run(
         &self,
-        context: &ActivityContext,
+        attempt: &Attempt,
         thread: &Thread,
         stretch: Stretch,
     ) -> Result<Stretched, ActivityError> {
-        let Stretch { turn: key, request, answers, steered } = stretch;
+        let Stretch { turn: key, request, copy, answers, steered } = stretch;
+        // After the thread is taken, so that any later try has to take it from this one.
+        attempt.confirm().await?;
+        let copy = if self.is_store_shared { None } else { Some(own_copy(thread, copy).await?) };
         let is_latest = thread.input_id().as_ref() == Some(&key.input_id);
         let has_answer = is_latest && thread.summary().status == ThreadStatus::Completed;
         let turn = match request {
@@ -116,10 +119,6 @@ impl Driver {
                 thread.go_on()
             }
             Some(request) if !thread.has_input(&key.input_id) => {
-                // A retry on a worker with another disk would make the thread again, so nothing may run in this try.
-                if !self.is_store_shared {
-                    thread.pause();
-                }
                 let input = TurnInput::from(request.prompt).with_id(&key.input_id);
                 thread.start(request.output_schema.into_iter().fold(input, TurnInput::with_output_schema))
             }
@@ -135,7 +134,7 @@ impl Driver {
         let steered_below = AtomicU64::new(0);
         let steer = |steered: Steered| {
             for (number, text) in steered {
-                let id = format!("{}/{number}", key.input_id);
+                let id = format!("{}/{number}", key.run_id);
                 if (has_answer && !thread.has_input(&id)) || thread.steer_once(id, text).is_err() {
                     break;
                 }
@@ -153,19 +152,38 @@ impl Driver {
             biased;
             outcome = &mut outcome => outcome,
             // The workflow may be cancelled, or this try replaced. Only the workflow knows, so the turn stays open.
-            () = context.cancelled() => {
+            () = attempt.context.cancelled() => {
                 thread.pause();
                 _ = thread.clone().close().await;
                 return Err(ActivityError::cancelled());
             }
             never = pausing => never,
-            never = relay_steering(context, steer) => match never {},
+            never = relay_steering(&attempt.context, steer) => match never {},
         };
-        let stop = match outcome.map_err(|error| of_turn(error, thread, context.info().attempt))? {
-            Outcome::Answered(answer) => Stop::Answered(answer.into()),
-            Outcome::Waiting(questions) => Stop::Waiting(WaitingCall::list(questions)),
+        let stop = match outcome {
+            Ok(Outcome::Answered(answer)) => Stop::Answered(answer.into()),
+            Ok(Outcome::Waiting(questions)) => Stop::Waiting(WaitingCall::list(questions)),
+            Err(error) => return Err(attempt.failed(error, thread).await),
         };
-        Ok(Stretched { stop, steered_below: steered_below.into_inner() })
+        Ok(Stretched { stop, copy, steered_below: steered_below.into_inner() })
+    }
+}
+
+/// Workers with disks of their own may each have a log of one id. So a turn runs nothing until its workflow knows which
+/// copy has its prompt, and then only on that one.
+async fn own_copy(thread: &Thread, wanted: Option<String>) -> Result<String, ActivityError> {
+    let saved = thread.context().capabilities().get::<dyn SavedState>();
+    let saved = saved.ok_or_else(|| failure("Setup", &"the thread has no `SavedState`", false))?;
+    let own = saved.get(COPY).and_then(|own| own.as_str().map(str::to_owned));
+    match wanted {
+        Some(wanted) if own.as_ref() == Some(&wanted) => Ok(wanted),
+        Some(_) => Err(failure("Log", &"this turn's log is on another worker's disk", true)),
+        None => {
+            let own = own.unwrap_or_else(|| uuid::Uuid::now_v7().to_string());
+            saved.set_later(COPY, own.as_str().into()).await.map_err(|error| failure("Log", &error, true))?;
+            thread.pause();
+            Ok(own)
+        }
     }
 }
 
@@ -186,48 +204,4 @@ async fn relay_steering(context: &ActivityContext, steer: impl Fn(Steered)) -> s
             steer(workflow.query(TurnWorkflow::steered, (), Default::default()).await.unwrap_or_default());
         }
     }
-}
-
-async fn beating<T>(context: &ActivityContext, work: impl Future<Output = T>) -> T {
-    let mut work = pin!(work);
-    loop {
-        match tokio::time::timeout(HEARTBEAT, &mut work).await {
-            Ok(done) => return done,
-            Err(_) => _ = context.record_heartbeat(()).await,
-        }
-    }
-}
-
-fn of_turn(error: TurnError, thread: &Thread, tries: u32) -> ActivityError {
-    let text = preview(&thread.context().secrets().mask(&error.to_string()));
-    match error {
-        TurnError::Log(error) => of_log(error),
-        TurnError::Model(error) if error.is_transient() && tries < MODEL_TRIES => {
-            let pause = (MODEL_PAUSE * tries).max(error.retry_after().unwrap_or_default());
-            let failure = ApplicationFailure::builder(text).type_name("Model".into()).next_retry_delay(pause);
-            ActivityError::application(failure.build())
-        }
-        TurnError::Model(_) => failure("Model", &text, false),
-        TurnError::Budget(_) => failure("Budget", &text, false),
-        _ => failure("Turn", &text, false),
-    }
-}
-
-/// What an operator or an upgrade can mend is tried again.
-fn of_log(error: LogError) -> ActivityError {
-    let is_final = matches!(
-        error,
-        LogError::Damaged { .. }
-            | LogError::InvalidId(_)
-            | LogError::NotFound(_)
-            | LogError::NoStore
-            | LogError::WrongTenant(_)
-    );
-    failure("Log", &error, !is_final)
-}
-
-fn failure(kind: &str, cause: &impl ToString, try_again: bool) -> ActivityError {
-    let failure =
-        ApplicationFailure::builder(cause.to_string()).type_name(kind.into()).non_retryable(!try_again);
-    ActivityError::application(failure.build())
 }

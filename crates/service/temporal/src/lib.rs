@@ -20,6 +20,7 @@
 #![cfg(feature = "sdk")]
 
 mod activity;
+mod attempt;
 mod client;
 mod error;
 mod follow;

@@ -12,7 +12,7 @@ use toolyard_extension_api::{
 
 /// Temporal refuses a payload of 2 MB, and then runs its activity again.
 pub(crate) const MAX_BYTES: usize = 1 << 20;
-/// For all the answers that one activity is given, and again for its steered input.
+/// For all the answers that wait for an activity, and again for steered input. A new run takes both as its input.
 pub(crate) const MAX_BATCH_BYTES: usize = 256 << 10;
 const MAX_QUESTIONS: usize = 64;
 const PREVIEW: TruncationPolicy = TruncationPolicy::Bytes(1024);
@@ -29,6 +29,8 @@ pub struct TurnRequest {
     pub(crate) thread_id: String,
     pub(crate) prompt: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) input_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) output_schema: Option<Schema>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) question_timeout_seconds: Option<u64>,
@@ -42,6 +44,7 @@ impl TurnRequest {
         Self {
             thread_id: thread_id.into(),
             prompt: prompt.into(),
+            input_id: None,
             output_schema: None,
             question_timeout_seconds: None,
             traceparent: trace_fields()
@@ -49,6 +52,11 @@ impl TurnRequest {
                 .find(|(name, _)| *name == "traceparent")
                 .map(|(_, value)| value),
         }
+    }
+
+    /// Names the input, so that starting it again adds nothing: its turn goes on instead, or gives its answer again.
+    pub fn with_id(self, id: impl Into<String>) -> Self {
+        Self { input_id: Some(id.into()), ..self }
     }
 
     /// Asks that the answer be JSON of this shape.
@@ -171,8 +179,10 @@ pub(crate) type Steered = Vec<(u64, String)>;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TurnKey {
     pub(crate) thread_id: String,
-    /// The id of the workflow's first run, under which the log has its prompt.
+    /// Under which the log has its prompt. By default the id of the workflow's first run.
     pub(crate) input_id: String,
+    /// Of the run in which the count of steered input began.
+    pub(crate) run_id: String,
     pub(crate) traceparent: Option<String>,
 }
 
@@ -182,6 +192,8 @@ pub struct Stretch {
     pub(crate) turn: TurnKey,
     /// Until the log is known to have it.
     pub(crate) request: Option<TurnRequest>,
+    /// Which copy of the log has the turn, if workers keep their own.
+    pub(crate) copy: Option<String>,
     pub(crate) answers: Vec<Given>,
     pub(crate) steered: Steered,
 }
@@ -189,6 +201,7 @@ pub struct Stretch {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stretched {
     pub(crate) stop: Stop,
+    pub(crate) copy: Option<String>,
     /// The steered input below this number is in the log.
     pub(crate) steered_below: u64,
 }

@@ -8,13 +8,12 @@ use crate::messages::{
 };
 
 const UNANSWERED: &str = "nobody answered in time";
-/// Answers and steered input that wait for a worker. A new run of the workflow takes them along as its input.
-const MAX_BACKLOG_BYTES: usize = 2 * MAX_BATCH_BYTES;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Progress {
     pub(crate) turn: TurnKey,
     request: Option<TurnRequest>,
+    pub(crate) copy: Option<String>,
     question_timeout_seconds: Option<u64>,
     pub(crate) waiting: Vec<WaitingCall>,
     answers: Vec<Given>,
@@ -23,10 +22,12 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    pub(crate) fn new(request: TurnRequest, input_id: String) -> Self {
+    pub(crate) fn new(request: TurnRequest, first_run: &str, run: &str) -> Self {
+        let input_id = request.input_id.clone().unwrap_or_else(|| first_run.to_owned());
         let turn = TurnKey {
             thread_id: request.thread_id.clone(),
             input_id,
+            run_id: run.to_owned(),
             traceparent: request.traceparent.clone(),
         };
         Self {
@@ -48,31 +49,25 @@ impl Progress {
         else {
             return Err(format!("the call `{call_id}` waits for another kind of answer"));
         };
-        self.check_room(&resolution)
+        check_room(&self.answers, &resolution)
             .map(|()| (place, Given { call_id, digest: call.digest.clone(), resolution }))
     }
 
-    pub(crate) fn answer(&mut self, reply: &Reply) -> Result<(), String> {
+    pub(crate) fn answer(&mut self, reply: &Reply, now: u64) -> Result<(), String> {
+        // No timer runs beside an activity.
+        self.deny_overdue(now);
         let (place, given) = self.check(reply)?;
         self.waiting.remove(place);
         self.answers.push(given);
         Ok(())
     }
 
-    pub(crate) fn check_room(&self, more: &impl Serialize) -> Result<(), String> {
-        match json_bytes(more) {
-            bytes if bytes > MAX_BATCH_BYTES => {
-                Err(format!("it has {bytes} bytes, over the limit of {MAX_BATCH_BYTES}"))
-            }
-            bytes if bytes + json_bytes(&(&self.answers, &self.steered)) > MAX_BACKLOG_BYTES => {
-                Err("too much input waits for the turn's next step; send it again later".into())
-            }
-            _ => Ok(()),
-        }
+    pub(crate) fn check_steer(&self, text: &str) -> Result<(), String> {
+        check_room(&self.steered, &text)
     }
 
     pub(crate) fn steer(&mut self, text: String) -> Result<(), String> {
-        self.check_room(&text)?;
+        self.check_steer(&text)?;
         self.steered.push((self.steered_count, text));
         self.steered_count += 1;
         Ok(())
@@ -92,7 +87,13 @@ impl Progress {
 
     pub(crate) fn next_stretch(&mut self) -> Stretch {
         let (turn, steered) = (self.turn.clone(), self.steered());
-        Stretch { turn, request: self.request.take(), answers: std::mem::take(&mut self.answers), steered }
+        Stretch {
+            turn,
+            request: self.request.take(),
+            copy: self.copy.clone(),
+            answers: std::mem::take(&mut self.answers),
+            steered,
+        }
     }
 
     /// A question that was listed before keeps its deadline, and one that was answered meanwhile stays so.
@@ -118,5 +119,14 @@ impl Progress {
             digest: call.digest,
             resolution: Decision::Deny(UNANSWERED.into()).into(),
         }));
+    }
+}
+
+fn check_room(waiting: &impl Serialize, more: &impl Serialize) -> Result<(), String> {
+    match json_bytes(more).saturating_add(json_bytes(waiting)) {
+        ..=MAX_BATCH_BYTES => Ok(()),
+        bytes => Err(format!(
+            "with what came since the turn last waited, it has {bytes} bytes, over the limit of {MAX_BATCH_BYTES}"
+        )),
     }
 }

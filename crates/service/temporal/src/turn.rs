@@ -18,6 +18,8 @@ const POLLS: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(2)
 type Workflow = WorkflowHandle<Client, TurnWorkflow>;
 
 /// A turn on Temporal. Dropping this leaves it running.
+///
+/// Its result stays its own. The other methods reach whichever turn of the thread is under way.
 pub struct DurableTurn {
     thread_id: String,
     /// The latest run, since a long turn has several.
@@ -69,7 +71,7 @@ impl DurableTurn {
     ) -> Result<(), TemporalError> {
         let reply = Reply::new(call_id.into(), answer.into());
         let sent = self.latest.execute_update(TurnWorkflow::update_answer, reply, Default::default());
-        sent.await.map_err(|error| self.of_update(error))
+        sent.await.map_err(|error| self.of_update(error))?.map(TemporalError::Refused).map_or(Ok(()), Err)
     }
 
     /// Gives it more input, which joins a step within about two seconds, or else comes back as

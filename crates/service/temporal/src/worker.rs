@@ -11,7 +11,8 @@ use tokio::runtime::Handle;
 use toolyard_agent::{Agent, ThreadOptions};
 use toolyard_extension_api::{CancellationToken, ToolError};
 
-use crate::activity::{Describe, Driver, HEARTBEAT};
+use crate::activity::{Describe, Driver};
+use crate::attempt::HEARTBEAT;
 use crate::error::TemporalError;
 use crate::workflow::TurnWorkflow;
 

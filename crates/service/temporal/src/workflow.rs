@@ -3,7 +3,7 @@
 #![allow(unreachable_pub, reason = "the SDK's macros make public items")]
 
 use std::error::Error;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -61,7 +61,7 @@ pub struct TurnWorkflow {
 impl TurnWorkflow {
     #[init]
     pub fn new(context: &WorkflowContextView, input: RawValue) -> Self {
-        match read(&input, context.first_execution_run_id()) {
+        match read(&input, context) {
             Ok(progress) => Self { progress, bad_input: None },
             Err(cause) => Self { progress: Progress::default(), bad_input: Some(cause) },
         }
@@ -86,8 +86,8 @@ impl TurnWorkflow {
 
     /// One that cannot be read, or fits no question, changes nothing.
     #[signal(name = "answer")]
-    pub fn signal_answer(&mut self, _context: &mut SyncWorkflowContext<Self>, reply: RawValue) {
-        _ = parse(&reply).map(|reply| self.progress.answer(&reply));
+    pub fn signal_answer(&mut self, context: &mut SyncWorkflowContext<Self>, reply: RawValue) {
+        _ = parse(&reply).map(|reply| self.progress.answer(&reply, seconds(context.workflow_time())));
     }
 
     #[update_validator(update_answer)]
@@ -99,9 +99,10 @@ impl TurnWorkflow {
         Ok(self.progress.check(reply).map(drop)?)
     }
 
+    /// Gives why it is refused, if its deadline has passed just now.
     #[update(name = "answer")]
-    pub fn update_answer(&mut self, _context: &mut SyncWorkflowContext<Self>, reply: Reply) {
-        _ = self.progress.answer(&reply);
+    pub fn update_answer(&mut self, context: &mut SyncWorkflowContext<Self>, reply: Reply) -> Option<String> {
+        self.progress.answer(&reply, seconds(context.workflow_time())).err()
     }
 
     #[signal(name = "steer")]
@@ -115,7 +116,7 @@ impl TurnWorkflow {
         _context: &WorkflowContextView,
         text: &String,
     ) -> Result<(), Box<dyn Error + Send + Sync>> {
-        Ok(self.progress.check_room(text)?)
+        Ok(self.progress.check_steer(text)?)
     }
 
     #[update(name = "steer")]
@@ -149,14 +150,14 @@ pub(crate) fn raw(json: &impl Serialize) -> RawValue {
     RawValue::from_value(&Json::of(json).unwrap_or_default(), &Default::default())
 }
 
-fn read(input: &RawValue, first_run: &str) -> Result<Progress, String> {
+fn read(input: &RawValue, context: &WorkflowContextView) -> Result<Progress, String> {
     let unreadable = |error| format!(r#"the input must be {{"thread_id": TEXT, "prompt": TEXT}}: {error}"#);
     if let Ok(Continued { continued }) = parse(input) {
         return Ok(continued);
     }
     let request: TurnRequest = parse(input).map_err(unreadable)?;
     LogError::check_id(&request.thread_id).map_err(|error| error.to_string())?;
-    Ok(Progress::new(request, first_run.to_owned()))
+    Ok(Progress::new(request, context.first_execution_run_id(), context.run_id()))
 }
 
 async fn drive(context: &WorkflowContext<TurnWorkflow>) -> WorkflowResult<TurnResult> {
@@ -170,20 +171,22 @@ async fn drive(context: &WorkflowContext<TurnWorkflow>) -> WorkflowResult<TurnRe
         let stretch = context.state_mut(|own| own.progress.next_stretch());
         let stretched =
             context.execute_activity(Steps::drive, stretch, options(context.cancellation_token()));
-        let Stretched { stop, steered_below } = stretched.await?;
-        context.state_mut(|own| own.progress.forget_steered_below(steered_below));
+        let Stretched { stop, copy, steered_below } = stretched.await?;
+        context.state_mut(|own| {
+            own.progress.copy = copy;
+            own.progress.forget_steered_below(steered_below);
+        });
         match stop {
             Stop::Answered(mut result) => {
                 result.late_input =
                     context.state(|own| own.progress.steered()).into_iter().map(|it| it.1).collect();
                 return Ok(result);
             }
-            Stop::Waiting(calls) => context.state_mut(|own| own.progress.wait_for(calls, now(context))),
+            Stop::Waiting(calls) => {
+                context.state_mut(|own| own.progress.wait_for(calls, seconds(context.workflow_time())))
+            }
         }
-        // A cancel does not pass to the next run.
-        if context.cancellation_token().is_cancelled() {
-            return Err(WorkflowTermination::cancelled());
-        } else if context.continue_as_new_suggested() {
+        if context.continue_as_new_suggested() {
             return Err(continued(context));
         }
     }
@@ -194,31 +197,31 @@ async fn wait(context: &WorkflowContext<TurnWorkflow>) -> WorkflowResult<()> {
     let mut moved = std::pin::pin!(
         context.wait_condition(|own| own.progress.can_move() || context.continue_as_new_suggested())
     );
-    let Some(deadline) = context.state(|own| own.progress.next_deadline()) else { return Ok(moved.await?) };
-    let left = Duration::from_secs(deadline.saturating_sub(now(context)).max(1));
+    // Also with no deadline. A replay joins a task that asked for nothing to the next, whose answer would then be
+    // judged before its question is listed.
+    let deadline = context.state(|own| own.progress.next_deadline()).unwrap_or(u64::MAX);
+    let left = Duration::from_secs(deadline.saturating_sub(seconds(context.workflow_time())).max(1));
     let mut timer = std::pin::pin!(context.timer(left.min(YEAR)));
     temporalio_sdk::workflows::select! {
-        moved = moved => {
-            timer.cancel();
-            moved?;
-        }
+        _ = moved => timer.cancel(),
         _ = timer => {}
     }
-    context.state_mut(|own| own.progress.deny_overdue(now(context)));
+    context.state_mut(|own| own.progress.deny_overdue(seconds(context.workflow_time())));
     if context.cancellation_token().is_cancelled() { Err(WorkflowTermination::cancelled()) } else { Ok(()) }
 }
 
 fn continued(context: &WorkflowContext<TurnWorkflow>) -> WorkflowTermination {
+    // A cancel would not pass to the next run.
+    if context.cancellation_token().is_cancelled() {
+        return WorkflowTermination::cancelled();
+    }
     let input = raw(&Continued { continued: context.state(|own| own.progress.clone()) });
     let Err(termination) = context.continue_as_new(input, Default::default());
     termination
 }
 
-fn now(context: &WorkflowContext<TurnWorkflow>) -> u64 {
-    context
-        .workflow_time()
-        .and_then(|now| now.duration_since(UNIX_EPOCH).ok())
-        .map_or(0, |since| since.as_secs())
+fn seconds(time: Option<SystemTime>) -> u64 {
+    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map_or(0, |since| since.as_secs())
 }
 
 fn options(cancel: WorkflowCancellationToken) -> ActivityOptions {

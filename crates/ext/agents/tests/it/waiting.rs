@@ -221,3 +221,55 @@ async fn a_child_that_was_at_work_at_a_kill_goes_on_with_its_parent() {
     let answer = agent(None).resume("t").await.unwrap().go_on().finish().await.unwrap();
     assert!(answer.text.contains("child: paid"), "{answer}");
 }
+
+#[tokio::test]
+async fn a_cancel_in_another_process_gives_up_a_childs_question() {
+    let office = Office::new(false);
+    office.suspend("delegate pay").await;
+    let thread = office.agent().resume("t").await.unwrap();
+    let turn = thread.go_on();
+    turn.cancel();
+    assert_eq!(turn.finish().await, Err(TurnError::Cancelled));
+    assert_eq!((thread.summary().status, thread.questions()), (ThreadStatus::Cancelled, Vec::new()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pause_lets_a_childs_call_finish_and_both_go_on_elsewhere() {
+    let (office, paying) = (Office::new(false), Pause::new());
+    let agent = || {
+        let pay = tool_fn_with(
+            (office.paid.clone(), paying.clone()),
+            "pay",
+            "Pay.",
+            |(paid, paying), _: NoArguments, _| async move {
+                paying.wait().await;
+                Ok(format!("paid {}", paid.fetch_add(1, Ordering::SeqCst) + 1))
+            },
+        );
+        let agent =
+            Agent::builder(ScriptedModel::new([Reply::from_fn(|request| obey(request, false)).repeated()]));
+        agent
+            .extension(Agents::new())
+            .tool(pay)
+            .thread_store(FileStore::new(office.folder.path()))
+            .build()
+            .unwrap()
+    };
+    let thread = agent().thread_options().id("t").start();
+    let turn = thread.start("delegate pay");
+    paying.reached().await;
+    thread.pause();
+    paying.release();
+    assert_eq!(turn.outcome().await, Ok(Outcome::Waiting(Vec::new())));
+    thread.close().await.unwrap();
+
+    let thread = agent().resume("t").await.unwrap();
+    thread.go_on().finish().await.unwrap();
+    let threads = agent().threads().unwrap();
+    let child = threads.find(&ThreadFilter::children_of("t")).await.unwrap().remove(0).id;
+    while threads.summary(&child).await.unwrap().status != ThreadStatus::Completed {
+        tokio::task::yield_now().await;
+    }
+    let said = format!("{:?}", threads.history(&child).await.unwrap());
+    assert!(said.contains("child: paid 1") && !said.contains("aborted"), "{said}");
+}

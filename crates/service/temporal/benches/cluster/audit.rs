@@ -6,6 +6,9 @@ use anyhow::{Result, ensure};
 
 use crate::shop::{DONE, Effect, Kind};
 
+const CUT_SHORT: &str = "happened, and told as unknown";
+const LOST: &str = "did not happen, and told as unknown";
+
 /// What became of one call, as the client and the model know it.
 #[derive(Clone)]
 pub(crate) struct Told {
@@ -15,7 +18,8 @@ pub(crate) struct Told {
     pub(crate) output: String,
 }
 
-pub(crate) fn audit(told: &[Told], ledger: &str) -> Result<()> {
+/// `losses` is how often a worker was killed or frozen.
+pub(crate) fn audit(told: &[Told], ledger: &str, losses: usize) -> Result<()> {
     let mut entries = BTreeMap::<_, Vec<_>>::new();
     for (key, idempotency_key) in ledger.lines().filter_map(|line| line.split_once(' ')) {
         entries.entry(key).or_default().push(idempotency_key);
@@ -34,8 +38,8 @@ pub(crate) fn audit(told: &[Told], ledger: &str) -> Result<()> {
             (_, 1) if output == DONE && entries.len() > 1 => Ok("repeated under one idempotency key"),
             (Some(true), 1) if output == DONE => Ok("approved and done"),
             (None, 1) if output == DONE => Ok("done"),
-            (_, 1) if is_unknown => Ok("happened, and told as unknown"),
-            (_, _) if is_unknown => Ok("did not happen, and told as unknown"),
+            (_, 1) if is_unknown => Ok(CUT_SHORT),
+            (_, _) if is_unknown => Ok(LOST),
             (_, _) => Err("was lost, or told wrongly"),
         };
         match verdict {
@@ -45,5 +49,9 @@ pub(crate) fn audit(told: &[Told], ledger: &str) -> Result<()> {
     }
     println!("{} calls: {tally:?}", told.len());
     ensure!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults[..faults.len().min(10)].join("\n"));
+    // Only a worker that is lost between a call's start and its effect, which is a moment, can lose the effect.
+    let (lost, cut_short) = (tally.get(LOST).unwrap_or(&0), tally.get(CUT_SHORT).unwrap_or(&0));
+    ensure!(*lost <= losses, "{lost} calls were on record and never ran, with only {losses} workers lost");
+    ensure!(*cut_short > 0, "no fault came in the middle of a call; run more turns");
     Ok(())
 }

@@ -42,7 +42,9 @@ pub(crate) async fn run(turns: usize, seed: u64, sabotage: Option<Sabotage>) -> 
     };
     let (told, ()) = tokio::try_join!(playing, disturb(&fleet, seed, &done, &is_over))?;
     println!("{turns} turns ended in {:.0?}, among these faults: {:?}", started.elapsed(), done.borrow());
-    audit(&told.concat(), &fleet.ledger()?)?;
+    let losses =
+        [Fault::Kill, Fault::Freeze].iter().filter_map(|fault| done.borrow().get(fault).copied()).sum();
+    audit(&told.concat(), &fleet.ledger()?, losses)?;
     ensure!(done.borrow().len() == 4, "the turns ended before each kind of fault had come; run more");
     Ok(())
 }
@@ -104,6 +106,11 @@ async fn disturb(
             break;
         } else if fleet.ledger()?.is_empty() {
             continue;
+        }
+        // Right after an effect, so that some call is under way.
+        let (effects, since) = (fleet.ledger()?.len(), Instant::now());
+        while fleet.ledger()?.len() == effects && since.elapsed() < Duration::from_secs(5) {
+            sleep(Duration::from_millis(10)).await;
         }
         let place = frozen.map_or(rng.usize(..3), |(place, _)| (place + rng.usize(1..3)) % 3);
         match fault {

@@ -139,3 +139,16 @@ async fn a_busy_provider_is_waited_for_and_a_lasting_fault_or_bad_input_fails_at
     }
     worker.stop().await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_start_that_is_sent_again_under_its_id_gives_the_same_answer() {
+    let shop = Shop::open(&[], [slow(), echo()]).await;
+    shop.pause.release();
+    let worker = Running::of(shop.worker());
+    for _ in 0..2 {
+        let turn = shop.temporal.start(QUEUE, TurnRequest::new("t", "Work.").with_id("request-7")).await;
+        assert_eq!(turn.unwrap().result().await.unwrap().text, "finished");
+    }
+    assert_eq!(shop.ran(), ["slow"]);
+    worker.stop().await;
+}

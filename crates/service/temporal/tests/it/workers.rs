@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use toolyard_testkit::{FileStore, Reply, ThreadStatus};
+use toolyard_testkit::{Decision, FileStore, Reply, ThreadStatus};
 
-use crate::support::{QUEUE, Running, Shop, echo, slow};
+use crate::support::{QUEUE, Running, Shop, echo, refund, slow, waiting};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_worker_that_stops_finishes_the_step_and_another_goes_on() {
@@ -62,4 +62,17 @@ async fn a_worker_with_another_disk_does_not_run_a_turn_again() {
     let back = on_disk("a");
     assert_eq!((turn.result().await.unwrap().text, shop.ran()), ("Done.".into(), vec!["slow".into()]));
     back.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_worker_that_has_to_replay_the_turn_takes_the_answer() {
+    let shop = Shop::open(&[], [refund("a"), echo()]).await;
+    let first = Running::of(shop.worker());
+    let turn = shop.start("Refund.").await;
+    waiting(&turn).await;
+    first.stop().await;
+    let second = Running::of(shop.worker());
+    turn.answer("call_1", Decision::Allow).await.unwrap();
+    assert_eq!(turn.result().await.unwrap().text, "refunded");
+    second.stop().await;
 }
