@@ -75,6 +75,8 @@ impl Opening {
         let mut setting = ledger.read(|state| state.setting().clone());
         let environment =
             context.capabilities().get::<Environments>().and_then(|set| set.get(&set.infos().first()?.id));
+        // Another machine's folder is not known until it has answered.
+        let environment = environment.filter(|default| default.cwd().has_root());
         setting.folder =
             folder.or(environment.map(|default| default.cwd().to_string_lossy().into())).or(setting.folder);
         setting.restrictions = restrictions.unwrap_or(setting.restrictions);

@@ -188,12 +188,13 @@ impl ThreadOptions {
     fn open(self, closing: CancellationToken, past: Past) -> Thread {
         let Self { planner, mut setup, context, folder, restrictions, has_own_model, child_models, .. } =
             self;
-        if has_own_model && setup.tenant.is_some() {
-            setup.child_models = Arc::default();
+        if has_own_model {
+            setup.withhold_hosts_models();
         }
         let mut keys = setup.model.secrets();
         for (name, model) in child_models {
             keys.extend(model.secrets());
+            setup.own_child_models.insert(name.clone());
             Arc::make_mut(&mut setup.child_models).insert(name, model);
         }
         let opening = Opening { planner, setup, context, parent: Weak::new(), closing, folder, restrictions };

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use toolyard_extension_api::{ModelClient, StepSettings, Tenant};
@@ -21,9 +21,18 @@ pub(crate) struct Setup {
     pub(crate) compactor: Arc<dyn Compactor>,
     pub(crate) store: Option<Arc<dyn ThreadStore>>,
     pub(crate) tenant: Option<Tenant>,
+    /// The names of those `child_models` that the thread was given itself.
+    pub(crate) own_child_models: BTreeSet<String>,
 }
 
 impl Setup {
+    /// A tenant with a model of its own must not spend the host's keys through its children.
+    pub(crate) fn withhold_hosts_models(&mut self) {
+        if self.tenant.is_some() {
+            Arc::make_mut(&mut self.child_models).retain(|name, _| self.own_child_models.contains(name));
+        }
+    }
+
     pub(crate) fn new(model: impl ModelClient) -> Self {
         Self {
             settings: Arc::new(StepSettings::new(model.model().clone(), model.provider().clone())),
@@ -36,6 +45,7 @@ impl Setup {
             compactor: Arc::new(Summarizer),
             store: None,
             tenant: None,
+            own_child_models: BTreeSet::new(),
         }
     }
 

@@ -179,7 +179,9 @@ impl Thread {
     /// Uses another model from the next step on.
     pub fn set_model(&self, model: impl ModelClient) {
         self.live.ledger.note(Record::Window(WindowLimits::of(model.model())));
-        lock(&self.live.session).setup.set_model(Arc::new(model));
+        let setup = &mut lock(&self.live.session).setup;
+        setup.set_model(Arc::new(model));
+        setup.withhold_hosts_models();
     }
 
     /// Replaces the [budget](crate::AgentBuilder::budget), from the next time that a turn starts or goes on.

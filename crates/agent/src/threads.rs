@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use toolyard_extension_api::{CancellationToken, History, OpenQuestion};
-use toolyard_thread::{Damage, SUMMARY_MARK, ThreadStatus, ThreadSummary, Transcript, fork, summary_of};
+use toolyard_thread::{
+    Damage, SUMMARY_MARK, ThreadStatus, ThreadSummary, Transcript, fork, replay, summary_of,
+};
 
 use crate::ledger::Ledger;
 use crate::log::{
@@ -104,6 +106,21 @@ impl Threads {
         copy.records.into_iter().for_each(|record| ledger.note(record));
         ledger.summarize(&id);
         ledger.close().await.map(|()| id)
+    }
+
+    /// Copies a whole thread from another store under its own id, as it stands. Its children are threads of their own.
+    ///
+    /// Fails with [`LogError::Exists`] if the id is taken here, and with [`LogError::InUse`] while it is open there.
+    pub async fn import(&self, from: &Self, id: &str) -> Result<(), LogError> {
+        let (_owned, mut bytes) = from.0.open(id).await?;
+        let replayed = replay(&bytes).map_err(|damage| damaged(&from.0.location(id), damage))?;
+        bytes.truncate(replayed.torn_at.unwrap_or(bytes.len()));
+        let mut log = self.0.create(id).await?;
+        let records = String::from_utf8_lossy(&bytes) + &*replayed.repair;
+        log.append_with_summary(&records, &replayed.state.summary(id)).await?;
+        log.sync().await?;
+        log.release().await;
+        Ok(())
     }
 
     /// Deletes a thread with its children. Fails with [`LogError::InUse`] while one of them is open anywhere.

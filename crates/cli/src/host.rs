@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use toolyard::core::ToolRouter;
 use toolyard::mcp::Mcp;
+use toolyard::remote::Allowance;
 use toolyard::web::HostedSearch;
 use toolyard::{
     Agent, Defaults, Limits, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt,
@@ -61,6 +62,13 @@ impl Host {
     /// Fails if a guard misses the tool that it is meant for. Call it before any tool can run.
     pub(crate) async fn check_guards(&self) -> Result<(), Failure> {
         self.guards.check(&self.agent, &self.mcp).await
+    }
+
+    /// What it allows another host's tools, under its own rules for tools too.
+    pub(crate) fn allowance(&self) -> Allowance {
+        let (mut own, tables) = (self.workspace.allowance(), &self.guards.tables);
+        (own.commands, own.file_changes) = (tables.gate(&COMMAND_TOOLS), tables.gate(&["apply_patch"]));
+        own
     }
 
     /// Describes a thread for a turn. If a tool acts on the environment, the model is told of that.

@@ -38,6 +38,9 @@ pub(crate) async fn id(threads: &Threads, choice: &str, options: &Options) -> Re
 
 pub(crate) fn failure(error: LogError) -> Failure {
     match error {
+        LogError::NotFound(ref place) if place.starts_with("postgres:") => Failure::Usage(format!(
+            "{error}; give an id from `toolyard threads list --all`, or bring older threads with `toolyard threads import`"
+        )),
         LogError::NotFound(_) | LogError::InvalidId(_) => {
             Failure::Usage(format!("{error}; give `last`, or an id from `toolyard threads list --all`"))
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{fmt, io};
 
-use toolyard_extension_api::telemetry::trace_variables;
+use toolyard_extension_api::telemetry::{TraceParent, trace_variables};
 use toolyard_extension_api::{ShellCommand, ToolInvocation, looks_secret, preview, url_password};
 use toolyard_process::{Program, Resource, collector_keys};
 
@@ -96,6 +96,7 @@ impl Launcher {
             (Some(command.workdir.clone()), command.tty, self.limits.clone());
         shell
             .envs(VARIABLES)
+            .envs(call.thread().data().get::<TraceParent>().iter().flat_map(|parent| parent.variables()))
             .envs(trace_variables())
             .envs([("PWD", &command.workdir)])
             .envs([("TOOLYARD_THREAD_ID", call.thread().id())])

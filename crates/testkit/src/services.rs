@@ -144,7 +144,7 @@ impl Drop for Postgres {
 
 /// A Temporal development server, which stops when this is dropped.
 pub struct TemporalServer {
-    _process: Running,
+    process: Running,
     address: String,
     folder: TempDir,
 }
@@ -161,7 +161,7 @@ impl TemporalServer {
             command.env("HOME", folder.path()).stdout(Stdio::null()).stderr(File::create(&log)?).spawn();
         let child =
             child.map_err(|error| Error::other(format!("install Temporal's command `temporal`: {error}")))?;
-        let server = Self { _process: Running(child), address: format!("127.0.0.1:{port}"), folder };
+        let server = Self { process: Running(child), address: format!("127.0.0.1:{port}"), folder };
         for _ in 0..120 {
             std::thread::sleep(Duration::from_millis(500));
             if server.command(&["workflow", "count"]).is_ok() {
@@ -174,6 +174,13 @@ impl TemporalServer {
     /// Its host and port.
     pub fn address(&self) -> &str {
         &self.address
+    }
+
+    /// Blocks for this long, while it answers nobody.
+    pub fn freeze_for(&self, time: Duration) -> io::Result<()> {
+        self.process.signal("STOP")?;
+        std::thread::sleep(time);
+        self.process.signal("CONT")
     }
 
     /// Runs Temporal's own command against it, and gives what that printed.

@@ -37,6 +37,7 @@ pub(super) fn run(program: &Path) -> Result<()> {
     fs::create_dir(site.root.path().join("work"))?;
     let thread = site.a_turn_moves_between_machines()?;
     site.serve_resumes(&thread)?;
+    site.files_are_imported()?;
     site.a_worker_takes_an_approval()?;
     site.failures_keep_the_url(&thread)
 }
@@ -110,6 +111,22 @@ impl Site<'_> {
         drop(server);
         self.model.extend([Reply::text("Back.")]);
         ensure!(output_of(&mut self.on("a", &["run", "--resume", thread, "There?"])?)? == "Back.\n");
+        Ok(())
+    }
+
+    fn files_are_imported(&self) -> Result<()> {
+        let old = concat!(
+            "{\"format\":\"toolyard-thread\",\"version\":1}\n",
+            "{\"type\":\"entry\",\"item\":{\"type\":\"message\",\"role\":\"user\",\"content\":[{\"type\":\"input_text\",\"text\":\"Old words.\"}]}}\n",
+            "{\"type\":\"it",
+        );
+        crate::write(&self.root.path().join("old/threads/torn.jsonl"), old)?;
+        for _ in 0..2 {
+            output_of(&mut self.on("old", &["threads", "import"])?)?;
+        }
+        self.model.extend([Reply::from_fn(|request| Reply::text(request.outline().concat()))]);
+        let answer = output_of(&mut self.on("b", &["run", "--resume", "torn", "And?"])?)?;
+        ensure!(answer.matches("Old words.").count() == 1, "{answer}");
         Ok(())
     }
 

@@ -9,10 +9,10 @@ use crate::{config, interrupt};
 
 pub(super) async fn execute(options: &Options) -> Result<(), Failure> {
     // The whole configuration, since its providers, servers and hooks name keys and files to keep from commands.
-    let workspace = host::load(options, &config::home()?, Model::Absent)?.workspace;
+    let (own, workspace) = host::load(options, &config::home()?, Model::Absent)
+        .map(|host| (host.allowance(), host.workspace))?;
     let interrupted = interrupt::watch()?;
-    let served =
-        serve_stdio(workspace.allowance(), |both| workspace.narrowed(both), interrupted.clone()).await;
+    let served = serve_stdio(own, |both| workspace.narrowed(both), interrupted.clone()).await;
     if interrupted.is_cancelled() {
         return Err(Failure::Interrupted);
     }

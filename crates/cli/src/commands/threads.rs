@@ -1,7 +1,7 @@
 //! `toolyard threads`
 
 use clap::Subcommand;
-use toolyard::{ThreadFilter, Threads};
+use toolyard::{LogError, ThreadFilter, Threads};
 
 use crate::args::Options;
 use crate::failure::Failure;
@@ -34,6 +34,8 @@ pub(crate) enum ThreadsCommand {
         #[arg(long, value_name = "N")]
         turns: Option<usize>,
     },
+    /// Copy the threads in the home folder into the database of [thread_store]
+    Import,
     /// Delete a thread, with those of its child agents
     Delete {
         /// The thread's id, or `last`
@@ -58,6 +60,7 @@ impl ThreadsCommand {
                 let copy = threads.fork(&find(id).await?, turns).await;
                 terminal::delivered(terminal::print(&format!("{}\n", copy.map_err(saved::failure)?)))
             }
+            Self::Import => import(&threads).await,
             Self::Delete { id } => {
                 let id = find(id).await?;
                 threads.delete(&id).await.map_err(saved::failure)?;
@@ -84,4 +87,26 @@ async fn list(threads: &Threads, options: &Options, all: bool, json: bool) -> Re
         return Ok(());
     }
     terminal::delivered(terminal::print(&terminal::threads::list(&listed)))
+}
+
+/// The oldest first, so that lists keep their order. One that fails does not stop the rest.
+async fn import(threads: &Threads) -> Result<(), Failure> {
+    if !threads.store().is_remote() {
+        return Err(Failure::Usage("there is no database to import into; set `thread_store.url_env`".into()));
+    }
+    let files = Threads::new(config::store::files(&config::home()?));
+    let (mut copied, mut known, mut failed) = (0, 0, 0);
+    for thread in files.list().await.map_err(saved::failure)?.iter().rev() {
+        match threads.import(&files, &thread.id).await {
+            Ok(()) => copied += 1,
+            Err(LogError::Exists(_)) => known += 1,
+            Err(error @ LogError::Unavailable(_)) => return Err(saved::failure(error)),
+            Err(error) => {
+                terminal::warning(&error.to_string());
+                failed += 1;
+            }
+        }
+    }
+    terminal::note(&format!("Threads copied: {copied}. Already there: {known}. The files stay."));
+    if failed == 0 { Ok(()) } else { Err(Failure::Failed(format!("threads not copied: {failed}"))) }
 }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use clap::Args;
 use toolyard::temporal::{Temporal, TemporalError};
-use toolyard::{LogError, Restrictions, ThreadOptions, ToolError};
+use toolyard::{LogError, Restrictions, ThreadFilter, ThreadOptions, ToolError};
 
 use crate::args::Options;
 use crate::config::restrictions::remember_guards;
 use crate::failure::Failure;
 use crate::host::{self, Host, Keeping, Model};
-use crate::{config, interrupt, terminal};
+use crate::{config, interrupt, saved, terminal};
 
 #[derive(Args)]
 pub(crate) struct Worker {
@@ -38,11 +38,19 @@ impl Worker {
     async fn work(self, host: &Arc<Host>, options: &Options) -> Result<(), Failure> {
         let stop = interrupt::watch()?;
         interrupt::guard(host.check_guards()).await??;
-        let failed = |error: TemporalError| Failure::Failed(format!("{error}; check TEMPORAL_ADDRESS"));
+        let failed = |error: TemporalError| {
+            Failure::Failed(format!("{error}; check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE"))
+        };
         let temporal = interrupt::guard(Temporal::from_env()).await?.map_err(failed)?;
-        if host.agent.threads().is_ok_and(|threads| !threads.store().is_remote()) {
+        let threads = host.agent.threads().map_err(saved::failure)?;
+        if threads.store().is_remote() {
+            // A wrong password is told now, and not by turns that never end.
+            interrupt::guard(threads.find(&ThreadFilter::roots().with_limit(1)))
+                .await?
+                .map_err(saved::failure)?;
+        } else {
             terminal::warning(
-                "threads are in this machine's files; for workers on several, set `thread_store.url`",
+                "threads are in this machine's files; for workers on several, set `thread_store.url_env`",
             );
         }
         let (own, has_workspace) = (Arc::clone(host), host.environment_note().await.is_some());
@@ -51,7 +59,13 @@ impl Worker {
         let worker = temporal.worker(host.agent.clone(), self.task_queue).max_turns(self.max_turns.get());
         let worker =
             worker.thread_options(move |id| describe(Arc::clone(&own), id, overrides.clone(), has_workspace));
-        worker.run_until(stop.cancelled()).await.map_err(failed)
+        let worker =
+            worker.on_failure(|thread, cause| terminal::warning(&format!("thread {thread}: {cause}")));
+        let stop = async {
+            stop.cancelled().await;
+            terminal::note("Stopping once the running steps have finished. A second signal stops at once.");
+        };
+        worker.run_until(stop).await.map_err(failed)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -45,12 +46,15 @@ type Made = Vec<(Allowance, Vec<RemoteEnvironment>)>;
 #[derive(Clone)]
 pub(crate) struct Remotes {
     links: BTreeMap<String, Link>,
-    project: PathBuf,
+    project: Vec<PathBuf>,
+    /// A machine that is down holds up only the first thread.
+    has_waited: Arc<AtomicBool>,
     made: Arc<Mutex<Made>>,
 }
 
 impl Remotes {
-    pub(super) fn take(keys: &mut Keys, project: &Path) -> Result<Self, Failure> {
+    /// `project` is the folders that the model can write in.
+    pub(super) fn take(keys: &mut Keys, project: Vec<PathBuf>) -> Result<Self, Failure> {
         let links: BTreeMap<String, Link> = keys.take(TABLE)?.unwrap_or_default();
         for (id, link) in &links {
             if id == LOCAL {
@@ -61,13 +65,15 @@ impl Remotes {
                 _ => keys.invalid(&[TABLE, id, "command"], &error.to_string()),
             })?;
         }
-        Ok(Self { links, project: project.to_owned(), made: Arc::default() })
+        Ok(Self { links, project, has_waited: Arc::default(), made: Arc::default() })
     }
 
     /// The files that the commands name. They run unconfined, so the model must not change these.
     pub(super) fn files(&self) -> impl Iterator<Item = &Path> {
-        let words = self.links.values().flat_map(|link| &link.command).map(Path::new);
-        words.filter(|path| path.is_absolute() && path.is_file())
+        let words = self.links.values().flat_map(|link| &link.command);
+        let paths =
+            words.flat_map(|word| [Some(&**word), word.split_once('=').map(|(_, value)| value)]).flatten();
+        paths.map(Path::new).filter(|path| path.is_absolute() && path.is_file())
     }
 
     /// The environments of a thread with this allowance. Their programs do not see the `withheld` variables.
@@ -79,7 +85,11 @@ impl Remotes {
         let build = |(id, link): (&String, &Link)| {
             let builder = link.builder(id).allowance(allowance.clone());
             // `take` has refused those that do not build.
-            builder.withhold_variables(withheld).project(&self.project).build().ok()
+            self.project
+                .iter()
+                .fold(builder.withhold_variables(withheld), RemoteBuilder::project)
+                .build()
+                .ok()
         };
         let remotes: Vec<_> = self.links.iter().filter_map(build).collect();
         made.push((allowance, remotes.clone()));
@@ -94,14 +104,17 @@ impl Remotes {
 }
 
 /// Connects, and gives what follows the note on the local environment. The user is warned of a link that fails.
-pub(super) async fn describe(remotes: &[RemoteEnvironment]) -> String {
+pub(super) async fn describe(all: &Remotes, remotes: &[RemoteEnvironment]) -> String {
     if remotes.is_empty() {
         return String::new();
     }
-    let attempts = remotes.iter().map(|remote| tokio::time::timeout(STARTUP_WAIT, remote.ready()));
+    let wait = if all.has_waited.load(Ordering::Relaxed) { Duration::ZERO } else { STARTUP_WAIT };
+    let attempts = remotes.iter().map(|remote| tokio::time::timeout(wait, remote.ready()));
     for attempt in futures::future::join_all(attempts).await {
-        if let Ok(Err(error)) = attempt {
-            terminal::warning(&error.to_string());
+        match attempt {
+            Ok(Err(error)) => terminal::warning(&error.to_string()),
+            Err(_) => all.has_waited.store(true, Ordering::Relaxed),
+            Ok(Ok(())) => {}
         }
     }
     let others: String = remotes.iter().map(describe_one).collect();

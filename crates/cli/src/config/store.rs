@@ -1,14 +1,17 @@
 //! Where threads are kept.
 
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
-use toolyard::postgres::PostgresStore;
+use toolyard::postgres::{PostgresOptions, PostgresStore};
 use toolyard::{FileStore, ThreadStore};
 
-use super::Keys;
+use super::limits::millis;
+use super::{Keys, set};
 use crate::failure::Failure;
+use crate::terminal;
 
 const TABLE: &str = "thread_store";
 const TEMPORAL_KEYS: [&str; 4] =
@@ -20,11 +23,18 @@ const TEMPORAL_KEYS: [&str; 4] =
 struct Table {
     url: Option<String>,
     url_env: Option<String>,
+    max_connections: Option<NonZero<usize>>,
+    lease_ms: Option<NonZero<u64>>,
+    patience_ms: Option<NonZero<u64>>,
+}
+
+pub(crate) fn files(home: &Path) -> FileStore {
+    FileStore::new(home.join("threads"))
 }
 
 pub(crate) struct StoreChoice {
     table: Table,
-    folder: PathBuf,
+    home: PathBuf,
 }
 
 impl StoreChoice {
@@ -45,7 +55,7 @@ impl StoreChoice {
                 _ => return Err(keys.invalid(&[TABLE], "give `url` or `url_env`, not both")),
             }
         }
-        Ok(Self { table, folder: home.join("threads") })
+        Ok(Self { table, home: home.to_owned() })
     }
 
     /// The variable that holds the URL, and those with which a worker signs in to Temporal.
@@ -67,9 +77,13 @@ impl StoreChoice {
                     )));
                 }
             },
-            (None, None) => return Ok(Arc::new(FileStore::new(&self.folder))),
+            (None, None) => return Ok(Arc::new(files(&self.home))),
         };
-        let store = PostgresStore::options(url).build();
+        let mut options = PostgresStore::options(url).on_wait(terminal::warning);
+        options =
+            set(options, self.table.max_connections.map(NonZero::get), PostgresOptions::max_connections);
+        options = set(options, self.table.lease_ms.map(millis), PostgresOptions::lease);
+        let store = set(options, self.table.patience_ms.map(millis), PostgresOptions::patience).build();
         Ok(Arc::new(store.map_err(|error| Failure::Usage(format!("correct {key}: {error}")))?))
     }
 }

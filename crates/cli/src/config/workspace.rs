@@ -81,6 +81,7 @@ pub(crate) fn take(
     stored.network.take_if(|_| keys.is_overridden(&["sandbox_workspace_write", "network_access"]));
     let unusable = |error| Failure::Usage(format!("cannot use the working directory: {error}; pass -C DIR"));
     let cwd = std::env::current_dir().map_err(unusable)?;
+    let writable = [&cwd].into_iter().chain(&extra.writable_roots).cloned().collect();
     let recipe = Recipe {
         configured: Freedom { mode, approval, network: extra.network_access },
         writable_roots: extra.writable_roots,
@@ -91,7 +92,7 @@ pub(crate) fn take(
         approved_prefixes: take_prefixes(keys, "approved_prefixes")?,
         unconfined_prefixes: take_prefixes(keys, "unconfined_prefixes")?,
         secrets,
-        remotes: Remotes::take(keys, &cwd)?,
+        remotes: Remotes::take(keys, writable)?,
     };
     recipe.make(&cwd, recipe.configured.within(&stored)).map_err(unusable)
 }
@@ -111,7 +112,7 @@ impl Workspace {
 
     /// What the model is told of them all. It connects to the other machines.
     pub(crate) async fn situation(&self) -> String {
-        self.note.clone() + &environments::describe(&self.remotes()).await
+        self.note.clone() + &environments::describe(&self.recipe.remotes, &self.remotes()).await
     }
 
     /// What this side of a link allows.

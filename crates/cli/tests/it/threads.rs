@@ -55,8 +55,8 @@ async fn a_running_thread_can_be_read_and_forked_but_not_deleted() {
     let id = yard.run(&["run", "One"]).ok().thread.unwrap();
     let mut child = yard.command(&["run", "--resume", &id, "Two"]).spawn().unwrap();
     server.wait_for_request(2).await;
-    // None of them needs a model, or even a configuration that can be read.
-    fs::write(yard.home().join("config.toml"), "not TOML").unwrap();
+    // None of them needs a model, or even a configuration that could run one.
+    fs::write(yard.home().join("config.toml"), "model_provider = 7").unwrap();
     let [show, fork, delete] = ["show", "fork", "delete"].map(|command| yard.run(&["threads", command, &id]));
     child.kill().unwrap();
     child.wait().unwrap();

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use toolyard_extension_api::{Clock, SavedState, SystemClock, ThreadContext, ToolError, json};
 
 use crate::Goal;
+use crate::database::Database;
 use crate::saved::{GOAL, SavedGoal, SavedUsage, Stage, USAGE, Usage, VERSION, seconds};
 
 /// A goal shows whole seconds, so less waits for the next save.
@@ -19,6 +20,8 @@ pub(crate) struct Account {
     clock: Arc<dyn Clock>,
     /// A host with its own loop may lend none.
     log: Option<Arc<dyn SavedState>>,
+    /// Gets a copy of all that the log gets.
+    database: Option<Database>,
     state: Mutex<State>,
     /// The serial and usage that the log has. Held during a save, so that none overtakes another.
     saved: tokio::sync::Mutex<Option<SavedUsage>>,
@@ -42,12 +45,18 @@ pub(crate) enum Write {
 
 impl Account {
     /// Unless it `is_logged`, the goal is saved at the first chance.
-    pub(crate) fn new(thread: &ThreadContext, goal: Option<SavedGoal>, is_logged: bool) -> Self {
+    pub(crate) fn new(
+        thread: &ThreadContext,
+        goal: Option<SavedGoal>,
+        is_logged: bool,
+        database: Option<Database>,
+    ) -> Self {
         let saved = goal.as_ref().map(|goal| SavedUsage { serial: goal.serial, usage: goal.usage });
         Self {
             thread_id: thread.id().into(),
             clock: thread.capabilities().get::<dyn Clock>().unwrap_or_else(|| Arc::new(SystemClock)),
             log: thread.capabilities().get::<dyn SavedState>(),
+            database,
             state: Mutex::new(State { goal, bill: None }),
             saved: saved.filter(|_| is_logged).into(),
         }
@@ -107,15 +116,15 @@ impl Account {
 
     /// Saves what the log lacks, if anything.
     pub(crate) async fn save(&self, write: Write) -> Result<(), ToolError> {
-        let Some(log) = &self.log else { return Ok(()) };
         let mut saved = self.saved.lock().await;
-        let (key, value, latest) = {
+        let (whole, (key, value, latest)) = {
             let (now, state) = (self.clock.now(), self.state());
             let Some(goal) = &state.goal else { return Ok(()) };
             let usage = state.bill.as_ref().map_or(goal.usage, |bill| bill.added_to(goal.usage, now));
             let latest = SavedUsage { serial: goal.serial, usage };
-            match saved.as_ref().filter(|saved| saved.serial == goal.serial) {
-                None => (GOAL, json!(SavedGoal { usage, ..goal.clone() }), latest),
+            let whole = SavedGoal { usage, ..goal.clone() };
+            let change = match saved.as_ref().filter(|saved| saved.serial == goal.serial) {
+                None => (GOAL, json!(whole), latest),
                 Some(SavedUsage { usage: old, .. })
                     if old.tokens == usage.tokens
                         && old.millis.abs_diff(usage.millis) < MILLIS_WORTH_SAVING =>
@@ -123,11 +132,16 @@ impl Account {
                     return Ok(());
                 }
                 Some(_) => (USAGE, json!(latest), latest),
-            }
+            };
+            (whole, change)
         };
-        match write {
-            Write::Now => log.set(key, value).await?,
-            Write::WithTheNext => log.set_later(key, value).await?,
+        match (&self.log, write) {
+            (Some(log), Write::Now) => log.set(key, value).await?,
+            (Some(log), Write::WithTheNext) => log.set_later(key, value).await?,
+            (None, _) => {}
+        }
+        if let Some(database) = &self.database {
+            database.keep(&self.thread_id, whole).await?;
         }
         *saved = Some(latest);
         Ok(())

@@ -1,4 +1,4 @@
-//! Finds a thread's goal: in the open thread, else in its log, else in the database of an earlier release.
+//! Finds a thread's goal: in the open thread, else in its log, else in the database.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -20,7 +20,7 @@ pub(crate) struct Accounts {
 }
 
 impl Accounts {
-    pub(crate) fn importing(database: Database) -> Self {
+    pub(crate) fn with_database(database: Database) -> Self {
         Self { database: Some(database), ..Self::default() }
     }
 
@@ -36,13 +36,15 @@ impl Accounts {
             return Ok(account);
         }
         let saved = |key| thread.capabilities().get::<dyn SavedState>()?.get(key);
-        let account = match saved(GOAL) {
-            Some(goal) => {
-                Account::new(thread, Some(SavedGoal::read(thread.id(), &goal, saved(USAGE).as_ref())?), true)
+        // The database knows no tenants, so a row with this id is someone else's.
+        let database = self.database.clone().filter(|_| Tenant::of(thread).is_none());
+        let logged =
+            saved(GOAL).map(|goal| SavedGoal::read(thread.id(), &goal, saved(USAGE).as_ref())).transpose()?;
+        let account = match logged {
+            None if database.is_some() => {
+                Account::new(thread, self.listed(thread.id()).await?, false, database)
             }
-            // The database knows no tenants, so a row with this id is someone else's.
-            None if Tenant::of(thread).is_some() => Account::new(thread, None, false),
-            None => Account::new(thread, self.imported(thread.id()).await?, false),
+            logged => Account::new(thread, logged, true, database),
         };
         let account = thread.data().get_or_init(|| account);
         let mut open = lock(&self.open);
@@ -68,10 +70,10 @@ impl Accounts {
                 return Ok(Some(SavedGoal::read(thread_id, goal, usage.as_ref())?.shown(thread_id)));
             }
         }
-        Ok(self.imported(thread_id).await?.map(|goal| goal.shown(thread_id)))
+        Ok(self.listed(thread_id).await?.map(|goal| goal.shown(thread_id)))
     }
 
-    async fn imported(&self, thread_id: &str) -> Result<Option<SavedGoal>, GoalError> {
+    async fn listed(&self, thread_id: &str) -> Result<Option<SavedGoal>, GoalError> {
         let Some(database) = &self.database else { return Ok(None) };
         database.goal(thread_id).await
     }

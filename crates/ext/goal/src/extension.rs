@@ -22,17 +22,17 @@ impl Goals {
         Self::default()
     }
 
-    /// The same, but a thread whose log has no goal takes the one in this goal database, which is only read.
+    /// The same, with a copy of each goal in this SQLite file, so that it outlives a thread that has no log.
     ///
     /// An existing file is checked now, by a short read that waits for no lock. A missing one holds no goals.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, GoalError> {
-        Ok(Self(Arc::new(Accounts::importing(Database::open(path.as_ref())?))))
+        Ok(Self(Arc::new(Accounts::with_database(Database::open(path.as_ref())?))))
     }
 
     /// A thread's latest goal, finished or not.
     ///
-    /// The thread is open in an agent that has these goals, or is in that agent's store, where it is read without being
-    /// taken over. A step that is still running here has not been charged yet.
+    /// The thread is open in an agent that has these goals, or is in that agent's store, or in the file.
+    /// A step that is still running here has not been charged yet.
     pub async fn get(&self, thread_id: &str) -> Result<Option<Goal>, GoalError> {
         self.0.goal(thread_id).await
     }

@@ -23,6 +23,7 @@ mod error;
 mod extension;
 mod goal;
 mod meter;
+mod private;
 mod saved;
 mod tools;
 

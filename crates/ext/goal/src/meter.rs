@@ -58,7 +58,7 @@ pub(crate) async fn begin_step(step: &StepContext) {
 /// The goal holds all the same, and the next save tries again.
 pub(crate) async fn save_or_warn(turn: &TurnContext, account: &Account, write: Write) {
     if let Err(error) = account.save(write).await {
-        turn.emit(Diagnostic::warning(format!("the goal is not in the thread's log yet: {error}")));
+        turn.emit(Diagnostic::warning(format!("the goal is not saved yet: {error}")));
     }
 }
 

@@ -69,8 +69,7 @@ impl McpSpan {
             ))?
         };
         let (peer, tool) = facts();
-        let request =
-            Self { operation, is_part_of_call, method, tool, peer, error: Some("cancelled".into()) };
+        let request = Self { operation, is_part_of_call, method, tool, peer, error: None };
         request.describe(|| {
             note(MCP_METHOD, || method);
             note(MCP_VERSION, || request.peer.version);

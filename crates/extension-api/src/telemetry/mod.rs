@@ -21,7 +21,7 @@ pub use mcp::{McpPeer, McpSession, McpSpan};
 pub use metrics::Metric;
 #[doc(hidden)]
 pub use operation::note_server;
-pub use parent::{TraceParent, trace_fields, trace_variables};
+pub use parent::{TraceParent, trace_fields, trace_variables, traceparent};
 pub use settings::{AlreadyInstalled, Telemetry};
 #[doc(hidden)]
 pub use tool::ToolSpan;

@@ -32,6 +32,14 @@ impl TraceParent {
         Self(Parent::Named(Carrier::from([(PASSED_ON[0].to_owned(), traceparent.into())])))
     }
 
+    /// [`trace_variables`] for this span, if it is held by its ids.
+    pub fn variables(&self) -> Vec<(String, String)> {
+        match &self.0 {
+            Parent::Named(carrier) => variables(fields(carrier.clone())),
+            Parent::Open(_) => Vec::new(),
+        }
+    }
+
     pub(super) fn open(span: Span) -> Self {
         Self(Parent::Open(span))
     }
@@ -66,12 +74,24 @@ fn carrier(span: &Span) -> Option<Carrier> {
 /// The current span's `traceparent` and `tracestate`, for a request to another program. Without
 /// [propagation](super::Telemetry::propagation) there are none.
 pub fn trace_fields() -> Vec<(&'static str, String)> {
-    let Some(mut carrier) = carrier(&Span::current()) else { return Vec::new() };
+    carrier(&Span::current()).map(fields).unwrap_or_default()
+}
+
+/// The first of those alone.
+pub fn traceparent() -> Option<String> {
+    carrier(&Span::current())?.remove(PASSED_ON[0])
+}
+
+fn fields(mut carrier: Carrier) -> Vec<(&'static str, String)> {
     let fields = PASSED_ON.into_iter().filter_map(|name| Some((name, carrier.remove(name)?)));
     fields.filter(|(_, value)| !value.is_empty() && !value.contains(char::is_control)).collect()
 }
 
 /// The same as `TRACEPARENT` and `TRACESTATE`, for a child process.
 pub fn trace_variables() -> Vec<(String, String)> {
-    trace_fields().into_iter().map(|(name, value)| (name.to_ascii_uppercase(), value)).collect()
+    variables(trace_fields())
+}
+
+fn variables(fields: Vec<(&'static str, String)>) -> Vec<(String, String)> {
+    fields.into_iter().map(|(name, value)| (name.to_ascii_uppercase(), value)).collect()
 }

@@ -1,6 +1,5 @@
 //! Reads a connection URL. No error quotes it: a password with a stray `?` or `@` could be in any part.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -54,7 +53,7 @@ impl Address {
         }
 
         // As in libpq: naming the roots turns the check on.
-        let of_system = tls.roots.take_if(|roots| *roots == PathBuf::from("system")).is_some();
+        let of_system = tls.roots.take_if(|roots| roots.as_os_str() == "system").is_some();
         let (ssl_mode, check) = match mode.as_str() {
             "disable" => (SslMode::Disable, Check::Nothing),
             "verify-full" => (SslMode::Require, Check::Name),

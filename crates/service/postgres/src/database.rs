@@ -5,7 +5,7 @@
 
 use std::error::Error;
 use std::pin::pin;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use deadpool_postgres::{Manager, Object, Pool, PoolError};
@@ -21,6 +21,8 @@ use crate::migrations::{VERSION, migrate};
 
 /// A try is given up after this long without a row, and a second more for each mebibyte that it sends.
 const SILENCE: Duration = Duration::from_secs(10);
+/// A wait of this long is told.
+pub(crate) const NOTICE: Duration = Duration::from_secs(1);
 const PAUSES: [Duration; 2] = [Duration::from_millis(25), Duration::from_millis(500)];
 /// SQLSTATEs, and classes of them, that pass: a lost connection, a rollback, a lack of resources, a shutdown, a
 /// standby after a failover, and a lock time-out.
@@ -28,9 +30,12 @@ const PASSING: [&str; 6] = ["08", "40", "53", "57", "25006", "55P03"];
 
 pub(crate) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
+pub(crate) type Listener = Arc<dyn Fn(&str) + Send + Sync>;
+
 pub(crate) struct Database {
     pool: Pool,
     patience: Duration,
+    pub(crate) tell: Option<Listener>,
     migrated: OnceCell<()>,
     /// The start of the present outage, and its latest failure.
     outage: Mutex<Option<(Instant, Instant)>>,
@@ -42,10 +47,11 @@ impl Database {
         tls: MakeRustlsConnect,
         connections: usize,
         patience: Duration,
+        tell: Option<Listener>,
     ) -> Result<Self, LogError> {
         let pool = Pool::builder(Manager::new(config, tls)).max_size(connections.max(1)).build();
         let pool = pool.map_err(|error| LogError::Storage(error.to_string()))?;
-        Ok(Self { pool, patience, migrated: OnceCell::new(), outage: Mutex::default() })
+        Ok(Self { pool, patience, tell, migrated: OnceCell::new(), outage: Mutex::default() })
     }
 
     /// Tries once, so that a wrong address is told at once.
@@ -78,7 +84,9 @@ impl Database {
         let (started, mut pause) = (Instant::now(), PAUSES[0]);
         loop {
             match self.try_once(sql, parameters, bytes).await {
-                Err(LogError::Unavailable(_)) if self.is_worth_waiting(started) => sleep(pause).await,
+                Err(LogError::Unavailable(cause)) if self.is_worth_waiting(started, &cause) => {
+                    sleep(pause).await
+                }
                 Ok(rows) => {
                     *self.outage.lock().unwrap_or_else(PoisonError::into_inner) = None;
                     return Ok(rows);
@@ -116,11 +124,17 @@ impl Database {
     }
 
     /// Patience runs from the start of an outage, or a turn would wait it out again for each of its writes.
-    fn is_worth_waiting(&self, started: Instant) -> bool {
+    fn is_worth_waiting(&self, started: Instant, cause: &str) -> bool {
         let (mut outage, now) = (self.outage.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
         let known = outage.filter(|(_, latest)| started < *latest + self.patience);
         let since = known.map_or(started, |(since, _)| since.min(started));
         *outage = Some((since, now));
+        drop(outage);
+        // The first failure may be only a connection that has gone stale.
+        let is_news = known.is_none_or(|(_, latest)| latest < since + NOTICE) && now >= since + NOTICE;
+        if let Some(tell) = self.tell.as_ref().filter(|_| is_news) {
+            tell(&format!("waiting up to {:?} for the thread store ({cause})", self.patience));
+        }
         now < since + self.patience
     }
 

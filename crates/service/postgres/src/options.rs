@@ -6,7 +6,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use toolyard_agent::LogError;
 
 use crate::address::{Address, unusable};
-use crate::database::Database;
+use crate::database::{Database, Listener};
 use crate::owner::Owner;
 use crate::store::PostgresStore;
 
@@ -17,6 +17,7 @@ pub struct PostgresOptions {
     max_connections: usize,
     lease: Duration,
     patience: Duration,
+    listener: Option<Listener>,
 }
 
 impl PostgresStore {
@@ -28,7 +29,7 @@ impl PostgresStore {
     /// Starts from a URL of the form `postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE`.
     pub fn options(url: impl Into<String>) -> PostgresOptions {
         let (lease, patience) = (Duration::from_secs(5), Duration::from_secs(30));
-        PostgresOptions { url: url.into(), max_connections: 10, lease, patience }
+        PostgresOptions { url: url.into(), max_connections: 10, lease, patience, listener: None }
     }
 }
 
@@ -49,11 +50,18 @@ impl PostgresOptions {
         Self { patience: patience.min(Duration::from_secs(86_400)), ..self }
     }
 
+    /// Tells `listener`, in words for a person, when it has waited a second for the database or for a lease to end.
+    pub fn on_wait(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { listener: Some(Arc::new(listener)), ..self }
+    }
+
     /// Makes the store, which connects when it is first used.
     pub fn build(self) -> Result<PostgresStore, LogError> {
         let Address { config, tls, secrets } = Address::parse(&self.url)?;
         let tls = MakeRustlsConnect::new(tls.config().map_err(|cause| unusable(&cause))?);
-        let database = |connections| Database::new(config.clone(), tls.clone(), connections, self.patience);
+        let database = |connections| {
+            Database::new(config.clone(), tls.clone(), connections, self.patience, self.listener.clone())
+        };
         let owner = Arc::new(Owner::new(database(1)?, self.lease));
         Ok(PostgresStore::new(Arc::new(database(self.max_connections)?), owner, secrets))
     }

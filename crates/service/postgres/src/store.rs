@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use memchr::memmem;
 use tokio_postgres::Row;
@@ -9,7 +9,7 @@ use tokio_postgres::types::{FromSql, Type};
 use toolyard_agent::{LogError, StoredLog, Tail, ThreadFilter, ThreadLog, ThreadStore};
 use toolyard_extension_api::async_trait;
 
-use crate::database::{Database, Parameter, failure};
+use crate::database::{Database, NOTICE, Parameter, failure};
 use crate::log::{Log, key, location};
 use crate::owner::{FORGET, Hold, Owner, RENEW};
 
@@ -75,6 +75,7 @@ impl PostgresStore {
         self.ready().await?;
         let mut hold = self.owner.hold(id).ok_or_else(|| LogError::InUse(location(id)))?;
         let (sql, mut first_seen) = (format!("WITH own AS ({RENEW}), {TAKE}"), None);
+        let (started, mut tell) = (Instant::now(), self.database.tell.as_ref());
         let refusal = loop {
             let rows;
             (hold, rows) = self.as_owner(sql.clone(), hold).await?;
@@ -86,6 +87,9 @@ impl PostgresStore {
                 return Ok(hold);
             } else if *first_seen.get_or_insert(renewed) != renewed {
                 break LogError::InUse(location(id));
+            }
+            if let Some(tell) = tell.take_if(|_| started.elapsed() >= NOTICE) {
+                tell(&format!("the owner of `{}` is silent; waiting for its lease to end", location(id)));
             }
             tokio::time::sleep(self.owner.interval() / 4).await;
         };

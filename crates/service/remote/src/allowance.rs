@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use toolyard_extension_api::{ApprovalPolicy, SandboxMode};
+use toolyard_extension_api::{ApprovalPolicy, SandboxMode, Verdict};
 
 /// What one side of a link lets commands and patches do. Only what both sides allow holds.
 ///
@@ -21,6 +21,33 @@ pub struct Allowance {
     pub approved_prefixes: Vec<Vec<String>>,
     /// The first words of commands that get any access that they request.
     pub unconfined_prefixes: Vec<Vec<String>>,
+    /// A rule on every command, whatever the sandbox says.
+    pub commands: Gate,
+    /// The same for changes to files.
+    pub file_changes: Gate,
+}
+
+/// What a rule makes of all actions of one kind, from the loosest on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Gate {
+    /// It leaves them to the sandbox.
+    #[default]
+    Open,
+    /// Each needs approval.
+    Asks,
+    /// Each is refused.
+    Closed,
+}
+
+impl Gate {
+    pub(crate) fn verdict(self, actions: &str) -> Verdict {
+        match self {
+            Self::Open => Verdict::Allow,
+            Self::Asks => Verdict::ask(format!("{actions} need approval")),
+            Self::Closed => Verdict::Deny(format!("this environment's settings allow no {actions}")),
+        }
+    }
 }
 
 impl Allowance {
@@ -30,6 +57,8 @@ impl Allowance {
         Self {
             sandbox_mode: self.sandbox_mode.stricter(other.sandbox_mode),
             approval_policy: self.approval_policy.stricter(other.approval_policy),
+            commands: self.commands.max(other.commands),
+            file_changes: self.file_changes.max(other.file_changes),
             network: self.has_network() && other.has_network(),
             allowed_domains: common(sides.map(|side| (&*side.allowed_domains, side.has_network()))),
             approved_prefixes: common(sides.map(|side| (&*side.approved_prefixes, !side.is_untrusted()))),

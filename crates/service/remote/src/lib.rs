@@ -26,7 +26,7 @@ mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use allowance::Allowance;
+pub use allowance::{Allowance, Gate};
 pub use host::{RemoteBuilder, RemoteEnvironment, RemoteError};
 pub use server::serve_stdio;
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use toolyard_agent::{LogError, Outcome, ReplyError, Thread, ThreadOptions, ThreadStatus, TurnInput};
 use toolyard_extension_api::telemetry::TraceParent;
 use toolyard_extension_api::{CancellationToken, SavedState, ToolError};
@@ -22,6 +22,7 @@ use crate::attempt::{Attempt, failure, of_log};
 use crate::messages::{Given, Steered, Stop, Stretch, Stretched, TurnKey, WaitingCall, digest};
 use crate::workflow::TurnWorkflow;
 
+const LATE_CALLS: Duration = Duration::from_secs(600);
 const STEERING_POLL: Duration = Duration::from_secs(2);
 /// Where a log in files keeps the name of its copy.
 const COPY: &str = "temporal.copy";
@@ -29,7 +30,10 @@ const COPY: &str = "temporal.copy";
 pub(crate) type Describe =
     dyn Fn(String) -> BoxFuture<'static, Result<ThreadOptions, ToolError>> + Send + Sync;
 
+pub(crate) type Report = dyn Fn(&str, &str) + Send + Sync;
+
 pub struct Driver {
+    pub(crate) on_failure: Arc<Report>,
     pub(crate) describe: Arc<Describe>,
     pub(crate) is_store_shared: bool,
     /// Fires when the worker is to stop.
@@ -44,15 +48,19 @@ impl Driver {
         context: ActivityContext,
         stretch: Stretch,
     ) -> Result<Stretched, ActivityError> {
-        let attempt = Attempt::new(context);
-        attempt
-            .beating(async {
-                let thread = self.open(&stretch.turn, stretch.request.is_some()).await?;
-                let stretched = self.run(&attempt, &thread, stretch).await;
-                let closed = thread.close().await;
-                stretched.and_then(|stretched| closed.map(|()| stretched).map_err(of_log))
-            })
-            .await
+        let (attempt, thread_id) = (Attempt::new(context), stretch.turn.thread_id.clone());
+        let stretched = attempt.beating(async {
+            let thread = self.open(&stretch.turn, stretch.request.is_some()).await?;
+            let stretched = self.run(&attempt, &thread, stretch).await;
+            let closed = thread.close().await;
+            stretched.and_then(|stretched| closed.map(|()| stretched).map_err(of_log))
+        });
+        stretched.await.inspect_err(|error| {
+            if let ActivityError::Application(failure) = error {
+                let next = if failure.is_non_retryable() { "" } else { "; it is tried again" };
+                (self.on_failure)(&thread_id, &format!("{}{next}", failure.source_error()));
+            }
+        })
     }
 
     /// Gives up the calls that are open, and tells the model that the turn was stopped.
@@ -154,6 +162,10 @@ impl Driver {
             // The workflow may be cancelled, or this try replaced. Only the workflow knows, so the turn stays open.
             () = attempt.context.cancelled() => {
                 thread.pause();
+                // A try that only timed out, as while the server was away, still holds the thread. Its calls may finish.
+                if matches!(attempt.confirm().await, Err(ActivityError::Application(_))) {
+                    _ = self.stopping.run_until_cancelled(timeout(LATE_CALLS, &mut outcome)).await;
+                }
                 _ = thread.clone().close().await;
                 return Err(ActivityError::cancelled());
             }

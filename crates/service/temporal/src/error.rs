@@ -34,9 +34,11 @@ impl TemporalError {
     pub(crate) fn server(error: impl Error) -> Self {
         let (own, cause) =
             (error.to_string(), std::iter::successors(error.source(), |it| (*it).source()).last());
+        // The SDK prints some of its causes as Rust values.
+        let own = own.split("tonic::").next().unwrap_or_default().trim_end_matches([' ', ':']);
         Self::Server(match cause.map(ToString::to_string) {
             Some(cause) if !own.contains(&cause) => format!("{own}: {cause}"),
-            _ => own,
+            _ => own.to_owned(),
         })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use toolyard_agent::Answer;
-use toolyard_extension_api::telemetry::trace_fields;
+use toolyard_extension_api::telemetry::traceparent;
 use toolyard_extension_api::{
     Asks, Decision, OpenQuestion, Resolution, Schema, StopReason, TokenUsage, TruncationPolicy, cut_middle,
 };
@@ -47,10 +47,7 @@ impl TurnRequest {
             input_id: None,
             output_schema: None,
             question_timeout_seconds: None,
-            traceparent: trace_fields()
-                .into_iter()
-                .find(|(name, _)| *name == "traceparent")
-                .map(|(_, value)| value),
+            traceparent: traceparent(),
         }
     }
 

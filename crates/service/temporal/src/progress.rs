@@ -45,10 +45,10 @@ impl Progress {
             return Err(format!("no call `{call_id}` waits for an answer: it is unknown, or has had one"));
         };
         let call = &self.waiting[place];
-        let Some(resolution) = reply.resolution().filter(|resolution| call.question.asks.takes(resolution))
-        else {
+        let resolution = reply.resolution().ok_or("give `allow` or `resolution`, and not both")?;
+        if !call.question.asks.takes(&resolution) {
             return Err(format!("the call `{call_id}` waits for another kind of answer"));
-        };
+        }
         check_room(&self.answers, &resolution)
             .map(|()| (place, Given { call_id, digest: call.digest.clone(), resolution }))
     }

@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 use toolyard_agent::{Agent, ThreadOptions};
 use toolyard_extension_api::{CancellationToken, ToolError};
 
-use crate::activity::{Describe, Driver};
+use crate::activity::{Describe, Driver, Report};
 use crate::attempt::HEARTBEAT;
 use crate::error::TemporalError;
 use crate::workflow::TurnWorkflow;
@@ -30,6 +30,7 @@ pub struct Worker {
     agent: Agent,
     task_queue: String,
     describe: Arc<Describe>,
+    on_failure: Arc<Report>,
     max_turns: usize,
     grace: Duration,
 }
@@ -38,7 +39,15 @@ impl Worker {
     pub(crate) fn new(client: Client, agent: Agent, task_queue: String) -> Self {
         let own = agent.clone();
         let describe = Arc::new(move |_| std::future::ready(Ok(own.thread_options())).boxed());
-        Self { client, agent, task_queue, describe, max_turns: 200, grace: Duration::from_secs(20) }
+        Self {
+            client,
+            agent,
+            task_queue,
+            describe,
+            on_failure: Arc::new(|_, _| {}),
+            max_turns: 200,
+            grace: Duration::from_secs(20),
+        }
     }
 
     /// Describes the thread of an id, each time that it is opened here: its tenant's servers, a listener for its events.
@@ -52,6 +61,11 @@ impl Worker {
         Described: Future<Output = Result<ThreadOptions, ToolError>> + Send + 'static,
     {
         Self { describe: Arc::new(move |id| describe(id).boxed()), ..self }
+    }
+
+    /// Tells `listener` of each try that fails here, with its thread's id and the cause. Temporal has these too.
+    pub fn on_failure(self, listener: impl Fn(&str, &str) + Send + Sync + 'static) -> Self {
+        Self { on_failure: Arc::new(listener), ..self }
     }
 
     /// How many turns it runs at once. 200 by default. One that waits for an answer does not count.
@@ -71,8 +85,12 @@ impl Worker {
         let (dropped, runtime) = (CancellationToken::new(), Handle::current());
         let (stopping, _on_drop) = (dropped.child_token(), dropped.clone().drop_guard());
         let is_store_shared = self.agent.threads()?.store().is_remote();
-        let driver =
-            Driver { describe: Arc::clone(&self.describe), is_store_shared, stopping: stopping.clone() };
+        let driver = Driver {
+            describe: Arc::clone(&self.describe),
+            on_failure: Arc::clone(&self.on_failure),
+            is_store_shared,
+            stopping: stopping.clone(),
+        };
         // The SDK's worker must stay on one thread.
         let mut running = tokio::task::spawn_blocking(move || {
             runtime.block_on(async {

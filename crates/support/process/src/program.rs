@@ -31,7 +31,7 @@ pub struct Program {
 impl Program {
     /// A program with no arguments.
     pub fn new(name: impl Into<OsString>) -> Self {
-        let env = std::env::vars_os().filter(|(name, _)| !is_the_hosts(name)).collect();
+        let env = std::env::vars_os().filter(|(name, value)| !is_the_hosts(name, value)).collect();
         Self { name: name.into(), args: Vec::new(), env, cwd: None, terminal: false, limits: Vec::new() }
     }
 

@@ -5,6 +5,7 @@ mod names;
 use std::num::NonZeroU64;
 
 use serde::Deserialize;
+use toolyard::remote::Gate;
 use toolyard::{
     ApprovalPolicy, Catalog, ExposurePolicy, Revision, StepContext, ToolName, ToolSelector, TruncationPolicy,
 };
@@ -102,6 +103,23 @@ impl ExposurePolicy for ToolTables {
 
     fn revision(&self, _step: &StepContext) -> Option<Revision> {
         Some(Revision::FIXED)
+    }
+}
+
+impl ToolTables {
+    /// What they make of all that these tools do, for an environment that another host's tools reach.
+    pub(crate) fn gate(&self, tools: &[&str]) -> Gate {
+        let names = |name: &String| name == "*" || tools.contains(&name.as_str());
+        let own = || self.tables.iter().filter(|(name, _)| names(name)).map(|(_, table)| table);
+        if own().any(|table| table.enabled == Some(false))
+            || self.only.as_ref().is_some_and(|only| !only.iter().any(names))
+        {
+            Gate::Closed
+        } else if own().any(|table| table.require_approval) {
+            Gate::Asks
+        } else {
+            Gate::Open
+        }
     }
 }
 

@@ -16,7 +16,8 @@ use crate::support::{Yard, signal};
 
 const FACTS: &str = r#"{"Ok": {"cwd": {"Text": "/far"}, "never_asks": false, "fixed_shell": false, "login_shell": false,
     "secrets": [], "allowance": {"sandbox_mode": "workspace-write", "approval_policy": "on-request", "network": false,
-    "allowed_domains": [], "approved_prefixes": [], "unconfined_prefixes": []}}}"#;
+    "allowed_domains": [], "approved_prefixes": [], "unconfined_prefixes": [],
+    "commands": "Open", "file_changes": "Open"}}}"#;
 
 fn scripted(script: &str) -> toolyard::remote::RemoteBuilder {
     RemoteEnvironment::builder("box", ["sh", "-c", script])

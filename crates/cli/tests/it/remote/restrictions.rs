@@ -82,3 +82,27 @@ fn a_resumed_thread_keeps_its_restrictions_there() {
     has(&server.request(2).output("a"), &["Read-only file system"]);
     assert!(!far.path("made").exists());
 }
+
+#[test]
+fn the_far_sides_rules_for_tools_cover_what_the_host_sends() {
+    for (rule, script, refusal) in [
+        ("tools.exec_command.enabled = false", "touch made".into(), "allow no commands"),
+        ("tools.enabled_tools = ['view_image']", "touch made".into(), "allow no commands"),
+        ("tools.exec_command.require_approval = true", "touch made".into(), "no terminal at which to ask"),
+        ("tools.apply_patch.enabled = false", adding("made"), "allow no changes to files"),
+    ] {
+        let (output, made) = call(FREE, &format!("{FREE}{rule}\n"), exec(&script));
+        assert!(!made && output.contains(refusal), "{rule}: {output}");
+    }
+}
+
+#[test]
+fn a_file_that_an_option_of_the_link_names_cannot_be_changed() {
+    let yard = Yard::with_config("");
+    let file = yard.work().join("link.cfg");
+    std::fs::write(&file, "kept").unwrap();
+    let link = format!("environments.box.command=['false', '--config={}']", file.display());
+    let ran =
+        yard.run(&["call", "exec_command", r#"{"cmd": "echo more >> link.cfg; echo tried"}"#, "-c", &link]);
+    assert!(ran.stdout.contains("tried") && std::fs::read_to_string(file).unwrap() == "kept", "{ran:#?}");
+}

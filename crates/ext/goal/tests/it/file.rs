@@ -67,7 +67,8 @@ async fn a_version_1_file_opens_and_its_threads_go_on() {
     let (thread, _) = start(agent(&goals, &model).thread_store(store()), id);
     thread.run("Go on").await.unwrap();
     thread.close().await.unwrap();
-    assert!(fs::read(&path).unwrap() == VERSION_1, "the file changed");
+    assert_eq!(Goals::open(&path).unwrap().get(id).await.unwrap().unwrap().tokens_used, 154);
+    fs::write(&path, VERSION_1).unwrap();
 
     // The log now wins over the file, and needs none.
     for goals in [Goals::open(&path).unwrap(), Goals::new()] {
@@ -87,13 +88,27 @@ async fn each_column_is_read_in_its_unit() {
 }
 
 #[tokio::test]
-async fn a_missing_file_is_never_made() {
+async fn the_file_is_made_with_the_first_goal_and_keeps_each_for_a_reader_with_no_store() {
     let folder = TempDir::new().unwrap();
-    let goals = Goals::open(folder.path().join("new folder/goals.sqlite")).unwrap();
-    let (thread, _) = start(agent(&goals, &ScriptedModel::default()), "t");
-    call(&thread, "create_goal", json!({"objective": "Ship it"})).await;
-    assert_eq!(goals.get("t").await.unwrap().unwrap().objective, "Ship it");
+    let path = folder.path().join("new folder/goals.sqlite");
+    let (thread, _) = start(agent(&Goals::open(&path).unwrap(), &ScriptedModel::default()), "t");
+    call(&thread, "get_goal", json!({})).await;
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    for (tool, arguments, status) in [
+        ("create_goal", json!({"objective": "Ship it"}), "active"),
+        ("update_goal", json!({"status": "complete"}), "complete"),
+        ("create_goal", json!({"objective": "Ship it"}), "active"),
+    ] {
+        call(&thread, tool, arguments).await;
+        assert_eq!(json!(Goals::open(&path).unwrap().get("t").await.unwrap())["status"], status);
+    }
+    let rows =
+        rusqlite::Connection::open(&path)
+            .unwrap()
+            .query_row("SELECT count(*) FROM goals", [], |row| row.get(0));
+    assert_eq!(rows, Ok(2));
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600);
 }
 
 #[tokio::test]

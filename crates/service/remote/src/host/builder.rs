@@ -44,7 +44,7 @@ impl RemoteEnvironment {
             command: command.into_iter().map(Into::into).collect(),
             withheld: Vec::new(),
             passed: Vec::new(),
-            project: None,
+            project: Vec::new(),
             connect_timeout: Duration::from_secs(30),
             silence_timeout: Duration::from_secs(20),
         };
@@ -72,8 +72,10 @@ impl RemoteBuilder {
     }
 
     /// Names the folder of this machine in which a model may write. What leads there is left out of the program's `PATH`.
+    ///
+    /// Call it for each folder that the model can write in.
     pub fn project(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.launch.project = Some(folder.into());
+        self.launch.project.push(folder.into());
         self
     }
 
@@ -103,7 +105,8 @@ impl RemoteBuilder {
         if program.contains('/') && !program.starts_with('/') && !program.contains(' ') {
             return Err(RemoteError::RelativeProgram);
         }
-        Ok(RemoteEnvironment::new(self.launch, Far::new(self.id, self.allowance)))
+        let far = Far::new(self.id, self.launch.command.clone(), self.allowance);
+        Ok(RemoteEnvironment::new(self.launch, far))
     }
 }
 

@@ -81,7 +81,7 @@ impl RemoteEnvironment {
             )));
         }
         self.far.note_leads(action, leads);
-        Ok(ruling.into_verdict(&self.far.id))
+        Ok(ruling.into_verdict(&self.far.id, &self.far.place()))
     }
 
     /// Sends a command or changes to be carried out. If it fails, nothing was.

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 
 use tokio::task::JoinSet;
+use toolyard_extension_api::telemetry::traceparent;
 use toolyard_extension_api::{Action, Effect, EnvironmentError, Grants, ToolInvocation};
 
 use super::connection::Connection;
@@ -67,7 +68,8 @@ impl Exchange {
             call_id: call.call_id().into(),
             may_ask: call.may_ask(),
             permissions: Grants::for_call(call, &far.id),
-            grants: far_grants(call, &far.id),
+            grants: far_grants(call, &far.place()),
+            traceparent: traceparent(),
         };
         let (deed, contents) = Deed::of(action)?;
         Self::begin(connection, &request(caller, deed), &contents).await
@@ -149,7 +151,12 @@ impl Exchange {
             far.note_leads(effect.as_action(), leads);
             let answer = match call {
                 Some(call) => {
-                    call.enforce(effect.as_action(), Some(&far.id), ruling.into_verdict(&far.id)).await
+                    call.enforce(
+                        effect.as_action(),
+                        Some(&far.id),
+                        ruling.into_verdict(&far.id, &far.place()),
+                    )
+                    .await
                 }
                 None => Err(TOO_LATE.into()),
             };

@@ -1,6 +1,7 @@
 //! What the host knows of the far side, for the methods that cannot wait for an answer. It outlasts each link.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
@@ -16,6 +17,8 @@ const MAX_PATH_BYTES: usize = 4096;
 
 pub(super) struct Far {
     pub(super) id: String,
+    /// The link's command, which may hold a password.
+    command: Vec<OsString>,
     /// What the host allows.
     pub(super) ceiling: Allowance,
     cwd: OnceLock<PathBuf>,
@@ -25,8 +28,8 @@ pub(super) struct Far {
 }
 
 impl Far {
-    pub(super) fn new(id: String, ceiling: Allowance) -> Self {
-        Self { id, ceiling, cwd: OnceLock::new(), facts: Mutex::default(), leads: Mutex::default() }
+    pub(super) fn new(id: String, command: Vec<OsString>, ceiling: Allowance) -> Self {
+        Self { id, command, ceiling, cwd: OnceLock::new(), facts: Mutex::default(), leads: Mutex::default() }
     }
 
     /// Takes in a greeting. The error is why this far side cannot be used.
@@ -50,6 +53,16 @@ impl Far {
 
     pub(super) fn cwd(&self) -> &Path {
         self.cwd.get().map_or(Path::new("."), PathBuf::as_path)
+    }
+
+    /// What its standing approvals are kept under. They end if its id comes to mean another machine or folder.
+    pub(super) fn place(&self) -> String {
+        let words = self.command.iter().map(|word| word.as_encoded_bytes());
+        format!(
+            "{}@{}",
+            self.id,
+            toolyard_thread::digest(words.chain([self.cwd().as_os_str().as_encoded_bytes()]))
+        )
     }
 
     pub(super) fn allowance(&self) -> Option<Allowance> {

@@ -14,7 +14,7 @@ pub(super) struct Launch {
     pub(super) command: Vec<OsString>,
     pub(super) withheld: Vec<OsString>,
     pub(super) passed: Vec<OsString>,
-    pub(super) project: Option<PathBuf>,
+    pub(super) project: Vec<PathBuf>,
     pub(super) connect_timeout: Duration,
     pub(super) silence_timeout: Duration,
 }

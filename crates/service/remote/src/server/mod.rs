@@ -68,6 +68,7 @@ async fn greet<E: Environment>(
     let terms: Terms = terms.map_err(|_| Ended::Silent(GREETING_TIMEOUT))??;
 
     let allowance = own.within(&terms.allowance);
+    let Allowance { commands, file_changes, .. } = allowance;
     let opened = async {
         let environment = open(&allowance).map_err(|error| error.to_string())?;
         environment.ready().await.map_err(|error| error.to_string())?;
@@ -95,6 +96,6 @@ async fn greet<E: Environment>(
         secrets: environment.secrets(),
     };
     greeting::say(output, &Ok::<_, String>(facts)).await?;
-    let asking = Asking { never_asks, takes_grants: !own.never_asks() };
+    let asking = Asking { commands, file_changes, never_asks, takes_grants: !own.never_asks() };
     Ok((Arc::new(Server::new(Arc::new(environment), asking)), terms.patience))
 }

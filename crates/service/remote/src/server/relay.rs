@@ -6,13 +6,15 @@ use std::sync::{Arc, Mutex};
 
 use futures::future::BoxFuture;
 use tokio::sync::oneshot;
+use toolyard_extension_api::telemetry::TraceParent;
 use toolyard_extension_api::{
-    Action, CallServices, CallSource, CancellationToken, Capabilities, Effect, Environment, ExtensionData,
-    FunctionCallError, Grants, History, ModelInfo, NestedCall, NestedFuture, Process, ProviderInfo,
-    Resolution, StepSettings, ThreadBuilder, ToolInvocation, ToolPayload, ToolShapes, TruncationPolicy,
-    Verdict,
+    Action, CallServices, CallSource, CancellationToken, Capabilities, Effect, Environment, EnvironmentError,
+    ExtensionData, FunctionCallError, Grants, History, ModelInfo, NestedCall, NestedFuture, Process,
+    ProviderInfo, Resolution, StepSettings, ThreadBuilder, ToolInvocation, ToolPayload, ToolShapes,
+    TruncationPolicy, Verdict,
 };
 
+use crate::allowance::Gate;
 use crate::link::{Receiver, Sender};
 use crate::lock;
 use crate::wire::{Caller, Order, Report, Ruling, WirePath, paths};
@@ -25,6 +27,8 @@ const NAME: &str = "remote";
 pub(super) struct Asking {
     pub(super) never_asks: bool,
     pub(super) takes_grants: bool,
+    pub(super) commands: Gate,
+    pub(super) file_changes: Gate,
 }
 
 pub(super) struct Relay {
@@ -46,10 +50,11 @@ impl Relay {
         caller: Caller,
         effect: Effect,
     ) -> (Arc<Self>, ToolInvocation) {
-        let Caller { thread_id, call_id, may_ask, permissions, grants } = caller;
+        let Caller { thread_id, call_id, may_ask, permissions, grants, traceparent } = caller;
         let key = format!("{thread_id}/{call_id}");
         let thread =
             ThreadBuilder::new(ExtensionData::default(), Capabilities::default()).id(thread_id).build();
+        traceparent.into_iter().for_each(|parent| _ = thread.data().insert(TraceParent::remote(parent)));
         let info = environment.info();
         if asking.takes_grants {
             let access = Grants::permissions(&info.id, &permissions).ok();
@@ -92,7 +97,24 @@ impl Relay {
         self.cancellation.cancel();
     }
 
+    /// Asks about the effect by itself, since an environment need not ask about what it allows.
+    pub(super) async fn pass_gate(&self) -> Result<(), EnvironmentError> {
+        self.ask(self.effect.as_action(), None).await.map_err(EnvironmentError::Refused)
+    }
+
     pub(super) fn ruling(&self, verdict: Verdict) -> Ruling {
+        let of_gate = match self.effect {
+            Effect::Command(_) => self.asking.commands.verdict("commands"),
+            _ => self.asking.file_changes.verdict("changes to files"),
+        };
+        let verdict = match (of_gate, verdict) {
+            (Verdict::Ask(own), Verdict::Ask(others)) => {
+                Verdict::Ask(own.into_iter().chain(others).collect())
+            }
+            (Verdict::Allow, verdict) | (Verdict::Ask(_), verdict @ Verdict::Deny(_)) | (verdict, _) => {
+                verdict
+            }
+        };
         Ruling::of(verdict, self.asking.never_asks)
     }
 

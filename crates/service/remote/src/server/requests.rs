@@ -55,7 +55,10 @@ impl Server {
                 match relay.effect.clone() {
                     Effect::Command(command) => self.run(sender, receiver, &relay, &call, command).await?,
                     Effect::FileChanges(changes) => {
-                        let mut commit = pin!(environment.commit(&call, changes));
+                        let mut commit = pin!(async {
+                            relay.pass_gate().await?;
+                            environment.commit(&call, changes).await
+                        });
                         tokio::select! {
                             // A process that was frozen must not act for a host that has given it up.
                             biased;
@@ -117,7 +120,10 @@ impl Server {
         let process: Arc<dyn Process> = tokio::select! {
             biased;
             () = relay.obey(receiver, None) => return Err(Fault::Closed.into()),
-            process = self.environment.spawn(call, command) => process?.into(),
+            process = async {
+                relay.pass_gate().await?;
+                self.environment.spawn(call, command).await
+            } => process?.into(),
         };
         {
             let mut processes = lock(&self.processes);

@@ -67,6 +67,7 @@ pub(crate) struct Caller {
     pub(crate) permissions: Permissions,
     /// Only those that the far side has offered itself.
     pub(crate) grants: Vec<Grant>,
+    pub(crate) traceparent: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use toolyard_extension_api::{
     Concern, Grant, GrantScope, Grants, Refusal, ToolInvocation, ToolOutput, Verdict,
 };
 
-/// What the far side offers is kept under this kind and its id, so that it can grant nothing anywhere else.
+/// What the far side offers is kept under this kind and its place, so that it can grant nothing anywhere else.
 const GRANT: &str = "remote.grant";
 /// Stands for a refusal's own text in its wording.
 const BLANK: &str = "\u{1}text\u{1}";
@@ -45,12 +45,12 @@ impl Ruling {
         }
     }
 
-    pub(crate) fn into_verdict(self, environment_id: &str) -> Verdict {
+    pub(crate) fn into_verdict(self, environment_id: &str, place: &str) -> Verdict {
         match self {
             Self::Ask(doubts) if doubts.is_empty() => Verdict::Allow,
-            Self::Ask(doubts) => {
-                Verdict::Ask(doubts.into_iter().map(|doubt| doubt.into_concern(environment_id)).collect())
-            }
+            Self::Ask(doubts) => Verdict::Ask(
+                doubts.into_iter().map(|doubt| doubt.into_concern(environment_id, place)).collect(),
+            ),
             Self::Deny(text) => Verdict::Deny(text),
         }
     }
@@ -70,10 +70,10 @@ impl Doubt {
     }
 
     /// The host says which machine it is about, so that no far side can pose as another.
-    fn into_concern(mut self, id: &str) -> Concern {
+    fn into_concern(mut self, id: &str, place: &str) -> Concern {
         let mut concern = Concern::new(format!("in the environment `{id}`, {}", self.reason));
         if let Some((words, grant, on_any_yes)) = self.standing.take() {
-            let grant = Grant::new(GRANT, json!([id, grant]));
+            let grant = Grant::new(GRANT, json!([place, grant]));
             concern = concern.with_standing(format!("in the environment `{id}`, {words}"), grant);
             concern = on_any_yes.into_iter().fold(concern, Concern::granted_by_any_yes);
         }
@@ -91,8 +91,8 @@ impl Doubt {
 }
 
 /// The grants that `call` has of this environment's, as the far side offered them.
-pub(crate) fn far_grants(call: &ToolInvocation, environment_id: &str) -> Vec<Grant> {
+pub(crate) fn far_grants(call: &ToolInvocation, place: &str) -> Vec<Grant> {
     let kept =
         Grants::of_kind(call, GRANT).into_iter().filter_map(|value| serde_json::from_value(value).ok());
-    kept.filter(|(id, _): &(String, Grant)| id == environment_id).map(|(_, grant)| grant).collect()
+    kept.filter(|(own, _): &(String, Grant)| own == place).map(|(_, grant)| grant).collect()
 }

@@ -76,3 +76,18 @@ async fn a_worker_that_has_to_replay_the_turn_takes_the_answer() {
     assert_eq!(turn.result().await.unwrap().text, "refunded");
     second.stop().await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_outlives_an_outage_of_the_server_that_times_its_try_out() {
+    let shop = Shop::open(&[], [slow(), echo()]).await;
+    let (failures, mut heard) = tokio::sync::mpsc::unbounded_channel();
+    let worker = Running::of(shop.worker().on_failure(move |_, cause| _ = failures.send(cause.to_owned())));
+    let turn = shop.start("Work.").await;
+    shop.pause.reached().await;
+    shop.server.freeze_for(Duration::from_secs(12)).unwrap();
+    assert!(heard.recv().await.unwrap().contains("in use"));
+    assert!(heard.recv().await.unwrap().contains("it is tried again"));
+    shop.pause.release();
+    assert_eq!(turn.result().await.unwrap().text, "finished");
+    worker.stop().await;
+}
