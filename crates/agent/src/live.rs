@@ -207,6 +207,11 @@ impl Live {
         self.living_children().iter().any(|child| child.read(is_busy) || child.has_calls_running_below())
     }
 
+    pub(crate) fn wake_family(&self) {
+        self.ledger.wake();
+        self.living_children().iter().for_each(|child| child.wake_family());
+    }
+
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = Arc<Self>> {
         std::iter::successors(self.parent.upgrade(), |thread| thread.parent.upgrade())
     }

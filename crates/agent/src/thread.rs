@@ -156,6 +156,7 @@ impl Thread {
     /// finished. Calls that closing cuts short count as after a crash: of unknown outcome, or repeated if that is safe.
     pub fn pause(&self) {
         lock(&self.live.session).is_pausing = true;
+        self.live.wake_family();
     }
 
     /// The [id of the input](TurnInput::with_id) that started its last turn.

@@ -115,7 +115,14 @@ impl Threads {
         let (_owned, mut bytes) = from.0.open(id).await?;
         let replayed = replay(&bytes).map_err(|damage| damaged(&from.0.location(id), damage))?;
         bytes.truncate(replayed.torn_at.unwrap_or(bytes.len()));
-        let mut log = self.0.create(id).await?;
+        let mut log = match self.0.create(id).await {
+            // An import that was cut short leaves an empty log.
+            Err(LogError::Exists(_)) if self.0.read(id, Some(SUMMARY_MARK)).await?.bytes.is_empty() => {
+                let (log, bytes) = self.0.open(id).await?;
+                bytes.is_empty().then_some(log).ok_or_else(|| LogError::Exists(self.0.location(id)))?
+            }
+            made => made?,
+        };
         let records = String::from_utf8_lossy(&bytes) + &*replayed.repair;
         log.append_with_summary(&records, &replayed.state.summary(id)).await?;
         log.sync().await?;

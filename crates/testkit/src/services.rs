@@ -152,6 +152,13 @@ pub struct TemporalServer {
 impl TemporalServer {
     /// Needs `temporal` on the `PATH`. Each of `settings` is a dynamic one of the server's, as `KEY=VALUE`.
     pub fn start(settings: &[&str]) -> io::Result<Self> {
+        // It picks several ports of its own, and ends if one is taken before it listens.
+        Self::try_start(settings)
+            .or_else(|_| Self::try_start(settings))
+            .or_else(|_| Self::try_start(settings))
+    }
+
+    fn try_start(settings: &[&str]) -> io::Result<Self> {
         let (folder, port) = (tempfile::tempdir()?, free_port()?.to_string());
         let log = folder.path().join("log");
         let mut command = Command::new("temporal");
@@ -161,11 +168,13 @@ impl TemporalServer {
             command.env("HOME", folder.path()).stdout(Stdio::null()).stderr(File::create(&log)?).spawn();
         let child =
             child.map_err(|error| Error::other(format!("install Temporal's command `temporal`: {error}")))?;
-        let server = Self { process: Running(child), address: format!("127.0.0.1:{port}"), folder };
+        let mut server = Self { process: Running(child), address: format!("127.0.0.1:{port}"), folder };
         for _ in 0..120 {
             std::thread::sleep(Duration::from_millis(500));
             if server.command(&["workflow", "count"]).is_ok() {
                 return Ok(server);
+            } else if server.process.0.try_wait()?.is_some() {
+                break;
             }
         }
         Err(Error::other(format!("Temporal did not start: {}", fs::read_to_string(log)?)))

@@ -104,7 +104,7 @@ impl Run<'_> {
             orphans().iter().for_each(|id| thread.release_child(id));
         }
         let settled = thread.ledger.until(|| match thread.read(ThreadState::next) {
-            Next::Wait(_) if !orphans().is_empty() => Some(Ok(())),
+            Next::Wait(_) if thread.is_pausing() || !orphans().is_empty() => Some(Ok(())),
             Next::Wait(none) if none.is_empty() => {
                 thread.childs_overrun().map(|overrun| Err(TurnError::Budget(overrun)))
             }
@@ -115,8 +115,11 @@ impl Run<'_> {
     }
 }
 
-/// Whether a question is open or a child is out of budget, and no child works.
+/// Whether a question is open, a child is out of budget or the thread is pausing, and no child works.
 fn can_only_wait(thread: &Live) -> bool {
+    if thread.is_pausing() {
+        return !thread.has_calls_running_below();
+    }
     (thread.read(ThreadState::has_questions) || thread.childs_overrun().is_some())
         && thread.are_children_at_rest()
 }

@@ -197,6 +197,8 @@ impl Run<'_> {
         let error = failure(&result).map(|error| thread.context.secrets().mask(&error).into_owned());
         thread.commit(Record::TurnEnded { at: now(), outcome, error });
         thread.ledger.summarize(thread.context.id());
+        // One of them may be pausing.
+        thread.ancestors().for_each(|ancestor| ancestor.ledger.wake());
         {
             let mut session = lock(&thread.session);
             (session.running_since, session.early_input) = (None, thread.read(|state| state.inbox().len()));

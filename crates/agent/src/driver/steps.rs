@@ -17,7 +17,9 @@ impl Run<'_> {
                 Next::Idle => return Err(TurnError::NoTurn),
                 Next::NewWindow => self.new_window(),
                 Next::Take(message) => self.take(message).await,
-                Next::Compact | Next::Request if self.thread.is_pausing() => return Err(self.pause().await),
+                Next::Compact | Next::Request | Next::Run(_) | Next::Wait(_) if self.thread.is_pausing() => {
+                    return Err(self.pause().await);
+                }
                 Next::Compact => self.compact_at_limit().await?,
                 Next::Request => self.request().await?,
                 Next::Run(calls) => self.run_recorded_calls(&calls).await?,

@@ -22,7 +22,7 @@ pub(super) async fn reading<T: Send + 'static>(
     input_bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
-    let schema_bytes = planned.and_then(PlannedTool::argument_check).map_or(0, SchemaCheck::schema_bytes);
+    let schema_bytes = planned.and_then(PlannedTool::argument_check).map_or(0, SchemaCheck::cost_in_bytes);
     off_worker_if(input_bytes.max(schema_bytes) > MAX_INLINE_BYTES, work).await
 }
 

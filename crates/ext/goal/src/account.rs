@@ -3,6 +3,7 @@
 //! A response's calls start before its usage is known. The bill is therefore settled between steps, so that what a
 //! goal tool reports never depends on which of the two came first. What is saved includes the bill so far.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
@@ -20,8 +21,9 @@ pub(crate) struct Account {
     clock: Arc<dyn Clock>,
     /// A host with its own loop may lend none.
     log: Option<Arc<dyn SavedState>>,
-    /// Gets a copy of all that the log gets.
+    /// Gets a copy with each save that is not a step's, so that no step waits for a file that all threads share.
     database: Option<Database>,
+    is_copy_due: AtomicBool,
     state: Mutex<State>,
     /// The serial and usage that the log has. Held during a save, so that none overtakes another.
     saved: tokio::sync::Mutex<Option<SavedUsage>>,
@@ -57,6 +59,7 @@ impl Account {
             clock: thread.capabilities().get::<dyn Clock>().unwrap_or_else(|| Arc::new(SystemClock)),
             log: thread.capabilities().get::<dyn SavedState>(),
             database,
+            is_copy_due: AtomicBool::new(false),
             state: Mutex::new(State { goal, bill: None }),
             saved: saved.filter(|_| is_logged).into(),
         }
@@ -117,33 +120,35 @@ impl Account {
     /// Saves what the log lacks, if anything.
     pub(crate) async fn save(&self, write: Write) -> Result<(), ToolError> {
         let mut saved = self.saved.lock().await;
-        let (whole, (key, value, latest)) = {
+        let goal = {
             let (now, state) = (self.clock.now(), self.state());
             let Some(goal) = &state.goal else { return Ok(()) };
             let usage = state.bill.as_ref().map_or(goal.usage, |bill| bill.added_to(goal.usage, now));
-            let latest = SavedUsage { serial: goal.serial, usage };
-            let whole = SavedGoal { usage, ..goal.clone() };
-            let change = match saved.as_ref().filter(|saved| saved.serial == goal.serial) {
-                None => (GOAL, json!(whole), latest),
-                Some(SavedUsage { usage: old, .. })
-                    if old.tokens == usage.tokens
-                        && old.millis.abs_diff(usage.millis) < MILLIS_WORTH_SAVING =>
-                {
-                    return Ok(());
-                }
-                Some(_) => (USAGE, json!(latest), latest),
-            };
-            (whole, change)
+            SavedGoal { usage, ..goal.clone() }
         };
-        match (&self.log, write) {
-            (Some(log), Write::Now) => log.set(key, value).await?,
-            (Some(log), Write::WithTheNext) => log.set_later(key, value).await?,
-            (None, _) => {}
+        let (usage, latest) = (goal.usage, SavedUsage { serial: goal.serial, usage: goal.usage });
+        let is_alike = |old: Usage| {
+            old.tokens == usage.tokens && old.millis.abs_diff(usage.millis) < MILLIS_WORTH_SAVING
+        };
+        let change = match saved.as_ref().filter(|saved| saved.serial == goal.serial) {
+            None => Some((GOAL, json!(goal))),
+            Some(old) => (!is_alike(old.usage)).then(|| (USAGE, json!(latest))),
+        };
+        if let Some((key, value)) = change {
+            match (&self.log, write) {
+                (Some(log), Write::Now) => log.set(key, value).await?,
+                (Some(log), Write::WithTheNext) => log.set_later(key, value).await?,
+                (None, _) => {}
+            }
+            *saved = Some(latest);
+            self.is_copy_due.store(true, Ordering::Relaxed);
         }
-        if let Some(database) = &self.database {
-            database.keep(&self.thread_id, whole).await?;
+        if let (Some(database), Write::Now, true) =
+            (&self.database, write, self.is_copy_due.load(Ordering::Relaxed))
+        {
+            database.keep(&self.thread_id, goal).await?;
+            self.is_copy_due.store(false, Ordering::Relaxed);
         }
-        *saved = Some(latest);
         Ok(())
     }
 }

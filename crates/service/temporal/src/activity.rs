@@ -68,12 +68,16 @@ impl Driver {
     pub async fn cancel(
         self: Arc<Self>,
         context: ActivityContext,
-        turn: TurnKey,
+        stretch: Stretch,
     ) -> Result<(), ActivityError> {
         let attempt = Attempt::new(context);
         attempt
             .beating(async {
+                let Stretch { turn, copy, .. } = stretch;
                 let thread = self.open(&turn, true).await?;
+                if copy.is_some() {
+                    own_copy(&thread, copy).await?;
+                }
                 if thread.input_id() == Some(turn.input_id)
                     && thread.summary().status != ThreadStatus::Cancelled
                 {
@@ -163,8 +167,10 @@ impl Driver {
             () = attempt.context.cancelled() => {
                 thread.pause();
                 // A try that only timed out, as while the server was away, still holds the thread. Its calls may finish.
-                if matches!(attempt.confirm().await, Err(ActivityError::Application(_))) {
-                    _ = self.stopping.run_until_cancelled(timeout(LATE_CALLS, &mut outcome)).await;
+                tokio::select! {
+                    _ = timeout(LATE_CALLS, &mut outcome) => {}
+                    () = self.stopping.cancelled() => {}
+                    () = attempt.workflow_ends() => {}
                 }
                 _ = thread.clone().close().await;
                 return Err(ActivityError::cancelled());

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use temporalio_client::ActivityIdentifier;
+use temporalio_client::{ActivityIdentifier, UntypedWorkflow};
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use toolyard_agent::{CompactionError, LogError, Thread, TurnError};
@@ -60,6 +60,24 @@ impl Attempt {
         }
     }
 
+    /// Resolves once the workflow has ended, or has been asked to.
+    pub(crate) async fn workflow_ends(&self) {
+        let Some(workflow) = self.context.workflow_handle::<UntypedWorkflow>() else { return };
+        loop {
+            if let Ok(workflow) = workflow.describe(Default::default()).await
+                && (workflow.close_time().is_some()
+                    || workflow
+                        .raw()
+                        .workflow_extended_info
+                        .as_ref()
+                        .is_some_and(|info| info.cancel_requested))
+            {
+                return;
+            }
+            tokio::time::sleep(HEARTBEAT).await;
+        }
+    }
+
     pub(crate) async fn failed(&self, error: TurnError, thread: &Thread) -> ActivityError {
         let (kind, tries, asked) = match &error {
             TurnError::Log(error) => return of_log(error.clone()),
@@ -77,7 +95,8 @@ impl Attempt {
             return failure(kind, &text, false);
         }
         *self.setbacks.lock().unwrap_or_else(PoisonError::into_inner) = Setbacks { count, at };
-        _ = self.confirm().await;
+        // The SDK sends its last heartbeat along with the failure.
+        _ = self.context.record_heartbeat(self.setbacks()).await;
         let failure = ApplicationFailure::builder(text).type_name(kind.into());
         ActivityError::application(
             failure.next_retry_delay((PAUSE * count).max(asked.unwrap_or_default())).build(),

@@ -46,7 +46,7 @@ impl Steps {
     }
 
     #[activity(name = "ToolyardCancel")]
-    pub fn cancel(_: TurnKey) -> Result<(), ActivityError> {
+    pub fn cancel(_: Stretch) -> Result<(), ActivityError> {
         unimplemented!()
     }
 }
@@ -73,14 +73,14 @@ impl TurnWorkflow {
             return Err(ApplicationFailure::non_retryable(cause).into());
         }
         let ended = drive(context).await;
-        let turn = context.state_mut(|own| {
+        let last = context.state_mut(|own| {
             own.progress.waiting.clear();
-            own.progress.turn.clone()
+            own.progress.next_stretch()
         });
         if ended.is_ok() || !context.cancellation_token().is_cancelled() {
             return ended;
         }
-        context.execute_activity(Steps::cancel, turn, options(WorkflowCancellationToken::new())).await?;
+        context.execute_activity(Steps::cancel, last, options(WorkflowCancellationToken::new())).await?;
         Err(WorkflowTermination::cancelled())
     }
 

@@ -64,9 +64,15 @@ impl SchemaCheck {
         Some((path.join("."), number))
     }
 
-    /// The size of the schema's text, to which the work of a first check is in proportion.
-    pub fn schema_bytes(&self) -> usize {
-        self.schema.json().text().len()
+    /// The most work that the schema adds to a check, as the size of a text that takes as long to read.
+    /// A pattern may take any time.
+    pub fn cost_in_bytes(&self) -> usize {
+        let text = self.schema.json().text();
+        if text.contains(r#""pattern":""#) || text.contains(r#""patternProperties":"#) {
+            usize::MAX
+        } else {
+            text.len()
+        }
     }
 
     /// Whether `json` fits. `format` is a hint to the model, and is not enforced.

@@ -109,7 +109,16 @@ impl ExposurePolicy for ToolTables {
 impl ToolTables {
     /// What they make of all that these tools do, for an environment that another host's tools reach.
     pub(crate) fn gate(&self, tools: &[&str]) -> Gate {
-        let names = |name: &String| name == "*" || tools.contains(&name.as_str());
+        let is_bare = |name: &str| name == "*" || tools.contains(&name);
+        let moves = self
+            .tables
+            .iter()
+            .filter(|(name, _)| is_bare(name))
+            .filter_map(|(_, table)| table.namespace.as_deref());
+        let names = |name: &String| match name.split_once('.') {
+            Some((namespace, name)) => is_bare(name) && moves.clone().any(|moved| moved == namespace),
+            None => is_bare(name),
+        };
         let own = || self.tables.iter().filter(|(name, _)| names(name)).map(|(_, table)| table);
         if own().any(|table| table.enabled == Some(false))
             || self.only.as_ref().is_some_and(|only| !only.iter().any(names))

@@ -89,6 +89,12 @@ fn the_far_sides_rules_for_tools_cover_what_the_host_sends() {
         ("tools.exec_command.enabled = false", "touch made".into(), "allow no commands"),
         ("tools.enabled_tools = ['view_image']", "touch made".into(), "allow no commands"),
         ("tools.exec_command.require_approval = true", "touch made".into(), "no terminal at which to ask"),
+        (
+            "tools = {exec_command.namespace = 'sh', 'sh.*'.enabled = false}",
+            "touch made".into(),
+            "allow no commands",
+        ),
+        ("tools.Bash.enabled = false", "touch made".into(), "Bash"),
         ("tools.apply_patch.enabled = false", adding("made"), "allow no changes to files"),
     ] {
         let (output, made) = call(FREE, &format!("{FREE}{rule}\n"), exec(&script));

@@ -261,6 +261,7 @@ async fn a_pause_lets_a_childs_call_finish_and_both_go_on_elsewhere() {
     thread.pause();
     paying.release();
     assert_eq!(turn.outcome().await, Ok(Outcome::Waiting(Vec::new())));
+    assert!(!format!("{:?}", thread.history()).contains("timed_out"), "the wait was sat out");
     thread.close().await.unwrap();
 
     let thread = agent().resume("t").await.unwrap();

@@ -128,7 +128,7 @@ impl ToolExecutor for RemoteTool {
     async fn assess(&self, call: &ToolInvocation) -> Result<Assessment, FunctionCallError> {
         if let Some(whole) = self.whole.clone() {
             let arguments = arguments(call).await?;
-            let checked = off_worker(arguments.text().len().max(whole.schema_bytes()), move || {
+            let checked = off_worker(arguments.text().len().max(whole.cost_in_bytes()), move || {
                 whole.validate(arguments)
             })
             .await;

@@ -105,7 +105,8 @@ impl Relay {
     pub(super) fn ruling(&self, verdict: Verdict) -> Ruling {
         let of_gate = match self.effect {
             Effect::Command(_) => self.asking.commands.verdict("commands"),
-            _ => self.asking.file_changes.verdict("changes to files"),
+            Effect::FileChanges(_) => self.asking.file_changes.verdict("changes to files"),
+            _ => Verdict::Allow,
         };
         let verdict = match (of_gate, verdict) {
             (Verdict::Ask(own), Verdict::Ask(others)) => {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use toolyard_testkit::{Decision, FileStore, Reply, ThreadStatus};
+use toolyard_testkit::{Decision, FileStore, ModelErrorKind, Reply, ThreadStatus};
 
 use crate::support::{QUEUE, Running, Shop, echo, refund, slow, waiting};
 
@@ -84,10 +84,40 @@ async fn a_call_outlives_an_outage_of_the_server_that_times_its_try_out() {
     let worker = Running::of(shop.worker().on_failure(move |_, cause| _ = failures.send(cause.to_owned())));
     let turn = shop.start("Work.").await;
     shop.pause.reached().await;
-    shop.server.freeze_for(Duration::from_secs(12)).unwrap();
-    assert!(heard.recv().await.unwrap().contains("in use"));
+    // A heartbeat that has queued up may reach the server before its own timer does.
+    let mut failure = None;
+    for _ in 0..6 {
+        shop.server.freeze_for(Duration::from_secs(12)).unwrap();
+        failure = tokio::time::timeout(Duration::from_secs(6), heard.recv()).await.ok().flatten();
+        if failure.is_some() {
+            break;
+        }
+    }
+    assert!(failure.unwrap().contains("in use"));
     assert!(heard.recv().await.unwrap().contains("it is tried again"));
     shop.pause.release();
     assert_eq!(turn.result().await.unwrap().text, "finished");
+    worker.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn failures_of_the_provider_are_counted_from_try_to_try() {
+    let shop = Shop::open(&[], [Reply::refuse(ModelErrorKind::RateLimit, "busy").repeated()]).await;
+    let worker = Running::of(shop.worker());
+    shop.start("Work.").await;
+    let describe = || shop.server.command(&["workflow", "describe", "-w", "toolyard-t"]).unwrap();
+    let seen = std::iter::repeat_with(describe).find(|_| shop.model.requests().len() > 2).unwrap();
+    assert!(seen.contains(r#""count":2"#) || seen.contains(r#""count":3"#), "{seen}");
+    worker.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_workflow_that_is_terminated_lets_go_of_its_call_and_its_thread() {
+    let shop = Shop::open(&[], [slow(), echo()]).await;
+    let worker = Running::of(shop.worker());
+    shop.start("Work.").await;
+    shop.pause.reached().await;
+    shop.server.command(&["workflow", "terminate", "-w", "toolyard-t"]).unwrap();
+    assert!(shop.start("And?").await.result().await.unwrap().text.contains("outcome unknown"));
     worker.stop().await;
 }
