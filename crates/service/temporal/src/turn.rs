@@ -14,6 +14,7 @@ use crate::workflow::TurnWorkflow;
 
 /// How often a turn is asked whether it waits: at first, and at the least.
 const POLLS: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(2)];
+const ANSWER_TRIES: u8 = 3;
 
 type Workflow = WorkflowHandle<Client, TurnWorkflow>;
 
@@ -69,9 +70,27 @@ impl DurableTurn {
         call_id: impl Into<String>,
         answer: impl Into<Resolution>,
     ) -> Result<(), TemporalError> {
-        let reply = Reply::new(call_id.into(), answer.into());
-        let sent = self.latest.execute_update(TurnWorkflow::update_answer, reply, Default::default());
-        sent.await.map_err(|error| self.of_update(error))?.map(TemporalError::Refused).map_or(Ok(()), Err)
+        let (call_id, answer) = (call_id.into(), answer.into());
+        let (asked, mut tries) = (self.digest_of(&call_id).await, 0);
+        loop {
+            let reply = Reply::new(call_id.clone(), answer.clone());
+            let sent = self.latest.execute_update(TurnWorkflow::update_answer, reply, Default::default());
+            let refusal = match sent.await.map_err(|error| self.of_update(error)) {
+                Ok(None) => return Ok(()),
+                Ok(Some(cause)) | Err(TemporalError::Refused(cause)) => TemporalError::Refused(cause),
+                Err(error) => return Err(error),
+            };
+            // A worker that takes over from a lost one may judge an answer before it has caught up with the question.
+            tries += 1;
+            if tries == ANSWER_TRIES || asked.is_none() || self.digest_of(&call_id).await != asked {
+                return Err(refusal);
+            }
+        }
+    }
+
+    async fn digest_of(&self, call_id: &str) -> Option<String> {
+        let listed = self.questions().await.ok()?;
+        listed.into_iter().find(|call| call.question.call_id == call_id).map(|call| call.digest)
     }
 
     /// Gives it more input, which joins a step within about two seconds, or else comes back as

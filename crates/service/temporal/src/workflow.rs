@@ -13,7 +13,8 @@ use temporalio_macros::{activity_definitions, workflow, workflow_methods};
 use temporalio_sdk::activities::ActivityError;
 use temporalio_sdk::{
     ActivityCancellationType, ActivityOptions, ApplicationFailure, CancellableFuture, SyncWorkflowContext,
-    WorkflowCancellationToken, WorkflowContext, WorkflowContextView, WorkflowResult, WorkflowTermination,
+    TimerOptions, WorkflowCancellationToken, WorkflowContext, WorkflowContextView, WorkflowResult,
+    WorkflowTermination,
 };
 use toolyard_agent::LogError;
 use toolyard_extension_api::Json;
@@ -169,8 +170,8 @@ async fn drive(context: &WorkflowContext<TurnWorkflow>) -> WorkflowResult<TurnRe
             wait(context).await?;
         }
         let stretch = context.state_mut(|own| own.progress.next_stretch());
-        let stretched =
-            context.execute_activity(Steps::drive, stretch, options(context.cancellation_token()));
+        let cancel = own_token(context);
+        let stretched = context.execute_activity(Steps::drive, stretch, options(cancel.clone()));
         let Stretched { stop, copy, steered_below } = stretched.await?;
         context.state_mut(|own| {
             own.progress.copy = copy;
@@ -201,13 +202,20 @@ async fn wait(context: &WorkflowContext<TurnWorkflow>) -> WorkflowResult<()> {
     // judged before its question is listed.
     let deadline = context.state(|own| own.progress.next_deadline()).unwrap_or(u64::MAX);
     let left = Duration::from_secs(deadline.saturating_sub(seconds(context.workflow_time())).max(1));
-    let mut timer = std::pin::pin!(context.timer(left.min(YEAR)));
+    let timer = TimerOptions::builder(left.min(YEAR)).cancellation_token(own_token(context)).build();
+    let mut timer = std::pin::pin!(context.timer(timer));
     temporalio_sdk::workflows::select! {
         _ = moved => timer.cancel(),
         _ = timer => {}
     }
     context.state_mut(|own| own.progress.deny_overdue(seconds(context.workflow_time())));
     if context.cancellation_token().is_cancelled() { Err(WorkflowTermination::cancelled()) } else { Ok(()) }
+}
+
+/// The workflow's token and a command that waits on it hold each other, so a workflow that leaves a worker's cache
+/// meanwhile would never be freed. This one follows it for as long as the caller keeps it.
+fn own_token(context: &WorkflowContext<TurnWorkflow>) -> WorkflowCancellationToken {
+    context.cancellation_token().child_token()
 }
 
 fn continued(context: &WorkflowContext<TurnWorkflow>) -> WorkflowTermination {

@@ -64,18 +64,20 @@ async fn play(fleet: &Fleet, number: usize, seed: u64) -> Result<Vec<Told>> {
             Standing::Waiting(calls) => calls,
         };
         for key in calls.into_iter().map(|call| call.question.call_id) {
-            let allows = rng.u8(..5) > 0;
-            ensure!(answers.insert(key.clone(), allows).is_none(), "{key} was asked for again");
+            // A worker whose copy of the workflow is behind may list a question that has had its answer.
+            let is_known = answers.contains_key(&key);
+            let allows = *answers.entry(key.clone()).or_insert_with(|| rng.u8(..5) > 0);
             let decision = if allows { Decision::Allow } else { Decision::Deny("no".into()) };
             // Until it is refused, as by a client that never heard whether it arrived.
-            let mut taken = 0;
+            let (mut is_taken, mut may_be_taken) = (is_known, false);
             loop {
                 match turn.answer(&key, decision.clone()).await {
-                    Ok(()) => taken += 1,
-                    Err(TemporalError::Server(_)) => {}
-                    Err(_) => break,
+                    Ok(()) => ensure!(!std::mem::replace(&mut is_taken, true), "{key} took a second answer"),
+                    Err(TemporalError::Server(_)) => may_be_taken = true,
+                    Err(refusal) => {
+                        break ensure!(is_taken || may_be_taken, "{key} was listed, and then: {refusal}");
+                    }
                 }
-                ensure!(taken <= 1, "{key} took a second answer");
             }
         }
     };

@@ -138,13 +138,17 @@ fn usage(worker: &Running) -> Result<(f64, usize, Duration)> {
     let resident = status
         .lines()
         .find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse::<f64>().ok());
-    let of_task = |task: std::fs::DirEntry| {
-        std::fs::read_to_string(task.path().join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
-    };
-    let nanos = std::fs::read_dir(folder.join("task"))?.flatten().filter_map(of_task).sum();
+    // User and system time, in hundredths of a second.
+    let stat = std::fs::read_to_string(folder.join("stat"))?;
+    let ticks: u64 = stat
+        .rsplit(") ")
+        .take(1)
+        .flat_map(|rest| rest.split(' ').skip(11).take(2))
+        .flat_map(str::parse::<u64>)
+        .sum();
     Ok((
         resident.context("no VmRSS")? / 1024.0,
         std::fs::read_dir(folder.join("fd"))?.count(),
-        Duration::from_nanos(nanos),
+        Duration::from_millis(ticks * 10),
     ))
 }
