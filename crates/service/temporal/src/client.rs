@@ -12,6 +12,21 @@ use crate::worker::Worker;
 use crate::workflow::{TurnWorkflow, raw};
 
 /// A connection to one namespace of a Temporal server. Clones share it.
+///
+/// ```no_run
+/// use toolyard_agent::Agent;
+/// use toolyard_temporal::{Temporal, TurnRequest};
+///
+/// # async fn serve(agent: Agent) -> Result<(), Box<dyn std::error::Error>> {
+/// // On each worker. The agent needs a thread store that all of them share.
+/// let temporal = Temporal::from_env().await?;
+/// tokio::spawn(temporal.worker(agent, "shop").run_until(std::future::pending()));
+///
+/// // Anywhere.
+/// let turn = temporal.start("shop", TurnRequest::new("order-42", "Refund order 42.")).await?;
+/// println!("{}", turn.result().await?.text);
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Temporal(Client);
 

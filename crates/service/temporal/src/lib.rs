@@ -2,21 +2,7 @@
 //!
 //! Temporal does the scheduling, failover, timers and signals. The conversation stays in the thread's log, which knows
 //! what has started, so a retry repeats no call and a turn of any length keeps a short history.
-//!
-//! ```no_run
-//! use toolyard_agent::Agent;
-//! use toolyard_temporal::{Temporal, TurnRequest};
-//!
-//! # async fn serve(agent: Agent) -> Result<(), Box<dyn std::error::Error>> {
-//! // On each worker. The agent needs a thread store that all of them share.
-//! let temporal = Temporal::from_env().await?;
-//! tokio::spawn(temporal.worker(agent, "shop").run_until(std::future::pending()));
-//!
-//! // Anywhere.
-//! let turn = temporal.start("shop", TurnRequest::new("order-42", "Refund order 42.")).await?;
-//! println!("{}", turn.result().await?.text);
-//! # Ok(()) }
-//! ```
+//! Start with `Temporal`.
 #![cfg(feature = "sdk")]
 
 mod activity;
