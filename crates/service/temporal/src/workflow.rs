@@ -1,6 +1,11 @@
 //! The workflow: a loop over one activity. A running turn replays this code, so what it asks of Temporal, and in which
 //! order, may change only behind a patch.
-#![allow(unreachable_pub, reason = "the SDK's macros make public items")]
+#![allow(
+    unreachable_pub,
+    clippy::unimplemented,
+    clippy::ptr_arg,
+    reason = "the SDK's macros make public items, and prescribe a definition's body and a validator's argument"
+)]
 
 use std::error::Error;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
