@@ -69,8 +69,10 @@ async fn a_tenant_in_a_later_format_opens_for_nobody() {
     let id = finished(agent.thread_options().tenant(Tenant::new("acme"))).await;
     let path = folder.path().join(format!("{id}.jsonl"));
     let log = fs::read_to_string(&path).unwrap();
-    has(&log, r#""key":"agent.tenant","value":{"claims":[],"id":"acme","version":1}"#);
-    fs::write(&path, log.replace(r#""acme","version":1"#, r#""acme","version":2"#)).unwrap();
+    // The order of the keys depends on serde_json's features.
+    let record = log.lines().find(|line| line.contains(r#""key":"agent.tenant""#)).unwrap();
+    has(record, r#""version":1"#);
+    fs::write(&path, log.replace(record, &record.replace(r#""version":1"#, r#""version":2"#))).unwrap();
     for options in [agent.thread_options(), agent.thread_options().tenant(Tenant::new("acme"))] {
         has(&options.resume(&id).await.unwrap_err().to_string(), "format version 2");
     }
