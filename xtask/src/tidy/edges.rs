@@ -30,6 +30,17 @@ fn allowed(folder: &str) -> Option<Allowed> {
         _ if is_in("crates/service", folder) => {
             WithSupport(&["agent", "core", "thread", "extension-api", "tools", "protocol"])
         }
+        _ if is_in("crates/serve", folder) => WithSupport(&[
+            "serve-items",
+            "serve-rpc",
+            "lowering",
+            "agent",
+            "core",
+            "thread",
+            "extension-api",
+            "tools",
+            "protocol",
+        ]),
         _ if is_in("crates/ext", folder) => WithSupport(API),
         _ => return None,
     })
@@ -42,6 +53,8 @@ fn is_in(parent: &str, folder: &str) -> bool {
 fn package_name(folder: &str) -> String {
     match folder.rsplit('/').next().unwrap_or(folder) {
         name @ ("toolyard" | "xtask") => name.to_owned(),
+        // `ext/mcp` has the short name.
+        name if is_in("crates/serve", folder) => format!("toolyard-serve-{name}"),
         name => format!("toolyard-{name}"),
     }
 }

@@ -1,0 +1,1 @@
+//! Serves the tools of a Toolyard plan over MCP.
