@@ -26,25 +26,41 @@ impl Observers {
     pub(crate) async fn announce_thread(&self, turn: &TurnContext) {
         let thread = turn.thread();
         let announced = thread.data().get_or_default::<Announced>();
-        announced.0.get_or_init(|| self.tell_async(turn, |observer| observer.thread_started(thread))).await;
+        announced
+            .0
+            .get_or_init(|| {
+                self.tell_async(turn, |observer| {
+                    Box::pin(async move { observer.thread_started(thread).await })
+                })
+            })
+            .await;
     }
 
     /// Announces the step's turn, the first time that it is seen.
     pub(crate) async fn announce_turn(&self, step: &StepContext) {
         let turn = step.turn();
         let announced = turn.data().get_or_default::<Announced>();
-        announced.0.get_or_init(|| self.tell_async(turn, |observer| observer.turn_started(step))).await;
+        announced
+            .0
+            .get_or_init(|| {
+                self.tell_async(turn, |observer| Box::pin(async move { observer.turn_started(step).await }))
+            })
+            .await;
     }
 
     /// Tells of a turn's end only if its start was told.
     pub(crate) async fn finish_turn(&self, turn: &TurnContext, outcome: TurnOutcome) {
         if turn.data().remove::<Announced>().is_some() {
-            self.tell_async(turn, |observer| observer.turn_finished(turn, outcome)).await;
+            self.tell_async(turn, |observer| {
+                Box::pin(async move { observer.turn_finished(turn, outcome).await })
+            })
+            .await;
         }
     }
 
     pub(crate) fn tell(&self, turn: &TurnContext, tell: impl Fn(&dyn Observer)) {
-        for (name, observer) in &self.named {
+        let lent = turn.thread().capabilities().get::<dyn Observer>();
+        for (name, observer) in self.with(lent.as_ref()) {
             if let Err(fault) = contain(|| tell(&**observer)) {
                 turn.emit(warning(name, &fault));
             }
@@ -52,15 +68,27 @@ impl Observers {
     }
 
     pub(crate) async fn tell_async<'a>(
-        &'a self,
+        &self,
         turn: &TurnContext,
-        tell: impl Fn(&'a dyn Observer) -> BoxFuture<'a, Result<(), ToolError>>,
+        tell: impl Fn(Arc<dyn Observer>) -> BoxFuture<'a, Result<(), ToolError>>,
     ) {
-        for (name, observer) in &self.named {
-            if let Err(fault) = supervise(Some(self.timeout), async { tell(&**observer).await }).await {
+        let lent = turn.thread().capabilities().get::<dyn Observer>();
+        let all: Vec<_> = self.with(lent.as_ref()).collect();
+        for (name, observer) in all {
+            if let Err(fault) =
+                supervise(Some(self.timeout), async { tell(Arc::clone(observer)).await }).await
+            {
                 turn.emit(warning(name, &fault));
             }
         }
+    }
+
+    fn with<'a>(
+        &'a self,
+        lent: Option<&'a Arc<dyn Observer>>,
+    ) -> impl Iterator<Item = (&'a str, &'a Arc<dyn Observer>)> {
+        let installed = self.named.iter().map(|(name, observer)| (name.as_str(), observer));
+        installed.chain(lent.map(|observer| ("of this thread", observer)))
     }
 }
 

@@ -207,7 +207,12 @@ impl Planner {
 
     /// Tells the observers what a response cost.
     pub async fn report_usage(&self, step: &StepContext, usage: TokenUsage) {
-        self.installed.observers.tell_async(step.turn(), |observer| observer.tokens_used(step, usage)).await;
+        self.installed
+            .observers
+            .tell_async(step.turn(), |observer| {
+                Box::pin(async move { observer.tokens_used(step, usage).await })
+            })
+            .await;
     }
 
     /// Tells the observers that a turn has ended.

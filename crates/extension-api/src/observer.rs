@@ -1,8 +1,12 @@
 use async_trait::async_trait;
-use toolyard_protocol::{CallOutcome, TokenUsage, TurnOutcome};
-use toolyard_tools::{StepContext, ThreadContext, ToolError, ToolInvocation, TurnContext};
+use toolyard_protocol::{Action, CallOutcome, TokenUsage, TurnOutcome};
+use toolyard_tools::{
+    Capability, StepContext, ThreadContext, ToolError, ToolInvocation, ToolOutput, TurnContext,
+};
 
 /// Follows threads, turns and calls, and can change none of them. Its errors and panics are only warnings.
+///
+/// An installed one follows every thread. One that is lent as `dyn Observer` follows that thread and its children.
 #[async_trait]
 pub trait Observer: Send + Sync + 'static {
     /// Runs once for a thread, before its first plan. This is the place to put state in its data.
@@ -37,6 +41,18 @@ pub trait Observer: Send + Sync + 'static {
         let _ = call;
     }
 
+    /// Runs when the hooks have left a call's input and its tool has said what it will do, before that is judged or
+    /// anyone is asked. Secrets are not masked in either. It must not block.
+    fn call_assessed(&self, call: &ToolInvocation, actions: &[Action<'_>]) {
+        let _ = (call, actions);
+    }
+
+    /// Runs just before [`Self::call_finished`], with the output as the hooks have left it: masked, and not yet cut.
+    /// A call that is dropped or put aside has none. It must not block.
+    fn call_answered(&self, call: &ToolInvocation, output: &ToolOutput) {
+        let _ = (call, output);
+    }
+
     /// Runs exactly once for every call that started, after its hooks. It must not block.
     fn call_finished(&self, call: &ToolInvocation, outcome: CallOutcome) {
         let _ = (call, outcome);
@@ -47,3 +63,5 @@ pub trait Observer: Send + Sync + 'static {
         crate::short_type_name::<Self>()
     }
 }
+
+impl Capability for dyn Observer {}

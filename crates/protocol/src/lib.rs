@@ -78,4 +78,4 @@ pub use spec::{
 };
 pub use tool_list::ToolList;
 pub use usage::{Cost, TokenUsage};
-pub use user_input::{Answers, Question, QuestionOption};
+pub use user_input::{Answers, Form, FormReply, Question, QuestionOption};

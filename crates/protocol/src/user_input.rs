@@ -2,7 +2,32 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// A question for a person. All of its text is the model's.
+use crate::Json;
+
+record! {
+    /// What a server wants a person to fill in, as in MCP's elicitation. Its message and schema are the server's text.
+    pub struct Form {
+        /// The server's name, as the host has configured it.
+        pub source: String,
+        /// Why it asks.
+        pub message: String,
+        /// The schema of an object whose properties are text, numbers, switches and choices.
+        pub schema: Json,
+    }
+}
+
+/// What a person did with a [`Form`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum FormReply {
+    /// They gave this object.
+    Filled(Json),
+    /// They said no.
+    Declined,
+    /// They closed it without a choice.
+    Cancelled,
+}
+
+/// A question for a person. All of its text is the model's, or a server's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Question {
@@ -12,7 +37,7 @@ pub struct Question {
     pub header: String,
     /// The question itself.
     pub question: String,
-    /// The suggested answers: at least one. The person may also answer in their own words.
+    /// The suggested answers, of which a model gives at least one. The person may also answer in their own words.
     pub options: Vec<QuestionOption>,
 }
 

@@ -70,7 +70,11 @@ impl Clearance {
         if asked.last().is_some_and(|asked| asked.question.input != ask::shown_input(call).0) {
             return Err(Ending::error(CallOutcome::Failed, CHANGED).into());
         }
-        let mut judgement = Judgement::of(context, tool, call).await?;
+        let assessment = assess(tool, call).await?;
+        let actions: Vec<_> = assessment.actions.iter().map(|(effect, _)| effect.as_action()).collect();
+        let observers = &context.router.installed().observers;
+        observers.tell(call.turn(), |observer| observer.call_assessed(call, &actions));
+        let mut judgement = Judgement::of(context, tool, call, assessment).await?;
         for deed in judgement.deeds() {
             self.show_to_hooks(context, call, deed, asked.is_empty()).await?;
         }
@@ -97,7 +101,7 @@ impl Clearance {
             let answer = ask::before_start(context, call, &shown, recorded(true), &judgement.cases()).await;
             let yes = consent(answer).map_err(|refusal| judgement.refused(call, &refusal))?;
             // The world went on while the question waited.
-            judgement = Judgement::of(context, tool, call).await?;
+            judgement = Judgement::of(context, tool, call, assess(tool, call).await?).await?;
             judgement.hold_to(&shown, call)?;
             judgement.cases().into_iter().for_each(|case| self.remember_yes(context, call, case, &yes));
             resolution = Some(yes);
@@ -226,14 +230,22 @@ impl Clearance {
     }
 }
 
+async fn assess(tool: Registered<'_>, call: &ToolInvocation) -> Result<Assessment, Stopped> {
+    let declared = tool.declared(call);
+    let assessed = contain_async(async { tool.executor.assess(&declared).await }).await;
+    let broken =
+        |fault: String| FunctionCallError::failed(report_fault(call, &format!("`{}`", call.tool()), &fault));
+    assessed.map_err(broken).flatten().map_err(Stopped::Failed)
+}
+
 impl Judgement {
-    async fn of(context: &CallContext, tool: Registered<'_>, call: &ToolInvocation) -> Result<Self, Stopped> {
+    async fn of(
+        context: &CallContext,
+        tool: Registered<'_>,
+        call: &ToolInvocation,
+        mut assessment: Assessment,
+    ) -> Result<Self, Stopped> {
         let declared = tool.declared(call);
-        let assessed = contain_async(async { tool.executor.assess(&declared).await }).await;
-        let broken = |fault: String| {
-            FunctionCallError::failed(report_fault(call, &format!("`{}`", call.tool()), &fault))
-        };
-        let mut assessment = assessed.map_err(broken).flatten().map_err(Stopped::Failed)?;
         let concerns = Verdict::Ask(std::mem::take(&mut assessment.concerns));
         let mut judgement = Self { assessment, findings: Vec::new() };
         let mut all = Vec::new();

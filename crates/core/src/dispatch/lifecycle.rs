@@ -92,11 +92,11 @@ impl Lifecycle {
         if let Some(span) = &self.span {
             span.end(call, outcome, output, (started - self.submitted, self.handler_time, self.elapsed()));
         }
-        self.context
-            .router
-            .installed()
-            .observers
-            .tell(call.turn(), |observer| observer.call_finished(call, outcome));
+        let observers = &self.context.router.installed().observers;
+        if let Some(output) = output {
+            observers.tell(call.turn(), |observer| observer.call_answered(call, output));
+        }
+        observers.tell(call.turn(), |observer| observer.call_finished(call, outcome));
         call.emit(CallFinished::new(
             call.tool(),
             call.source().clone(),
