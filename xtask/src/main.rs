@@ -13,6 +13,7 @@ mod models;
 mod mutate;
 mod new_extension;
 mod package;
+mod python;
 mod reference;
 mod semver;
 mod soak;

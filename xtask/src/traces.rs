@@ -9,6 +9,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::python::Python;
+
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The program to check. By default it is built.
@@ -26,10 +28,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             target.join("debug/toolyard")
         }
     };
-    let packages = target.join("traces");
-    collector::install(&packages)?;
-    whole_turn::check(&binary, &packages)?;
-    failed_turn::check(&binary, &packages)?;
+    let python = Python::install(&target.join("traces"), &[collector::PACKAGE])?;
+    whole_turn::check(&binary, &python)?;
+    failed_turn::check(&binary, &python)?;
     println!("{} decodes both turns' traces and metrics, with the right parents.", collector::PACKAGE);
     Ok(())
 }

@@ -2,26 +2,16 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub(super) const PACKAGE: &str = "opentelemetry-proto==1.46.2";
+use crate::python::Python;
 
-/// Leaves the registry alone if the folder has that version already.
-pub(super) fn install(folder: &Path) -> Result<()> {
-    let mark = folder.join("installed");
-    if std::fs::read_to_string(&mark).is_ok_and(|installed| installed == PACKAGE) {
-        return Ok(());
-    }
-    let pip = ["-m", "pip", "install", "--quiet", "--upgrade", "--only-binary", ":all:", PACKAGE, "--target"];
-    let status = Command::new("python3").args(pip).arg(folder).status().context("cannot run python3")?;
-    ensure!(status.success(), "pip cannot install {PACKAGE}");
-    crate::write(&mark, PACKAGE)
-}
+pub(super) const PACKAGE: &str = "opentelemetry-proto==1.46.2";
 
 pub(super) struct Collector {
     pub(super) url: String,
@@ -31,11 +21,10 @@ pub(super) struct Collector {
 
 impl Collector {
     /// With a `certificate` it speaks TLS. Dropping it closes its input, which ends it.
-    pub(super) fn start(packages: &Path, certificate: Option<&Path>) -> Result<Self> {
-        let mut child = Command::new("python3")
-            .args(["-c", include_str!("collector.py")])
+    pub(super) fn start(python: &Python, certificate: Option<&Path>) -> Result<Self> {
+        let mut child = python
+            .script(include_str!("collector.py"))
             .args(certificate)
-            .env("PYTHONPATH", packages)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

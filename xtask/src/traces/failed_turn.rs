@@ -8,12 +8,13 @@ use toolyard_testkit::{Reply, ScriptedServer};
 
 use super::collector::Collector;
 use super::toolyard::{CONTENT, KEY, Toolyard};
+use crate::python::Python;
 
 const TOKEN: &str = "shop-token-0123456789abcdef";
 
-pub(super) fn check(binary: &Path, packages: &Path) -> Result<()> {
+pub(super) fn check(binary: &Path, python: &Python) -> Result<()> {
     let fixtures = crate::workspace_root().join("crates/support/http/tests/fixtures");
-    let collector = Collector::start(packages, Some(&fixtures.join("server.pem")))?;
+    let collector = Collector::start(python, Some(&fixtures.join("server.pem")))?;
     let model = ScriptedServer::chat([
         Reply::call("exec_command", json!({"cmd": format!("echo {CONTENT} {KEY}")})),
         Reply::status(400, format!("no {CONTENT} for {TOKEN}")),

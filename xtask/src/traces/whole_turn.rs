@@ -9,6 +9,7 @@ use toolyard_testkit::{Reply, Request, ScriptedServer};
 
 use super::collector::{Collector, Export};
 use super::toolyard::{CONTENT, KEY, Toolyard};
+use crate::python::Python;
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 const CALLER: &str = "b7ad6b7169203331";
@@ -64,7 +65,7 @@ fn reply(request: &Request) -> Reply {
     reply.usage(100, 7)
 }
 
-pub(super) fn check(binary: &Path, packages: &Path) -> Result<()> {
+pub(super) fn check(binary: &Path, python: &Python) -> Result<()> {
     let shop = ScriptedMcp::stdio(json!({"tools": [
         tool("stock", json!({"text": CONTENT})),
         tool("refuse", json!({"result": {"isError": true, "content": [{"type": "text", "text": CONTENT}]}})),
@@ -78,7 +79,7 @@ pub(super) fn check(binary: &Path, packages: &Path) -> Result<()> {
         json!(shop.args()),
     );
     let (model, collector) =
-        (ScriptedServer::chat([Reply::from_fn(reply).repeated()])?, Collector::start(packages, None)?);
+        (ScriptedServer::chat([Reply::from_fn(reply).repeated()])?, Collector::start(python, None)?);
     let mut toolyard = Toolyard::new(binary, &model, &config)?;
     toolyard.command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
     toolyard.command.env("TRACEPARENT", format!("00-{TRACE}-{CALLER}-01")).env("TRACESTATE", STATE);
