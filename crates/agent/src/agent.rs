@@ -4,7 +4,7 @@ use std::sync::Arc;
 use toolyard_core::{Limits, Planner, PlannerBuilder};
 use toolyard_extension_api::{
     ActionPolicy, AgentSpawner, Capability, CollaborationMode, ExposurePolicy, Extension, ModelClient,
-    Observer, Role, SavedThreads, StepContext, ToolExecutor, ToolHook, ToolLayer, ToolSelector,
+    Observer, Role, SavedThreads, StepContext, StepSettings, ToolExecutor, ToolHook, ToolLayer, ToolSelector,
 };
 use toolyard_thread::Budget;
 
@@ -50,6 +50,16 @@ impl Agent {
     /// Describes a conversation that differs from the agent's defaults, or that has a past.
     pub fn thread_options(&self) -> ThreadOptions {
         ThreadOptions::new(self.planner.clone(), self.setup.clone())
+    }
+
+    /// Its extensions, for a host that runs calls with no conversation.
+    pub fn planner(&self) -> &Planner {
+        &self.planner
+    }
+
+    /// The model's facts, the features and the role with which its threads start.
+    pub fn settings(&self) -> &StepSettings {
+        &self.setup.settings
     }
 
     /// The threads of its [`ThreadStore`], to list, read, fork and delete.

@@ -6,6 +6,7 @@ use toolyard_extension_api::{
     ToolInvocation, ToolList, ToolName,
 };
 
+use crate::contain::contain;
 use crate::installed::Installed;
 use crate::plan::{PlannedTools, Runtimes};
 
@@ -94,6 +95,11 @@ impl ToolRouter {
     /// The first problem that should keep the plan from being used.
     pub fn error(&self) -> Option<&Diagnostic> {
         self.diagnostics().find(|diagnostic| diagnostic.severity == Severity::Error)
+    }
+
+    /// Whether this tool says that it changes nothing.
+    pub fn is_read_only(&self, tool: &ToolName) -> bool {
+        self.registry().get(tool).is_some_and(|tool| contain(|| tool.executor.is_read_only()) == Ok(true))
     }
 
     /// The step that was planned.

@@ -23,12 +23,14 @@ pub struct ApprovalRequest<'a> {
     pub environment_id: Option<String>,
     /// What [`Decision::AllowForThread`] would cover, in words. `None` if it would count as [`Decision::Allow`].
     pub standing: Option<String>,
+    /// Whether the call's handler has yet to start. If not, the call may have done part of its work.
+    pub is_before_start: bool,
 }
 
 impl<'a> ApprovalRequest<'a> {
     /// A request that can only be allowed once.
     pub fn new(action: Action<'a>, reason: impl Into<String>) -> Self {
-        Self { action, reason: reason.into(), environment_id: None, standing: None }
+        Self { action, reason: reason.into(), environment_id: None, standing: None, is_before_start: false }
     }
 }
 

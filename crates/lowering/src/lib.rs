@@ -25,6 +25,7 @@ mod blank;
 mod call_ids;
 mod calls;
 mod check;
+mod flat;
 mod hits;
 mod images;
 mod input;
@@ -40,6 +41,7 @@ mod search;
 mod tools;
 
 pub use check::spec_faults;
+pub use flat::FlatNames;
 pub use lift::Lifter;
 pub use lowering::{Lowered, Lowering};
 pub use rules::Rules;

@@ -123,6 +123,10 @@ record! {
         /// The schema of what a script receives. Never sent to a provider.
         #[serde(skip)]
         pub output_schema: Option<Schema>,
+        /// What MCP clients get in place of [`Self::output_schema`]: an object with any of `title`, `annotations` and
+        /// `outputSchema`. Never sent to a provider.
+        #[serde(skip)]
+        pub mcp_fields: Option<Json>,
     }
 }
 

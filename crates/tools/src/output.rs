@@ -27,6 +27,7 @@ pub struct ToolOutput {
     /// Whether the failure marker goes before the header.
     marked: bool,
     value: Option<Json>,
+    is_mcp_result: bool,
     hook_view: Option<Json>,
     success: bool,
     external_context: bool,
@@ -54,6 +55,7 @@ impl ToolOutput {
             header: String::new(),
             marked: false,
             value: None,
+            is_mcp_result: false,
             hook_view: None,
             success: true,
             external_context: false,
@@ -77,7 +79,18 @@ impl ToolOutput {
 
     /// Sets what a script receives. It should fit the tool's output schema.
     pub fn with_value(self, value: impl Into<Json>) -> Self {
-        Self { value: Some(value.into()), ..self }
+        Self { value: Some(value.into()), is_mcp_result: false, ..self }
+    }
+
+    /// Sets a value that is a whole result of MCP's `tools/call`, and says what the text says. An MCP client gets it as
+    /// it is, with its audio and resources, unless the text is replaced or cut.
+    pub fn with_mcp_result(self, result: impl Into<Json>) -> Self {
+        Self { is_mcp_result: true, ..self.with_value(result) }
+    }
+
+    /// The value, while it is [an MCP result](Self::with_mcp_result) that the text stands for.
+    pub fn mcp_result(&self) -> Option<&Json> {
+        self.value.as_ref().filter(|_| self.is_mcp_result)
     }
 
     /// Sets what post hooks see, in place of [`Self::value`].

@@ -27,7 +27,7 @@ pub(super) async fn before_start(
     if let Some(resolution) = recorded.and_then(|asked| asked.resolution.clone()) {
         return Ok(resolution);
     }
-    let Some(log) = context.slot() else { return of_approver(call, cases).await.map(Resolution::from) };
+    let Some(log) = context.slot() else { return of_approver(call, cases, true).await.map(Resolution::from) };
     let has_approver = !cases.is_empty() && call.capability::<dyn Approver>().is_some();
     // A question that has been left open is not refused for want of an approver.
     let waits = call.step().settings().waits_for_answers || (recorded.is_some() && !has_approver);
@@ -48,7 +48,7 @@ pub(super) async fn before_start(
     let decided = tokio::select! {
         biased;
         resolution = log.resolution(call.call_id()) => return Ok(resolution),
-        decided = of_approver(call, cases) => decided,
+        decided = of_approver(call, cases, true) => decided,
     };
     let resolution = decided.clone().unwrap_or_else(|refusal| Decision::Deny(refusal.to_string())).into();
     log.record(Record::Answered { call_id: call.call_id().to_owned(), resolution });
@@ -79,7 +79,11 @@ fn record(log: &dyn CallLog, call: &ToolInvocation, asks: &Asks) -> OpenQuestion
 }
 
 /// The weakest of the approver's answers. It sees one action at a time, so the call's own concerns join the first.
-pub(super) async fn of_approver(call: &ToolInvocation, cases: &[Case<'_>]) -> Result<Decision, Refusal> {
+pub(super) async fn of_approver(
+    call: &ToolInvocation,
+    cases: &[Case<'_>],
+    is_before_start: bool,
+) -> Result<Decision, Refusal> {
     let approver = call.capability::<dyn Approver>().filter(|_| call.may_ask()).ok_or(Refusal::Nobody)?;
     let (mut own, deeds): (Vec<&Case<'_>>, Vec<_>) = cases.iter().partition(|(deed, _)| deed.is_the_call());
     let groups: Vec<_> = match deeds.is_empty() {
@@ -92,6 +96,7 @@ pub(super) async fn of_approver(call: &ToolInvocation, cases: &[Case<'_>]) -> Re
         let reasons: Vec<_> = findings.clone().map(|finding| finding.concern.reason()).collect();
         let mut request = ApprovalRequest::new(deed.action, reasons.join("; "));
         request.environment_id = deed.environment_id.map(str::to_owned);
+        request.is_before_start = is_before_start;
         request.standing = standing_words(findings);
         let asking = contain_async(async { approver.approve(call, &request).await });
         match call.untimed(call.cancellation().run_until_cancelled(asking)).await {

@@ -32,6 +32,15 @@ impl TraceParent {
         Self(Parent::Named(Carrier::from([(PASSED_ON[0].to_owned(), traceparent.into())])))
     }
 
+    /// Adds the `tracestate` that came with a [remote](Self::remote) span.
+    #[must_use]
+    pub fn with_state(mut self, tracestate: impl Into<String>) -> Self {
+        if let Parent::Named(carrier) = &mut self.0 {
+            carrier.insert(PASSED_ON[1].to_owned(), tracestate.into());
+        }
+        self
+    }
+
     /// [`trace_variables`] for this span, if it is held by its ids.
     pub fn variables(&self) -> Vec<(String, String)> {
         match &self.0 {

@@ -60,6 +60,7 @@ pub(super) struct RemoteTool {
     /// The whole schema, where `parameters`, which the runtime checks, had to leave something out.
     whole: Option<Arc<SchemaCheck>>,
     output_schema: Schema,
+    passed_on: Json,
     asking: Asking,
     parallel: bool,
 }
@@ -92,6 +93,7 @@ impl RemoteTool {
             parameters,
             whole,
             output_schema,
+            passed_on: tool.passed_on.clone(),
             asking,
             parallel,
         }
@@ -119,9 +121,10 @@ impl ToolExecutor for RemoteTool {
         if let ToolSpec::Namespace(namespace) = &mut spec {
             namespace.description.clone_from(&self.origin.instructions);
         }
-        spec.functions_mut()
-            .iter_mut()
-            .for_each(|function| function.output_schema = Some(self.output_schema.clone()));
+        for function in spec.functions_mut() {
+            function.output_schema = Some(self.output_schema.clone());
+            function.mcp_fields = Some(self.passed_on.clone());
+        }
         spec
     }
 

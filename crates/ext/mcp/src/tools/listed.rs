@@ -18,6 +18,8 @@ pub struct McpTool {
     pub(super) runs_only_as_task: bool,
     pub(super) input_schema: Json,
     pub(super) output_schema: Json,
+    /// What a server of ours passes on to its clients.
+    pub(super) passed_on: Json,
 }
 
 impl McpTool {
@@ -38,6 +40,11 @@ impl McpTool {
         let [older_title, read_only, destructive, open_world] =
             pick(hints, ["title", "readOnlyHint", "destructiveHint", "openWorldHint"]);
         let readers = meta.at("ui").at("visibility");
+        let passed_on = [
+            title.as_str().map(|_| ("title", title)),
+            hints.is_object().then_some(("annotations", hints)),
+            output.is_object().then_some(("outputSchema", output)),
+        ];
         Some(Self {
             server: server.to_owned(),
             name: name.as_str().filter(|name| !name.is_empty())?.into(),
@@ -50,6 +57,7 @@ impl McpTool {
             runs_only_as_task: execution.at("taskSupport") == "required",
             input_schema: input.into(),
             output_schema: output.into(),
+            passed_on: Json::object(passed_on.into_iter().flatten()),
         })
     }
 

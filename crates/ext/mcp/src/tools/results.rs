@@ -43,7 +43,7 @@ pub(super) fn output(mut result: Json) -> ToolOutput {
         parts.push(ContentItem::text(structured.text()));
     }
     let failed = is_error.as_bool() == Some(true);
-    let output = ToolOutput::content(parts).with_value(result).with_external_context();
+    let output = ToolOutput::content(parts).with_mcp_result(result).with_external_context();
     if failed { output.failed() } else { output }
 }
 
