@@ -6,17 +6,14 @@ use std::time::Duration;
 
 use toolyard_extension_api::{ApprovalPolicy, Json, SandboxMode};
 
+use crate::auth::{LoginStore, Logins};
+use crate::error::McpError;
 use crate::paths::NEEDS_CWD;
 use crate::server::Common;
 use crate::servers::Servers;
 use crate::session::{Limits, Project};
 use crate::tools::{DEFAULT_MAX_SCHEMA_BYTES, Rules, namespaces};
 use crate::{Mcp, McpServer, McpTool};
-
-/// Why the settings of [`Mcp`] cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct McpError(pub(crate) String);
 
 /// Configures [`Mcp`].
 #[must_use]
@@ -25,6 +22,7 @@ pub struct McpBuilder {
     startup_wait: Duration,
     project: PathBuf,
     common: Common,
+    logins: Logins,
 }
 
 impl McpBuilder {
@@ -39,7 +37,13 @@ impl McpBuilder {
             rules: Rules::default(),
             revision: AtomicU64::new(0),
         };
-        Self { servers: Vec::new(), startup_wait: Duration::from_secs(3), project: ".".into(), common }
+        Self {
+            servers: Vec::new(),
+            startup_wait: Duration::from_secs(3),
+            project: ".".into(),
+            common,
+            logins: Logins::default(),
+        }
     }
 
     /// Adds a server. The order of servers makes no difference.
@@ -51,6 +55,19 @@ impl McpBuilder {
     /// Keeps each server's last listing in this folder, so that no later start waits for it. By default none is kept.
     pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {
         self.common.cache_dir = Some(folder.into());
+        self
+    }
+
+    /// Keeps logins here, such as in a [`crate::LoginFolder`]. By default they end with the [`Mcp`].
+    pub fn login_store(mut self, store: impl LoginStore) -> Self {
+        self.logins.store = Arc::new(store);
+        self
+    }
+
+    /// Says how the user logs in to the server of this name. It ends each warning and error about a missing login,
+    /// which the model may read too.
+    pub fn login_advice(mut self, advice: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
+        self.logins.advice = Arc::new(advice);
         self
     }
 
@@ -133,6 +150,7 @@ impl McpBuilder {
     }
 
     pub(crate) fn unchecked(mut self) -> Mcp {
+        self.servers.iter_mut().for_each(|server| server.keep_logins(&self.logins));
         self.common.rules.namespaces = namespaces(self.servers.iter().map(|server| server.name.as_str()));
         Mcp(Arc::new(Servers::new(self.servers, self.common, self.startup_wait)))
     }

@@ -11,7 +11,9 @@ use sha1::{Digest, Sha1};
 use toolyard_extension_api::Json;
 
 use crate::McpServer;
+use crate::digest::digest;
 use crate::json::pick;
+use crate::remote::Address;
 use crate::session::Endpoint;
 use crate::tools::Listing;
 
@@ -34,7 +36,7 @@ pub(crate) fn fingerprint(bytes: &[u8]) -> Fingerprint {
 }
 
 /// The file of one server. Its name is a digest of how and as whom the server is reached, so it shows no setting.
-pub(crate) fn path(folder: &Path, server: &McpServer) -> PathBuf {
+pub(crate) fn path(folder: &Path, server: &McpServer, login: Option<&str>) -> PathBuf {
     fn sorted<T: Ord>(items: &[T]) -> Vec<&T> {
         let mut items: Vec<_> = items.iter().collect();
         items.sort();
@@ -48,7 +50,7 @@ pub(crate) fn path(folder: &Path, server: &McpServer) -> PathBuf {
             json!([server.name, command, args, sorted(env), sorted(pass_env), cwd.to_string_lossy()])
                 .to_string()
         }
-        Endpoint::Http { url, bearer_token_env_var, headers, env_headers } => {
+        Endpoint::Http { address: Address { url, bearer_token_env_var, headers, env_headers }, .. } => {
             json!([server.name, url, bearer_token_env_var, sorted(headers), sorted(env_headers)]).to_string()
         }
     };
@@ -61,8 +63,8 @@ pub(crate) fn path(folder: &Path, server: &McpServer) -> PathBuf {
     if server.project.is_root && server.project.folder != here {
         key += &server.project.folder.to_string_lossy();
     }
-    let name: String = fingerprint(key.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect();
-    folder.join(name + ".json")
+    key.extend(login);
+    folder.join(digest(key) + ".json")
 }
 
 /// `None` if there is no file. The error says why the file is of no use.

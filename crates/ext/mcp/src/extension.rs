@@ -2,13 +2,20 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
-use toolyard_extension_api::{Extension, Extensions, TenantPart};
+use toolyard_extension_api::{Extension, Extensions, Json, TenantPart};
 
 use crate::server::Server;
 use crate::servers::Servers;
-use crate::{McpBuilder, McpError, ServerStatus, sources};
+use crate::session::Endpoint;
+use crate::{
+    Login, LoginState, McpBuilder, McpError, McpPrompt, PromptMessage, ServerStatus, prompts, sources,
+};
+
+/// How long a shutdown waits for a token that is being renewed.
+const RENEWAL_GRACE: Duration = Duration::from_secs(5);
 
 /// The tools of MCP servers, and three that list and read their resources.
 ///
@@ -32,6 +39,7 @@ impl Mcp {
 
     /// Starts the servers, and waits until each is ready or has failed, which its start-up timeout bounds.
     pub async fn settled(&self) {
+        join_all(self.0.all.iter().map(Server::notice_login)).await;
         self.start();
         join_all(self.0.all.iter().map(|server| server.settled())).await;
     }
@@ -80,11 +88,98 @@ impl Mcp {
         variables.collect::<BTreeSet<_>>().into_iter().cloned().collect()
     }
 
+    /// The files that hold OAuth clients' keys and tokens. Hide them from the model's commands.
+    pub fn key_files(&self) -> Vec<PathBuf> {
+        let credentials = self.0.all.iter().flat_map(|server| server.settings.credentials());
+        credentials.filter_map(|credential| credential.path().cloned()).collect()
+    }
+
+    fn named(&self, name: &str) -> Result<&Arc<Server>, McpError> {
+        self.0.all.iter().find(|server| server.settings.name == name).ok_or_else(|| {
+            let names: Vec<_> = self.0.all.iter().map(|server| server.settings.name.as_str()).collect();
+            let known = if names.is_empty() { "none".into() } else { names.join(", ") };
+            McpError(format!("no MCP server is named `{name}`; there are: {known}"))
+        })
+    }
+
+    fn running(&self, name: &str) -> Result<&Arc<Server>, McpError> {
+        let server = Some(self.named(name)?).filter(|server| server.settings.enabled);
+        server.ok_or_else(|| McpError(format!("the MCP server `{name}` is disabled")))
+    }
+
+    /// The prompts that this server offers. It is started if need be.
+    pub async fn prompts(&self, server: &str) -> Result<Vec<McpPrompt>, McpError> {
+        let listed = prompts::list(self.running(server)?).await;
+        listed.map_err(|why| McpError(format!("cannot list the prompts of the MCP server `{server}`: {why}")))
+    }
+
+    /// Has a server fill in one of its prompts. No thread is there to ask, so any question of the server's is declined.
+    pub async fn prompt(
+        &self,
+        server: &str,
+        name: &str,
+        arguments: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Result<Vec<PromptMessage>, McpError> {
+        let arguments =
+            Json::object(arguments.into_iter().map(|(name, value)| (name, Json::from(value.as_ref()))));
+        let got = prompts::get(self.running(server)?, name, arguments).await;
+        got.map_err(|why| {
+            McpError(format!("cannot get the prompt `{name}` of the MCP server `{server}`: {why}"))
+        })
+    }
+
+    /// Begins a login whose browser comes back to a port of this machine.
+    ///
+    /// ```no_run
+    /// # async fn example(mcp: toolyard_mcp::Mcp) -> Result<(), toolyard_mcp::McpError> {
+    /// let login = mcp.login("tickets").await?;
+    /// println!("Open {}", login.url());
+    /// let address = login.redirected().await;
+    /// login.finish(&address).await
+    /// # }
+    /// ```
+    pub async fn login(&self, server: &str) -> Result<Login, McpError> {
+        self.begin_login(server, None).await
+    }
+
+    /// Begins a login whose browser comes back to a page of the host's, which then [finishes](Login::finish) it.
+    pub async fn login_with_redirect(&self, server: &str, redirect_uri: &str) -> Result<Login, McpError> {
+        self.begin_login(server, Some(redirect_uri)).await
+    }
+
+    async fn begin_login(&self, server: &str, redirect_uri: Option<&str>) -> Result<Login, McpError> {
+        let why = match &self.named(server)?.settings.endpoint {
+            Endpoint::Http { keeper: Some(keeper), .. } => {
+                return keeper.login(redirect_uri).await.map_err(|why| keeper.failure("log in to", &why));
+            }
+            Endpoint::Http { .. } => "its settings give it a token or password; take that out first",
+            Endpoint::Stdio { .. } => "it is a program, and only a server with a URL has logins",
+        };
+        Err(McpError(format!("cannot log in to the MCP server `{server}`: {why}")))
+    }
+
+    /// Deletes a server's login, and has it revoked where that is offered. False if there was none.
+    pub async fn logout(&self, server: &str) -> Result<bool, McpError> {
+        let Some(keeper) = self.named(server)?.settings.keeper() else { return Ok(false) };
+        keeper.logout().await.map_err(|why| keeper.failure("log out of", &why))
+    }
+
+    /// What the store says of a server's login. The server is not asked.
+    pub async fn login_state(&self, server: &str) -> Result<LoginState, McpError> {
+        match &self.named(server)?.settings.endpoint {
+            Endpoint::Http { keeper: Some(keeper), .. } => keeper.login_state().await,
+            Endpoint::Http { .. } => Ok(LoginState::Configured),
+            Endpoint::Stdio { .. } => Ok(LoginState::None),
+        }
+    }
+
     /// Ends every server for good, letting each exit by itself first. Pending calls fail, and the servers' own tools
     /// leave the plan.
     pub async fn shutdown(&self) {
         let sessions: Vec<_> = self.0.all.iter().filter_map(|server| server.stop()).collect();
         join_all(sessions.iter().map(|session| session.close())).await;
+        let renewals = self.0.all.iter().filter_map(|server| Some(server.settings.keeper()?.settled()));
+        _ = tokio::time::timeout(RENEWAL_GRACE, join_all(renewals)).await;
     }
 }
 

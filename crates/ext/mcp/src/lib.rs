@@ -1,4 +1,4 @@
-//! The tools and resources of MCP servers, over stdio and streamable HTTP.
+//! The tools, resources and prompts of MCP servers, over stdio and streamable HTTP, with OAuth.
 //!
 //! Servers start side by side at the first step, and every thread shares their connections. A server that is slow,
 //! dead or noisy costs only its own tools, and a warning says why. Servers that only some threads may reach
@@ -19,12 +19,19 @@
 //! # Ok::<(), toolyard_mcp::McpError>(())
 //! ```
 
+mod auth;
 mod builder;
 mod cache;
 mod claims;
+mod digest;
+mod elicitation;
+mod error;
 mod extension;
 mod json;
 mod paths;
+mod prompts;
+mod quote;
+mod remote;
 mod server;
 mod servers;
 mod session;
@@ -34,8 +41,11 @@ mod status;
 mod task;
 mod tools;
 
-pub use builder::{McpBuilder, McpError};
+pub use auth::{Credential, Login, LoginFolder, LoginState, LoginStore, OAuth};
+pub use builder::McpBuilder;
+pub use error::McpError;
 pub use extension::Mcp;
+pub use prompts::{McpPrompt, PromptArgument, PromptMessage};
 pub use settings::{ApprovalMode, McpServer};
 pub use status::{ServerState, ServerStatus};
 pub use tools::McpTool;

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures::future::try_join_all;
-use tokio::time::Instant;
-use toolyard_extension_api::{Contribution, Tenant, ToolError};
+use futures::future::{join_all, try_join_all};
+use tokio::time::{Instant, timeout};
+use toolyard_extension_api::{Contribution, Tenant, ThreadContext, ToolError};
 
 use crate::server::{Common, Server};
 use crate::{McpServer, ServerState, claims};
@@ -52,13 +52,29 @@ impl Servers {
         self.all.iter().filter(move |server| !self.gives_way(server, rival))
     }
 
-    pub(crate) async fn prepare(&self, rival: Option<&Tenant>) -> Result<(), ToolError> {
+    pub(crate) async fn prepare(
+        &self,
+        thread: &ThreadContext,
+        rival: Option<&Tenant>,
+    ) -> Result<(), ToolError> {
         let first_step = *self.first_step.get_or_init(Instant::now);
+        let locked_out = self
+            .beside(rival)
+            .filter(|server| server.settings.keeper().is_some_and(|keeper| keeper.needs_login()));
+        // The user has logged in so that this step has the tools.
+        let restarts = locked_out.map(|server| async {
+            if server.notice_login().await {
+                _ = timeout(self.startup_wait, server.settled()).await;
+            }
+        });
+        join_all(restarts.collect::<Vec<_>>()).await;
         self.beside(rival).for_each(|server| server.renew_if_stale());
         let unprepared: Vec<_> = self.beside(rival).filter(|server| !server.is_prepared()).collect();
         unprepared.iter().for_each(|server| server.start());
         let waits = unprepared.iter().map(|server| server.prepare(first_step, self.startup_wait));
-        try_join_all(waits).await.map(drop).map_err(ToolError::respond)
+        let prepared = try_join_all(waits).await;
+        thread.add_secrets(self.beside(rival).flat_map(|server| server.settings.tokens()));
+        prepared.map(drop).map_err(ToolError::respond)
     }
 
     pub(crate) fn contribute(&self, rival: Option<&Tenant>, tools: &mut Contribution) {

@@ -1,10 +1,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::auth::{Credential, Keeper, Logins, OAuth};
+use crate::remote::Address;
 use crate::session::{Endpoint, Project};
 
 /// When a call to a tool needs a person's approval.
@@ -44,6 +47,7 @@ pub struct McpServer {
     pub(crate) parallel_calls: bool,
     pub(crate) approval: ApprovalMode,
     pub(crate) tool_approval: BTreeMap<String, ApprovalMode>,
+    oauth: Option<OAuth>,
     /// A setting that was given, but belongs to the other transport.
     misplaced: Option<&'static str>,
 }
@@ -59,10 +63,8 @@ impl McpServer {
 
     /// A server that speaks streamable HTTP at `url`.
     pub fn http(name: impl Into<String>, url: impl Into<String>) -> Self {
-        let url = url.into();
-        let endpoint =
-            Endpoint::Http { url, bearer_token_env_var: None, headers: Vec::new(), env_headers: Vec::new() };
-        Self::new(name.into(), endpoint)
+        let address = Address { url: url.into(), ..Address::default() };
+        Self::new(name.into(), Endpoint::Http { address, keeper: None })
     }
 
     fn new(name: String, endpoint: Endpoint) -> Self {
@@ -81,6 +83,7 @@ impl McpServer {
             parallel_calls: false,
             approval: ApprovalMode::Auto,
             tool_approval: BTreeMap::new(),
+            oauth: None,
             misplaced: None,
         }
     }
@@ -130,7 +133,7 @@ impl McpServer {
     /// Sends this as a bearer token, such as a tenant's. No variable holds it, so no process can inherit it.
     pub fn bearer_token(mut self, token: impl AsRef<str>) -> Self {
         match &mut self.endpoint {
-            Endpoint::Http { bearer_token_env_var, headers, .. } => {
+            Endpoint::Http { address: Address { bearer_token_env_var, headers, .. }, .. } => {
                 *bearer_token_env_var = None;
                 headers.retain(|(name, _)| !name.eq_ignore_ascii_case("authorization"));
                 headers.push(("authorization".into(), format!("Bearer {}", token.as_ref().trim())));
@@ -143,7 +146,9 @@ impl McpServer {
     /// Sends the value of this variable as a bearer token. It is read at each connection.
     pub fn bearer_token_env_var(mut self, variable: impl Into<String>) -> Self {
         match &mut self.endpoint {
-            Endpoint::Http { bearer_token_env_var, .. } => *bearer_token_env_var = Some(variable.into()),
+            Endpoint::Http { address: Address { bearer_token_env_var, .. }, .. } => {
+                *bearer_token_env_var = Some(variable.into())
+            }
             Endpoint::Stdio { .. } => self.misplaced = Some("bearer_token_env_var"),
         }
         self
@@ -152,7 +157,9 @@ impl McpServer {
     /// Sends a header with each request.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         match &mut self.endpoint {
-            Endpoint::Http { headers, .. } => headers.push((name.into(), value.into())),
+            Endpoint::Http { address: Address { headers, .. }, .. } => {
+                headers.push((name.into(), value.into()))
+            }
             Endpoint::Stdio { .. } => self.misplaced = Some("header"),
         }
         self
@@ -161,8 +168,19 @@ impl McpServer {
     /// Sends a header whose value is that of a variable.
     pub fn env_header(mut self, name: impl Into<String>, variable: impl Into<String>) -> Self {
         match &mut self.endpoint {
-            Endpoint::Http { env_headers, .. } => env_headers.push((name.into(), variable.into())),
+            Endpoint::Http { address: Address { env_headers, .. }, .. } => {
+                env_headers.push((name.into(), variable.into()))
+            }
             Endpoint::Stdio { .. } => self.misplaced = Some("env_header"),
+        }
+        self
+    }
+
+    /// Sets how tokens are got. A server with a URL and no token of its own uses OAuth even without this.
+    pub fn oauth(mut self, settings: OAuth) -> Self {
+        match self.endpoint {
+            Endpoint::Http { .. } => self.oauth = Some(settings),
+            Endpoint::Stdio { .. } => self.misplaced = Some("oauth"),
         }
         self
     }
@@ -227,6 +245,28 @@ impl McpServer {
         self
     }
 
+    pub(crate) fn keep_logins(&mut self, logins: &Logins) {
+        if let Endpoint::Http { address, keeper } = &mut self.endpoint
+            && !address.has_authorization()
+        {
+            let settings = self.oauth.clone().unwrap_or_default();
+            *keeper = Some(Keeper::new(&self.name, address.clone(), settings, logins.clone()));
+        }
+    }
+
+    pub(crate) fn keeper(&self) -> Option<&Arc<Keeper>> {
+        if let Endpoint::Http { keeper, .. } = &self.endpoint { keeper.as_ref() } else { None }
+    }
+
+    /// Those that OAuth has got so far.
+    pub(crate) fn tokens(&self) -> Vec<String> {
+        self.keeper().map(|keeper| keeper.secrets()).unwrap_or_default()
+    }
+
+    pub(crate) fn credentials(&self) -> impl Iterator<Item = &Credential> {
+        self.oauth.iter().flat_map(OAuth::credentials)
+    }
+
     pub(crate) fn hard_limit(&self) -> Duration {
         self.max_tool_time.unwrap_or(self.tool_timeout.saturating_mul(10))
     }
@@ -244,8 +284,10 @@ impl McpServer {
     pub(crate) fn variables(&self) -> Vec<&String> {
         match &self.endpoint {
             Endpoint::Stdio { pass_env, .. } => pass_env.iter().collect(),
-            Endpoint::Http { bearer_token_env_var, env_headers, .. } => {
-                bearer_token_env_var.iter().chain(env_headers.iter().map(|(_, variable)| variable)).collect()
+            Endpoint::Http { address: Address { bearer_token_env_var, env_headers, .. }, .. } => {
+                let of_headers = env_headers.iter().map(|(_, variable)| variable);
+                let of_oauth = self.credentials().filter_map(Credential::variable);
+                bearer_token_env_var.iter().chain(of_headers).chain(of_oauth).collect()
             }
         }
     }
@@ -257,7 +299,7 @@ impl McpServer {
                 let flags = args.iter().map(|arg| arg.split_once('=').unwrap_or(("", arg)));
                 env.iter().cloned().chain(flags.map(|(name, value)| (name.into(), value.into()))).collect()
             }
-            Endpoint::Http { url, headers, .. } => {
+            Endpoint::Http { address: Address { url, headers, .. }, .. } => {
                 let url = toolyard_http::parse_url(url);
                 let query = url.iter().flat_map(|url| url.query_pairs().into_owned());
                 let password = url.iter().filter_map(|url| Some(("password".into(), url.password()?.into())));
@@ -269,6 +311,8 @@ impl McpServer {
         written
             .map(|(_, value)| value)
             .chain(self.key_variables().into_iter().flat_map(std::env::var))
+            .chain(self.credentials().filter_map(|credential| credential.read().ok()))
+            .chain(self.tokens())
             .collect()
     }
 
@@ -295,10 +339,10 @@ impl McpServer {
             (Endpoint::Stdio { command, .. }, _) if command.trim().is_empty() => {
                 "its command is empty".into()
             }
-            (Endpoint::Http { url, .. }, _) if !is_http(url) => {
+            (Endpoint::Http { address: Address { url, .. }, .. }, _) if !is_http(url) => {
                 "its URL must start with `http://` or `https://`".into()
             }
-            _ => return None,
+            _ => self.oauth.as_ref()?.fault()?.into(),
         })
     }
 }

@@ -46,7 +46,7 @@ impl ToolContributor for AgentsTools {
     }
 
     async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
-        self.0.prepare(Tenant::of(step.thread()).as_ref()).await
+        self.0.prepare(step.thread(), Tenant::of(step.thread()).as_ref()).await
     }
 
     fn revision(&self, step: &StepContext) -> Option<Revision> {
@@ -82,7 +82,7 @@ impl ToolContributor for TenantsTools {
 
     async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
         let Some(servers) = self.servers(step) else { return Ok(()) };
-        servers.prepare(None).await
+        servers.prepare(step.thread(), None).await
     }
 
     /// Never a shared one: the planner then hands these executors to no other thread.

@@ -8,7 +8,7 @@ pub fn parse_url(text: &str) -> Option<Url> {
 }
 
 /// Whether it means this machine, which a proxy would take to mean its own.
-pub(crate) fn is_local(url: &Url) -> bool {
+pub fn is_local(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     match host.parse().map(|address: IpAddr| address.to_canonical()) {
         // Servers print `0.0.0.0` as their address, and people copy it.

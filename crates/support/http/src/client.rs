@@ -163,6 +163,11 @@ impl Client {
         }
     }
 
+    /// Whether it goes through a proxy, which then resolves the server's name.
+    pub fn has_proxy(&self) -> bool {
+        self.proxy.is_some()
+    }
+
     /// Starts a request, to give to [`Self::send`].
     pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
         self.inner.request(method, url)

@@ -21,7 +21,7 @@ mod network;
 mod proxy;
 mod tls;
 
-pub use address::parse_url;
+pub use address::{is_local, parse_url};
 pub use body::{BodyError, read_body};
 pub use client::{Client, ClientBuilder, Redirects};
 pub use error::{Error, NetworkError};

@@ -1,5 +1,7 @@
 //! The protocol, apart from its transport. Each request is answered on a thread of its own.
 
+use std::collections::HashMap;
+use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 use std::{io, thread};
@@ -26,6 +28,8 @@ pub(super) struct Engine {
     pub(super) folder: Folder,
     /// Who hears of list changes, with the `_meta` that each expects.
     listeners: Mutex<Vec<(Arc<dyn Sink>, Value)>>,
+    /// Who waits for the client's reply to each question.
+    questions: Mutex<HashMap<String, Sender<Value>>>,
 }
 
 type Answer = Result<Value, Value>;
@@ -64,7 +68,7 @@ fn error(code: i32, message: &str) -> Answer {
 
 impl Engine {
     pub(super) fn new(folder: Folder) -> Self {
-        Self { folder, listeners: Mutex::default() }
+        Self { folder, listeners: Mutex::default(), questions: Mutex::default() }
     }
 
     pub(super) fn listen(&self, sink: Arc<dyn Sink>, meta: Value) {
@@ -84,7 +88,33 @@ impl Engine {
         Ok(())
     }
 
+    /// Takes a message that may be the reply to a question.
+    pub(super) fn hear(&self, message: &Value) {
+        let mut questions = self.questions.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(waiting) = message["id"].as_str().and_then(|id| questions.remove(id)) {
+            _ = waiting.send(message.get("result").unwrap_or(&message["error"]).clone());
+        }
+    }
+
+    fn elicit(&self, asked: &Value, params: &Value, sink: &dyn Sink) -> io::Result<Value> {
+        let reply = if self.folder.description()["protocol"] != STATELESS {
+            let (id, (waiting, reply)) = (format!("q{}", params["_meta"]["progressToken"]), channel());
+            self.questions.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone(), waiting);
+            sink.send(&json!({"jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": asked}))?;
+            reply.recv().map_err(io::Error::other)?
+        } else if params["requestState"] == "asked" {
+            params["inputResponses"]["q"].clone()
+        } else {
+            let requests = json!({"q": {"method": "elicitation/create", "params": asked}});
+            return Ok(
+                json!({"resultType": "input_required", "inputRequests": requests, "requestState": "asked"}),
+            );
+        };
+        Ok(json!({"content": [{"type": "text", "text": reply.to_string()}]}))
+    }
+
     pub(super) fn answer(&self, request: &Value, sink: &Arc<dyn Sink>) -> io::Result<()> {
+        self.hear(request);
         let (Some(method), Some(id)) = (request["method"].as_str(), request.get("id")) else { return Ok(()) };
         let mut description = self.folder.description();
         if items(&description["hold"]).contains(&method.into()) {
@@ -119,6 +149,12 @@ impl Engine {
                 .iter()
                 .find(|resource| resource["uri"] == params["uri"])
                 .map_or(error(-32002, "Resource not found"), |resource| Ok(json!({"contents": [resource]}))),
+            "prompts/list" => Ok(page(&description, "prompts", "prompts", params)),
+            "prompts/get" if items(&description["prompts"]).iter().any(|it| it["name"] == params["name"]) => {
+                let text = format!("{} {}", params["name"].as_str().unwrap_or_default(), params["arguments"]);
+                Ok(json!({"messages": [{"role": "user", "content": {"type": "text", "text": text}}]}))
+            }
+            "prompts/get" => error(-32602, "Unknown prompt"),
             "tools/call" => match script(&description, request) {
                 Some(does) => self.call(&does, params, &**sink)?,
                 None => error(-32602, "Unknown tool"),
@@ -154,6 +190,9 @@ impl Engine {
         }
         if let Some(name) = does["hold"].as_str() {
             self.hold(name, sink)?;
+        }
+        if let Some(asked) = does.get("elicit") {
+            return self.elicit(asked, params, sink).map(Ok);
         }
         if does["die"] == true {
             sink.die();
@@ -200,6 +239,9 @@ fn greeting(description: &Value) -> Value {
     greeting["capabilities"] = json!({"tools": {"listChanged": true}});
     if description.get("resources").or(description.get("templates")).is_some() {
         greeting["capabilities"]["resources"] = json!({});
+    }
+    if description.get("prompts").is_some() {
+        greeting["capabilities"]["prompts"] = json!({});
     }
     if let Some(instructions) = description.get("instructions") {
         greeting["instructions"] = instructions.clone();

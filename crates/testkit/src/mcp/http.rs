@@ -93,6 +93,7 @@ fn serve(engine: &Arc<Engine>, request: &Request) -> io::Result<Response> {
         return Ok(response);
     }
     engine.folder.record(&message)?;
+    engine.hear(&message);
     let challenge = |text: &str| Ok(Response::new(401).header("www-authenticate", format!("Bearer {text}")));
     if description["oauth"] == true {
         let host = request.header("host").unwrap_or_default();

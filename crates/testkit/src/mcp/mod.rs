@@ -7,7 +7,7 @@
 //! | Field of the description | Meaning |
 //! |---|---|
 //! | `protocol` | `2025-11-25` (the default), an earlier revision, or `2026-07-28` |
-//! | `instructions`, `tools`, `resources`, `templates` | Listed as given. A tool may be just a name: see [`tool`] |
+//! | `instructions`, `tools`, `resources`, `templates`, `prompts` | Listed as given. A tool may be just a name: see [`tool`] |
 //! | `page_size`, `repeat_cursor`, `empty_cursor` | Paging. The last makes the first cursor `""` |
 //! | `hold` | Methods that wait for `release(method)` |
 //! | `exit` | The child prints this to stderr and exits before it reads |
@@ -27,6 +27,7 @@
 //! | `raw` | The texts that answer a call, in place of all below |
 //! | `progress` | A list of progress notifications' parameters. One with a `hold` waits for its `release` |
 //! | `hold` | Waits for `release` of this name |
+//! | `elicit` | Asks with these parameters, as its revision does, and answers with the client's reply as text |
 //! | `die` | The child exits, or the HTTP connection breaks |
 //! | `add` | Adds this tool and announces the change |
 //! | `status` | Answers with this HTTP status |

@@ -58,6 +58,7 @@ impl Server {
             }
             Err(why) => return format!("did not start: {why}"),
         };
+        self.settings.keeper().inspect(|keeper| keeper.accepted());
         let is_first = !self.state.borrow().confirmed;
         if let Err(why) = self.adopt(fetched, is_first).await {
             return format!("did not start: {why}");
@@ -166,13 +167,18 @@ impl Server {
         Offer { tools: Arc::new(tools), fingerprint, content }
     }
 
+    /// Another account may have other tools, so each login has a cache of its own.
+    async fn login(&self) -> Option<String> {
+        self.settings.keeper()?.stored().await.login
+    }
+
     async fn load_cache(self: &Arc<Self>) {
         let mut loaded = Ok(None);
         let folder = self.common.cache_dir.clone().filter(|_| !self.state.borrow().cache_checked);
         if let Some(folder) = folder {
-            let server = Arc::clone(self);
+            let (server, login) = (Arc::clone(self), self.login().await);
             let reading = spawn_blocking(move || {
-                let path = cache::path(&folder, &server.settings);
+                let path = cache::path(&folder, &server.settings, login.as_deref());
                 let found = cache::read(&path)
                     .map_err(|why| format!("its cached listing {} is ignored, as {why}", path.display()))?;
                 Ok(found.map(|(listing, fingerprint)| {
@@ -201,7 +207,7 @@ impl Server {
     async fn adopt(self: &Arc<Self>, fetched: Fetched, is_expected: bool) -> Result<(), String> {
         let Fetched { listing, warnings, stale_at } = fetched;
         let known = self.state.borrow().offer.as_ref().map(|offer| (offer.fingerprint, offer.content));
-        let server = Arc::clone(self);
+        let (server, login) = (Arc::clone(self), self.login().await);
         let converting = spawn_blocking(move || {
             let listing = listing.masked(&server.settings);
             let bytes = cache::encode(&listing);
@@ -214,7 +220,8 @@ impl Server {
                 return (None, None);
             }
             let unsaved = server.common.cache_dir.as_ref().and_then(|folder| {
-                let error = cache::write(&cache::path(folder, &server.settings), &bytes).err()?;
+                let error =
+                    cache::write(&cache::path(folder, &server.settings, login.as_deref()), &bytes).err()?;
                 Some(format!("its listing cannot be cached in {}: {}", folder.display(), error.kind()))
             });
             drop(bytes);

@@ -93,6 +93,22 @@ impl Server {
         }
     }
 
+    /// Starts it at once if it lacked a login, and there is one now.
+    pub(crate) async fn notice_login(self: &Arc<Self>) -> bool {
+        let is_down = matches!(self.state.borrow().phase, Phase::Down);
+        let Some(keeper) = self.settings.keeper().filter(|_| is_down) else { return false };
+        let is_new = keeper.has_new_login().await;
+        if is_new {
+            self.update(|state| (state.failure, state.failures_in_a_row) = (None, 0));
+            self.connect(Duration::ZERO);
+        }
+        is_new
+    }
+
+    pub(crate) fn max_message_bytes(&self) -> usize {
+        self.common.limits.message_bytes
+    }
+
     /// Waits until it is no longer starting.
     pub(crate) async fn settled(&self) {
         self.until(|state| !state.is_starting()).await;

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use toolyard_extension_api::{Environments, Json, Progress, ToolInvocation, async_trait};
 
 use super::state::{Phase, State};
 use super::{LISTING_WAIT, Server};
+use crate::elicitation::Asker;
 use crate::session::{self, Session, SessionError};
 use crate::tools::{Peer, ResourceRequest};
 
@@ -59,7 +60,10 @@ impl Server {
         loop {
             let session = call.untimed(self.session()).await?;
             call.untimed(session.close_if_hung(self.settings.startup_timeout)).await;
+            call.thread().add_secrets(self.settings.tokens());
             let result = self.send(&session, call, request).await;
+            // The call may have renewed them.
+            call.thread().add_secrets(self.settings.tokens());
             let closed = session.is_closed();
             if matches!(result, Ok(_) | Err(SessionError::Rpc(_) | SessionError::Unreadable(_)))
                 && self.state.borrow().failures_in_a_row > 0
@@ -70,7 +74,9 @@ impl Server {
                 Ok(result) => return Ok(result),
                 // Only a request that certainly did not run goes to a new connection.
                 Err(SessionError::NotSent(_)) if closed && !resent => resent = true,
-                Err(SessionError::NotSent(why) | SessionError::Rpc(why)) => return Err(why),
+                Err(SessionError::NotSent(why) | SessionError::Rpc(why) | SessionError::Demand(why, _)) => {
+                    return Err(why);
+                }
                 Err(error @ SessionError::Unreadable(_)) => return Err(error.to_string()),
                 Err(SessionError::Lost(why)) if matches!(request, Request::Resource(_)) => return Err(why),
                 Err(SessionError::Lost(why)) => {
@@ -80,11 +86,28 @@ impl Server {
         }
     }
 
+    /// A request that belongs to no call, and changes nothing.
+    pub(crate) async fn for_host<Answer: Future<Output = Result<Json, SessionError>>>(
+        self: &Arc<Self>,
+        request: impl Fn(Arc<Session>) -> Answer,
+    ) -> Result<Json, String> {
+        let (limit, mut resent) = (self.settings.tool_timeout, false);
+        loop {
+            let session = self.session().await?;
+            match timeout(limit, request(Arc::clone(&session))).await {
+                Ok(Err(_)) if session.is_closed() && !resent => resent = true,
+                Ok(result) => return result.map_err(|error| error.to_string()),
+                Err(_) => return Err(format!("timed out after {} s", limit.as_secs_f64())),
+            }
+        }
+    }
+
     /// The live connection. Starts one if there is none, and waits for it.
     async fn session(self: &Arc<Self>) -> Result<Arc<Session>, String> {
         let connecting = async {
             // A death that the connection's task has not seen yet must not cost this call.
             self.until(|state| !matches!(&state.phase, Phase::Ready(session) if session.is_closed())).await;
+            self.notice_login().await;
             self.connect(Duration::ZERO);
             self.settled().await;
         };
@@ -113,7 +136,7 @@ impl Server {
         call: &ToolInvocation,
         request: &Request<'_>,
     ) -> Result<Json, SessionError> {
-        let watch = Watch::new(call);
+        let (watch, asker) = (Watch::new(call), Asker::new(call, &self.settings.name));
         let answer = async {
             match request {
                 Request::Tool { name, arguments } => {
@@ -121,10 +144,12 @@ impl Server {
                         Environments::for_call(call, None).map(|environment| environment.cwd().to_owned());
                     // That of another machine would mean nothing to the server.
                     let folder = folder.ok().filter(|folder| folder.is_dir());
-                    session.call_tool(name, arguments.clone(), watch.reporter(), folder).await
+                    session
+                        .call_tool(name, arguments.clone(), watch.reporter(), folder, Arc::clone(&asker))
+                        .await
                 }
                 Request::Resource(request) if session.has_resources() => {
-                    session.resource(request.clone()).await
+                    session.resource(request.clone(), Arc::clone(&asker)).await
                 }
                 Request::Resource(ResourceRequest::List { .. }) => Ok(json!({ "resources": [] }).into()),
                 Request::Resource(ResourceRequest::Templates { .. }) => {
@@ -136,14 +161,18 @@ impl Server {
             }
         };
         let (idle, hard) = (self.settings.tool_timeout, self.settings.hard_limit());
-        let silence = async { while timeout(idle, watch.alive.notified()).await.is_ok() {} };
+        let silence = async {
+            loop {
+                tokio::select! { biased; () = watch.alive.notified() => {}, () = asker.elapse(idle) => break }
+            }
+        };
         let late = |limit: Duration, what: &str| {
             Err(SessionError::Lost(format!("timed out after {} s {what}", limit.as_secs_f64())))
         };
         tokio::select! {
             biased;
             result = answer => result,
-            () = sleep(hard) => late(hard, "in all, the most that a call to this server may take"),
+            () = asker.elapse(hard) => late(hard, "in all, the most that a call to this server may take"),
             () = silence => {
                 session.call_timed_out(idle);
                 late(idle, "without an answer or progress")

@@ -5,21 +5,21 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use toolyard_extension_api::{Json, JsonKind};
+use toolyard_extension_api::{FormReply, Json, JsonKind};
 
 use super::http::Http;
-use super::inbox::Inbox;
+use super::inbox::{Inbox, PAGE_FIRST};
 use super::outgoing::{Backlog, Params};
-use super::remote::Remote;
+use super::questions::{ELICIT, MAX_QUESTIONS};
 use super::stdio::{self, Stdio};
 use super::wire::{CLOSED, Extras, Link, Wire};
 use super::{Endpoint, LastStderr, Limits, OnToolsChanged, Project, SessionError, lock};
+use crate::elicitation;
 use crate::json::{off_worker, pick};
+use crate::remote::Remote;
 
 /// How often a server may hand back its state and ask to be called again.
 const MAX_ROUNDS: u32 = 10;
-/// The most questions that one such round may hold.
-const MAX_QUESTIONS: usize = 64;
 /// How long closing waits for the last cancellations to go out.
 const CANCEL_GRACE: Duration = Duration::from_millis(500);
 
@@ -30,8 +30,8 @@ pub(super) struct Client {
 
 enum Round {
     Final(Json),
-    /// What the next request adds to the first.
-    Again(Params),
+    /// The server's requests by their keys, and the state to hand back.
+    Again(Vec<(String, Json)>, Option<Json>),
 }
 
 impl Client {
@@ -43,20 +43,21 @@ impl Client {
         last_stderr: LastStderr,
     ) -> Result<Self, String> {
         let ((replies, unsent_replies), (cancels, unsent_cancels)) = (Backlog::new(), Backlog::new());
-        let inbox =
-            |secrets| Arc::new(Inbox::new(limits, project.clone(), secrets, changed, last_stderr, replies));
+        let inbox = |secrets, keeper| {
+            Arc::new(Inbox::new(limits, project.clone(), secrets, keeper, changed, last_stderr, replies))
+        };
         let version = Arc::default();
         let mut tasks = JoinSet::new();
         let (inbox, link) = match endpoint {
             Endpoint::Stdio { command, args, env, pass_env, cwd } => {
-                let inbox = inbox(stdio::secrets(env, pass_env));
+                let inbox = inbox(stdio::secrets(env, pass_env), None);
                 let command = stdio::command(command, args, env, pass_env, cwd.as_deref(), &project.folder)?;
                 let stdio = Stdio::start(command, &inbox, &mut tasks)?;
                 (inbox, Link::Stdio(stdio))
             }
-            Endpoint::Http { url, bearer_token_env_var, headers, env_headers } => {
-                let remote = Remote::new(url, bearer_token_env_var.as_deref(), headers, env_headers)?;
-                let inbox = inbox(remote.secrets.clone());
+            Endpoint::Http { address, keeper } => {
+                let remote = Remote::new(address)?;
+                let inbox = inbox(remote.secrets.clone(), keeper.clone());
                 let http = Http::new(remote, Arc::clone(&inbox), Arc::clone(&version));
                 (inbox, Link::Http(Arc::new(http)))
             }
@@ -91,21 +92,62 @@ impl Client {
     ) -> Result<Json, SessionError> {
         let mut added = Params::new();
         for round in 0..MAX_ROUNDS {
-            let params = params.iter().cloned().chain(added).collect();
+            let params = params.iter().chain(&added).cloned().collect();
             let result = match self.wire.request(method, params, extras.clone()).await {
                 Err(SessionError::NotSent(why)) if round > 0 => Err(SessionError::Lost(why)),
+                Err(SessionError::Demand(why, error)) if error.at("code").as_i64() == Some(PAGE_FIRST) => {
+                    if self.pages_visited(&error, &extras).await? {
+                        continue;
+                    }
+                    Err(SessionError::Rpc(format!(
+                        "the user has not opened a page that the server needs first: {why}"
+                    )))
+                }
                 result => result,
             }?;
-            let (inbox, folder) = (Arc::clone(self.inbox()), extras.folder.clone());
-            match off_worker(result.text().len(), move || Round::of(result, &inbox, folder.as_deref()))
-                .await?
-            {
-                Round::Final(result) => return Ok(result),
-                Round::Again(params) => added = params,
+            let inbox = Arc::clone(self.inbox());
+            let (requests, state) =
+                match off_worker(result.text().len(), move || Round::of(result, &inbox)).await? {
+                    Round::Final(result) => return Ok(result),
+                    Round::Again(requests, state) => (requests, state),
+                };
+            let mut responses = Vec::new();
+            for (key, request) in requests {
+                responses.push(if request.at("method") == ELICIT {
+                    (key, elicitation::result(self.ask(&request.at("params").into(), &extras).await?))
+                } else {
+                    (key, self.inbox().project.roots(extras.folder.as_deref()))
+                });
             }
+            added = Params::from_iter(
+                (!responses.is_empty()).then(|| ("inputResponses", Json::object(responses))),
+            );
+            added.extend(state.map(|state| ("requestState", state)));
             tokio::time::sleep(Duration::from_millis(50) * round).await;
         }
         Err(SessionError::Rpc(format!("the server still answered input_required after {MAX_ROUNDS} rounds")))
+    }
+
+    async fn ask(&self, params: &Json, extras: &Extras) -> Result<FormReply, SessionError> {
+        let Some(asker) = &extras.asker else { return Ok(FormReply::Declined) };
+        Box::pin(asker.ask(params)).await.map_err(|fault| {
+            SessionError::Rpc(format!(
+                "the server's question cannot be asked: {}",
+                self.inbox().quote(&fault)
+            ))
+        })
+    }
+
+    /// Whether the person has been to every page that the error names.
+    async fn pages_visited(&self, error: &Json, extras: &Extras) -> Result<bool, SessionError> {
+        let pages: Vec<_> =
+            error.at("data").at("elicitations").items().take(MAX_QUESTIONS).map(Json::from).collect();
+        for page in &pages {
+            if page.at("mode") != "url" || !matches!(self.ask(page, extras).await?, FormReply::Filled(_)) {
+                return Ok(false);
+            }
+        }
+        Ok(!pages.is_empty())
     }
 
     pub(super) async fn close(&self) {
@@ -132,7 +174,7 @@ impl Drop for Client {
 }
 
 impl Round {
-    fn of(result: Json, inbox: &Inbox, folder: Option<&std::path::Path>) -> Result<Self, SessionError> {
+    fn of(result: Json, inbox: &Inbox) -> Result<Self, SessionError> {
         let [kind, questions, state] = pick(result.view(), ["resultType", "inputRequests", "requestState"]);
         // Revisions before 2026 have no such field.
         if kind.is_null() || kind == "complete" {
@@ -149,19 +191,20 @@ impl Round {
                 "the server asks for more inputs at once than the limit of {MAX_QUESTIONS}"
             )));
         }
-        let mut added = Params::new();
-        if !questions.is_empty() {
-            let roots = inbox.project.roots(folder);
-            added.push(("inputResponses", Json::object(questions.iter().map(|(key, _)| (key, &roots)))));
-        }
-        added.extend((state.kind() == JsonKind::String).then(|| ("requestState", state.into())));
-        if added.is_empty() || questions.iter().any(|(_, question)| question.at("method") != "roots/list") {
+        let state = (state.kind() == JsonKind::String).then(|| state.into());
+        let is_known = |method| method == "roots/list" || method == ELICIT;
+        if (questions.is_empty() && state.is_none())
+            || !questions.iter().all(|(_, question)| is_known(question.at("method")))
+        {
             return Err(SessionError::Rpc(
-                "the server needs more input to finish (input_required), which is not supported; \
+                "the server needs more input to finish (input_required), of a kind that is not supported; \
                  give everything in the arguments, or use another tool"
                     .into(),
             ));
         }
-        Ok(Self::Again(added))
+        Ok(Self::Again(
+            questions.into_iter().map(|(key, question)| (key.into(), question.into())).collect(),
+            state,
+        ))
     }
 }

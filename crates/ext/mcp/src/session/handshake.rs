@@ -25,18 +25,20 @@ pub(super) struct Greeting {
     pub(super) declares_tools: bool,
     pub(super) announces_changes: bool,
     pub(super) has_resources: bool,
+    pub(super) has_prompts: bool,
 }
 
 impl Greeting {
     fn new(version: &'static str, result: JsonRef<'_>) -> Self {
         let [instructions, capabilities] = pick(result, ["instructions", "capabilities"]);
-        let [tools, resources] = pick(capabilities, ["tools", "resources"]);
+        let [tools, resources, prompts] = pick(capabilities, ["tools", "resources", "prompts"]);
         Self {
             version,
             instructions: instructions.as_str().map(Into::into),
             declares_tools: !tools.is_null(),
             announces_changes: tools.at("listChanged").as_bool() == Some(true),
             has_resources: resources.is_object(),
+            has_prompts: prompts.is_object(),
         }
     }
 }
@@ -100,7 +102,16 @@ fn telling(of_initialize: SessionError, of_discovery: Option<SessionError>) -> S
 
 /// There is no error if the server only speaks other revisions.
 async fn discover(client: &Client) -> Result<Greeting, Option<SessionError>> {
-    let result = client.wire.request("server/discover", Vec::new(), Extras::default()).await;
+    let ask = || client.wire.request("server/discover", Vec::new(), Extras::default());
+    let result = match ask().await {
+        // As when the servers behind one address are being upgraded.
+        Err(SessionError::Demand(_, error))
+            if error.at("data").at("supported").items().any(|version| version == STATELESS) =>
+        {
+            ask().await
+        }
+        result => result,
+    };
     let result = result.inspect_err(|error| tracing::debug!(parent: None, %error, "MCP discovery failed"))?;
     off_worker(result.text().len(), move || {
         let supported = result.at("supportedVersions").items().any(|version| version == STATELESS);

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::StreamExt;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use sse_stream::SseByteStream;
 use tokio::sync::oneshot;
@@ -20,8 +20,9 @@ use super::incoming::deliver;
 use super::lock;
 use super::outgoing::Outgoing;
 use super::pause::Pause;
-use super::remote::Remote;
 use super::revision::STATELESS;
+use crate::auth::Pass;
+use crate::remote::Remote;
 
 const SESSION_ID: &str = "mcp-session-id";
 const EVENT_STREAM: &str = "text/event-stream";
@@ -29,6 +30,8 @@ const EVENT_STREAM: &str = "text/event-stream";
 const FRAMING: usize = 64 * 1024;
 const LONGEST_ERROR_BODY: usize = 64 * 1024;
 const MAX_FAILED_RESUMPTIONS: u32 = 3;
+/// How often one request is signed again because the server has a new nonce.
+const MAX_NONCES: u32 = 2;
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Http {
@@ -36,6 +39,16 @@ pub(super) struct Http {
     inbox: Arc<Inbox>,
     version: Arc<Mutex<Option<&'static str>>>,
     session: Mutex<Option<HeaderValue>>,
+    /// That of the last request.
+    login: Mutex<Option<String>>,
+}
+
+enum Unanswered {
+    Broken(Error),
+    /// There is no token that the server takes.
+    Barred(String),
+    /// The session belongs to another login.
+    Outdated,
 }
 
 /// Where and when a stream resumes.
@@ -47,7 +60,7 @@ struct Position {
 
 impl Http {
     pub(super) fn new(remote: Remote, inbox: Arc<Inbox>, version: Arc<Mutex<Option<&'static str>>>) -> Self {
-        Self { remote, inbox, version, session: Mutex::default() }
+        Self { remote, inbox, version, session: Mutex::default(), login: Mutex::default() }
     }
 
     /// The host and port. The rest of the URL may hold a secret.
@@ -70,6 +83,47 @@ impl Http {
         *lock(&self.version)
     }
 
+    /// Sends a request with the login's token. The server has not run one that it challenges, so that goes again with a better one.
+    async fn send(
+        &self,
+        method: &Method,
+        request: impl Fn() -> RequestBuilder,
+    ) -> Result<Response, Unanswered> {
+        let Some(keeper) = &self.inbox.keeper else {
+            return self.remote.client.send(request()).await.map_err(Unanswered::Broken);
+        };
+        let (mut pass, mut may_renew) = (keeper.pass().await.map_err(Unanswered::Barred)?, true);
+        let mut nonces = 0;
+        loop {
+            self.adopt(&pass)?;
+            let request =
+                keeper.sign(request(), method, &self.remote.url, &pass).map_err(Unanswered::Barred)?;
+            let response = self.remote.client.send(request).await.map_err(Unanswered::Broken)?;
+            let Some(challenge) = keeper.heard(&response) else { return Ok(response) };
+            if challenge.wants_nonce && nonces < MAX_NONCES {
+                nonces += 1;
+                continue;
+            }
+            pass = keeper.answer(&challenge, &pass, may_renew).await.map_err(|why| {
+                Unanswered::Barred(format!("the server answered HTTP {}: {why}", response.status()))
+            })?;
+            may_renew = false;
+        }
+    }
+
+    /// Another login may be another account, with other tools and no right to this session.
+    fn adopt(&self, pass: &Pass) -> Result<(), Unanswered> {
+        let is_other = *lock(&self.login) != pass.login && self.version().is_some();
+        if is_other && lock(&self.session).is_some() {
+            return Err(Unanswered::Outdated);
+        }
+        lock(&self.login).clone_from(&pass.login);
+        if is_other {
+            (self.inbox.on_tools_changed)();
+        }
+        Ok(())
+    }
+
     /// Sends a message and, for a request, delivers what comes back.
     pub(super) async fn post(
         &self,
@@ -77,21 +131,28 @@ impl Http {
     ) -> Result<(), SessionError> {
         let method = method.unwrap_or_default();
         let version = if method == "server/discover" { Some(STATELESS) } else { self.version() };
-        let mut request = (self.request(Method::POST, version))
-            .header(ACCEPT, "application/json, text/event-stream")
-            .header(CONTENT_TYPE, "application/json");
-        if version == Some(STATELESS) && !method.is_empty() {
-            request = request.header("mcp-method", method);
-            request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-        }
+        let request = || {
+            let mut request = (self.request(Method::POST, version))
+                .header(ACCEPT, "application/json, text/event-stream")
+                .header(CONTENT_TYPE, "application/json");
+            if version == Some(STATELESS) && !method.is_empty() {
+                request = request.header("mcp-method", method);
+                request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+            }
+            request.body(json.to_string())
+        };
         if id.is_some_and(|id| !self.inbox.set_sent(id, true)) {
             return Ok(());
         }
         let had_session = lock(&self.session).is_some();
-        let response = match self.remote.client.send(request.body(json.to_string())).await {
+        let response = match self.send(&Method::POST, request).await {
             Ok(response) => response,
-            Err(error) if error.is_connect() => return Err(self.disconnect(id, self.broken(&error))),
-            Err(error) => return Err(Lost(self.broken(&error))),
+            Err(Unanswered::Broken(error)) if error.is_connect() => {
+                return Err(self.disconnect(id, self.broken(&error)));
+            }
+            Err(Unanswered::Broken(error)) => return Err(Lost(self.broken(&error))),
+            Err(Unanswered::Barred(why)) => return Err(NotSent(why)),
+            Err(Unanswered::Outdated) => return Err(self.disconnect(id, "its login has changed".into())),
         };
         if had_session && response.status() == StatusCode::NOT_FOUND {
             return Err(self.disconnect(id, "the server has ended the session (HTTP 404)".into()));
@@ -115,7 +176,7 @@ impl Http {
             return self.follow(response, id).await;
         }
         let body = self.body(response, self.inbox.limits.message_bytes).await?;
-        deliver(body, &self.inbox).await;
+        deliver(body, &self.inbox, Some(id)).await;
         if self.inbox.waits_for(id) {
             return Err(Rpc(
                 "the server's answer is not an MCP reply; check that the url is its MCP endpoint".into(),
@@ -139,7 +200,7 @@ impl Http {
     /// Reads a request's stream, and resumes it until the reply comes.
     async fn follow(&self, first: Response, id: i64) -> Result<(), SessionError> {
         let (mut position, mut pause, mut failures) = (Position::default(), Pause::default(), 0);
-        self.events(first, &mut position).await?;
+        self.events(first, &mut position, Some(id)).await?;
         while self.inbox.waits_for(id) {
             let resumable = position.last_event.is_some() && self.version() != Some(STATELESS);
             if !resumable || failures == MAX_FAILED_RESUMPTIONS {
@@ -149,7 +210,7 @@ impl Http {
             match self.get(&position).await {
                 Ok(response) if is_event_stream(&response) => {
                     let before = position.last_event.clone();
-                    self.events(response, &mut position).await?;
+                    self.events(response, &mut position, Some(id)).await?;
                     if position.last_event != before {
                         (pause, failures) = (Pause::default(), 0);
                     }
@@ -179,7 +240,7 @@ impl Http {
                         (self.inbox.on_tools_changed)();
                     }
                     was_open = true;
-                    if self.events(response, &mut position).await.is_err() {
+                    if self.events(response, &mut position, None).await.is_err() {
                         // Resuming would replay the oversized event.
                         position.last_event = None;
                     }
@@ -188,23 +249,28 @@ impl Http {
                 // The server still holds the stream that broke.
                 Ok(response) if was_open && response.status() == StatusCode::CONFLICT => {}
                 // If the session is gone, the next request finds out.
-                Ok(_) => return,
-                Err(_) => {}
+                Ok(_) | Err(Unanswered::Barred(_) | Unanswered::Outdated) => return,
+                Err(Unanswered::Broken(_)) => {}
             }
             pause.wait(position.retry).await;
         }
     }
 
-    async fn get(&self, position: &Position) -> Result<Response, Error> {
-        let mut request = self.request(Method::GET, self.version()).header(ACCEPT, EVENT_STREAM);
-        if let Some(last_event) = &position.last_event {
-            request = request.header("last-event-id", last_event);
-        }
-        self.remote.client.send(request).await
+    async fn get(&self, position: &Position) -> Result<Response, Unanswered> {
+        self.send(&Method::GET, || {
+            let request = self.request(Method::GET, self.version()).header(ACCEPT, EVENT_STREAM);
+            position.last_event.iter().fold(request, |request, last| request.header("last-event-id", last))
+        })
+        .await
     }
 
     /// Delivers events until the stream ends or breaks. Only an oversized event is an error.
-    async fn events(&self, response: Response, position: &mut Position) -> Result<(), SessionError> {
+    async fn events(
+        &self,
+        response: Response,
+        position: &mut Position,
+        request: Option<i64>,
+    ) -> Result<(), SessionError> {
         let (unparsed, allowed) =
             (AtomicUsize::new(0), self.inbox.limits.message_bytes.saturating_add(FRAMING));
         let chunks = response.bytes_stream().map(|chunk| {
@@ -229,7 +295,9 @@ impl Http {
                 (Some(data), _) if data.len() > self.inbox.limits.message_bytes => {
                     return Err(self.inbox.too_large());
                 }
-                (Some(data), None | Some("" | "message")) => deliver(data.into_bytes(), &self.inbox).await,
+                (Some(data), None | Some("" | "message")) => {
+                    deliver(data.into_bytes(), &self.inbox, request).await
+                }
                 _ => {}
             }
         }
@@ -245,24 +313,19 @@ impl Http {
 
     async fn refusal(&self, response: Response) -> SessionError {
         let status = response.status();
-        let mut challenges = response.headers().get_all(WWW_AUTHENTICATE).iter();
-        let oauth =
-            challenges.any(|value| value.to_str().is_ok_and(|text| text.contains("resource_metadata")));
         let body = self.body(response, LONGEST_ERROR_BODY).await.unwrap_or_default();
         let json = Json::parse(&String::from_utf8_lossy(&body)).unwrap_or_default();
         let said = match json.at("error") {
-            error if error.is_object() => self.inbox.refusal(error).to_string(),
+            error if error.is_object() => match self.inbox.refusal(error) {
+                demand @ SessionError::Demand(..) => return demand,
+                refusal => refusal.to_string(),
+            },
             _ if body.trim_ascii_start().starts_with(b"<") => String::new(),
             _ => self.inbox.quote(&String::from_utf8_lossy(&body)),
         };
-        let token = match &self.remote.token_variable {
-            Some(variable) => format!("put a valid token in {variable}"),
-            None => "put a token in an environment variable and name it in bearer_token_env_var, or give `McpServer::bearer_token` one".to_owned(),
-        };
-        let unauthorized = if oauth {
-            format!("; it asks for OAuth, and OAuth is not supported: if it also issues tokens, {token}")
-        } else {
-            format!("; {token} (OAuth is not supported)")
+        let unauthorized = match &self.remote.token_variable {
+            Some(variable) => format!("; put a valid token in {variable}"),
+            None => "; give it a valid token, or take the one in its settings out and log in".to_owned(),
         };
         let advice: &str = match status.as_u16() {
             401 => &unauthorized,
@@ -289,7 +352,8 @@ impl Http {
 
     pub(super) async fn end_session(&self) {
         if lock(&self.session).is_some() {
-            let _ = self.request(Method::DELETE, self.version()).timeout(GOODBYE_TIMEOUT).send().await;
+            let request = || self.request(Method::DELETE, self.version());
+            _ = tokio::time::timeout(GOODBYE_TIMEOUT, self.send(&Method::DELETE, request)).await;
         }
     }
 }

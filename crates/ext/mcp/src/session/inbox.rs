@@ -1,20 +1,21 @@
 //! What a connection knows: which requests still wait, when the server last spoke, and why it ended.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
-use tokio::sync::{OwnedMutexGuard, oneshot, watch};
+use tokio::sync::{Notify, OwnedMutexGuard, oneshot, watch};
 use tokio::time::Instant;
 use toolyard_extension_api::{Json, JsonRef};
 
 use super::outgoing::Backlog;
+use super::questions::{Asked, Desk};
 use super::{LastStderr, Limits, OnProgress, OnToolsChanged, Project, SessionError, lock};
+use crate::auth::Keeper;
 use crate::json::pick;
 
-/// Shorter values are ordinary words, and hiding them would garble messages.
-pub(super) const SHORTEST_SECRET: usize = 8;
-const LONGEST_QUOTE: usize = 2000;
+pub(super) const PAGE_FIRST: i64 = -32042;
+const UNSUPPORTED_REVISION: i64 = -32022;
 
 type Answer = Result<Json, SessionError>;
 
@@ -23,6 +24,7 @@ struct Pending {
     sent: bool,
     is_listing: bool,
     progress: Option<OnProgress>,
+    desk: Option<Desk>,
     error_code: Arc<OnceLock<i64>>,
     answer: oneshot::Sender<Answer>,
 }
@@ -53,6 +55,9 @@ pub(super) struct Inbox {
     silence: Mutex<Silence>,
     closed: watch::Sender<Option<String>>,
     secrets: Vec<String>,
+    pub(super) keeper: Option<Arc<Keeper>>,
+    /// The questions that the server may still withdraw, by the text of their ids.
+    asked: Mutex<HashMap<String, Weak<Notify>>>,
     reading: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -60,12 +65,12 @@ impl Inbox {
     pub(super) fn new(
         limits: Limits,
         project: Project,
-        mut secrets: Vec<String>,
+        secrets: Vec<String>,
+        keeper: Option<Arc<Keeper>>,
         on_tools_changed: OnToolsChanged,
         last_stderr: LastStderr,
         replies: Backlog,
     ) -> Self {
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let (subscribed, closed) = Default::default();
         Self {
             limits,
@@ -78,6 +83,8 @@ impl Inbox {
             silence: Mutex::new(Silence::begin()),
             closed,
             secrets,
+            keeper,
+            asked: Mutex::default(),
             reading: Arc::default(),
         }
     }
@@ -87,15 +94,16 @@ impl Inbox {
         id: i64,
         is_listing: bool,
         progress: Option<OnProgress>,
+        desk: Option<Desk>,
         error_code: Arc<OnceLock<i64>>,
     ) -> oneshot::Receiver<Answer> {
         let (answer, receiver) = oneshot::channel();
         let mut pending = lock(&self.pending);
         match self.why_closed() {
             Some(why) => drop(answer.send(Err(SessionError::NotSent(why)))),
-            None => {
-                drop(pending.insert(id, Pending { sent: false, is_listing, progress, error_code, answer }))
-            }
+            None => drop(
+                pending.insert(id, Pending { sent: false, is_listing, progress, desk, error_code, answer }),
+            ),
         }
         receiver
     }
@@ -115,6 +123,33 @@ impl Inbox {
 
     pub(super) fn listener(&self, id: i64) -> Option<OnProgress> {
         lock(&self.pending).get(&id)?.progress.clone()
+    }
+
+    /// Takes a question to the call on whose stream it came. One that came on none may be any call's, so it is asked
+    /// only if they are all of one thread. False if no call is there to take it.
+    pub(super) fn hand_over(&self, id: JsonRef<'_>, params: JsonRef<'_>, stream: Option<i64>) -> bool {
+        let (desk, is_certain) = {
+            let pending = lock(&self.pending);
+            let calls =
+                pending.iter().filter(|(id, call)| call.sent && stream.is_none_or(|stream| stream == **id));
+            let mut desks = calls.filter_map(|(id, call)| Some((id, call.desk.as_ref()?)));
+            let Some((_, latest)) = desks.clone().max_by_key(|(id, _)| **id) else { return false };
+            (latest.clone(), desks.all(|(_, desk)| desk.thread == latest.thread))
+        };
+        let (question, handle) =
+            Asked::new(id.into(), is_certain.then(|| params.into()), self.replies.clone());
+        if desk.queue.try_send(question).is_ok() {
+            let mut asked = lock(&self.asked);
+            asked.retain(|_, handle| handle.strong_count() > 0);
+            asked.insert(id.text().into(), handle);
+        }
+        true
+    }
+
+    pub(super) fn withdraw(&self, id: JsonRef<'_>) {
+        if let Some(question) = lock(&self.asked).remove(id.text()).as_ref().and_then(Weak::upgrade) {
+            question.notify_one();
+        }
     }
 
     fn take(&self, id: i64) -> Option<Pending> {
@@ -194,7 +229,10 @@ impl Inbox {
         if !data.is_null() {
             text.extend([": ", data.text()]);
         }
-        SessionError::Rpc(self.quote(&text))
+        match code.as_i64() {
+            Some(PAGE_FIRST | UNSUPPORTED_REVISION) => SessionError::Demand(self.quote(&text), error.into()),
+            _ => SessionError::Rpc(self.quote(&text)),
+        }
     }
 
     /// What is wrong with a message of too many bytes.
@@ -209,10 +247,7 @@ impl Inbox {
 
     /// The server's own words as one bounded line, without the secrets that it was given.
     pub(super) fn quote(&self, text: &str) -> String {
-        let text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"));
-        let end = text.floor_char_boundary(LONGEST_QUOTE);
-        let words = text[..end].split(|c: char| c.is_whitespace() || c.is_control());
-        let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-        if end < text.len() { line + "…" } else { line }
+        let tokens = self.keeper.iter().flat_map(|keeper| keeper.secrets());
+        crate::quote::quote(text, tokens.chain(self.secrets.iter().cloned()).collect())
     }
 }

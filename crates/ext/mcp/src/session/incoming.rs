@@ -3,24 +3,28 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use toolyard_extension_api::{Json, JsonError, JsonRef};
+use toolyard_extension_api::{FormReply, Json, JsonError, JsonRef};
 
 use super::inbox::Inbox;
 use super::outgoing::Outgoing;
 use super::outline::{Concerns, Outline, is_id, own_id};
 use super::prune::prune;
+use super::questions::{ELICIT, INVALID_PARAMS};
 use super::{Progress, SessionError};
+use crate::elicitation;
 use crate::json::{LONG_TEXT, off_worker, pick};
 
 const INVALID_REQUEST: i64 = -32600;
 const METHOD_NOT_FOUND: i64 = -32601;
 
 /// Takes a message or a batch. Skips junk, but fails the call that an unreadable reply belongs to.
-pub(super) async fn deliver(bytes: Vec<u8>, inbox: &Arc<Inbox>) {
+///
+/// `stream` is the request in whose HTTP response it came.
+pub(super) async fn deliver(bytes: Vec<u8>, inbox: &Arc<Inbox>, stream: Option<i64>) {
     let turn = if bytes.len() > LONG_TEXT { Some(inbox.turn_to_read().await) } else { None };
     let inbox = Arc::clone(inbox);
     off_worker(bytes.len(), move || {
-        read(bytes, &inbox);
+        read(bytes, &inbox, stream);
         drop(turn);
     })
     .await;
@@ -42,15 +46,17 @@ pub(super) fn refuse(concerned: Vec<Concerns>, fault: &str, inbox: &Inbox) -> bo
     any
 }
 
-fn read(bytes: Vec<u8>, inbox: &Inbox) {
+fn read(bytes: Vec<u8>, inbox: &Inbox, stream: Option<i64>) {
     if bytes.trim_ascii().is_empty() {
         return;
     }
     let parsed = parse(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'), inbox);
     drop(bytes);
     match parsed {
-        Some(batch) if batch.view().is_array() => batch.view().items().for_each(|one| route(one, inbox)),
-        Some(message) => route(message.view(), inbox),
+        Some(batch) if batch.view().is_array() => {
+            batch.view().items().for_each(|one| route(one, inbox, stream))
+        }
+        Some(message) => route(message.view(), inbox, stream),
         None => {}
     }
 }
@@ -87,7 +93,7 @@ fn parse(text: &str, inbox: &Inbox) -> Option<Json> {
     None
 }
 
-fn route(message: JsonRef<'_>, inbox: &Inbox) {
+fn route(message: JsonRef<'_>, inbox: &Inbox, stream: Option<i64>) {
     inbox.heard();
     let [method, id, params, result, error] = pick(message, ["method", "id", "params", "result", "error"]);
     match (method.as_str().as_deref(), own_id(id)) {
@@ -99,6 +105,11 @@ fn route(message: JsonRef<'_>, inbox: &Inbox) {
                 inbox.fail(id, SessionError::Lost("the server cancelled the request".into()));
             }
         }
+        (Some("notifications/cancelled"), _) => inbox.withdraw(params.at("requestId")),
+        (Some(ELICIT), _) if is_id(id) && message.text().len() > elicitation::MAX_BYTES => {
+            inbox.replies.offer(Outgoing::reply(id.into(), Err((INVALID_PARAMS, elicitation::too_large()))));
+        }
+        (Some(ELICIT), _) if is_id(id) && inbox.hand_over(id, params, stream) => {}
         (Some(method), _) if is_id(id) => {
             inbox.replies.offer(Outgoing::reply(id.into(), answer(method, inbox)))
         }
@@ -117,7 +128,7 @@ fn answer(method: &str, inbox: &Inbox) -> Result<Json, (i64, String)> {
     match method {
         "ping" => Ok(json!({}).into()),
         "roots/list" => Ok(inbox.project.roots(None)),
-        "elicitation/create" => Ok(json!({"action": "decline"}).into()),
+        ELICIT => Ok(elicitation::result(FormReply::Declined)),
         _ => Err((METHOD_NOT_FOUND, "Method not found".into())),
     }
 }

@@ -34,7 +34,7 @@ pub(super) async fn read(output: impl AsyncRead + Unpin, inbox: &Arc<Inbox>) {
             match oversized.take().map(|outline| refuse(outline.finish(), &inbox.oversize(), inbox)) {
                 Some(true) => {}
                 Some(false) => tracing::warn!(limit, "skipped an MCP server's oversized line"),
-                None => deliver(std::mem::take(&mut line), inbox).await,
+                None => deliver(std::mem::take(&mut line), inbox, None).await,
             }
         }
         if ended {

@@ -15,7 +15,7 @@ mod outline;
 mod param_headers;
 mod pause;
 mod prune;
-mod remote;
+mod questions;
 mod revision;
 mod roots;
 mod stdio;
@@ -37,7 +37,10 @@ use self::param_headers::{ParamHeaders, encode};
 use self::revision::STATELESS;
 pub(crate) use self::roots::Project;
 use self::wire::Extras;
+use crate::auth::Keeper;
+use crate::elicitation::Asker;
 use crate::json::off_worker;
+use crate::remote::Address;
 use crate::tools::ResourceRequest;
 
 pub(crate) type OnToolsChanged = Arc<dyn Fn() + Send + Sync>;
@@ -62,10 +65,9 @@ pub(crate) enum Endpoint {
         cwd: Option<PathBuf>,
     },
     Http {
-        url: String,
-        bearer_token_env_var: Option<String>,
-        headers: Vec<(String, String)>,
-        env_headers: Vec<(String, String)>,
+        address: Address,
+        /// There is none if the settings hold a token.
+        keeper: Option<Arc<Keeper>>,
     },
 }
 
@@ -92,6 +94,9 @@ pub(crate) enum SessionError {
     /// The server answered, with an error or with something unusable.
     #[error("{0}")]
     Rpc(String),
+    /// The server answered with this JSON-RPC error, which says what must come before another try.
+    #[error("{0}")]
+    Demand(String, Json),
     /// The server answered, past a limit or with broken JSON.
     #[error("the server's reply {0}")]
     Unreadable(String),
@@ -162,6 +167,7 @@ impl Session {
         arguments: Json,
         progress: OnProgress,
         folder: Option<PathBuf>,
+        asker: Arc<Asker>,
     ) -> Result<Json, SessionError> {
         let mut headers = vec![name_header(name)];
         let marks = lock(&self.param_headers).get(name).cloned();
@@ -169,14 +175,18 @@ impl Session {
             let arguments = arguments.clone();
             headers.extend(off_worker(arguments.text().len(), move || marks.of(arguments.view())).await);
         }
-        let extras = Extras { progress: Some(progress), headers, folder };
+        let extras = Extras { progress: Some(progress), headers, folder, asker: Some(asker) };
         self.client
             .complete("tools/call", vec![("name", name.into()), ("arguments", arguments)], extras)
             .await
     }
 
-    pub(crate) async fn resource(&self, request: ResourceRequest) -> Result<Json, SessionError> {
-        let mut extras = Extras::default();
+    pub(crate) async fn resource(
+        &self,
+        request: ResourceRequest,
+        asker: Arc<Asker>,
+    ) -> Result<Json, SessionError> {
+        let mut extras = Extras { asker: Some(asker), ..Extras::default() };
         let (method, params) = match request {
             ResourceRequest::List { cursor } => ("resources/list", listing::page(cursor)),
             ResourceRequest::Templates { cursor } => ("resources/templates/list", listing::page(cursor)),
@@ -186,6 +196,24 @@ impl Session {
             }
         };
         self.client.complete(method, params, extras).await
+    }
+
+    pub(crate) async fn list_prompts(self: Arc<Self>, cursor: Option<String>) -> Result<Json, SessionError> {
+        if !self.greeting.has_prompts {
+            return Ok(Json::empty_object());
+        }
+        self.client.complete("prompts/list", listing::page(cursor), Extras::default()).await
+    }
+
+    pub(crate) async fn get_prompt(
+        self: Arc<Self>,
+        name: &str,
+        arguments: Json,
+    ) -> Result<Json, SessionError> {
+        let extras = Extras { headers: vec![name_header(name)], ..Extras::default() };
+        self.client
+            .complete("prompts/get", vec![("name", name.into()), ("arguments", arguments)], extras)
+            .await
     }
 
     /// Notes that a call has heard nothing for `idle`. A server that spoke of other calls meanwhile is only busy.

@@ -57,6 +57,7 @@ type Queued = (Outgoing, OwnedSemaphorePermit);
 
 /// Messages that wait for a server to take them. Past its size they are dropped: to stop reading instead would
 /// deadlock with a server that writes before it reads.
+#[derive(Clone)]
 pub(super) struct Backlog {
     room: Arc<Semaphore>,
     queue: mpsc::Sender<Queued>,

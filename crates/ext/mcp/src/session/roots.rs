@@ -14,7 +14,8 @@ pub(crate) struct Project {
 
 impl Project {
     pub(super) fn capabilities(&self) -> Json {
-        if self.is_root { json!({"roots": {}}) } else { json!({}) }.into()
+        let roots = self.is_root.then(|| ("roots", json!({})));
+        Json::object([("elicitation", json!({"form": {}, "url": {}}))].into_iter().chain(roots))
     }
 
     /// The result of `roots/list`. A question that belongs to one call gets the folder of that call's thread.

@@ -18,9 +18,10 @@ use tokio::time::timeout;
 use toolyard_extension_api::leads_into_project;
 use toolyard_process::{Child, Program, Signal};
 
-use super::inbox::{Inbox, SHORTEST_SECRET};
+use super::inbox::Inbox;
 use super::outgoing::Outgoing;
 use super::{NEUTRAL_FOLDER, lines, lock};
+use crate::quote::SHORTEST_SECRET;
 
 /// All that a server inherits unless `pass_env` names more.
 const INHERITED: [&str; 11] =

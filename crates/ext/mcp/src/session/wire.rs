@@ -14,9 +14,11 @@ use tracing::Instrument;
 use super::http::Http;
 use super::inbox::Inbox;
 use super::outgoing::{Backlog, Outgoing, Params};
+use super::questions::{self, Desk, MAX_QUESTIONS};
 use super::revision::{STATELESS, request_meta};
 use super::stdio::Stdio;
 use super::{OnProgress, SessionError, lock};
+use crate::elicitation::Asker;
 use crate::json::off_worker;
 
 pub(super) const CLOSED: &str = "the connection was closed";
@@ -32,6 +34,7 @@ pub(super) struct Extras {
     pub(super) headers: Vec<(String, String)>,
     /// Where the calling thread works.
     pub(super) folder: Option<PathBuf>,
+    pub(super) asker: Option<Arc<Asker>>,
 }
 
 pub(super) enum Link {
@@ -101,7 +104,7 @@ impl Wire {
         id: i64,
         method: &'static str,
         mut params: Params,
-        Extras { progress, headers, .. }: Extras,
+        Extras { progress, headers, asker, .. }: Extras,
         code: Arc<OnceLock<i64>>,
     ) -> Result<Json, SessionError> {
         let mut meta = Params::new();
@@ -113,7 +116,9 @@ impl Wire {
         params.extend((!meta.is_empty()).then(|| ("_meta", Json::object(meta))));
         let message = Outgoing { headers, ..Outgoing::request(id, method, params) };
 
-        let answer = self.inbox.register(id, method == "tools/list", progress, code);
+        let (queue, asked) = tokio::sync::mpsc::channel(MAX_QUESTIONS);
+        let desk = asker.as_ref().map(|asker| Desk { thread: asker.thread(), queue });
+        let answer = self.inbox.register(id, method == "tools/list", progress, desk, code);
         let _waiting = CancelOnDrop { wire: self, id, method };
         let exchange = async {
             if let Err(error) = self.send(message).await {
@@ -121,10 +126,17 @@ impl Wire {
             }
             pending().await
         };
+        let asking = async {
+            if let Some(asker) = &asker {
+                Box::pin(questions::serve(asker, asked)).await;
+            }
+            pending().await
+        };
         let result = tokio::select! {
             biased;
             answer = answer => answer.unwrap_or_else(|_| Err(SessionError::Lost(CLOSED.into())))?,
             never = exchange => never,
+            never = asking => never,
         };
         if !result.view().is_object() {
             return Err(SessionError::Rpc(format!("the server's result for {method} is not a JSON object")));

@@ -11,6 +11,7 @@ use super::approval::Asking;
 use super::{McpTool, Peer, Rules, results, schema};
 use crate::McpServer;
 use crate::json::off_worker;
+use crate::remote::Address;
 use crate::session::Endpoint;
 
 /// Every spec of a server repeats its instructions.
@@ -35,7 +36,7 @@ impl Origin {
     ) -> Arc<Self> {
         let place = match &server.endpoint {
             Endpoint::Stdio { .. } => "stdio".into(),
-            Endpoint::Http { url, .. } => {
+            Endpoint::Http { address: Address { url, .. }, .. } => {
                 reqwest::Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
             }
         };

@@ -22,6 +22,7 @@ use self::executor::{Origin, RemoteTool};
 pub use self::listed::McpTool;
 pub(crate) use self::names::namespaces;
 pub(crate) use self::resources::resource_tools;
+pub(crate) use self::results::part as content_item;
 pub(crate) use self::schema::DEFAULT_MAX_BYTES as DEFAULT_MAX_SCHEMA_BYTES;
 pub use self::schema::convert_schema;
 use crate::McpServer;

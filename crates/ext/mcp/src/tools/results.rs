@@ -93,7 +93,7 @@ fn is_repeated(structured: JsonRef<'_>, parts: &[ContentItem]) -> bool {
     })
 }
 
-fn part(block: JsonRef<'_>) -> ContentItem {
+pub(crate) fn part(block: JsonRef<'_>) -> ContentItem {
     let [kind, text, data, declared, resource] =
         pick(block, ["type", "text", "data", "mimeType", "resource"]);
     match (kind.as_str().as_deref(), text.as_str()) {

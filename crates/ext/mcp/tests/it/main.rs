@@ -6,12 +6,16 @@ mod bounds;
 mod cache;
 mod calls;
 mod credentials;
+mod elicitation;
 mod exact;
 mod freshness;
+mod guarded;
 mod listing;
+mod oauth;
 #[cfg(target_os = "linux")]
 mod processes;
 mod project;
+mod prompts;
 mod restart;
 mod startup;
 mod support;

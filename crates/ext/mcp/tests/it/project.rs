@@ -33,10 +33,14 @@ async fn a_server_starts_outside_the_project_and_is_told_of_it_unless_it_is_set_
         json!([seen["cwd"], seen["greeting"]["params"]["capabilities"], seen["roots"]["result"]["roots"]])
     };
     let server = || McpServer::stdio("s", "sh").args(["-c", ASKS_FOR_ROOTS]);
+    let asks = json!({"form": {}, "url": {}});
     let root = json!({"uri": "file:///my%20project", "name": "my project"});
-    assert_eq!(seen(server()).await, json!(["/", {"roots": {}}, [root]]));
-    assert_eq!(seen(server().cwd("/usr").roots(false)).await, json!(["/usr", {}, []]));
-    assert_eq!(seen(server().args(["mcp-server-filesystem", "/srv"])).await, json!(["/", {}, []]));
+    assert_eq!(seen(server()).await, json!(["/", {"elicitation": asks, "roots": {}}, [root]]));
+    assert_eq!(seen(server().cwd("/usr").roots(false)).await, json!(["/usr", {"elicitation": asks}, []]));
+    assert_eq!(
+        seen(server().args(["mcp-server-filesystem", "/srv"])).await,
+        json!(["/", {"elicitation": asks}, []])
+    );
 }
 
 #[tokio::test]
@@ -45,7 +49,7 @@ async fn a_stateless_server_gets_the_roots_with_its_repeated_call() {
         let asks = json!({"where": {"method": method}});
         tool(name, json!({"result": {"resultType": "input_required", "inputRequests": asks}}))
     };
-    let tools = [asking("roots", "roots/list"), asking("form", "elicitation/create")];
+    let tools = [asking("roots", "roots/list"), asking("sample", "sampling/createMessage")];
     let (script, server) = HTTP_2026.serve("s", json!({"tools": tools}));
     let probe = Probe::of(builder([server]).project("/project").build().unwrap());
     let repeated = tokio::select! {
@@ -57,8 +61,8 @@ async fn a_stateless_server_gets_the_roots_with_its_repeated_call() {
         params["inputResponses"],
         json!({"where": {"roots": [{"uri": "file:///project", "name": "project"}]}})
     );
-    assert_eq!(params["_meta"]["io.modelcontextprotocol/clientCapabilities"], json!({"roots": {}}));
-    assert_says(&fails(&probe, "mcp__s.form").await, &["needs more input"]);
+    assert_eq!(params["_meta"]["io.modelcontextprotocol/clientCapabilities"]["roots"], json!({}));
+    assert_says(&fails(&probe, "mcp__s.sample").await, &["needs more input"]);
 }
 
 #[tokio::test]

@@ -3,23 +3,39 @@
 use reqwest::Url;
 use toolyard_http::{Client, Redirects, parse_url, secret_headers};
 
-use super::inbox::SHORTEST_SECRET;
+use crate::quote::SHORTEST_SECRET;
 
 const SHORTEST_TOKEN: usize = 4;
 
-pub(super) struct Remote {
-    pub(super) client: Client,
-    pub(super) url: Url,
-    pub(super) secrets: Vec<String>,
-    pub(super) token_variable: Option<String>,
+/// It may hold secrets, so it has no `Debug`.
+#[derive(Clone, Default)]
+pub(crate) struct Address {
+    pub(crate) url: String,
+    pub(crate) bearer_token_env_var: Option<String>,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) env_headers: Vec<(String, String)>,
+}
+
+impl Address {
+    /// Whether the settings fill the header in which a login's token would go.
+    pub(crate) fn has_authorization(&self) -> bool {
+        let mut names = self.headers.iter().chain(&self.env_headers).map(|(name, _)| name);
+        self.bearer_token_env_var.is_some()
+            || names.any(|name| name.eq_ignore_ascii_case("authorization"))
+            || parse_url(&self.url).is_some_and(|url| !url.username().is_empty() || url.password().is_some())
+    }
+}
+
+pub(crate) struct Remote {
+    pub(crate) client: Client,
+    pub(crate) url: Url,
+    pub(crate) secrets: Vec<String>,
+    pub(crate) token_variable: Option<String>,
 }
 
 impl Remote {
-    pub(super) fn new(
-        url: &str,
-        bearer_token_env_var: Option<&str>,
-        headers: &[(String, String)],
-        env_headers: &[(String, String)],
+    pub(crate) fn new(
+        Address { url, bearer_token_env_var, headers, env_headers }: &Address,
     ) -> Result<Self, String> {
         let url =
             parse_url(url).ok_or("its url is not an HTTP URL; write it like https://example.com/mcp")?;
@@ -27,8 +43,10 @@ impl Remote {
         for (name, variable) in env_headers {
             private.push((name.clone(), read(variable, "env_headers")?));
         }
-        let token =
-            bearer_token_env_var.map(|variable| read(variable, "bearer_token_env_var")).transpose()?;
+        let token = bearer_token_env_var
+            .as_ref()
+            .map(|variable| read(variable, "bearer_token_env_var"))
+            .transpose()?;
         if let Some(token) = &token {
             private.push(("authorization".into(), format!("Bearer {token}")));
         }
@@ -36,7 +54,7 @@ impl Remote {
         let query = url.query_pairs().map(|(_, value)| value.into_owned());
         let secrets = words.map(str::to_owned).chain(query).filter(|word| word.len() >= SHORTEST_SECRET);
         let secrets = secrets.chain(token.filter(|token| token.len() >= SHORTEST_TOKEN)).collect();
-        let token_variable = bearer_token_env_var.map(str::to_owned);
+        let token_variable = bearer_token_env_var.clone();
         let client = secret_headers(&private)
             .and_then(|headers| {
                 Client::builder(&url).headers(headers).redirects(Redirects::SameOrigin).build()
@@ -46,7 +64,7 @@ impl Remote {
     }
 }
 
-fn read(variable: &str, setting: &str) -> Result<String, String> {
+pub(crate) fn read(variable: &str, setting: &str) -> Result<String, String> {
     let value = std::env::var(variable).ok().map(|value| value.trim().to_owned());
     if value.as_ref().is_some_and(|value| value.contains(char::is_control)) {
         return Err(format!(
