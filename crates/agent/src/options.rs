@@ -13,6 +13,7 @@ use toolyard_thread::{Budget, Restrictions};
 use crate::control::Control;
 use crate::log::{LogError, load};
 use crate::opening::{Opening, Past};
+use crate::pace::Pace;
 use crate::setup::Setup;
 use crate::tenant::check_tenant;
 use crate::thread::Thread;
@@ -82,6 +83,13 @@ impl ThreadOptions {
         self
     }
 
+    /// Adds a paragraph after the standing instructions.
+    pub fn more_instructions(self, more: &str) -> Self {
+        let parts: Vec<_> = self.setup.instructions.as_deref().into_iter().chain([more]).collect();
+        let all = parts.join("\n\n");
+        self.instructions(all)
+    }
+
     /// Replaces the [situation](crate::AgentBuilder::situation).
     pub fn situation(mut self, situation: impl Into<Arc<str>>) -> Self {
         self.setup.situation = Some(situation.into());
@@ -126,6 +134,12 @@ impl ThreadOptions {
     /// is called on the task that emits, so it must not block.
     pub fn on_event(self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         Self { context: self.context.on_event(listener), ..self }
+    }
+
+    /// Has its turns, and its descendants', wait for a listener that has fallen behind.
+    pub fn pace(mut self, pace: impl Pace) -> Self {
+        self.setup.pace = Some(Arc::new(pace));
+        self
     }
 
     /// Replaces the [budget](crate::AgentBuilder::budget) of its turns.

@@ -7,6 +7,7 @@ use toolyard_thread::TurnRules;
 use crate::compact::{Compactor, Summarizer};
 use crate::control::Controller;
 use crate::log::ThreadStore;
+use crate::pace::Pace;
 
 /// What a thread inherits from its agent, and may change.
 #[derive(Clone)]
@@ -20,6 +21,7 @@ pub(crate) struct Setup {
     pub(crate) rules: TurnRules,
     pub(crate) compactor: Arc<dyn Compactor>,
     pub(crate) store: Option<Arc<dyn ThreadStore>>,
+    pub(crate) pace: Option<Arc<dyn Pace>>,
     pub(crate) tenant: Option<Tenant>,
     /// The names of those `child_models` that the thread was given itself.
     pub(crate) own_child_models: BTreeSet<String>,
@@ -44,6 +46,7 @@ impl Setup {
             rules: TurnRules::default(),
             compactor: Arc::new(Summarizer),
             store: None,
+            pace: None,
             tenant: None,
             own_child_models: BTreeSet::new(),
         }

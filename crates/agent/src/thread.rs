@@ -210,6 +210,11 @@ impl Thread {
         lock(&self.live.session).setup.settings_mut().features.set(feature, enabled);
     }
 
+    /// Whether the model is to act or only to plan.
+    pub fn collaboration_mode(&self) -> CollaborationMode {
+        lock(&self.live.session).setup.settings.collaboration_mode
+    }
+
     /// Sets whether the model is to act or only to plan, from the next step on.
     pub fn set_collaboration_mode(&self, mode: CollaborationMode) {
         lock(&self.live.session).setup.settings_mut().collaboration_mode = mode;

@@ -1,12 +1,12 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::{Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, value_parser};
 
 use crate::commands::Command;
-
-const COMMON: &str = "Common options";
+use crate::options::{COMMON, Options};
 
 /// Try an LLM agent's tools, and run turns with them
 #[derive(Parser)]
@@ -18,46 +18,51 @@ pub(crate) struct Cli {
     pub(crate) options: Options,
 }
 
-// What every command takes. A doc comment here would replace the text of `--help`.
-#[derive(Args, Clone)]
-#[command(next_help_heading = COMMON)]
-pub(crate) struct Options {
-    /// Read this file in place of $TOOLYARD_HOME/config.toml
-    #[arg(long, global = true, value_name = "FILE")]
-    pub(crate) config: Option<PathBuf>,
-    #[arg(skip)]
-    pub(crate) overrides: Vec<String>,
-    /// Let tools work in this folder
-    #[arg(short = 'C', global = true, value_name = "DIR")]
-    pub(crate) directory: Option<PathBuf>,
-    /// Use this model provider
-    #[arg(long, global = true, value_name = "ID")]
-    pub(crate) provider: Option<String>,
-    /// Use this model
-    #[arg(long, global = true, value_name = "NAME")]
-    pub(crate) model: Option<String>,
-}
-
 /// Reads the command line, or exits with help or a usage error.
 pub(crate) fn parse() -> Cli {
-    // As a global option, a `-c` after the command's name would discard every one before it.
-    let set = Arg::new("set")
+    // As global options, one after the command's name would discard every one before it.
+    let repeated = |name| Arg::new(name).action(ArgAction::Append).help_heading(COMMON);
+    let file = repeated("config")
+        .long("config")
+        .value_name("FILE")
+        .value_parser(value_parser!(PathBuf))
+        .help("Read this file in place of $TOOLYARD_HOME/config.toml");
+    let set = repeated("set")
         .short('c')
         .value_name("KEY=VALUE")
-        .action(ArgAction::Append)
-        .help("Set a configuration key, as in `-c features.token_budget=true`")
-        .help_heading(COMMON);
-    let matches = at_every_level(Cli::command(), &set).get_matches();
+        .help("Set a configuration key, as in `-c features.token_budget=true`");
+    let mut command = at_every_level(Cli::command(), &[file, set]);
+    let matches = command.get_matches_mut();
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
-    cli.options.overrides = levels.flat_map(overrides).cloned().collect();
+
+    for given in all::<PathBuf>(&matches, "config") {
+        match (assignment(given), &cli.options.config) {
+            (Some(assignment), _) => cli.options.overrides.push(assignment.to_owned()),
+            (None, Some(other)) if other != given => {
+                command.error(ErrorKind::ArgumentConflict, "--config names two files; give one").exit()
+            }
+            (None, _) => cli.options.config = Some(given.clone()),
+        }
+    }
+    cli.options.overrides.extend(all::<String>(&matches, "set").cloned());
     cli
 }
 
-fn at_every_level(command: clap::Command, option: &Arg) -> clap::Command {
-    command.arg(option).mut_subcommands(|inner| at_every_level(inner, option))
+/// Codex's SDKs pass `--config KEY=VALUE` for `-c`.
+fn assignment(given: &Path) -> Option<&str> {
+    given
+        .to_str()
+        .filter(|text| text.split_once('=').is_some_and(|(key, _)| !key.contains('/')) && !given.exists())
 }
 
-fn overrides(matches: &ArgMatches) -> impl Iterator<Item = &String> {
-    matches.get_many("set").into_iter().flatten()
+fn at_every_level(command: clap::Command, options: &[Arg]) -> clap::Command {
+    command.args(options).mut_subcommands(|inner| at_every_level(inner, options))
+}
+
+fn all<'a, T: Clone + Send + Sync + 'static>(
+    matches: &'a ArgMatches,
+    id: &'a str,
+) -> impl Iterator<Item = &'a T> {
+    let levels = std::iter::successors(Some(matches), |level| Some(level.subcommand()?.1));
+    levels.flat_map(move |level| level.get_many(id).into_iter().flatten())
 }

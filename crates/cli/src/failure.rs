@@ -1,11 +1,6 @@
 //! The ways in which a command ends badly, and their exit statuses.
 
-use std::time::Duration;
-
-use crate::terminal;
-
-/// How long a cancelled run waits to say so. Standard error may be the very pipe that nobody reads.
-const LAST_WORD: Duration = Duration::from_millis(500);
+use toolyard_config::ConfigError;
 
 /// Each message is one line that names the cause and, where there is one, the way out.
 #[derive(Debug)]
@@ -29,19 +24,10 @@ impl Failure {
             Self::Interrupted => 130,
         }
     }
+}
 
-    pub(crate) fn report(&self) {
-        match self {
-            Self::Usage(message) | Self::Failed(message) => terminal::error(message),
-            Self::Waiting => {}
-            Self::Interrupted => {
-                let (said, done) = std::sync::mpsc::channel();
-                _ = std::thread::Builder::new().spawn(move || {
-                    terminal::note("Cancelled.");
-                    said.send(())
-                });
-                _ = done.recv_timeout(LAST_WORD);
-            }
-        }
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        Self::Usage(error.to_string())
     }
 }

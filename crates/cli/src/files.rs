@@ -1,4 +1,4 @@
-//! The files in JSON and TOML that the user names.
+//! The files in JSON that the user names.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use toolyard_text::{read_settings, syntax_hint};
 
 /// Far more than any has. It stops a path to something else, such as a device, from filling the memory.
-pub(crate) const MAX_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 256 << 20;
 
 /// The error is the cause, without the path.
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, String> {

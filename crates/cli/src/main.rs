@@ -1,22 +1,16 @@
 //! The `toolyard` command: a host for trying tools, and for running an agent without writing Rust.
 //!
-//! It holds no tool logic. An extension joins it with one module in `extensions`, a command with one in `commands`.
+//! It holds arguments and the terminal, and no tool logic or protocol. A command joins it with one module in `commands`.
 
 mod args;
 mod commands;
-mod config;
-mod diff;
-mod extensions;
 mod failure;
 mod files;
-mod guards;
-mod host;
 mod interrupt;
-mod paced;
+mod options;
 #[cfg(unix)]
 mod process;
 mod saved;
-mod serve;
 mod stdin;
 mod telemetry;
 mod terminal;
@@ -31,6 +25,8 @@ use crate::failure::Failure;
 
 /// How long the exit waits for a tool that is stuck in blocking code.
 const SHUTDOWN: Duration = Duration::from_secs(1);
+/// How long a cancelled run waits to say so. Standard error may be the very pipe that nobody reads.
+const LAST_WORD: Duration = Duration::from_millis(500);
 
 fn main() -> ExitCode {
     // A process that was started to run scripts does only that.
@@ -39,7 +35,7 @@ fn main() -> ExitCode {
     match execute(args::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
-            failure.report();
+            report(&failure);
             failure.status().into()
         }
     }
@@ -68,4 +64,19 @@ fn execute(cli: Cli) -> Result<(), Failure> {
         terminal::warning(&lost);
     }
     result
+}
+
+fn report(failure: &Failure) {
+    match failure {
+        Failure::Usage(message) | Failure::Failed(message) => terminal::error(message),
+        Failure::Waiting => {}
+        Failure::Interrupted => {
+            let (said, done) = std::sync::mpsc::channel();
+            _ = std::thread::Builder::new().spawn(move || {
+                terminal::note("Cancelled.");
+                said.send(())
+            });
+            _ = done.recv_timeout(LAST_WORD);
+        }
+    }
 }

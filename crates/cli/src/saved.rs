@@ -1,33 +1,16 @@
 //! The saved threads, as commands name them.
 
-use std::path::{Path, PathBuf};
-
 use toolyard::{LogError, Threads};
 
-use crate::args::Options;
-use crate::config;
-use crate::config::store::StoreChoice;
 use crate::failure::Failure;
-
-/// Those of the configured store, for a command that has no agent yet.
-pub(crate) fn threads(options: &Options, home: &Path) -> Result<Threads, Failure> {
-    StoreChoice::take(&mut config::load(options, home)?, home)?.open().map(Threads::new)
-}
-
-/// The folder of `-C`, or else the current one, as a thread remembers it.
-pub(crate) fn folder(options: &Options) -> Result<PathBuf, Failure> {
-    let folder = options.directory.as_deref().unwrap_or(Path::new("."));
-    folder.canonicalize().map_err(|error| {
-        Failure::Usage(format!("cannot work in {}: {error}; -C takes a folder", folder.display()))
-    })
-}
+use crate::options::Options;
 
 /// The id itself, or for `last` that of this folder's thread that was written last.
 pub(crate) async fn id(threads: &Threads, choice: &str, options: &Options) -> Result<String, Failure> {
     if choice != "last" {
         return Ok(choice.to_owned());
     }
-    let folder = folder(options)?;
+    let folder = options.folder()?;
     threads.last_in(&folder).await.map_err(failure)?.map(|thread| thread.id).ok_or_else(|| {
         Failure::Usage(format!(
             "there is no thread of the folder {} yet; `toolyard threads list --all` has those of every folder",

@@ -52,6 +52,7 @@
 //! | `imagegen` | Image generation | `imagegen` |
 //! | `layers` | Retries, a cache and a rate limit around any tool | `layers` |
 //! | `remote` | An environment on another machine | `remote` |
+//! | [`serve`] | An agent or a plan, served to editors and other programs | `serve-acp`, `serve-app` and `serve-mcp`, which are off |
 //! | `postgres` | Threads in PostgreSQL | `postgres`, which is off |
 //! | `temporal` | Turns as Temporal workflows | `temporal`, which is off |
 //!
@@ -60,6 +61,7 @@
 
 mod defaults;
 mod roles;
+pub mod serve;
 
 /// CA roots, a proxy and time-outs for every client in the process.
 #[cfg(feature = "http")]

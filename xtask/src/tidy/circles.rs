@@ -8,7 +8,17 @@ use anyhow::{Context, Result};
 
 use super::paths::{Mention, mentions};
 
-const CRATES: [&str; 3] = ["crates/thread", "crates/core", "crates/agent"];
+const CRATES: [&str; 9] = [
+    "crates/thread",
+    "crates/core",
+    "crates/agent",
+    "crates/serve/rpc",
+    "crates/serve/threads",
+    "crates/serve/app",
+    "crates/serve/acp",
+    "crates/config",
+    "crates/cli",
+];
 
 /// A file's place in its crate, which is empty for `lib.rs`.
 type Module = Vec<String>;

@@ -24,15 +24,18 @@ fn allowed(folder: &str) -> Option<Allowed> {
         "crates/testkit" => {
             WithSupport(&["lowering", "agent", "core", "thread", "extension-api", "tools", "protocol"])
         }
-        "crates/cli" => Only(&["toolyard", "testkit", "text"]),
+        "crates/config" => Only(&["toolyard", "text"]),
+        "crates/cli" => Only(&["config", "toolyard", "testkit", "text"]),
         "crates/toolyard" | "tests" | "xtask" => Any,
         _ if is_in("crates/support", folder) => WithSupport(&[]),
         _ if is_in("crates/service", folder) => {
             WithSupport(&["agent", "core", "thread", "extension-api", "tools", "protocol"])
         }
         _ if is_in("crates/serve", folder) => WithSupport(&[
-            "serve-items",
             "serve-rpc",
+            "serve-threads",
+            "dynamic",
+            "mcp",
             "lowering",
             "agent",
             "core",

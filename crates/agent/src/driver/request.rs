@@ -116,7 +116,7 @@ impl Run<'_> {
         prompt: Prompt,
         reply: &mut Reply,
     ) -> Result<Completion, Failure> {
-        self.feed.room().await;
+        self.room(attempt).await;
         let mut stream =
             telemetry::stream(&*attempt.setup.model, &prompt, self.turn).await.map_err(Failure::Refused)?;
         drop(prompt);
@@ -139,7 +139,7 @@ impl Run<'_> {
                 ModelEvent::Completed(completion) => return Ok(completion),
                 _ => {}
             }
-            self.feed.room().await;
+            self.room(attempt).await;
             // A stream that is always ready must not keep its calls, or a cancel, from running.
             tokio::task::coop::consume_budget().await;
         }
@@ -147,6 +147,13 @@ impl Run<'_> {
             ModelErrorKind::BrokenStream,
             "the response ended before it was complete",
         )))
+    }
+
+    async fn room(&mut self, attempt: &Attempt) {
+        self.feed.room().await;
+        if let Some(pace) = &attempt.setup.pace {
+            pace.room().await;
+        }
     }
 
     async fn accept(

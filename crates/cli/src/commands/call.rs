@@ -3,13 +3,13 @@
 use std::sync::Mutex;
 
 use clap::Args;
-use toolyard::{CallOutcome, ContentItem, EventKind, OutputBody, ResponseItem, ToolName};
+use toolyard::{CallOutcome, ContentItem, EventKind, OutputBody, ResponseItem, ToolName, ToolSearchSpec};
+use toolyard_config::Host;
 
-use crate::args::Options;
 use crate::failure::Failure;
-use crate::host::{self, Host, Model};
+use crate::options::Options;
 use crate::terminal::{self, Transcript};
-use crate::{config, interrupt, stdin};
+use crate::{interrupt, stdin};
 
 #[derive(Args)]
 pub(crate) struct Call {
@@ -22,11 +22,12 @@ pub(crate) struct Call {
 impl Call {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
         let name = ToolName::from(self.name.as_str());
-        let host = host::load(options, &config::home()?, Model::Caller(name.clone()))?;
+        let config = options.config()?.without_model();
+        let host = options.load(&if reaches_all(&name) { config } else { config.without_embeddings() })?;
         let mut input = self.arguments.unwrap_or_default();
         if input == "-" {
             let limit =
-                stdin::Limit { bytes: host.limits.max_argument_bytes, key: "limits.max_argument_bytes" };
+                stdin::Limit { bytes: host.limits().max_argument_bytes, key: "limits.max_argument_bytes" };
             let bytes = stdin::whole(limit).await?;
             input = toolyard_text::decode_unicode(&bytes).map_err(stdin::unusable)?.into_owned();
         }
@@ -37,7 +38,7 @@ impl Call {
     async fn call(host: &Host, name: ToolName, input: String) -> Result<(), Failure> {
         let transcript = Mutex::new(Transcript::default());
         let thread = host
-            .agent
+            .agent()
             .thread_options()
             .on_event(move |event| match (&event.kind, transcript.lock()) {
                 (EventKind::Diagnostic(diagnostic), _) => terminal::warning(&diagnostic.message),
@@ -48,7 +49,7 @@ impl Call {
             })
             .start();
         thread.context().data().insert(toolyard::CallsAreTheUsers);
-        interrupt::guard(host.wait_for(&name)).await?;
+        interrupt::guard(wait_for(host, &name)).await?;
         interrupt::guard(host.check_guards()).await??;
 
         let interrupted = interrupt::watch()?;
@@ -75,6 +76,18 @@ impl Call {
             None => format!("the call of {name} was {outcome}"),
         }))
     }
+}
+
+/// If this tool is not planned yet, waits for the MCP servers that could bring it.
+async fn wait_for(host: &Host, tool: &ToolName) {
+    if reaches_all(tool) || host.agent().thread().plan().await.plan().get(tool).is_none() {
+        host.mcp().settled().await;
+    }
+}
+
+/// A search or a script covers every server, not just the first to answer.
+fn reaches_all(tool: &ToolName) -> bool {
+    [ToolSearchSpec::NAME, "exec"].into_iter().any(|name| *tool == ToolName::plain(name))
 }
 
 /// A line for each image, which a terminal cannot show.

@@ -3,12 +3,12 @@
 use std::fmt::Display;
 
 use toolyard::sandbox::LocalEnvironment;
+use toolyard_config::Config;
 use toolyard_testkit::Script;
 
 use super::run;
-use crate::args::Options;
 use crate::failure::Failure;
-use crate::host::{self, Model};
+use crate::options::{Options, with_script};
 use crate::terminal;
 
 const CONFIG: &str = include_str!("../../demo/config.toml");
@@ -38,12 +38,12 @@ pub(super) async fn execute(options: &Options) -> Result<(), Failure> {
         ));
         options.overrides.insert(0, "sandbox_mode=danger-full-access".into());
     }
-    let host = host::load(&options, &home, Model::Scripted(script))?;
+    let host = options.load(&with_script(options.laid_over(Config::in_home(&home)), script).ephemeral())?;
 
     terminal::note("The model in this demo is scripted. The pipeline, the tools and their results are real.");
     terminal::note(&format!("Prompt: {PROMPT}"));
     terminal::note("");
-    host.closing(run::turn(&host.thread_options().await.start(), PROMPT)).await?;
+    host.closing(async { run::turn(&host.thread_options().await?.start(), PROMPT).await }).await?;
     terminal::note("");
     terminal::note("Next, try `toolyard tools`, or `toolyard run --model NAME PROMPT` with a real model.");
     Ok(())

@@ -2,18 +2,16 @@
 
 use toolyard::remote::serve_stdio;
 
-use crate::args::Options;
 use crate::failure::Failure;
-use crate::host::{self, Model};
-use crate::{config, interrupt};
+use crate::interrupt;
+use crate::options::Options;
 
 pub(super) async fn execute(options: &Options) -> Result<(), Failure> {
     // The whole configuration, since its providers, servers and hooks name keys and files to keep from commands.
-    let host = host::load(options, &config::home()?, Model::Absent)?;
+    let host = options.load(&options.config()?.without_model().without_embeddings())?;
     host.closing(host.check_guards()).await?;
-    let (own, workspace) = (host.allowance(), host.workspace);
     let interrupted = interrupt::watch()?;
-    let served = serve_stdio(own, |both| workspace.narrowed(both), interrupted.clone()).await;
+    let served = serve_stdio(host.allowance(), |both| host.environment(both), interrupted.clone()).await;
     if interrupted.is_cancelled() {
         return Err(Failure::Interrupted);
     }

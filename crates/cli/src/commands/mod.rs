@@ -5,6 +5,7 @@ mod demo;
 mod environment;
 mod run;
 mod search;
+mod serve;
 mod threads;
 mod tools;
 #[cfg(feature = "temporal")]
@@ -12,8 +13,8 @@ mod worker;
 
 use clap::Subcommand;
 
-use crate::args::Options;
 use crate::failure::Failure;
+use crate::options::Options;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -31,7 +32,11 @@ pub(crate) enum Command {
     /// Rank the deferred tools, or those of a catalog, against a query
     Search(search::Search),
     /// Let another program run threads, by JSON-RPC on standard input and output
-    Serve(crate::serve::Serve),
+    Serve(serve::Serve),
+    /// The same, under the name that Codex's SDKs start
+    AppServer(serve::AppServer),
+    /// Serve an editor, by the Agent Client Protocol on standard input and output
+    Acp(serve::Serve),
     /// Let a host on another machine run commands and change files here, on standard input and output
     Environment,
     /// Run turns for the Temporal server at $TEMPORAL_ADDRESS
@@ -45,7 +50,7 @@ impl Command {
         if matches!(self, Self::Worker(_)) {
             return true;
         }
-        matches!(self, Self::Serve(_))
+        matches!(self, Self::Serve(_) | Self::AppServer(_))
     }
 
     pub(crate) async fn execute(self, options: &Options) -> Result<(), Failure> {
@@ -57,6 +62,8 @@ impl Command {
             Self::Call(call) => call.execute(options).await,
             Self::Search(search) => search.execute(options).await,
             Self::Serve(serve) => serve.execute(options).await,
+            Self::AppServer(server) => server.execute(options).await,
+            Self::Acp(serve) => serve.acp(options).await,
             Self::Environment => environment::execute(options).await,
             #[cfg(feature = "temporal")]
             Self::Worker(worker) => worker.execute(options).await,

@@ -1,18 +1,20 @@
 //! `toolyard search`
 
+use std::cell::Cell;
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use clap::Args;
 use serde::Serialize;
 use toolyard::ToolExposure;
 use toolyard::search::{Document, Finder};
+use toolyard_config::Host;
 
-use crate::args::Options;
 use crate::failure::Failure;
-use crate::host::{self, Host, Model};
-use crate::{config, files, interrupt, terminal};
+use crate::options::Options;
+use crate::{files, interrupt, terminal};
 
 /// How much of a description a row shows, in characters.
 const SUMMARY: usize = 100;
@@ -42,14 +44,13 @@ impl Search {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
         // Read before `-C` moves the working directory.
         let catalog = self.catalog.as_deref().map(read_catalog).transpose()?;
-        let host = host::load(options, &config::home()?, Model::Absent)?;
+        let host = options.load(&options.config()?.without_model().without_embeddings())?;
         let documents = match catalog {
             Some(documents) => documents,
             None => host.closing(interrupt::guard(deferred(&host))).await??,
         };
         // Indexing and reading block, and the process has to stay open to signals.
-        let ranking = host.ranking;
-        let work = tokio::task::spawn_blocking(move || self.answer_all(&ranking.finder(documents)?));
+        let work = tokio::task::spawn_blocking(move || self.answer_all(&finder(&host, documents)?));
         interrupt::guard(work)
             .await?
             .map_err(|error| Failure::Failed(format!("the search failed: {error}")))?
@@ -93,6 +94,17 @@ impl Search {
     }
 }
 
+fn finder(host: &Host, documents: Vec<Document>) -> Result<Finder, Failure> {
+    let shown = Cell::new(Instant::now());
+    let show = move |progress: &str| {
+        if shown.get().elapsed() >= terminal::PROGRESS_GAP {
+            shown.set(Instant::now());
+            terminal::note(progress);
+        }
+    };
+    host.finder(documents, show).map_err(|error| Failure::Failed(error.to_string()))
+}
+
 fn read_catalog(path: &Path) -> Result<Vec<Document>, Failure> {
     files::read_json(path).map_err(|error| {
         Failure::Usage(format!(
@@ -104,7 +116,8 @@ fn read_catalog(path: &Path) -> Result<Vec<Document>, Failure> {
 }
 
 async fn deferred(host: &Host) -> Result<Vec<Document>, Failure> {
-    let router = host.settled_plan().await;
+    host.mcp().settled().await;
+    let router = host.agent().thread().plan().await;
     host.check_guards().await?;
     if let Some(error) = router.error() {
         return Err(Failure::Failed(error.message.clone()));

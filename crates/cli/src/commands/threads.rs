@@ -3,9 +3,9 @@
 use clap::Subcommand;
 use toolyard::{LogError, ThreadFilter, Threads};
 
-use crate::args::Options;
 use crate::failure::Failure;
-use crate::{config, saved, terminal};
+use crate::options::Options;
+use crate::{saved, terminal};
 
 #[derive(Subcommand)]
 pub(crate) enum ThreadsCommand {
@@ -45,7 +45,7 @@ pub(crate) enum ThreadsCommand {
 
 impl ThreadsCommand {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
-        let threads = saved::threads(options, &config::home()?)?;
+        let threads = options.config()?.threads()?;
         let find = async |choice: String| saved::id(&threads, &choice, options).await;
         match self {
             Self::List { all, json } => list(&threads, options, all, json).await,
@@ -60,7 +60,7 @@ impl ThreadsCommand {
                 let copy = threads.fork(&find(id).await?, turns).await;
                 terminal::delivered(terminal::print(&format!("{}\n", copy.map_err(saved::failure)?)))
             }
-            Self::Import => import(&threads).await,
+            Self::Import => import(&threads, options).await,
             Self::Delete { id } => {
                 let id = find(id).await?;
                 threads.delete(&id).await.map_err(saved::failure)?;
@@ -73,7 +73,7 @@ impl ThreadsCommand {
 
 async fn list(threads: &Threads, options: &Options, all: bool, json: bool) -> Result<(), Failure> {
     let filter =
-        if all { ThreadFilter::roots() } else { ThreadFilter::roots().with_folder(saved::folder(options)?) };
+        if all { ThreadFilter::roots() } else { ThreadFilter::roots().with_folder(options.folder()?) };
     let listed = threads.find(&filter).await.map_err(saved::failure)?;
     if json {
         return terminal::delivered(terminal::print_json(&listed));
@@ -90,11 +90,11 @@ async fn list(threads: &Threads, options: &Options, all: bool, json: bool) -> Re
 }
 
 /// The oldest first, so that lists keep their order. One that fails does not stop the rest.
-async fn import(threads: &Threads) -> Result<(), Failure> {
+async fn import(threads: &Threads, options: &Options) -> Result<(), Failure> {
     if !threads.store().is_remote() {
         return Err(Failure::Usage("there is no database to import into; set `thread_store.url_env`".into()));
     }
-    let files = Threads::new(config::store::files(&config::home()?));
+    let files = Threads::new(options.config()?.file_store());
     let (mut copied, mut known, mut failed) = (0, 0, 0);
     for thread in files.list().await.map_err(saved::failure)?.iter().rev() {
         match threads.import(&files, &thread.id).await {

@@ -7,10 +7,9 @@ use toolyard::{
     Concurrency, OmittedTool, PlannedTool, Role, ThreadOptions, ToolExposure, ToolName, ToolSpec,
 };
 
-use crate::args::Options;
 use crate::failure::Failure;
-use crate::host::{self, Model};
-use crate::{config, interrupt, terminal};
+use crate::options::Options;
+use crate::{interrupt, terminal};
 
 #[derive(Args)]
 pub(crate) struct Tools {
@@ -77,15 +76,18 @@ struct Omitted<'a> {
 
 impl Tools {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
-        let host = host::load(options, &config::home()?, Model::Absent)?;
+        let host = options.load(&options.config()?.without_model().without_embeddings())?;
         let name = self.why.as_deref().map(ToolName::from);
         let survey = async {
-            host.mcp.settled().await;
+            host.mcp().settled().await;
             host.check_guards().await?;
-            let thread =
-                self.role.into_iter().map(Role::from).fold(host.agent.thread_options(), ThreadOptions::role);
-            let owner = name.as_ref().and_then(|name| host.mcp.server_of(name.namespace()?));
-            Ok((thread.start().plan().await, host.mcp.servers(), owner))
+            let thread = self
+                .role
+                .into_iter()
+                .map(Role::from)
+                .fold(host.agent().thread_options(), ThreadOptions::role);
+            let owner = name.as_ref().and_then(|name| host.mcp().server_of(name.namespace()?));
+            Ok::<_, Failure>((thread.start().plan().await, host.mcp().servers(), owner))
         };
         let (router, servers, owner) = host.closing(interrupt::guard(survey)).await??;
         let error = router.error();

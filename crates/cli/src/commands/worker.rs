@@ -2,17 +2,16 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::Args;
+use toolyard::serve::threads::{ThreadHost, Wish};
 use toolyard::temporal::{Temporal, TemporalError};
-use toolyard::{LogError, Restrictions, ThreadFilter, ThreadOptions, ToolError};
+use toolyard::{LogError, ThreadFilter, ThreadOptions, ToolError};
+use toolyard_config::Host;
 
-use crate::args::Options;
-use crate::config::restrictions::remember_guards;
 use crate::failure::Failure;
-use crate::host::{self, Host, Keeping, Model};
-use crate::{config, interrupt, saved, terminal};
+use crate::options::{Options, with_script_at};
+use crate::{interrupt, saved, terminal};
 
 #[derive(Args)]
 pub(crate) struct Worker {
@@ -29,20 +28,18 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
-        let (model, home) = (Model::of_script(self.script.as_deref())?, config::home()?);
-        let keeping = Keeping { pace: None, has_client: true, stored: Restrictions::default() };
-        let host = Arc::new(host::load_keeping(options, &home, model, keeping)?);
-        host.closing(self.work(&host, options)).await
+        let host = options.load_for_client(with_script_at(options.config()?, self.script.as_deref())?)?;
+        host.closing(self.work(&host)).await
     }
 
-    async fn work(self, host: &Arc<Host>, options: &Options) -> Result<(), Failure> {
+    async fn work(self, host: &Host) -> Result<(), Failure> {
         let stop = interrupt::watch()?;
         interrupt::guard(host.check_guards()).await??;
         let failed = |error: TemporalError| {
             Failure::Failed(format!("{error}; check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE"))
         };
         let temporal = interrupt::guard(Temporal::from_env()).await?.map_err(failed)?;
-        let threads = host.agent.threads().map_err(saved::failure)?;
+        let threads = host.agent().threads().map_err(saved::failure)?;
         if threads.store().is_remote() {
             // A wrong password is told now, and not by turns that never end.
             interrupt::guard(threads.find(&ThreadFilter::roots().with_limit(1)))
@@ -53,12 +50,12 @@ impl Worker {
                 "threads are in this machine's files; for workers on several, set `thread_store.url_env`",
             );
         }
-        let (own, has_workspace) = (Arc::clone(host), host.environment_note().await.is_some());
-        let overrides = options.overrides.clone();
+        // Now, so that the first turn does not wait for MCP servers, and a warning comes at the start.
+        drop(interrupt::guard(host.thread_options()).await??);
+        let own = host.clone();
         terminal::note(&format!("Running the turns of `{}`.", self.task_queue));
-        let worker = temporal.worker(host.agent.clone(), self.task_queue).max_turns(self.max_turns.get());
-        let worker =
-            worker.thread_options(move |id| describe(Arc::clone(&own), id, overrides.clone(), has_workspace));
+        let worker = temporal.worker(host.agent().clone(), self.task_queue).max_turns(self.max_turns.get());
+        let worker = worker.thread_options(move |id| describe(own.clone(), id));
         let worker =
             worker.on_failure(|thread, cause| terminal::warning(&format!("thread {thread}: {cause}")));
         let stop = async {
@@ -70,29 +67,15 @@ impl Worker {
 }
 
 /// A thread keeps the restrictions that it last ran under, where they are stricter than the worker's.
-async fn describe(
-    host: Arc<Host>,
-    id: String,
-    overrides: Vec<String>,
-    has_workspace: bool,
-) -> Result<ThreadOptions, ToolError> {
-    let mut stored = match host.agent.threads()?.summary(&id).await {
-        Ok(thread) => thread.restrictions,
+async fn describe(host: Host, id: String) -> Result<ThreadOptions, ToolError> {
+    let stored = match host.agent().threads()?.summary(&id).await {
+        Ok(thread) => Some(thread),
         // Resuming it makes the thread, or fails for good.
-        Err(LogError::NotFound(_) | LogError::Damaged { .. }) => Restrictions::default(),
+        Err(LogError::NotFound(_) | LogError::Damaged { .. }) => None,
         Err(error) => return Err(error.into()),
     };
-    remember_guards(&mut stored, &overrides);
-    let freedom = host.workspace.freedom.within(&stored);
-    let own = (freedom != host.workspace.freedom)
-        .then(|| host.workspace.recipe.make(&host.workspace.cwd, freedom))
-        .transpose()?;
-    let workspace = own.as_ref().map_or(&host.workspace, |(_, workspace)| workspace);
-    let situation = if has_workspace { Some(workspace.situation().await) } else { None };
-    let options = host
-        .instructed([host.instructions.as_deref()], situation.as_deref())
-        .restrictions(freedom.restrictions(stored));
-    Ok(own.into_iter().fold(options, |options, (local, workspace)| {
-        options.capability(Arc::new(workspace.environments(local)))
-    }))
+    let mut wish = Wish::default();
+    wish.folder = Some(host.folder().to_owned());
+    let granted = host.grant(&wish, stored.as_ref()).await?;
+    Ok(granted.options.restrictions(granted.restrictions))
 }

@@ -3,6 +3,7 @@
 //! Standard output carries the result alone. Progress, warnings and errors go to standard error.
 
 pub(crate) mod ask;
+mod output;
 mod page;
 mod printer;
 mod table;
@@ -11,121 +12,8 @@ mod transcript;
 mod waiting;
 mod work;
 
-use std::io::{self, IsTerminal, Write};
-use std::time::Duration;
-
+pub(crate) use output::{PROGRESS_GAP, delivered, error, exact_json, note, print, print_json, tell, warning};
 pub(crate) use printer::{Format, Printer};
-use serde::Serialize;
 pub(crate) use table::table;
 pub(crate) use transcript::Transcript;
 pub(crate) use waiting::{ResumeCommand, waiting};
-
-use crate::failure::Failure;
-
-/// The least time between two lines about the progress of one piece of work.
-pub(crate) const PROGRESS_GAP: Duration = Duration::from_secs(1);
-
-/// Writes text to standard output.
-pub(crate) fn print(text: &str) -> io::Result<()> {
-    let mut stdout = io::stdout().lock();
-    stdout.write_all(inert(text).as_bytes())?;
-    stdout.flush()
-}
-
-/// Writes one line of JSON to standard output, with every character of the value preserved.
-pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {
-    print(&(exact_json(&serde_json::to_string(value)?) + "\n"))
-}
-
-/// The same JSON in a form that [`print`] leaves as it is.
-pub(crate) fn exact_json(json: &str) -> String {
-    let mut exact = String::with_capacity(json.len());
-    // JSON may hold DEL and the C1 controls unescaped. They occur only inside its strings.
-    for c in json.chars() {
-        if is_active(c) && !c.is_ascii_whitespace() {
-            exact.push_str(&format!("\\u{:04x}", u32::from(c)));
-        } else {
-            exact.push(c);
-        }
-    }
-    exact
-}
-
-/// Judges the printing of a finished result. A reader that has left, as `head` does, is no failure.
-pub(crate) fn delivered(result: io::Result<()>) -> Result<(), Failure> {
-    match result {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::Failed(format!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Writes whole lines to standard error.
-pub(crate) fn tell(text: &str) {
-    let _ = io::stderr().write_all(inert(text).as_bytes());
-}
-
-pub(crate) fn note(message: &str) {
-    status(Colour::Dim, message, "");
-}
-
-pub(crate) fn warning(message: &str) {
-    status(Colour::Yellow, "warning: ", &complaint(message));
-}
-
-pub(crate) fn error(message: &str) {
-    status(Colour::Red, "error: ", &complaint(message));
-}
-
-/// It often quotes a name that looks right and is not.
-fn complaint(message: &str) -> String {
-    toolyard_text::revealed(&one_line(message))
-}
-
-/// The values are SGR parameters.
-#[derive(Clone, Copy)]
-enum Colour {
-    Dim = 2,
-    Red = 31,
-    Green = 32,
-    Yellow = 33,
-    Cyan = 36,
-}
-
-/// Writes one line to standard error, its head in colour where a person is looking.
-fn status(colour: Colour, head: &str, rest: &str) {
-    let (head, rest) = (one_line(head), one_line(rest));
-    let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    let dumb = std::env::var_os("TERM").is_none_or(|term| term == "dumb");
-    let line = if io::stderr().is_terminal() && !refused && !dumb {
-        format!("\x1b[{}m{head}\x1b[0m{rest}\n", colour as u8)
-    } else {
-        format!("{head}{rest}\n")
-    };
-    // There is nowhere left to report a failure of standard error.
-    let _ = io::stderr().write_all(line.as_bytes());
-}
-
-/// Whether a terminal acts on the character: the controls, and those that reorder the text around them.
-fn is_active(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Keeps line feeds and tabs, drops carriage returns, and spells out every other active character.
-fn inert(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            '\r' => {}
-            '\n' | '\t' => shown.push(c),
-            c if is_active(c) => shown.extend(c.escape_unicode()),
-            c => shown.push(c),
-        }
-    }
-    shown
-}
-
-fn one_line(text: &str) -> String {
-    inert(text).replace(['\n', '\t'], " ")
-}

@@ -1,4 +1,4 @@
-use super::one_line;
+use super::output::one_line;
 
 /// Lays rows out in columns, two spaces apart.
 pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {

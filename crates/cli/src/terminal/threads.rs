@@ -2,7 +2,8 @@
 
 use toolyard::{Secrets, ThreadSummary, TokenUsage, Transcript, TranscriptItem};
 
-use super::{ResumeCommand, one_line, table, waiting};
+use super::output::one_line;
+use super::{ResumeCommand, table, waiting};
 
 /// How much of a first prompt a list shows, in characters.
 const PROMPT: usize = 60;

@@ -10,7 +10,8 @@ use toolyard::{
     PlanUpdate, Progress, StopReason,
 };
 
-use super::{Colour, PROGRESS_GAP, note, print, status, warning, work};
+use super::output::{Colour, PROGRESS_GAP, note, print, status, warning};
+use super::work;
 
 /// How much of a call's input or output its line shows, in characters.
 const EXCERPT: usize = 160;

@@ -2,7 +2,7 @@
 
 use toolyard::{Asks, Json, OpenQuestion, Secrets, Subject};
 
-use super::one_line;
+use super::output::one_line;
 use super::page::Page;
 
 /// A command line that resumes a thread, quoted for a POSIX shell.

@@ -4,7 +4,7 @@ use serde_json::Value;
 use toolyard::{CallStarted, ToolName};
 use toolyard_text::Marker;
 
-use super::{Colour, status};
+use super::output::{Colour, status};
 
 /// How many lines of a command's output are shown.
 const OUTPUT_LINES: usize = 8;

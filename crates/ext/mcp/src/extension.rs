@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use toolyard_extension_api::{Extension, Extensions, Json, TenantPart};
+use toolyard_extension_api::{Extension, Extensions, Json, Tenant, TenantPart, ThreadContext};
 
 use crate::server::Server;
 use crate::servers::Servers;
@@ -19,8 +19,8 @@ const RENEWAL_GRACE: Duration = Duration::from_secs(5);
 
 /// The tools of MCP servers, and three that list and read their resources.
 ///
-/// As an extension it serves every thread, and as a part of a [`Tenant`](toolyard_extension_api::Tenant) only that
-/// tenant's. The agent then needs one as an extension too, which may be [empty](Self::default).
+/// As an extension it serves every thread, and as a part of a [`Tenant`] only that tenant's. In the
+/// data of a thread whose tenant has none, it serves that thread and its children. The agent then needs one as an extension too, which may be [empty](Self::default).
 ///
 /// Clones share their connections. Dropping the last one, those inside agents and threads included, kills every server.
 #[derive(Clone)]
@@ -193,7 +193,12 @@ impl Default for Mcp {
 impl Extension for Mcp {
     fn install(self, extensions: &mut Extensions) {
         extensions.secrets(self.secrets());
-        sources::install(self.0, |tenant| Some(Arc::clone(&tenant.get::<Self>()?.0)), extensions);
+        let own = |thread: &ThreadContext| {
+            let own =
+                Tenant::of(thread).and_then(|tenant| tenant.get::<Self>()).or_else(|| thread.data().get())?;
+            Some(Arc::clone(&own.0))
+        };
+        sources::install(self.0, own, extensions);
     }
 }
 

@@ -1,10 +1,10 @@
-//! What a thread is offered: the agent's servers, its tenant's, and the resources of both.
+//! What a thread is offered: the agent's servers, its own or its tenant's, and the resources of both.
 
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Capability, Contribution, Extensions, Rank, Revision, StepContext, Tenant, ToolContributor, ToolError,
-    async_trait,
+    Capability, Contribution, Extensions, Rank, Revision, StepContext, Tenant, ThreadContext,
+    ToolContributor, ToolError, async_trait,
 };
 
 use crate::servers::Servers;
@@ -15,8 +15,8 @@ const SOURCE: &str = "Mcp";
 /// After the bundled tools, so that a server cannot take their names.
 const RANK: Rank = Rank(-10);
 
-/// Finds a tenant's own servers.
-pub(crate) type OwnServers = fn(&Tenant) -> Option<Arc<Servers>>;
+/// Finds the servers that only some threads have.
+pub(crate) type OwnServers = fn(&ThreadContext) -> Option<Arc<Servers>>;
 
 /// Every set that the agent has.
 struct Installed(Vec<Arc<Servers>>);
@@ -66,7 +66,7 @@ struct TenantsTools(OwnServers);
 
 impl TenantsTools {
     fn servers(&self, step: &StepContext) -> Option<Arc<Servers>> {
-        self.0(&Tenant::of(step.thread())?)
+        self.0(step.thread())
     }
 }
 
@@ -109,13 +109,14 @@ impl ToolContributor for Resources {
     }
 
     fn revision(&self, step: &StepContext) -> Option<Revision> {
-        let of_thread = |tenant| Revision::of_thread(step, self.0(&tenant).map(|servers| servers.id));
-        Some(Tenant::of(step.thread()).map_or(Revision::FIXED, of_thread))
+        let own = self.0(step.thread()).map(|servers| servers.id);
+        let is_apart = own.is_some() || Tenant::of(step.thread()).is_some();
+        Some(if is_apart { Revision::of_thread(step, own) } else { Revision::FIXED })
     }
 
     fn contribute(&self, step: &StepContext, contribution: &mut Contribution) {
         let (installed, tenant) = (step.capability::<Installed>(), Tenant::of(step.thread()));
-        let own = tenant.as_ref().and_then(self.0);
+        let own = self.0(step.thread());
         let shared = installed.iter().flat_map(|sets| &sets.0).flat_map(|set| set.beside(tenant.as_ref()));
         let servers: Vec<_> = shared.chain(own.iter().flat_map(|own| &own.all)).collect();
         let enabled = servers.iter().filter(|server| server.settings.enabled);

@@ -4,9 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::watch;
-use toolyard::{Event, EventKind, async_trait};
-
-use crate::paced::Pace;
+use toolyard::{Event, EventKind, Pace, async_trait};
 
 /// With this many events unread, every model waits. Each holds a preview at most.
 const FULL: usize = 256;

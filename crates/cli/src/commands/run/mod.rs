@@ -8,19 +8,18 @@ mod resume;
 mod schema;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::Args;
-use toolyard::{OpenQuestion, Restrictions, Schema, Thread, ThreadStatus, TurnError, TurnInput};
+use toolyard::{OpenQuestion, Schema, Thread, ThreadStatus, TurnError, TurnInput};
+use toolyard_config::Host;
 
 use self::answers::Given;
 use self::children::ChildWork;
 use self::resume::Resumed;
-use crate::args::Options;
 use crate::failure::Failure;
-use crate::host::{self, Host, Keeping, Model};
+use crate::options::{Options, with_script_at};
 use crate::terminal::{self, Format, ResumeCommand};
-use crate::{config, interrupt, saved};
+use crate::{interrupt, saved};
 
 #[derive(Args)]
 pub(crate) struct Run {
@@ -59,29 +58,25 @@ struct Job {
 
 impl Run {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
-        let (model, home) = (Model::of_script(self.script.as_deref())?, config::home()?);
         let schema = self.output_schema.as_deref().map(schema::read).transpose()?;
         let (again, mut options) = (self.again(options), options.clone());
         let mut resumed = None;
         if let Some(choice) = &self.resume {
-            let threads = saved::threads(&options, &home)?;
+            let threads = options.config()?.threads()?;
             resumed = Some(Resumed::find(&threads, choice, self.prompt.is_none(), &mut options).await?);
         }
 
         let children = ChildWork::default();
-        let mut stored =
-            resumed.as_ref().map(|thread| thread.summary.restrictions.clone()).unwrap_or_default();
-        config::restrictions::remember_guards(&mut stored, &options.overrides);
-        let keeping =
-            Keeping { pace: Some(Arc::new(children.clone())), has_client: false, stored: stored.clone() };
-        let host = host::load_keeping(&options, &home, model, keeping)?;
+        let stored = resumed.as_ref().map(|thread| thread.summary.restrictions.clone()).unwrap_or_default();
+        let host =
+            options.load(&with_script_at(options.config()?, self.script.as_deref())?.resuming(stored))?;
         if let Some((path, schema)) = self.output_schema.as_deref().zip(schema.as_ref()) {
-            schema::compile(path, schema, &host.limits)?;
+            schema::compile(path, schema, host.limits())?;
         }
         // The stand-in for a missing terminal would refuse a question that is open already.
         let stays_open = resumed.iter().flat_map(|thread| &thread.open).any(|it| !self.answers.covers(it));
         let job = Job {
-            prompt: prompt::read(self.prompt, host.stdin).await?,
+            prompt: prompt::read(self.prompt, host.max_stdin_bytes()).await?,
             schema,
             answers: self.answers,
             format: if self.json { Format::Json } else { Format::Text },
@@ -89,10 +84,9 @@ impl Run {
             again,
         };
         host.closing(async {
-            let thread =
-                interrupt::guard(open(&host, resumed.as_ref(), stored, job.waits, &children)).await??;
+            let thread = interrupt::guard(open(&host, resumed.as_ref(), job.waits, &children)).await??;
             children.leave_out(thread.id());
-            let notes = resumed.map(|thread| thread.notes(&host.workspace)).unwrap_or_default();
+            let notes = resumed.map(|thread| thread.notes(&host)).unwrap_or_default();
             let result = job.run(&thread, &notes, &children).await;
             let closed = thread.close().await.map_err(saved::failure);
             result.and(closed)
@@ -121,13 +115,11 @@ impl Run {
 async fn open(
     host: &Host,
     resumed: Option<&Resumed>,
-    stored: Restrictions,
     waits: bool,
     children: &ChildWork,
 ) -> Result<Thread, Failure> {
-    host.check_guards().await?;
-    let options = host.thread_options().await.restrictions(host.workspace.freedom.restrictions(stored));
-    let options = options.wait_for_answers(waits).on_event(children.listener());
+    let options = host.thread_options().await?.wait_for_answers(waits);
+    let options = options.on_event(children.listener()).pace(children.clone());
     match resumed {
         Some(thread) => options.resume(&thread.summary.id).await.map_err(saved::failure),
         None => Ok(options.start()),
@@ -166,7 +158,7 @@ impl Job {
         match follow::follow(thread, start, self.format, schema.as_ref(), children).await? {
             Ok(()) => Ok(()),
             Err(TurnError::Waiting(questions)) => Err(left_open(&questions, &again)),
-            Err(error) => Err(Failure::Failed(match config::budget::explain(&error.to_string()) {
+            Err(error) => Err(Failure::Failed(match toolyard_config::explain_limit(&error.to_string()) {
                 Some(limit) => format!("{limit}, and go on with `{}`", again.without_limits()),
                 None => error.to_string(),
             })),

@@ -7,7 +7,7 @@ use crate::stdin::{self, Limit};
 use crate::terminal;
 
 /// `None` for a turn that goes on.
-pub(super) async fn read(argument: Option<String>, limit: Limit) -> Result<Option<String>, Failure> {
+pub(super) async fn read(argument: Option<String>, max_bytes: usize) -> Result<Option<String>, Failure> {
     let Some(argument) = argument else {
         if stdin::has_unread() {
             terminal::warning(
@@ -16,6 +16,7 @@ pub(super) async fn read(argument: Option<String>, limit: Limit) -> Result<Optio
         }
         return Ok(None);
     };
+    let limit = Limit { bytes: max_bytes, key: "limits.max_stdin_bytes" };
     let is_stdin = argument == "-";
     let prompt = if is_stdin { text(&stdin::whole(limit).await?)? } else { argument };
     if prompt.trim().is_empty() {

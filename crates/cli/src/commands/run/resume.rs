@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use toolyard::{OpenQuestion, ThreadStatus, ThreadSummary, Threads};
+use toolyard_config::Host;
 
-use crate::args::Options;
-use crate::config::workspace::Workspace;
 use crate::failure::Failure;
+use crate::options::Options;
 use crate::saved;
 
 pub(super) struct Resumed {
@@ -43,25 +43,24 @@ impl Resumed {
                     folder.display()
                 )));
             }
-            resumed.has_returned = !saved::folder(options).is_ok_and(|here| here == folder);
+            resumed.has_returned = !options.folder().is_ok_and(|here| here == folder);
             options.directory = Some(folder);
         }
         Ok(resumed)
     }
 
     /// What the user may not expect of this run.
-    pub(super) fn notes(&self, workspace: &Workspace) -> Vec<String> {
-        let now = workspace.cwd.display();
+    pub(super) fn notes(&self, host: &Host) -> Vec<String> {
+        let now = host.folder().display();
         let folder = match self.summary.folder.as_deref() {
-            Some(before) if Path::new(before) != workspace.cwd => {
+            Some(before) if Path::new(before) != host.folder() => {
                 Some(format!("The thread last worked in {before}, and now works in {now}."))
             }
             _ => self.has_returned.then(|| format!("The turn goes on in its own folder, {now}.")),
         };
-        let kept =
-            workspace.freedom.kept_from(workspace.recipe.configured).into_iter().map(|[own, offered]| {
-                format!("The thread keeps its stricter `{own}`. To change that, pass `-c {offered}`.")
-            });
+        let kept = host.kept_restrictions().into_iter().map(|[own, offered]| {
+            format!("The thread keeps its stricter `{own}`. To change that, pass `-c {offered}`.")
+        });
         folder.into_iter().chain(kept).collect()
     }
 }

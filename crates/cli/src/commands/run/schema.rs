@@ -5,7 +5,7 @@ use std::path::Path;
 use toolyard::{Json, Limits, Schema, SchemaCheck, SchemaError, Thread};
 
 use crate::failure::Failure;
-use crate::{config, files};
+use crate::files;
 
 pub(super) fn read(path: &Path) -> Result<Schema, Failure> {
     let schema: Schema = files::read_json(path).map_err(|cause| unusable(path, &cause))?;
@@ -17,7 +17,13 @@ pub(super) fn read(path: &Path) -> Result<Schema, Failure> {
 
 /// A turn takes any answer for a schema that does not compile, so that is refused here.
 pub(super) fn compile(path: &Path, schema: &Schema, limits: &Limits) -> Result<(), Failure> {
-    config::limits::check_schema(schema, limits).map_err(|cause| unusable(path, &cause))?;
+    let limit = limits.max_spec_bytes;
+    if schema.json().text().len() > limit {
+        return Err(unusable(
+            path,
+            &format!("it is over the limit of {limit} bytes, which `limits.max_spec_bytes` sets"),
+        ));
+    }
     match SchemaCheck::new(schema.clone()).validate(Json::default()) {
         Err(error @ SchemaError::Unusable(_)) => Err(unusable(path, &error.to_string())),
         _ => Ok(()),

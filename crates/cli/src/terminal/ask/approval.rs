@@ -1,10 +1,11 @@
+use toolyard::serve::threads::Change;
 use toolyard::{
-    Access, Action, ApprovalRequest, Approver, Decision, FileChange, Permissions, ShellCommand,
-    ToolInvocation, async_trait,
+    Access, Action, ApprovalRequest, Approver, Decision, Permissions, ShellCommand, ToolInvocation,
+    async_trait,
 };
 
-use super::{Console, Page};
-use crate::diff::diff;
+use super::console::Console;
+use crate::terminal::page::Page;
 
 /// Refuses everything, and tells the model why.
 pub(super) struct Unattended;
@@ -71,7 +72,8 @@ fn describe(page: &mut Page, call: &ToolInvocation, request: &ApprovalRequest<'_
         Action::Command(command) => return describe_command(page, command),
         Action::FileChanges(changes) => {
             page.say("Change these files:");
-            return changes.iter().all(|change| describe_change(page, change));
+            let Some(changes) = Change::all_of(changes, &call.thread().secrets()) else { return false };
+            changes.iter().for_each(|change| describe_change(page, change));
         }
         Action::Permissions { permissions, justification } => {
             describe_justification(page, justification);
@@ -88,21 +90,15 @@ fn describe(page: &mut Page, call: &ToolInvocation, request: &ApprovalRequest<'_
     true
 }
 
-fn describe_change(page: &mut Page, change: &FileChange) -> bool {
-    let (what, hunks) = match change {
-        FileChange::Create { path, new } => (format!("create {}", path.display()), diff(b"", new)),
-        FileChange::Update { path, old, new } => (format!("update {}", path.display()), diff(old, new)),
-        FileChange::Delete { path, old } => {
-            (format!("delete {}", path.display()), diff(old.as_deref().unwrap_or_default(), b""))
-        }
-        FileChange::Move { path, to, old, new } => {
-            (format!("move {} to {}", path.display(), to.display()), diff(old, new))
-        }
-        _ => return false,
-    };
-    page.item(&what);
-    hunks.split_terminator('\n').for_each(|line| page.item(line));
-    true
+fn describe_change(page: &mut Page, change: &Change) {
+    let path = change.path.display();
+    page.item(&match (&change.old, &change.new, &change.moved_to) {
+        (None, ..) => format!("create {path}"),
+        (_, None, _) => format!("delete {path}"),
+        (.., Some(to)) => format!("move {path} to {}", to.display()),
+        _ => format!("update {path}"),
+    });
+    change.hunks().split_terminator('\n').for_each(|line| page.item(line));
 }
 
 fn describe_command(page: &mut Page, command: &ShellCommand) -> bool {

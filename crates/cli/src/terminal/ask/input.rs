@@ -1,6 +1,6 @@
 use toolyard::{Answers, Question, ToolError, ToolInvocation, UserInput, async_trait};
 
-use super::Console;
+use super::console::Console;
 
 #[async_trait]
 impl UserInput for Console {

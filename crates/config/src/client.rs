@@ -1,0 +1,162 @@
+//! Which models answer, and the settings of each request.
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use toolyard::providers::{Client, Fallback, ProviderError, ReasoningSummary};
+use toolyard::{
+    Limits, ModelClient, ModelError, ModelErrorKind, ModelInfo, ModelStream, Prompt, ProviderInfo,
+    async_trait,
+};
+
+use crate::error::ConfigError;
+use crate::keys::{Keys, set};
+use crate::model::Models;
+use crate::provider::{Configured, Endpoint, Providers};
+
+const DEFAULT_PROVIDER: &str = "openai";
+
+#[derive(Deserialize)]
+#[serde(expecting = "a table such as { provider = \"groq\", model = \"NAME\" }")]
+struct FallbackKeys {
+    provider: Option<String>,
+    model: String,
+}
+
+/// The chosen models, before any key has been read.
+pub(crate) struct Choice {
+    first: (Configured, ModelInfo),
+    models: Models,
+    /// Where the user can name a model.
+    file: PathBuf,
+    fallbacks: Vec<(Configured, ModelInfo)>,
+    /// The variables that hold the keys of all providers, chosen or not.
+    pub(crate) key_variables: Vec<String>,
+    /// The keys that stand in the configuration itself, likewise.
+    pub(crate) written_keys: Vec<String>,
+    temperature: Option<f64>,
+    reasoning_effort: Option<String>,
+    reasoning_summary: Option<ReasoningSummary>,
+    max_output_tokens: Option<NonZeroU64>,
+}
+
+impl Choice {
+    pub(crate) fn take(keys: &mut Keys, limits: &Limits) -> Result<Self, ConfigError> {
+        let (providers, models) = (Providers::take(keys, limits)?, Models::take(keys)?);
+        let id: String = keys.take("model_provider")?.unwrap_or_else(|| DEFAULT_PROVIDER.into());
+        let first = providers.get(keys, &id, "model_provider")?;
+        let model = models.chosen(keys, &first.provider)?;
+        let mut fallbacks = Vec::new();
+        for next in keys.take::<Vec<FallbackKeys>>("fallback_models")?.unwrap_or_default() {
+            let at = providers.get(keys, next.provider.as_ref().unwrap_or(&id), "fallback_models")?;
+            let model = models.other(next.model, &at.provider)?;
+            fallbacks.push((at, model));
+        }
+        let temperature: Option<f64> = keys.take("temperature")?;
+        if temperature.is_some_and(|value| !value.is_finite() || value < 0.0) {
+            return Err(keys.invalid(&["temperature"], "expected a number from 0 up"));
+        }
+        Ok(Self {
+            first: (first, model),
+            models,
+            file: keys.file().to_owned(),
+            fallbacks,
+            key_variables: providers.key_variables(),
+            written_keys: providers.written_keys(),
+            temperature,
+            reasoning_effort: take_effort(keys)?,
+            reasoning_summary: keys.take("model_reasoning_summary")?,
+            max_output_tokens: keys.take("max_output_tokens")?,
+        })
+    }
+
+    pub(crate) fn model(&self) -> &ModelInfo {
+        &self.first.1
+    }
+
+    pub(crate) fn provider(&self) -> ProviderInfo {
+        self.first.0.provider.info_for(self.model())
+    }
+
+    pub(crate) fn endpoint(&self) -> &Endpoint {
+        &self.first.0.endpoint
+    }
+
+    /// Reads the keys.
+    pub(crate) fn client(&self) -> Result<Arc<dyn ModelClient>, ConfigError> {
+        self.chain_from(self.model())
+    }
+
+    pub(crate) fn client_named(&self, name: &str) -> Result<Arc<dyn ModelClient>, ConfigError> {
+        if name == self.model().name {
+            return self.client();
+        }
+        self.chain_from(&self.models.other(name.to_owned(), &self.first.0.provider)?)
+    }
+
+    /// One that has the model's facts, for planning, and gives no answer.
+    pub(crate) fn absent(&self) -> Arc<dyn ModelClient> {
+        Arc::new(Absent { model: self.model().clone(), provider: self.provider() })
+    }
+
+    fn chain_from(&self, model: &ModelInfo) -> Result<Arc<dyn ModelClient>, ConfigError> {
+        if model.name.trim().is_empty() {
+            let file = self.file.display();
+            return Err(ConfigError::new(format!(
+                "no model is chosen: pass --model NAME, or set `model` in {file}"
+            )));
+        }
+        let first = self.client_of(&self.first.0, model)?;
+        if self.fallbacks.is_empty() {
+            return Ok(Arc::new(first));
+        }
+        let add = |chain: Fallback, (at, model): &(Configured, ModelInfo)| {
+            self.client_of(at, model).map(|next| chain.or(next))
+        };
+        Ok(Arc::new(self.fallbacks.iter().try_fold(Fallback::new(first), add)?))
+    }
+
+    fn client_of(&self, at: &Configured, model: &ModelInfo) -> Result<Client, ConfigError> {
+        let mut client = at.provider.client(model.clone()).map_err(|error| {
+            ConfigError::new(match (&error, &at.key_instructions) {
+                (ProviderError::MissingKey { .. }, Some(instructions)) => format!("{error}. {instructions}"),
+                _ => error.to_string(),
+            })
+        })?;
+        client = set(client, self.temperature, Client::temperature);
+        client = set(client, self.reasoning_effort.as_ref(), Client::reasoning_effort);
+        client = set(client, self.reasoning_summary, Client::reasoning_summary);
+        Ok(set(client, self.max_output_tokens.map(NonZeroU64::get), Client::max_output_tokens))
+    }
+}
+
+/// A level, or a number of tokens with or without quotes.
+fn take_effort(keys: &mut Keys) -> Result<Option<String>, ConfigError> {
+    const KEY: &str = "model_reasoning_effort";
+    match keys.take(KEY)? {
+        Some(toml::Value::Integer(tokens @ 0..)) => Ok(Some(tokens.to_string())),
+        level => level.map(|level| keys.parse(&[KEY], level)).transpose(),
+    }
+}
+
+struct Absent {
+    model: ModelInfo,
+    provider: ProviderInfo,
+}
+
+#[async_trait]
+impl ModelClient for Absent {
+    fn model(&self) -> &ModelInfo {
+        &self.model
+    }
+
+    fn provider(&self) -> &ProviderInfo {
+        &self.provider
+    }
+
+    async fn stream(&self, _prompt: &Prompt) -> Result<ModelStream, ModelError> {
+        Err(ModelError::new(ModelErrorKind::InvalidRequest, "this command has no model; use `toolyard run`"))
+    }
+}

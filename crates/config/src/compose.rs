@@ -1,0 +1,114 @@
+//! Makes the agent that a configuration describes.
+
+use std::sync::Arc;
+
+use toolyard::web::HostedSearch;
+use toolyard::{Agent, AgentBuilder, Defaults, FileStore, Threads};
+
+use crate::client::Choice;
+use crate::config::{Config, Model};
+use crate::error::ConfigError;
+use crate::extensions::search::Ranking;
+use crate::guards::Guards;
+use crate::host::{Host, Parts};
+use crate::keys::set;
+use crate::restrictions::remember_guards;
+use crate::sandbox::Sandbox;
+use crate::store::{self, StoreChoice};
+use crate::{budget, extensions, layers, limits, tools, workspace};
+
+impl Config {
+    /// Reads it, and makes its agent. No process is started yet.
+    pub fn load(&self) -> Result<Host, ConfigError> {
+        self.load_with(|agent| agent)
+    }
+
+    /// [`Self::load`], with whatever `extend` adds to the agent. The configured rules and hooks cover that too.
+    pub fn load_with(&self, extend: impl FnOnce(AgentBuilder) -> AgentBuilder) -> Result<Host, ConfigError> {
+        let (mut keys, home) = (layers::load(self)?, &self.home);
+        let limits = limits::take(&mut keys)?;
+        let mut choice = Choice::take(&mut keys, &limits)?;
+        let store = StoreChoice::take(&mut keys, home)?;
+        let secrets = [
+            std::mem::take(&mut choice.key_variables),
+            extensions::key_variables(&keys),
+            store.key_variables(),
+        ]
+        .concat();
+        let client = match &self.model {
+            Model::Configured | Model::Late => choice.client(),
+            Model::StandIn(make) => Ok(make(choice.model().clone(), choice.provider())),
+            Model::Absent => Ok(choice.absent()),
+        };
+
+        let mut agent = Agent::builder(client.clone().unwrap_or_else(|_| choice.absent()));
+        agent = agent.secrets(secrets.iter().flat_map(std::env::var)).secrets(&choice.written_keys);
+        if self.saves_threads {
+            agent = agent.thread_store(store.open(&self.warn)?);
+        }
+        agent = set(agent, keys.take::<String>("instructions")?, AgentBuilder::instructions);
+        agent = set(agent, keys.take("collaboration_mode")?, AgentBuilder::collaboration_mode);
+        agent = limits::apply(&mut keys, &limits, agent)?.budget(budget::take(&mut keys)?);
+        let server = limits::take_server(&mut keys, &limits, home)?;
+        let max_stdin_bytes = limits::take_stdin(&mut keys)?;
+
+        let mut stored = self.stored.clone();
+        remember_guards(&mut stored, &self.overrides);
+        let sandbox = Sandbox::take(&mut keys, self)?;
+        let (environment, mut workspace) =
+            workspace::take(&mut keys, self.folder.as_deref(), sandbox, secrets, stored.clone())?;
+        environment.recover().iter().for_each(|note| keys.warn(note));
+        let mcp = extensions::mcp::take(&mut keys, home, &workspace, &limits)?;
+        workspace.recipe.secrets.extend(mcp.key_variables());
+        let hooks = extensions::hooks::take(
+            &mut keys,
+            home,
+            workspace.freedom.approval,
+            workspace.recipe.secrets.clone(),
+        )?;
+        (workspace.recipe.hooks, workspace.recipe.server_files) = (hooks.clone(), mcp.files());
+        let ranking = Ranking::take(&mut keys, home)?;
+        agent = agent.extension(workspace.environments(workspace.recipe.guard(environment)));
+        let mut defaults = Defaults::new().mcp(mcp.clone());
+        if self.may_embed {
+            defaults = defaults.search(ranking.search());
+        }
+        agent = extend(extensions::install(&mut keys, self, choice.endpoint(), defaults, agent)?);
+        let tables = tools::take(&mut keys, workspace.freedom.approval)?;
+        agent = agent.extension(hooks.clone()).policy(tables.clone());
+        // After `[tools]`, which may remove the `web.run` that it gives way to.
+        agent = agent.extension(keys.take::<HostedSearch>("web_search")?.unwrap_or_default());
+
+        // The warnings come first: a misspelt key is the likeliest reason why there is no client.
+        keys.unknown()?.iter().for_each(|warning| (self.warn)(warning));
+        let no_model = match client.err() {
+            Some(error) if !matches!(self.model, Model::Late) => return Err(error),
+            error => error,
+        };
+        Ok(Host(Arc::new(Parts {
+            agent: agent.build().map_err(|error| ConfigError::new(error.to_string()))?,
+            restrictions: workspace.freedom.restrictions(stored),
+            guards: Guards::new(tables, hooks, self),
+            config: self.clone(),
+            acts_on_workspace: Default::default(),
+            choice,
+            no_model,
+            mcp,
+            ranking,
+            server,
+            limits,
+            max_stdin_bytes,
+            workspace,
+        })))
+    }
+
+    /// The saved threads. It reads only which store has them.
+    pub fn threads(&self) -> Result<Threads, ConfigError> {
+        StoreChoice::take(&mut layers::load(self)?, &self.home)?.open(&self.warn).map(Threads::new)
+    }
+
+    /// The store in the home folder, whether or not a database is configured.
+    pub fn file_store(&self) -> FileStore {
+        store::files(&self.home)
+    }
+}

@@ -1,0 +1,179 @@
+//! `[mcp_servers.NAME]` and `[mcp]`.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use toolyard::mcp::{ApprovalMode, Mcp, McpServer};
+
+use crate::error::ConfigError;
+use crate::keys::Keys;
+use crate::limits::millis;
+use crate::workspace::Workspace;
+
+const SERVERS: &str = "mcp_servers";
+
+type Strings = BTreeMap<String, String>;
+
+/// The keys are taken whether or not there is a server, so that none of them counts as unknown.
+pub(crate) fn take(
+    keys: &mut Keys,
+    home: &Path,
+    workspace: &Workspace,
+    limits: &toolyard::Limits,
+) -> Result<Mcp, ConfigError> {
+    let mut mcp = Mcp::builder()
+        .project(&workspace.cwd)
+        .cache_dir(home.join("cache").join("mcp"))
+        .max_schema_bytes(limits.max_spec_bytes)
+        .sandbox_mode(workspace.freedom.mode)
+        .approval_policy(workspace.freedom.approval);
+    if let Some(ms) = keys.take("mcp.startup_wait_ms")? {
+        mcp = mcp.startup_wait(Duration::from_millis(ms));
+    }
+    if let Some(bytes) = keys.take::<NonZeroUsize>("limits.max_mcp_message_bytes")? {
+        mcp = mcp.max_message_bytes(bytes.get());
+    }
+    if let Some(values) = keys.take::<NonZeroUsize>("limits.max_mcp_message_values")? {
+        mcp = mcp.max_message_values(values.get());
+    }
+    for name in keys.tables_in(SERVERS) {
+        if let Some(server) = keys.take_at::<ServerKeys>(&[SERVERS, &name])? {
+            mcp = mcp.server(server.into_server(&name, keys)?);
+        }
+    }
+    mcp.build().map_err(|error| keys.invalid(&[SERVERS], &error.to_string()))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ServerKeys {
+    command: Option<String>,
+    args: Vec<String>,
+    env: Strings,
+    env_vars: Vec<String>,
+    cwd: Option<PathBuf>,
+
+    url: Option<String>,
+    bearer_token_env_var: Option<String>,
+    http_headers: Strings,
+    env_http_headers: Strings,
+    scopes: Option<Vec<String>>,
+    oauth_resource: Option<String>,
+
+    enabled: Option<bool>,
+    required: bool,
+    roots: Option<bool>,
+    startup_timeout_sec: Option<Seconds>,
+    startup_timeout_ms: Option<NonZeroU64>,
+    tool_timeout_sec: Option<Seconds>,
+    enabled_tools: Option<Vec<String>>,
+    disabled_tools: Vec<String>,
+    supports_parallel_tool_calls: bool,
+    default_tools_approval_mode: Option<ApprovalMode>,
+    tools: BTreeMap<String, ToolKeys>,
+}
+
+#[derive(Deserialize)]
+struct ToolKeys {
+    approval_mode: Option<ApprovalMode>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+struct Seconds(Duration);
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+        let duration = Duration::try_from_secs_f64(seconds).ok().filter(|duration| !duration.is_zero());
+        duration.map(Self).ok_or("expected a number of seconds above 0")
+    }
+}
+
+impl ServerKeys {
+    fn into_server(self, name: &str, keys: &Keys) -> Result<McpServer, ConfigError> {
+        let enabled = self.enabled.unwrap_or(true);
+        if enabled && (self.scopes.is_some() || self.oauth_resource.is_some()) {
+            keys.warn(&format!(
+                "OAuth is not supported, so `scopes` and `oauth_resource` of the MCP server {name} are ignored; \
+                 put a token in a variable, and name that in `bearer_token_env_var`"
+            ));
+        }
+        let mut server = self
+            .transport(name, keys)?
+            .enabled(enabled)
+            .required(self.required)
+            .disabled_tools(self.disabled_tools)
+            .parallel_calls(self.supports_parallel_tool_calls);
+        match (self.startup_timeout_sec, self.startup_timeout_ms) {
+            (Some(_), Some(_)) => {
+                let key = [SERVERS, name, "startup_timeout_ms"];
+                return Err(keys.invalid(&key, "`startup_timeout_sec` is set too; keep one of them"));
+            }
+            (Some(Seconds(timeout)), None) => server = server.startup_timeout(timeout),
+            (None, Some(ms)) => server = server.startup_timeout(millis(ms)),
+            (None, None) => {}
+        }
+        if let Some(Seconds(timeout)) = self.tool_timeout_sec {
+            server = server.tool_timeout(timeout);
+        }
+        if let Some(tell) = self.roots {
+            server = server.roots(tell);
+        }
+        if let Some(tools) = self.enabled_tools {
+            server = server.enabled_tools(tools);
+        }
+        if let Some(mode) = self.default_tools_approval_mode {
+            server = server.approval_mode(mode);
+        }
+        let modes = self.tools.into_iter().filter_map(|(tool, keys)| Some((tool, keys.approval_mode?)));
+        Ok(modes.fold(server, |server, (tool, mode)| server.tool_approval_mode(tool, mode)))
+    }
+
+    fn transport(&self, name: &str, keys: &Keys) -> Result<McpServer, ConfigError> {
+        let refuse = |foreign: &[(&str, bool)], owner: &str| match foreign.iter().find(|(_, set)| *set) {
+            Some((key, _)) => {
+                Err(keys.invalid(&[SERVERS, name, key], &format!("only a server with `{owner}` takes it")))
+            }
+            None => Ok(()),
+        };
+        match (&self.command, &self.url) {
+            (Some(command), None) => {
+                let http = [
+                    ("bearer_token_env_var", self.bearer_token_env_var.is_some()),
+                    ("http_headers", !self.http_headers.is_empty()),
+                    ("env_http_headers", !self.env_http_headers.is_empty()),
+                ];
+                refuse(&http, "url")?;
+                let mut server = McpServer::stdio(name, command).args(&self.args);
+                server =
+                    self.env.iter().fold(server, |server, (variable, value)| server.env(variable, value));
+                server = self.env_vars.iter().fold(server, McpServer::pass_env);
+                Ok(self.cwd.iter().fold(server, McpServer::cwd))
+            }
+            (None, Some(url)) => {
+                let stdio = [
+                    ("args", !self.args.is_empty()),
+                    ("env", !self.env.is_empty()),
+                    ("env_vars", !self.env_vars.is_empty()),
+                    ("cwd", self.cwd.is_some()),
+                ];
+                refuse(&stdio, "command")?;
+                let mut server = McpServer::http(name, url);
+                server =
+                    self.http_headers.iter().fold(server, |server, (key, value)| server.header(key, value));
+                for (header, variable) in &self.env_http_headers {
+                    server = server.env_header(header, variable);
+                }
+                Ok(self.bearer_token_env_var.iter().fold(server, McpServer::bearer_token_env_var))
+            }
+            _ => {
+                Err(keys.invalid(&[SERVERS, name], "a server needs either `command` or `url`, and not both"))
+            }
+        }
+    }
+}

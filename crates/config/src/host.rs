@@ -1,0 +1,160 @@
+//! A configuration that has been read.
+
+use std::fmt;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
+use toolyard::mcp::Mcp;
+use toolyard::remote::Allowance;
+use toolyard::sandbox::LocalEnvironment;
+use toolyard::search::{Document, Finder};
+use toolyard::serve::threads::ServerSettings;
+use toolyard::{Agent, Limits, ModelClient, Restrictions, ThreadOptions, ToolName};
+
+use crate::client::Choice;
+use crate::config::{Config, Model};
+use crate::error::ConfigError;
+use crate::extensions::search::Ranking;
+use crate::guards::Guards;
+use crate::workspace::Workspace;
+
+const COMMAND_TOOLS: [&str; 2] = ["exec_command", "shell_command"];
+const FILE_TOOLS: [&str; 2] = ["apply_patch", "view_image"];
+
+/// The agent of a configuration, with its workspace and its MCP servers. Clones share it.
+///
+/// Start a thread from [`Self::thread_options`], or give the host to a protocol of [`toolyard::serve`].
+#[derive(Clone)]
+pub struct Host(pub(crate) Arc<Parts>);
+
+pub(crate) struct Parts {
+    pub(crate) config: Config,
+    pub(crate) agent: Agent,
+    pub(crate) choice: Choice,
+    /// Why the agent's own model cannot answer.
+    pub(crate) no_model: Option<ConfigError>,
+    pub(crate) mcp: Mcp,
+    pub(crate) ranking: Ranking,
+    pub(crate) server: ServerSettings,
+    pub(crate) limits: Limits,
+    pub(crate) max_stdin_bytes: usize,
+    pub(crate) workspace: Workspace,
+    pub(crate) restrictions: Restrictions,
+    pub(crate) guards: Guards,
+    /// Found out for the first thread. That may wait for MCP servers.
+    pub(crate) acts_on_workspace: OnceCell<bool>,
+}
+
+impl Host {
+    /// The agent. A thread that is made from it directly is not told of its workspace.
+    pub fn agent(&self) -> &Agent {
+        &self.0.agent
+    }
+
+    /// The configured MCP servers.
+    pub fn mcp(&self) -> &Mcp {
+        &self.0.mcp
+    }
+
+    /// The folder that tools work in, with its links resolved.
+    pub fn folder(&self) -> &Path {
+        &self.0.workspace.cwd
+    }
+
+    /// The limits on calls and plans.
+    pub fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    /// How much piped input a prompt may take.
+    pub fn max_stdin_bytes(&self) -> usize {
+        self.0.max_stdin_bytes
+    }
+
+    /// Describes a thread, which is told of its workspace and remembers its restrictions. It checks the guards first.
+    pub async fn thread_options(&self) -> Result<ThreadOptions, ConfigError> {
+        self.check_guards().await?;
+        self.0.no_model.clone().map_or(Ok(()), Err)?;
+        Ok(self.situated(&self.0.workspace).await.restrictions(self.0.restrictions.clone()))
+    }
+
+    /// Fails if a rule or a hook narrowly misses the tool that it is meant for. It may start the MCP servers.
+    pub async fn check_guards(&self) -> Result<(), ConfigError> {
+        self.0.guards.check(&self.0.agent, &self.0.mcp).await
+    }
+
+    /// A client of another model of the same provider. `None` if the configured models do not answer here.
+    pub fn model(&self, name: &str) -> Result<Option<Arc<dyn ModelClient>>, ConfigError> {
+        let answers = matches!(self.0.config.model, Model::Configured | Model::Late);
+        answers.then(|| self.0.choice.client_named(name)).transpose()
+    }
+
+    /// Where a [resumed](Config::resuming) thread stays stricter than the file: its own assignment, and the file's.
+    pub fn kept_restrictions(&self) -> Vec<[String; 2]> {
+        self.0.workspace.freedom.kept_from(self.0.workspace.recipe.configured)
+    }
+
+    /// Warns if this tool runs commands, and the sandbox cannot be enforced.
+    pub fn warn_if_unconfined(&self, tool: &str) {
+        if let Some(warning) = self.0.workspace.warning.as_ref().filter(|_| COMMAND_TOOLS.contains(&tool)) {
+            (self.0.config.warn)(warning);
+        }
+    }
+
+    /// Ranks these documents with the configured ranker. It blocks until that gives its final answers.
+    pub fn finder(
+        &self,
+        documents: Vec<Document>,
+        progress: impl Fn(&str) + Send + 'static,
+    ) -> Result<Finder, ConfigError> {
+        self.0.ranking.finder(documents, progress, &self.0.config.warn)
+    }
+
+    /// What it allows another host's tools, under its own rules for tools too.
+    pub fn allowance(&self) -> Allowance {
+        let (mut own, tables) = (self.0.workspace.allowance(), &self.0.guards.tables);
+        (own.commands, own.file_changes) = (tables.gate(&COMMAND_TOOLS), tables.gate(&["apply_patch"]));
+        own
+    }
+
+    /// This machine, with what both sides of a link allow.
+    pub fn environment(&self, both: &Allowance) -> io::Result<LocalEnvironment> {
+        self.0.workspace.narrowed(both)
+    }
+
+    /// Does the work, and then, however it went, lets the MCP servers and other machines end in good order.
+    pub async fn closing<T>(&self, work: impl Future<Output = T>) -> T {
+        let result = work.await;
+        tokio::join!(self.0.mcp.shutdown(), self.0.workspace.recipe.remotes.close());
+        result
+    }
+
+    /// The situation stays out of the instructions, so that those are the same in every folder.
+    pub(crate) async fn situated(&self, workspace: &Workspace) -> ThreadOptions {
+        let options = self.0.agent.thread_options();
+        match self.0.acts_on_workspace.get_or_init(|| self.plans_workspace_tools()).await {
+            true => options.situation(workspace.situation().await),
+            false => options,
+        }
+    }
+
+    async fn plans_workspace_tools(&self) -> bool {
+        let router = self.0.agent.thread().plan().await;
+        let planned = |name: &&str| {
+            let name = ToolName::plain(*name);
+            router.plan().tools().any(|tool| *tool.declared_name() == name)
+        };
+        if let Some(name) = COMMAND_TOOLS.into_iter().find(planned) {
+            self.warn_if_unconfined(name);
+        }
+        COMMAND_TOOLS.iter().chain(&FILE_TOOLS).any(planned)
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("config", &self.0.config).finish_non_exhaustive()
+    }
+}

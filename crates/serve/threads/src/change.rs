@@ -1,0 +1,53 @@
+//! A change to a file, for a person to read.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use similar::TextDiff;
+use toolyard_extension_api::{FileChange, Secrets};
+use toolyard_text::decode_lossy;
+
+/// Past this, a diff is still right, but longer than it need be.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+/// A file's text before and after, with known secrets masked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// The file.
+    pub path: PathBuf,
+    /// Where it moves to.
+    pub moved_to: Option<PathBuf>,
+    /// `None` for a new file.
+    pub old: Option<String>,
+    /// `None` for one that is deleted.
+    pub new: Option<String>,
+}
+
+impl Change {
+    /// `None` if any of them is of a kind that cannot be shown, and so must not be approved.
+    pub fn all_of(changes: &[FileChange], secrets: &Secrets) -> Option<Vec<Self>> {
+        let text = |bytes: &[u8]| Some(secrets.mask(&decode_lossy(bytes)).into_owned());
+        let shown = changes.iter().map(|change| {
+            let (path, moved_to, old, new) = match change {
+                FileChange::Create { path, new } => (path, None, None, text(new)),
+                FileChange::Delete { path, old } => {
+                    (path, None, text(old.as_deref().unwrap_or_default()), None)
+                }
+                FileChange::Update { path, old, new } => (path, None, text(old), text(new)),
+                FileChange::Move { path, to, old, new } => (path, Some(to.clone()), text(old), text(new)),
+                _ => return None,
+            };
+            Some(Self { path: path.clone(), moved_to, old, new })
+        });
+        shown.collect()
+    }
+
+    /// The hunks of its unified diff.
+    pub fn hunks(&self) -> String {
+        let [old, new] = [&self.old, &self.new].map(|text| text.as_deref().unwrap_or_default());
+        let hunks = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new).unified_diff().to_string();
+        // A line that ends in a lone CR gets a row of its own too.
+        hunks.replace("\r\n", "\r").replace('\r', "\r\n")
+    }
+}

@@ -1,0 +1,13 @@
+//! An agent or a plan, served to editors and other programs. Each protocol has a cargo feature.
+
+#[cfg(feature = "serve-acp")]
+#[doc(inline)]
+pub use toolyard_serve_acp as acp;
+#[cfg(feature = "serve-app")]
+#[doc(inline)]
+pub use toolyard_serve_app as app;
+#[cfg(feature = "serve")]
+pub use toolyard_serve_rpc::{Link, LinkError};
+#[cfg(feature = "serve")]
+#[doc(inline)]
+pub use toolyard_serve_threads as threads;
