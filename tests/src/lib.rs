@@ -35,3 +35,7 @@ struct Remote;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/postgres.md")]
 struct Postgres;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/mcp-server.md")]
+struct McpServer;

@@ -69,7 +69,7 @@ impl Options {
         folder.canonicalize().map_err(|error| no_folder(folder, &error))
     }
 
-    fn enter(&self) -> Result<(), Failure> {
+    pub(crate) fn enter(&self) -> Result<(), Failure> {
         let enter =
             |folder: &PathBuf| std::env::set_current_dir(folder).map_err(|error| no_folder(folder, &error));
         self.directory.iter().try_for_each(enter)

@@ -15,7 +15,7 @@ use crate::keys::set;
 use crate::restrictions::remember_guards;
 use crate::sandbox::Sandbox;
 use crate::store::{self, StoreChoice};
-use crate::{budget, extensions, layers, limits, tools, workspace};
+use crate::{budget, extensions, gateway, layers, limits, tools, workspace};
 
 impl Config {
     /// Reads it, and makes its agent. No process is started yet.
@@ -33,6 +33,7 @@ impl Config {
             std::mem::take(&mut choice.key_variables),
             extensions::key_variables(&keys),
             store.key_variables(),
+            vec![Self::MCP_TOKEN_VARIABLE.into()],
         ]
         .concat();
         let client = match &self.model {
@@ -58,7 +59,9 @@ impl Config {
         let (environment, mut workspace) =
             workspace::take(&mut keys, self.folder.as_deref(), sandbox, secrets, stored.clone())?;
         environment.recover().iter().for_each(|note| keys.warn(note));
-        let mcp = extensions::mcp::take(&mut keys, home, &workspace, &limits)?;
+        let (gateway_limits, chain) = (gateway::take_limits(&mut keys)?, gateway::chain(self)?);
+        let mcp =
+            extensions::mcp::take(&mut keys, home, &workspace, &limits, &gateway_limits, chain.as_deref())?;
         workspace.recipe.secrets.extend(mcp.key_variables());
         let hooks = extensions::hooks::take(
             &mut keys,
@@ -74,6 +77,7 @@ impl Config {
             defaults = defaults.search(ranking.search());
         }
         agent = extend(extensions::install(&mut keys, self, choice.endpoint(), defaults, agent)?);
+        agent = set(agent, gateway::policy(self), AgentBuilder::policy);
         let tables = tools::take(&mut keys, workspace.freedom.approval)?;
         agent = agent.extension(hooks.clone()).policy(tables.clone());
         // After `[tools]`, which may remove the `web.run` that it gives way to.
@@ -97,6 +101,7 @@ impl Config {
             ranking,
             server,
             limits,
+            gateway_limits,
             max_stdin_bytes,
             workspace,
         })))

@@ -10,6 +10,13 @@ use toolyard::{ModelClient, ModelInfo, ProviderInfo, Restrictions};
 
 use crate::error::ConfigError;
 
+/// What a gateway's clients can reach.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    Servers,
+    Workspace,
+}
+
 pub(crate) type Warn = Arc<dyn Fn(&str) + Send + Sync>;
 pub(crate) type StandIn = Arc<dyn Fn(ModelInfo, ProviderInfo) -> Arc<dyn ModelClient> + Send + Sync>;
 
@@ -37,6 +44,7 @@ pub struct Config {
     pub(crate) saves_threads: bool,
     pub(crate) may_embed: bool,
     pub(crate) has_client_tools: bool,
+    pub(crate) gateway: Option<Reach>,
     pub(crate) stored: Restrictions,
     pub(crate) warn: Warn,
     #[cfg(unix)]
@@ -65,6 +73,7 @@ impl Config {
             saves_threads: true,
             may_embed: true,
             has_client_tools: false,
+            gateway: None,
             stored: Restrictions::default(),
             warn: Arc::new(|warning| eprintln!("warning: {}", toolyard_text::revealed(warning))),
             #[cfg(unix)]

@@ -10,11 +10,12 @@ use toolyard::mcp::Mcp;
 use toolyard::remote::Allowance;
 use toolyard::sandbox::LocalEnvironment;
 use toolyard::search::{Document, Finder};
+use toolyard::serve::mcp::Server;
 use toolyard::serve::threads::ServerSettings;
-use toolyard::{Agent, Limits, ModelClient, Restrictions, ThreadOptions, ToolName};
+use toolyard::{Agent, EventKind, Limits, ModelClient, Restrictions, ThreadOptions, ToolName};
 
 use crate::client::Choice;
-use crate::config::{Config, Model};
+use crate::config::{Config, Model, Reach};
 use crate::error::ConfigError;
 use crate::extensions::search::Ranking;
 use crate::guards::Guards;
@@ -39,6 +40,7 @@ pub(crate) struct Parts {
     pub(crate) ranking: Ranking,
     pub(crate) server: ServerSettings,
     pub(crate) limits: Limits,
+    pub(crate) gateway_limits: toolyard::serve::mcp::Limits,
     pub(crate) max_stdin_bytes: usize,
     pub(crate) workspace: Workspace,
     pub(crate) restrictions: Restrictions,
@@ -78,6 +80,42 @@ impl Host {
         self.check_guards().await?;
         self.0.no_model.clone().map_or(Ok(()), Err)?;
         Ok(self.situated(&self.0.workspace).await.restrictions(self.0.restrictions.clone()))
+    }
+
+    /// The tools of a [gateway](Config::gateway), ready to be served. It checks the guards, and starts the servers.
+    ///
+    /// ```no_run
+    /// use toolyard::{NoArguments, tool_fn};
+    /// use toolyard_config::Config;
+    ///
+    /// #[tokio::main(flavor = "current_thread")]
+    /// async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    ///     let on_call = tool_fn("on_call", "Say who is on call.", |_: NoArguments, _call| async { Ok("The web team.") });
+    ///     let host = Config::user()?.gateway().load_with(|agent| agent.tool(on_call))?;
+    ///     host.closing(host.mcp_server().await?.stdio()).await?;
+    ///     Ok(())
+    /// }
+    /// ```
+    pub async fn mcp_server(&self) -> Result<Server, ConfigError> {
+        let Some(reach) = self.0.config.gateway else {
+            return Err(ConfigError::new(
+                "only a configuration that was loaded as a `gateway()` can be served over MCP",
+            ));
+        };
+        self.check_guards().await?;
+        let (mcp, warn) = (self.0.mcp.clone(), self.0.config.warn.clone());
+        mcp.start();
+        let mut server = Server::from(&self.0.agent).limits(self.0.gateway_limits.clone());
+        if reach == Reach::Workspace {
+            self.warn_if_unconfined("exec_command");
+            server = server.instructions(self.0.workspace.situation().await);
+        }
+        // A search should cover every server, not just the first to answer.
+        Ok(server.ready(async move { mcp.settled().await }).on_event(move |event| {
+            if let EventKind::Diagnostic(diagnostic) = &event.kind {
+                warn(&diagnostic.message);
+            }
+        }))
     }
 
     /// Fails if a rule or a hook narrowly misses the tool that it is meant for. It may start the MCP servers.

@@ -24,6 +24,7 @@ mod config;
 mod environments;
 mod error;
 mod extensions;
+mod gateway;
 mod grant;
 mod guards;
 mod host;

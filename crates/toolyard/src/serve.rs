@@ -6,6 +6,9 @@ pub use toolyard_serve_acp as acp;
 #[cfg(feature = "serve-app")]
 #[doc(inline)]
 pub use toolyard_serve_app as app;
+#[cfg(feature = "serve-mcp")]
+#[doc(inline)]
+pub use toolyard_serve_mcp as mcp;
 #[cfg(feature = "serve")]
 pub use toolyard_serve_rpc::{Link, LinkError};
 #[cfg(feature = "serve")]

@@ -3,6 +3,7 @@
 mod call;
 mod demo;
 mod environment;
+mod mcp;
 mod run;
 mod search;
 mod serve;
@@ -31,6 +32,9 @@ pub(crate) enum Command {
     Call(call::Call),
     /// Rank the deferred tools, or those of a catalog, against a query
     Search(search::Search),
+    /// Serve tools over MCP
+    #[command(subcommand)]
+    Mcp(mcp::McpCommand),
     /// Let another program run threads, by JSON-RPC on standard input and output
     Serve(serve::Serve),
     /// The same, under the name that Codex's SDKs start
@@ -61,6 +65,7 @@ impl Command {
             Self::Tools(tools) => tools.execute(options).await,
             Self::Call(call) => call.execute(options).await,
             Self::Search(search) => search.execute(options).await,
+            Self::Mcp(mcp) => mcp.execute(options).await,
             Self::Serve(serve) => serve.execute(options).await,
             Self::AppServer(server) => server.execute(options).await,
             Self::Acp(serve) => serve.acp(options).await,

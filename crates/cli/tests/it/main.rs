@@ -10,6 +10,8 @@ mod demo;
 #[cfg(unix)]
 mod effects;
 mod files;
+#[cfg(target_os = "linux")]
+mod gateway;
 mod guards;
 #[cfg(unix)]
 mod hooks;

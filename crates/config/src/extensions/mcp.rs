@@ -1,7 +1,7 @@
 //! `[mcp_servers.NAME]` and `[mcp]`.
 
 use std::collections::BTreeMap;
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use serde::Deserialize;
 use toolyard::mcp::{ApprovalMode, Mcp, McpServer};
 
 use crate::error::ConfigError;
+use crate::gateway::CHAIN_VARIABLE;
 use crate::keys::Keys;
 use crate::limits::millis;
 use crate::workspace::Workspace;
@@ -23,24 +24,24 @@ pub(crate) fn take(
     home: &Path,
     workspace: &Workspace,
     limits: &toolyard::Limits,
+    messages: &toolyard::serve::mcp::Limits,
+    gateways: Option<&str>,
 ) -> Result<Mcp, ConfigError> {
     let mut mcp = Mcp::builder()
         .project(&workspace.cwd)
         .cache_dir(home.join("cache").join("mcp"))
         .max_schema_bytes(limits.max_spec_bytes)
+        .max_message_bytes(messages.max_message_bytes)
+        .max_message_values(messages.max_message_values)
         .sandbox_mode(workspace.freedom.mode)
         .approval_policy(workspace.freedom.approval);
     if let Some(ms) = keys.take("mcp.startup_wait_ms")? {
         mcp = mcp.startup_wait(Duration::from_millis(ms));
     }
-    if let Some(bytes) = keys.take::<NonZeroUsize>("limits.max_mcp_message_bytes")? {
-        mcp = mcp.max_message_bytes(bytes.get());
-    }
-    if let Some(values) = keys.take::<NonZeroUsize>("limits.max_mcp_message_values")? {
-        mcp = mcp.max_message_values(values.get());
-    }
     for name in keys.tables_in(SERVERS) {
-        if let Some(server) = keys.take_at::<ServerKeys>(&[SERVERS, &name])? {
+        if let Some(mut server) = keys.take_at::<ServerKeys>(&[SERVERS, &name])? {
+            let chain = gateways.filter(|_| server.command.is_some());
+            server.env.extend(chain.map(|chain| (CHAIN_VARIABLE.into(), chain.into())));
             mcp = mcp.server(server.into_server(&name, keys)?);
         }
     }

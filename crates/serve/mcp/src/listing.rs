@@ -124,7 +124,11 @@ pub(crate) fn output_schema(tool: &PlannedTool) -> Option<JsonRef<'_>> {
     let function = tool.spec().functions().first()?;
     let schema = match &function.mcp_fields {
         Some(fields) => fields.view().get("outputSchema"),
-        None => function.output_schema.as_ref().map(Schema::json).map(Json::view),
+        // A script gets an image as a `data:` URL. A client has the image, and would show its model the URL as text.
+        None => {
+            let schema = function.output_schema.as_ref().map(Schema::json).map(Json::view);
+            schema.filter(|schema| !schema.at("properties").at("image_url").text().contains("`data:`"))
+        }
     };
     schema.filter(|schema| schema.at("type") == "object")
 }
