@@ -1,6 +1,7 @@
 //! The speed, memory and size of the `toolyard` executable, alone or beside Codex.
 
 mod codex;
+mod gateway;
 mod isolation;
 mod mcp_server;
 mod model;
@@ -29,6 +30,9 @@ pub(crate) struct Options {
     /// Run Codex too, cut off from the network. Needs npm, `unshare` and `ip`.
     #[arg(long)]
     peers: bool,
+    /// Measure what `toolyard mcp serve` adds to a call, in place of the workloads.
+    #[arg(long, conflicts_with = "peers")]
+    gateway: bool,
     /// The npm prefix that has Codex, or that gets it. By default one in the target folder.
     #[arg(long, value_name = "DIR", requires = "peers")]
     npm_prefix: Option<PathBuf>,
@@ -49,6 +53,9 @@ pub(crate) struct Options {
 pub(crate) fn run(options: &Options) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark reads memory from /proc, so it needs Linux");
     let toolyard = find_or_build(options.program.as_deref())?;
+    if options.gateway {
+        return gateway::measure(&toolyard, options);
+    }
     if !options.peers {
         return measure(options, &[Program::Toolyard(toolyard)]);
     }

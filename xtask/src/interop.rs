@@ -1,19 +1,49 @@
 //! The `toolyard` binary against the official MCP servers and conformance suite.
 
 mod conformance;
+mod fixtures;
+mod gateway;
 mod node;
+mod served;
 mod servers;
 mod toolyard;
 
 use anyhow::Result;
 pub(crate) use conformance::{Client, client};
 
-pub(crate) fn run() -> Result<()> {
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Run only this part.
+    #[arg(long, value_name = "PART")]
+    only: Option<Part>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    /// `toolyard` as a client, of the official servers and the conformance suite.
+    McpClient,
+    /// A plan of fixture tools, served to the conformance suite.
+    McpServer,
+    /// The official clients, through `toolyard mcp serve`.
+    McpGateway,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let is_wanted = |part| options.only.is_none_or(|only| only == part);
     node::check_version()?;
     let (binary, target) = toolyard::build()?;
     let packages = node::Packages::install(&target.join("interop"))?;
-    servers::everything_on_stdio(&binary, &packages)?;
-    servers::everything_on_http(&binary, &packages)?;
-    servers::filesystem(&binary, &packages)?;
-    conformance::run(&binary, &packages)
+    if is_wanted(Part::McpClient) {
+        servers::everything_on_stdio(&binary, &packages)?;
+        servers::everything_on_http(&binary, &packages)?;
+        servers::filesystem(&binary, &packages)?;
+        conformance::run(&binary, &packages)?;
+    }
+    if is_wanted(Part::McpServer) {
+        served::run(&packages)?;
+    }
+    if is_wanted(Part::McpGateway) {
+        gateway::run(&binary, &packages, &target)?;
+    }
+    Ok(())
 }

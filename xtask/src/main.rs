@@ -84,8 +84,8 @@ enum Task {
     Mutate(mutate::Options),
     /// Try each default limit of `toolyard` from both sides, under a memory cap. Needs Linux.
     Limits(limits::Options),
-    /// Drive the official MCP servers and conformance suite through `toolyard`. Needs Node 22 and npm.
-    Interop,
+    /// Try `toolyard` against the official MCP servers, clients and conformance suite. Needs Node 22, npm and pip.
+    Interop(interop::Options),
     /// The client that the conformance suite runs.
     #[command(hide = true)]
     InteropClient(interop::Client),
@@ -117,7 +117,7 @@ fn main() -> ExitCode {
         Task::Cluster(options) => cluster::run(&options),
         Task::Mutate(options) => mutate::run(&options),
         Task::Limits(options) => limits::run(&options),
-        Task::Interop => interop::run(),
+        Task::Interop(options) => interop::run(&options),
         Task::InteropClient(client) => interop::client(client),
         Task::Traces(options) => traces::run(&options),
         Task::Live(options) => live::run(&options),

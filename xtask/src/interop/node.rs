@@ -24,6 +24,10 @@ pub(super) const FILESYSTEM: Package =
     Package { name: "@modelcontextprotocol/server-filesystem", version: "2026.8.31" };
 pub(super) const CONFORMANCE: Package =
     Package { name: "@modelcontextprotocol/conformance", version: "0.1.16" };
+/// Only this one knows the revision 2026-07-28. It is installed under another name, beside the released one.
+pub(super) const NEXT_CONFORMANCE: Package =
+    Package { name: "conformance-next", version: "npm:@modelcontextprotocol/conformance@0.2.0-alpha.12" };
+const CLIENT: Package = Package { name: "@modelcontextprotocol/client", version: "2.6.0" };
 
 pub(super) fn check_version() -> Result<()> {
     let output = Command::new("node").arg("--version").output();
@@ -44,7 +48,7 @@ impl Packages {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         fs::write(folder.join(PRELOAD), include_str!("loopback.cjs"))?;
         let packages = Self { folder: folder.to_owned() };
-        let all = [EVERYTHING, FILESYSTEM, CONFORMANCE];
+        let all = [EVERYTHING, FILESYSTEM, CONFORMANCE, NEXT_CONFORMANCE, CLIENT];
         if !all.iter().all(|&package| packages.has(package)) {
             let status = Command::new("npm")
                 .args(["install", "--save-exact", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"])
@@ -67,10 +71,16 @@ impl Packages {
         ]
     }
 
+    /// Writes a script where it can import the packages.
+    pub(super) fn script(&self, name: &str, source: &str) -> Result<PathBuf> {
+        let path = self.folder.join(name);
+        crate::write(&path, source).map(|()| path)
+    }
+
     fn has(&self, package: Package) -> bool {
         let manifest = fs::read(self.root(package).join("package.json")).unwrap_or_default();
         serde_json::from_slice::<Value>(&manifest)
-            .is_ok_and(|manifest| manifest["version"] == package.version)
+            .is_ok_and(|manifest| manifest["version"].as_str() == package.version.rsplit('@').next())
     }
 
     fn root(&self, package: Package) -> PathBuf {
