@@ -6,6 +6,7 @@ use std::net::TcpStream;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
+use toolyard_testkit::loopback::{Response, Server};
 use toolyard_testkit::mcp::{ScriptedMcp, tool};
 
 use crate::support::{Ran, Yard, signal};
@@ -23,7 +24,10 @@ struct Client {
 
 impl Client {
     fn of(yard: &Yard, options: &[&str]) -> Self {
-        let mut command = yard.command(&[&["mcp", "serve"], options].concat());
+        Self::start(yard.command(&[&["mcp", "serve"], options].concat()))
+    }
+
+    fn start(mut command: Command) -> Self {
         command.env("TOOLYARD_MCP_TOKEN", TOKEN).env("PATH", std::env::var_os("PATH").unwrap());
         let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
         let mut client = Self { output: BufReader::new(child.stdout.take().unwrap()), child };
@@ -165,6 +169,26 @@ fn hooks_meet_the_tool_inside_call_tool_and_nothing_gets_the_token() {
     client.call("call_tool", json!({"name": "mcp__shop__stock"}));
     client.leave().ok();
     assert_eq!(server.calls(), ["stock"]);
+}
+
+#[test]
+fn the_clients_trace_goes_on_to_the_server() {
+    let (server, collector) =
+        (ScriptedMcp::stdio(json!({"tools": ["stock"]})), Server::start(|_| Response::new(200)).unwrap());
+    let yard = Yard::with_config(shop(&server));
+    let mut command = yard.command(&["mcp", "serve"]);
+    command.env("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url());
+    let mut client = Client::start(command);
+    let (trace, caller) = ("00-0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331");
+    let meta = json!({"traceparent": format!("{trace}-{caller}-01"), "tracestate": "shop=1"});
+    client.request("tools/call", json!({"name": "mcp__shop__stock", "_meta": meta}));
+    client.leave().ok();
+    let meta = &server.received("tools/call")[0]["params"]["_meta"];
+    let parent = meta["traceparent"].as_str().unwrap();
+    assert!(
+        parent.starts_with(trace) && !parent.contains(caller) && meta["tracestate"] == "shop=1",
+        "{meta}"
+    );
 }
 
 #[test]

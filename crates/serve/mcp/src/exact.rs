@@ -1,8 +1,9 @@
 //! Gets JSON past rmcp as text. Its `Value`s would sort keys, round numbers, and take a hundred times the memory.
 //!
-//! Both transports pass each message through here. What must stay exact travels as one string in `_meta`.
+//! Both transports pass each message through here. A call's input travels beside its request, and all else that must
+//! stay exact as one string inside its message.
 
-use rmcp::model::{ClientJsonRpcMessage, ClientResult, ErrorCode, MetaObject, RequestMetaObject};
+use rmcp::model::{ClientJsonRpcMessage, ClientResult, ErrorCode, MetaObject};
 use serde::Deserialize;
 use toolyard_extension_api::{Json, JsonError, JsonKind, JsonRef, off_worker_if, preview};
 
@@ -16,6 +17,15 @@ pub(crate) const LONG_TEXT: usize = 64 * 1024;
 pub(crate) struct Admitted {
     pub(crate) text: Json,
     pub(crate) message: ClientJsonRpcMessage,
+    /// For the request's extensions.
+    pub(crate) input: CallInput,
+}
+
+/// A call's `arguments` and `inputResponses`, as the client wrote them.
+#[derive(Clone, Default)]
+pub(crate) struct CallInput {
+    pub(crate) arguments: Option<Json>,
+    pub(crate) responses: Json,
 }
 
 /// An error response, for a message that does not reach rmcp.
@@ -53,18 +63,20 @@ pub(crate) async fn admit(
     bytes: impl AsRef<[u8]> + Send + 'static,
     max_values: usize,
 ) -> Result<Admitted, Json> {
-    off_worker_if(bytes.as_ref().len() > LONG_TEXT, move || read(bytes.as_ref(), max_values)).await
+    off_worker_if(bytes.as_ref().len() > LONG_TEXT, move || read(bytes, max_values)).await
 }
 
-fn read(bytes: &[u8], max_values: usize) -> Result<Admitted, Json> {
+fn read(bytes: impl AsRef<[u8]>, max_values: usize) -> Result<Admitted, Json> {
     let unparsed =
         |why: &str| refusal(JsonRef::NULL, ErrorCode::PARSE_ERROR, &format!("the message is no JSON: {why}"));
-    let text =
-        str::from_utf8(bytes).map_err(|error| unparsed(&error.to_string()))?.trim_start_matches('\u{feff}');
+    let text = str::from_utf8(bytes.as_ref())
+        .map_err(|error| unparsed(&error.to_string()))?
+        .trim_start_matches('\u{feff}');
     let message = Json::parse_within(text, max_values).map_err(|error| match error {
         JsonError::TooDeep | JsonError::TooManyValues(_) => over_limit(text, &error),
         _ => unparsed(&error.to_string()),
     })?;
+    drop(bytes);
     let (id, method) = (message.view().get("id"), message.view().get("method"));
     let invalid = |why: &str| {
         let is_request =
@@ -80,9 +92,12 @@ fn read(bytes: &[u8], max_values: usize) -> Result<Admitted, Json> {
     } else if method.is_some() && id.is_some_and(|id| !is_id(id)) {
         return Err(invalid("`id` must be a string or an integer"));
     }
+    let mut input = CallInput::default();
     let text = match (method, message.view().get("result")) {
         (Some(method), _) if method == "tools/call" && message.at("params").is_object() => {
-            message.with("params", call_params(message.at("params")))
+            let params;
+            (params, input) = split_call(message.at("params"));
+            message.with("params", params)
         }
         (None, Some(result)) => message.with("result", Json::object([(KEY, result.text())])),
         _ => message.clone(),
@@ -97,7 +112,7 @@ fn read(bytes: &[u8], max_values: usize) -> Result<Admitted, Json> {
         Ok(ClientJsonRpcMessage::Notification(_)) if id.is_some() => {
             Err(invalid("the request cannot be read"))
         }
-        Ok(message) => Ok(Admitted { text, message }),
+        Ok(message) => Ok(Admitted { text, message, input }),
         Err(error) => Err(invalid(&format!("this is no message of MCP: {}", preview(&error.to_string())))),
     }
 }
@@ -114,23 +129,21 @@ fn over_limit(text: &str, error: &JsonError) -> Json {
     refusal(request_id(head.id.view(), head.method.is_some()), ErrorCode::INVALID_REQUEST, &error.to_string())
 }
 
-/// What is no object stays, for rmcp to refuse.
-fn call_params(params: JsonRef<'_>) -> Json {
-    let (mut kept, mut moved) = (Vec::new(), Vec::new());
+/// The parameters without the input. What is no object stays, for rmcp to refuse.
+fn split_call(params: JsonRef<'_>) -> (Json, CallInput) {
+    let (mut kept, mut input) = (Vec::new(), CallInput::default());
     for (name, value) in params.fields() {
         match &*name {
             "arguments" if value.is_null() => {}
             "arguments" if value.is_object() => {
-                kept.push((name.clone(), for_headers(value, &mut 1000)));
-                moved.push((name, value));
+                input.arguments = Some(value.into());
+                kept.push((name, for_headers(value, &mut 1000)));
             }
-            "inputResponses" if value.is_object() => moved.push((name, value)),
-            "_meta" => {}
+            "inputResponses" if value.is_object() => input.responses = value.into(),
             _ => kept.push((name, value.into())),
         }
     }
-    kept.push(("_meta".into(), Json::from(params.at("_meta")).with(KEY, Json::object(moved).text())));
-    Json::object(kept)
+    (Json::object(kept), input)
 }
 
 /// The arguments that a header could repeat, which rmcp compares with the headers.
@@ -147,19 +160,6 @@ fn for_headers(arguments: JsonRef<'_>, room: &mut usize) -> Json {
         });
     }
     Json::object(kept)
-}
-
-/// A call's `arguments` and `inputResponses`, as the client wrote them.
-pub(crate) async fn call_input(meta: &RequestMetaObject) -> (Json, Json) {
-    let text = meta.get(KEY).and_then(|text| text.as_str()).unwrap_or_default().to_owned();
-    off_worker_if(text.len() > LONG_TEXT, move || {
-        let moved = Json::parse_within(&text, usize::MAX).unwrap_or_default();
-        (
-            moved.view().get("arguments").map_or_else(Json::empty_object, Json::from),
-            moved.at("inputResponses").into(),
-        )
-    })
-    .await
 }
 
 /// The result of a request of ours, as the client wrote it.

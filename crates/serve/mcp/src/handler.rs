@@ -15,7 +15,7 @@ use toolyard_extension_api::telemetry::TraceParent;
 use toolyard_extension_api::{Json, json, preview};
 use tracing::Span;
 
-use crate::exact;
+use crate::exact::{self, CallInput};
 use crate::exchange::{self, Context, Ending, is_sessionless};
 use crate::listing::Listing;
 use crate::rounds::{Round, Rounds, Subject};
@@ -46,14 +46,19 @@ impl Handler {
     }
 
     fn given_session(&self, context: &Context) -> Option<Arc<Session>> {
-        let of_request = || context.extensions.get::<Parts>()?.extensions.get::<Arc<Session>>();
-        self.session.as_ref().or_else(of_request).cloned()
+        self.session.clone().or_else(|| beside(context))
     }
 
     /// A request that belongs to no session gets one to itself.
     fn session(&self, context: &Context) -> Result<Arc<Session>, ErrorData> {
         self.own_session(context)?.map_or_else(|| self.service.open(false), Ok)
     }
+}
+
+/// What the transport has put beside a request.
+fn beside<T: Clone + Send + Sync + 'static>(context: &Context) -> Option<T> {
+    let of_http = || context.extensions.get::<Parts>()?.extensions.get();
+    context.extensions.get().or_else(of_http).cloned()
 }
 
 /// Does `work`, unless the request is cancelled or its session closes.
@@ -180,7 +185,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (arguments, responses) = exact::call_input(&context.meta).await;
+        let CallInput { arguments, responses } = beside(&context).unwrap_or_default();
+        let arguments = arguments.unwrap_or_else(Json::empty_object);
         let span = span_of(&context, &request.name);
         let subject = Subject { name: request.name.into(), arguments, client: context.meta.client_info() };
         let round = match request.request_state {

@@ -11,6 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader
 use tokio::sync::mpsc;
 use toolyard_extension_api::off_worker_if;
 
+use crate::exact::Admitted;
 use crate::handler::Handler;
 use crate::session::Service;
 use crate::stall::Impatient;
@@ -87,9 +88,10 @@ async fn read(
         };
         let room = outgoing.reserve().await.ok()?;
         match admitted {
-            Ok(admitted) => {
+            Ok(Admitted { mut message, input, .. }) => {
                 drop(room);
-                received.send(admitted.message).await.ok()?;
+                message.insert_extension(input);
+                received.send(message).await.ok()?;
             }
             Err(refusal) => room.send(refusal.to_string()),
         }

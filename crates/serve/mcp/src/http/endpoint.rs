@@ -15,7 +15,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use toolyard_extension_api::{Json, JsonRef};
 
 use super::table::{Key, Table};
-use crate::exact;
+use crate::exact::{self, Admitted};
 use crate::handler::Handler;
 
 pub(super) const PATH: &str = "/mcp";
@@ -85,7 +85,11 @@ impl Endpoint {
                 "send the server's token, as `Authorization: Bearer TOKEN`",
             ));
         }
-        let message = if head.method == Method::POST { Some(self.read(body).await?) } else { None };
+        let admitted = if head.method == Method::POST { Some(self.read(body).await?) } else { None };
+        let message = admitted.map(|Admitted { text, input, .. }| {
+            head.extensions.insert(input);
+            text
+        });
         let full = |error: rmcp::ErrorData| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, &error.message);
         let opens = !head.headers.contains_key(ISSUED)
             && message.as_ref().is_some_and(|message| message.at("method") == "initialize");
@@ -116,7 +120,7 @@ impl Endpoint {
         }))
     }
 
-    async fn read(&self, mut body: Incoming) -> Result<Json, Refusal> {
+    async fn read(&self, mut body: Incoming) -> Result<Admitted, Refusal> {
         let limits = &self.table.service.setup.limits;
         let limit = limits.max_message_bytes;
         let oversized = || Refusal(StatusCode::PAYLOAD_TOO_LARGE, exact::oversized(b"", b"", limit));
@@ -145,7 +149,7 @@ impl Endpoint {
             }
         };
         let admitted = exact::admit(bytes, limits.max_message_values).await;
-        admitted.map(|admitted| admitted.text).map_err(|refusal| Refusal(StatusCode::BAD_REQUEST, refusal))
+        admitted.map_err(|refusal| Refusal(StatusCode::BAD_REQUEST, refusal))
     }
 }
 
