@@ -21,11 +21,14 @@ pub(crate) struct Options {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
     /// `toolyard` as a client, of the official servers and the conformance suite.
-    McpClient,
+    #[value(name = "mcp-client")]
+    Client,
     /// A plan of fixture tools, served to the conformance suite.
-    McpServer,
+    #[value(name = "mcp-server")]
+    Server,
     /// The official clients, through `toolyard mcp serve`.
-    McpGateway,
+    #[value(name = "mcp-gateway")]
+    Gateway,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -33,16 +36,16 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     node::check_version()?;
     let (binary, target) = toolyard::build()?;
     let packages = node::Packages::install(&target.join("interop"))?;
-    if is_wanted(Part::McpClient) {
+    if is_wanted(Part::Client) {
         servers::everything_on_stdio(&binary, &packages)?;
         servers::everything_on_http(&binary, &packages)?;
         servers::filesystem(&binary, &packages)?;
         conformance::run(&binary, &packages)?;
     }
-    if is_wanted(Part::McpServer) {
+    if is_wanted(Part::Server) {
         served::run(&packages)?;
     }
-    if is_wanted(Part::McpGateway) {
+    if is_wanted(Part::Gateway) {
         gateway::run(&binary, &packages, &target)?;
     }
     Ok(())
