@@ -1,6 +1,8 @@
 //! Tests of the `toolyard` binary, each with a home of its own and loopback servers only.
 #![allow(clippy::panic, clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
+#[cfg(unix)]
+mod acp;
 mod agents;
 mod budget;
 mod call;

@@ -7,7 +7,7 @@ use super::client::Client;
 use crate::support::Yard;
 
 /// Adds `new.txt`.
-pub(super) fn patch() -> Reply {
+pub(crate) fn patch() -> Reply {
     let script = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: new.txt\n+hi\n*** End Patch\nEOF";
     Reply::call("exec_command", json!({"cmd": script}))
 }

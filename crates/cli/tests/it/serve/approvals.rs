@@ -9,7 +9,7 @@ use toolyard_testkit::mcp::ScriptedMcp;
 use super::client::Client;
 use crate::support::Yard;
 
-const COMMAND: &str = "item/commandExecution/requestApproval";
+pub(super) const COMMAND: &str = "item/commandExecution/requestApproval";
 
 fn begin(yard: &Yard, args: &[&str]) -> Client {
     let mut client = Client::start(yard, args);
@@ -25,11 +25,11 @@ fn answer(client: &mut Client, method: &str, result: Value) -> Value {
     request["params"].clone()
 }
 
-fn status(client: &mut Client) -> Value {
+pub(super) fn status(client: &mut Client) -> Value {
     client.until("turn/completed")["params"]["turn"]["status"].clone()
 }
 
-fn touch(file: &str) -> Reply {
+pub(crate) fn touch(file: &str) -> Reply {
     let arguments = json!({
         "cmd": format!("touch {file}"), "prefix_rule": ["touch"],
         "sandbox_permissions": "require_escalated", "justification": "Needed.",

@@ -55,8 +55,13 @@ impl Client {
 
     /// Starts the server, and says nothing.
     pub(crate) fn spawn(yard: &Yard, args: &[&str]) -> Self {
+        Self::of_command(yard, &[&["serve"], args].concat())
+    }
+
+    /// Starts any command that speaks JSON-RPC.
+    pub(crate) fn of_command(yard: &Yard, args: &[&str]) -> Self {
         let stderr = tempfile::tempfile().unwrap();
-        let mut command = yard.command(&[&["serve"], args].concat());
+        let mut command = yard.command(args);
         let mut child = command.stdin(Stdio::piped()).stderr(stderr.try_clone().unwrap()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         let (sender, lines) = mpsc::sync_channel(0);
@@ -124,6 +129,12 @@ impl Client {
     /// Takes the first notification or request with this method. Other messages stay.
     pub(crate) fn until(&mut self, method: &str) -> Value {
         self.take(|message| message["method"] == method)
+    }
+
+    /// Takes the first item of this type that completes.
+    pub(crate) fn completed(&mut self, kind: &str) -> Value {
+        let is_wanted = |m: &Value| m["method"] == "item/completed" && m["params"]["item"]["type"] == kind;
+        self.take(is_wanted)["params"]["item"].take()
     }
 
     pub(crate) fn take(&mut self, wanted: impl Fn(&Value) -> bool) -> Value {

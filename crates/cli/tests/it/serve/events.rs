@@ -18,7 +18,7 @@ fn reasoning_the_plan_and_the_diff_are_reported() {
     client.until("turn/completed");
     let id = client.until("item/reasoning/summaryTextDelta")["params"]["itemId"].clone();
     let item = json!({"type": "reasoning", "id": id, "summary": ["Let me think"], "content": []});
-    assert_eq!(client.until("item/completed")["params"]["item"], item);
+    assert_eq!(client.completed("reasoning"), item);
     let update = client.until("turn/plan/updated")["params"].clone();
     assert_eq!(update["plan"], json!([{"step": "Write", "status": "inProgress"}]));
     assert_eq!(update["explanation"], "Why");
@@ -40,8 +40,8 @@ fn a_child_is_announced_before_it_asks_and_has_no_dynamic_tools() {
     let child = client.until("item/fileChange/requestApproval")["params"]["threadId"].clone();
     let about_child = |m: &&Value| m["params"]["threadId"] == child || m["params"]["thread"]["id"] == child;
     let about: Vec<_> = client.seen.iter().filter(about_child).collect();
-    let thread = json!({"id": child, "rootThreadId": root});
-    assert_eq!(*about[0], json!({"method": "thread/started", "params": {"thread": thread}}));
+    assert_eq!(about[0]["method"], "thread/started");
+    assert_eq!(about[0]["params"]["thread"]["rootThreadId"], *root);
     assert_eq!(about[1]["method"], "turn/started");
     for request in server.requests() {
         assert_eq!(request.tool_names().contains(&"lookup".into()), request.user_text() == "Go");

@@ -46,7 +46,7 @@ fn any_json_passes_a_hook_an_approval_and_a_dynamic_tool_with_its_order_and_digi
         let id = client.until("item/tool/call")["id"].take();
         let content = format!(r#""contentItems":[{{"type":"inputText","text":"Yes","more":{extra}}}]"#);
         client.write(format!("{{\"id\":{id},\"result\":{{{content},\"success\":true}}}}\n"));
-        client.until("item/completed");
+        client.completed("dynamicToolCall");
         assert_has(&client.text, &content);
         assert_eq!(client.text.matches(&format!("\"arguments\":{rewritten}")).count(), 3, "{}", client.text);
         assert_has(

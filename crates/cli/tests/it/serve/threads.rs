@@ -23,10 +23,12 @@ fn a_turn_is_answered_and_then_streamed() {
     let methods = events.iter().map(|m| m["method"].as_str().unwrap());
     let methods: Vec<_> = methods.filter(|m| m.starts_with("turn") || m.starts_with("item")).collect();
     let delta = "item/agentMessage/delta";
-    assert_eq!(methods, ["turn/started", "item/started", delta, delta, "item/completed", "turn/completed"]);
+    let [started, completed] = ["item/started", "item/completed"];
+    assert_eq!(methods, ["turn/started", started, completed, started, delta, delta, completed, "turn/completed"]);
+    assert_eq!(client.completed("userMessage")["content"], json!([{"type": "text", "text": "Hi"}]));
     let id = client.until(delta)["params"]["itemId"].clone();
     let item = json!({"type": "agentMessage", "id": id, "text": "Hello there"});
-    assert_eq!(client.until("item/completed")["params"]["item"], item);
+    assert_eq!(client.completed("agentMessage"), item);
 
     client.turn(&thread, "The script has no more");
     let failed = client.until("turn/completed")["params"]["turn"].clone();
@@ -96,13 +98,16 @@ fn open_threads_have_a_cap() {
 }
 
 #[test]
-fn an_ephemeral_thread_is_not_saved_and_another_model_is_reported() {
-    let (yard, _server) = Yard::serving([Reply::text("Hi")]);
+fn an_ephemeral_thread_is_not_saved_and_keeps_the_model_that_it_names() {
+    let (yard, server) = Yard::serving([Reply::text("Hi")]);
     let mut client = Client::start(&yard, &[]);
     let thread = client.thread(json!({"ephemeral": true, "model": "huge"}));
-    assert!(client.until("warning")["params"]["message"].as_str().unwrap().contains("use `tiny`"));
-    client.turn(&thread, "Go");
+    let mut turn = say(&thread, "Go");
+    turn["model"] = "tiny".into();
+    client.call("turn/start", turn);
+    assert!(client.until("warning")["params"]["message"].as_str().unwrap().contains("uses `huge`"));
     assert_eq!(client.until("turn/completed")["params"]["turn"]["status"], "completed");
+    assert_eq!(server.last_request().body()["model"], "huge");
     client.close();
     assert!(yard.logs().is_empty());
 }

@@ -133,7 +133,8 @@ impl Asker {
         call: &ToolInvocation,
         request: &ApprovalRequest<'_>,
     ) -> Result<Decision, String> {
-        let (tool, input) = (call.tool(), call.payload().text());
+        let (tool, secrets) = (call.tool(), call.thread().secrets());
+        let input = &*secrets.mask(call.payload().text());
         let namespace = tool.namespace().unwrap_or_default();
         let mut meta = json!({"codex_approval_kind": "mcp_tool_call", "tool_name": tool.name()});
         if request.standing.is_some() {
