@@ -39,3 +39,7 @@ struct Postgres;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/mcp-server.md")]
 struct McpServer;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/config-library.md")]
+struct ConfigLibrary;

@@ -32,7 +32,10 @@ async fn an_added_tool_joins_the_configured_ones_in_the_given_folder() {
 
     let (request, work) = (model.last_request(), folder.path().join("work").canonicalize().unwrap());
     assert_eq!(request.output("call_1"), "The web team.");
-    assert!(request.offers("update_plan") && request.prompt().instructions.as_ref().unwrap().starts_with("Be brief."));
+    assert!(
+        request.offers("update_plan")
+            && request.prompt().instructions.as_ref().unwrap().starts_with("Be brief.")
+    );
     assert_eq!(config.threads().unwrap().last_in(&work).await.unwrap().unwrap().id, thread.id());
     assert!(warnings.lock().unwrap().iter().any(|warning| warning.contains("unknown key `colour`")));
 }

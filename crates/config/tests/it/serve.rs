@@ -19,7 +19,8 @@ async fn talk<Served: Future<Output = Result<(), LinkError>> + Send + 'static>(
         let (mut lines, mut replies) = (BufReader::new(answers).lines(), Vec::new());
         while let Some((method, params)) = next(&replies) {
             writeln!(requests, "{}", json!({"id": 1, "method": method, "params": params})).unwrap();
-            let mut messages = lines.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+            let mut messages =
+                lines.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
             replies.extend(messages.find(|message| message["id"] == 1));
         }
         (replies, lines)
@@ -46,7 +47,8 @@ async fn a_host_and_a_bare_agent_both_serve_an_added_tool_to_an_editor() {
     let turn = || [Reply::call("on_call", json!({})).id("c"), Reply::text("Done.")];
     let model = ScriptedModel::new([turn(), turn()].concat());
     let (config, folder) = configured("", &model);
-    let (host, work) = (config.load_with(|agent| agent.tool(on_call())).unwrap(), json!(folder.path().join("work")));
+    let (host, work) =
+        (config.load_with(|agent| agent.tool(on_call())).unwrap(), json!(folder.path().join("work")));
     let agent = Agent::builder(model.clone()).tool(on_call()).build().unwrap();
 
     let of_host = talk(|link| acp::serve(host, link), editor(work.clone())).await;
@@ -61,8 +63,14 @@ async fn a_host_and_a_bare_agent_both_serve_an_added_tool_to_an_editor() {
 #[tokio::test]
 async fn a_bare_agent_refuses_limits_that_it_cannot_enforce() {
     let folder = tempfile::tempdir().unwrap();
-    let agent = Agent::builder(ScriptedModel::new([])).extension(LocalEnvironment::new(folder.path()).unwrap());
-    let wishes = [json!({"cwd": folder.path()}), json!({"sandbox": "read-only"}), json!({"approvalPolicy": "untrusted"}), json!({"cwd": "/"})];
+    let agent =
+        Agent::builder(ScriptedModel::new([])).extension(LocalEnvironment::new(folder.path()).unwrap());
+    let wishes = [
+        json!({"cwd": folder.path()}),
+        json!({"sandbox": "read-only"}),
+        json!({"approvalPolicy": "untrusted"}),
+        json!({"cwd": "/"}),
+    ];
     let replies = talk(
         |link| app::serve(agent.build().unwrap(), link),
         move |replies| match replies.len() {

@@ -13,7 +13,9 @@ fn a_bad_message_gets_its_error_and_the_server_goes_on() {
     assert_eq!(rpc.request("session/new", new.clone())["error"]["code"], -32600);
     assert_eq!(rpc.request("initialize", json!({}))["error"]["code"], -32602);
     assert_eq!(rpc.call("initialize", json!({"protocolVersion": 7}))["protocolVersion"], 1);
-    for (line, code) in [("{".to_owned(), -32700), ("[]".into(), -32600), (format!("\"{}\"", "x".repeat(3000)), -32600)] {
+    for (line, code) in
+        [("{".to_owned(), -32700), ("[]".into(), -32600), (format!("\"{}\"", "x".repeat(3000)), -32600)]
+    {
         rpc.write(line + "\n");
         assert_eq!(rpc.next()["error"]["code"], code);
     }

@@ -15,7 +15,10 @@ fn a_session_is_listed_loaded_with_its_past_and_deleted() {
 
     let mut editor = Editor { session: session.clone(), ..Editor::connect(&yard, json!({})) };
     let listed = editor.rpc.call("session/list", json!({"cwd": yard.work()}))["sessions"].take();
-    assert_eq!(json!([listed[0]["sessionId"], listed[0]["title"], listed[0]["cwd"]]), json!([session, "Begin", yard.work()]));
+    assert_eq!(
+        json!([listed[0]["sessionId"], listed[0]["title"], listed[0]["cwd"]]),
+        json!([session, "Begin", yard.work()])
+    );
     assert_eq!(editor.rpc.call("session/list", json!({"cwd": yard.home()}))["sessions"], json!([]));
 
     let load = json!({"sessionId": session, "cwd": yard.work(), "mcpServers": []});
@@ -34,8 +37,11 @@ fn a_session_is_listed_loaded_with_its_past_and_deleted() {
 
 #[test]
 fn a_session_works_in_the_editors_project_wherever_the_program_was_started() {
-    let ((yard, _model), project) = (Yard::serving([patch(), Reply::text("Done.")]), tempfile::tempdir().unwrap());
-    Editor::connect(&yard, json!({})).with_session(json!({"cwd": project.path(), "mcpServers": []})).run("Go");
+    let ((yard, _model), project) =
+        (Yard::serving([patch(), Reply::text("Done.")]), tempfile::tempdir().unwrap());
+    Editor::connect(&yard, json!({}))
+        .with_session(json!({"cwd": project.path(), "mcpServers": []}))
+        .run("Go");
     assert!(project.path().join("new.txt").exists() && !yard.work().join("new.txt").exists());
 }
 

@@ -16,21 +16,43 @@ fn run(script: &str) -> Reply {
 #[test]
 fn a_turn_streams_thoughts_a_plan_a_command_a_diff_and_its_answer() {
     let plan = Reply::call("update_plan", json!({"plan": [{"step": "Write", "status": "in_progress"}]}));
-    let edit = run("apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch\nEOF");
-    let replies = [Reply::reasoning("Hm.").and(plan), run("echo '```'; exit 3").id("c"), edit.id("p"), Reply::text("All done.")];
+    let edit = run(
+        "apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch\nEOF",
+    );
+    let replies = [
+        Reply::reasoning("Hm.").and(plan),
+        run("echo '```'; exit 3").id("c"),
+        edit.id("p"),
+        Reply::text("All done."),
+    ];
     let (yard, _model) = Yard::serving(replies);
     let path = yard.write("a.txt", "old\n").canonicalize().unwrap();
     let mut editor = Editor::open(&yard);
     editor.run("Go");
 
-    assert_eq!([editor.text("agent_thought_chunk"), editor.text("agent_message_chunk")], ["Hm.", "All done."]);
-    assert_eq!(editor.updates("plan")[0]["entries"], json!([{"content": "Write", "priority": "medium", "status": "in_progress"}]));
+    assert_eq!(
+        [editor.text("agent_thought_chunk"), editor.text("agent_message_chunk")],
+        ["Hm.", "All done."]
+    );
+    assert_eq!(
+        editor.updates("plan")[0]["entries"],
+        json!([{"content": "Write", "priority": "medium", "status": "in_progress"}])
+    );
     let (calls, ends) = (editor.updates("tool_call"), editor.updates("tool_call_update"));
-    assert_eq!(calls.iter().map(|call| call["kind"].clone()).collect::<Value>(), json!(["think", "execute", "edit"]));
+    assert_eq!(
+        calls.iter().map(|call| call["kind"].clone()).collect::<Value>(),
+        json!(["think", "execute", "edit"])
+    );
     assert_eq!([&ends[1]["toolCallId"], &ends[1]["status"]], ["c", "failed"]);
     assert_eq!(ends[1]["content"][0]["content"]["text"], "````\n```\n````");
-    assert_eq!((&calls[2]["title"], &calls[2]["locations"]), (&json!("Edit a.txt"), &json!([{"path": path}])));
-    assert_eq!(ends[2]["content"], json!([{"type": "diff", "path": path, "oldText": "old\n", "newText": "new\n"}]));
+    assert_eq!(
+        (&calls[2]["title"], &calls[2]["locations"]),
+        (&json!("Edit a.txt"), &json!([{"path": path}]))
+    );
+    assert_eq!(
+        ends[2]["content"],
+        json!([{"type": "diff", "path": path, "oldText": "old\n", "newText": "new\n"}])
+    );
     assert!(editor.rpc.seen.iter().all(|message| message["jsonrpc"] == "2.0"));
 }
 
@@ -56,7 +78,9 @@ fn a_cancel_ends_the_turn_and_its_question_and_the_session_goes_on() {
     let request = editor.rpc.until(PERMISSION);
     let second = json!({"sessionId": editor.session, "prompt": [{"type": "text", "text": "Now"}]});
     assert_eq!(editor.rpc.request("session/prompt", second)["error"]["code"], -32600);
-    editor.rpc.send(json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": editor.session}}));
+    editor
+        .rpc
+        .send(json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": editor.session}}));
     editor.rpc.answer(&request, json!({"outcome": {"outcome": "cancelled"}}));
     assert_eq!(editor.ended()["result"]["stopReason"], "cancelled");
     assert_eq!(editor.updates("tool_call_update")[0]["status"], "failed");
@@ -66,7 +90,8 @@ fn a_cancel_ends_the_turn_and_its_question_and_the_session_goes_on() {
 
 #[test]
 fn the_mode_that_always_asks_covers_commands_and_patches_and_outlasts_a_restart() {
-    let (yard, _model) = Yard::serving([run("ls"), patch(), Reply::text("One."), run("ls"), Reply::text("Two.")]);
+    let (yard, _model) =
+        Yard::serving([run("ls"), patch(), Reply::text("One."), run("ls"), Reply::text("Two.")]);
     let mut editor = Editor::open(&yard);
     editor.set_mode("ask");
     editor.say("Go");
@@ -96,7 +121,10 @@ fn attachments_reach_the_model_as_text_and_paths() {
     ]));
     editor.ended();
     let said = model.last_request().user_text();
-    assert!(said.contains("`/src/a b.rs` (L1:3)") && said.contains("`/src/c.md`:\n````\n```\ncode\n````"), "{said}");
+    assert!(
+        said.contains("`/src/a b.rs` (L1:3)") && said.contains("`/src/c.md`:\n````\n```\ncode\n````"),
+        "{said}"
+    );
 }
 
 #[test]
@@ -125,7 +153,9 @@ fn the_editors_servers_serve_its_session_alone_and_end_with_it() {
     assert_eq!(server.calls(), ["find"]);
     editor.rpc.call("session/close", json!({"sessionId": first}));
     if cfg!(target_os = "linux") {
-        assert!(fs::read_to_string(format!("/proc/{}/cmdline", server.pids()[0])).unwrap_or_default().is_empty());
+        assert!(
+            fs::read_to_string(format!("/proc/{}/cmdline", server.pids()[0])).unwrap_or_default().is_empty()
+        );
     }
     // No tenant stands in the way of another host.
     yard.run(&["run", "--resume", first.as_str().unwrap(), "More"]).ok();
@@ -142,7 +172,8 @@ fn the_models_question_is_a_form_for_an_editor_that_has_those() {
     plain.run("Go");
     assert!(!model.last_request().offers("request_user_input"));
 
-    let mut editor = Editor::connect(&yard, json!({"elicitation": {"form": {}}})).with_session(json!({"cwd": yard.work()}));
+    let mut editor = Editor::connect(&yard, json!({"elicitation": {"form": {}}}))
+        .with_session(json!({"cwd": yard.work()}));
     editor.set_mode("plan");
     editor.say("Go");
     let form = editor.rpc.until("elicitation/create");

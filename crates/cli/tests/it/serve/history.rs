@@ -59,11 +59,15 @@ fn a_thread_reads_the_same_while_it_is_open_and_from_another_server() {
     assert_eq!(client.call("thread/read", read.clone())["thread"]["turns"], json!([]));
     chat(&mut client, &thread, &["One", "Two"]);
 
-    let [here, there] = [&mut client, &mut other].map(|client| client.call("thread/read", read.clone())["thread"].take());
+    let [here, there] =
+        [&mut client, &mut other].map(|client| client.call("thread/read", read.clone())["thread"].take());
     assert_eq!(texts(&there), ["One", "One!", "Two", "Two!"]);
     assert_eq!(here["turns"], there["turns"]);
     assert_eq!([&here["status"]["type"], &there["status"]["type"]], ["idle", "notLoaded"]);
-    assert_eq!(here["turns"][0]["items"], json!([client.completed("userMessage"), client.completed("agentMessage")]));
+    assert_eq!(
+        here["turns"][0]["items"],
+        json!([client.completed("userMessage"), client.completed("agentMessage")])
+    );
     assert_eq!(other.request("thread/read", json!({"threadId": "none"}))["error"]["code"], -32600);
 }
 
@@ -83,7 +87,9 @@ fn a_fork_has_the_history_so_far_and_leaves_its_source_alone() {
     let source = client.call("thread/read", json!({"threadId": thread, "includeTurns": true}));
     assert_eq!(texts(&source["thread"]), ["One", "One!", "Two", "Two!"]);
 
-    for refused in [json!({"sandbox": "danger-full-access"}), json!({"lastTurnId": "none"}), json!({"ephemeral": true})] {
+    for refused in
+        [json!({"sandbox": "danger-full-access"}), json!({"lastTurnId": "none"}), json!({"ephemeral": true})]
+    {
         let mut params = refused;
         params["threadId"] = json!(thread);
         assert_eq!(client.request("thread/fork", params)["error"]["code"], -32602);

@@ -10,7 +10,8 @@ use super::client::Client;
 use crate::support::Yard;
 
 fn is_announced(client: &Client, request: &Value) -> bool {
-    let is_start = |m: &Value| m["method"] == "item/started" && m["params"]["item"]["id"] == request["params"]["itemId"];
+    let is_start =
+        |m: &Value| m["method"] == "item/started" && m["params"]["item"]["id"] == request["params"]["itemId"];
     client.seen.iter().take_while(|message| *message != request).any(is_start)
 }
 
@@ -28,7 +29,11 @@ fn a_command_is_an_item_before_it_is_asked_about_and_ends_as_it_went() {
     let ends = [(); 3].map(|()| client.completed("commandExecution"));
     assert_eq!(
         ends.each_ref().map(|item| json!([item["command"], item["status"], item["exitCode"]])),
-        [json!(["echo hi", "completed", 0]), json!(["exit 3", "failed", 3]), json!(["touch no", "declined", null])]
+        [
+            json!(["echo hi", "completed", 0]),
+            json!(["exit 3", "failed", 3]),
+            json!(["touch no", "declined", null])
+        ]
     );
     assert_eq!(ends[0]["aggregatedOutput"], "hi\n");
     assert_eq!(ends[0]["cwd"], json!(yard.work().canonicalize().unwrap()));

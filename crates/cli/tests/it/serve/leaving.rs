@@ -22,7 +22,10 @@ fn an_approval_is_asked_again_on_resume_however_the_client_left() {
         let resumed = client.call("thread/resume", json!({"threadId": thread}))["thread"].take();
         assert_eq!([&resumed["status"]["type"], &resumed["turns"][0]["status"]], ["active", "inProgress"]);
         let again = client.until(COMMAND);
-        assert_eq!([&again["params"]["itemId"], &again["params"]["turnId"]], [&first["itemId"], &json!(turn)]);
+        assert_eq!(
+            [&again["params"]["itemId"], &again["params"]["turnId"]],
+            [&first["itemId"], &json!(turn)]
+        );
         assert!(!yard.work().join("one").exists());
         client.answer(&again, json!({"decision": "accept"}));
         assert_eq!(status(&mut client), "completed");
@@ -46,7 +49,8 @@ fn so_is_a_question_of_the_models() {
 
     let mut client = Client::start(&yard, &[]);
     client.call("thread/resume", json!({"threadId": thread, "excludeTurns": true}));
-    let (again, answers) = (client.until("item/tool/requestUserInput"), json!({"answers": {"wall": {"answers": ["Red"]}}}));
+    let (again, answers) =
+        (client.until("item/tool/requestUserInput"), json!({"answers": {"wall": {"answers": ["Red"]}}}));
     client.answer(&again, answers.clone());
     assert_eq!(status(&mut client), "completed");
     assert_eq!(model.last_request().output_json("q"), answers);

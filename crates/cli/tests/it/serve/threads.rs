@@ -24,7 +24,10 @@ fn a_turn_is_answered_and_then_streamed() {
     let methods: Vec<_> = methods.filter(|m| m.starts_with("turn") || m.starts_with("item")).collect();
     let delta = "item/agentMessage/delta";
     let [started, completed] = ["item/started", "item/completed"];
-    assert_eq!(methods, ["turn/started", started, completed, started, delta, delta, completed, "turn/completed"]);
+    assert_eq!(
+        methods,
+        ["turn/started", started, completed, started, delta, delta, completed, "turn/completed"]
+    );
     assert_eq!(client.completed("userMessage")["content"], json!([{"type": "text", "text": "Hi"}]));
     let id = client.until(delta)["params"]["itemId"].clone();
     let item = json!({"type": "agentMessage", "id": id, "text": "Hello there"});
