@@ -1,6 +1,5 @@
 //! The speed, memory and size of the `toolyard` executable, alone or beside Codex.
 
-mod codex;
 mod gateway;
 mod isolation;
 mod mcp_server;
@@ -65,10 +64,13 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     };
     if options.isolated {
         isolation::enter()?;
-        return measure(options, &[Program::Toolyard(toolyard), Program::Codex(codex::find(&prefix)?)]);
+        return measure(
+            options,
+            &[Program::Toolyard(toolyard), Program::Codex(crate::codex::find(&prefix)?)],
+        );
     }
     isolation::check()?;
-    codex::install(&prefix)?;
+    crate::codex::install(&prefix)?;
     run_isolated(options, &toolyard, &prefix)
 }
 

@@ -1,5 +1,6 @@
-//! The `toolyard` binary against the official MCP servers and conformance suite.
+//! The `toolyard` binary against programs that others have written.
 
+mod agent;
 mod conformance;
 mod fixtures;
 mod gateway;
@@ -29,6 +30,10 @@ enum Part {
     /// The official clients, through `toolyard mcp serve`.
     #[value(name = "mcp-gateway")]
     Gateway,
+    /// Codex's Python SDK, and its protocol's schema.
+    Codex,
+    /// The official ACP SDK and `acpx`, and the protocol's schema.
+    Acp,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -47,6 +52,12 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     if is_wanted(Part::Gateway) {
         gateway::run(&binary, &packages, &target)?;
+    }
+    if is_wanted(Part::Codex) {
+        agent::codex(&binary, &packages, &target)?;
+    }
+    if is_wanted(Part::Acp) {
+        agent::acp(&binary, &packages, &target)?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod cluster;
+mod codex;
 mod corpus;
 mod features;
 mod fuzz;
@@ -152,6 +153,12 @@ fn target_folder() -> Result<PathBuf> {
 fn cargo(folder: &Path) -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     command.current_dir(folder);
+    // These describe this task. Build scripts watch them, and would run again with all that depends on them.
+    let own = std::env::vars_os().map(|(name, _)| name).filter(|name| {
+        name.to_str()
+            .is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    });
+    own.for_each(|name| _ = command.env_remove(name));
     command
 }
 

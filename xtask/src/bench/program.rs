@@ -6,7 +6,7 @@ use std::process::Command;
 
 use toml::{Table, toml};
 
-use super::codex;
+use crate::codex;
 
 pub(super) enum Program {
     Toolyard(PathBuf),

@@ -67,7 +67,7 @@ async def first_visit() -> str:
         session = (await agent.new_session(cwd=PROJECT, mcp_servers=[peer])).session_id
 
         async def say(text: str) -> str:
-            return (await agent.prompt(session_id=session, prompt=[acp.text_block(text)])).stop_reason
+            return (await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(type="text", text=text)])).stop_reason
 
         assert [await say("work"), await say("touch denied")] == ["end_turn"] * 2
         calls = editor.of_kind("tool_call")
@@ -100,7 +100,7 @@ async def second_visit(session: str) -> None:
         [listed] = (await agent.list_sessions(cwd=PROJECT)).sessions
         assert (listed.session_id, listed.title) == (session, "work"), listed
         loaded = await agent.load_session(cwd=PROJECT, session_id=session, mcp_servers=[])
-        assert (await agent.prompt(session_id=session, prompt=[acp.text_block("Hello")])).stop_reason == "end_turn"
+        assert (await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(type="text", text="Hello")])).stop_reason == "end_turn"
         assert loaded.modes.current_mode_id == "ask" and editor.of_kind("user_message_chunk")[0].content.text == "work"
         await agent.delete_session(session_id=session)
         print("ACP's SDK lists, loads and deletes")

@@ -14,7 +14,8 @@ use crate::python::Python;
 
 /// Without its own copy of Codex, and so with every dependency named.
 const CODEX_SDK: [&str; 2] = ["--no-deps", "openai-codex==0.173.0"];
-const PYTHON: [&str; 4] = ["agent-client-protocol==1.2.0", "jsonschema>=4.23,<5", "packaging>=26.2", "pydantic>=2.12,<3"];
+const PYTHON: [&str; 4] =
+    ["agent-client-protocol==1.2.0", "jsonschema>=4.23,<5", "packaging>=26.2", "pydantic>=2.12,<3"];
 
 /// A home whose model does what the prompt names, and a project.
 struct Stage<'a> {
@@ -29,11 +30,14 @@ pub(super) fn codex(binary: &Path, packages: &Packages, target: &Path) -> Result
     let python = Python::install(&target.join("interop-agent"), &PYTHON)?;
     let mut script = python.script(include_str!("codex_sdk.py"));
     script.arg(binary).arg(folder.join("sdk")).arg(codex_schema(&folder)?);
-    stage.run(script.arg(json!(packages.arguments(EVERYTHING)).to_string()), "Codex's Python SDK").map(print_lines)
+    stage
+        .run(script.arg(json!(packages.arguments(EVERYTHING)).to_string()), "Codex's Python SDK")
+        .map(print_lines)
 }
 
 pub(super) fn acp(binary: &Path, packages: &Packages, target: &Path) -> Result<()> {
-    let mut script = Python::install(&target.join("interop-agent"), &PYTHON)?.script(include_str!("acp_sdk.py"));
+    let mut script =
+        Python::install(&target.join("interop-agent"), &PYTHON)?.script(include_str!("acp_sdk.py"));
     script.arg(binary).arg(packages.root(ACP_SDK).join("schema/v1/schema.json"));
     script.arg(json!(packages.arguments(EVERYTHING)).to_string());
     print_lines(Stage::new(binary)?.run(&mut script, "ACP's Python SDK")?);
@@ -41,14 +45,32 @@ pub(super) fn acp(binary: &Path, packages: &Packages, target: &Path) -> Result<(
     let stage = Stage::new(binary)?;
     let mut acpx = Command::new("node");
     acpx.arg(packages.root(ACPX).join("dist/cli.js")).env("HOME", stage.folder.path());
-    acpx.args(["--agent", &format!("'{}' acp", stage.binary.display()), "--approve-all", "--format", "json", "exec", "work"]);
+    acpx.args([
+        "--agent",
+        &format!("'{}' acp", stage.binary.display()),
+        "--approve-all",
+        "--format",
+        "json",
+        "exec",
+        "work",
+    ]);
     let printed = stage.run(&mut acpx, "acpx")?;
     let messages: Vec<Value> = printed.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
-    let kinds: Vec<_> = messages.iter().filter_map(|message| message["params"]["update"]["kind"].as_str()).collect();
+    let kinds: Vec<_> =
+        messages.iter().filter_map(|message| message["params"]["update"]["kind"].as_str()).collect();
     ensure!(kinds == ["think", "execute", "edit", "execute"], "acpx saw these calls: {kinds:?}");
-    ensure!(messages.iter().any(|message| message["method"] == "session/request_permission"), "acpx was not asked");
-    ensure!(messages.iter().any(|message| message["result"]["stopReason"] == "end_turn"), "the turn did not end");
-    ensure!(["new.txt", "work"].iter().all(|file| stage.project().join(file).exists()), "acpx's turn made no files");
+    ensure!(
+        messages.iter().any(|message| message["method"] == "session/request_permission"),
+        "acpx was not asked"
+    );
+    ensure!(
+        messages.iter().any(|message| message["result"]["stopReason"] == "end_turn"),
+        "the turn did not end"
+    );
+    ensure!(
+        ["new.txt", "work"].iter().all(|file| stage.project().join(file).exists()),
+        "acpx's turn made no files"
+    );
     println!("interop: acpx runs a turn with a command, a patch and a permission request");
     Ok(())
 }
@@ -73,7 +95,8 @@ fn print_lines(printed: String) {
 
 impl<'a> Stage<'a> {
     fn new(binary: &'a Path) -> Result<Self> {
-        let (folder, model) = (tempfile::tempdir()?, ScriptedServer::responses([Reply::from_fn(reply).repeated()])?);
+        let (folder, model) =
+            (tempfile::tempdir()?, ScriptedServer::responses([Reply::from_fn(reply).repeated()])?);
         let config = format!(
             "model = 'tiny'\nmodel_provider = 'local'\nmodel_context_window = 100000\n\
              features.default_mode_request_user_input = true\nfeatures.request_permissions_tool = true\n\
@@ -102,8 +125,14 @@ impl<'a> Stage<'a> {
 /// Makes the calls that the prompt's first word names, one a step, and then repeats the last output.
 fn reply(request: &Request) -> Reply {
     let (prompt, items) = (request.user_text(), request.items());
-    let is_prompt = |item: &&ResponseItem| matches!(item, ResponseItem::Message(said) if said.role == MessageRole::User);
-    let step = items.iter().rev().take_while(|item| !is_prompt(item)).filter(|item| item.tool_name().is_some()).count();
+    let is_prompt =
+        |item: &&ResponseItem| matches!(item, ResponseItem::Message(said) if said.role == MessageRole::User);
+    let step = items
+        .iter()
+        .rev()
+        .take_while(|item| !is_prompt(item))
+        .filter(|item| item.tool_name().is_some())
+        .count();
     let (word, file) = prompt.split_once(' ').unwrap_or((&prompt, &prompt));
     let run = |script: &str| Reply::call("exec_command", json!({"cmd": script}));
     let escalate = json!({"cmd": format!("touch {file}"), "sandbox_permissions": "require_escalated", "justification": "Needed."});
@@ -121,12 +150,17 @@ fn reply(request: &Request) -> Reply {
         "echo" => vec![Reply::call("mcp__peer.echo", json!({"message": "through MCP"}))],
         "form" => vec![Reply::call("mcp__peer.trigger_elicitation_request", json!({}))],
         "ask" => vec![Reply::call("request_user_input", json!({"questions": [choice]}))],
-        "widen" => vec![Reply::call("request_permissions", json!({"permissions": {"network": {"enabled": true}}}))],
+        "widen" => {
+            vec![Reply::call("request_permissions", json!({"permissions": {"network": {"enabled": true}}}))]
+        }
         "lookup" => vec![Reply::call("lookup", json!({}))],
         "spawn" => vec![Reply::call("multi_agent_v1.spawn_agent", json!({"message": "Hello"}))],
         "hang" => return Reply::text("Wait.").and(Reply::hang()),
         "break" => return Reply::status(400, "No."),
         _ => return Reply::text(format!("You said {prompt}.")).usage(10, 2),
     };
-    calls.into_iter().nth(step).unwrap_or_else(|| Reply::text(request.outputs().pop().unwrap_or_default()).usage(10, 2))
+    calls
+        .into_iter()
+        .nth(step)
+        .unwrap_or_else(|| Reply::text(request.outputs().pop().unwrap_or_default()).usage(10, 2))
 }

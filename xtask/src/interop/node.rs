@@ -28,6 +28,8 @@ pub(super) const CONFORMANCE: Package =
 pub(super) const NEXT_CONFORMANCE: Package =
     Package { name: "conformance-next", version: "npm:@modelcontextprotocol/conformance@0.2.0-alpha.12" };
 const CLIENT: Package = Package { name: "@modelcontextprotocol/client", version: "2.6.0" };
+pub(super) const ACPX: Package = Package { name: "acpx", version: "0.19.1" };
+pub(super) const ACP_SDK: Package = Package { name: "@agentclientprotocol/sdk", version: "2.14.0" };
 
 pub(super) fn check_version() -> Result<()> {
     let output = Command::new("node").arg("--version").output();
@@ -48,7 +50,7 @@ impl Packages {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         fs::write(folder.join(PRELOAD), include_str!("loopback.cjs"))?;
         let packages = Self { folder: folder.to_owned() };
-        let all = [EVERYTHING, FILESYSTEM, CONFORMANCE, NEXT_CONFORMANCE, CLIENT];
+        let all = [EVERYTHING, FILESYSTEM, CONFORMANCE, NEXT_CONFORMANCE, CLIENT, ACPX, ACP_SDK];
         if !all.iter().all(|&package| packages.has(package)) {
             let status = Command::new("npm")
                 .args(["install", "--save-exact", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"])
@@ -83,7 +85,7 @@ impl Packages {
             .is_ok_and(|manifest| manifest["version"].as_str() == package.version.rsplit('@').next())
     }
 
-    fn root(&self, package: Package) -> PathBuf {
+    pub(super) fn root(&self, package: Package) -> PathBuf {
         self.folder.join("node_modules").join(package.name)
     }
 }

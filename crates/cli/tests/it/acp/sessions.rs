@@ -56,7 +56,8 @@ fn a_missing_model_and_a_failed_turn_are_errors_that_the_editor_can_show() {
     yard.configure("limits.max_steps = 2\n");
     let mut editor = Editor::open(&yard);
     editor.say("Go");
-    assert!(editor.ended()["error"]["message"].as_str().unwrap().contains("Too odd."));
+    let failed = editor.ended();
+    assert!(failed["error"]["message"].as_str().unwrap().contains("Too odd."), "{failed}");
     editor.say("Again");
     assert_eq!(editor.ended()["result"]["stopReason"], "max_turn_requests");
 }

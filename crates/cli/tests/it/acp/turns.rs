@@ -129,7 +129,9 @@ fn attachments_reach_the_model_as_text_and_paths() {
 
 #[test]
 fn the_editors_servers_serve_its_session_alone_and_end_with_it() {
-    let server = ScriptedMcp::stdio(json!({"tools": [tool("find", json!({"text": "Found."}))]}));
+    let mut find = tool("find", json!({"text": "Found."}));
+    find["annotations"] = json!({});
+    let server = ScriptedMcp::stdio(json!({"tools": [find]}));
     let reply = |request: &Request| match request.outputs().pop() {
         None => Reply::call("mcp__shop.find", json!({})),
         Some(output) => Reply::text(output),

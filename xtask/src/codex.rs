@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use toml::{Table, toml};
 
-pub(super) const VERSION: &str = "0.177.3";
+pub(crate) const VERSION: &str = "0.177.3";
 
 /// Leaves the registry alone if the prefix has this version already.
-pub(super) fn install(prefix: &Path) -> Result<()> {
+pub(crate) fn install(prefix: &Path) -> Result<()> {
     if find(prefix).is_ok() {
         return Ok(());
     }
@@ -28,7 +28,7 @@ pub(super) fn install(prefix: &Path) -> Result<()> {
 }
 
 /// The native executable. The package's own command is a Node script, whose start would count against Codex.
-pub(super) fn find(prefix: &Path) -> Result<PathBuf> {
+pub(crate) fn find(prefix: &Path) -> Result<PathBuf> {
     let scope = prefix.join("node_modules/@openai");
     let manifest = fs::read(scope.join("codex/package.json")).unwrap_or_default();
     let pinned =
@@ -43,7 +43,7 @@ pub(super) fn find(prefix: &Path) -> Result<PathBuf> {
 }
 
 /// Turns on `update_plan`, and turns off all that would wait for a network that is not there.
-pub(super) fn settings(base_url: &str) -> Table {
+pub(crate) fn settings(base_url: &str) -> Table {
     toml! {
         chatgpt_base_url = base_url
         check_for_update_on_startup = false
