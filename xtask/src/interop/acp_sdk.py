@@ -56,7 +56,7 @@ class Editor:
             heard.append((self.methods[message["id"]], "Response", message["result"]))
 
     def connect(self) -> Any:
-        return acp.spawn_agent_process(self, BINARY, "acp", env=os.environ, observers=[self.tap])
+        return acp.spawn_agent_process(self, BINARY, "acp", env=os.environ, observers=[self.tap], use_unstable_protocol=True)
 
 
 async def first_visit() -> str:

@@ -57,7 +57,7 @@ fn a_missing_model_and_a_failed_turn_are_errors_that_the_editor_can_show() {
     let mut editor = Editor::open(&yard);
     editor.say("Go");
     let failed = editor.ended();
-    assert!(failed["error"]["message"].as_str().unwrap().contains("Too odd."), "{failed}");
+    assert!(failed["error"]["message"].as_str().unwrap().contains("Too odd"), "{failed}");
     editor.say("Again");
     assert_eq!(editor.ended()["result"]["stopReason"], "max_turn_requests");
 }
