@@ -5,12 +5,13 @@ mod conformance;
 mod fixtures;
 mod gateway;
 mod node;
+mod scenarios;
 mod served;
 mod servers;
 mod toolyard;
 
 use anyhow::Result;
-pub(crate) use conformance::{Client, client};
+pub(crate) use scenarios::{Client, client};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

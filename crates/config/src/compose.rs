@@ -63,6 +63,7 @@ impl Config {
         let mcp =
             extensions::mcp::take(&mut keys, home, &workspace, &limits, &gateway_limits, chain.as_deref())?;
         workspace.recipe.secrets.extend(mcp.key_variables());
+        workspace.recipe.key_files = mcp.key_files();
         let hooks = extensions::hooks::take(
             &mut keys,
             home,

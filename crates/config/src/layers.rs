@@ -14,21 +14,25 @@ use crate::keys::Keys;
 /// Far more than any file has. It stops a path to something else, such as a device, from filling the memory.
 const MAX_BYTES: u64 = 256 << 20;
 
-pub(crate) fn load(config: &Config) -> Result<Keys, ConfigError> {
+/// The file alone. The home's may be missing.
+pub(crate) fn read(config: &Config) -> Result<Table, ConfigError> {
     let path = config.path();
-    let mut table = match read_settings(&path, MAX_BYTES) {
-        Ok(text) => parse_file(&path, &text)?,
-        Err(error) if error.kind() == ErrorKind::NotFound && config.file.is_none() => Table::new(),
+    match read_settings(&path, MAX_BYTES) {
+        Ok(text) => parse_file(&path, &text),
+        Err(error) if error.kind() == ErrorKind::NotFound && config.file.is_none() => Ok(Table::new()),
         Err(error) => {
             let advice = match error.kind() {
                 ErrorKind::InvalidData => "",
                 _ if config.file.is_some() => "; check the path after --config",
                 _ => "; check TOOLYARD_HOME and the file's permissions",
             };
-            return Err(ConfigError::new(format!("cannot read {}: {error}{advice}", path.display())));
+            Err(ConfigError::new(format!("cannot read {}: {error}{advice}", path.display())))
         }
-    };
+    }
+}
 
+pub(crate) fn load(config: &Config) -> Result<Keys, ConfigError> {
+    let (path, mut table) = (config.path(), read(config)?);
     let mut overrides = Table::new();
     for assignment in &config.overrides {
         merge(&mut overrides, parse_override(assignment)?, Level::Top);

@@ -45,6 +45,8 @@ pub(crate) struct Recipe {
     /// Hooks and servers run unconfined, so commands must not change the files that they name.
     pub(crate) hooks: CommandHooks,
     pub(crate) server_files: Vec<PathBuf>,
+    /// The files that commands do not see.
+    pub(crate) key_files: Vec<PathBuf>,
     login_shell: bool,
     approved_prefixes: Vec<Vec<String>>,
     unconfined_prefixes: Vec<Vec<String>>,
@@ -90,6 +92,7 @@ pub(crate) fn take(
         sandbox,
         hooks: CommandHooks::new(),
         server_files: Vec::new(),
+        key_files: Vec::new(),
         login_shell: keys.take("allow_login_shell")?.unwrap_or(false),
         approved_prefixes: take_prefixes(keys, "approved_prefixes")?,
         unconfined_prefixes: take_prefixes(keys, "unconfined_prefixes")?,
@@ -188,6 +191,7 @@ impl Recipe {
 
     /// Keeps from commands what belongs to the other parts of the host.
     pub(crate) fn guard(&self, environment: LocalEnvironment) -> LocalEnvironment {
+        let environment = self.key_files.iter().fold(environment, LocalEnvironment::hide);
         let files = self.hooks.files(environment.cwd());
         files
             .iter()

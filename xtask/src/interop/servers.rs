@@ -39,7 +39,10 @@ pub(super) fn everything_on_http(binary: &Path, packages: &Packages) -> Result<(
 
 fn everything(toolyard: &Toolyard<'_>, transport: &str) -> Result<()> {
     let planned = toolyard.planned()?;
-    ensure!(planned == 13, "server-everything has 13 tools, but {planned} are planned");
+    ensure!(
+        planned == 15,
+        "server-everything has 15 tools for a client that takes questions, but {planned} are planned"
+    );
     let found = toolyard.json(&["search", "--json", "add two numbers"])?;
     ensure!(found[0]["name"] == "get_sum", "search should find get_sum first: {found}");
 
@@ -69,8 +72,14 @@ fn everything(toolyard: &Toolyard<'_>, transport: &str) -> Result<()> {
     toolyard.call("list_mcp_resources", json!({}), 0, &[uri])?;
     toolyard.call("list_mcp_resource_templates", json!({"server": "peer"}), 0, &["{resourceId}"])?;
     toolyard.call("read_mcp_resource", json!({"server": "peer", "uri": uri}), 0, &["# Everything Server"])?;
+
+    let shown = toolyard.call_at_terminal("mcp__peer.trigger_elicitation_request", &["1", "Ada Lovelace"])?;
+    let parts = ["The MCP server `peer` asks", r#""action": "accept""#, r#""name": "Ada Lovelace""#];
+    ensure!(parts.iter().all(|part| shown.contains(part)), "the form should have been filled in: {shown}");
+    let prompt = toolyard.text(&["mcp", "prompt", "peer", "args-prompt", "city=Zürich"], 0)?;
+    ensure!(prompt.contains("Zürich"), "the prompt should hold its argument: {prompt}");
     println!(
-        "server-everything on {transport}: search, text, image, structure, error, progress and resources pass"
+        "server-everything on {transport}: search, text, image, structure, error, progress, resources, a form and a prompt pass"
     );
     Ok(())
 }

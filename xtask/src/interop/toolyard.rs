@@ -1,6 +1,8 @@
 //! The `toolyard` binary, with a home of its own.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::io::{BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -25,7 +27,8 @@ pub(super) fn build() -> Result<(PathBuf, PathBuf)> {
 }
 
 pub(super) struct Toolyard<'a> {
-    binary: &'a Path,
+    pub(super) binary: &'a Path,
+    pub(super) variables: Vec<(&'static str, String)>,
     home: TempDir,
 }
 
@@ -38,7 +41,7 @@ impl<'a> Toolyard<'a> {
             peer = server
         };
         fs::write(home.path().join("config.toml"), config.to_string())?;
-        Ok(Self { binary, home })
+        Ok(Self { binary, variables: Vec::new(), home })
     }
 
     /// What a command prints, if it ends with this status.
@@ -56,6 +59,37 @@ impl<'a> Toolyard<'a> {
         ensure!(listing["servers"][0]["state"] == "ready", "the server is not ready: {}", listing["servers"]);
         let tools = listing["tools"].as_array().into_iter().flatten();
         Ok(tools.filter(|tool| tool["namespace"] == "mcp__peer").count())
+    }
+
+    /// The schema of a tool of the server, as it is planned.
+    pub(super) fn parameters(&self, name: &str) -> Result<Value> {
+        let listing = self.json(&["tools", "--json"])?;
+        let tool = listing["tools"].as_array().into_iter().flatten().find(|tool| tool["name"] == name);
+        Ok(tool.with_context(|| format!("{name} is not planned"))?["spec"]["tools"][0]["parameters"].clone())
+    }
+
+    /// What a person sees of a call that succeeds, if they type these answers and skip every further question.
+    pub(super) fn call_at_terminal(&self, tool: &str, answers: &[&str]) -> Result<String> {
+        let mut script = self.command("script");
+        script.args(["-qec", r#""$TOOLYARD" call "$TOOL""#, "/dev/null"]);
+        script.env("SHELL", "/bin/sh").env("TOOLYARD", self.binary).env("TOOL", tool);
+        let mut script = script
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .context("cannot run `script`, of util-linux")?;
+        let (mut keyboard, screen) =
+            script.stdin.take().zip(script.stdout.take()).context("it has no pipes")?;
+        let (mut shown, mut answers) = (Vec::new(), answers.iter());
+        for byte in BufReader::new(screen).bytes() {
+            shown.push(byte?);
+            if shown.ends_with(b"Enter to skip: ") {
+                writeln!(keyboard, "{}", answers.next().unwrap_or(&""))?;
+            }
+        }
+        let shown = String::from_utf8(shown)?;
+        ensure!(script.wait()?.success(), "the call of {tool} failed:\n{shown}");
+        Ok(shown)
     }
 
     /// Checks a call's exit status, and that the model would read each of these parts.
@@ -78,12 +112,17 @@ impl<'a> Toolyard<'a> {
         lines(&self.run(&["run", "--json", "--script", "script.json", "Go."], 0)?)
     }
 
+    pub(super) fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.home).env("TOOLYARD_HOME", self.home.path());
+        command.env("NO_PROXY", "127.0.0.1,localhost").envs(self.variables.iter().cloned());
+        command
+    }
+
     fn run(&self, arguments: &[&str], status: i32) -> Result<Output> {
-        let output = Command::new(self.binary)
+        let output = self
+            .command(self.binary)
             .args(arguments)
-            .current_dir(&self.home)
-            .env("TOOLYARD_HOME", self.home.path())
-            .env("NO_PROXY", "127.0.0.1,localhost")
             .output()
             .with_context(|| format!("cannot run {}", self.binary.display()))?;
         ensure!(

@@ -32,7 +32,7 @@ pub(crate) enum Command {
     Call(call::Call),
     /// Rank the deferred tools, or those of a catalog, against a query
     Search(search::Search),
-    /// Serve tools over MCP
+    /// Add, list and log in to MCP servers, or serve tools over MCP
     #[command(subcommand)]
     Mcp(mcp::McpCommand),
     /// Let another program run threads, by JSON-RPC on standard input and output

@@ -53,12 +53,13 @@ impl Page {
         self.text.push('\n');
     }
 
-    /// Adds a question of the model's, with its options by number.
-    pub(super) fn question(&mut self, question: &Question) {
-        self.say("The model asks:");
+    /// Adds a question, with its options by number.
+    pub(super) fn question(&mut self, asker: &str, question: &Question) {
+        self.say(&format!("{asker} asks:"));
         self.quote(&format!("{}: {}", question.header, question.question));
         for (number, option) in (1..).zip(&question.options) {
-            self.item(&format!("{number}. {}: {}", option.label, option.description));
+            let colon = if option.description.is_empty() { "" } else { ": " };
+            self.item(&format!("{number}. {}{colon}{}", option.label, option.description));
         }
     }
 

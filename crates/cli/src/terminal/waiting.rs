@@ -71,7 +71,7 @@ fn describe(question: &OpenQuestion, command: &ResumeCommand) -> String {
             page.say(&command.with("--approve", id));
         }
         Asks::Answers { questions } => {
-            questions.iter().for_each(|question| page.question(question));
+            questions.iter().for_each(|question| page.question("The model", question));
             let by_id = Json::object(questions.iter().map(|it| (&it.id, "ANSWER")));
             let form = if questions.len() == 1 { "ANSWER".into() } else { by_id.to_string() };
             page.say("To answer, with a number or your own words:");

@@ -23,6 +23,7 @@ mod interrupt;
 #[cfg(unix)]
 mod kill;
 mod mcp;
+mod mcp_commands;
 mod memories;
 #[cfg(target_os = "linux")]
 mod process;

@@ -137,8 +137,8 @@ fn keys_that_cannot_be_used_are_named() {
     tools("command = 'x'\nbearer_token_env_var = 'T'").refused(2, &["mcp_servers.a.bearer_token_env_var"]);
     tools("command = 'x'\ntool_timeout_sec = -1").refused(2, &["mcp_servers.a.tool_timeout_sec", "above 0"]);
     tools("command = 'x'\nenabled = false\nrequird = true").ok().says(&["mcp_servers.a.requird"]);
-    let server = ScriptedMcp::http(json!({}));
-    tools(&format!("url = '{}'\nscopes = ['read']", server.url())).ok().says(&["OAuth is not supported"]);
+    tools("command = 'x'\nscopes = ['read']").refused(2, &["mcp_servers.a.scopes"]);
+    tools("url = 'http://a.invalid'\noauth.token_file = 't'").refused(2, &["mcp_servers.a.oauth", "`grant`"]);
 }
 
 #[test]

@@ -1,16 +1,21 @@
-use toolyard::{Answers, Question, ToolError, ToolInvocation, UserInput, async_trait};
+use toolyard::{Answers, Question, ToolError, ToolInvocation, ToolName, UserInput, async_trait};
 
 use super::console::Console;
 
 #[async_trait]
 impl UserInput for Console {
-    async fn ask(&self, _call: &ToolInvocation, questions: &[Question]) -> Result<Answers, ToolError> {
+    async fn ask(&self, call: &ToolInvocation, questions: &[Question]) -> Result<Answers, ToolError> {
         let mut dialogue = self.dialogue().await;
+        let asker = match call.tool() {
+            tool if *tool == ToolName::plain("request_user_input") => "The model".into(),
+            tool => format!("The tool {}", toolyard_text::revealed(&tool.to_string())),
+        };
         let mut answers = Answers::new();
         for question in questions {
             let mut page = self.page();
-            page.question(question);
-            let answer = dialogue.ask(&page.finish("A number, your own words, or Enter to skip: ")).await?;
+            page.question(&asker, question);
+            let how = if question.options.is_empty() { "Your answer" } else { "A number, your own words" };
+            let answer = dialogue.ask(&page.finish(&format!("{how}, or Enter to skip: "))).await?;
             if !answer.is_empty() {
                 answers.add(&question.id, chosen(question, &answer));
             }

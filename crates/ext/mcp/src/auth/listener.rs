@@ -1,13 +1,14 @@
 //! Where the browser comes back to, on this machine.
 
-use std::io;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use reqwest::Url;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
+use toolyard_http::{is_local, parse_url};
 
 const LONGEST_HEAD: u64 = 64 * 1024;
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -16,13 +17,26 @@ const CONNECTIONS: usize = 32;
 
 pub(super) struct Listener {
     socket: TcpListener,
-    pub(super) origin: String,
+    origin: String,
 }
 
 impl Listener {
-    pub(super) async fn bind(port: u16) -> io::Result<Self> {
-        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
-        Ok(Self { origin: format!("http://{}", socket.local_addr()?), socket })
+    /// Also gives the redirect URI that leads to it.
+    pub(super) async fn bind(port: u16, callback_url: Option<&str>) -> Result<(Self, String), String> {
+        let written = callback_url.unwrap_or("http://127.0.0.1/callback");
+        let local = parse_url(written).filter(|url| is_local(url) && url.scheme() == "http");
+        let port = local.as_ref().and_then(Url::port).unwrap_or(port);
+        let is_v6 = local.as_ref().is_some_and(|url| url.host_str() == Some("[::1]"));
+        let address: IpAddr = if is_v6 { Ipv6Addr::LOCALHOST.into() } else { Ipv4Addr::LOCALHOST.into() };
+        let failed = |error| format!("cannot listen on port {port}: {error}");
+        let socket = TcpListener::bind((address, port)).await.map_err(failed)?;
+        let bound = socket.local_addr().map_err(failed)?;
+        // Otherwise it stays as it is written, since it is compared with the registered one letter by letter.
+        let uri = local.filter(|url| url.port().is_none()).map_or(written.into(), |mut url| {
+            _ = url.set_port(Some(bound.port()));
+            url.into()
+        });
+        Ok((Self { origin: format!("http://{bound}"), socket }, uri))
     }
 
     /// The first URL that is `awaited`. Any page can send a browser here, so other requests change nothing.

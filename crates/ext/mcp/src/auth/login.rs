@@ -96,10 +96,8 @@ impl Keeper {
         let (listener, redirect_uri) = match redirect_uri {
             Some(uri) => (None, uri.to_owned()),
             None => {
-                let listener = Listener::bind(settings.callback_port).await;
-                let listener = listener
-                    .map_err(|error| format!("cannot listen on port {}: {error}", settings.callback_port))?;
-                let uri = format!("{}/callback", listener.origin);
+                let (listener, uri) =
+                    Listener::bind(settings.callback_port, settings.callback_url.as_deref()).await?;
                 (Some(listener), uri)
             }
         };

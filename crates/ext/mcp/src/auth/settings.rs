@@ -24,6 +24,7 @@ pub struct OAuth {
     pub(super) client_key: Option<Credential>,
     pub(super) client_metadata_url: Option<String>,
     pub(super) callback_port: u16,
+    pub(super) callback_url: Option<String>,
     pub(super) machine: Option<Machine>,
 }
 
@@ -81,6 +82,12 @@ impl OAuth {
         Self { callback_port, ..self }
     }
 
+    /// The redirect URI that the client is registered with. One on this machine with no port gets the listener's, and
+    /// any other has to lead to [`Self::callback_port`].
+    pub fn callback_url(self, url: impl Into<String>) -> Self {
+        Self { callback_url: Some(url.into()), ..self }
+    }
+
     /// Nobody logs in: the client's own secret or key gets the tokens.
     pub fn client_credentials(self) -> Self {
         Self { machine: Some(Machine::ClientCredentials), ..self }
@@ -126,6 +133,9 @@ impl OAuth {
             }
             _ if self.issuer.as_deref().is_some_and(|issuer| parse_url(issuer).is_none()) => {
                 "`issuer` must be an https URL"
+            }
+            _ if self.callback_url.as_deref().is_some_and(|url| parse_url(url).is_none()) => {
+                "`callback_url` must be an http or https URL"
             }
             None if self.client_key.is_some() => "a client's key is only for a grant in which nobody logs in",
             Some(Machine::ClientCredentials) if !proves => {

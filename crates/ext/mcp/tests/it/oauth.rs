@@ -217,9 +217,11 @@ async fn metadata_cannot_send_the_browser_or_a_request_just_anywhere() {
 async fn settings_choose_the_client_scopes_and_resource_and_the_client_stays_with_its_issuer() {
     let (guarded, home) = (Guarded::start(), tempfile::tempdir().unwrap());
     let client = OAuth::new().client_id("ours").client_secret(Credential::text("the-client-secret"));
+    let client = client.callback_url("http://localhost/back");
     let mcp = host(guarded.server().oauth(client.scopes(["a", "b"]).resource("api://shop")), home.path());
     let asked = guarded.log_in(&mcp).await;
     assert_eq!(["client_id", "scope", "resource"].map(|name| &asked[name]), ["ours", "a b", "api://shop"]);
+    assert_says(&asked["redirect_uri"], &["http://localhost:", "/back"]);
     guarded.world().access.clear();
     succeeds(&Probe::of(mcp.clone()), WHOAMI).await;
     assert_eq!(guarded.world().token_requests[1]["resource"], "api://shop");

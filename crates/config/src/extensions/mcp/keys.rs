@@ -6,15 +6,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
-use toolyard::mcp::{ApprovalMode, Mcp, McpServer};
+use toolyard::mcp::{ApprovalMode, LoginFolder, Mcp, McpBuilder, McpServer, OAuth};
 
+use super::oauth::{Callback, OAuthKeys};
 use crate::error::ConfigError;
 use crate::gateway::CHAIN_VARIABLE;
-use crate::keys::Keys;
+use crate::keys::{Keys, set};
 use crate::limits::millis;
 use crate::workspace::Workspace;
 
-const SERVERS: &str = "mcp_servers";
+pub(super) const SERVERS: &str = "mcp_servers";
+/// The folder of tokens, in the home.
+pub(crate) const LOGINS: &str = "logins";
 
 type Strings = BTreeMap<String, String>;
 
@@ -27,7 +30,7 @@ pub(crate) fn take(
     messages: &toolyard::serve::mcp::Limits,
     gateways: Option<&str>,
 ) -> Result<Mcp, ConfigError> {
-    let mut mcp = Mcp::builder()
+    let mcp = servers(keys, home, gateways)?
         .project(&workspace.cwd)
         .cache_dir(home.join("cache").join("mcp"))
         .max_schema_bytes(limits.max_spec_bytes)
@@ -35,6 +38,25 @@ pub(crate) fn take(
         .max_message_values(messages.max_message_values)
         .sandbox_mode(workspace.freedom.mode)
         .approval_policy(workspace.freedom.approval);
+    mcp.build().map_err(|error| keys.invalid(&[SERVERS], &error.to_string()))
+}
+
+/// All that does not depend on the workspace.
+pub(super) fn servers(
+    keys: &mut Keys,
+    home: &Path,
+    gateways: Option<&str>,
+) -> Result<McpBuilder, ConfigError> {
+    let file = std::path::absolute(keys.file()).unwrap_or_else(|_| keys.file().to_owned());
+    let option = if file == home.join("config.toml") {
+        String::new()
+    } else {
+        format!(" --config {}", word(&file.to_string_lossy()))
+    };
+    let mut mcp = Mcp::builder().login_store(LoginFolder::new(home.join(LOGINS))).login_advice(move |name| {
+        format!("to log in, the user has to run `toolyard mcp login {}{option}`", word(name))
+    });
+    let callback = Callback::take(keys)?;
     if let Some(ms) = keys.take("mcp.startup_wait_ms")? {
         mcp = mcp.startup_wait(Duration::from_millis(ms));
     }
@@ -42,10 +64,17 @@ pub(crate) fn take(
         if let Some(mut server) = keys.take_at::<ServerKeys>(&[SERVERS, &name])? {
             let chain = gateways.filter(|_| server.command.is_some());
             server.env.extend(chain.map(|chain| (CHAIN_VARIABLE.into(), chain.into())));
-            mcp = mcp.server(server.into_server(&name, keys)?);
+            let oauth = server.take_oauth(&name, keys, &callback, file.parent().unwrap_or(home))?;
+            mcp = mcp.server(set(server.into_server(&name, keys)?, oauth, McpServer::oauth));
         }
     }
-    mcp.build().map_err(|error| keys.invalid(&[SERVERS], &error.to_string()))
+    Ok(mcp)
+}
+
+/// The text as one word of a shell.
+fn word(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 #[derive(Default, Deserialize)]
@@ -63,6 +92,7 @@ struct ServerKeys {
     env_http_headers: Strings,
     scopes: Option<Vec<String>>,
     oauth_resource: Option<String>,
+    oauth: Option<OAuthKeys>,
 
     enabled: Option<bool>,
     required: bool,
@@ -96,17 +126,30 @@ impl TryFrom<f64> for Seconds {
 }
 
 impl ServerKeys {
-    fn into_server(self, name: &str, keys: &Keys) -> Result<McpServer, ConfigError> {
-        let enabled = self.enabled.unwrap_or(true);
-        if enabled && (self.scopes.is_some() || self.oauth_resource.is_some()) {
-            keys.warn(&format!(
-                "OAuth is not supported, so `scopes` and `oauth_resource` of the MCP server {name} are ignored; \
-                 put a token in a variable, and name that in `bearer_token_env_var`"
-            ));
+    /// `None` for a program.
+    fn take_oauth(
+        &mut self,
+        name: &str,
+        keys: &Keys,
+        callback: &Callback,
+        folder: &Path,
+    ) -> Result<Option<OAuth>, ConfigError> {
+        if self.url.is_none() {
+            return Ok(None);
         }
+        let oauth = self.oauth.take().unwrap_or_default().into_settings(callback, folder);
+        let oauth = oauth.map_err(|problem| keys.invalid(&[SERVERS, name, "oauth"], problem))?;
+        Ok(Some(set(
+            set(oauth, self.scopes.take(), OAuth::scopes),
+            self.oauth_resource.take(),
+            OAuth::resource,
+        )))
+    }
+
+    fn into_server(self, name: &str, keys: &Keys) -> Result<McpServer, ConfigError> {
         let mut server = self
             .transport(name, keys)?
-            .enabled(enabled)
+            .enabled(self.enabled.unwrap_or(true))
             .required(self.required)
             .disabled_tools(self.disabled_tools)
             .parallel_calls(self.supports_parallel_tool_calls);
@@ -148,6 +191,9 @@ impl ServerKeys {
                     ("bearer_token_env_var", self.bearer_token_env_var.is_some()),
                     ("http_headers", !self.http_headers.is_empty()),
                     ("env_http_headers", !self.env_http_headers.is_empty()),
+                    ("scopes", self.scopes.is_some()),
+                    ("oauth_resource", self.oauth_resource.is_some()),
+                    ("oauth", self.oauth.is_some()),
                 ];
                 refuse(&http, "url")?;
                 let mut server = McpServer::stdio(name, command).args(&self.args);
