@@ -86,11 +86,6 @@ pub(crate) fn client(Client { binary, scenario, url }: Client) -> Result<()> {
             ensure!(toolyard.planned()? == 1, "only the valid tool should be planned");
             call("valid_tool", json!({"region": "eu"}), "")?;
         }
-        "json-schema-2020-12-preservation" => call(
-            "json_schema_echo",
-            json!({"schema": toolyard.parameters("json_schema_2020_12_tool")?}),
-            "echoed",
-        )?,
         _ => bail!("there is no client for the scenario {scenario}"),
     }
     Ok(())

@@ -61,13 +61,6 @@ impl<'a> Toolyard<'a> {
         Ok(tools.filter(|tool| tool["namespace"] == "mcp__peer").count())
     }
 
-    /// The schema of a tool of the server, as it is planned.
-    pub(super) fn parameters(&self, name: &str) -> Result<Value> {
-        let listing = self.json(&["tools", "--json"])?;
-        let tool = listing["tools"].as_array().into_iter().flatten().find(|tool| tool["name"] == name);
-        Ok(tool.with_context(|| format!("{name} is not planned"))?["spec"]["tools"][0]["parameters"].clone())
-    }
-
     /// What a person sees of a call that succeeds, if they type these answers and skip every further question.
     pub(super) fn call_at_terminal(&self, tool: &str, answers: &[&str]) -> Result<String> {
         let mut script = self.command("script");

@@ -97,7 +97,13 @@ async fn negotiate(client: &Client) -> Result<Greeting, SessionError> {
 
 /// A stateless server refuses `initialize` as a matter of course, which says nothing of why discovery failed.
 fn telling(of_initialize: SessionError, of_discovery: Option<SessionError>) -> SessionError {
-    of_discovery.filter(|fault| matches!(fault, SessionError::Unreadable(_))).unwrap_or(of_initialize)
+    let tells_more = |fault: &SessionError| match fault {
+        SessionError::Unreadable(_) => true,
+        // As for want of a login.
+        SessionError::NotSent(_) => matches!(of_initialize, SessionError::Rpc(_) | SessionError::Demand(..)),
+        _ => false,
+    };
+    of_discovery.filter(tells_more).unwrap_or(of_initialize)
 }
 
 /// There is no error if the server only speaks other revisions.
