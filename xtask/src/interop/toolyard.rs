@@ -64,7 +64,9 @@ impl<'a> Toolyard<'a> {
     /// What a person sees of a call that succeeds, if they type these answers and skip every further question.
     pub(super) fn call_at_terminal(&self, tool: &str, answers: &[&str]) -> Result<String> {
         let mut script = self.command("script");
-        script.args(["-qec", r#""$TOOLYARD" call "$TOOL""#, "/dev/null"]);
+        // A question of another kind would otherwise wait for ever.
+        let line = r#"timeout --foreground 60 "$TOOLYARD" call "$TOOL" -c mcp_servers.peer.default_tools_approval_mode=approve"#;
+        script.args(["-qec", line, "/dev/null"]);
         script.env("SHELL", "/bin/sh").env("TOOLYARD", self.binary).env("TOOL", tool);
         let mut script = script
             .stdin(Stdio::piped())
