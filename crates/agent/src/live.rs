@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use tokio::time::Instant;
 use toolyard_core::{Planner, ToolRouter};
 use toolyard_extension_api::{
-    CancellationToken, Diagnostic, StepContext, ThreadBuilder, ThreadContext, TurnContext,
+    CancellationToken, CollaborationMode, Diagnostic, StepContext, ThreadBuilder, ThreadContext, TurnContext,
 };
 use toolyard_thread::{Overrun, Record, Spend, ThreadState};
 
@@ -233,6 +233,18 @@ impl Live {
             own.collaboration_mode = parent.collaboration_mode;
         }
         setup.clone()
+    }
+
+    /// Has the log remember the mode, for whoever resumes the thread.
+    pub(crate) fn record_mode(&self, mode: CollaborationMode) {
+        let Ok(()) = self.commit_if(|state| {
+            let changed = (state.setting().collaboration_mode != mode).then(|| {
+                let mut setting = state.setting().clone();
+                setting.collaboration_mode = mode;
+                Record::Setting(setting)
+            });
+            Ok::<_, Infallible>(Vec::from_iter(changed))
+        });
     }
 
     /// Captures a step, with the setup that it is to keep.

@@ -40,6 +40,7 @@ impl Opening {
     pub(crate) fn open(self, past: Past) -> Thread {
         let Self { planner, setup, context, parent, closing, folder, restrictions } = self;
         let (limits, store) = (WindowLimits::of(&setup.settings.model), setup.store.clone());
+        let mode = setup.settings.collaboration_mode;
         let open = Arc::new(closing.clone().drop_guard());
         let live = Arc::new_cyclic(|this| {
             let (template, lent) = (context.fork(), Arc::new(Lent(this.clone())));
@@ -80,6 +81,7 @@ impl Opening {
         setting.folder =
             folder.or(environment.map(|default| default.cwd().to_string_lossy().into())).or(setting.folder);
         setting.restrictions = restrictions.unwrap_or(setting.restrictions);
+        setting.collaboration_mode = mode;
         if ledger.read(|state| *state.setting() != setting) {
             ledger.note(Record::Setting(setting));
         }

@@ -28,6 +28,7 @@ pub struct ThreadOptions {
     folder: Option<String>,
     restrictions: Option<Restrictions>,
     has_own_model: bool,
+    has_own_mode: bool,
     child_models: BTreeMap<String, Arc<dyn ModelClient>>,
 }
 
@@ -41,6 +42,7 @@ impl ThreadOptions {
             folder: None,
             restrictions: None,
             has_own_model: false,
+            has_own_mode: false,
             child_models: BTreeMap::new(),
         }
     }
@@ -114,10 +116,10 @@ impl ThreadOptions {
         self
     }
 
-    /// Sets whether the model is to act or only to plan.
+    /// Sets whether the model is to act or only to plan. Without this, a thread that was in plan mode resumes in it.
     pub fn collaboration_mode(mut self, mode: CollaborationMode) -> Self {
         self.setup.settings_mut().collaboration_mode = mode;
-        self
+        Self { has_own_mode: true, ..self }
     }
 
     /// Lends a service to this thread's tools, in place of the agent's of the same type.
@@ -195,6 +197,9 @@ impl ThreadOptions {
         if let Some(lineage) = loaded.state.lineage() {
             let role = &mut self.setup.settings_mut().role;
             *role = role.child(&lineage.role).with_depth(lineage.depth.max(role.depth()));
+        }
+        if !self.has_own_mode && loaded.state.setting().collaboration_mode == CollaborationMode::Plan {
+            self = self.collaboration_mode(CollaborationMode::Plan);
         }
         Ok(self.id(id).open(closing, Past::Logged(loaded.into())))
     }

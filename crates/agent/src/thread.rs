@@ -215,9 +215,10 @@ impl Thread {
         lock(&self.live.session).setup.settings.collaboration_mode
     }
 
-    /// Sets whether the model is to act or only to plan, from the next step on.
+    /// Sets whether the model is to act or only to plan, from the next step on. A resumed thread remembers it.
     pub fn set_collaboration_mode(&self, mode: CollaborationMode) {
         lock(&self.live.session).setup.settings_mut().collaboration_mode = mode;
+        self.live.record_mode(mode);
     }
 
     /// The tools that a step would have now, and why. This is no turn, and observers hear of none.

@@ -205,6 +205,20 @@ impl Planner {
         ToolRouter::new(Arc::clone(&self.installed), step, plan, runtimes, unprepared)
     }
 
+    /// What the contributors want the model to [know in this thread](ToolContributor::brief), to be said in a message.
+    pub async fn brief(&self, step: &StepContext) -> Option<String> {
+        let mut texts = Vec::new();
+        for (name, contributor) in &self.installed.contributors {
+            match contain_async(async { contributor.brief(step).await }).await {
+                Ok(text) => texts.extend(text),
+                Err(fault) => {
+                    step.turn().emit(Diagnostic::warning(format!("while it briefed, `{name}` {fault}")))
+                }
+            }
+        }
+        (!texts.is_empty()).then(|| step.thread().secrets().mask(&texts.join("\n\n")).into_owned())
+    }
+
     /// Tells the observers what a response cost.
     pub async fn report_usage(&self, step: &StepContext, usage: TokenUsage) {
         self.installed

@@ -1,4 +1,5 @@
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use toolyard_protocol::{Diagnostic, ToolName};
 use toolyard_tools::ToolExposure;
@@ -22,7 +23,8 @@ pub struct CatalogParts {
     pub inventories: Vec<(ToolName, String)>,
     pub changing_namespaces: Vec<String>,
     pub effects: Vec<GuardedEffect>,
-    pub instructions: Vec<String>,
+    /// Each with its source.
+    pub instructions: Vec<(Arc<str>, String)>,
     /// Whether a source may offer other tools at another step, under the same settings.
     pub is_open_ended: bool,
     /// Names in rules that no tool had, each with whether the rule is a guard. A surface may yet bring one.

@@ -45,6 +45,16 @@ pub trait ToolContributor: Send + Sync + 'static {
         Ok(())
     }
 
+    /// What the model should know in this thread until further notice, such as the rules of its folder.
+    ///
+    /// It is asked before each request, so keep what is slow to find in the turn's data. The text is said in a message,
+    /// and again when it changes or after a compaction. Unlike [instructions](Contribution::instruct), it can differ
+    /// between threads and steps at no cost to the provider's cache.
+    async fn brief(&self, step: &StepContext) -> Option<String> {
+        let _ = step;
+        None
+    }
+
     /// Lets planning skip [`Self::contribute`] while this and the step's settings stay the same.
     ///
     /// With `None` it is asked at every step, which costs only its own tools.
@@ -165,6 +175,9 @@ impl Contribution {
     }
 
     /// Adds to the request's instructions, after the host's and those of earlier sources.
+    ///
+    /// The text is left out if it names one of this source's tools, in backticks, that the model cannot reach in this
+    /// step, or if it can reach none of them. So give each tool a text of its own. A tool that is renamed gets its new name.
     ///
     /// Keep the text the same from step to step: a change voids the provider's cache, and some models' reasoning.
     pub fn instruct(&mut self, text: impl Into<String>) -> &mut Self {

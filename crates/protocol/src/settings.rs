@@ -165,7 +165,7 @@ pub enum CollaborationMode {
     /// It does the work.
     #[default]
     Default,
-    /// It works out a plan with the user.
+    /// It works out a plan with the user, and can change nothing.
     Plan,
 }
 
@@ -186,5 +186,7 @@ record! {
         pub unconfined: bool,
         /// Whether all that is not known to be harmless needs approval.
         pub untrusted: bool,
+        /// Whether it sees to it that a command changes nothing in plan mode. Otherwise each needs approval there.
+        pub enforces_plan_mode: bool,
     }
 }

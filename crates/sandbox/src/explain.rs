@@ -39,6 +39,7 @@ const SERVERS: &str = "The sandbox's `localhost` has only servers that running c
 const MAY_ASK: &str = "If the task needs more access, run it again with `sandbox_permissions` set to \
     `require_escalated` and a `justification`.";
 const MAY_NOT_ASK: &str = "No more can be approved here, so work within that, or tell the user.";
+const PLANNING: &str = "In plan mode no more can be approved, so put this step in your plan.";
 
 /// What was done for one confined command, and what it has printed.
 pub(crate) struct Witness {
@@ -48,6 +49,7 @@ pub(crate) struct Witness {
     pub(crate) network: bool,
     pub(crate) is_isolated: bool,
     pub(crate) may_ask: bool,
+    pub(crate) is_planning: bool,
     pub(crate) had_git: bool,
     /// Until it has ended.
     pub(crate) git: Option<GitAccess>,
@@ -89,7 +91,8 @@ impl Witness {
             .flatten()
             .collect();
         if !notes.is_empty() {
-            notes.push(if self.may_ask { MAY_ASK } else { MAY_NOT_ASK }.into());
+            let advice = if self.may_ask { MAY_ASK } else { MAY_NOT_ASK };
+            notes.push(if self.is_planning { PLANNING } else { advice }.into());
         }
         notes.extend(self.pass.iter().flat_map(Pass::refusals));
         let lacking: Vec<_> = self.withheld.iter().filter(|name| self.mentions(&printed, name)).collect();
@@ -143,7 +146,7 @@ impl Witness {
                 .skip(1)
                 .any(|rest| !["list", "show"].iter().any(|reads| rest.trim_start().starts_with(reads)));
         let is_git = printed.text.contains(".git") || printed.lower.contains("config file");
-        if self.is_isolated && ((is_stopped && is_git) || stashes) {
+        if self.is_isolated && !self.is_planning && ((is_stopped && is_git) || stashes) {
             return Some(GIT.into());
         }
         if !is_stopped && !is_denied {

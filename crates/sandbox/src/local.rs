@@ -34,6 +34,8 @@ pub struct LocalEnvironment {
     unenforceable: Option<String>,
     /// Made for the first command. The error is why this machine has no namespaces.
     isolation: Arc<OnceLock<Result<Arc<Isolation>, String>>>,
+    /// The same for plan mode, whose commands reach neither the proxy nor the servers that earlier ones started.
+    seclusion: Arc<OnceLock<Result<Arc<Isolation>, String>>>,
     proxy: Arc<Proxy>,
 }
 
@@ -63,6 +65,7 @@ impl LocalEnvironment {
             journals,
             unenforceable: probe().err(),
             isolation: Arc::default(),
+            seclusion: Arc::default(),
             proxy: Arc::default(),
         })
     }
@@ -262,26 +265,27 @@ impl LocalEnvironment {
         self
     }
 
-    fn isolation(&self) -> io::Result<Result<&Arc<Isolation>, &str>> {
+    fn isolation(&self, is_planning: bool) -> io::Result<Result<&Arc<Isolation>, &str>> {
         if let Some(reason) = &self.unenforceable {
             return Ok(Err(reason));
         }
-        let made = match self.isolation.get() {
+        let cell = if is_planning { &self.seclusion } else { &self.isolation };
+        let made = match cell.get() {
             Some(made) => made,
             None => {
                 // Two that race would put two layers on one folder.
                 static MAKING: Mutex<()> = Mutex::new(());
                 let _alone = MAKING.lock().unwrap_or_else(PoisonError::into_inner);
-                let made = self.isolation.get().cloned().map_or_else(|| self.isolate(), Ok)?;
-                self.isolation.get_or_init(|| made)
+                let made = cell.get().cloned().map_or_else(|| self.isolate(is_planning), Ok)?;
+                cell.get_or_init(|| made)
             }
         };
         Ok(made.as_ref().map_err(String::as_str))
     }
 
     /// A shortage passes, so it fails one call and says nothing of the machine.
-    fn isolate(&self) -> io::Result<Result<Arc<Isolation>, String>> {
-        let outlets = (!self.domains.is_empty()).then(|| {
+    fn isolate(&self, is_planning: bool) -> io::Result<Result<Arc<Isolation>, String>> {
+        let outlets = (!is_planning && !self.domains.is_empty()).then(|| {
             let is_apart = |cache: &PathBuf| {
                 !self
                     .policy
@@ -309,14 +313,22 @@ impl LocalEnvironment {
 
     fn sight(&self, profile: Option<Profile>) -> io::Result<Sight> {
         let Some(profile) = profile else { return Ok(Sight(None)) };
-        let scratch = self.isolation()?.is_ok().then(|| self.policy.places.scratch()).transpose()?;
+        let scratch = self.isolation(false)?.is_ok().then(|| self.policy.places.scratch()).transpose()?;
         let view = self.policy.places.view(&profile, None, scratch.map(|scratch| &**scratch));
         Ok(Sight(Some((profile, view))))
     }
 
     /// A read comes with no call, and so with no grants.
     fn plain_sight(&self) -> io::Result<Sight> {
-        self.sight(self.policy.profile_with(&Permissions::default()))
+        let profile = self.policy.profile_with(&Permissions::default());
+        if self.isolation.get().is_some() || self.seclusion.get().is_some() {
+            return self.sight(profile);
+        }
+        // Nothing is in the private folders yet, and a thread that only reads should cost no namespaces.
+        Ok(Sight(profile.map(|profile| {
+            let view = self.policy.places.view(&profile, None, None);
+            (profile, view)
+        })))
     }
 }
 
@@ -327,6 +339,7 @@ impl Environment for LocalEnvironment {
         info.never_asks = self.policy.approval == ApprovalPolicy::Never;
         info.untrusted = self.policy.approval == ApprovalPolicy::Untrusted;
         info.unconfined = self.policy.mode == SandboxMode::DangerFullAccess;
+        info.enforces_plan_mode = true;
         info.fixed_shell = self.launcher.fixed;
         info
     }

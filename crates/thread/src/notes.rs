@@ -23,10 +23,14 @@ pub enum Note {
     Situation,
     /// States what the tools can reach now.
     Inventory,
+    /// States what extensions want known, such as a project's rules.
+    Briefing,
+    /// Says that plan mode has begun or ended.
+    Mode,
 }
 
 impl Note {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 9] = [
         Self::Summary,
         Self::FoundTools,
         Self::Aborted,
@@ -34,6 +38,8 @@ impl Note {
         Self::WrongAnswer,
         Self::Situation,
         Self::Inventory,
+        Self::Briefing,
+        Self::Mode,
     ];
 
     fn tag(self) -> &'static str {
@@ -45,13 +51,15 @@ impl Note {
             Self::WrongAnswer => "wrong_answer",
             Self::Situation => "situation",
             Self::Inventory => "tool_update",
+            Self::Briefing => "briefing",
+            Self::Mode => "collaboration_mode",
         }
     }
 
     /// What holds until further notice is the host's word. The rest has the user's role, which can open a request.
     fn role(self) -> MessageRole {
         match self {
-            Self::Situation | Self::Inventory => MessageRole::Developer,
+            Self::Situation | Self::Inventory | Self::Briefing | Self::Mode => MessageRole::Developer,
             _ => MessageRole::User,
         }
     }

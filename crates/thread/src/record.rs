@@ -6,8 +6,8 @@ use std::ops::Not;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use toolyard_protocol::{
-    ApprovalPolicy, Grant, GrantScope, History, HistoryEntry, Message, OpenQuestion, Resolution, SandboxMode,
-    Schema, StopReason, Stored, TokenUsage, TurnOutcome,
+    ApprovalPolicy, CollaborationMode, Grant, GrantScope, History, HistoryEntry, Message, OpenQuestion,
+    Resolution, SandboxMode, Schema, StopReason, Stored, TokenUsage, TurnOutcome,
 };
 
 use crate::budget::{Budget, Spend};
@@ -134,6 +134,13 @@ pub struct Setting {
     pub folder: Option<String>,
     /// Its restrictions.
     pub restrictions: Restrictions,
+    /// Whether it acts or only plans.
+    #[serde(skip_serializing_if = "acts")]
+    pub collaboration_mode: CollaborationMode,
+}
+
+fn acts(mode: &CollaborationMode) -> bool {
+    *mode == CollaborationMode::Default
 }
 
 /// The limits that a host has set on a thread. Those on its environment are for whoever resumes it to set again.

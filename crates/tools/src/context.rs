@@ -3,7 +3,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use toolyard_protocol::{Event, EventKind, Feature, History, ModelInfo, StepSettings};
+use toolyard_protocol::{CollaborationMode, Event, EventKind, Feature, History, ModelInfo, StepSettings};
 
 use crate::{Capabilities, Capability, ExtensionData, Secrets};
 
@@ -245,6 +245,11 @@ impl StepContext {
     /// Whether a feature is on.
     pub fn enabled(&self, feature: Feature) -> bool {
         self.settings.features.enabled(feature)
+    }
+
+    /// Whether the thread is in plan mode, where nothing may change.
+    pub fn is_planning(&self) -> bool {
+        self.settings.collaboration_mode == CollaborationMode::Plan
     }
 
     /// The conversation as it was when the step began.

@@ -82,6 +82,13 @@ pub trait ToolExecutor: Send + Sync + 'static {
         self.is_read_only()
     }
 
+    /// Whether it runs unasked in plan mode. By default, if the tool is read-only.
+    ///
+    /// Say so too if it acts only through an environment, other tools or child threads, which that mode restrains.
+    fn is_allowed_in_plan_mode(&self) -> bool {
+        self.is_read_only()
+    }
+
     /// What a search knows of it beyond its spec. `None` keeps it out of searches.
     fn search_info(&self) -> Option<SearchInfo> {
         Some(SearchInfo::default())

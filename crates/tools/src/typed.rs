@@ -65,6 +65,7 @@ where
             is_strict: false,
             is_read_only: false,
             is_safe_to_repeat: false,
+            is_allowed_in_plan_mode: false,
         },
     }
 }
@@ -138,6 +139,7 @@ struct Options {
     is_strict: bool,
     is_read_only: bool,
     is_safe_to_repeat: bool,
+    is_allowed_in_plan_mode: bool,
 }
 
 impl<O> TypedTool<O> {
@@ -195,7 +197,13 @@ impl<O> TypedTool<O> {
     /// Declares that it changes nothing. Its calls then start without a sync of the log, and are safe to repeat.
     pub fn read_only(mut self) -> Self {
         self.options.is_read_only = true;
-        self.safe_to_repeat()
+        self.safe_to_repeat().allowed_in_plan_mode()
+    }
+
+    /// Lets it [run unasked in plan mode](ToolExecutor::is_allowed_in_plan_mode), although it is not read-only.
+    pub fn allowed_in_plan_mode(mut self) -> Self {
+        self.options.is_allowed_in_plan_mode = true;
+        self
     }
 
     /// Lets a call that a crash interrupted run again, with the same [key](ToolInvocation::idempotency_key).
@@ -319,6 +327,10 @@ impl<O: IntoToolOutput> ToolExecutor for TypedTool<O> {
 
     fn is_read_only(&self) -> bool {
         self.options.is_read_only
+    }
+
+    fn is_allowed_in_plan_mode(&self) -> bool {
+        self.options.is_allowed_in_plan_mode
     }
 
     fn is_safe_to_repeat(&self) -> bool {

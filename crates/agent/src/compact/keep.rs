@@ -74,11 +74,13 @@ pub(crate) fn restore_request(old: &History, request: &[usize], new: &mut Histor
     }
 }
 
-/// Puts the newest statement of the situation first, as in a new thread, in place of all others.
+/// Puts the newest statement of each thing that still holds first, as in a new thread, in place of all others.
 pub(crate) fn restore_situation(old: &History, new: &mut History) {
-    let is_situation = |entry: &&HistoryEntry| Note::of(&entry.item) == Some(Note::Situation);
-    if let Some(newest) = old.iter().rev().find(is_situation) {
-        *new = [newest].into_iter().chain(new.iter().filter(|entry| !is_situation(entry))).cloned().collect();
+    for kind in [Note::Mode, Note::Briefing, Note::Situation] {
+        let is_kind = |entry: &&HistoryEntry| Note::of(&entry.item) == Some(kind);
+        if let Some(newest) = old.iter().rev().find(is_kind) {
+            *new = [newest].into_iter().chain(new.iter().filter(|entry| !is_kind(entry))).cloned().collect();
+        }
     }
 }
 

@@ -25,9 +25,12 @@ impl Transcript {
                 .iter()
                 // The agent says these again, and the first group must be the request or the last summary.
                 .filter(|group| {
-                    !group
-                        .iter()
-                        .any(|entry| matches!(Note::of(&entry.item), Some(Note::Situation | Note::Inventory)))
+                    !group.iter().any(|entry| {
+                        matches!(
+                            Note::of(&entry.item),
+                            Some(Note::Situation | Note::Inventory | Note::Briefing | Note::Mode)
+                        )
+                    })
                 })
                 .map(|group| group.iter().filter_map(|entry| text_of(entry)).collect())
                 .collect(),

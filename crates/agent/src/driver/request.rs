@@ -14,7 +14,7 @@ use toolyard_thread::{FlawKind, Record, Replacement, Response, ThreadState};
 use super::mend::mend;
 use super::review::{Reply, review};
 use super::run::{Attempt, Run};
-use super::updates::{state_situation, tools_to_send};
+use super::updates::{state_situation, state_terms, tools_to_send};
 use crate::control::Control;
 use crate::error::TurnError;
 use crate::live::Live;
@@ -100,6 +100,8 @@ impl Run<'_> {
         state_situation(thread);
         let (step, setup) = thread.step(self.turn);
         let router = thread.plan(&step, self.cancel).await?;
+        let briefing = self.cancel.run_until_cancelled(thread.planner.brief(router.step())).await;
+        state_terms(thread, &step, briefing.ok_or(TurnError::Cancelled)?.as_deref());
         let tools = tools_to_send(thread, router.plan());
         let mut control = Control::new(thread.read(ThreadState::steps));
         setup.controllers.iter().for_each(|controller| controller(router.step(), &mut control));

@@ -1,11 +1,11 @@
-//! What holds until further notice: the thread's situation, and what its tools can reach.
+//! What holds until further notice: the thread's situation, briefing and mode, and what its tools can reach.
 //!
 //! A request's instructions and tools stay as they were first sent, since a change voids the provider's cache and some
 //! models' reasoning. So each of these is said in a message, and said again when it changes.
 
 use serde::{Deserialize, Serialize};
 use toolyard_core::{Inventories, PlannedTools};
-use toolyard_extension_api::{ToolList, json};
+use toolyard_extension_api::{StepContext, ToolList, json};
 use toolyard_thread::{Note, Record};
 
 use crate::live::Live;
@@ -13,6 +13,16 @@ use crate::sync::lock;
 
 const KEY: &str = "agent.inventories";
 const VERSION: u32 = 1;
+
+const PLANNING: &str = "You are in plan mode. The user wants to agree on a plan before anything is changed, even if \
+    their message asks for a change. Read and search until you understand the task, and ask about what only they can \
+    decide. Then answer with the plan: the steps in order, what each one touches, how to check the result, and any \
+    risks.\nChanges to files are refused, commands run read-only and without the network, and a tool that may change \
+    something needs approval. This overrides what you were told of your access. Do not look for a way round it. Only \
+    the user can end plan mode.";
+const ACTING: &str = "Plan mode has ended, and you have your usual access again. If the user has agreed to a plan, \
+    carry it out.";
+const NO_BRIEFING: &str = "The earlier briefing no longer holds.";
 
 /// The lists that the thread's tools were first described with.
 #[derive(Default, Serialize, Deserialize)]
@@ -25,6 +35,20 @@ struct FirstSent {
 pub(super) fn state_situation(thread: &Live) {
     let situation = lock(&thread.session).setup.situation.clone();
     situation.into_iter().for_each(|situation| say_if_news(thread, Note::Situation, &situation));
+}
+
+/// Tells the model of the extensions' briefing and of its mode, if those are news.
+pub(super) fn state_terms(thread: &Live, step: &StepContext, briefing: Option<&str>) {
+    thread.record_mode(step.settings().collaboration_mode);
+    let terms = [
+        (Note::Briefing, briefing, NO_BRIEFING),
+        (Note::Mode, step.is_planning().then_some(PLANNING), ACTING),
+    ];
+    for (kind, text, ended) in terms {
+        if text.is_some() || thread.read(|state| state.newest_note(kind).is_some()) {
+            say_if_news(thread, kind, text.unwrap_or(ended));
+        }
+    }
 }
 
 /// The specs to send. If their descriptions are out of date, the model is told.

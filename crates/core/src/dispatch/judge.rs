@@ -10,6 +10,7 @@ use toolyard_extension_api::{
 use toolyard_thread::digest;
 
 use super::ending::Ending;
+use super::plan_mode;
 use crate::contain::{contain, contain_async, report_fault};
 use crate::router::ToolRouter;
 
@@ -60,6 +61,11 @@ pub(super) async fn judge(
     let broken =
         |who, fault: String| Verdict::Deny(format!("Tool call not run: {}", report_fault(call, who, &fault)));
     let mut all = findings(call, by_rules(router, call, deed.action), CallOutcome::Blocked)?;
+    all.extend(findings(
+        call,
+        plan_mode::judge(router, call, deed.action, deed.environment_id),
+        CallOutcome::Blocked,
+    )?);
     for policy in &router.installed().action_policies {
         let verdict =
             contain(|| policy.judge(call, deed.action)).unwrap_or_else(|fault| broken("a policy", fault));

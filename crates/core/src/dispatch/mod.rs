@@ -20,6 +20,7 @@ mod lifecycle;
 mod log;
 mod names;
 mod pipeline;
+mod plan_mode;
 mod previews;
 mod proposals;
 mod queue;

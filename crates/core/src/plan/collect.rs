@@ -24,7 +24,9 @@ pub(super) fn collect(
     let offer = contribution.parts;
     let mut catalog = Catalog::default();
     catalog.parts.diagnostics = offer.diagnostics;
-    (catalog.parts.effects, catalog.parts.instructions) = (offer.effects, offer.instructions);
+    catalog.parts.effects = offer.effects;
+    catalog.parts.instructions =
+        offer.instructions.into_iter().map(|text| (Arc::clone(source), text)).collect();
     let withheld =
         offer.withheld.into_iter().map(|(name, reason)| OmittedTool::new(name, Arc::clone(source), reason));
     catalog.parts.omitted.extend(withheld);

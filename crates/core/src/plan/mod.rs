@@ -4,6 +4,7 @@ mod cache;
 mod cap;
 mod collect;
 mod hints;
+mod instructions;
 mod inventory;
 mod planned;
 mod runs;

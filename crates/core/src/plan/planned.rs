@@ -59,6 +59,7 @@ impl PlannedTools {
         let goes_on = |last: &Diagnostic, _: &Diagnostic| {
             !BuildHasherDefault::<DefaultHasher>::new().hash_one(last).is_multiple_of(DIAGNOSTICS_IN_A_RUN)
         };
+        let instructions: Vec<_> = parts.instructions.into_iter().map(|(_, text)| text).collect();
         Self(Arc::new(Plan {
             inventories: inventories.map(|(name, list)| (name.to_string(), list)).collect(),
             tools,
@@ -71,7 +72,7 @@ impl PlannedTools {
             visible: visible.unwrap_or_else(|| specs.into()),
             changing_namespaces: parts.changing_namespaces,
             effects: parts.effects,
-            instructions: (!parts.instructions.is_empty()).then(|| parts.instructions.join("\n\n").into()),
+            instructions: (!instructions.is_empty()).then(|| instructions.join("\n\n").into()),
         }))
     }
 

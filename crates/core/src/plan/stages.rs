@@ -10,6 +10,7 @@ use toolyard_extension_api::{
 use super::cap;
 use super::collect::collect;
 use super::hints::nearest_name;
+use super::instructions;
 use crate::contain::contain;
 use crate::installed::Installed;
 
@@ -34,6 +35,7 @@ pub(super) fn run<'a>(
     let standing = catalog.parts.effects.iter().flat_map(|effect| effect.tools());
     let offered: Vec<_> = standing.filter(|name| catalog.contains(*name)).cloned().collect();
     if apply_policies(installed, step, &mut catalog) == Health::Panicked {
+        instructions::fit(step, &mut catalog);
         return (catalog, Health::Panicked);
     }
     catalog.spread_guards(&offered);
@@ -51,7 +53,8 @@ pub(super) fn run<'a>(
     settle_names(installed, &reserved, &mut catalog);
     enforce_limit(installed, &mut catalog);
     let finish = |catalog| finish(installed, step, catalog, &mut health);
-    let catalog = cap::fit(installed, &step.settings().provider, catalog, finish);
+    let mut catalog = cap::fit(installed, &step.settings().provider, catalog, finish);
+    instructions::fit(step, &mut catalog);
     (catalog, health)
 }
 

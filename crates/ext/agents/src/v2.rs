@@ -27,6 +27,7 @@ pub(crate) fn tools(settings: &Arc<Settings>) -> Vec<Arc<dyn ToolExecutor>> {
             })
             .with_namespace_description("Hand tasks to sub-agents, and exchange messages with them.")
             .with_exposure(exposure)
+            .allowed_in_plan_mode()
         }};
     }
     let start = format!(

@@ -21,7 +21,9 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution, sleep_too
         .parallel()
         .read_only();
     // Serial, so that the calls after it in a response do run after the wait.
-    let sleep = tool_fn("clock.sleep", "Wait for a while before you go on.", sleep).safe_to_repeat();
+    let sleep = tool_fn("clock.sleep", "Wait for a while before you go on.", sleep)
+        .safe_to_repeat()
+        .allowed_in_plan_mode();
 
     if step.enabled(CURRENT_TIME_REMINDER) {
         tools.add(curr_time).add_if(sleep_tool, sleep, "the host has not turned on the clock's `sleep_tool`");

@@ -23,7 +23,8 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
         step.capability::<dyn ContextBudget>().is_some(),
         tool_fn("new_context", NEW_CONTEXT, new_context)
             .with_exposure(ToolExposure::DirectModelOnly)
-            .safe_to_repeat(),
+            .safe_to_repeat()
+            .allowed_in_plan_mode(),
         "the host lends no `ContextBudget`, so nothing could start a new window",
     );
     tools.add(

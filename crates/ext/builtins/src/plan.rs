@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{
-    CollaborationMode, Contribution, Feature, PlanStep, PlanStepStatus, PlanUpdate, StepContext, ToolError,
-    ToolExposure, ToolInvocation, tool_fn,
+    Contribution, Feature, PlanStep, PlanStepStatus, PlanUpdate, StepContext, ToolError, ToolExposure,
+    ToolInvocation, tool_fn,
 };
 
 /// Offers `update_plan`. On by default.
@@ -15,7 +15,7 @@ const DESCRIPTION: &str = "Show the user your checklist for a task of several st
 
 pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
     // Where it can only refuse, it is not advertised. A model that calls it from habit still learns why.
-    let exposure = if is_planning(step) { ToolExposure::Hidden } else { ToolExposure::Direct };
+    let exposure = if step.is_planning() { ToolExposure::Hidden } else { ToolExposure::Direct };
     let tool = tool_fn("update_plan", DESCRIPTION, update_plan)
         .with_model_text(|_| "Plan updated".into())
         .with_exposure(exposure)
@@ -55,7 +55,7 @@ enum Status {
 struct Updated {}
 
 async fn update_plan(args: Arguments, call: ToolInvocation) -> Result<Updated, ToolError> {
-    if is_planning(call.step()) {
+    if call.step().is_planning() {
         return Err(ToolError::respond(
             "update_plan is not allowed in Plan mode: it tracks work under way. Write the plan in your message instead.",
         ));
@@ -64,10 +64,6 @@ async fn update_plan(args: Arguments, call: ToolInvocation) -> Result<Updated, T
     update.explanation = args.explanation;
     call.emit(update);
     Ok(Updated {})
-}
-
-fn is_planning(step: &StepContext) -> bool {
-    step.settings().collaboration_mode == CollaborationMode::Plan
 }
 
 impl From<Step> for PlanStep {

@@ -60,6 +60,10 @@ impl ToolExecutor for Exec {
         Self::NAME.into()
     }
 
+    fn is_allowed_in_plan_mode(&self) -> bool {
+        true
+    }
+
     cell_tool_methods!();
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {

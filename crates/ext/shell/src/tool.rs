@@ -100,6 +100,10 @@ impl ToolExecutor for ShellTool {
         if self.kind == Kind::WriteStdin { Concurrency::Serial } else { Concurrency::Parallel }
     }
 
+    fn is_allowed_in_plan_mode(&self) -> bool {
+        true
+    }
+
     fn on_cancel(&self) -> OnCancel {
         OnCancel::CleanUp
     }

@@ -41,7 +41,7 @@ impl LocalEnvironment {
         let (profile, concern) = self.policy.judge_command(call, &command, self.unenforceable.as_deref())?;
         let mut concerns = Vec::from_iter(concern);
         if let Some(profile) = profile {
-            match self.isolation()? {
+            match self.isolation(call.step().is_planning())? {
                 Ok(_) => _ = self.policy.judge_git(call, &command, &profile, &mut concerns)?,
                 Err(why) => concerns.extend(self.policy.judge_partial(call, why)?),
             }
@@ -62,7 +62,7 @@ impl LocalEnvironment {
             call.thread().mark_outside_content();
         }
         let Some(profile) = profile else { return Ok(self.start_unconfined(program)?) };
-        let (isolation, git) = match self.isolation()? {
+        let (isolation, git) = match self.isolation(call.step().is_planning())? {
             Ok(isolation) => (Some(isolation), self.admit_git(call, &command, &profile, isolation).await?),
             Err(why) => {
                 self.policy
@@ -170,6 +170,7 @@ impl LocalEnvironment {
             network,
             is_isolated,
             may_ask,
+            is_planning: call.step().is_planning(),
             had_git: git.is_some(),
             git,
             withheld,

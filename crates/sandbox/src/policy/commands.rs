@@ -99,7 +99,9 @@ impl Policy {
             (Some(_), Need::More(more)) => Some(more.clone()),
             (Some(_), _) => Some(Profile::default()),
         };
-        let rules = Rule::granted(call, &self.environment_id);
+        // In plan mode, no earlier yes lets a command run unconfined, and none is offered for later ones.
+        let takes_rules = reach.is_some() || !call.step().is_planning();
+        let rules = if takes_rules { Rule::granted(call, &self.environment_id) } else { Vec::new() };
         let approved = |part: &syntax::Simple| {
             let among = |list: &[Vec<String>]| list.iter().any(|prefix| prefixes::matches(prefix, part));
             let configured = match need {
@@ -125,7 +127,8 @@ impl Policy {
         }
 
         let offer = command.prefix_rule.as_ref().filter(|prefix| {
-            parts.is_some_and(|parts| parts.iter().all(|part| prefixes::matches(prefix, part)))
+            takes_rules
+                && parts.is_some_and(|parts| parts.iter().all(|part| prefixes::matches(prefix, part)))
                 && !programs::runs_anything(prefix)
         });
         let standing = offer.and_then(|prefix| {
@@ -159,6 +162,11 @@ impl Policy {
         command: &ShellCommand,
         unenforceable: Option<&'a str>,
     ) -> Result<(Option<Profile>, Option<Need<'a>>), EnvironmentError> {
+        if call.step().is_planning() && command.access != Access::Default {
+            return Err(EnvironmentError::Refused(
+                "command rejected: plan mode gives no more access.".into(),
+            ));
+        }
         let trusting = matches!(self.approval, ApprovalPolicy::Never | ApprovalPolicy::OnRequest);
         let otherwise = (!trusting).then_some(Need::Untrusted);
         let Some(profile) = self.profile(call) else { return Ok((None, otherwise)) };

@@ -39,7 +39,15 @@ pub(crate) struct Policy {
 impl Policy {
     /// What `call` may do unasked: the sandbox's own allowance and the grants. `None` means anything.
     pub(crate) fn profile(&self, call: &ToolInvocation) -> Option<Profile> {
-        self.profile_with(&Grants::for_call(call, &self.environment_id))
+        let usual = self.profile_with(&Grants::for_call(call, &self.environment_id));
+        if !call.step().is_planning() {
+            return usual;
+        }
+        // The network is a way to change things too.
+        Some(Profile {
+            readable: usual.map(|usual| usual.readable).unwrap_or_default(),
+            ..Profile::default()
+        })
     }
 
     pub(crate) fn profile_with(&self, granted: &Permissions) -> Option<Profile> {

@@ -41,6 +41,7 @@ pub(super) struct Receipt {
 
 pub(super) fn tool() -> TypedTool<Receipt> {
     tool_fn(NAME, DESCRIPTION, |report: Report, call| async move { receive(report, &call) })
+        .allowed_in_plan_mode()
 }
 
 fn receive(report: Report, call: &ToolInvocation) -> Result<Receipt, ToolError> {

@@ -26,6 +26,7 @@ pub(crate) fn tools(settings: &Arc<Settings>) -> Vec<Arc<dyn ToolExecutor>> {
             .with_namespace_description("Hand tasks to sub-agents, which work while you do.")
             .with_keywords("subagent delegate parallel worker")
             .deferred()
+            .allowed_in_plan_mode()
         }};
     }
     let start = format!(

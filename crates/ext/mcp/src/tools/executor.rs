@@ -64,6 +64,7 @@ pub(super) struct RemoteTool {
     passed_on: Json,
     asking: Asking,
     parallel: bool,
+    says_read_only: bool,
 }
 
 impl RemoteTool {
@@ -97,6 +98,7 @@ impl RemoteTool {
             passed_on: tool.passed_on.clone(),
             asking,
             parallel,
+            says_read_only: tool.is_read_only(),
         }
     }
 }
@@ -141,6 +143,10 @@ impl ToolExecutor for RemoteTool {
             }
         }
         self.asking.assess(call, self.origin.policy)
+    }
+
+    fn is_allowed_in_plan_mode(&self) -> bool {
+        self.says_read_only
     }
 
     async fn handle(&self, call: ToolInvocation) -> Result<ToolOutput, FunctionCallError> {

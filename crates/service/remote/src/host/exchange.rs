@@ -67,6 +67,7 @@ impl Exchange {
             thread_id: call.thread().id().into(),
             call_id: call.call_id().into(),
             may_ask: call.may_ask(),
+            mode: call.step().settings().collaboration_mode,
             permissions: Grants::for_call(call, &far.id),
             grants: far_grants(call, &far.place()),
             traceparent: traceparent(),

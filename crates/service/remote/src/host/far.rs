@@ -73,6 +73,8 @@ impl Far {
     pub(super) fn info(&self) -> EnvironmentInfo {
         let mut info = EnvironmentInfo::new(self.id.clone());
         (info.never_asks, info.untrusted) = (self.ceiling.never_asks(), self.ceiling.is_untrusted());
+        // The far side asks, if its own environment does not.
+        info.enforces_plan_mode = true;
         if let Some(facts) = &*lock(&self.facts) {
             info.never_asks |= facts.never_asks;
             info.untrusted |= facts.allowance.is_untrusted();

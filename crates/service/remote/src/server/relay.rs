@@ -8,10 +8,10 @@ use futures::future::BoxFuture;
 use tokio::sync::oneshot;
 use toolyard_extension_api::telemetry::TraceParent;
 use toolyard_extension_api::{
-    Action, CallServices, CallSource, CancellationToken, Capabilities, Effect, Environment, EnvironmentError,
-    ExtensionData, FunctionCallError, Grants, History, ModelInfo, NestedCall, NestedFuture, Process,
-    ProviderInfo, Resolution, StepSettings, ThreadBuilder, ToolInvocation, ToolPayload, ToolShapes,
-    TruncationPolicy, Verdict,
+    Action, CallServices, CallSource, CancellationToken, Capabilities, CollaborationMode, Effect,
+    Environment, EnvironmentError, ExtensionData, FunctionCallError, Grants, History, ModelInfo, NestedCall,
+    NestedFuture, Process, ProviderInfo, Resolution, StepSettings, ThreadBuilder, ToolInvocation,
+    ToolPayload, ToolShapes, TruncationPolicy, Verdict,
 };
 
 use crate::allowance::Gate;
@@ -35,6 +35,8 @@ pub(super) struct Relay {
     pub(super) effect: Effect,
     environment: Arc<dyn Environment>,
     asking: Asking,
+    /// The call is in plan mode, which the environment does not know.
+    breaks_plan_mode: bool,
     sender: Sender,
     cancellation: CancellationToken,
     waiting: Mutex<HashMap<u64, oneshot::Sender<Result<(), String>>>>,
@@ -50,7 +52,7 @@ impl Relay {
         caller: Caller,
         effect: Effect,
     ) -> (Arc<Self>, ToolInvocation) {
-        let Caller { thread_id, call_id, may_ask, permissions, grants, traceparent } = caller;
+        let Caller { thread_id, call_id, may_ask, mode, permissions, grants, traceparent } = caller;
         let key = format!("{thread_id}/{call_id}");
         let thread =
             ThreadBuilder::new(ExtensionData::default(), Capabilities::default()).id(thread_id).build();
@@ -62,11 +64,22 @@ impl Relay {
         }
         let mut settings =
             StepSettings::new(ModelInfo::new(NAME), ProviderInfo::new(NAME, ToolShapes::Native));
+        let breaks_plan_mode = mode == CollaborationMode::Plan && !info.enforces_plan_mode;
+        settings.collaboration_mode = mode;
         settings.environments.push(info);
 
         let (cancellation, waiting, next_question) = Default::default();
-        let relay =
-            Arc::new(Self { effect, environment, asking, sender, cancellation, waiting, next_question, key });
+        let relay = Arc::new(Self {
+            effect,
+            environment,
+            asking,
+            breaks_plan_mode,
+            sender,
+            cancellation,
+            waiting,
+            next_question,
+            key,
+        });
         let call = ToolInvocation::new(
             thread.turn().step(settings, History::default()),
             call_id.into(),
@@ -104,7 +117,13 @@ impl Relay {
 
     pub(super) fn ruling(&self, verdict: Verdict) -> Ruling {
         let of_gate = match self.effect {
-            Effect::Command(_) => self.asking.commands.verdict("commands"),
+            Effect::Command(_) => match self.asking.commands.verdict("commands") {
+                denial @ Verdict::Deny(_) => denial,
+                _ if self.breaks_plan_mode => Verdict::ask(
+                    "the thread is in plan mode, and this machine cannot keep a command from changing things",
+                ),
+                verdict => verdict,
+            },
             Effect::FileChanges(_) => self.asking.file_changes.verdict("changes to files"),
             _ => Verdict::Allow,
         };

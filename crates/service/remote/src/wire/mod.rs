@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use toolyard_extension_api::{EnvironmentError, Grant, Permissions};
+use toolyard_extension_api::{CollaborationMode, EnvironmentError, Grant, Permissions};
 
 pub(crate) use self::action::{Deed, paths};
 pub(crate) use self::files::{MAX_CONTENT_BYTES, Metadata, WirePath};
@@ -64,6 +64,7 @@ pub(crate) struct Caller {
     pub(crate) thread_id: String,
     pub(crate) call_id: String,
     pub(crate) may_ask: bool,
+    pub(crate) mode: CollaborationMode,
     pub(crate) permissions: Permissions,
     /// Only those that the far side has offered itself.
     pub(crate) grants: Vec<Grant>,
