@@ -4,7 +4,8 @@ use std::sync::Arc;
 use toolyard_core::{Limits, Planner, PlannerBuilder};
 use toolyard_extension_api::{
     ActionPolicy, AgentSpawner, Capability, CollaborationMode, ExposurePolicy, Extension, ModelClient,
-    Observer, Role, SavedThreads, StepContext, StepSettings, ToolExecutor, ToolHook, ToolLayer, ToolSelector,
+    Observer, Role, SavedThreads, StepContext, StepSettings, ThreadHook, ToolExecutor, ToolHook, ToolLayer,
+    ToolSelector,
 };
 use toolyard_thread::Budget;
 
@@ -105,6 +106,11 @@ impl AgentBuilder {
     /// Adds a hook on every call.
     pub fn hook(self, hook: impl ToolHook) -> Self {
         Self { planner: self.planner.hook(hook), ..self }
+    }
+
+    /// Adds a hook on the moments of every thread: its start and end, input, answers and compaction.
+    pub fn thread_hook(self, hook: impl ThreadHook) -> Self {
+        Self { planner: self.planner.thread_hook(hook), ..self }
     }
 
     /// Adds a judge of what calls would do, whichever tool makes them.

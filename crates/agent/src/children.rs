@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
 use toolyard_extension_api::{
-    AgentSpawner, CancellationToken, ChildOptions, ChildThread, History, Message, OpenQuestion, StepContext,
-    ThreadContext, ToolError, async_trait,
+    AgentSpawner, CancellationToken, ChildOptions, ChildThread, History, Message, OpenQuestion, RootThread,
+    StepContext, ThreadContext, ToolError, async_trait,
 };
 use toolyard_thread::{Asked, Budget, Lineage, Overrun, Record};
 
@@ -32,6 +32,7 @@ impl AgentSpawner for Spawner {
             .ok_or_else(|| ToolError::respond("no agent can start: its parent has ended"))?;
         let (setup, closing) = (setup_of_child(&parent, &options)?, parent.closing.child_token());
         let mut context = parent.template.fork().starting_with(parent.context.secrets());
+        context = context.data(RootThread::above(&parent.context));
         let mut logged = None;
         if let Some(id) = options.resume {
             logged = reopen(&parent, &setup, &id, &closing).await?;

@@ -15,6 +15,9 @@ pub enum TurnError {
     /// It waits for answers to these, or has [paused](crate::Thread::pause). [`Turn::outcome`](crate::Turn::outcome) gives this as no error.
     #[error("{}", waiting(.0))]
     Waiting(Vec<OpenQuestion>),
+    /// A hook kept its input out, for this reason. No turn is on record, and the thread is as it was.
+    #[error("the input was not sent to the model: {0}")]
+    Blocked(String),
     /// A request failed, after any retries.
     #[error(transparent)]
     Model(#[from] ModelError),

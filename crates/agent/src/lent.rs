@@ -59,18 +59,38 @@ impl Lent {
     }
 }
 
+/// Whose input it is.
+#[derive(PartialEq)]
+pub(crate) enum Sender {
+    Host,
+    Extension,
+}
+
 /// Gives the running turn more input. With no turn running, the input comes back.
-pub(crate) fn steer(thread: Arc<Live>, id: Option<String>, message: Message) -> Result<(), Message> {
+pub(crate) fn steer(
+    thread: Arc<Live>,
+    sender: Sender,
+    id: Option<String>,
+    message: Message,
+) -> Result<(), Message> {
     if id.as_ref().is_some_and(|id| thread.read(|state| state.has_input(id))) {
         return Ok(());
     }
     {
         // Under the lock, so that a turn which is about to end either takes the input or has refused it.
-        let session = lock(&thread.session);
+        let mut session = lock(&thread.session);
         // A child goes on by itself once it has its answer, so its turn counts as running while it waits.
         let waits_as_child = || thread.parent.strong_count() > 0 && thread.read(ThreadState::has_questions);
         if session.open_turns == 0 && !waits_as_child() {
             return Err(message);
+        }
+        if sender == Sender::Host && thread.vets_input() {
+            let steered = &mut session.hooked.steered;
+            if id.is_none() || steered.iter().all(|(known, _)| *known != id) {
+                steered.push((id, message));
+            }
+            thread.ledger.wake();
+            return Ok(());
         }
         thread.commit(Record::Posted { message, id });
     }
@@ -98,7 +118,7 @@ impl Inbox for Lent {
 
     fn steer(&self, message: Message) -> Result<(), Message> {
         match self.receiver() {
-            Some(thread) => steer(thread, None, message),
+            Some(thread) => steer(thread, Sender::Extension, None, message),
             None => Err(message),
         }
     }

@@ -13,6 +13,7 @@ use toolyard_extension_api::{
 };
 use toolyard_thread::{Overrun, Record, Spend, ThreadState};
 
+use crate::driver::Hooked;
 use crate::error::TurnError;
 use crate::ledger::Ledger;
 use crate::log::LogError;
@@ -48,6 +49,7 @@ pub(crate) struct Session {
     /// Whether it is being handed to another process, and so makes no more requests.
     pub(crate) is_pausing: bool,
     pub(crate) announcement: Announcement,
+    pub(crate) hooked: Hooked,
     /// What resuming found wrong, until a turn can tell the host.
     pub(crate) warnings: Vec<Diagnostic>,
     reported: HashSet<Diagnostic>,
@@ -84,6 +86,7 @@ impl Session {
             running_since: None,
             is_pausing: false,
             announcement: Announcement::Due,
+            hooked: Hooked::default(),
             warnings,
             reported,
             children,
@@ -97,7 +100,12 @@ impl Live {
     }
 
     pub(crate) fn commit(&self, record: Record) {
-        let Ok(()) = self.commit_if(|_| Ok::<_, Infallible>(vec![record]));
+        self.commit_all([record]);
+    }
+
+    /// Commits these with nothing in between.
+    pub(crate) fn commit_all(&self, records: impl IntoIterator<Item = Record>) {
+        let Ok(()) = self.commit_if(|_| Ok::<_, Infallible>(records.into_iter().collect()));
     }
 
     /// Commits what `decide` gives, while the state that it saw holds. Its ancestors' turns are charged too.
@@ -305,7 +313,9 @@ impl Live {
             for child in self.living_children() {
                 result = result.and(child.close().await);
             }
-            self.ledger.close().await.and(result)
+            result = self.ledger.close().await.and(result);
+            self.run_end_hooks().await;
+            result
         }
         .boxed()
     }

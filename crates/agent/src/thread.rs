@@ -20,7 +20,7 @@ use crate::driver::{Work, compact, drive};
 use crate::error::{ReplyError, TurnError, outcome_of};
 use crate::feed::feed;
 use crate::input::TurnInput;
-use crate::lent::steer;
+use crate::lent::{Sender, steer};
 use crate::live::Live;
 use crate::log::{LogError, Reach};
 use crate::sync::lock;
@@ -142,13 +142,15 @@ impl Thread {
     }
 
     /// Gives the running turn more input, which joins its next step. With no turn running, the input comes back.
+    ///
+    /// It is on record once any [hooks](toolyard_extension_api::ThreadHook::prompt) have let it in. A block is a warning.
     pub fn steer(&self, input: impl Into<Message>) -> Result<(), Message> {
-        steer(Arc::clone(&self.live), None, input.into())
+        steer(Arc::clone(&self.live), Sender::Host, None, input.into())
     }
 
     /// [`Self::steer`], but input whose `id` the thread has had before adds nothing.
     pub fn steer_once(&self, id: impl Into<String>, input: impl Into<Message>) -> Result<(), Message> {
-        steer(Arc::clone(&self.live), Some(id.into()), input.into())
+        steer(Arc::clone(&self.live), Sender::Host, Some(id.into()), input.into())
     }
 
     /// Readies it to be closed, so that another process can [go on](Self::go_on) with its turn. It and its children make
@@ -172,7 +174,7 @@ impl Thread {
     /// Cancels its turns and its children's, and returns once their logs are synced and free for any process.
     ///
     /// Open questions, and calls that have not started, stay for whoever resumes it. Through a clone of the handle,
-    /// nothing more runs or is written.
+    /// nothing more runs or is written. Its [hooks](toolyard_extension_api::ThreadHook::ended) hear of this, and not of a drop.
     pub async fn close(self) -> Result<(), LogError> {
         self.live.close().await
     }

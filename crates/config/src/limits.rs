@@ -27,6 +27,7 @@ pub(crate) fn take(keys: &mut Keys) -> Result<Limits, ConfigError> {
     ] {
         *limit = keys.take(key)?.map_or(*limit, millis);
     }
+    limits.max_stop_blocks = keys.take("limits.max_stop_blocks")?.unwrap_or(limits.max_stop_blocks);
     limits.call_timeout = keys.take("limits.call_timeout_ms")?.map(millis);
     if let Some(calls) = keys.take::<NonZeroU32>("limits.max_calls_in_flight")? {
         limits.max_calls_in_flight = calls.get();

@@ -9,6 +9,7 @@ use toolyard_extension_api::{
 use crate::contain::contain;
 use crate::limits::Limits;
 use crate::observers::Observers;
+use crate::thread_hooks::ThreadHooks;
 
 /// The extensions of one planner, each in its running order and beside its name.
 pub(crate) struct Installed {
@@ -17,6 +18,7 @@ pub(crate) struct Installed {
     pub(crate) surfaces: Vec<(Arc<str>, Arc<dyn SurfaceContributor>)>,
     pub(crate) name_clash: Severity,
     pub(crate) hooks: Vec<Hook>,
+    pub(crate) thread_hooks: ThreadHooks,
     pub(crate) action_policies: Vec<Arc<dyn ActionPolicy>>,
     pub(crate) layers: Vec<(ToolSelector, Arc<dyn ToolLayer>)>,
     pub(crate) observers: Observers,
@@ -27,8 +29,8 @@ pub(crate) struct Installed {
 }
 
 /// A hook with its settings, which are read once.
-pub(crate) struct Hook {
-    pub(crate) hook: Arc<dyn ToolHook>,
+pub(crate) struct Hook<H: ?Sized = dyn ToolHook> {
+    pub(crate) hook: Arc<H>,
     pub(crate) name: String,
     pub(crate) advisory: bool,
     pub(crate) timeout: Option<Duration>,

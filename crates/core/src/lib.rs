@@ -33,6 +33,7 @@ mod observers;
 mod plan;
 mod planner;
 mod router;
+mod thread_hooks;
 
 pub use dispatch::{CallLog, CallReport, Dispatcher, Drained, FatalError, ToolCallRuntime, reserve_call_ids};
 pub use found::forget_found_tool;
@@ -41,4 +42,5 @@ pub use limits::Limits;
 pub use plan::{Inventories, PlannedTools};
 pub use planner::{Planner, PlannerBuilder};
 pub use router::ToolRouter;
+pub use thread_hooks::ThreadHooks;
 pub use toolyard_thread::pair_calls;

@@ -25,10 +25,12 @@ pub struct Limits {
     pub max_nesting: usize,
     /// How long a handler may run, unless its tool has a time-out of its own. None by default.
     pub call_timeout: Option<Duration>,
-    /// How long a tool may clean up after a cancel or a time-out. 5 s by default.
+    /// How long a tool may clean up after a cancel or a time-out, and hooks may take at a thread's end. 5 s by default.
     pub cleanup_timeout: Duration,
     /// How long an observer may take over a thread's or a turn's event. 10 s by default.
     pub observer_timeout: Duration,
+    /// How often hooks may send one turn back to work. 8 by default.
+    pub max_stop_blocks: u32,
 }
 
 impl Default for Limits {
@@ -43,6 +45,7 @@ impl Default for Limits {
             call_timeout: None,
             cleanup_timeout: Duration::from_secs(5),
             observer_timeout: Duration::from_secs(10),
+            max_stop_blocks: 8,
         }
     }
 }

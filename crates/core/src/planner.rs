@@ -5,8 +5,8 @@ use std::sync::Arc;
 use toolyard_extension_api::{
     ActionPolicy, Capability, Contribution, Diagnostic, Environments, ExposurePolicy, Extension,
     ExtensionData, Extensions, Observer, Rank, Revision, Severity, StepContext, SurfaceContributor,
-    ThreadBuilder, TokenUsage, ToolContributor, ToolExecutor, ToolHook, ToolLayer, ToolSelector, TurnContext,
-    TurnOutcome,
+    ThreadBuilder, ThreadHook, TokenUsage, ToolContributor, ToolExecutor, ToolHook, ToolLayer, ToolSelector,
+    TurnContext, TurnOutcome,
 };
 
 use crate::contain::{contain, contain_async};
@@ -16,6 +16,7 @@ use crate::limits::Limits;
 use crate::observers::Observers;
 use crate::plan::PlanCache;
 use crate::router::ToolRouter;
+use crate::thread_hooks::ThreadHooks;
 
 /// Collects extensions for a [`Planner`].
 #[derive(Default)]
@@ -48,6 +49,12 @@ impl PlannerBuilder {
     /// Adds a hook on every call.
     pub fn hook(mut self, hook: impl ToolHook) -> Self {
         self.extensions.hook(hook);
+        self
+    }
+
+    /// Adds a hook on the moments of every thread.
+    pub fn thread_hook(mut self, hook: impl ThreadHook) -> Self {
+        self.extensions.thread_hook(hook);
         self
     }
 
@@ -113,6 +120,7 @@ impl PlannerBuilder {
             policies: named(parts.policies, ExposurePolicy::name),
             surfaces,
             hooks: parts.hooks.into_iter().map(Hook::new).collect(),
+            thread_hooks: ThreadHooks::new(parts.thread_hooks, &self.limits),
             action_policies: parts.action_policies,
             layers: parts.layers,
             observers: Observers::new(parts.observers, self.limits.observer_timeout),
@@ -217,6 +225,11 @@ impl Planner {
             }
         }
         (!texts.is_empty()).then(|| step.thread().secrets().mask(&texts.join("\n\n")).into_owned())
+    }
+
+    /// The hooks on a thread's moments. An agent runs them; a host with its own loop does so itself.
+    pub fn thread_hooks(&self) -> &ThreadHooks {
+        &self.installed.thread_hooks
     }
 
     /// Tells the observers what a response cost.

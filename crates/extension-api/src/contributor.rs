@@ -7,6 +7,7 @@ use toolyard_protocol::{Diagnostic, ToolName, ToolSpec};
 use toolyard_tools::{StepContext, ToolError, ToolExecutor};
 
 use crate::effect::GuardedEffect;
+use crate::follow_up::FollowUp;
 
 /// A source of tools. It is asked at each step, and applies its own gates.
 ///
@@ -53,6 +54,14 @@ pub trait ToolContributor: Send + Sync + 'static {
     async fn brief(&self, step: &StepContext) -> Option<String> {
         let _ = step;
         None
+    }
+
+    /// What the model has yet to hear of work that outlived its call. Asked before each request, and must not block.
+    ///
+    /// Unlike a [posted](crate::Inbox) message, it keeps no turn from ending.
+    fn follow_ups(&self, step: &StepContext) -> Vec<FollowUp> {
+        let _ = step;
+        Vec::new()
     }
 
     /// Lets planning skip [`Self::contribute`] while this and the step's settings stay the same.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use toolyard_tools::{Capabilities, Capability, Secrets, ToolExecutor};
 
 use crate::{
-    ActionPolicy, ExposurePolicy, Observer, SurfaceContributor, ToolContributor, ToolHook, ToolLayer,
-    ToolSelector,
+    ActionPolicy, ExposurePolicy, Observer, SurfaceContributor, ThreadHook, ToolContributor, ToolHook,
+    ToolLayer, ToolSelector,
 };
 
 /// Something that a host adds in one line. Every [`ToolContributor`] is one.
@@ -62,6 +62,7 @@ pub struct ExtensionParts {
     pub policies: Vec<Arc<dyn ExposurePolicy>>,
     pub surfaces: Vec<Arc<dyn SurfaceContributor>>,
     pub hooks: Vec<Arc<dyn ToolHook>>,
+    pub thread_hooks: Vec<Arc<dyn ThreadHook>>,
     pub action_policies: Vec<Arc<dyn ActionPolicy>>,
     pub layers: Vec<(ToolSelector, Arc<dyn ToolLayer>)>,
     pub observers: Vec<Arc<dyn Observer>>,
@@ -106,6 +107,12 @@ impl Extensions {
     /// Adds a hook on every call.
     pub fn hook(&mut self, hook: impl ToolHook) -> &mut Self {
         self.parts.hooks.push(Arc::new(hook));
+        self
+    }
+
+    /// Adds a hook on the moments of every thread.
+    pub fn thread_hook(&mut self, hook: impl ThreadHook) -> &mut Self {
+        self.parts.thread_hooks.push(Arc::new(hook));
         self
     }
 

@@ -7,6 +7,8 @@ use serde_json::Value;
 use toolyard_protocol::Json;
 use toolyard_tools::{HookInput, ToolError, ToolInvocation, ToolOutput};
 
+use crate::ApprovalRequest;
+
 /// Guards calls of every kind and source, nested ones too. Hooks run in the order of registration.
 ///
 /// A hook that fails, panics or runs out of time blocks the call or its result, unless it is advisory.
@@ -33,6 +35,14 @@ pub trait ToolHook: Send + Sync + 'static {
     async fn before(&self, call: &HookCall) -> Result<BeforeCall, ToolError> {
         let _ = call;
         Ok(BeforeCall::Allow)
+    }
+
+    /// Runs when a person is about to be asked, and may answer instead. What a policy denies never comes here.
+    ///
+    /// One denial outweighs any consent. If a hook that is not advisory breaks here, no hook's consent counts.
+    async fn asking(&self, call: &HookCall, request: &ApprovalRequest<'_>) -> Result<OnApproval, ToolError> {
+        let _ = (call, request);
+        Ok(OnApproval::Ask)
     }
 
     /// Runs after a success. Side effects have happened by now.
@@ -79,6 +89,18 @@ pub enum BeforeCall {
     Rewrite(Value),
     /// [`Self::Rewrite`], with the order and digits of this JSON.
     RewriteExact(Json),
+}
+
+/// A hook's answer to a request for approval.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnApproval {
+    /// Leave it to other hooks, or to the person.
+    Ask,
+    /// Yes, this once.
+    Allow,
+    /// No. The model reads the text, if there is any.
+    Deny(String),
 }
 
 /// A hook's decision on a result.

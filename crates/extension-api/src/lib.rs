@@ -7,6 +7,8 @@
 //! | Keep state | [`ExtensionData`], on the session, thread or turn |
 //! | Keep customers apart | [`Tenant`] |
 //! | Block or rewrite calls | [`ToolHook`] |
+//! | Vet input, add context, or keep a turn going | [`ThreadHook`] |
+//! | Report work that outlives its call | [`FollowUp`] |
 //! | Allow, question or refuse what calls would do | [`ActionPolicy`] |
 //! | Wrap anyone's handler | [`ToolLayer`] |
 //! | Watch calls and turns | [`Observer`] |
@@ -51,6 +53,7 @@ mod contributor;
 mod effect;
 mod environment;
 mod extension;
+mod follow_up;
 mod grants;
 mod hook;
 mod layer;
@@ -70,6 +73,7 @@ mod spelling;
 mod surface;
 pub mod telemetry;
 mod tenant;
+mod thread_hook;
 mod user_input;
 
 pub use address::is_public_address;
@@ -85,8 +89,9 @@ pub use environment::{
     find_file,
 };
 pub use extension::{Extension, Extensions};
+pub use follow_up::FollowUp;
 pub use grants::Grants;
-pub use hook::{AfterCall, BeforeCall, HookCall, ToolHook};
+pub use hook::{AfterCall, BeforeCall, HookCall, OnApproval, ToolHook};
 pub use layer::{Handler, ToolLayer};
 pub use model::{ModelClient, ModelError, ModelErrorKind, ModelStream, Refused};
 pub use observer::Observer;
@@ -108,6 +113,7 @@ pub use spawn::{AgentSpawner, ChildOptions, ChildThread, Inbox};
 pub use spelling::Spelling;
 pub use surface::{Placement, SurfaceContributor};
 pub use tenant::{Tenant, TenantPart};
+pub use thread_hook::{OnPrompt, OnStop, RootThread, StartCause, ThreadHook};
 pub use toolyard_protocol::*;
 pub use toolyard_tools::*;
 pub use user_input::UserInput;

@@ -47,6 +47,8 @@ pub enum EventKind {
     Waiting(Waiting),
     /// A call has ended, or is put aside until its turn goes on. Each `CallStarted` has exactly one.
     CallFinished(CallFinished),
+    /// A command that had outlived its call has ended. Sent before the next request, or at the end of the turn.
+    CommandEnded(CommandEnded),
     /// A hook of the operator's has run.
     HookRan(HookRan),
     /// The model has changed its plan.
@@ -216,6 +218,19 @@ record! {
 }
 
 record! {
+    /// A command that had outlived its call has ended.
+    #[derive(Serialize, Deserialize)]
+    pub struct CommandEnded {
+        /// The id by which the model knows it.
+        pub session_id: u32,
+        /// Its script, cut to the size of a log preview.
+        pub command: String,
+        /// Its exit code, or -1 if its environment lost it.
+        pub exit_code: i32,
+    }
+}
+
+record! {
     /// A hook of the operator's has run.
     #[derive(Serialize, Deserialize)]
     pub struct HookRan {
@@ -244,7 +259,7 @@ pub enum HookOutcome {
     Passed,
     /// It changed the input.
     Rewrote,
-    /// It blocked the call or its result.
+    /// It blocked a call, a result, input, a compaction or the end of a turn.
     Blocked,
     /// It crashed, ran out of time or gave an answer that means nothing.
     Failed,
@@ -406,6 +421,7 @@ into_kind!(
     Progress(Progress),
     Waiting(Waiting),
     CallFinished(CallFinished),
+    CommandEnded(CommandEnded),
     HookRan(HookRan),
     PlanUpdated(PlanUpdate),
     PatchPreview(PatchPreview),

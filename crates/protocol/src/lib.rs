@@ -47,9 +47,9 @@ pub use claims::Claims;
 pub use command::{Access, ShellCommand};
 pub use content::{ContentItem, ImageContent, OutputBody, TextContent};
 pub use event::{
-    CallFinished, CallOutcome, CallSource, CallStarted, Compacted, ContextReset, CustomEvent, Diagnostic,
-    Event, EventKind, HookOutcome, HookRan, PlanStep, PlanStepStatus, PlanUpdate, Progress, Retrying,
-    Severity, Text, TokenCount, TurnFinished, TurnOutcome, TurnStarted, Waiting,
+    CallFinished, CallOutcome, CallSource, CallStarted, CommandEnded, Compacted, ContextReset, CustomEvent,
+    Diagnostic, Event, EventKind, HookOutcome, HookRan, PlanStep, PlanStepStatus, PlanUpdate, Progress,
+    Retrying, Severity, Text, TokenCount, TurnFinished, TurnOutcome, TurnStarted, Waiting,
 };
 pub use file_change::FileChange;
 pub use grant::{Grant, GrantScope};

@@ -27,10 +27,12 @@ pub enum Note {
     Briefing,
     /// Says that plan mode has begun or ended.
     Mode,
+    /// Tells of work that has outlived its call.
+    Background,
 }
 
 impl Note {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::Summary,
         Self::FoundTools,
         Self::Aborted,
@@ -40,6 +42,7 @@ impl Note {
         Self::Inventory,
         Self::Briefing,
         Self::Mode,
+        Self::Background,
     ];
 
     fn tag(self) -> &'static str {
@@ -53,6 +56,7 @@ impl Note {
             Self::Inventory => "tool_update",
             Self::Briefing => "briefing",
             Self::Mode => "collaboration_mode",
+            Self::Background => "background_result",
         }
     }
 

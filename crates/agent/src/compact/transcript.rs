@@ -83,6 +83,9 @@ fn text_of(entry: &HistoryEntry) -> Option<String> {
     let call = || format!("call {id}: {}", item.tool_name().map(|name| name.to_string()).unwrap_or_default());
     let output = || format!("output of {id}{}", if entry.failed { ", failed" } else { "" });
     let (head, body) = match item {
+        ResponseItem::Message(message) if Note::of(item) == Some(Note::Background) => {
+            ("output of work in the background".to_owned(), text_of_parts(&message.content))
+        }
         ResponseItem::Message(message) => {
             let speaker = match message.role {
                 MessageRole::User => "user",

@@ -5,9 +5,10 @@ use std::panic::AssertUnwindSafe;
 use futures::FutureExt;
 use toolyard_core::pair_calls;
 use toolyard_extension_api::{
-    CancellationToken, Compacted, Diagnostic, EventKind, ModelError, ModelErrorKind, TokenCount, TurnContext,
+    CancellationToken, Compacted, Diagnostic, EventKind, ModelError, ModelErrorKind, ResponseItem,
+    StartCause, TokenCount, TurnContext,
 };
-use toolyard_thread::{Record, Replacement, ThreadState, estimate_tokens};
+use toolyard_thread::{Note, Record, Replacement, ThreadState, estimate_tokens};
 
 use super::mend::without_bound_reasoning;
 use super::run::Run;
@@ -78,6 +79,10 @@ pub(crate) async fn compact(
     if !keep::has_past(&old, &request) {
         return Ok(None);
     }
+    let (hooks, is_requested) = (thread.planner.thread_hooks(), reason == CompactionReason::Requested);
+    thread.run_start_hooks(turn, cancel).await;
+    let allowed = cancel.run_until_cancelled(hooks.compacting(&step, is_requested)).await;
+    allowed.ok_or(TurnError::Cancelled)?.map_err(CompactionError::Other)?;
     let limit = window.limit().unwrap_or(u64::MAX);
     let size = limit.min(old.items().map(estimate_tokens).sum());
     let (recent, found) = if is_last_try { (0, size / 2) } else { (size / 4, limit / 2) };
@@ -123,5 +128,19 @@ pub(crate) async fn compact(
     thread.commit(Record::History { entries, cause: Replacement::Compacted });
     let compacted = Compacted::new(window.used(), thread.read(|state| state.window().used()));
     turn.emit(EventKind::Compacted(compacted.clone()));
+    if thread.has_hooks() {
+        thread.start_context(StartCause::Compacted);
+        let summary = thread.read(|state| match state.newest_note(Note::Summary) {
+            Some(ResponseItem::Message(note)) => summary_in(&note.text()).to_owned(),
+            _ => String::new(),
+        });
+        cancel.run_until_cancelled(hooks.compacted(&thread.step(turn).0, is_requested, &summary)).await;
+    }
     Ok(Some(compacted))
+}
+
+/// A summary's note without its tags and its preface.
+fn summary_in(note: &str) -> &str {
+    let body = note.split_once("\n\n").or_else(|| note.split_once('\n')).map_or(note, |(_, body)| body);
+    body.rsplit_once('\n').map_or(body, |(summary, _)| summary)
 }

@@ -77,6 +77,7 @@ async fn take_turn<Baton>(
         overflows: 0,
         calls: None,
         parse: None,
+        heard_at: None,
     };
     let (result, usage) = match baton {
         Some(_) => run.stretch(work).await,
@@ -102,11 +103,15 @@ impl Run<'_> {
         let is_repeat =
             |input: &TurnInput| input.id.as_ref().is_some_and(|id| thread.read(|state| state.has_input(id)));
         match work {
-            Work::Start(input) if !is_repeat(&input) => self.start(input).await,
+            Work::Start(input) if !is_repeat(&input) => {
+                if let Err(error) = self.start(input).await {
+                    return (Err(error), TokenUsage::default());
+                }
+            }
             _ if thread.read(|state| state.turn().is_none_or(|turn| turn.id != self.turn.id())) => {
                 return (Err(TurnError::NoTurn), TokenUsage::default());
             }
-            _ if thread.read(ThreadState::can_go_on) => self.go_on(),
+            _ if thread.read(ThreadState::can_go_on) => self.go_on().await,
             _ => {
                 let answer = thread.read(|state| state.final_answer().cloned()).ok_or(TurnError::NoTurn);
                 return (self.synced(answer).await, thread.read(ThreadState::turn_usage));
@@ -120,8 +125,10 @@ impl Run<'_> {
         (self.end(result).await, thread.read(ThreadState::turn_usage))
     }
 
-    async fn start(&mut self, input: TurnInput) {
+    async fn start(&mut self, input: TurnInput) -> Result<(), TurnError> {
         let thread = self.thread;
+        thread.run_start_hooks(self.turn, self.cancel).await;
+        let context = thread.vet(self.turn, self.cancel, &input.message).await?;
         let mut start = TurnStart::new(self.turn.id(), self.fitted(input.message).await);
         (start.at, start.input_id, start.output_schema) = (now(), input.id, input.output_schema);
         (start.rules, self.parse) = (thread.setup().rules, input.parse);
@@ -129,6 +136,7 @@ impl Run<'_> {
             self.empty_window();
         }
         state_situation(thread);
+        thread.add_start_context();
         let early = std::mem::take(&mut lock(&thread.session).early_input);
         for message in thread.read(|state| state.inbox().iter().take(early).cloned().collect::<Vec<_>>()) {
             self.take(message).await;
@@ -138,10 +146,12 @@ impl Run<'_> {
         let lapsed: Vec<_> =
             working.into_iter().filter(|id| !lock(&thread.session).children.contains_key(id)).collect();
         lapsed.into_iter().for_each(|id| thread.commit(Record::ChildWorks { thread: id, works: false }));
-        thread.commit(Record::TurnStarted(start));
+        thread.commit_all([Record::TurnStarted(start)].into_iter().chain(context));
+        Ok(())
     }
 
-    fn go_on(&mut self) {
+    async fn go_on(&mut self) {
+        self.thread.run_start_hooks(self.turn, self.cancel).await;
         self.thread.commit(Record::TurnResumed { at: now(), rules: self.thread.setup().rules });
         let grants = self.thread.read(|state| state.grants(GrantScope::Turn).to_vec());
         grants.into_iter().for_each(|grant| Grants::add(self.turn.data(), grant));
@@ -153,7 +163,18 @@ impl Run<'_> {
         // Before the loop, so that what an observer posts is in the first request.
         let (step, _) = self.thread.step(self.turn);
         self.cancel.run_until_cancelled(self.thread.planner.announce_turn(&step)).await;
-        self.steps().await
+        let (thread, turn, cancel) = (self.thread, self.turn, self.cancel);
+        if !thread.vets_input() {
+            return self.steps().await;
+        }
+        let is_over = CancellationToken::new();
+        let steps = async {
+            let result = self.steps().await;
+            self.refuse_input();
+            is_over.cancel();
+            result
+        };
+        tokio::join!(steps, thread.vet_steered(turn, cancel, &is_over)).0
     }
 
     async fn end(&mut self, result: Result<FinalAnswer, TurnError>) -> Result<FinalAnswer, TurnError> {
@@ -223,6 +244,7 @@ fn failure(result: &Result<FinalAnswer, TurnError>) -> Option<String> {
 
 fn error_type(error: &TurnError) -> &'static str {
     match error {
+        TurnError::Blocked(_) => "blocked",
         TurnError::Model(_) => "model",
         TurnError::Compaction(_) => "compaction",
         TurnError::Fatal(_) => "fatal_tool",

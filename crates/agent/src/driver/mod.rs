@@ -4,6 +4,7 @@
 
 mod calls;
 mod compaction;
+mod hooks;
 mod lifecycle;
 mod mend;
 mod request;
@@ -13,4 +14,5 @@ mod steps;
 mod updates;
 
 pub(crate) use compaction::compact;
+pub(crate) use hooks::Hooked;
 pub(crate) use lifecycle::{Work, drive};

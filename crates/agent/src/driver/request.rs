@@ -98,10 +98,17 @@ impl Run<'_> {
     async fn plan(&self) -> Result<Attempt, TurnError> {
         let thread = self.thread;
         state_situation(thread);
+        thread.run_start_hooks(self.turn, self.cancel).await;
+        thread.add_start_context();
         let (step, setup) = thread.step(self.turn);
         let router = thread.plan(&step, self.cancel).await?;
         let briefing = self.cancel.run_until_cancelled(thread.planner.brief(router.step())).await;
         state_terms(thread, &step, briefing.ok_or(TurnError::Cancelled)?.as_deref());
+        router
+            .follow_ups(self.cancel)
+            .await
+            .into_iter()
+            .for_each(|entry| thread.commit(Record::Entry { entry }));
         let tools = tools_to_send(thread, router.plan());
         let mut control = Control::new(thread.read(ThreadState::steps));
         setup.controllers.iter().for_each(|controller| controller(router.step(), &mut control));

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use toolyard_core::{Dispatcher, ToolRouter, fit_images};
 use toolyard_extension_api::{
-    CancellationToken, ContentItem, ContextReset, History, Message, ToolList, TurnContext,
+    CancellationToken, ContentItem, ContextReset, History, Message, StartCause, ToolList, TurnContext,
 };
 use toolyard_thread::{Note, Record, Replacement};
 
@@ -32,6 +32,8 @@ pub(super) struct Run<'a> {
     pub(super) calls: Option<Calls>,
     /// A turn that goes on has only its schema.
     pub(super) parse: Option<Parse>,
+    /// The step whose answer the hooks have seen.
+    pub(super) heard_at: Option<u32>,
 }
 
 /// A planned step. Its retries keep the plan.
@@ -79,6 +81,7 @@ impl Run<'_> {
     pub(super) fn empty_window(&self) {
         self.thread.commit(Record::History { entries: History::new(), cause: Replacement::NewWindow });
         self.turn.emit(ContextReset::new());
+        self.thread.start_context(StartCause::NewWindow);
     }
 
     /// Starts a new context window in the middle of a turn.

@@ -10,7 +10,15 @@ impl Run<'_> {
     /// Takes steps until the turn has its answer, or has to stop.
     pub(super) async fn steps(&mut self) -> Result<FinalAnswer, TurnError> {
         loop {
-            match self.next() {
+            let Some(next) = self.next() else {
+                let session = &self.thread.session;
+                let vetted =
+                    self.thread.ledger.until(|| lock(session).hooked.steered.is_empty().then_some(()));
+                self.cancel.run_until_cancelled(vetted).await.ok_or(TurnError::Cancelled)?;
+                continue;
+            };
+            match next {
+                Next::Finish(Ok(answer)) if self.is_unheard() => self.run_stop_hooks(&answer).await?,
                 Next::Finish(Ok(answer)) => return Ok(answer),
                 _ if self.cancel.is_cancelled() => return Err(TurnError::Cancelled),
                 Next::Finish(Err(stop)) => return Err(stop.into()),
@@ -41,16 +49,25 @@ impl Run<'_> {
         }
     }
 
-    fn next(&mut self) -> Next {
+    /// Whether hooks have yet to see the last response.
+    fn is_unheard(&self) -> bool {
+        self.thread.has_hooks() && self.heard_at != Some(self.thread.read(ThreadState::steps))
+    }
+
+    /// `None` while hooks look at steered input.
+    fn next(&mut self) -> Option<Next> {
         if self.thread.read(ThreadState::limits_time) {
             self.thread.record_time();
         }
         // Under one lock, so that steered input is either taken by this turn or given back to its sender.
         let mut session = lock(&self.thread.session);
+        if !session.hooked.steered.is_empty() {
+            return None;
+        }
         let next = self.thread.read(ThreadState::next);
-        if matches!(next, Next::Finish(Ok(_))) {
+        if matches!(next, Next::Finish(Ok(_))) && !self.is_unheard() {
             session.open_turns -= usize::from(std::mem::take(&mut self.takes_input));
         }
-        next
+        Some(next)
     }
 }

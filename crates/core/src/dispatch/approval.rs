@@ -154,7 +154,7 @@ impl Clearance {
         found.iter().filter_map(earlier).collect::<Result<(), _>>()?;
         found.retain(|finding| earlier(finding).is_none() && !finding.is_granted(call));
         let Some(first) = found.first() else { return Ok(()) };
-        match consent(ask::of_approver(call, &[(deed, &found)], false).await.map(Resolution::from)) {
+        match consent(ask::at_once(context, call, &[(deed, &found)], false).await.map(Resolution::from)) {
             Ok(yes) => {
                 self.remember_yes(context, call, (deed, &found), &yes);
                 Ok(())

@@ -1,4 +1,4 @@
-//! Gets an answer: from the host's approver, or from whoever answers the thread, however much later.
+//! Gets an answer: from a hook, from the host's approver, or from whoever answers the thread, however much later.
 
 use toolyard_extension_api::{
     ApprovalRequest, Approver, Asks, Decision, EventKind, OpenQuestion, Refusal, Resolution, ToolInvocation,
@@ -7,6 +7,7 @@ use toolyard_extension_api::{
 use toolyard_thread::{Asked, Record};
 
 use super::context::CallContext;
+use super::hooks::Hooks;
 use super::judge::{Deed, Finding};
 use super::log::CallLog;
 use crate::contain::{contain_async, report_fault};
@@ -27,12 +28,22 @@ pub(super) async fn before_start(
     if let Some(resolution) = recorded.and_then(|asked| asked.resolution.clone()) {
         return Ok(resolution);
     }
-    let Some(log) = context.slot() else { return of_approver(call, cases, true).await.map(Resolution::from) };
+    let Some(log) = context.slot() else {
+        return at_once(context, call, cases, true).await.map(Resolution::from);
+    };
     let has_approver = !cases.is_empty() && call.capability::<dyn Approver>().is_some();
     // A question that has been left open is not refused for want of an approver.
     let waits = call.step().settings().waits_for_answers || (recorded.is_some() && !has_approver);
     if !waits && !has_approver {
         return Err(Refusal::Nobody);
+    }
+    // A question that is on record has passed the hooks.
+    if recorded.is_none()
+        && let Some(decision) = of_hooks(context, call, cases, true).await
+    {
+        record(log, call, asks);
+        log.record(Record::Answered { call_id: call.call_id().to_owned(), resolution: decision.into() });
+        return Ok(log.resolution(call.call_id()).await);
     }
     let question = recorded.map_or_else(|| record(log, call, asks), |asked| asked.question.clone());
     log.flush().await;
@@ -78,26 +89,63 @@ fn record(log: &dyn CallLog, call: &ToolInvocation, asks: &Asks) -> OpenQuestion
     question
 }
 
-/// The weakest of the approver's answers. It sees one action at a time, so the call's own concerns join the first.
-pub(super) async fn of_approver(
+/// The answer to a question that cannot be left open.
+pub(super) async fn at_once(
+    context: &CallContext,
     call: &ToolInvocation,
     cases: &[Case<'_>],
     is_before_start: bool,
 ) -> Result<Decision, Refusal> {
-    let approver = call.capability::<dyn Approver>().filter(|_| call.may_ask()).ok_or(Refusal::Nobody)?;
+    if call.capability::<dyn Approver>().is_some()
+        && let Some(decision) = of_hooks(context, call, cases, is_before_start).await
+    {
+        return Ok(decision);
+    }
+    of_approver(call, cases, is_before_start).await
+}
+
+async fn of_hooks(
+    context: &CallContext,
+    call: &ToolInvocation,
+    cases: &[Case<'_>],
+    is_before_start: bool,
+) -> Option<Decision> {
+    if cases.is_empty() || !call.may_ask() {
+        return None;
+    }
+    let (hooks, requests) = (Hooks::of(&context.router, call), requests(cases, is_before_start));
+    let asking = call.cancellation().run_until_cancelled(Box::pin(hooks.asking(call, &requests)));
+    call.untimed(asking).await.unwrap_or_else(|| Some(Decision::Deny("the call was cancelled".into())))
+}
+
+/// Whoever decides sees one action at a time, so the call's own concerns join the first.
+fn requests<'a>(cases: &[Case<'a>], is_before_start: bool) -> Vec<ApprovalRequest<'a>> {
     let (mut own, deeds): (Vec<&Case<'_>>, Vec<_>) = cases.iter().partition(|(deed, _)| deed.is_the_call());
     let groups: Vec<_> = match deeds.is_empty() {
         true => vec![(Deed::CALL, own)],
         false => deeds.into_iter().map(|case| (case.0, own.drain(..).chain([case]).collect())).collect(),
     };
-    let mut weakest = Decision::AllowForThread;
-    for (deed, cases) in groups {
+    let requests = groups.into_iter().map(|(deed, cases)| {
         let findings = cases.iter().flat_map(|(_, findings)| *findings);
         let reasons: Vec<_> = findings.clone().map(|finding| finding.concern.reason()).collect();
         let mut request = ApprovalRequest::new(deed.action, reasons.join("; "));
         request.environment_id = deed.environment_id.map(str::to_owned);
         request.is_before_start = is_before_start;
         request.standing = standing_words(findings);
+        request
+    });
+    requests.collect()
+}
+
+/// The weakest of the approver's answers.
+async fn of_approver(
+    call: &ToolInvocation,
+    cases: &[Case<'_>],
+    is_before_start: bool,
+) -> Result<Decision, Refusal> {
+    let approver = call.capability::<dyn Approver>().filter(|_| call.may_ask()).ok_or(Refusal::Nobody)?;
+    let mut weakest = Decision::AllowForThread;
+    for request in requests(cases, is_before_start) {
         let asking = contain_async(async { approver.approve(call, &request).await });
         match call.untimed(call.cancellation().run_until_cancelled(asking)).await {
             None => return Ok(Decision::Deny("the call was cancelled".into())),

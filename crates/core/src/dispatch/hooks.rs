@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Action, AfterCall, BeforeCall, CallOutcome, HookCall, HookInput, Json, PayloadKind, ToolError,
-    ToolInvocation, ToolOutput, ToolPayload,
+    Action, AfterCall, ApprovalRequest, BeforeCall, CallOutcome, Decision, HookCall, HookInput, Json,
+    OnApproval, PayloadKind, ToolError, ToolInvocation, ToolOutput, ToolPayload,
 };
 
 use super::ending::Ending;
@@ -130,6 +130,37 @@ impl<'a> Hooks<'a> {
             }
         }
         Ok(())
+    }
+
+    /// What the hooks answer in a person's place, if they do. Consent has to cover every request.
+    pub(super) async fn asking(
+        &self,
+        call: &ToolInvocation,
+        requests: &[ApprovalRequest<'_>],
+    ) -> Option<Decision> {
+        if self.all.is_empty() || requests.is_empty() {
+            return None;
+        }
+        let (own, mut all_allowed) = (self.show(call, Moment::Before).ok()?.0, true);
+        for request in requests {
+            // A hook on the effect may refuse the call, but knows too little of it to allow it.
+            let effect =
+                self.effect_view(call, request.action).ok()?.map(|view| hook_call(call.clone(), view));
+            let mut is_allowed = false;
+            for (shown, may_allow) in [(Some(&own), true), (effect.as_ref(), false)] {
+                let Some(shown) = shown else { continue };
+                for hook in self.all {
+                    match hook.ask(shown, async { hook.hook.asking(shown, request).await }).await {
+                        Ok(Some(OnApproval::Deny(why))) => return Some(Decision::Deny(why)),
+                        Ok(Some(OnApproval::Allow)) => is_allowed |= may_allow,
+                        Ok(_) => {}
+                        Err(_) => all_allowed = false,
+                    }
+                }
+            }
+            all_allowed &= is_allowed;
+        }
+        all_allowed.then_some(Decision::Allow)
     }
 
     /// The error is the text that takes the place of a withheld result.

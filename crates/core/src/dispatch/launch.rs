@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 use toolyard_extension_api::{
     Action, CallServices, CallSource, CancellationToken, FunctionCallError, NestedCall, NestedFuture,
-    NestedOutput, PlannedTool, Resolution, ToolInvocation, Verdict,
+    NestedOutput, PlannedTool, Resolution, ToolInvocation, ToolName, ToolPayload, Verdict,
 };
 use toolyard_thread::{Asked, digest};
 
@@ -55,49 +55,9 @@ pub(super) fn launch(
     origin: Origin<'_>,
     request: Request,
 ) -> (Launched, BoxFuture<'static, Option<Finished>>) {
-    let (step, installed) = (router.step(), router.installed());
-    let (caller, source) =
-        origin.caller.map_or((None, CallSource::Direct), |(caller, source)| (Some(caller), source));
-    let context = Arc::new(CallContext {
-        router: router.clone(),
-        log: origin.log,
-        queue: Queue::of(step.thread(), installed.limits.max_calls_in_flight),
-        place: OnceLock::new(),
-        timer: Timer::under(caller.map(|caller| Arc::clone(&caller.context.timer))),
-        depth: caller.map_or(0, |caller| caller.context.depth + 1),
-        aside: CancellationToken::new(),
-        as_parent: Mutex::default(),
-    });
-    let key = match caller {
-        // By what it asks, so that a caller which runs again gives the same call the same key.
-        Some(caller) => {
-            let asked = digest([request.tool.to_string().as_bytes(), request.payload.text().as_bytes()]);
-            let count =
-                *lock(&caller.calls).entry(asked.clone()).and_modify(|count| *count += 1).or_insert(1);
-            format!("{}/{asked}-{count}", caller.key)
-        }
-        None => format!("{}/{}/{}", step.thread().id(), step.turn().id(), origin.call_id),
-    };
-    let clearance = Arc::<Clearance>::default();
-    let services = Services {
-        context: Arc::clone(&context),
-        clearance: Arc::clone(&clearance),
-        runtime: Handle::current(),
-        key,
-        calls: Mutex::default(),
-    };
-    let registered = router.registry().get(&request.tool);
-    let limit = registered.map(|tool| tool.planned).and_then(PlannedTool::output_limit);
-    let call = ToolInvocation::new(
-        step.clone(),
-        origin.call_id,
-        request.tool,
-        source,
-        request.payload,
-        cancel.child_token(),
-        limit.unwrap_or(step.model().truncation_policy),
-        Arc::new(services),
-    );
+    let (installed, registered) = (router.installed(), router.registry().get(&request.tool));
+    let (call, context, clearance) = invoke(router, cancel, &origin, request.tool, request.payload);
+    let caller = origin.caller.map(|(caller, _)| caller);
     let ticket = match (registered, request.refusal) {
         (Some(tool), None) => {
             // Claims that follow from the input are open for as long as a hook may rewrite it.
@@ -126,6 +86,60 @@ pub(super) fn launch(
         Box::pin(pipeline.run(ticket))
     });
     (Launched { call, context }, running)
+}
+
+/// Makes a call that has no place in the queue yet.
+pub(super) fn invoke(
+    router: &ToolRouter,
+    cancel: &CancellationToken,
+    origin: &Origin<'_>,
+    tool: ToolName,
+    payload: ToolPayload,
+) -> (ToolInvocation, Arc<CallContext>, Arc<Clearance>) {
+    let (step, installed) = (router.step(), router.installed());
+    let (caller, source) =
+        origin.caller.clone().map_or((None, CallSource::Direct), |(caller, source)| (Some(caller), source));
+    let context = Arc::new(CallContext {
+        router: router.clone(),
+        log: origin.log.clone(),
+        queue: Queue::of(step.thread(), installed.limits.max_calls_in_flight),
+        place: OnceLock::new(),
+        timer: Timer::under(caller.map(|caller| Arc::clone(&caller.context.timer))),
+        depth: caller.map_or(0, |caller| caller.context.depth + 1),
+        aside: CancellationToken::new(),
+        as_parent: Mutex::default(),
+    });
+    let key = match caller {
+        // By what it asks, so that a caller which runs again gives the same call the same key.
+        Some(caller) => {
+            let asked = digest([tool.to_string().as_bytes(), payload.text().as_bytes()]);
+            let count =
+                *lock(&caller.calls).entry(asked.clone()).and_modify(|count| *count += 1).or_insert(1);
+            format!("{}/{asked}-{count}", caller.key)
+        }
+        None => format!("{}/{}/{}", step.thread().id(), step.turn().id(), origin.call_id),
+    };
+    let clearance = Arc::<Clearance>::default();
+    let services = Services {
+        context: Arc::clone(&context),
+        clearance: Arc::clone(&clearance),
+        runtime: Handle::current(),
+        key,
+        calls: Mutex::default(),
+    };
+    let registered = router.registry().get(&tool);
+    let limit = registered.map(|tool| tool.planned).and_then(PlannedTool::output_limit);
+    let call = ToolInvocation::new(
+        step.clone(),
+        Arc::clone(&origin.call_id),
+        tool,
+        source,
+        payload,
+        cancel.child_token(),
+        limit.unwrap_or(step.model().truncation_policy),
+        Arc::new(services),
+    );
+    (call, context, clearance)
 }
 
 struct Services {

@@ -10,6 +10,7 @@ mod context;
 mod direct;
 mod dispatcher;
 mod ending;
+mod follow_up;
 mod handler;
 mod hooks;
 mod ids;

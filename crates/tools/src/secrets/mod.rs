@@ -103,6 +103,7 @@ impl Secrets {
             EventKind::CallFinished(finished) => mask(&mut finished.output),
             EventKind::Progress(progress) => progress.message.iter_mut().for_each(mask),
             EventKind::Notification(notice) => mask(&mut notice.text),
+            EventKind::CommandEnded(ended) => mask(&mut ended.command),
             EventKind::HookRan(ran) => ran.message.iter_mut().chain([&mut ran.hook]).for_each(mask),
             EventKind::PlanUpdated(update) => {
                 update
