@@ -17,6 +17,9 @@ pub(crate) enum Reach {
     Workspace,
 }
 
+/// The folder of MCP servers' tokens, in the home.
+pub(crate) const LOGINS: &str = "logins";
+
 pub(crate) type Warn = Arc<dyn Fn(&str) + Send + Sync>;
 pub(crate) type StandIn = Arc<dyn Fn(ModelInfo, ProviderInfo) -> Arc<dyn ModelClient> + Send + Sync>;
 

@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use toolyard::Environment;
 use toolyard::sandbox::{Domain, LocalEnvironment};
 
-use crate::config::Config;
+use crate::config::{Config, LOGINS};
 use crate::error::ConfigError;
-use crate::extensions::mcp::LOGINS;
 use crate::keys::{Keys, set};
 
 #[derive(Clone)]

@@ -21,8 +21,8 @@ fn adding_and_removing_leave_every_other_byte() {
     let text = "# Mine.\r\nmodel   = 'm' # why\r\n\r\n[mcp_servers.old]\r\ncommand = 'x'\r\n\n[mcp]\r\n# The end.\r\n";
     let wide =
         |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    let encodings: [&dyn Fn(&str) -> Vec<u8>; 3] =
-        [&|text| text.into(), &|text| format!("\u{feff}{text}").into(), &wide];
+    let encodings: [fn(&str) -> Vec<u8>; 3] =
+        [|text| text.into(), |text| format!("\u{feff}{text}").into(), wide];
     for encode in encodings {
         let yard = Yard::with_config(encode(text));
         yard.run(&["mcp", "add", "new", "--env", "A=b=c", "--env", "D", "--", "serve", "-c", "007"]).ok();

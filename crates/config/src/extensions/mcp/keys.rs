@@ -9,6 +9,7 @@ use serde::Deserialize;
 use toolyard::mcp::{ApprovalMode, LoginFolder, Mcp, McpBuilder, McpServer, OAuth};
 
 use super::oauth::{Callback, OAuthKeys};
+use crate::config::LOGINS;
 use crate::error::ConfigError;
 use crate::gateway::CHAIN_VARIABLE;
 use crate::keys::{Keys, set};
@@ -16,8 +17,6 @@ use crate::limits::millis;
 use crate::workspace::Workspace;
 
 pub(super) const SERVERS: &str = "mcp_servers";
-/// The folder of tokens, in the home.
-pub(crate) const LOGINS: &str = "logins";
 
 type Strings = BTreeMap<String, String>;
 

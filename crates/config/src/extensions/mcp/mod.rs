@@ -5,4 +5,4 @@ mod keys;
 mod oauth;
 
 pub use self::entries::{McpEntry, NewMcpServer};
-pub(crate) use self::keys::{LOGINS, take};
+pub(crate) use self::keys::take;
