@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
+use toolyard::hooks::CommandHooks;
 use toolyard::mcp::Mcp;
 use toolyard::remote::Allowance;
 use toolyard::sandbox::LocalEnvironment;
@@ -58,6 +59,11 @@ impl Host {
     /// The configured MCP servers.
     pub fn mcp(&self) -> &Mcp {
         &self.0.mcp
+    }
+
+    /// The configured command hooks, to [inspect](CommandHooks::inspect) in [`Self::folder`].
+    pub fn hooks(&self) -> &CommandHooks {
+        &self.0.workspace.recipe.hooks
     }
 
     /// The folder that tools work in, with its links resolved.

@@ -36,10 +36,10 @@ fn rewrite(command: &str) -> String {
 #[test]
 fn hooks_in_the_configuration_block_and_show_in_the_transcript() {
     let hook = "[[hooks.PreToolUse]]\nmatcher = 'Bash'\n[[hooks.PreToolUse.hooks]]\ntype = 'command'\n\
-                command = 'echo no >&2; exit 2'\ntimeout = 30\n[[hooks.SessionStart]]\n";
+                command = 'echo no >&2; exit 2'\ntimeout = 30\n[[hooks.Notification]]\n";
     let yard = Yard::with_config(format!("{CONFIG}{hook}"));
     let ran =
-        exec(&yard, json!({"cmd": "echo hi"})).says(&["PreToolUse hook echo blocked in", "`SessionStart`"]);
+        exec(&yard, json!({"cmd": "echo hi"})).says(&["PreToolUse hook echo blocked in", "`Notification`"]);
     assert_eq!(ran.stdout, "Command blocked by PreToolUse hook: no. Command: echo hi\n");
     yard.run(&["call", "exec_command", r#"{"cmd": "echo hi"}"#, "-c", "features.hooks=false"]).ok();
 }

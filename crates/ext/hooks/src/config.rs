@@ -11,6 +11,7 @@ use toolyard_extension_api::{Spelling, ToolName};
 use toolyard_text::{as_seen, read_settings, revealed, syntax_hint};
 
 use crate::matcher::Matcher;
+use crate::point::{Point, Subject};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -23,33 +24,31 @@ struct Vocabulary {
 }
 
 const EVENTS: Vocabulary = Vocabulary {
-    ours: &["PreToolUse", "PostToolUse", "PostToolUseFailure"],
+    ours: &Point::NAMES,
     foreign: &[
         "ConfigChange",
         "CwdChanged",
+        "DirectoryAdded",
         "Elicitation",
         "ElicitationResult",
         "FileChanged",
         "InstructionsLoaded",
         "Interrupt",
+        "MessageDisplay",
         "Notification",
         "PermissionDenied",
-        "PermissionRequest",
-        "PostCompact",
+        "PostModelRequest",
+        "PostModelSwitch",
         "PostToolBatch",
-        "PreCompact",
-        "SessionEnd",
-        "SessionStart",
+        "PreModelRequest",
+        "PreModelSwitch",
+        "PreSkillShellCommand",
         "Setup",
-        "Stop",
         "StopFailure",
-        "SubagentStart",
-        "SubagentStop",
         "TaskCompleted",
         "TaskCreated",
         "TeammateIdle",
         "UserPromptExpansion",
-        "UserPromptSubmit",
         "WorktreeCreate",
         "WorktreeRemove",
         "state",
@@ -66,6 +65,7 @@ const ENTRY_KEYS: Vocabulary = Vocabulary {
         "command_windows",
         "description",
         "if",
+        "onFailure",
         "once",
         "shell",
     ],
@@ -92,23 +92,6 @@ impl Vocabulary {
 #[error("{0}")]
 pub struct HooksError(String);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Point {
-    Pre,
-    Post,
-    Failure,
-}
-
-impl Point {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Pre => "PreToolUse",
-            Self::Post => "PostToolUse",
-            Self::Failure => "PostToolUseFailure",
-        }
-    }
-}
-
 /// One configured command.
 #[derive(Clone)]
 pub(crate) struct Handler {
@@ -124,7 +107,7 @@ pub(crate) struct Handler {
 pub(crate) struct Config {
     pub(crate) handlers: Vec<Handler>,
     pub(crate) warnings: Vec<String>,
-    /// Each group's matcher, its place and its origin.
+    /// Each matcher of tools, its place and its origin.
     matchers: Vec<(Matcher, String, String)>,
 }
 
@@ -145,6 +128,15 @@ struct Events {
     pre_tool_use: Vec<Group>,
     post_tool_use: Vec<Group>,
     post_tool_use_failure: Vec<Group>,
+    permission_request: Vec<Group>,
+    session_start: Vec<Group>,
+    session_end: Vec<Group>,
+    user_prompt_submit: Vec<Group>,
+    stop: Vec<Group>,
+    subagent_start: Vec<Group>,
+    subagent_stop: Vec<Group>,
+    pre_compact: Vec<Group>,
+    post_compact: Vec<Group>,
     #[serde(flatten)]
     rest: Rest,
 }
@@ -204,30 +196,65 @@ impl Config {
         events.rest.keys().try_for_each(|name| EVENTS.excuse(name, "", origin))?;
         self.warnings.extend(events.rest.keys().map(|name| match name.as_str() {
             "state" => format!("`hooks.state` in {origin} is ignored: every configured hook runs"),
-            _ => format!(
-                "the hook event `{name}` in {origin} is not supported, so its hooks do not run; \
-                 the events are PreToolUse, PostToolUse and PostToolUseFailure"
-            ),
+            _ => format!("the hook event `{name}` in {origin} is not supported, so its hooks do not run"),
         }));
         for (point, groups) in [
             (Point::Pre, events.pre_tool_use),
             (Point::Post, events.post_tool_use),
             (Point::Failure, events.post_tool_use_failure),
+            (Point::Permission, events.permission_request),
+            (Point::SessionStart, events.session_start),
+            (Point::SessionEnd, events.session_end),
+            (Point::Prompt, events.user_prompt_submit),
+            (Point::Stop, events.stop),
+            (Point::SubagentStart, events.subagent_start),
+            (Point::SubagentStop, events.subagent_stop),
+            (Point::PreCompact, events.pre_compact),
+            (Point::PostCompact, events.post_compact),
         ] {
             for (index, group) in groups.into_iter().enumerate() {
                 let place = format!("{}[{index}].", point.name());
                 self.ignore(&group.rest, &GROUP_KEYS, &place, origin)?;
                 let matcher = group.matcher.unwrap_or(Matcher::All);
-                if let Some(problem) = matcher.misses_workspace() {
-                    return Err(invalid(origin, &format!("{place}matcher: {problem}")));
-                }
-                self.matchers.push((matcher.clone(), format!("{place}matcher"), origin.to_owned()));
+                let matcher = self.admit(point, matcher, format!("{place}matcher"), origin)?;
                 for (index, entry) in group.hooks.into_iter().enumerate() {
                     self.add_entry(point, &matcher, entry, &format!("{place}hooks[{index}]"), origin)?;
                 }
             }
         }
         Ok(())
+    }
+
+    /// Checks a group's matcher, and gives the one that holds.
+    fn admit(
+        &mut self,
+        point: Point,
+        matcher: Matcher,
+        place: String,
+        origin: &str,
+    ) -> Result<Matcher, HooksError> {
+        let refuse = |problem| invalid(origin, &format!("{place}: {problem}"));
+        match point.subject() {
+            Subject::Tool => {
+                matcher.misses_workspace().map(refuse).map_or(Ok(()), Err)?;
+                self.matchers.push((matcher.clone(), place, origin.to_owned()));
+            }
+            Subject::OneOf(words) => {
+                matcher.misses_word(words).map(refuse).map_or(Ok(()), Err)?;
+                if !words.iter().any(|word| matcher.spells(word)) {
+                    self.warnings.push(format!(
+                        "`{matcher}` in {place} in {origin} matches none of `{}`, so its hooks do not run",
+                        words.join("`, `")
+                    ));
+                }
+            }
+            Subject::Nothing if !matches!(matcher, Matcher::All) => {
+                self.warnings.push(format!("{place} in {origin} is ignored: these hooks always run"));
+                return Ok(Matcher::All);
+            }
+            Subject::Role | Subject::Nothing => {}
+        }
+        Ok(matcher)
     }
 
     fn add_entry(

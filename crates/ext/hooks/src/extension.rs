@@ -8,9 +8,12 @@ use std::sync::Arc;
 use toolyard_extension_api::serde_json::Value;
 use toolyard_extension_api::{ApprovalPolicy, Extension, Extensions, Feature, ToolName};
 
-use crate::config::{Config, HooksError, Point};
+use crate::config::{Config, HooksError};
 use crate::files;
 use crate::hook::CommandHook;
+use crate::inspect::{HookStatus, inspect};
+use crate::moment::MomentHook;
+use crate::point::Point;
 use crate::view::Round;
 
 /// Runs the configured command hooks. On by default.
@@ -23,7 +26,7 @@ pub(crate) struct Settings {
     pub(crate) approval: ApprovalPolicy,
 }
 
-/// Shell commands that run before and after tool calls, on the host and outside any sandbox.
+/// Shell commands that run around tool calls and at the moments of a thread, on the host and outside any sandbox.
 ///
 /// Put all of an agent's commands in one value, and add it after any other hook that rewrites input: a command is
 /// asked again only after a rewrite by one of its own set.
@@ -83,7 +86,10 @@ impl CommandHooks {
 
     /// Whether any matcher names more than commands and patches, so that [`Self::check`] could fault it.
     pub fn names_tools(&self) -> bool {
-        self.config.handlers.iter().any(|handler| handler.matcher.names_other_tools())
+        self.config
+            .handlers
+            .iter()
+            .any(|handler| handler.point.is_about_tools() && handler.matcher.names_other_tools())
     }
 
     /// Checks the matchers against all the tools that a host may have. `namespace.*` stands for those yet to be listed.
@@ -91,6 +97,17 @@ impl CommandHooks {
     /// It fails on a matcher that narrowly misses one, and gives a warning for each other that matches none.
     pub fn check(&self, tools: &[ToolName]) -> Result<Vec<String>, HooksError> {
         self.config.check(tools)
+    }
+
+    /// Lists the hooks, each with whether its command could start in `project`. It runs none of them.
+    ///
+    /// The shell reads each command, and looks for its first program and for that one's script.
+    pub async fn inspect(&self, project: &Path) -> Vec<HookStatus> {
+        let mut all = Vec::new();
+        for handler in &self.config.handlers {
+            all.push(inspect(handler, project, &self.settings).await);
+        }
+        all
     }
 
     /// The existing files that the commands name, for hooks that run in `project`. Keep the model from changing them.
@@ -118,6 +135,10 @@ impl Extension for CommandHooks {
         let settings = Arc::new(self.settings);
         let mut rechecks = Vec::new();
         for (index, handler) in self.config.handlers.into_iter().enumerate() {
+            if !handler.point.is_about_tools() {
+                extensions.thread_hook(MomentHook { handler, settings: Arc::clone(&settings) });
+                continue;
+            }
             let hook = CommandHook { handler, settings: Arc::clone(&settings), index, round: Round::First };
             if hook.handler.point == Point::Pre {
                 rechecks.push(CommandHook { round: Round::Recheck, ..hook.clone() });

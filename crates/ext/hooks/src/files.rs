@@ -35,6 +35,27 @@ pub(crate) fn named(script: &str, project: &Path) -> Vec<PathBuf> {
     files
 }
 
+/// The first command's program and arguments, as far as they are known without running anything.
+pub(crate) fn leading_words(script: &str, project: &Path) -> Vec<String> {
+    let Some((word, special)) = &*SYNTAX else { return Vec::new() };
+    let line = script.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+    let (line, mut words, mut end) = (line.unwrap_or_default(), Vec::new(), 0);
+    for found in word.captures_iter(line) {
+        let Some(whole) = found.get(0).filter(|_| found.get(1).is_none()) else { break };
+        let follows = line[end..whole.start()].trim().is_empty();
+        end = whole.end();
+        let text = special.replace_all(&found[2], |part: &Captures<'_>| expand(part, project));
+        let is_open = line[end..].trim_start().starts_with('(') || line[end..].starts_with(['<', '>', '`']);
+        if !follows || is_open || text.contains(['$', '`', '*', '?']) || text.starts_with("PATH=") {
+            break;
+        }
+        if !words.is_empty() || !text.contains('=') {
+            words.push(text.into_owned());
+        }
+    }
+    words
+}
+
 fn expand(part: &Captures<'_>, project: &Path) -> String {
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let group = |index| part.get(index).map(|found| found.as_str());

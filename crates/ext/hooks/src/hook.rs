@@ -5,13 +5,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use toolyard_extension_api::{
-    AfterCall, BeforeCall, HookCall, Json, ToolError, ToolHook, ToolOutput, async_trait, cut_middle,
+    AfterCall, ApprovalRequest, BeforeCall, HookCall, Json, OnApproval, ToolError, ToolHook, ToolOutput,
+    async_trait, cut_middle,
 };
 
 use crate::answer::Verdict;
-use crate::config::{Handler, Point};
+use crate::config::Handler;
 use crate::extension::{HOOKS, Settings};
-use crate::run::run;
+use crate::point::Point;
+use crate::run::{Occasion, run};
 use crate::view::{Round, View};
 
 const DISAGREEMENT: &str = "a hook wants to change the input that a later hook wrote";
@@ -50,8 +52,10 @@ impl CommandHook {
         View::matching(call, &self.handler.matcher, self.round)
     }
 
-    async fn ask(&self, view: &View<'_>, result: &Json) -> Result<Verdict, ToolError> {
-        let (call, answer) = (view.call(), run(&self.handler, &self.settings, view, result).await?);
+    /// `own` is the field that only this event has.
+    async fn ask(&self, view: &View<'_>, own: Option<(&'static str, Json)>) -> Result<Verdict, ToolError> {
+        let (call, fields) = (view.call(), view.fields().into_iter().chain(own).collect());
+        let answer = run(&self.handler, &self.settings, Occasion::Call(view), fields).await?;
         if let Some(context) = answer.context {
             let context = cut_middle(&context, call.invocation().output_limit()).into_owned();
             // A hook that runs twice for a call says the same thing twice.
@@ -68,11 +72,11 @@ impl CommandHook {
 
     async fn review(&self, views: Vec<View<'_>>, result: impl Fn() -> Json) -> Result<AfterCall, ToolError> {
         for view in views {
-            let result = result();
-            match self.ask(&view, &result).await? {
+            let key = if self.handler.point == Point::Post { "tool_response" } else { "error" };
+            match self.ask(&view, Some((key, result()))).await? {
                 Verdict::Block(reason) => return Ok(AfterCall::Block(reason)),
                 Verdict::Stop(reason) => return Ok(AfterCall::Replace(reason)),
-                Verdict::Pass | Verdict::Rewrite(_) => {}
+                Verdict::Pass | Verdict::Allow(_) | Verdict::Rewrite(_) => {}
             }
         }
         Ok(AfterCall::Keep)
@@ -89,8 +93,8 @@ impl ToolHook for CommandHook {
         }
         let mut decision = BeforeCall::Allow;
         for view in self.views(Point::Pre, call) {
-            match self.ask(&view, &Json::default()).await? {
-                Verdict::Pass => {}
+            match self.ask(&view, None).await? {
+                Verdict::Pass | Verdict::Allow(_) => {}
                 Verdict::Block(reason) | Verdict::Stop(reason) => {
                     return Ok(BeforeCall::Block(view.blocked(&reason)));
                 }
@@ -107,6 +111,19 @@ impl ToolHook for CommandHook {
             });
         }
         Ok(decision)
+    }
+
+    async fn asking(&self, call: &HookCall, request: &ApprovalRequest<'_>) -> Result<OnApproval, ToolError> {
+        let mut answer = OnApproval::Ask;
+        for view in self.views(Point::Permission, call) {
+            let reason = call.invocation().thread().secrets().mask(&request.reason).as_ref().into();
+            match self.ask(&view.justified(request), Some(("reason", reason))).await? {
+                Verdict::Block(reason) | Verdict::Stop(reason) => return Ok(OnApproval::Deny(reason)),
+                Verdict::Allow(_) => answer = OnApproval::Allow,
+                Verdict::Pass | Verdict::Rewrite(_) => {}
+            }
+        }
+        Ok(answer)
     }
 
     async fn after(&self, call: &HookCall, output: &ToolOutput) -> Result<AfterCall, ToolError> {

@@ -1,7 +1,8 @@
-//! Command hooks that guard Toolyard tool calls.
+//! Command hooks on Toolyard's tool calls and threads.
 //!
 //! A hook is a shell command. It reads a call as JSON on stdin, and can block it, rewrite it or withhold its result.
-//! One that crashes, runs out of time or answers nonsense blocks the call, unless it is marked `advisory`.
+//! Others answer approvals, vet the user's input, add context, or keep a turn from ending.
+//! A guard that crashes, runs out of time or answers nonsense blocks the call, unless it is marked `advisory`.
 //!
 //! ```
 //! use toolyard_extension_api::json;
@@ -20,8 +21,12 @@ mod config;
 mod extension;
 mod files;
 mod hook;
+mod input;
+mod inspect;
 mod matcher;
+mod moment;
 mod near_miss;
+mod point;
 mod process;
 mod program;
 mod run;
@@ -29,3 +34,4 @@ mod view;
 
 pub use config::HooksError;
 pub use extension::{CommandHooks, HOOKS};
+pub use inspect::HookStatus;

@@ -44,6 +44,14 @@ impl Matcher {
         })
     }
 
+    /// What is wrong with it, if it seems meant for one of an event's words, and misses it.
+    pub(crate) fn misses_word(&self, words: &[&'static str]) -> Option<String> {
+        self.names().into_iter().find_map(|name| {
+            let meant = Spelling::of(name).nearest(words).filter(|meant| !self.spells(meant))?;
+            Some(format!("`{name}` matches nothing; write `{meant}`"))
+        })
+    }
+
     /// Whether it matches any of a host's tools. The error says which it seems meant for, and misses.
     pub(crate) fn fits(&self, tools: &[ToolName]) -> Result<bool, String> {
         let (open, named): (Vec<_>, Vec<_>) = tools.iter().partition(|tool| tool.name() == "*");

@@ -6,6 +6,7 @@ use std::process::Output;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
+use toolyard_process::Program;
 
 use crate::extension::Settings;
 use crate::program;
@@ -14,8 +15,12 @@ use crate::program;
 ///
 /// Dropping the future ends all that it has started.
 pub(crate) async fn run(script: &str, cwd: &Path, input: &[u8], settings: &Settings) -> io::Result<Output> {
+    finish(program::of(script, cwd, &settings.withheld), input, settings).await
+}
+
+pub(crate) async fn finish(program: Program, input: &[u8], settings: &Settings) -> io::Result<Output> {
     let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-    let child = program::of(script, cwd, &settings.withheld)
+    let child = program
         .spawn([stdin.0.into(), stdout.1.into(), stderr.1.into()])
         .map_err(|error| io::Error::other(format!("it could not start: {error}")))?;
 

@@ -35,6 +35,11 @@ const OLD_PYTHON: &str = concat!(
 
 pub(crate) fn of(script: &str, project: &Path, withheld: &[String]) -> Program {
     let prelude = if script.contains("python") { OLD_PYTHON } else { "" };
+    shell(script, project, withheld).args(["-c", &format!("{prelude}{script}")])
+}
+
+/// The shell and the variables for this script, with nothing to run yet.
+pub(crate) fn shell(script: &str, project: &Path, withheld: &[String]) -> Program {
     let mut program = Program::new("/bin/sh");
     program.cwd = Some(project.to_owned());
     program.env.retain(|name, value| {
@@ -53,7 +58,6 @@ pub(crate) fn of(script: &str, project: &Path, withheld: &[String]) -> Program {
         // No start-up file, which could export a key again, and no functions or options from the environment.
         program = program.args(["--norc", "-p"]);
     }
-    program = program.args(["-c", &format!("{prelude}{script}")]);
     // `PYTHONSAFEPATH` also keeps a script from the modules beside it, which is too much outside the project.
     let scripts = files::named(script, project)
         .into_iter()
@@ -78,6 +82,9 @@ pub(crate) fn of(script: &str, project: &Path, withheld: &[String]) -> Program {
 fn bash(program: &Program) -> Option<PathBuf> {
     let listed = program.env.get(OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths);
     let folders = listed.chain(["/bin", "/usr/bin", "/usr/local/bin"].map(PathBuf::from));
-    let runs = |file: std::fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
-    folders.map(|folder| folder.join("bash")).find(|path| path.metadata().is_ok_and(runs))
+    folders.map(|folder| folder.join("bash")).find(|path| is_executable(path))
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }

@@ -1,10 +1,8 @@
 //! A call as a command reads it.
 
-use std::path::{Path, PathBuf};
+use toolyard_extension_api::{Action, ApprovalRequest, HookCall, Json, JsonKind, JsonRef};
 
-use toolyard_extension_api::{ApprovalPolicy, Environments, HookCall, Json, JsonKind, JsonRef};
-
-use crate::config::Point;
+use crate::input::Fields;
 use crate::matcher::{Matcher, PATCH, SHELL};
 
 pub(crate) struct View<'a> {
@@ -52,39 +50,28 @@ impl<'a> View<'a> {
         self.call
     }
 
-    /// The default environment's folder, if this machine has it, or else the host's.
-    pub(crate) fn cwd(&self) -> PathBuf {
-        match Environments::for_call(self.call.invocation(), None) {
-            Ok(environment) if environment.cwd().is_dir() => environment.cwd().into(),
-            _ => std::env::current_dir().unwrap_or_default(),
-        }
-    }
-
-    pub(crate) fn stdin(&self, point: Point, cwd: &Path, approval: ApprovalPolicy, result: &Json) -> String {
-        let call = self.call.invocation();
-        let mode = if approval == ApprovalPolicy::Never { "bypassPermissions" } else { "default" };
-        let mut fields: Vec<(_, Json)> = vec![
-            ("session_id", call.thread().id().into()),
-            ("turn_id", call.turn().id().into()),
-            ("transcript_path", Json::default()),
-            ("cwd", cwd.to_string_lossy().as_ref().into()),
-            ("hook_event_name", point.name().into()),
-            ("model", call.step().model().name.as_str().into()),
-            ("permission_mode", mode.into()),
+    /// The fields that every event about a call has.
+    pub(crate) fn fields(&self) -> Fields {
+        vec![
             ("tool_name", self.name.into()),
             ("tool_input", self.input.clone()),
-            ("tool_use_id", call.call_id().into()),
-        ];
-        match point {
-            Point::Pre => {}
-            Point::Post => fields.push(("tool_response", result.clone())),
-            Point::Failure => fields.push(("error", result.clone())),
+            ("tool_use_id", self.call.invocation().call_id().into()),
+        ]
+    }
+
+    /// Adds the model's reason for a command, which hooks on approvals know as its `description`.
+    pub(crate) fn justified(mut self, request: &ApprovalRequest<'_>) -> Self {
+        if let (SHELL, Action::Command(command)) = (self.name, request.action)
+            && let Some(why) = &command.justification
+        {
+            self.input = self.input.with("description", why.as_str());
         }
-        let role = &call.step().settings().role;
-        if role.depth() > 0 {
-            fields.extend([("agent_id", call.thread().id().into()), ("agent_type", role.name().into())]);
-        }
-        format!("{}\n", Json::object(fields))
+        self
+    }
+
+    /// Whether `input` says what the call does, in whatever order of keys.
+    pub(crate) fn is_respelt_by(&self, input: &Json) -> bool {
+        self.is_unchanged_by(input) || is_respelling(self.input.view(), input.view())
     }
 
     /// Whether a hook's `updatedInput` would leave the call as it is. The shell keeps what a rewrite leaves out.

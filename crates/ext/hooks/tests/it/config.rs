@@ -50,9 +50,9 @@ fn a_bad_file_gets_one_line_with_the_cause() {
 #[test]
 fn what_has_no_effect_is_named() {
     let hooks = [json!({"type": "prompt"}), json!({"type": "command", "command": "x", "async": true})];
-    let hooks = configured(json!({"Stop": [], "PreToolUse": [{"matcher": "Bash", "hooks": hooks}]}));
+    let hooks = configured(json!({"Notification": [], "PreToolUse": [{"matcher": "Bash", "hooks": hooks}]}));
     assert_eq!(hooks.warnings().len(), 3);
-    for (warning, name) in hooks.warnings().iter().zip(["`Stop`", "`prompt`", "hooks[1].async`"]) {
+    for (warning, name) in hooks.warnings().iter().zip(["`Notification`", "`prompt`", "hooks[1].async`"]) {
         assert!(warning.contains(name), "{warning}");
     }
 }

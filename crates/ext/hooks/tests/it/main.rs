@@ -2,7 +2,10 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests may panic too")]
 
 mod answers;
+mod approvals;
 mod config;
+mod inspect;
+mod moments;
 mod process;
 
 use toolyard_extension_api::serde_json::{self, Value};
