@@ -1,7 +1,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use toolyard_protocol::{Diagnostic, ToolName};
+use toolyard_protocol::{Diagnostic, EffectKind, ToolName};
 use toolyard_tools::ToolExposure;
 
 use crate::{GuardedEffect, OmittedTool, PlannedTool, ToolSelector};
@@ -21,6 +21,8 @@ pub struct CatalogParts {
     pub diagnostics: Vec<Diagnostic>,
     /// Each ends the description of the tool that it names.
     pub inventories: Vec<(ToolName, String)>,
+    /// Tools that can do nothing without an effect, each after its source.
+    pub dependents: Vec<(String, ToolName, EffectKind)>,
     pub changing_namespaces: Vec<String>,
     pub effects: Vec<GuardedEffect>,
     /// Each with its source.
@@ -144,7 +146,14 @@ impl Catalog {
                 effect.require_approval(reason);
             }
             if let Some(removed) = effect.removed_with() {
-                self.remove(&format!("it does what `{removed}` does, which is removed"), stands);
+                let dependents = self.parts.dependents.clone();
+                let depends = |tool: &PlannedTool| {
+                    dependents.iter().any(|(source, name, kind)| {
+                        (&**source, name, *kind) == (tool.source(), tool.declared_name(), effect.kind())
+                    })
+                };
+                let reason = format!("it does what `{removed}` does, which is removed");
+                self.remove(&reason, |tool| stands(tool) || depends(tool));
             }
             if let Some(reason) = effect.approval_reason() {
                 let unguarded = |tool: &&mut PlannedTool| stands(tool) && tool.approval_reason().is_none();

@@ -3,7 +3,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use toolyard_protocol::{Diagnostic, ToolName, ToolSpec};
+use toolyard_protocol::{Diagnostic, EffectKind, ToolName, ToolSpec};
 use toolyard_tools::{StepContext, ToolError, ToolExecutor};
 
 use crate::effect::GuardedEffect;
@@ -129,6 +129,7 @@ pub struct ContributionParts {
     pub inventories: Vec<(ToolName, String)>,
     pub changing_namespaces: Vec<String>,
     pub effects: Vec<GuardedEffect>,
+    pub dependents: Vec<(ToolName, EffectKind)>,
     pub instructions: Vec<String>,
 }
 
@@ -197,6 +198,12 @@ impl Contribution {
     /// Says that some of its tools stand for an effect. Say so also in a step that withholds them.
     pub fn guard_effect(&mut self, effect: GuardedEffect) -> &mut Self {
         self.parts.effects.push(effect);
+        self
+    }
+
+    /// Says that a tool can do nothing without an effect, so that it leaves the plan when the effect is removed.
+    pub fn needs_effect(&mut self, tool: impl Into<ToolName>, kind: EffectKind) -> &mut Self {
+        self.parts.dependents.push((tool.into(), kind));
         self
     }
 

@@ -50,6 +50,7 @@ mod capability;
 mod catalog;
 mod consent;
 mod contributor;
+mod editor;
 mod effect;
 mod environment;
 mod extension;
@@ -74,6 +75,7 @@ mod surface;
 pub mod telemetry;
 mod tenant;
 mod thread_hook;
+mod user_call;
 mod user_input;
 
 pub use address::is_public_address;
@@ -83,10 +85,11 @@ pub use capability::{Clock, ContextBudget, OutputStore, SavedState, SavedThreads
 pub use catalog::Catalog;
 pub use consent::{CallsAreTheUsers, ask_once, consent};
 pub use contributor::{Contribution, Rank, Revision, ToolContributor};
+pub use editor::{FileEditor, PatchWatcher, TextEdit};
 pub use effect::GuardedEffect;
 pub use environment::{
-    Environment, EnvironmentError, Environments, FileKind, FileMetadata, FoundFile, Process, ProcessEvent,
-    find_file,
+    Environment, EnvironmentError, Environments, FileHit, FileHits, FileKind, FileMetadata, FileQuery,
+    FoundFile, Process, ProcessEvent, find_file,
 };
 pub use extension::{Extension, Extensions};
 pub use follow_up::FollowUp;
@@ -116,6 +119,7 @@ pub use tenant::{Tenant, TenantPart};
 pub use thread_hook::{OnPrompt, OnStop, RootThread, StartCause, ThreadHook};
 pub use toolyard_protocol::*;
 pub use toolyard_tools::*;
+pub use user_call::users_own_call;
 pub use user_input::UserInput;
 
 /// `Clock` for `my_crate::tools::Clock<T>`.

@@ -41,6 +41,20 @@ pub enum FileChange {
         /// Its present content, if that has been read.
         old: Option<Vec<u8>>,
     },
+    /// [`Self::Create`], with the mode that a file had before it was deleted.
+    Restore {
+        /// The file.
+        path: PathBuf,
+        /// Its content.
+        new: Vec<u8>,
+        /// Its permission bits, up to `0o777`.
+        mode: u32,
+    },
+    /// Removes a folder after the other changes, if they took a file out from under it and left it empty.
+    Prune {
+        /// The folder.
+        path: PathBuf,
+    },
 }
 
 impl FileChange {
@@ -48,6 +62,7 @@ impl FileChange {
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         let (path, to) = match self {
             Self::Create { path, .. } | Self::Update { path, .. } | Self::Delete { path, .. } => (path, None),
+            Self::Restore { path, .. } | Self::Prune { path } => (path, None),
             Self::Move { path, to, .. } => (path, Some(to)),
         };
         std::iter::once(path).chain(to).map(PathBuf::as_path)

@@ -13,6 +13,9 @@ pub struct ModelInfo {
     pub shell_type: ShellType,
     /// Whether it can write patches.
     pub apply_patch_tool_type: PatchToolType,
+    /// Whether it gets tools that read, edit, write and search files. A catalog turns them on for a model that was
+    /// not trained on patches. `None` is off.
+    pub file_tools: Option<bool>,
     /// Whether it can search for deferred tools.
     pub supports_search_tool: bool,
     /// Whether it may make several calls in one response.
@@ -87,6 +90,7 @@ impl Default for ModelInfo {
             name: String::new(),
             shell_type: ShellType::UnifiedExec,
             apply_patch_tool_type: PatchToolType::Freeform,
+            file_tools: None,
             supports_search_tool: true,
             supports_parallel_tool_calls: true,
             use_responses_lite: false,

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use toolyard_extension_api::serde_json::{Value, json};
 use toolyard_extension_api::{
     Action, ApprovalPolicy, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions,
-    FileChange, FileMetadata, Permissions, Process, SandboxMode, ShellCommand, ToolInvocation, Verdict,
-    async_trait,
+    FileChange, FileHits, FileMetadata, FileQuery, Permissions, Process, SandboxMode, ShellCommand,
+    ToolInvocation, Verdict, async_trait,
 };
 use toolyard_process::Resource;
 
@@ -407,6 +407,11 @@ impl Environment for LocalEnvironment {
 
     async fn look_alikes(&self, path: &Path) -> Result<Vec<PathBuf>, EnvironmentError> {
         files::look_alikes(self.plain_sight()?, path).await
+    }
+
+    async fn search(&self, query: FileQuery) -> Result<FileHits, EnvironmentError> {
+        self.journals.ready().await?;
+        files::search(self.plain_sight()?, query).await
     }
 
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {

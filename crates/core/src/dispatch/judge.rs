@@ -157,7 +157,7 @@ impl Deed<'_> {
 
 fn contents(change: &FileChange) -> [&[u8]; 3] {
     match change {
-        FileChange::Create { new, .. } => [b"create", b"", new],
+        FileChange::Create { new, .. } | FileChange::Restore { new, .. } => [b"create", b"", new],
         FileChange::Update { old, new, .. } => [b"update", old, new],
         FileChange::Move { old, new, .. } => [b"move", old, new],
         FileChange::Delete { old, .. } => [b"delete", old.as_deref().unwrap_or_default(), b""],

@@ -23,6 +23,8 @@ pub(super) fn collect(
     contain(|| contribute(&mut contribution))?;
     let offer = contribution.parts;
     let mut catalog = Catalog::default();
+    let dependents = offer.dependents.into_iter().map(|(tool, kind)| (source.to_string(), tool, kind));
+    catalog.parts.dependents.extend(dependents);
     catalog.parts.diagnostics = offer.diagnostics;
     catalog.parts.effects = offer.effects;
     catalog.parts.instructions =

@@ -115,6 +115,7 @@ fn append(catalog: &mut Catalog, other: Catalog) {
     catalog.parts.tools.extend(other.parts.tools);
     catalog.parts.omitted.extend(other.parts.omitted);
     catalog.parts.diagnostics.extend(other.parts.diagnostics);
+    catalog.parts.dependents.extend(other.parts.dependents);
     catalog.parts.inventories.extend(other.parts.inventories);
     catalog.parts.changing_namespaces.extend(other.parts.changing_namespaces);
     catalog.parts.effects.extend(other.parts.effects);

@@ -8,12 +8,14 @@ pub struct FileMetadata {
     pub len: u64,
     /// Whether the path itself is a symbolic link.
     pub is_link: bool,
+    /// Its permission bits, where it has any.
+    pub mode: Option<u32>,
 }
 
 impl FileMetadata {
     /// Describes a file or folder.
     pub fn new(kind: FileKind, len: u64) -> Self {
-        Self { kind, len, is_link: false }
+        Self { kind, len, is_link: false, mode: None }
     }
 }
 

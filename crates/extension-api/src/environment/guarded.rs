@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use toolyard_protocol::{Action, EnvironmentInfo, FileChange, ShellCommand};
 use toolyard_tools::{ToolInvocation, Verdict};
 
-use super::{Environment, EnvironmentError, FileMetadata, Process};
+use super::{Environment, EnvironmentError, FileHits, FileMetadata, FileQuery, Process};
 
 /// An environment as tools get it: no command or file change passes it unjudged, whichever tool it comes from.
 pub(super) struct Guarded<E> {
@@ -66,6 +66,10 @@ impl<E: Environment> Environment for Guarded<E> {
 
     async fn look_alikes(&self, path: &Path) -> Result<Vec<PathBuf>, EnvironmentError> {
         self.inner.look_alikes(path).await
+    }
+
+    async fn search(&self, query: FileQuery) -> Result<FileHits, EnvironmentError> {
+        self.inner.search(query).await
     }
 
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {

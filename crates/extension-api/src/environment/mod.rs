@@ -4,6 +4,7 @@ mod files;
 mod find;
 mod guarded;
 mod process;
+mod search;
 mod set;
 
 use std::io;
@@ -17,6 +18,7 @@ use toolyard_tools::{ToolInvocation, Verdict};
 pub use files::{FileKind, FileMetadata};
 pub use find::{FoundFile, find_file};
 pub use process::{Process, ProcessEvent};
+pub use search::{FileHit, FileHits, FileQuery};
 pub use set::Environments;
 
 /// A machine that tools act on: this one, a container, or a remote host.
@@ -84,6 +86,14 @@ pub trait Environment: Send + Sync + 'static {
         Ok(Vec::new())
     }
 
+    /// Searches the files that [`Self::read`] would give, apart from those that ignore files name. Dropping the future
+    /// stops it.
+    async fn search(&self, query: FileQuery) -> Result<FileHits, EnvironmentError> {
+        let _ = query;
+        Err(io::Error::new(io::ErrorKind::Unsupported, "this environment cannot search; use a command")
+            .into())
+    }
+
     /// Makes all of these changes or none, once it has any approval that they need.
     ///
     /// Each starts from the files as they were before the commit. A path is in two of them only if one frees it (a
@@ -145,6 +155,10 @@ impl<E: Environment + ?Sized> Environment for Arc<E> {
 
     async fn look_alikes(&self, path: &Path) -> Result<Vec<PathBuf>, EnvironmentError> {
         (**self).look_alikes(path).await
+    }
+
+    async fn search(&self, query: FileQuery) -> Result<FileHits, EnvironmentError> {
+        (**self).search(query).await
     }
 
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {

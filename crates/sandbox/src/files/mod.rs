@@ -7,6 +7,7 @@ mod place;
 mod plan;
 mod record;
 mod recovery;
+mod search;
 mod settle;
 mod sight;
 mod transaction;
@@ -14,11 +15,13 @@ mod turns;
 
 use std::fs;
 use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, Mode, OFlags};
 use toolyard_extension_api::{
-    Action, Concern, EnvironmentError, FileChange, FileKind, FileMetadata, ToolInvocation,
+    Action, CancellationToken, Concern, EnvironmentError, FileChange, FileHits, FileKind, FileMetadata,
+    FileQuery, ToolInvocation,
 };
 
 use self::place::Place;
@@ -50,7 +53,7 @@ pub(crate) async fn metadata(sight: Sight, path: &Path) -> Result<Option<FileMet
             _ => FileKind::Other,
         };
         let mut metadata = FileMetadata::new(kind, found.len());
-        metadata.is_link = name.is_symlink();
+        (metadata.is_link, metadata.mode) = (name.is_symlink(), Some(found.mode() & 0o777));
         Ok(Some(metadata))
     })
     .await
@@ -81,6 +84,12 @@ pub(crate) async fn read(sight: Sight, path: &Path, max_bytes: u64) -> Result<Ve
 pub(crate) async fn look_alikes(sight: Sight, path: &Path) -> Result<Vec<PathBuf>, EnvironmentError> {
     let path = path.to_owned();
     blocking(move || Ok(look_alikes::find(&sight, &path))).await
+}
+
+pub(crate) async fn search(sight: Sight, query: FileQuery) -> Result<FileHits, EnvironmentError> {
+    let stop = CancellationToken::new();
+    let _on_drop = stop.clone().drop_guard();
+    blocking(move || search::run(&sight, &query, &stop)).await
 }
 
 pub(crate) async fn commit(
@@ -115,7 +124,12 @@ pub(crate) async fn commit(
                 "write rejected: the call was cancelled, and no file was changed.".into(),
             ));
         }
-        Ok(transaction::run(&steps, journals.folder())?)
+        transaction::run(&steps, journals.folder())?;
+        for folder in plan::emptied(&changes, &steps) {
+            // One that holds anything stays.
+            _ = Place::of(&folder).and_then(|place| place.remove(AtFlags::REMOVEDIR));
+        }
+        Ok(())
     })
     .await
 }

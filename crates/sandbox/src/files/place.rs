@@ -93,6 +93,18 @@ impl<'a> Place<'a> {
     }
 }
 
+/// Opens a resolved path as [`Place`] would, in one system call where there is one for that.
+pub(super) fn open_to_read(path: &Path) -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    {
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        if let Ok(file) = fs::openat2(fs::CWD, path, flags, Mode::empty(), fs::ResolveFlags::NO_SYMLINKS) {
+            return Ok(file.into());
+        }
+    }
+    Place::of(path)?.open(OFlags::RDONLY, Mode::empty())
+}
+
 /// Whether an error says that a path leads nowhere, or only through a link.
 pub(super) fn is_absent(error: &io::Error) -> bool {
     matches!(

@@ -27,6 +27,10 @@ pub(super) enum Kind<'a> {
         new: &'a [u8],
         like: Option<Attributes>,
     },
+    Restore {
+        new: &'a [u8],
+        mode: u32,
+    },
     Update {
         old: &'a [u8],
         new: &'a [u8],
@@ -65,8 +69,10 @@ pub(super) fn plan(changes: &[FileChange]) -> io::Result<Vec<Step<'_>>> {
         let (mut name, mut inode) = (Identity::Name(step.path.clone()), None);
         match &step.kind {
             Kind::Remove { .. } => _ = freed.insert(&step.path),
-            Kind::Create { .. } if freed.contains(&step.path) => name = Identity::Refilled(step.path.clone()),
-            Kind::Create { .. } => require_free(&step.path).map_err(at(given))?,
+            Kind::Create { .. } | Kind::Restore { .. } if freed.contains(&step.path) => {
+                name = Identity::Refilled(step.path.clone())
+            }
+            Kind::Create { .. } | Kind::Restore { .. } => require_free(&step.path).map_err(at(given))?,
             Kind::Update { found, .. } => inode = Some(Identity::Inode(found.dev(), found.ino())),
         }
         for identity in inode.into_iter().chain([name]) {
@@ -83,6 +89,17 @@ pub(super) fn writes(steps: &[Step<'_>]) -> Vec<Write> {
     let write = |step: &Step<'_>| Write { path: step.path.clone(), shared: step.kind.is_shared() };
     let mut seen = HashSet::new();
     steps.iter().filter(|step| seen.insert(&step.path)).map(write).collect()
+}
+
+/// The folders to prune, each before the one that holds it. Only a file's removal from one gives the right to.
+pub(super) fn emptied(changes: &[FileChange], steps: &[Step<'_>]) -> Vec<PathBuf> {
+    let removals = steps.iter().filter(|step| matches!(step.kind, Kind::Remove { .. }));
+    let above: HashSet<_> = removals.flat_map(|step| step.path.ancestors().skip(1)).collect();
+    let named = changes.iter().filter(|change| matches!(change, FileChange::Prune { .. }));
+    let folders = named.flat_map(FileChange::paths).flat_map(resolve_parent);
+    let mut folders: Vec<_> = folders.filter(|folder| above.contains(&**folder)).collect();
+    folders.sort_unstable_by(|one, other| other.cmp(one));
+    folders
 }
 
 /// A step for each of the change's paths, in their order.
@@ -104,6 +121,11 @@ fn steps(change: &FileChange) -> io::Result<Vec<Step<'_>>> {
             let source = Step { path: source, kind: Kind::Remove { old: Some(old) } };
             vec![source, create(to, new, Some(like)).map_err(at(to))?]
         }
+        FileChange::Restore { path, new, mode } => {
+            let kind = Kind::Restore { new, mode: mode & 0o777 };
+            vec![Step { path: resolve_parent(path).map_err(at(path))?, kind }]
+        }
+        FileChange::Prune { .. } => Vec::new(),
         _ => return Err(io::Error::new(ErrorKind::Unsupported, "this kind of file change is not supported")),
     })
 }

@@ -1,9 +1,9 @@
 //! Carries out a plan: stages every new file and swaps them in, each only after the journal has said so.
 
 use std::collections::BTreeSet;
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
@@ -107,6 +107,12 @@ fn stage<'a>(kind: &Kind<'a>, staged: &Path, alone: bool) -> io::Result<Action<'
                 let message = format!("{error}; update the file where it is, and move it with a command");
                 io::Error::new(error.kind(), message)
             })?;
+            Action::Create { new: digest(new) }
+        }
+        Kind::Restore { new, mode } => {
+            let file = write_new(&staged, new, 0o600)?;
+            file.set_permissions(Permissions::from_mode(mode))?;
+            file.sync_all()?;
             Action::Create { new: digest(new) }
         }
         Kind::Update { old, new, ref found, ref like } => {

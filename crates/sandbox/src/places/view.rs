@@ -37,6 +37,11 @@ impl View {
         if has(top) && !has(folder) { path.to_owned() } else { folder.join(rest) }
     }
 
+    /// Whether this very path is hidden, or has another folder in its place.
+    pub(crate) fn is_covered(&self, resolved: &Path) -> bool {
+        matches!(self.0.get(resolved), Some(Rule::Hidden | Rule::Private(_)))
+    }
+
     /// Whether a path of the host's is in a folder that stands in for another.
     pub(crate) fn is_private(&self, located: &Path) -> bool {
         self.0.values().any(|rule| matches!(rule, Rule::Private(folder) if located.starts_with(folder)))

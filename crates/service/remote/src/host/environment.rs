@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use toolyard_extension_api::{
     Action, Effect, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions, FileChange,
-    FileMetadata, Process, ShellCommand, ToolInvocation, Verdict, async_trait, json,
+    FileHits, FileMetadata, FileQuery, Process, ShellCommand, ToolInvocation, Verdict, async_trait, json,
 };
 
 use super::connection::Connection;
@@ -15,7 +15,7 @@ use super::process::RemoteProcess;
 use crate::allowance::Allowance;
 use crate::link::Message;
 use crate::lock;
-use crate::wire::{MAX_CONTENT_BYTES, Report, Request, WirePath, paths};
+use crate::wire::{MAX_CONTENT_BYTES, Query, Report, Request, WirePath, paths};
 
 /// An environment on another machine. Clones share its link.
 ///
@@ -175,6 +175,14 @@ impl Environment for RemoteEnvironment {
             _ => None,
         };
         self.query(Request::LookAlikes(WirePath::of(path)), 0, pick).await
+    }
+
+    async fn search(&self, query: FileQuery) -> Result<FileHits, EnvironmentError> {
+        let pick = |answer| match answer {
+            Message::Json(Report::Found(hits)) => Some(hits.into()),
+            _ => None,
+        };
+        self.query(Request::Search(Query::of(query)), 0, pick).await
     }
 
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {

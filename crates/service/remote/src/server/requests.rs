@@ -82,6 +82,9 @@ impl Server {
                 let paths = while_open(receiver, environment.look_alikes(&path.under(cwd))).await?;
                 Report::Paths(paths.iter().map(WirePath::of).collect())
             }
+            Request::Search(query) => {
+                Report::Found(while_open(receiver, environment.search(query.under(cwd))).await?.into())
+            }
             Request::Type { channel } => {
                 let input = receiver.bytes(MAX_STREAM_BYTES).await?;
                 let process = lock(&self.processes).get(&channel).and_then(Weak::upgrade);

@@ -42,6 +42,8 @@ pub(crate) enum Change {
     Update(WirePath),
     Move(WirePath, WirePath),
     Delete { path: WirePath, has_old: bool },
+    Restore { path: WirePath, mode: u32 },
+    Prune(WirePath),
 }
 
 impl Deed {
@@ -95,6 +97,10 @@ impl Deed {
                     old: contents.next().await?,
                     new: contents.next().await?,
                 },
+                Change::Restore { path, mode } => {
+                    FileChange::Restore { path: path.under(cwd), new: contents.next().await?, mode }
+                }
+                Change::Prune(path) => FileChange::Prune { path: path.under(cwd) },
                 Change::Delete { path, has_old } => {
                     let old = if has_old { Some(contents.next().await?) } else { None };
                     FileChange::Delete { path: path.under(cwd), old }
@@ -161,6 +167,10 @@ impl Change {
             FileChange::Move { path, to, old, new } => {
                 (Self::Move(WirePath::of(path), WirePath::of(to)), Some(old), Some(new))
             }
+            FileChange::Restore { path, new, mode } => {
+                (Self::Restore { path: WirePath::of(path), mode: *mode }, None, Some(new))
+            }
+            FileChange::Prune { path } => (Self::Prune(WirePath::of(path)), None, None),
             FileChange::Delete { path, old } => {
                 (Self::Delete { path: WirePath::of(path), has_old: old.is_some() }, old.as_ref(), None)
             }

@@ -3,7 +3,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use toolyard_extension_api::{FileKind, FileMetadata};
+use toolyard_extension_api::{FileHit, FileHits, FileKind, FileMetadata, FileQuery};
 
 /// The most that one read gives, and that one commit carries in old and new contents together.
 pub(crate) const MAX_CONTENT_BYTES: usize = 256 << 20;
@@ -41,6 +41,7 @@ pub(crate) struct Metadata {
     kind: Kind,
     len: u64,
     is_link: bool,
+    mode: Option<u32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,7 +58,7 @@ impl From<FileMetadata> for Metadata {
             FileKind::Directory => Kind::Directory,
             _ => Kind::Other,
         };
-        Self { kind, len: found.len, is_link: found.is_link }
+        Self { kind, len: found.len, is_link: found.is_link, mode: found.mode }
     }
 }
 
@@ -69,7 +70,56 @@ impl From<Metadata> for FileMetadata {
             Kind::Other => FileKind::Other,
         };
         let mut found = Self::new(kind, sent.len);
-        found.is_link = sent.is_link;
+        (found.is_link, found.mode) = (sent.is_link, sent.mode);
+        found
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Query {
+    path: WirePath,
+    pattern: Option<String>,
+    glob: Option<String>,
+    max_hits: usize,
+}
+
+impl Query {
+    pub(crate) fn of(FileQuery { path, pattern, glob, max_hits, .. }: FileQuery) -> Self {
+        Self { path: WirePath::of(path), pattern, glob, max_hits }
+    }
+
+    pub(crate) fn under(self, cwd: &Path) -> FileQuery {
+        let mut query = FileQuery::new(self.path.under(cwd), self.max_hits);
+        (query.pattern, query.glob) = (self.pattern, self.glob);
+        query
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Hits {
+    /// Path, line, text and column.
+    hits: Vec<(WirePath, u64, String, usize)>,
+    total: u64,
+    files: u64,
+    unreadable: u64,
+}
+
+impl From<FileHits> for Hits {
+    fn from(FileHits { hits, total, files, unreadable, .. }: FileHits) -> Self {
+        let hits = hits.into_iter().map(|hit| (WirePath::of(hit.path), hit.line, hit.text, hit.column));
+        Self { hits: hits.collect(), total, files, unreadable }
+    }
+}
+
+impl From<Hits> for FileHits {
+    fn from(sent: Hits) -> Self {
+        let mut found = Self::default();
+        (found.total, found.files, found.unreadable) = (sent.total, sent.files, sent.unreadable);
+        for (path, line, text, column) in sent.hits {
+            let mut hit = FileHit::new(path.into_path());
+            (hit.line, hit.text, hit.column) = (line, text, column);
+            found.hits.push(hit);
+        }
         found
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{CollaborationMode, EnvironmentError, Grant, Permissions};
 
 pub(crate) use self::action::{Deed, paths};
-pub(crate) use self::files::{MAX_CONTENT_BYTES, Metadata, WirePath};
+pub(crate) use self::files::{Hits, MAX_CONTENT_BYTES, Metadata, Query, WirePath};
 pub(crate) use self::verdict::{Ruling, far_grants};
 use crate::allowance::Allowance;
 
@@ -52,6 +52,7 @@ pub(crate) enum Request {
         max_bytes: u64,
     },
     LookAlikes(WirePath),
+    Search(Query),
     /// Types into the command that this channel has started.
     Type {
         channel: u64,
@@ -101,6 +102,7 @@ pub(crate) enum Report {
     },
     Metadata(Option<Metadata>),
     Paths(Vec<WirePath>),
+    Found(Hits),
     Failed(Failure),
 }
 
