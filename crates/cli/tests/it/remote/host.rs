@@ -130,8 +130,8 @@ fn a_faulty_table_is_refused_by_name() {
 #[test]
 fn the_far_side_ends_with_its_input_and_names_what_is_wrong_with_it() {
     let (yard, args) = (Yard::new(), ["environment"]);
-    assert_eq!(yard.run(&args).ok().stdout, "\ntoolyard-environment 1\n");
-    yard.run_with_input(&args, "toolyard-host 2\n").refused(1, &["version 2"]);
-    yard.run_with_input(&args, "toolyard-host 1\n{}\n").refused(1, &["greeting is malformed"]);
+    assert_eq!(yard.run(&args).ok().stdout, "\ntoolyard-environment 2\n");
+    yard.run_with_input(&args, "toolyard-host 7\n").refused(1, &["version 7"]);
+    yard.run_with_input(&args, "toolyard-host 2\n{}\n").refused(1, &["greeting is malformed"]);
     yard.run(&["environment", "-C", "missing"]).refused(2, &["cannot work in missing"]);
 }
