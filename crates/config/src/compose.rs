@@ -45,7 +45,7 @@ impl Config {
         let mut agent = Agent::builder(client.clone().unwrap_or_else(|_| choice.absent()));
         agent = agent.secrets(secrets.iter().flat_map(std::env::var)).secrets(&choice.written_keys);
         if self.saves_threads {
-            agent = agent.thread_store(store.open(&self.warn)?);
+            agent = agent.thread_store(store.open(&self.warn)?).extension(store.undo());
         }
         agent = set(agent, keys.take::<String>("instructions")?, AgentBuilder::instructions);
         agent = set(agent, keys.take("collaboration_mode")?, AgentBuilder::collaboration_mode);

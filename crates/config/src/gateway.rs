@@ -16,7 +16,7 @@ pub(crate) const CHAIN_VARIABLE: &str = "TOOLYARD_MCP_GATEWAYS";
 /// A file that is made anew for each gateway would never repeat.
 const MAX_CHAIN: usize = 8;
 /// The sources whose tools all act on this machine.
-const LOCAL_SOURCES: [&str; 5] = ["Shell", "Patch", "ImageGen", "Memories", "Skills"];
+const LOCAL_SOURCES: [&str; 6] = ["Shell", "Patch", "Files", "ImageGen", "Memories", "Skills"];
 
 impl Config {
     /// The variable that holds a gateway's bearer token. Commands and hooks never get it, and outputs have it masked.
@@ -27,7 +27,7 @@ impl Config {
         Self { gateway: Some(Reach::Servers), ..self.without_model() }
     }
 
-    /// [`Self::gateway`] with those tools: commands, patches, images, memories and skills.
+    /// [`Self::gateway`] with those tools: commands, patches, files, images, memories and skills.
     pub fn gateway_with_workspace(self) -> Self {
         Self { gateway: Some(Reach::Workspace), ..self.without_model() }
     }

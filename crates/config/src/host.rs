@@ -8,12 +8,13 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 use toolyard::hooks::CommandHooks;
 use toolyard::mcp::Mcp;
+use toolyard::patch::{Undo, UndoError, Undone};
 use toolyard::remote::Allowance;
 use toolyard::sandbox::LocalEnvironment;
 use toolyard::search::{Document, Finder};
 use toolyard::serve::mcp::Server;
 use toolyard::serve::threads::ServerSettings;
-use toolyard::{Agent, EventKind, Limits, ModelClient, Restrictions, ThreadOptions, ToolName};
+use toolyard::{Agent, EventKind, Limits, ModelClient, Restrictions, Thread, ThreadOptions, ToolName};
 
 use crate::client::Choice;
 use crate::config::{Config, Model, Reach};
@@ -23,7 +24,8 @@ use crate::guards::Guards;
 use crate::workspace::Workspace;
 
 const COMMAND_TOOLS: [&str; 2] = ["exec_command", "shell_command"];
-const FILE_TOOLS: [&str; 2] = ["apply_patch", "view_image"];
+const FILE_TOOLS: [&str; 6] =
+    ["apply_patch", "edit_file", "read_file", "search_files", "view_image", "write_file"];
 
 /// The agent of a configuration, with its workspace and its MCP servers. Clones share it.
 ///
@@ -138,6 +140,14 @@ impl Host {
     /// Where a [resumed](Config::resuming) thread stays stricter than the file: its own assignment, and the file's.
     pub fn kept_restrictions(&self) -> Vec<[String; 2]> {
         self.0.workspace.freedom.kept_from(self.0.workspace.recipe.configured)
+    }
+
+    /// Takes back the patches and file edits of the thread's last turn that has any left.
+    pub async fn undo(&self, thread: &Thread) -> Result<Undone, UndoError> {
+        match thread.context().capabilities().get::<Undo>() {
+            Some(undo) => undo.last_turn(thread.context()).await,
+            None => Err(UndoError::NotKept("this host does not save its threads".into())),
+        }
     }
 
     /// Warns if this tool runs commands, and the sandbox cannot be enforced.

@@ -39,6 +39,7 @@ mod safety;
 mod sandbox;
 mod store;
 mod tools;
+mod undo;
 mod workspace;
 
 pub use budget::explain_limit;

@@ -50,7 +50,8 @@ impl Sandbox {
 
     pub(crate) fn apply(&self, mut local: LocalEnvironment) -> LocalEnvironment {
         // By name too, for a home that is the workspace, or has links that lead out of it.
-        let inside = ["config.toml", "hooks.json", LOGINS, "threads"].map(|name| self.home.join(name));
+        let inside =
+            ["config.toml", "hooks.json", LOGINS, "threads", "undo"].map(|name| self.home.join(name));
         local = inside.iter().chain([&self.home]).chain(&self.hidden).fold(local, LocalEnvironment::hide);
         if let Some(file) = &self.config_file {
             // A file of the project's may be tracked, and Git would then commit it as empty.

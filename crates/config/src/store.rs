@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
+use toolyard::patch::Undo;
 use toolyard::postgres::{PostgresOptions, PostgresStore};
 use toolyard::{FileStore, ThreadStore};
 
@@ -12,6 +13,7 @@ use crate::config::Warn;
 use crate::error::ConfigError;
 use crate::keys::{Keys, set};
 use crate::limits::millis;
+use crate::undo::WithUndo;
 
 const TABLE: &str = "thread_store";
 const TEMPORAL_KEYS: [&str; 4] =
@@ -65,8 +67,17 @@ impl StoreChoice {
         of_temporal.chain(self.table.url_env.clone()).collect()
     }
 
+    /// Files' contents stay on this machine, wherever the threads are.
+    pub(crate) fn undo(&self) -> Undo {
+        Undo::new(self.home.join("undo"))
+    }
+
     /// A database is connected to when it is first used.
     pub(crate) fn open(&self, warn: &Warn) -> Result<Arc<dyn ThreadStore>, ConfigError> {
+        Ok(Arc::new(WithUndo { store: self.logs(warn)?, undo: self.undo() }))
+    }
+
+    fn logs(&self, warn: &Warn) -> Result<Arc<dyn ThreadStore>, ConfigError> {
         let (url, key) = match (&self.table.url, &self.table.url_env) {
             (Some(url), _) => (url.clone(), "`thread_store.url`"),
             (None, Some(variable)) => match std::env::var(variable) {

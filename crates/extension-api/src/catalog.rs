@@ -132,9 +132,18 @@ impl Catalog {
         for effect in &mut effects {
             let names = effect.tools().to_vec();
             let stands = |tool: &PlannedTool| names.contains(tool.declared_name());
+            let (dependents, kind) = (self.parts.dependents.clone(), effect.kind());
+            let depends = |tool: &PlannedTool| {
+                let is_it = |(source, name, needs): &(String, _, _)| {
+                    *needs == kind && name == tool.declared_name() && source == tool.source()
+                };
+                dependents.iter().any(is_it)
+            };
             let is_gone = |name: &&ToolName| !self.tools().any(|tool| tool.declared_name() == *name);
             // A list of allowed tools that keeps one of two twins means to keep the effect.
-            let is_kept = self.tools().any(|tool| stands(tool) && tool.exposure() != ToolExposure::Hidden);
+            let is_kept = self
+                .tools()
+                .any(|tool| (stands(tool) || depends(tool)) && tool.exposure() != ToolExposure::Hidden);
             if let Some(gone) =
                 names.iter().filter(|name| offered.contains(name)).find(is_gone).filter(|_| !is_kept)
             {
@@ -146,12 +155,6 @@ impl Catalog {
                 effect.require_approval(reason);
             }
             if let Some(removed) = effect.removed_with() {
-                let dependents = self.parts.dependents.clone();
-                let depends = |tool: &PlannedTool| {
-                    dependents.iter().any(|(source, name, kind)| {
-                        (&**source, name, *kind) == (tool.source(), tool.declared_name(), effect.kind())
-                    })
-                };
                 let reason = format!("it does what `{removed}` does, which is removed");
                 self.remove(&reason, |tool| stands(tool) || depends(tool));
             }

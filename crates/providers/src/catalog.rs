@@ -11,7 +11,7 @@ use crate::quirks::Listing;
 use crate::{Provider, WireApi};
 
 impl Provider {
-    /// A model with what the built-in catalog knows of it here: limits, images, tool shapes, reasoning and prices.
+    /// A model with what the built-in catalog knows of it here: limits, images, tools, reasoning and prices.
     ///
     /// Only fields that are at their defaults are filled in, and only once. So whatever you change in the result
     /// stays as it is, even if you change it back to a default.
@@ -38,9 +38,13 @@ impl Provider {
             self.quirks.listing,
             Some(Listing::Ollama | Listing::LlamaCpp | Listing::LmStudio | Listing::Vllm)
         );
+        let name = model.name.trim().to_lowercase().replace(['.', '_'], "-");
+        let family = Family::of(&name).filter(|_| !local);
+        let knows_patches = family.as_ref().is_some_and(Family::knows_patches)
+            || name.contains("gpt-oss")
+            || name.rsplit('/').next().is_some_and(|name| name.starts_with("codex-"));
+        model.file_tools = model.file_tools.or(Some(!knows_patches));
         if !local {
-            let name = model.name.trim().to_lowercase().replace(['.', '_'], "-");
-            let family = Family::of(&name);
             if let Some(family) = &family {
                 family.fill(&mut model);
             }

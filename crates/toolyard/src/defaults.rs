@@ -10,6 +10,8 @@ use crate::builtins::Builtins;
 use crate::code_mode::CodeMode;
 #[cfg(feature = "dynamic")]
 use crate::dynamic::DynamicTools;
+#[cfg(feature = "files")]
+use crate::files::Files;
 #[cfg(feature = "goal")]
 use crate::goal::Goals;
 #[cfg(feature = "imagegen")]
@@ -30,7 +32,7 @@ use crate::web::Web;
 /// As it comes, it reads no file and writes none. Each setter replaces one extension with one that the host has
 /// configured. Which of their tools a model sees is then up to the agent's features.
 ///
-/// It holds no environment. The shell, patch and image tools appear once the host adds one, such as
+/// It holds no environment. The shell, patch, file and image tools appear once the host adds one, such as
 /// `sandbox::LocalEnvironment`.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -184,6 +186,8 @@ impl Extension for Defaults {
         extensions.extension(self.shell);
         #[cfg(feature = "patch")]
         extensions.extension(self.patch);
+        #[cfg(feature = "files")]
+        extensions.extension(Files::new());
         #[cfg(feature = "search")]
         extensions.extension(self.search);
         #[cfg(feature = "mcp")]

@@ -38,7 +38,8 @@
 //! | `builtins` | The plan, context, clock, image, question and permission tools | `builtins` |
 //! | `sandbox` | This machine as an environment, with confinement and approvals | `sandbox` |
 //! | `shell` | Commands in an environment | `shell` |
-//! | `patch` | `apply_patch`, and the diff of a turn | `patch` |
+//! | `patch` | `apply_patch`, the diff of a turn, and undo | `patch` |
+//! | `files` | Tools that read, edit, write and search files | `files` |
 //! | `goal` | A goal for each thread, in its log | `goal` |
 //! | `mcp` | Tools and resources of MCP servers | `mcp` |
 //! | `search` | `tool_search`, and its rankers | `search` |
@@ -87,6 +88,9 @@ pub use toolyard_core as core;
 #[doc(inline)]
 pub use toolyard_dynamic as dynamic;
 pub use toolyard_extension_api::*;
+#[cfg(feature = "files")]
+#[doc(inline)]
+pub use toolyard_files as files;
 #[cfg(feature = "goal")]
 #[doc(inline)]
 pub use toolyard_goal as goal;

@@ -15,6 +15,9 @@ pub(super) const SECTIONS: &[Section] = &[
     ("Patches", "patches.md", &[
         (&["apply_patch"], "By default, with an environment, if the model's `apply_patch_tool_type` is `freeform`"),
     ]),
+    ("Files", "files.md", &[
+        (&["read_file", "search_files", "edit_file", "write_file"], "By default, with an environment, for a model that was not trained on patches. `model_info.file_tools` sets it either way"),
+    ]),
     ("Utilities and goals", "builtins.md", &[
         (&["update_plan"], "By default: `features.update_plan`. It is hidden in Plan mode"),
         (&["view_image"], "By default, with an environment. It is hidden from a model that takes no images"),

@@ -34,6 +34,11 @@ pub(crate) enum ThreadsCommand {
         #[arg(long, value_name = "N")]
         turns: Option<usize>,
     },
+    /// Take back the patches and file edits of the last turn that has any left
+    Undo {
+        /// The thread's id, or `last`
+        id: String,
+    },
     /// Copy the threads in the home folder into the database of [thread_store]
     Import,
     /// Delete a thread, with those of its child agents
@@ -60,6 +65,7 @@ impl ThreadsCommand {
                 let copy = threads.fork(&find(id).await?, turns).await;
                 terminal::delivered(terminal::print(&format!("{}\n", copy.map_err(saved::failure)?)))
             }
+            Self::Undo { id } => undo(&threads, &find(id).await?, options).await,
             Self::Import => import(&threads, options).await,
             Self::Delete { id } => {
                 let id = find(id).await?;
@@ -87,6 +93,21 @@ async fn list(threads: &Threads, options: &Options, all: bool, json: bool) -> Re
         return Ok(());
     }
     terminal::delivered(terminal::print(&terminal::threads::list(&listed)))
+}
+
+/// In the thread's own folder and under its restrictions. Resuming it keeps other processes from running it meanwhile.
+async fn undo(threads: &Threads, id: &str, options: &Options) -> Result<(), Failure> {
+    let (summary, mut options) = (threads.summary(id).await.map_err(saved::failure)?, options.clone());
+    options.directory = options.directory.or(summary.folder.map(Into::into));
+    let host = options.load(&options.config()?.late_model().resuming(summary.restrictions))?;
+    host.closing(async {
+        let thread = host.agent().resume(id).await.map_err(saved::failure)?;
+        let undone = host.undo(&thread).await;
+        let closed = thread.close().await.map_err(saved::failure);
+        let undone = undone.map_err(|error| Failure::Failed(error.to_string()))?;
+        terminal::delivered(terminal::print(&format!("{undone}\n"))).and(closed)
+    })
+    .await
 }
 
 /// The oldest first, so that lists keep their order. One that fails does not stop the rest.

@@ -43,6 +43,7 @@ pub(crate) fn take(keys: &mut Keys, approval: ApprovalPolicy) -> Result<ToolTabl
 const SURFACE_TOOLS: [&str; 3] = ["tool_search", "exec", "wait"];
 
 const PATCH_TOOL: &str = "apply_patch";
+const EDITING_TOOLS: [&str; 3] = [PATCH_TOOL, "edit_file", "write_file"];
 const UNLISTED: &str = "`tools.enabled_tools` does not list it";
 
 #[derive(Clone)]
@@ -87,7 +88,8 @@ impl ExposurePolicy for ToolTables {
             }
         }
         // A model that has no patch tool can still send a patch through the shell.
-        if self.only.as_ref().is_some_and(|only| !lists(only, PATCH_TOOL, catalog)) {
+        let lists_none = |only: &Vec<String>| !EDITING_TOOLS.iter().any(|tool| lists(only, tool, catalog));
+        if self.only.as_ref().is_some_and(lists_none) {
             catalog.forbid(&PATCH_TOOL.into(), UNLISTED);
         }
         self.apply_to_surface(step, catalog);

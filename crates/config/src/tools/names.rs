@@ -6,8 +6,15 @@ use super::{SURFACE_TOOLS, ToolKeys, ToolTables};
 use crate::error::ConfigError;
 
 /// What hooks and other programs call our tools.
-const ALSO_KNOWN_AS: [(&str, &str); 4] =
-    [("Bash", "exec_command"), ("Shell", "exec_command"), ("Edit", "apply_patch"), ("Write", "apply_patch")];
+const ALSO_KNOWN_AS: [(&str, &str); 7] = [
+    ("Bash", "exec_command"),
+    ("Shell", "exec_command"),
+    ("Edit", "apply_patch"),
+    ("Write", "apply_patch"),
+    ("Read", "read_file"),
+    ("Grep", "search_files"),
+    ("Glob", "search_files"),
+];
 
 impl ToolTables {
     pub(crate) fn names_tools(&self) -> bool {

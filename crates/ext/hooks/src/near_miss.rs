@@ -5,6 +5,7 @@ use toolyard_extension_api::{Spelling, ToolName};
 use crate::matcher::{Matcher, PATCH, SHELL, SHELL_TOOLS};
 
 const PATCH_NAMES: [&str; 3] = [PATCH, "Edit", "Write"];
+const READ_NAMES: [&str; 3] = ["Read", "Grep", "Glob"];
 /// What else people call the shell.
 const LIKE_SHELL: [&str; 7] = ["shell", "sh", "zsh", "terminal", "command", "local_shell", "unified_exec"];
 
@@ -60,6 +61,7 @@ impl Matcher {
             .into_iter()
             .partition(|tool| self.matches(&flat(tool, "__")) || self.matches(&flat(tool, "")));
         let mut fits = self.matches(SHELL) || self.matches_patch() || !hit.is_empty();
+        fits |= READ_NAMES.iter().any(|name| self.spells(name));
         // Capitals mark another program's tool, such as `WebSearch`.
         for name in self.names().into_iter().filter(|name| !name.starts_with(char::is_uppercase)) {
             let is_name = |own: String| if self.is_pattern() { own.contains(name) } else { own == name };

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use tokio::time::Instant;
 use toolyard_extension_api::{
     Assessment, Effect, Environment, EnvironmentError, Environments, FunctionCallError, PatchEngine,
-    ToolInvocation, ToolOutput, async_trait, json, preview,
+    PatchWatcher, ToolInvocation, ToolOutput, async_trait, json, preview,
 };
 
 use crate::parser::{self, Padded};
-use crate::staging::{Outcome, Staging, resolve};
+use crate::staging::{Content, Outcome, Staging};
 use crate::syntax::Document;
 use crate::turn::TurnPatches;
 
@@ -115,22 +115,26 @@ impl Engine {
             Ok((patches, self.work_out(call, environment, cwd, document, patch).await?))
         };
         let verified = call.cancellation().run_until_cancelled(verify).await;
-        let (mut patches, Outcome { changes, summary, transitions }) =
+        let (patches, Outcome { changes, summary, transitions }) =
             verified.unwrap_or_else(|| Err(rejected("the call was cancelled before any write")))?;
+        let written = transitions.iter().filter_map(|(path, file)| match &file.after {
+            Content::Bytes(content) => Some((path.clone(), Arc::clone(content))),
+            _ => None,
+        });
+        let written: Vec<_> = written.collect();
 
-        match environment.commit(call, changes).await {
+        match patches.commit(call, environment, changes, transitions, patch.len()).await {
             Ok(()) => {}
             Err(EnvironmentError::Refused(reason)) => return Err(rejected(&reason)),
             Err(error) => return Err(FunctionCallError::respond(format!("{}{error}", header(1, started)))),
         }
+        if let Some(watcher) = call.capability::<dyn PatchWatcher>() {
+            for (path, content) in written {
+                watcher.patched(call, environment, &path, &content).await;
+            }
+        }
         let text = format!("Success. Updated the following files:\n{summary}");
         let output = ToolOutput::text(&text).with_hook_view(text).with_header(header(0, started));
-
-        let id = environment.info().id;
-        let is_default = call.step().settings().environments.first().is_none_or(|first| first.id == id);
-        let prefix = if is_default { String::new() } else { format!("{id}/") };
-        patches.record(prefix, resolve(environment.cwd(), ""), transitions, patch.len());
-        patches.send_if_due(|diff| call.emit(diff)).await;
         Ok(output.with_value(json!({})))
     }
 }

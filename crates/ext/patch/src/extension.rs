@@ -1,13 +1,19 @@
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Contribution, Extension, Extensions, PatchEngine, PatchToolType, Rank, Revision, StepContext,
+    Contribution, Extension, Extensions, FileEditor, PatchEngine, PatchToolType, Rank, Revision, StepContext,
     ToolContributor,
 };
 
 use crate::engine::Engine;
 use crate::tool::{ApplyPatch, NAME};
 use crate::turn::SendLastDiff;
+
+const ALONE: &str = "\
+Change files with `apply_patch` rather than with commands, so that the user can review your edits and take them back. \
+Look at the lines first, and quote them exactly. A patch that reports success needs no second look.";
+const BESIDE_FILE_TOOLS: &str =
+    "To move or delete a file, or to change several files in one step, use `apply_patch`.";
 
 /// Offers `apply_patch` where there is an environment and the model can write patches, and lends a [`PatchEngine`].
 #[derive(Clone, Debug)]
@@ -40,6 +46,7 @@ impl Extension for Patch {
         extensions
             .contributor(Offer(self.engine))
             .observer(SendLastDiff)
+            .capability::<dyn FileEditor>(Arc::new(self.engine))
             .capability::<dyn PatchEngine>(Arc::new(self.engine));
     }
 }
@@ -56,6 +63,7 @@ impl ToolContributor for Offer {
             tools.withhold(NAME, "the model's `apply_patch_tool_type` is not `freeform`");
         } else {
             tools.add(ApplyPatch { engine: self.0, environments });
+            tools.instruct(if step.model().file_tools == Some(true) { BESIDE_FILE_TOOLS } else { ALONE });
         }
     }
 

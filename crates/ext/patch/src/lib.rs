@@ -1,7 +1,8 @@
 //! `apply_patch`: edits that apply whole or not at all, with streamed previews and the turn's unified diff.
 //!
 //! It reaches files only through an [`Environment`](toolyard_extension_api::Environment), which decides what may be
-//! written. It also lends a [`PatchEngine`](toolyard_extension_api::PatchEngine), for a shell that is given a patch.
+//! written. It also lends a [`PatchEngine`](toolyard_extension_api::PatchEngine), for a shell that is given a patch,
+//! and a [`FileEditor`](toolyard_extension_api::FileEditor), for the file tools. [`Undo`] takes a turn's edits back.
 //!
 //! ```
 //! use toolyard_patch::Patch;
@@ -19,6 +20,7 @@
 
 mod diff;
 mod edit;
+mod editor;
 mod encoding;
 mod engine;
 mod extension;
@@ -32,10 +34,12 @@ mod miss;
 mod nearest;
 mod parser;
 mod preview;
+mod replace;
 mod staging;
 mod syntax;
 mod tool;
 mod turn;
+mod undo;
 mod writer;
 
 pub use extension::Patch;
@@ -43,3 +47,4 @@ pub use extension::Patch;
 pub use fuzzing::update_bytes;
 #[doc(hidden)]
 pub use parser::parse_pieces;
+pub use undo::{Undo, UndoError, Undone};

@@ -109,7 +109,7 @@ fn not_found(mut text: String, file: &Text<'_>, wanted: &[&str], from: usize) ->
     if from > 0 {
         text += &format!("\nThe search began after line {from}: anchors and hunks must be in file order.");
     }
-    format!("{text}\n{}", nearest::describe(file, wanted))
+    format!("{text}\n{}", nearest::describe(file, wanted, "the hunk"))
 }
 
 pub(crate) fn unreadable(path: &Path, reason: &str) -> String {

@@ -13,7 +13,7 @@ const MARGIN: usize = 2;
 const SHOWN_LINES: usize = 24;
 const SHOWN_BYTES: usize = 300;
 
-pub(crate) fn describe(file: &Text<'_>, wanted: &[&str]) -> String {
+pub(crate) fn describe(file: &Text<'_>, wanted: &[&str], quoter: &str) -> String {
     if file.len() == 0 {
         return "The file is empty.".into();
     }
@@ -28,7 +28,7 @@ pub(crate) fn describe(file: &Text<'_>, wanted: &[&str]) -> String {
     let mut rest = pairs.skip(agreeing);
     if let Some((real, written)) = rest.next().and_then(|(line, wanted)| difference(&key(line), &key(wanted)))
     {
-        text += &format!("\nLine {} has {real} where the hunk has {written}.", start + agreeing + 1);
+        text += &format!("\nLine {} has {real} where {quoter} has {written}.", start + agreeing + 1);
     }
     text
 }

@@ -1,6 +1,5 @@
 //! Plays a patch's operations in memory, and reduces them to their net changes.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -24,7 +23,7 @@ pub(crate) enum Content {
 }
 
 impl Content {
-    fn of(bytes: impl Into<Vec<u8>>) -> Self {
+    pub(crate) fn of(bytes: impl Into<Vec<u8>>) -> Self {
         Self::Bytes(Arc::new(bytes.into()))
     }
 
@@ -146,20 +145,14 @@ impl Staging {
         self.reduce()
     }
 
-    /// A mask that is written back destroys the secret, or stands where a program expects one.
     fn refuse_masks(&self, secrets: &Secrets) -> Result<(), String> {
-        fn text(content: &Content) -> Cow<'_, str> {
-            decode_lossy(content.bytes().unwrap_or_default())
-        }
-        let masks = |text: &str| text.matches(Secrets::MASK).count();
         for (path, (_, file)) in &self.files {
-            let written = masks(&text(&file.after));
-            if written == 0 {
-                continue;
-            }
-            let before = text(file.source(path).map_or(&file.before, |from| &self.files[from].1.before));
-            // A file that only speaks of the mask may go on doing so.
-            if written > masks(&before) && (masks(&before) == 0 || secrets.mask(&before) != before) {
+            let before = file.source(path).map_or(&file.before, |from| &self.files[from].1.before);
+            if writes_mask(
+                before.bytes().unwrap_or_default(),
+                file.after.bytes().unwrap_or_default(),
+                secrets,
+            ) {
                 return Err(format!(
                     "it would write `{}` into {}. That text only stands for a secret that you are not shown. \
                      Leave such a line unchanged, as context in an '*** Update File', or have the program read \
@@ -237,6 +230,18 @@ impl Staging {
         let transitions = self.files.into_iter().map(|(path, (_, file))| (path, file)).collect();
         Ok(Outcome { changes, summary, transitions })
     }
+}
+
+/// A mask that is written back destroys the secret, or stands where a program expects one.
+pub(crate) fn writes_mask(before: &[u8], after: &[u8], secrets: &Secrets) -> bool {
+    let masks = |text: &str| text.matches(Secrets::MASK).count();
+    let written = masks(&decode_lossy(after));
+    if written == 0 {
+        return false;
+    }
+    let before = decode_lossy(before);
+    // A file that only speaks of the mask may go on doing so.
+    written > masks(&before) && (masks(&before) == 0 || secrets.mask(&before) != before)
 }
 
 async fn read(

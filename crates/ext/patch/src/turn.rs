@@ -6,10 +6,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
-use toolyard_extension_api::{Observer, ToolError, TurnContext, TurnDiff, TurnOutcome, async_trait};
+use toolyard_extension_api::{
+    Environment, EnvironmentError, FileChange, Observer, ToolError, ToolInvocation, TurnContext, TurnDiff,
+    TurnOutcome, async_trait,
+};
 
 use crate::diff::Ledger;
-use crate::staging::Transition;
+use crate::staging::{Transition, resolve};
+use crate::undo::Undo;
 
 /// Each patch pays for this many bytes of diff, and for twice its own size.
 const ALLOWANCE: usize = 4 << 10;
@@ -46,21 +50,28 @@ impl TurnPatches {
         Self(Arc::clone(&shared.0).lock_owned().await)
     }
 
-    pub(crate) fn record(
-        &mut self,
-        prefix: String,
-        root: PathBuf,
+    /// Makes the changes, so that they can be undone, and adds them to the turn's diff.
+    pub(crate) async fn commit(
+        mut self,
+        call: &ToolInvocation,
+        environment: &dyn Environment,
+        changes: Vec<FileChange>,
         transitions: Vec<(PathBuf, Transition)>,
         patch_bytes: usize,
-    ) {
-        self.0.ledger.record(prefix, root, transitions);
-        (self.0.debt, self.0.is_unsent) = (self.0.debt.saturating_sub(ALLOWANCE + 2 * patch_bytes), true);
-    }
-
-    pub(crate) async fn send_if_due(self, emit: impl FnOnce(TurnDiff)) {
-        if self.0.debt == 0 {
-            self.send(emit).await;
+    ) -> Result<(), EnvironmentError> {
+        match call.capability::<Undo>() {
+            Some(undo) => undo.commit(call, environment, changes).await?,
+            None => environment.commit(call, changes).await?,
         }
+        let id = environment.info().id;
+        let is_default = call.step().settings().environments.first().is_none_or(|first| first.id == id);
+        let prefix = if is_default { String::new() } else { format!("{id}/") };
+        self.0.ledger.record(prefix, resolve(environment.cwd(), ""), transitions);
+        (self.0.debt, self.0.is_unsent) = (self.0.debt.saturating_sub(ALLOWANCE + 2 * patch_bytes), true);
+        if self.0.debt == 0 {
+            self.send(|diff| call.emit(diff)).await;
+        }
+        Ok(())
     }
 
     async fn send(self, emit: impl FnOnce(TurnDiff)) {

@@ -50,6 +50,13 @@ impl<'a> Writer<'a> {
         place
     }
 
+    /// Writes `lines` for those at `places`. Each ends as the one that it replaces, or else as the one above it.
+    pub(crate) fn replace(&mut self, mut places: Range<usize>, lines: &[&[u8]]) {
+        for line in lines {
+            self.line(line, places.next().map_or(self.end, |old| end_of(self.file, old)), true);
+        }
+    }
+
     fn line(&mut self, text: &[u8], mut end: &'a [u8], is_new: bool) {
         // A CR and then an empty line with LF would read as one line end, so one of them gets CRLF: a new one, if there is one.
         if text.is_empty() && end == b"\n" && self.bytes.ends_with(b"\r") {

@@ -58,6 +58,15 @@ impl<'a> Family<'a> {
         }
     }
 
+    /// Whether it was trained on `apply_patch`.
+    pub(super) fn knows_patches(&self) -> bool {
+        match self.kind {
+            Kind::Gpt(version) => version == (4, 1) || version >= (5, 0),
+            Kind::OpenAiReasoner => !self.name.starts_with("o1") && !self.name.starts_with("o3-mini"),
+            Kind::Claude(_) | Kind::Gemini => false,
+        }
+    }
+
     /// Sets the fields that are at their defaults. Whether native tools are used at all stays the provider's to say.
     pub(super) fn fill(&self, model: &mut ModelInfo) {
         let has = |word| self.name.contains(word);

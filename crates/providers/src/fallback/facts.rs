@@ -33,6 +33,7 @@ pub(super) fn narrow_model(all: &mut ModelInfo, one: &ModelInfo) {
     if one.apply_patch_tool_type == PatchToolType::Disabled {
         all.apply_patch_tool_type = PatchToolType::Disabled;
     }
+    all.file_tools = all.file_tools.max(one.file_tools);
     if one.multi_agent_version == AgentVersion::Disabled {
         all.multi_agent_version = AgentVersion::Disabled;
     }

@@ -8,9 +8,9 @@ use toolyard_serve_threads::{Call, CallKind, CallStatus, Change};
 
 /// What the bundled tools that declare no action are for. The editor picks an icon by it.
 const KINDS: [(&str, &[&str]); 6] = [
-    ("read", &["view_image", "read_output", "read_mcp_resource"]),
-    ("search", &["tool_search"]),
-    ("edit", &["apply_patch"]),
+    ("read", &["read_file", "view_image", "read_output", "read_mcp_resource"]),
+    ("search", &["search_files", "tool_search"]),
+    ("edit", &["apply_patch", "edit_file", "write_file"]),
     ("execute", &["write_stdin", "exec", "wait"]),
     ("think", &["update_plan"]),
     ("fetch", &["web.run"]),

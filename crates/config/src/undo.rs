@@ -1,0 +1,57 @@
+//! Ties what is kept for undo to its thread's life.
+
+use std::sync::Arc;
+
+use toolyard::patch::Undo;
+use toolyard::{LogError, StoredLog, Tail, ThreadFilter, ThreadLog, ThreadStore, async_trait};
+
+/// Whoever deletes a thread, a command or an editor, deletes the contents that were kept for it.
+pub(crate) struct WithUndo {
+    pub(crate) store: Arc<dyn ThreadStore>,
+    pub(crate) undo: Undo,
+}
+
+#[async_trait]
+impl ThreadStore for WithUndo {
+    async fn create(&self, id: &str) -> Result<Box<dyn ThreadLog>, LogError> {
+        self.store.create(id).await
+    }
+
+    async fn open(&self, id: &str) -> Result<(Box<dyn ThreadLog>, Vec<u8>), LogError> {
+        self.store.open(id).await
+    }
+
+    fn location(&self, id: &str) -> String {
+        self.store.location(id)
+    }
+
+    async fn open_from(&self, id: &str, mark: &str) -> Result<(Box<dyn ThreadLog>, Tail), LogError> {
+        self.store.open_from(id, mark).await
+    }
+
+    async fn read(&self, id: &str, mark: Option<&str>) -> Result<Tail, LogError> {
+        self.store.read(id, mark).await
+    }
+
+    async fn read_after(&self, id: &str, start: u64) -> Result<Vec<u8>, LogError> {
+        self.store.read_after(id, start).await
+    }
+
+    fn is_remote(&self) -> bool {
+        self.store.is_remote()
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        self.store.secrets()
+    }
+
+    async fn list(&self, filter: &ThreadFilter) -> Result<Vec<StoredLog>, LogError> {
+        self.store.list(filter).await
+    }
+
+    async fn delete(&self, id: &str) -> Result<(), LogError> {
+        // First, so that after a failure the thread is still there to be deleted again.
+        self.undo.forget(id).await.map_err(|error| LogError::Storage(format!("cannot delete {error}")))?;
+        self.store.delete(id).await
+    }
+}

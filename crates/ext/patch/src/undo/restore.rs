@@ -1,0 +1,145 @@
+//! Compares a turn's notes with the files as they are, and puts back what it replaced.
+
+use std::path::Path;
+
+use toolyard_extension_api::{
+    Action, Environment, EnvironmentError, Environments, FileChange, FileKind, ThreadContext, ToolInvocation,
+    Verdict, off_worker_if, users_own_call,
+};
+
+use super::report::{UndoError, Undone};
+use super::store::{Before, Entry, Store, Tree, TurnFolder, digest};
+
+/// No edit leaves a larger file.
+const MAX_FILE_BYTES: u64 = 1 << 30;
+
+pub(super) async fn last_turn(store: &Store, thread: &ThreadContext) -> Result<Undone, UndoError> {
+    let store = store.clone();
+    let (folder, index, earlier) =
+        off_worker_if(true, move || store.last()).await?.ok_or(UndoError::Nothing)?;
+    if let Some(gap) = index.gap {
+        return Err(UndoError::NotKept(gap));
+    }
+    let (call, environments) = (users_own_call(thread, "undo"), thread.capabilities().get::<Environments>());
+    let default = environments.as_ref().and_then(|all| all.infos().into_iter().next()).map(|info| info.id);
+    let mut check = Check { call: &call, folder: &folder, undone: Undone::new(earlier), changed: Vec::new() };
+    let mut commits = Vec::new();
+    for (id, tree) in &index.environments {
+        let environment = environments.as_ref().and_then(|all| all.get(id));
+        let environment =
+            environment.ok_or_else(|| UndoError::Failed(format!("the environment `{id}` is gone")))?;
+        environment.ready().await.map_err(failed)?;
+        let prefix = if default.as_ref() == Some(id) { String::new() } else { format!("{id}:") };
+        commits.push((check.tree(&*environment, &prefix, tree).await?, environment));
+    }
+    let Check { undone, changed, .. } = check;
+    if !changed.is_empty() {
+        return Err(UndoError::Changed(changed));
+    }
+    for (done, (changes, environment)) in commits.into_iter().enumerate() {
+        environment.commit(&call, changes).await.map_err(|error| match done {
+            0 => failed(error),
+            _ => UndoError::Partly { environment: environment.info().id, cause: error.to_string() },
+        })?;
+    }
+    // If it stays, the next undo finds the files as they were, and changes nothing.
+    _ = off_worker_if(true, move || folder.remove()).await;
+    Ok(undone)
+}
+
+fn failed(error: EnvironmentError) -> UndoError {
+    UndoError::Failed(error.to_string())
+}
+
+struct Check<'a> {
+    call: &'a ToolInvocation,
+    folder: &'a TurnFolder,
+    undone: Undone,
+    changed: Vec<String>,
+}
+
+impl Check<'_> {
+    async fn tree(
+        &mut self,
+        environment: &dyn Environment,
+        prefix: &str,
+        tree: &Tree,
+    ) -> Result<Vec<FileChange>, UndoError> {
+        let name = |path: &Path| {
+            let path = path.strip_prefix(environment.cwd()).unwrap_or(path);
+            toolyard_text::revealed(&format!("{prefix}{}", path.display())).to_string()
+        };
+        let mut changes = Vec::new();
+        for (path, entry) in &tree.files {
+            changes.extend(self.file(environment, path, entry, name(path)).await?);
+        }
+        // Another machine says where paths lead only when it judges.
+        let verdict = environment.judge(self.call, Action::FileChanges(&changes)).await;
+        // Nobody is asked, so a link that has appeared since must not lead a write elsewhere.
+        let diverted =
+            changes.iter().flat_map(FileChange::paths).filter(|path| environment.resolve(path) != *path);
+        self.changed.extend(diverted.map(name));
+        self.changed.dedup();
+        if let (Verdict::Deny(reason), true) = (verdict, self.changed.is_empty()) {
+            return Err(UndoError::Failed(reason));
+        }
+        changes.extend(tree.new_folders.iter().map(|path| FileChange::Prune { path: path.clone() }));
+        Ok(changes)
+    }
+
+    async fn file(
+        &mut self,
+        environment: &dyn Environment,
+        path: &Path,
+        entry: &Entry,
+        name: String,
+    ) -> Result<Vec<FileChange>, UndoError> {
+        let (before, mode) = match &entry.before {
+            Before::Unkept => {
+                self.undone.unkept.push(name);
+                return Ok(Vec::new());
+            }
+            Before::Absent => (None, None),
+            Before::File { digest, mode } => (Some(digest.clone()), *mode),
+        };
+        let found = environment.metadata(path).await.map_err(failed)?;
+        let now = match found {
+            None => None,
+            Some(found) if found.kind == FileKind::File && !found.is_link && found.len <= MAX_FILE_BYTES => {
+                Some(environment.read(path, found.len).await.map_err(failed)?)
+            }
+            Some(_) => {
+                self.changed.push(name);
+                return Ok(Vec::new());
+            }
+        };
+        let (present, now) = off_worker_if(true, move || (now.as_deref().map(digest), now)).await;
+        let needs_mode = entry.is_replaced && found.and_then(|found| found.mode) != mode;
+        if present == before && !(needs_mode && present == entry.after) {
+            return Ok(Vec::new());
+        }
+        if present != entry.after || entry.is_interleaved {
+            self.changed.push(name);
+            return Ok(Vec::new());
+        }
+        let path = path.to_owned();
+        let Some(before) = before else {
+            self.undone.removed.push(name);
+            return Ok(vec![FileChange::Delete { path, old: now }]);
+        };
+        let folder = self.folder.clone();
+        let new = off_worker_if(true, move || folder.content(&before)).await?;
+        self.undone.restored.push(name);
+        Ok(match (now, mode) {
+            (Some(old), Some(mode)) if needs_mode => {
+                vec![
+                    FileChange::Delete { path: path.clone(), old: Some(old) },
+                    FileChange::Restore { path, new, mode },
+                ]
+            }
+            (Some(old), _) => vec![FileChange::Update { path, old, new }],
+            (None, Some(mode)) => vec![FileChange::Restore { path, new, mode }],
+            (None, None) => vec![FileChange::Create { path, new }],
+        })
+    }
+}
