@@ -11,6 +11,7 @@ use crate::error::ConfigError;
 use crate::extensions::search::Ranking;
 use crate::guards::Guards;
 use crate::host::{Host, Parts};
+use crate::instructions::Guidance;
 use crate::keys::set;
 use crate::restrictions::remember_guards;
 use crate::sandbox::Sandbox;
@@ -47,8 +48,7 @@ impl Config {
         if self.saves_threads {
             agent = agent.thread_store(store.open(&self.warn)?).extension(store.undo());
         }
-        agent = set(agent, keys.take::<String>("instructions")?, AgentBuilder::instructions);
-        agent = set(agent, keys.take("collaboration_mode")?, AgentBuilder::collaboration_mode);
+        let (guidance, mut agent) = Guidance::take(&mut keys, home, agent)?;
         agent = limits::apply(&mut keys, &limits, agent)?.budget(budget::take(&mut keys)?);
         let server = limits::take_server(&mut keys, &limits, home)?;
         let max_stdin_bytes = limits::take_stdin(&mut keys)?;
@@ -96,6 +96,7 @@ impl Config {
             guards: Guards::new(tables, hooks, self),
             config: self.clone(),
             acts_on_workspace: Default::default(),
+            guidance,
             choice,
             no_model,
             mcp,

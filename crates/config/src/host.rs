@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 use toolyard::hooks::CommandHooks;
+use toolyard::instructions::InstructionFiles;
 use toolyard::mcp::Mcp;
 use toolyard::patch::{Undo, UndoError, Undone};
 use toolyard::remote::Allowance;
@@ -21,6 +22,7 @@ use crate::config::{Config, Model, Reach};
 use crate::error::ConfigError;
 use crate::extensions::search::Ranking;
 use crate::guards::Guards;
+use crate::instructions::Guidance;
 use crate::workspace::Workspace;
 
 const COMMAND_TOOLS: [&str; 2] = ["exec_command", "shell_command"];
@@ -48,6 +50,7 @@ pub(crate) struct Parts {
     pub(crate) workspace: Workspace,
     pub(crate) restrictions: Restrictions,
     pub(crate) guards: Guards,
+    pub(crate) guidance: Guidance,
     /// Found out for the first thread. That may wait for MCP servers.
     pub(crate) acts_on_workspace: OnceCell<bool>,
 }
@@ -66,6 +69,11 @@ impl Host {
     /// The configured command hooks, to [inspect](CommandHooks::inspect) in [`Self::folder`].
     pub fn hooks(&self) -> &CommandHooks {
         &self.0.workspace.recipe.hooks
+    }
+
+    /// What reads the `AGENTS.md` files for its threads.
+    pub fn instruction_files(&self) -> &InstructionFiles {
+        &self.0.guidance.files
     }
 
     /// The folder that tools work in, with its links resolved.
@@ -187,8 +195,9 @@ impl Host {
 
     /// The situation stays out of the instructions, so that those are the same in every folder.
     pub(crate) async fn situated(&self, workspace: &Workspace) -> ThreadOptions {
-        let options = self.0.agent.thread_options();
-        match self.0.acts_on_workspace.get_or_init(|| self.plans_workspace_tools()).await {
+        let acts = *self.0.acts_on_workspace.get_or_init(|| self.plans_workspace_tools()).await;
+        let options = self.0.guidance.apply(self.0.agent.thread_options(), acts);
+        match acts {
             true => options.situation(workspace.situation().await),
             false => options,
         }

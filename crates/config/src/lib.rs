@@ -29,6 +29,7 @@ mod gateway;
 mod grant;
 mod guards;
 mod host;
+mod instructions;
 mod keys;
 mod layers;
 mod limits;

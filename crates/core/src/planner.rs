@@ -215,7 +215,7 @@ impl Planner {
 
     /// What the contributors want the model to [know in this thread](ToolContributor::brief), to be said in a message.
     pub async fn brief(&self, step: &StepContext) -> Option<String> {
-        let mut texts = Vec::new();
+        let (step, mut texts) = (&with_environments(step), Vec::new());
         for (name, contributor) in &self.installed.contributors {
             match contain_async(async { contributor.brief(step).await }).await {
                 Ok(text) => texts.extend(text),

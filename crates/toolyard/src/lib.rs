@@ -50,6 +50,7 @@
 //! | `web` | `web.run`, and hosted web search | `web` |
 //! | `memories` | Notes in a folder | `memories` |
 //! | `skills` | `SKILL.md` folders, read on demand | `skills` |
+//! | `instructions` | A coding agent's instructions, and `AGENTS.md` files | `instructions` |
 //! | `imagegen` | Image generation | `imagegen` |
 //! | `layers` | Retries, a cache and a rate limit around any tool | `layers` |
 //! | `remote` | An environment on another machine | `remote` |
@@ -100,6 +101,9 @@ pub use toolyard_hooks as hooks;
 #[cfg(feature = "imagegen")]
 #[doc(inline)]
 pub use toolyard_imagegen as imagegen;
+#[cfg(feature = "instructions")]
+#[doc(inline)]
+pub use toolyard_instructions as instructions;
 #[cfg(feature = "layers")]
 #[doc(inline)]
 pub use toolyard_layers as layers;

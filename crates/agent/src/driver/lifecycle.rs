@@ -15,7 +15,7 @@ use toolyard_thread::{FinalAnswer, Note, Record, ThreadState, TurnStart};
 use tracing::Instrument;
 
 use super::run::Run;
-use super::updates::state_situation;
+use super::updates::{state_situation, state_terms};
 use crate::error::{TurnError, outcome_of};
 use crate::feed::Feed;
 use crate::input::TurnInput;
@@ -136,6 +136,7 @@ impl Run<'_> {
             self.empty_window();
         }
         state_situation(thread);
+        state_terms(thread, &thread.step(self.turn).0, self.cancel).await;
         thread.add_start_context();
         let early = std::mem::take(&mut lock(&thread.session).early_input);
         for message in thread.read(|state| state.inbox().iter().take(early).cloned().collect::<Vec<_>>()) {

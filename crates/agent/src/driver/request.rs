@@ -102,8 +102,7 @@ impl Run<'_> {
         thread.add_start_context();
         let (step, setup) = thread.step(self.turn);
         let router = thread.plan(&step, self.cancel).await?;
-        let briefing = self.cancel.run_until_cancelled(thread.planner.brief(router.step())).await;
-        state_terms(thread, &step, briefing.ok_or(TurnError::Cancelled)?.as_deref());
+        state_terms(thread, &step, self.cancel).await;
         router
             .follow_ups(self.cancel)
             .await

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 use toolyard_core::{Inventories, PlannedTools};
-use toolyard_extension_api::{StepContext, ToolList, json};
+use toolyard_extension_api::{CancellationToken, StepContext, ToolList, json};
 use toolyard_thread::{Note, Record};
 
 use crate::live::Live;
@@ -38,10 +38,11 @@ pub(super) fn state_situation(thread: &Live) {
 }
 
 /// Tells the model of the extensions' briefing and of its mode, if those are news.
-pub(super) fn state_terms(thread: &Live, step: &StepContext, briefing: Option<&str>) {
+pub(super) async fn state_terms(thread: &Live, step: &StepContext, cancel: &CancellationToken) {
+    let Some(briefing) = cancel.run_until_cancelled(thread.planner.brief(step)).await else { return };
     thread.record_mode(step.settings().collaboration_mode);
     let terms = [
-        (Note::Briefing, briefing, NO_BRIEFING),
+        (Note::Briefing, briefing.as_deref(), NO_BRIEFING),
         (Note::Mode, step.is_planning().then_some(PLANNING), ACTING),
     ];
     for (kind, text, ended) in terms {

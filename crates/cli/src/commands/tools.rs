@@ -47,6 +47,15 @@ struct Listing<'a> {
     omitted: Vec<Omitted<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     servers: Vec<ServerStatus>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    instruction_files: Vec<Instructing>,
+}
+
+#[derive(Serialize)]
+struct Instructing {
+    path: String,
+    bytes: usize,
+    cut_bytes: usize,
 }
 
 #[derive(Serialize)]
@@ -87,18 +96,27 @@ impl Tools {
                 .map(Role::from)
                 .fold(host.agent().thread_options(), ThreadOptions::role);
             let owner = name.as_ref().and_then(|name| host.mcp().server_of(name.namespace()?));
-            Ok::<_, Failure>((thread.start().plan().await, host.mcp().servers(), owner))
+            let router = thread.start().plan().await;
+            let reading = host.instruction_files().read(router.step()).await;
+            Ok::<_, Failure>((router, reading, host.mcp().servers(), owner))
         };
-        let (router, servers, owner) = host.closing(interrupt::guard(survey)).await??;
+        let (router, reading, servers, owner) = host.closing(interrupt::guard(survey)).await??;
         let error = router.error();
         for diagnostic in router.diagnostics().filter(|diagnostic| Some(*diagnostic) != error) {
             terminal::warning(&diagnostic.message);
         }
+        reading.warnings().iter().for_each(|warning| terminal::warning(warning));
 
+        let files = reading.files().iter().filter(|_| name.is_none()).map(|file| Instructing {
+            path: file.path().to_string_lossy().into(),
+            bytes: file.text().len(),
+            cut_bytes: file.cut_bytes(),
+        });
         let mut listing = Listing {
             tools: router.plan().tools().map(Planned::from).collect(),
             omitted: router.plan().omitted().iter().map(Omitted::from).collect(),
             servers,
+            instruction_files: files.collect(),
         };
         let outage = owner.as_ref().and_then(outage);
         if let Some(name) = &name {
@@ -173,6 +191,14 @@ impl Listing<'_> {
                 let detail = server.error.clone().or(protocol).unwrap_or_default();
                 [server.name.clone(), server.state.to_string(), tools, detail]
             });
+            text += "\n";
+            text += &terminal::table([header].into_iter().chain(rows));
+        }
+        if !self.instruction_files.is_empty() {
+            let header = ["INSTRUCTION FILE", "BYTES", "CUT OFF"].map(String::from);
+            let rows = self.instruction_files.iter();
+            let rows =
+                rows.map(|file| [file.path.clone(), file.bytes.to_string(), file.cut_bytes.to_string()]);
             text += "\n";
             text += &terminal::table([header].into_iter().chain(rows));
         }

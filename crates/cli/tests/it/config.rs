@@ -56,7 +56,7 @@ fn a_bom_and_crlf_make_no_difference() {
     let clean = format!("instructions = '''\nOne.\nTwo.'''\n{rest}");
     yard.write("windows.toml", format!("\u{feff}{}", clean.replace('\n', "\r\n")));
     assert_eq!(yard.run(&["run", "Hi", "--config", "windows.toml"]).ok().stderr, "");
-    assert_eq!(server.request(0).body()["instructions"], "One.\nTwo.");
+    assert_eq!(crate::support::base(&server.request(0)), "One.\nTwo.");
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod guards;
 #[cfg(unix)]
 mod hooks;
 mod images;
+mod instructions;
 #[cfg(unix)]
 mod interrupt;
 #[cfg(unix)]
@@ -25,6 +26,8 @@ mod kill;
 mod mcp;
 mod mcp_commands;
 mod memories;
+#[cfg(target_os = "linux")]
+mod plan_mode;
 #[cfg(target_os = "linux")]
 mod process;
 #[cfg(target_os = "linux")]

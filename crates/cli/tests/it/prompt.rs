@@ -155,7 +155,7 @@ fn the_models_questions_take_a_number_or_words() {
 #[test]
 fn without_a_terminal_approval_is_refused_and_no_question_is_offered() {
     let (yard, server) = Yard::serving([escalated("touch one").id("touch"), Reply::text("Done.")]);
-    yard.run_with_input(&["run", "Go", "-c", "collaboration_mode=plan"], "").ok();
+    yard.run_with_input(&["run", "Go", "-c", "features.default_mode_request_user_input=true"], "").ok();
     assert!(!server.request(0).offers("request_user_input"));
     assert!(server.request(1).output("touch").contains("no terminal"));
     assert!(!yard.work().join("one").exists());

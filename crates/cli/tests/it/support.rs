@@ -171,6 +171,11 @@ pub(crate) fn signal(name: &str, child: &std::process::Child) {
     Command::new("sh").args(["-c", "kill -s \"$0\" \"$1\"", name, &child.id().to_string()]).status().unwrap();
 }
 
+/// The first paragraph of a request's instructions, without the parts that extensions add.
+pub(crate) fn base(request: &Request) -> &str {
+    request.prompt().instructions.as_deref().unwrap().split("\n\n").next().unwrap()
+}
+
 /// A request's outline, after the note that tells the model where it works.
 pub(crate) fn conversation(request: &Request) -> Vec<String> {
     let mut outline = request.outline();

@@ -54,7 +54,7 @@ fn the_printed_command_runs_the_call_that_was_shown_in_its_folder() {
 
     let ran = paste(&yard, &ran, "--approve").ok().says(&["goes on in its own folder"]);
     assert_eq!((&*ran.stdout, &*effects(&yard)), ("Done.\n", "a\n"));
-    assert_eq!(server.last_request().body()["instructions"], "Don't $hurry");
+    assert_eq!(crate::support::base(&server.last_request()), "Don't $hurry");
     yard.run(&["run", "--resume", "last"]).refused(2, &["nothing to go on with"]);
 }
 

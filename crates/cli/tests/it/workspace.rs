@@ -87,7 +87,7 @@ fn the_model_is_told_of_its_workspace_only_if_a_tool_uses_it() {
     let (yard, server) = Yard::serving([Reply::text("Yes.").repeated()]);
     let run = ["run", "Go", "-c", "instructions=Be brief."];
     yard.run(&run).ok();
-    assert_eq!(server.request(0).body()["instructions"], "Be brief.");
+    assert_eq!(crate::support::base(&server.request(0)), "Be brief.");
     let told = server.request(0).outline().remove(0);
     let folder = yard.work().canonicalize().unwrap();
     assert!(told.contains(&format!("Your working folder is {}.", folder.display())), "{told}");

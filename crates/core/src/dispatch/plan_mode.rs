@@ -55,9 +55,7 @@ fn ask(reason: String, never_asks: bool) -> Verdict {
     if never_asks {
         return Verdict::Deny(refusal);
     }
-    let wording = move |why: &Refusal| match why {
-        Refusal::Nobody => ToolOutput::text(refusal.clone()).unsuccessful(),
-        why => why.output(),
-    };
+    let wording =
+        move |why: &Refusal| ToolOutput::text(format!("{refusal}\nAs for asking, {why}")).unsuccessful();
     Concern::new(reason).with_refusal(wording).into()
 }

@@ -122,6 +122,14 @@ impl ToolContributor for AgentTools {
                 Ok(Family::V2) => Some("the model's `multi_agent_version` is `v2`"),
                 Err(reason) => Some(reason.as_str()),
             };
+            if let Some(spawn) = tools.first().filter(|_| why_not.is_none()) {
+                contribution.instruct(format!(
+                    "Do most work yourself. Start a sub-agent with `{}` when the user asks for one, or for a large \
+                     piece of work that is apart from yours. Give it a whole task, never have two change the same \
+                     thing, and check what it reports.",
+                    spawn.name()
+                ));
+            }
             for tool in tools {
                 match why_not {
                     None => contribution.add_shared(Arc::clone(tool)),

@@ -12,6 +12,8 @@ pub const UPDATE_PLAN: Feature = Feature::on("update_plan");
 
 const DESCRIPTION: &str = "Show the user your checklist for a task of several steps. \
     Each call replaces the whole list, so send every step, and call again as steps start and finish.";
+const INSTRUCTIONS: &str = "For a task of several distinct steps, keep a short checklist with `update_plan`, with one \
+    step in progress at a time. Do without it for a simple task.";
 
 pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
     // Where it can only refuse, it is not advertised. A model that calls it from habit still learns why.
@@ -20,7 +22,7 @@ pub(crate) fn contribute(step: &StepContext, tools: &mut Contribution) {
         .with_model_text(|_| "Plan updated".into())
         .with_exposure(exposure)
         .read_only();
-    tools.add_if(step.enabled(UPDATE_PLAN), tool, "the feature `update_plan` is off");
+    tools.add_if(step.enabled(UPDATE_PLAN), tool, "the feature `update_plan` is off").instruct(INSTRUCTIONS);
     if exposure == ToolExposure::Hidden {
         tools.explain("update_plan", "the `collaboration_mode` is `plan`");
     }

@@ -16,6 +16,11 @@ use crate::wait::Wait;
 
 const MIB: usize = 1024 * 1024;
 
+const BESIDE: &str = "When work takes many calls, or only a small part of a large result matters, write one script for \
+    `exec`. Make a single call directly.";
+const ONLY: &str = "A tool that is not in your tool list is called from a script in `exec`, which declares them. That \
+    holds for the tools that these instructions name too. Put calls that belong together in one script.";
+
 /// Offers `exec` and `wait` in every step whose tool mode is not `Direct`.
 #[derive(Clone, Debug)]
 pub struct CodeMode {
@@ -158,6 +163,7 @@ impl SurfaceContributor for Surface {
             }
         }
         tools.inventory(Exec::NAME, description.inventory());
+        tools.instruct(if mode == ToolMode::CodeModeOnly { ONLY } else { BESIDE });
         let description = description.text(mode, &self.0.limits);
         let (limits, max_cells, runner) = (self.0.limits.clone(), self.0.max_cells, self.0.runner.clone());
         tools.add(Exec { description, toolbox: Arc::new(toolbox), limits, max_cells, runner }).add(Wait);

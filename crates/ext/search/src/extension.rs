@@ -10,6 +10,9 @@ use crate::indexes::{Indexes, is_searchable};
 use crate::tool::{SearchTool, inventory};
 use crate::{Lexical, Ranker};
 
+const INSTRUCTIONS: &str = "You have more tools than your list shows. Before you say that you cannot do something, or \
+    call a tool that is not listed, look for it with `tool_search`.";
+
 /// Offers `tool_search` in every step that has deferred tools, and lends [`ToolSearch`] to other extensions.
 ///
 /// Clones share their indexes.
@@ -81,6 +84,7 @@ impl SurfaceContributor for Surface {
         } else {
             tools
                 .inventory(ToolSearchSpec::NAME, inventory(&deferred))
+                .instruct(INSTRUCTIONS)
                 .add(SearchTool::new(deferred, &self.0));
         }
     }

@@ -156,6 +156,11 @@ pub(crate) fn assess_typing(call: &ToolInvocation) -> Handled<Assessment> {
         "" | CTRL_C => assessment,
         typed => {
             refuse_patch_if(call, bare_patch::is_in(typed))?;
+            let session = input.id().and_then(|id| Sessions::of(call).get(id));
+            if call.step().is_planning() && session.is_some_and(|session| !session.is_of_plan_mode) {
+                let why = "this session was started outside plan mode, and could change things";
+                return Err(failed(call, format!("nothing was typed: {why}. Start a new one.")));
+            }
             let mut command = ShellCommand::new(typed, "");
             command.tty = true;
             assessment.amounts_to(Effect::Command(command))
@@ -202,7 +207,7 @@ async fn launch(shell: &Shell, call: &ToolInvocation, arguments: &Launch) -> Han
         Sessions::of(call).reserve(&command.script, shell.max_processes).map_err(|why| failed(call, why))?;
     let process = unless_cancelled(call, environment.spawn(call, command)).await?;
     let buffer = Buffer::new(shell.max_buffer_bytes, &call.thread().secrets());
-    let session = Arc::new(Session::start(process, tty, buffer));
+    let session = Arc::new(Session::start(process, tty, call.step().is_planning(), buffer));
     lease.fill(&session);
     Ok(Launched::Process(lease, session))
 }

@@ -20,6 +20,8 @@ pub(crate) struct Session {
     state: Arc<Mutex<State>>,
     ended: CancellationToken,
     pub(crate) tty: bool,
+    /// Whether it was started in plan mode, and so can change nothing.
+    pub(crate) is_of_plan_mode: bool,
 }
 
 struct State {
@@ -37,7 +39,7 @@ pub(crate) enum Status {
 }
 
 impl Session {
-    pub(crate) fn start(process: Box<dyn Process>, tty: bool, buffer: Buffer) -> Self {
+    pub(crate) fn start(process: Box<dyn Process>, tty: bool, is_of_plan_mode: bool, buffer: Buffer) -> Self {
         let owned: Arc<dyn Process> = process.into();
         let process = Arc::downgrade(&owned);
         let state = Arc::new(Mutex::new(State { buffer, exit: None }));
@@ -48,7 +50,7 @@ impl Session {
             let _guard = guard;
             reading.await;
         });
-        Self { process, reader: reader.abort_handle(), state, ended, tty }
+        Self { process, reader: reader.abort_handle(), state, ended, is_of_plan_mode, tty }
     }
 
     pub(crate) fn has_ended(&self) -> bool {

@@ -1,6 +1,8 @@
 //! `toolyard acp`, as an editor sees it.
 
 mod editor;
+#[cfg(target_os = "linux")]
+mod plan_mode;
 mod protocol;
 mod sessions;
 mod turns;

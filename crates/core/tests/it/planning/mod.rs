@@ -1,6 +1,7 @@
 mod cap;
 mod exposure;
 mod faults;
+mod instructions;
 mod names;
 mod reuse;
 mod sharing;
