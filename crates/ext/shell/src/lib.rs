@@ -14,8 +14,10 @@
 //! ```
 
 mod arguments;
+mod background;
 mod bare_patch;
 mod buffer;
+mod guidance;
 mod heredoc;
 mod redraw;
 mod report;

@@ -70,11 +70,7 @@ impl Report {
         let (captured, status) = session.take();
         let asked = max_output_tokens.map(|tokens| tokens as usize);
         let for_script = captured.show(TruncationPolicy::Tokens(asked.unwrap_or(usize::MAX))).text;
-        let (exit_code, note) = match &status {
-            Status::Running => (None, None),
-            Status::Exited(code, note) => (Some(*code), note.clone()),
-            Status::Lost(why) => (Some(-1), Some(format!("The command's exit code is unknown: {why}."))),
-        };
+        let (exit_code, note) = ending(&status);
         let note = join(redrawn(captured.redrawn), note);
         let limit = call.output_limit();
         let mut room = limit.max_bytes();
@@ -154,6 +150,15 @@ impl Report {
             ToolOutput::text(&body).with_header(header).with_hook_view(widest.unwrap_or(body)).already_cut();
         let output = whole.into_iter().fold(output, ToolOutput::with_whole_text);
         if self.lost { output.unsuccessful() } else { output }
+    }
+}
+
+/// The exit code, and what may explain it.
+pub(crate) fn ending(status: &Status) -> (Option<i32>, Option<String>) {
+    match status {
+        Status::Running => (None, None),
+        Status::Exited(code, note) => (Some(*code), note.clone()),
+        Status::Lost(why) => (Some(-1), Some(format!("The command's exit code is unknown: {why}."))),
     }
 }
 

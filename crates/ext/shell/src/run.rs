@@ -13,6 +13,7 @@ use toolyard_extension_api::{
 
 use crate::Shell;
 use crate::arguments::{Input, Launch};
+use crate::background;
 use crate::bare_patch;
 use crate::buffer::Buffer;
 use crate::heredoc::patch_script;
@@ -56,6 +57,9 @@ pub(crate) async fn write_stdin(shell: &Shell, call: &ToolInvocation) -> Handled
     let Some((id, session)) = input.id().and_then(|id| Some((id, sessions.get(id)?))) else {
         return Err(failed(call, format!("Unknown process id {}. {}", input.session_id, sessions.listing())));
     };
+    if session.has_ended() && call.call_id() == background::call_id(id) {
+        return Ok(background::result(&session));
+    }
     let typed = match input.chars() {
         CTRL_C if !session.tty => {
             session.interrupt();

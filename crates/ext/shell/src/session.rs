@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use tokio::task::AbortHandle;
-use toolyard_extension_api::{CancellationToken, Process, ProcessEvent};
+use toolyard_extension_api::{CancellationToken, Process, ProcessEvent, TruncationPolicy};
 
 use crate::buffer::{Buffer, Captured};
 
@@ -26,6 +26,8 @@ pub(crate) struct Session {
 
 struct State {
     buffer: Buffer,
+    /// What was left in the buffer at the end, once that has been looked at.
+    rest: Option<Captured>,
     exit: Option<io::Result<(i32, Option<String>)>>,
 }
 
@@ -42,7 +44,7 @@ impl Session {
     pub(crate) fn start(process: Box<dyn Process>, tty: bool, is_of_plan_mode: bool, buffer: Buffer) -> Self {
         let owned: Arc<dyn Process> = process.into();
         let process = Arc::downgrade(&owned);
-        let state = Arc::new(Mutex::new(State { buffer, exit: None }));
+        let state = Arc::new(Mutex::new(State { buffer, rest: None, exit: None }));
         let ended = CancellationToken::new();
         // A guard, so that waiters also wake if the environment's code panics.
         let (guard, reading) = (ended.clone().drop_guard(), read(owned, Arc::clone(&state)));
@@ -86,15 +88,25 @@ impl Session {
 
     /// The output since the last time, and how the command stood at its end.
     pub(crate) fn take(&self) -> (Captured, Status) {
+        let status = self.status();
+        let State { buffer, rest, .. } = &mut *lock(&self.state);
+        (rest.take().unwrap_or_else(|| buffer.take(matches!(status, Status::Running))), status)
+    }
+
+    /// The unread output of a command that has ended, which stays unread.
+    pub(crate) fn peek(&self) -> String {
+        let State { buffer, rest, .. } = &mut *lock(&self.state);
+        rest.get_or_insert_with(|| buffer.take(false)).show(TruncationPolicy::Tokens(usize::MAX)).text
+    }
+
+    pub(crate) fn status(&self) -> Status {
         let ended = self.has_ended();
-        let mut state = lock(&self.state);
-        let status = match &state.exit {
+        match &lock(&self.state).exit {
             Some(Ok((code, note))) => Status::Exited(*code, note.clone()),
             Some(Err(error)) => Status::Lost(error.to_string()),
             None if ended => Status::Lost("its environment stopped answering".into()),
             None => Status::Running,
-        };
-        (state.buffer.take(matches!(status, Status::Running)), status)
+        }
     }
 }
 

@@ -26,6 +26,16 @@ struct Entry {
     script: String,
     /// `None` while it waits for approval, and once it is closed.
     session: Option<Arc<Session>>,
+    /// Whether a call waits on it, and so would collect its end.
+    is_leased: bool,
+    /// Who has been told of its end.
+    told: Vec<Audience>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Audience {
+    Model,
+    Host,
 }
 
 impl Entry {
@@ -37,6 +47,12 @@ impl Entry {
 impl Table {
     fn find(&self, id: u32) -> Option<&Entry> {
         self.open.iter().chain(&self.closed).find(|entry| entry.id == id)
+    }
+
+    fn change(&mut self, id: u32, change: impl FnOnce(&mut Entry)) {
+        if let Some(entry) = self.open.iter_mut().find(|entry| entry.id == id) {
+            change(entry);
+        }
     }
 
     fn listing(&self) -> String {
@@ -81,7 +97,13 @@ impl Sessions {
         while table.find(id).is_some() {
             id += 1;
         }
-        table.open.push(Entry { id, script: script.into(), session: None });
+        table.open.push(Entry {
+            id,
+            script: script.into(),
+            session: None,
+            is_leased: true,
+            told: Vec::new(),
+        });
         drop(table);
         Ok(Lease { sessions: self, id, kept: false })
     }
@@ -103,8 +125,22 @@ impl Sessions {
         lock(&self.0).listing()
     }
 
+    /// The id, script and session of each command that has ended with no call waiting, unknown to `audience`.
+    pub(crate) fn untold(&self, audience: Audience) -> Vec<(u32, String, Arc<Session>)> {
+        let is_news =
+            |entry: &&Entry| !entry.is_leased && !entry.is_live() && !entry.told.contains(&audience);
+        let table = lock(&self.0);
+        let news = table.open.iter().filter(is_news);
+        news.filter_map(|entry| Some((entry.id, entry.script.clone(), entry.session.clone()?))).collect()
+    }
+
+    pub(crate) fn mark_told(&self, id: u32, audience: Audience) {
+        lock(&self.0).change(id, |entry| entry.told.push(audience));
+    }
+
     /// Makes a call answerable for a session that is already open.
     pub(crate) fn lease(self: Arc<Self>, id: u32) -> Lease {
+        lock(&self.0).change(id, |entry| entry.is_leased = true);
         Lease { sessions: self, id, kept: false }
     }
 }
@@ -118,12 +154,11 @@ pub(crate) struct Lease {
 
 impl Lease {
     pub(crate) fn fill(&self, session: &Arc<Session>) {
-        if let Some(entry) = lock(&self.sessions.0).open.iter_mut().find(|entry| entry.id == self.id) {
-            entry.session = Some(Arc::clone(session));
-        }
+        lock(&self.sessions.0).change(self.id, |entry| entry.session = Some(Arc::clone(session)));
     }
 
     pub(crate) fn keep(mut self) -> u32 {
+        lock(&self.sessions.0).change(self.id, |entry| entry.is_leased = false);
         self.kept = true;
         self.id
     }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use toolyard_extension_api::{
-    Contribution, Diagnostic, Extension, Extensions, Feature, Observer, Rank, Revision, ShellType,
+    Contribution, Diagnostic, Extension, Extensions, Feature, FollowUp, Observer, Rank, Revision, ShellType,
     StepContext, ToolContributor, ToolError, ToolExposure, TurnContext, TurnOutcome, async_trait,
 };
 
 use crate::sessions::Sessions;
 use crate::tool::{Kind, ShellTool};
+use crate::{background, guidance};
 
 /// Whether there are shell tools at all. On by default.
 pub const SHELL_TOOL: Feature = Feature::on("shell_tool");
@@ -67,16 +68,17 @@ impl Default for Shell {
 
 impl Extension for Shell {
     fn install(self, extensions: &mut Extensions) {
-        extensions.contributor(Offer(self)).observer(WarnOfSessions);
+        extensions.contributor(Offer(self)).observer(TellOfSessions);
     }
 }
 
-/// A turn that waits invites the host to close its thread, which ends the commands.
-struct WarnOfSessions;
+struct TellOfSessions;
 
 #[async_trait]
-impl Observer for WarnOfSessions {
+impl Observer for TellOfSessions {
     async fn turn_finished(&self, turn: &TurnContext, outcome: TurnOutcome) -> Result<(), ToolError> {
+        background::tell_host(turn);
+        // A turn that waits invites the host to close its thread, which ends the commands.
         let sessions = turn.thread().data().get::<Sessions>().filter(|_| outcome == TurnOutcome::Waiting);
         if let Some(running) = sessions.and_then(|sessions| sessions.running()) {
             turn.emit(Diagnostic::warning(format!(
@@ -109,6 +111,11 @@ impl ToolContributor for Offer {
         tools.add(ShellTool::new(Kind::ShellCommand, exposure, &self.0, step));
         let in_its_place = "the feature `unified_exec` is on, so `exec_command` is offered in its place";
         tools.explain(Kind::ShellCommand.name(), why_not.unwrap_or(in_its_place));
+        guidance::instruct(tools);
+    }
+
+    fn follow_ups(&self, step: &StepContext) -> Vec<FollowUp> {
+        background::follow_ups(step)
     }
 
     fn name(&self) -> &str {

@@ -15,15 +15,17 @@ pub(crate) fn spec(kind: Kind, shell: &Shell, step: &StepContext) -> ToolSpec {
     let (description, required, properties, result) = match kind {
         Kind::ExecCommand => (
             "Run a shell command and get its output and exit code. If it is still running after `yield_time_ms`, \
-             you get the output so far and a session ID to continue with `write_stdin`. Background jobs end with \
-             their command, so run a server in the foreground of a session of its own.",
+             you get the output so far and a session ID for `write_stdin`, and are told at a later step when it \
+             has ended, so do not poll. Background jobs end with their command, \
+             so run a server in the foreground of a session of its own.",
             "cmd",
             exec_command(step),
             output_schema_for::<Chunk>(),
         ),
         Kind::WriteStdin => (
-            "Type into a session that `exec_command` left running, or just wait for it. Gives the output that is \
-             new since the last call, and the exit code once it has ended.",
+            "Type into a session that `exec_command` left running, or wait for it. Gives the output that is \
+             new since the last call, and the exit code once it has ended. You hear of its end anyway, so wait \
+             only if you have nothing else to do, and then once, with a long `yield_time_ms`.",
             "session_id",
             write_stdin(shell),
             output_schema_for::<Chunk>(),

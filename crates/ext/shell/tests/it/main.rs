@@ -1,6 +1,7 @@
 //! The shell tools, on an environment in memory and on this machine.
 #![allow(clippy::unwrap_used)]
 
+mod background;
 mod fake;
 mod hooks;
 #[cfg(target_os = "linux")]
