@@ -70,6 +70,10 @@ impl Transcript {
             }
             EventKind::TurnDiff(turn) => self.diff.clone_from(&turn.diff),
             EventKind::HookRan(ran) => Self::hook(ran),
+            EventKind::CommandEnded(ended) => {
+                let head = format!("< session {} exited with code {}: ", ended.session_id, ended.exit_code);
+                status(Colour::Dim, &head, &excerpt(&ended.command));
+            }
             EventKind::PlanUpdated(update) => plan(update),
             EventKind::Retrying(retry) => {
                 self.end_message()?;

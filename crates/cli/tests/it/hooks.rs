@@ -1,8 +1,11 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use toolyard_testkit::Reply;
 use toolyard_testkit::mcp::{ScriptedMcp, tool};
 
+use crate::acp::editor::Editor;
+use crate::serve::client::Client;
 use crate::support::{Ran, Yard};
 
 const CONFIG: &str = "sandbox_mode = 'danger-full-access'\n";
@@ -195,4 +198,64 @@ fn call_and_a_script_file_keep_the_order_and_digits_of_arguments() {
     assert!(yard.run(&["call", "create_goal", ARGUMENTS]).stdout.contains(ARGUMENTS));
     let events = yard.run(&["run", "--json", "--script", "script.json", "Go"]).ok().events();
     assert!(events.iter().any(|event| event["type"] == "call_started" && event["input"] == ARGUMENTS));
+}
+
+fn hook(event: &str, command: &str) -> String {
+    format!("hooks.{event} = [{{hooks = [{{type = 'command', command = {}}}]}}]\n", json!(command))
+}
+
+#[test]
+fn every_host_starts_and_ends_its_session_and_a_plan_has_none() {
+    let (yard, _server) = Yard::serving([Reply::text("Hello.").repeated()]);
+    for event in ["SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"] {
+        yard.configure(&hook(event, &format!(r#"echo {event} >> "$CLAUDE_PROJECT_DIR/heard""#)));
+    }
+    let heard = || {
+        let heard = fs::read_to_string(yard.work().join("heard")).unwrap_or_default();
+        fs::write(yard.work().join("heard"), "").unwrap();
+        heard
+    };
+    let session = "SessionStart\nUserPromptSubmit\nStop\nSessionEnd\n";
+    yard.run(&["tools"]).ok();
+    assert_eq!(heard(), "");
+
+    yard.run(&["run", "Hi"]).ok().says(&["SessionStart hook echo passed", "SessionEnd hook echo passed"]);
+    assert_eq!(heard(), session);
+
+    let mut client = Client::start(&yard, &[]);
+    let thread = client.thread(json!({}));
+    client.turn(&thread, "Hi");
+    client.until("turn/completed");
+    client.close();
+    assert_eq!(heard(), session);
+
+    let mut editor = Editor::open(&yard);
+    editor.run("Hi");
+    editor.rpc.close();
+    assert_eq!(heard(), session);
+}
+
+#[test]
+fn the_user_is_told_why_a_prompt_is_blocked_and_the_bound_on_stops_is_a_key() {
+    let (yard, server) = Yard::serving([Reply::text("Done.").repeated()]);
+    yard.configure(&hook("UserPromptSubmit", "if grep -q hunter2; then echo 'No passwords' >&2; exit 2; fi"));
+    yard.configure(&hook("Stop", "exit 2"));
+    let ran = yard.run(&["run", "It is hunter2"]).says(&["not sent to the model", "No passwords"]);
+    assert_eq!(ran.status, Some(1));
+    assert_eq!((server.requests().len(), yard.logs().len()), (0, 0));
+    yard.run(&["run", "Go", "-c", "limits.max_stop_blocks=2"]).ok().says(&["sent it back 2 times"]);
+    assert_eq!(server.requests().len(), 3);
+}
+
+#[test]
+fn a_hook_approves_an_escalation_that_nobody_is_there_for_unless_approvals_are_off() {
+    let arguments = json!({"cmd": "echo out$((1+1))", "sandbox_permissions": "require_escalated", "justification": "To test"});
+    let allow = json!({"hookSpecificOutput": {"decision": {"behavior": "allow"}}});
+    let yard = Yard::with_config(hook(
+        "PermissionRequest",
+        &format!(r#"if grep -q '"tool_name":"Bash".*"description":"To test"'; then echo '{allow}'; fi"#),
+    ));
+    assert!(exec(&yard, arguments.clone()).ok().stdout.contains("out2"));
+    let ran = yard.run(&["call", "exec_command", &arguments.to_string(), "-c", "approval_policy=never"]);
+    assert!(!ran.stdout.contains("out2") && !ran.stderr.contains("PermissionRequest"), "{}", ran.stderr);
 }

@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::watch;
 use toolyard::{Event, EventKind, Pace, async_trait};
 
+use crate::terminal::Transcript;
+
 /// With this many events unread, every model waits. Each holds a preview at most.
 const FULL: usize = 256;
 
@@ -19,6 +21,12 @@ impl ChildWork {
     pub(super) fn listener(&self) -> impl Fn(&Event) + Send + Sync + 'static {
         let work = self.clone();
         move |event| {
+            // It belongs to no turn, and the output has closed by then.
+            if let EventKind::HookRan(ran) = &event.kind
+                && ran.point == "SessionEnd"
+            {
+                return Transcript::hook(ran);
+            }
             let is_work = matches!(
                 event.kind,
                 EventKind::CallStarted(_) | EventKind::CallFinished(_) | EventKind::HookRan(_)

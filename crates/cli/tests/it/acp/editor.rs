@@ -5,8 +5,8 @@ use crate::support::Yard;
 
 pub(super) const PERMISSION: &str = "session/request_permission";
 
-pub(super) struct Editor {
-    pub(super) rpc: Client,
+pub(crate) struct Editor {
+    pub(crate) rpc: Client,
     pub(super) session: Value,
 }
 
@@ -18,7 +18,7 @@ impl Editor {
     }
 
     /// With a new session in the working directory.
-    pub(super) fn open(yard: &Yard) -> Self {
+    pub(crate) fn open(yard: &Yard) -> Self {
         Self::connect(yard, json!({})).with_session(json!({"cwd": yard.work(), "mcpServers": []}))
     }
 
@@ -43,7 +43,7 @@ impl Editor {
 
     /// Runs a turn in which nothing is asked.
     #[track_caller]
-    pub(super) fn run(&mut self, text: &str) {
+    pub(crate) fn run(&mut self, text: &str) {
         self.say(text);
         let next = self.rpc.take(|message| message["id"] == "turn" || message["method"] == PERMISSION);
         assert_eq!(next["result"]["stopReason"], "end_turn", "{next}");

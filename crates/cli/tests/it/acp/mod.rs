@@ -1,6 +1,6 @@
 //! `toolyard acp`, as an editor sees it.
 
-mod editor;
+pub(crate) mod editor;
 #[cfg(target_os = "linux")]
 mod plan_mode;
 mod protocol;

@@ -1,6 +1,7 @@
 //! Environments on another machine, each a real `toolyard environment` with a home and a folder of its own.
 
 mod approvals;
+mod background;
 mod conformance;
 mod faults;
 mod host;
