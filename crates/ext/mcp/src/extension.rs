@@ -159,6 +159,8 @@ impl Mcp {
     }
 
     /// Deletes a server's login, and has it revoked where that is offered. False if there was none.
+    ///
+    /// It is an error if the revocation fails. The login is deleted all the same.
     pub async fn logout(&self, server: &str) -> Result<bool, McpError> {
         let Some(keeper) = self.named(server)?.settings.keeper() else { return Ok(false) };
         keeper.logout().await.map_err(|why| keeper.failure("log out of", &why))

@@ -82,18 +82,20 @@ fn masked(result: Json, secrets: Vec<String>) -> Json {
 
 pub(crate) async fn list(server: &Arc<Server>) -> Result<Vec<McpPrompt>, String> {
     let (mut prompts, mut cursors, mut cursor, mut bytes) = (Vec::new(), HashSet::new(), None::<String>, 0);
+    let mut names = HashSet::new();
     loop {
         let page = server.for_host(|session| session.list_prompts(cursor.clone())).await?;
         bytes += page.text().len();
         let secrets = server.settings.secrets();
-        let listed: Vec<_>;
+        let listed: Vec<McpPrompt>;
         (listed, cursor) = off_worker(page.text().len(), move || {
             let page = masked(page, secrets);
             let listed = page.at("prompts").items().filter_map(McpPrompt::read).take(MAX_ITEMS + 1);
             (listed.collect(), text(page.at("nextCursor")))
         })
         .await;
-        prompts.extend(listed);
+        // A server that repeats its cursor, or ends with an empty one, gives a page twice.
+        prompts.extend(listed.into_iter().filter(|prompt| names.insert(prompt.name.clone())));
         let max_bytes = server.max_message_bytes();
         if prompts.len() > MAX_ITEMS || cursors.len() >= MAX_PAGES || bytes > max_bytes {
             return Err(format!(

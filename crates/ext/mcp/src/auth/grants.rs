@@ -13,6 +13,7 @@ use super::proofs;
 use super::record::{Grant, Issuer, Record, Tokens, add_scopes};
 use super::settings::{Credential, Machine, OAuth};
 use super::web::{Fields, Web, unlogged};
+use crate::digest::digest;
 
 const JWT_BEARER: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 
@@ -123,6 +124,15 @@ pub(super) async fn refresh(
     }
 }
 
+/// Changes with whom and what a token is asked for, so that a stored one never stands in for another.
+pub(super) fn machine_id(settings: &OAuth, way: &Machine) -> String {
+    let identity = match way {
+        Machine::ClientCredentials => None,
+        Machine::Assertion(token) | Machine::Enterprise { id_token: token, .. } => token.read().ok(),
+    };
+    digest(json!([identity, settings.scopes, settings.resource, settings.issuer]).to_string())
+}
+
 /// Gets a token by the client's own credentials.
 pub(super) async fn obtain(
     web: &Arc<Web>,
@@ -137,7 +147,7 @@ pub(super) async fn obtain(
         None => scopes.retain(|scope| scope != "offline_access"),
     }
     let mut grant = Grant {
-        id: String::new(),
+        id: machine_id(settings, way),
         issuer: Issuer::of(&metadata),
         client_id: settings.client_id.clone().unwrap_or_default(),
         client_secret: None,

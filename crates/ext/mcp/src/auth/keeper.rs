@@ -117,8 +117,13 @@ impl Keeper {
     pub(super) async fn load(&self) -> Result<Record, String> {
         let text = self.logins.store.load(&self.key).await;
         let text = text.map_err(|error| format!("its login cannot be read: {error}"))?;
-        let record = text.map_or_else(|| Ok(Record::default()), |text| Record::parse(&text))?;
+        let mut record = text.map_or_else(|| Ok(Record::default()), |text| Record::parse(&text))?;
         self.remember(&record);
+        if let (Some(way), Some(grant)) = (&self.settings.machine, &mut record.grant)
+            && grant.id != grants::machine_id(&self.settings, way)
+        {
+            grant.tokens = None;
+        }
         Ok(record)
     }
 
@@ -308,7 +313,11 @@ impl Keeper {
                 return Err(why);
             }
             if let Err(why) = keeper.replace_tokens(&mut record).await {
-                let why = format!("no token could be had for it: {}", keeper.quote(&why));
+                let mut why = format!("no token could be had for it: {}", keeper.quote(&why));
+                if keeper.settings.machine.is_none() {
+                    // Not every authorization server says in the standard's words that a login has ended.
+                    why += &format!("; if that lasts, {}", (keeper.logins.advice)(&keeper.name));
+                }
                 keeper.seen().failed = Some((Instant::now(), why.clone()));
                 return Err(why);
             }

@@ -163,14 +163,10 @@ impl Keeper {
         };
         let Ok(grant) = grant else { return Ok(true) };
         let Some(grant) = grant.filter(|grant| grant.tokens.is_some()) else { return Ok(false) };
-        if let Err(why) = async { grants::revoke(&*self.web()?, &self.settings, &grant).await }.await {
-            tracing::warn!(
-                server = self.name,
-                why = self.quote(&why),
-                "a login was deleted, but could not be revoked"
-            );
-        }
-        Ok(true)
+        let revoked = async { grants::revoke(&*self.web()?, &self.settings, &grant).await }.await;
+        revoked.map(|()| true).map_err(|why| {
+            format!("its login is deleted here, but was not revoked, so end it in your account too: {why}")
+        })
     }
 }
 
@@ -217,6 +213,9 @@ impl Login {
             if issuer.is_some() && issuer != self.grant.issuer.id {
                 return Err("the answer comes from another issuer".into());
             }
+            if parameter(&url, "error").is_some_and(|error| error == "invalid_scope") {
+                self.forget_wanted().await?;
+            }
             let said = ["error", "error_description"].into_iter().filter_map(|name| parameter(&url, name));
             return Err(said.fold("the authorization server has refused".into(), |text, said| {
                 format!("{text}: {said}")
@@ -230,6 +229,14 @@ impl Login {
         let mut record = self.keeper.load().await?;
         record.wanted.retain(|scope| !self.grant.scopes.contains(scope));
         record.grant = Some(Grant { id, tokens: Some(tokens), ..self.grant.clone() });
+        self.keeper.save(&record).await
+    }
+
+    /// A scope that the server wants and its authorization server refuses would otherwise bar every later login.
+    async fn forget_wanted(&self) -> Result<(), String> {
+        let _lock = self.keeper.lock().await?;
+        let mut record = self.keeper.load().await?;
+        record.wanted.clear();
         self.keeper.save(&record).await
     }
 }

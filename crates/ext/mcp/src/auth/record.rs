@@ -4,6 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use rmcp::transport::auth::AuthorizationMetadata;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use toolyard_extension_api::Json;
 
 const VERSION: u64 = 1;
@@ -22,7 +23,7 @@ pub(super) struct Record {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Grant {
-    /// Tells one login from the next, and outlasts a refresh.
+    /// Tells one login from the next, and outlasts a refresh. Where nobody logs in, it stands for what got the tokens.
     pub(super) id: String,
     pub(super) issuer: Issuer,
     pub(super) client_id: String,
@@ -103,12 +104,10 @@ impl Issuer {
 impl Tokens {
     /// Reads a token endpoint's answer.
     pub(super) fn of(answer: &Json) -> Result<Self, String> {
-        let text = |name| answer.at(name).as_str().filter(|text| !text.is_empty()).map(String::from);
+        let text = |name| text(answer, name);
         let access = text("access_token").filter(|token| token.bytes().all(|byte| byte.is_ascii_graphic()));
         let access = access.ok_or("the authorization server's answer has no usable `access_token`")?;
-        let lifetime = answer.at("expires_in").as_u64().or_else(|| text("expires_in")?.parse().ok());
-        // Some servers say 0 for a token that never ends.
-        let lifetime = lifetime.filter(|seconds| *seconds > 0);
+        let lifetime = lifetime(answer);
         Ok(Self {
             access,
             refresh: text("refresh_token"),
@@ -125,6 +124,27 @@ impl Tokens {
     pub(super) fn has_expired(&self) -> bool {
         self.expires_at.is_some_and(|at| at <= now())
     }
+}
+
+fn text(answer: &Json, name: &str) -> Option<String> {
+    answer.at(name).as_str().filter(|text| !text.is_empty()).map(String::from)
+}
+
+fn lifetime(answer: &Json) -> Option<u64> {
+    let seconds = answer.at("expires_in").as_f64().or_else(|| text(answer, "expires_in")?.parse().ok());
+    // Some servers say 0 for a token that never ends.
+    seconds.map(|seconds| seconds as u64).filter(|seconds| *seconds > 0)
+}
+
+/// A token endpoint's answer in the one form that `rmcp` reads, if it holds a token. To refuse a refresh's answer over
+/// a quoted number would lose the login, as the old refresh token is spent.
+pub(super) fn standard_answer(answer: &Json) -> Option<Value> {
+    Some(json!({
+        "access_token": text(answer, "access_token")?,
+        "token_type": text(answer, "token_type").unwrap_or_else(|| "bearer".into()),
+        "refresh_token": text(answer, "refresh_token"),
+        "expires_in": lifetime(answer),
+    }))
 }
 
 pub(super) fn now() -> u64 {

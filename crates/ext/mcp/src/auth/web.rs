@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientFuture,
@@ -18,7 +18,7 @@ use url::form_urlencoded;
 
 use super::challenge::Challenge;
 use super::proofs;
-use super::record::Grant;
+use super::record::{Grant, standard_answer};
 use crate::remote::Remote;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -202,6 +202,9 @@ impl Web {
             http::Response::new(if is_stream { Vec::new() } else { body(&mut response).await? });
         *answer.status_mut() = response.status();
         *answer.headers_mut() = response.headers().clone();
+        if is_form && answer.status().is_success() {
+            standardize(&mut answer);
+        }
         Ok(answer)
     }
 }
@@ -211,6 +214,20 @@ impl OAuthHttpClient for Web {
         Box::pin(async {
             Ok(self.relay(request.request).await.inspect_err(|why| _ = self.fault.set(why.clone()))?)
         })
+    }
+}
+
+/// Mends a token endpoint's success. Some give their errors that status too.
+fn standardize(answer: &mut http::Response<Vec<u8>>) {
+    let said = Json::parse(&String::from_utf8_lossy(answer.body())).unwrap_or_default();
+    match standard_answer(&said) {
+        Some(tokens) => {
+            *answer.body_mut() = tokens.to_string().into_bytes();
+            *answer.status_mut() = StatusCode::OK;
+            answer.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        }
+        None if !said.at("error").is_null() => *answer.status_mut() = StatusCode::BAD_REQUEST,
+        None => {}
     }
 }
 

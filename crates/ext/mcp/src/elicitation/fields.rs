@@ -32,22 +32,41 @@ pub(super) fn of(schema: JsonRef<'_>) -> Result<Vec<Field>, String> {
         return Err(format!("the form has more fields than the limit of {MAX_FIELDS}"));
     }
     let field = |name: &str, schema: JsonRef<'_>| {
-        let choices = choices(schema);
-        let (kind, choices) = match schema.at("type").as_str().as_deref() {
+        let form = without_null(schema);
+        let choices = choices(form);
+        let (kind, choices) = match type_of(form).as_deref() {
             Some("string") => (Kind::Text, choices),
             None if !choices.is_empty() => (Kind::Text, choices),
             Some("number" | "integer") => (Kind::Number, choices),
             Some("boolean") => (Kind::Switch, vec![("Yes".into(), true.into()), ("No".into(), false.into())]),
-            Some("array") => (Kind::Several, self::choices(schema.at("items"))),
+            Some("array") => (Kind::Several, self::choices(form.at("items"))),
             _ => return Err(format!("the field `{name}` is not text, a number, a switch or a choice")),
         };
         let required = required.items().any(|listed| listed == name);
         let mut field =
             Field { name: name.into(), required, default: None, kind, choices, schema: schema.into() };
-        field.default = schema.get("default").map(Json::from).filter(|value| field.check(value).is_ok());
+        let default = schema.get("default").filter(|value| !value.is_null()).map(Json::from);
+        field.default = default.filter(|value| field.check(value).is_ok());
         Ok(field)
     };
     properties.fields().map(|(name, schema)| field(&name, schema)).collect()
+}
+
+/// The one other branch of a union with `null`, which is how SDKs write an optional field, or else the schema.
+fn without_null(schema: JsonRef<'_>) -> JsonRef<'_> {
+    let [any_of, one_of] = pick(schema, ["anyOf", "oneOf"]);
+    let mut others = any_of.items().chain(one_of.items()).filter(|branch| branch.at("type") != "null");
+    match (others.next(), others.next()) {
+        (Some(only), None) if schema.get("type").or(only.get("const")).is_none() => only,
+        _ => schema,
+    }
+}
+
+/// Its one type besides `null`.
+fn type_of(schema: JsonRef<'_>) -> Option<String> {
+    let named = schema.at("type");
+    let mut others = named.items().filter(|kind| *kind != "null");
+    others.next().filter(|_| others.next().is_none()).unwrap_or(named).as_str().map(String::from)
 }
 
 fn plain(value: JsonRef<'_>) -> String {
@@ -62,7 +81,7 @@ fn choices(schema: JsonRef<'_>) -> Vec<(String, Json)> {
         .chain(any_of.items())
         .filter_map(|choice| Some((choice.get("const")?, choice.at("title"))));
     let mut labels = std::collections::HashSet::new();
-    let labelled = named.chain(titled).map(|(value, title)| {
+    let labelled = named.chain(titled).filter(|(value, _)| !value.is_null()).map(|(value, title)| {
         let label = plain(if title.is_null() { value } else { title });
         // An answer is a label, so two choices must not share one.
         (
@@ -84,12 +103,17 @@ impl Field {
         }
     }
 
+    fn format(&self) -> Option<String> {
+        let schema = self.schema.view();
+        schema.get("format").or(without_null(schema).get("format"))?.as_str().map(String::from)
+    }
+
     /// `fault` is what was wrong with the last answer.
     pub(super) fn question(&self, header: &str, fault: Option<&str>) -> Question {
-        let [title, description, format] = pick(self.schema.view(), ["title", "description", "format"]);
+        let [title, description] = pick(self.schema.view(), ["title", "description"]);
         let mut text = title.as_str().map_or_else(|| self.name.clone(), String::from);
         text.extend(description.as_str().map(|description| format!(": {description}")));
-        let mut hints = Vec::from_iter(format.as_str().map(String::from));
+        let mut hints = Vec::from_iter(self.format());
         hints.extend(match self.kind {
             Kind::Number if self.choices.is_empty() => Some("a number".into()),
             Kind::Several => Some("one or more, with commas between".into()),
@@ -164,7 +188,7 @@ impl Field {
         SchemaCheck::new(Schema::from(self.schema.clone()))
             .validate(value.clone())
             .map_err(|error| error.to_string())?;
-        let (Some(format), Some(text)) = (self.schema.at("format").as_str(), value.view().as_str()) else {
+        let (Some(format), Some(text)) = (self.format(), value.view().as_str()) else {
             return Ok(());
         };
         let (fits, example) = match &*format {

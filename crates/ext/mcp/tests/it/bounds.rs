@@ -26,8 +26,10 @@ fn structured(json: &str) -> String {
 }
 
 async fn a_reply_past_a_limit_fails_only_its_call(wire: Wire) {
-    let tools = [json!("get"), tool("slow", json!({"hold": "slow"}))];
-    let (script, server) = wire.serve("s", json!({"tools": tools, "resources": []}));
+    // Only `get` is scripted anew: the server may not have read the held call's script yet.
+    let tools =
+        |message: &str| json!([raw_tool("get", [message.into()]), tool("slow", json!({"hold": "slow"}))]);
+    let (script, server) = wire.serve("s", json!({"tools": tools(""), "resources": []}));
     let mcp = builder([server]).max_message_values(5000).max_message_bytes(100_000).build().unwrap();
     let (probe, other) = (Probe::of(mcp.clone()), Probe::of(mcp));
     let values = ["limit of 5000", "max_message_values"];
@@ -47,12 +49,13 @@ async fn a_reply_past_a_limit_fails_only_its_call(wire: Wire) {
             [false, true].into_iter().flat_map(|it| cases.iter().map(move |case| (it, case)))
         {
             script.set("plain_json", plain.into());
-            script.set("raw", json!({"tools/call": [message], "resources/list": [message]}));
+            script.set("tools", tools(message));
+            script.set("raw", json!({"resources/list": [message]}));
             assert_says(&fails(&other, "mcp__s.get").await, says);
             assert_says(&other.call("list_mcp_resources", json!({"server": "s"})).await.text(), says);
         }
         for fits in [objects(2490), nested(125)] {
-            script.set("raw", json!({"tools/call": [structured(&fits)]}));
+            script.set("tools", tools(&structured(&fits)));
             assert_says(&succeeds(&other, "mcp__s.get").await, &[&fits]);
         }
         script.release("slow");

@@ -215,3 +215,24 @@ async fn a_question_that_is_withdrawn_lets_the_clocks_run_again() {
         &["timed out"],
     );
 }
+
+#[tokio::test]
+async fn an_optional_field_may_be_a_union_with_null() {
+    let optional = |branch: Value| json!({"anyOf": [branch, {"type": "null"}], "default": null});
+    let properties = json!({
+        "age": optional(json!({"type": "integer"})),
+        "day": optional(json!({"type": "string", "format": "date"})),
+        "note": optional(json!({"type": "string"})),
+        "size": {"type": ["string", "null"], "enum": ["s", "l", null]},
+        "tags": optional(json!({"type": "array", "items": {"enum": ["a", "b"]}})),
+    });
+    let (_script, server) = asking(HTTP, form(properties, &[]));
+    let person = Person::new([
+        YES,
+        &[("age", "36"), ("day", "soon"), ("size", "L"), ("tags", "b")],
+        &[("day", "2028-02-29")],
+    ]);
+    let content = json!({"age": 36, "day": "2028-02-29", "size": "l", "tags": ["b"]});
+    assert_eq!(told(&person.with(server)).await, json!({"action": "accept", "content": content}));
+    assert_says(&person.seen(), &["note (optional)", r#"["s", "l"]"#]);
+}

@@ -145,6 +145,66 @@ async fn an_outage_keeps_the_login_and_a_rejection_ends_it() {
 }
 
 #[tokio::test]
+async fn a_token_answer_in_a_loose_form_loses_no_login() {
+    let (guarded, _home, mcp) = logged_in().await;
+    let probe = Probe::of(mcp.clone());
+    let answer_with = |mut answer: serde_json::Value, token: &str| {
+        answer["access_token"] = token.into();
+        let mut world = guarded.world();
+        world.access = [(token.into(), "read".into())].into();
+        world.token_answer = Some(Response::json(200, &answer));
+    };
+    answer_with(json!({"token_type": "Bearer", "expires_in": "3600", "scope": ["read"]}), "quoted-number");
+    succeeds(&probe, WHOAMI).await;
+    answer_with(json!({"expires_in": 3599.5, "refresh_token": ""}), "empty-refresh");
+    succeeds(&probe, WHOAMI).await;
+    guarded.world().access.clear();
+    succeeds(&probe, WHOAMI).await;
+    assert_eq!(guarded.refreshes(), 3);
+
+    guarded.world().access.clear();
+    guarded.world().token_answer = Some(Response::json(200, &json!({"error": "bad_refresh_token"})));
+    assert_says(&fails(&probe, WHOAMI).await, &["bad_refresh_token", "if that lasts, run `log-in s`"]);
+    answer_with(json!({"expires_in": "3600"}), "of-a-new-login");
+    guarded.log_in(&mcp).await;
+    succeeds(&probe, WHOAMI).await;
+}
+
+#[tokio::test]
+async fn a_logout_that_cannot_revoke_deletes_the_login_and_says_so() {
+    let (guarded, _home, mcp) = logged_in().await;
+    guarded.world().refresh.clear();
+    assert_says(&mcp.logout("s").await.unwrap_err().to_string(), &["deleted here", "not revoked", "400"]);
+    assert_eq!(mcp.login_state("s").await, Ok(LoginState::None));
+}
+
+#[tokio::test]
+async fn a_scope_that_the_authorization_server_refuses_bars_no_later_login() {
+    let (guarded, _home, mcp) = logged_in().await;
+    guarded.world().call_scope = Some("unheard-of");
+    fails(&Probe::of(mcp.clone()), WHOAMI).await;
+    let login = mcp.login("s").await.unwrap();
+    let address = guarded.agree(login.url()).replace("code=", "error=invalid_scope&x=");
+    assert_says(&login.finish(&address).await.unwrap_err().to_string(), &["invalid_scope"]);
+    assert_eq!(guarded.log_in(&mcp).await["scope"], "read");
+}
+
+#[tokio::test]
+async fn a_stored_token_does_not_stand_in_for_another_identity_or_scope() {
+    let (guarded, home) = (Guarded::start(), tempfile::tempdir().unwrap());
+    for (identity, scope, requests) in
+        [("ada", "admin", 1), ("ada", "admin", 1), ("bob", "admin", 2), ("bob", "read", 3)]
+    {
+        let oauth = OAuth::new().issuer(guarded.issuer.url()).scopes([scope]);
+        let server = guarded.server().oauth(oauth.workload_identity(Credential::text(identity)));
+        succeeds(&Probe::of(host(server, home.path())), WHOAMI).await;
+        let asked = guarded.world().token_requests.clone();
+        assert_eq!(asked.len(), requests);
+        assert_eq!(["assertion", "scope"].map(|name| &asked[requests - 1][name]), [identity, scope]);
+    }
+}
+
+#[tokio::test]
 async fn a_missing_scope_is_added_by_the_next_login_and_asked_for_only_once() {
     let (guarded, home, mcp) = logged_in().await;
     let probe = Probe::of(mcp);

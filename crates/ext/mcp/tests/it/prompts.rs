@@ -26,5 +26,5 @@ async fn prompts_are_listed_over_pages_and_filled_in(wire: Wire) {
         &["`none`", "`s`", "Unknown prompt"],
     );
     script.set("repeat_cursor", true.into());
-    assert!(mcp.prompts("s").await.is_ok(), "a repeated cursor ends the listing");
+    assert_eq!(mcp.prompts("s").await.unwrap(), listed[..1], "a repeated cursor repeats no prompt");
 }
