@@ -1,6 +1,7 @@
 //! The questions that a thread has left open, and the commands that answer them.
 
 use toolyard::{Asks, Json, OpenQuestion, Secrets, Subject};
+use toolyard_config::shell_word;
 
 use super::output::one_line;
 use super::page::Page;
@@ -40,16 +41,7 @@ impl ResumeCommand {
 
     fn line<'a>(&'a self, options: impl Iterator<Item = &'a str>) -> String {
         let words = ["toolyard", "run", "--resume", &self.thread].into_iter().chain(options);
-        one_line(&words.map(quoted).collect::<Vec<_>>().join(" ")).to_string()
-    }
-}
-
-fn quoted(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,+@".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
+        one_line(&words.map(shell_word).collect::<Vec<_>>().join(" ")).to_string()
     }
 }
 

@@ -94,14 +94,42 @@ fn what_cannot_work_is_refused_and_changes_nothing() {
         (&["add", "b", "--url", "example.com"], 2, "https://"),
         (&["add", "b", "--", "./serve"], 2, "cwd"),
         (&["add", "b", "--scopes", "read", "--", "y"], 2, "only a server with `url`"),
+        (&["add", "b", "--url", "https://"], 2, "not valid"),
+        (&["add", "b", "--url", "https://b.example", "--bearer-token-env-var", "sk-1.2"], 2, "not its value"),
+        (&["add", "b", "--env", "=v", "--", "y"], 2, "no name"),
+        (&["add", "b", "--cwd", "missing", "--", "y"], 2, "not a folder"),
         (&["remove", "b"], 2, "no MCP server `b`"),
         (&["login", "b"], 2, "there are: a"),
         (&["login", "a"], 1, "is a program"),
     ] {
         yard.run(&[&["mcp"], args].concat()).refused(status, &[cause]);
     }
+    let both = ["mcp", "add", "b", "--url", "https://b.example", "--bearer-token-env-var=T", "--scopes=a"];
+    assert_eq!(yard.run(&both).status, Some(2));
     assert_eq!(config(&yard), text.as_bytes());
     Yard::with_config("model = ").run(&["mcp", "add", "a", "--", "x"]).refused(2, &["config.toml:1"]);
+}
+
+#[test]
+fn an_added_folder_is_the_one_that_was_meant_in_every_project() {
+    let yard = Yard::new();
+    yard.run(&["mcp", "add", "a", "--cwd", ".", "--", "./serve"]).ok();
+    let (text, here) = (String::from_utf8(config(&yard)).unwrap(), yard.work().canonicalize().unwrap());
+    assert!(text.contains(&format!("cwd = \"{}\"", here.display())), "{text}");
+}
+
+#[test]
+fn the_advice_to_log_in_names_another_file_and_a_faulty_server_goes_with_a_warning() {
+    let yard = Yard::new();
+    fs::write(
+        yard.work().join("it's.toml"),
+        "[mcp_servers.old]\nurl = 'https://old.example'\nargs = ['x']\n",
+    )
+    .unwrap();
+    let run = |args: &[&str]| yard.run(&[&["mcp"], args, &["--config", "it's.toml"]].concat()).ok();
+    run(&["add", "a", "--url", "https://a.example"]).says(&["mcp login a --config '/", r"it'\''s.toml'`"]);
+    run(&["logout", "a"]).says(&["had no login"]);
+    run(&["remove", "old"]).says(&["if it had a login", "Removed"]);
 }
 
 #[test]
@@ -169,7 +197,8 @@ fn a_login_is_asked_for_pasted_hidden_from_commands_and_removed_with_its_server(
         let shown = Ran::of(call.env("PATH", "/usr/bin:/bin")).stdout;
         assert!(shown.contains("[masked secret]") == can_read && !shown.contains(TOKEN), "{shown}");
     }
-    yard.run(&["mcp", "remove", "shop"]).ok();
+    // Another server's fault does not keep the login alive.
+    yard.run(&["mcp", "remove", "shop", "-c", "mcp_servers.faulty.command=''"]).ok();
     add();
     assert_eq!(state(), "none");
 }
@@ -186,4 +215,7 @@ fn prompts_are_listed_and_printed() {
         "review {\"file\":\"a=1\"}\n"
     );
     yard.run(&["mcp", "prompt", "s", "other"]).refused(1, &["`other`", "Unknown prompt"]);
+    let long = format!("file={}", "x".repeat(5000));
+    yard.run(&["mcp", "prompt", "s", "review", &long, "-c", "limits.max_mcp_message_bytes=2000"])
+        .refused(1, &["limit of 2000 bytes"]);
 }

@@ -59,10 +59,14 @@ impl McpCommand {
             Self::Add(add) => add.execute(&config),
             Self::List { json } => servers::list(&config, json).await,
             Self::Remove { name } => servers::remove(&config, &name).await,
-            Self::Login { name, no_browser } => login::login(&config.mcp()?, &name, !no_browser).await,
-            Self::Logout { name } => login::logout(&config.mcp()?, &name).await,
-            Self::Prompts { server, json } => prompts::list(&config.mcp()?, &server, json).await,
-            Self::Prompt(prompt) => prompt.execute(&config.mcp()?).await,
+            Self::Login { name, no_browser } => {
+                login::login(&config.mcp_server(&name)?, &name, !no_browser).await
+            }
+            Self::Logout { name } => login::logout(&config.mcp_server(&name)?, &name).await,
+            Self::Prompts { server, json } => {
+                prompts::list(&config.mcp_server(&server)?, &server, json).await
+            }
+            Self::Prompt(prompt) => prompt.execute(&config).await,
             Self::Serve(serve) => serve.execute(options).await,
         }
     }

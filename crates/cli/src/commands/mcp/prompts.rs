@@ -3,6 +3,7 @@
 use clap::Args;
 use toolyard::ContentItem;
 use toolyard::mcp::Mcp;
+use toolyard_config::Config;
 
 use super::login::failure;
 use crate::failure::Failure;
@@ -52,7 +53,8 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Prompt {
-    pub(super) async fn execute(self, mcp: &Mcp) -> Result<(), Failure> {
+    pub(super) async fn execute(self, config: &Config) -> Result<(), Failure> {
+        let mcp = &config.mcp_server(&self.server)?;
         let got = interrupt::guard(mcp.prompt(&self.server, &self.name, self.arguments)).await;
         mcp.shutdown().await;
         let messages = got?.map_err(|error| failure(mcp, &self.server, error))?;

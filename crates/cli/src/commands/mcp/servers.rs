@@ -17,7 +17,7 @@ pub(crate) struct Add {
     #[arg(long, required_unless_present = "program", conflicts_with = "program")]
     url: Option<String>,
     /// Send the token in this variable, in place of a login
-    #[arg(long, value_name = "VARIABLE")]
+    #[arg(long, value_name = "VARIABLE", conflicts_with_all = ["oauth_client_id", "scopes"])]
     bearer_token_env_var: Option<String>,
     /// Log in as this client, which is already registered
     #[arg(long, value_name = "ID")]
@@ -42,7 +42,8 @@ impl Add {
             Some((command, args)) => NewMcpServer::program(command, args),
             None => NewMcpServer::url(self.url.as_deref().unwrap_or_default()),
         };
-        for (key, text) in [("cwd", &self.cwd), ("bearer_token_env_var", &self.bearer_token_env_var)] {
+        let cwd = self.cwd.as_deref().map(absolute).transpose()?;
+        for (key, text) in [("cwd", &cwd), ("bearer_token_env_var", &self.bearer_token_env_var)] {
             server = text.iter().fold(server, |server, text| server.key(key, text));
         }
         let set = self.env.iter().filter_map(|variable| variable.split_once('='));
@@ -54,10 +55,17 @@ impl Add {
         config.add_mcp_server(&self.name, server)?;
         terminal::note(&format!("Added the MCP server {} to {}.", self.name, config.path().display()));
         if self.url.is_some() && self.bearer_token_env_var.is_none() {
-            terminal::note(&format!("If it needs a login, run `toolyard mcp login {}`.", self.name));
+            terminal::note(&format!("If it needs a login, run `{}`.", config.mcp_login_command(&self.name)));
         }
         Ok(())
     }
+}
+
+/// In the file, a relative folder would be one of whichever project is open, and its programs would run unconfined.
+fn absolute(folder: &str) -> Result<String, Failure> {
+    let path = std::path::absolute(folder).ok().filter(|path| path.is_dir());
+    let text = path.and_then(|path| path.into_os_string().into_string().ok());
+    text.ok_or_else(|| Failure::Usage(format!("--cwd: `{folder}` is not a folder")))
 }
 
 #[derive(Serialize)]
@@ -92,12 +100,17 @@ pub(super) async fn list(config: &Config, json: bool) -> Result<(), Failure> {
 
 pub(super) async fn remove(config: &Config, name: &str) -> Result<(), Failure> {
     // A server whose settings are faulty can be removed all the same.
-    let before = config.mcp().ok();
+    let before = config.mcp_server(name);
+    let entries = config.mcp_entries().unwrap_or_default();
     config.remove_mcp_server(name)?;
-    if let Some(mcp) = before
-        && let Err(error) = mcp.logout(name).await
-    {
-        terminal::warning(&error.to_string());
+    match before {
+        Ok(mcp) => _ = mcp.logout(name).await.inspect_err(|error| terminal::warning(&error.to_string())),
+        Err(error) if entries.iter().any(|entry| entry.name == name && entry.origin.is_some()) => {
+            terminal::warning(&format!(
+                "if it had a login, that is left; to end it, add the server again and log out: {error}"
+            ));
+        }
+        Err(_) => {}
     }
     terminal::note(&format!("Removed the MCP server {name} from {}.", config.path().display()));
     Ok(())

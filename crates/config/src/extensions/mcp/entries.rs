@@ -6,15 +6,17 @@ use serde::Serialize;
 use toml::{Table, Value};
 use toolyard::mcp::Mcp;
 
-use super::keys::{SERVERS, servers};
+use super::keys::{SERVERS, login_command, servers};
 use crate::config::Config;
 use crate::edit::EditedFile;
 use crate::error::ConfigError;
 use crate::keys::Keys;
-use crate::layers;
+use crate::{gateway, layers};
 
 /// Programs whose first argument only says what they run.
 const LAUNCHERS: [&str; 8] = ["bunx", "deno", "node", "npx", "pipx", "python", "python3", "uvx"];
+
+const NAMES_ONLY: &str = "takes the name of an environment variable, not its value";
 
 /// A configured MCP server, without any part that may hold a secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -64,6 +66,28 @@ impl NewMcpServer {
         self.0.extend((!table.is_empty()).then(|| (key.into(), table.into())));
         self
     }
+
+    /// What would fail only once the server starts. It quotes no value, since any may be a key.
+    fn fault(&self) -> Option<String> {
+        let is_name = |value: &Value| {
+            value.as_str().is_some_and(|text| {
+                !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            })
+        };
+        self.0.iter().find_map(|(key, value)| match (key.as_str(), value) {
+            ("url", Value::String(url)) if url::Url::parse(url).is_err() => {
+                Some("its URL is not valid; write it like https://example.com/mcp".into())
+            }
+            ("bearer_token_env_var", name) if !is_name(name) => Some(format!("`{key}` {NAMES_ONLY}")),
+            ("env_vars", Value::Array(names)) if !names.iter().all(is_name) => {
+                Some(format!("`{key}` {NAMES_ONLY}"))
+            }
+            ("env", Value::Table(set)) if set.contains_key("") => {
+                Some("a variable in `env` has no name".into())
+            }
+            _ => None,
+        })
+    }
 }
 
 /// Without the values, which may hold keys.
@@ -79,8 +103,27 @@ impl Config {
         self.mcp_of(&mut layers::load(self)?)
     }
 
+    /// Like [`Self::mcp`], but without the others if a server has this name, so that their faults are not in its way.
+    pub fn mcp_server(&self, name: &str) -> Result<Mcp, ConfigError> {
+        let mut keys = layers::load(self)?;
+        let names = keys.tables_in(SERVERS);
+        if names.iter().any(|known| known == name) {
+            for other in names.iter().filter(|other| *other != name) {
+                keys.take_at::<Value>(&[SERVERS, other])?;
+            }
+        }
+        self.mcp_of(&mut keys)
+    }
+
+    /// The command line that logs in to this server.
+    pub fn mcp_login_command(&self, name: &str) -> String {
+        login_command(name, &self.path(), &self.home)
+    }
+
     fn mcp_of(&self, keys: &mut Keys) -> Result<Mcp, ConfigError> {
-        let mcp = servers(keys, &self.home, None)?.project(self.folder.as_deref().unwrap_or(Path::new(".")));
+        let messages = gateway::take_limits(keys)?;
+        let mcp = servers(keys, &self.home, &messages, None)?
+            .project(self.folder.as_deref().unwrap_or(Path::new(".")));
         mcp.build().map_err(|error| keys.invalid(&[SERVERS], &error.to_string()))
     }
 
@@ -101,6 +144,9 @@ impl Config {
             return Err(ConfigError::new(format!(
                 "`{name}` cannot name a server; use letters, digits, `_` and `-`"
             )));
+        }
+        if let Some(fault) = server.fault() {
+            return Err(ConfigError::new(format!("cannot add the MCP server `{name}`: {fault}")));
         }
         let alone = Table::from_iter([(name.to_owned(), Table::from_iter(server.0.clone()).into())]);
         let alone = Table::from_iter([(SERVERS.to_owned(), alone.into())]);

@@ -14,6 +14,7 @@ use crate::error::ConfigError;
 use crate::gateway::CHAIN_VARIABLE;
 use crate::keys::{Keys, set};
 use crate::limits::millis;
+use crate::shell_word::shell_word;
 use crate::workspace::Workspace;
 
 pub(super) const SERVERS: &str = "mcp_servers";
@@ -29,12 +30,10 @@ pub(crate) fn take(
     messages: &toolyard::serve::mcp::Limits,
     gateways: Option<&str>,
 ) -> Result<Mcp, ConfigError> {
-    let mcp = servers(keys, home, gateways)?
+    let mcp = servers(keys, home, messages, gateways)?
         .project(&workspace.cwd)
         .cache_dir(home.join("cache").join("mcp"))
         .max_schema_bytes(limits.max_spec_bytes)
-        .max_message_bytes(messages.max_message_bytes)
-        .max_message_values(messages.max_message_values)
         .sandbox_mode(workspace.freedom.mode)
         .approval_policy(workspace.freedom.approval);
     mcp.build().map_err(|error| keys.invalid(&[SERVERS], &error.to_string()))
@@ -44,17 +43,18 @@ pub(crate) fn take(
 pub(super) fn servers(
     keys: &mut Keys,
     home: &Path,
+    messages: &toolyard::serve::mcp::Limits,
     gateways: Option<&str>,
 ) -> Result<McpBuilder, ConfigError> {
     let file = std::path::absolute(keys.file()).unwrap_or_else(|_| keys.file().to_owned());
-    let option = if file == home.join("config.toml") {
-        String::new()
-    } else {
-        format!(" --config {}", word(&file.to_string_lossy()))
-    };
-    let mut mcp = Mcp::builder().login_store(LoginFolder::new(home.join(LOGINS))).login_advice(move |name| {
-        format!("to log in, the user has to run `toolyard mcp login {}{option}`", word(name))
-    });
+    let place = (file.clone(), home.to_owned());
+    let mut mcp = Mcp::builder()
+        .max_message_bytes(messages.max_message_bytes)
+        .max_message_values(messages.max_message_values)
+        .login_store(LoginFolder::new(home.join(LOGINS)))
+        .login_advice(move |name| {
+            format!("to log in, the user has to run `{}`", login_command(name, &place.0, &place.1))
+        });
     let callback = Callback::take(keys)?;
     if let Some(ms) = keys.take("mcp.startup_wait_ms")? {
         mcp = mcp.startup_wait(Duration::from_millis(ms));
@@ -70,10 +70,14 @@ pub(super) fn servers(
     Ok(mcp)
 }
 
-/// The text as one word of a shell.
-fn word(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+/// What a user runs to log in to a server of this file.
+pub(super) fn login_command(name: &str, file: &Path, home: &Path) -> String {
+    let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+    let mut command = format!("toolyard mcp login {}", shell_word(name));
+    if file != home.join("config.toml") {
+        command += &format!(" --config {}", shell_word(&file.to_string_lossy()));
+    }
+    command
 }
 
 #[derive(Default, Deserialize)]
