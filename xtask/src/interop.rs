@@ -8,7 +8,7 @@ mod node;
 mod scenarios;
 mod served;
 mod servers;
-mod toolyard;
+pub(crate) mod toolyard;
 
 use anyhow::Result;
 pub(crate) use scenarios::{Client, client};

@@ -16,6 +16,7 @@ mod new_extension;
 mod package;
 mod python;
 mod reference;
+mod repair;
 mod semver;
 mod soak;
 mod tidy;
@@ -65,6 +66,8 @@ enum Task {
     },
     /// Follow the extension guide outside the checkout, and check compiler messages and `new-extension`. Needs `just`.
     Trial,
+    /// Have a scripted model mend a bug in two public repositories, test and commit. Needs Linux, git and pip.
+    Repair(repair::Options),
     /// Replay recorded streams, plan real MCP tools, compile their declarations and score search. Needs Node and npm.
     Corpus {
         /// The folder that holds `streams/`.
@@ -110,6 +113,7 @@ fn main() -> ExitCode {
             new_extension::run(root.as_deref().unwrap_or(workspace_root()), &name)
         }
         Task::Trial => trial::run(),
+        Task::Repair(options) => repair::run(&options),
         Task::Corpus { data } => corpus::run(&data),
         Task::Bench(options) => bench::run(&options),
         Task::BenchMcp { tools } => bench::serve_mcp(tools),

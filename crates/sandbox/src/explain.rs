@@ -19,13 +19,16 @@ const NO_WRITE: [&str; 6] = [
 ];
 /// Without namespaces this is how every write fails. With them it is seldom the sandbox's doing, but for a socket.
 const DENIED: [&str; 3] = ["permission denied", "eacces", "eperm"];
-const NO_NETWORK: [&str; 6] = [
+const NO_NETWORK: [&str; 8] = [
     "failure in name resolution",
     "network is unreachable",
     "could not resolve",
     "name or service not known",
     "eai_again",
     "enotfound",
+    // Cargo's, which is told that there is none.
+    "offline mode",
+    "--offline was specified",
 ];
 const NO_SERVER: [&str; 4] =
     ["connection refused", "couldn't connect to server", "econnrefused", "no server running"];
@@ -51,6 +54,8 @@ pub(crate) struct Witness {
     pub(crate) may_ask: bool,
     pub(crate) is_planning: bool,
     pub(crate) had_git: bool,
+    /// The settings that Git got in place of an identity.
+    pub(crate) stand_ins: Vec<(&'static str, &'static str)>,
     /// Until it has ended.
     pub(crate) git: Option<GitAccess>,
     /// The names of the variables that it lacks.
@@ -107,6 +112,10 @@ impl Witness {
                 "A command sees only its own processes. End an earlier one through its session, with Ctrl-C."
                     .into(),
             );
+        }
+        if !self.stand_ins.is_empty() && !printed.failed {
+            let settings = list(self.stand_ins.iter().map(|(key, value)| format!("{key}={value}")));
+            notes.push(format!("Git has no identity here, so it was given {settings}. Tell the user."));
         }
         if !self.seen.undone.is_empty() {
             notes.push(format!(

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use toml::{Table, toml};
 
 /// Builds the binary, and gives its path and the target folder.
-pub(super) fn build() -> Result<(PathBuf, PathBuf)> {
+pub(crate) fn build() -> Result<(PathBuf, PathBuf)> {
     let output = crate::cargo(crate::workspace_root())
         .args(["build", "--bin", "toolyard", "--message-format", "json-render-diagnostics"])
         .stderr(Stdio::inherit())

@@ -46,6 +46,7 @@ fn whoami() -> impl ToolExecutor {
         let (tenant, gained) = (data.get::<Tenant>().is_some(), data.get::<Gained>().is_some());
         Ok(format!("{} {} {mode:?} tenant={tenant} gained={gained}", role.name(), role.depth()))
     })
+    .read_only()
 }
 
 #[tokio::test]

@@ -11,6 +11,7 @@ mod faults;
 mod images;
 mod log;
 mod pausing;
+mod plan_mode;
 mod queue;
 mod refusals;
 mod replies;

@@ -36,6 +36,7 @@ fn no_setting_lets_anything_change() {
             Reply::custom_call("exec", "text(await tools.exec_command({cmd: 'touch made'}))").id("script"),
             Reply::text("The plan."),
         ]);
+        yard.configure(&format!("sandbox.allowed_domains = ['{}']\n", server.local_addr().unwrap()));
         yard.configure(&format!("{PLAN}{settings}features.code_mode = true\n"));
         let kept = yard.write("kept", "as it was");
         assert!(

@@ -89,18 +89,33 @@ impl LocalEnvironment {
         // Only Git knows what it ignores. It lists a repository as a folder, and is confined while it does.
         let ignored = if git.is_forced { "" } else { " --exclude-standard" };
         let root = git.repository.root.clone();
-        let listing = ShellCommand::new(format!("git ls-files -z --others{ignored} 2>/dev/null"), &root);
-        let mut program = self.launcher.program(call, &listing);
-        program.retain_path(|folder| folder.canonicalize().is_ok_and(|folder| !profile.may_write(&folder)));
-        let process = self.start_confined(call, listing, program, profile.clone(), Some(isolation), None)?;
-        let mut names = Vec::new();
-        while let ProcessEvent::Output(more) = process.next().await? {
-            names.extend(more);
+        let ask = |script: &str| self.ask_git(call, ShellCommand::new(script, &root), profile, isolation);
+        let names = ask(&format!("git ls-files -z --others{ignored} 2>/dev/null")).await?;
+        if git.may_commit {
+            git.stand_in_for(&ask(GitAccess::MISSING_IDENTITY).await?);
         }
         let folders = names.split(|byte| *byte == 0).filter_map(|name| name.strip_suffix(b"/"));
         let nested = folders.map(|name| root.join(OsStr::from_bytes(name))).collect();
         self.policy.admit_nested(call, command, &mut git, nested).await?;
         Ok(Some(git))
+    }
+
+    /// What a script of ours prints. It cannot change the repository, or run a program that a command has planted.
+    async fn ask_git(
+        &self,
+        call: &ToolInvocation,
+        script: ShellCommand,
+        profile: &Profile,
+        isolation: &Arc<Isolation>,
+    ) -> io::Result<Vec<u8>> {
+        let mut program = self.launcher.program(call, &script);
+        program.retain_path(|folder| folder.canonicalize().is_ok_and(|folder| !profile.may_write(&folder)));
+        let process = self.start_confined(call, script, program, profile.clone(), Some(isolation), None)?;
+        let mut printed = Vec::new();
+        while let ProcessEvent::Output(more) = process.next().await? {
+            printed.extend(more);
+        }
+        Ok(printed)
     }
 
     fn start_unconfined(&self, program: Program) -> io::Result<LocalProcess> {
@@ -143,6 +158,10 @@ impl LocalEnvironment {
             // The user's proxy is out of reach, and its address may hold a password.
             program.env.retain(|name, _| !name.to_ascii_lowercase().as_bytes().ends_with(b"_proxy"));
         }
+        if !network && pass.is_none() {
+            // Cargo would fail to update its index, although its cache may have all that it needs.
+            program.env.entry("CARGO_NET_OFFLINE".into()).or_insert_with(|| "true".into());
+        }
         program = program.envs(pass.iter().flat_map(|pass| pass.variables()));
 
         let terminals = isolation.map(|isolation| isolation.terminals());
@@ -172,6 +191,7 @@ impl LocalEnvironment {
             may_ask,
             is_planning: call.step().is_planning(),
             had_git: git.is_some(),
+            stand_ins: git.iter().flat_map(|git| git.stand_ins.clone()).collect(),
             git,
             withheld,
             pass,

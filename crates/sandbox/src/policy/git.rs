@@ -30,6 +30,10 @@ const SETTINGS: [(&str, &str); 4] = [
     ("branch.autoSetupMerge", "false"),
 ];
 const IDENTITY: [&str; 2] = ["user.name=", "user.email="];
+/// For a user who has not told Git who they are. The address can be nobody's.
+const STAND_INS: [(&str, &str); 2] =
+    [("user.name", "Toolyard"), ("user.email", "toolyard@localhost.invalid")];
+const COMMITTING: &str = "cherry-pick commit merge pull rebase revert";
 
 /// Leave for one command to change a repository, but for its settings and hooks.
 pub(crate) struct GitAccess {
@@ -41,6 +45,10 @@ pub(crate) struct GitAccess {
     trusted: Vec<PathBuf>,
     /// Whether it can add what Git ignores.
     pub(crate) is_forced: bool,
+    /// Whether it can make a commit, and names no identity for that.
+    pub(crate) may_commit: bool,
+    /// The settings that it gets in place of an identity.
+    pub(crate) stand_ins: Vec<(&'static str, &'static str)>,
 }
 
 impl Policy {
@@ -102,6 +110,9 @@ impl Policy {
         }
         Ok(Some(GitAccess {
             runs_hooks: hook.is_some(),
+            may_commit: changes.iter().any(|change| has(COMMITTING, &change.words[1]))
+                && !IDENTITY.iter().all(|key| command.script.contains(key)),
+            stand_ins: Vec::new(),
             missing: repository
                 .settings()
                 .into_iter()
@@ -156,6 +167,18 @@ impl Policy {
 }
 
 impl GitAccess {
+    /// Prints the settings for want of which Git would refuse to commit, unless the user has forbidden a guess.
+    pub(crate) const MISSING_IDENTITY: &str = "exec 2>/dev/null; git var GIT_COMMITTER_IDENT >/dev/null \
+        || git config --bool user.useConfigOnly | grep -q true \
+        || for key in user.name user.email; do git config $key >/dev/null || echo $key; done";
+
+    /// Takes what [`Self::MISSING_IDENTITY`] has printed.
+    pub(crate) fn stand_in_for(&mut self, missing: &[u8]) {
+        let missing = String::from_utf8_lossy(missing);
+        self.stand_ins =
+            STAND_INS.into_iter().filter(|(key, _)| missing.lines().any(|line| line == *key)).collect();
+    }
+
     /// Holds Git to this repository, and to programs that no command can have changed.
     pub(crate) fn prepare(&self, program: &mut Program, view: &View) {
         // Hooks need the user's `PATH`, and may work in other repositories.
@@ -175,7 +198,7 @@ impl GitAccess {
             .get("GIT_CONFIG_COUNT".as_ref() as &std::ffi::OsStr)
             .and_then(|it| it.to_str()?.parse().ok())
             .unwrap_or(0_u16);
-        for (key, value) in settings {
+        for (key, value) in settings.chain(self.stand_ins.iter().copied()) {
             env.insert(format!("GIT_CONFIG_KEY_{count}").into(), key.into());
             env.insert(format!("GIT_CONFIG_VALUE_{count}").into(), value.into());
             count = count.saturating_add(1);

@@ -270,3 +270,29 @@ async fn without_a_terminal_no_editor_opens_and_the_failure_says_what_to_do() {
     machine.succeeds("GIT_EDITOR=true git commit -a --amend").await;
     assert_eq!(finish(&*machine.start("$EDITOR", true).await).await, (0, "opened\r\n".into()));
 }
+
+#[tokio::test]
+async fn a_commit_gets_a_stand_in_only_for_the_identity_that_the_user_lacks() {
+    if let Some(mut host) = own_process() {
+        let host = host.env_remove("EMAIL").env("GIT_CONFIG_NOSYSTEM", "1");
+        return passes(host.env("GIT_CONFIG_GLOBAL", "/dev/null"));
+    }
+    let top = repositories();
+    let folder = top.path().join("lib");
+    let (machine, commit) = (Machine::at(&folder).await, "git commit -q --allow-empty -m More");
+    let author = || user(&folder, "git log -1 --format='%an <%ae>'");
+    assert_eq!((machine.note(commit).await, author()), (String::new(), "T <t@example.com>\n".into()));
+
+    user(&folder, "git config --unset user.email");
+    let guess = user(&folder, "git var GIT_COMMITTER_IDENT 2>/dev/null || true");
+    let note = machine.note(commit).await;
+    if guess.is_empty() {
+        assert_eq!(author(), "T <toolyard@localhost.invalid>\n");
+        assert!(note.contains("Git has no identity"), "{note}");
+    } else {
+        assert!(guess.starts_with(author().trim()) && note.is_empty(), "{note}");
+    }
+
+    user(&folder, "git config user.useConfigOnly true");
+    assert_ne!(machine.run(commit).await.0, 0);
+}

@@ -35,7 +35,8 @@ async fn a_direct_call_makes_a_round_trip(api: Api) {
     assert_eq!((&*answer.text, answer.usage), ("All done.", usage));
     let next = server.request(1);
     assert_eq!(next.outline(), ["user: Pay.", "assistant: One moment.", "call call_1 pay", "output call_1"]);
-    assert_eq!(next.prompt().instructions.as_deref(), Some("Be brief."));
+    let instructions = next.prompt().instructions.as_deref().unwrap();
+    assert!(instructions.starts_with("Be brief.\n\n") && !instructions.contains("coding"), "{instructions}");
     assert_eq!(arguments(&next), [json!({"to": "Zoë \"Z\""})]);
     assert_eq!(next.output("call_1"), "paid Zoë \"Z\"");
     assert_eq!(next.body()["tools"], server.request(0).body()["tools"]);
