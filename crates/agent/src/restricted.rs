@@ -1,7 +1,6 @@
 use std::collections::BTreeSet;
 
 use toolyard_extension_api::{Catalog, ExposurePolicy, Revision, StepContext};
-use toolyard_thread::ThreadState;
 
 use crate::lent::Lent;
 
@@ -30,10 +29,15 @@ impl ExposurePolicy for RememberedGuards {
     }
 }
 
+/// Its ancestors' too, since one that is added there must reach the children that already live.
 fn guards(step: &StepContext) -> [BTreeSet<String>; 2] {
-    let of_state = |state: &ThreadState| {
-        let restrictions = &state.setting().restrictions;
-        [restrictions.removed_tools.clone(), restrictions.guarded_tools.clone()]
-    };
-    Lent::thread_of(step).map(|thread| thread.read(of_state)).unwrap_or_default()
+    let [mut removed, mut guarded] = <[BTreeSet<String>; 2]>::default();
+    for thread in std::iter::successors(Lent::thread_of(step), |thread| thread.parent.upgrade()) {
+        thread.read(|state| {
+            let restrictions = &state.setting().restrictions;
+            removed.extend(restrictions.removed_tools.iter().cloned());
+            guarded.extend(restrictions.guarded_tools.union(&restrictions.guarded_by_mode).cloned());
+        });
+    }
+    [removed, guarded]
 }

@@ -28,6 +28,8 @@ struct FallbackKeys {
 /// The chosen models, before any key has been read.
 pub(crate) struct Choice {
     first: (Configured, ModelInfo),
+    /// Whether the user has chosen the provider.
+    pub(crate) names_provider: bool,
     models: Models,
     /// Where the user can name a model.
     file: PathBuf,
@@ -43,9 +45,10 @@ pub(crate) struct Choice {
 }
 
 impl Choice {
-    pub(crate) fn take(keys: &mut Keys, limits: &Limits, is_gateway: bool) -> Result<Self, ConfigError> {
-        let (providers, models) = (Providers::take(keys, limits)?, Models::take(keys, is_gateway)?);
-        let id: String = keys.take("model_provider")?.unwrap_or_else(|| DEFAULT_PROVIDER.into());
+    pub(crate) fn take(keys: &mut Keys, limits: &Limits) -> Result<Self, ConfigError> {
+        let (providers, models) = (Providers::take(keys, limits)?, Models::take(keys)?);
+        let named: Option<String> = keys.take("model_provider")?;
+        let id = named.clone().unwrap_or_else(|| DEFAULT_PROVIDER.into());
         let first = providers.get(keys, &id, "model_provider")?;
         let model = models.chosen(keys, &first.provider)?;
         let mut fallbacks = Vec::new();
@@ -60,6 +63,7 @@ impl Choice {
         }
         Ok(Self {
             first: (first, model),
+            names_provider: named.is_some(),
             models,
             file: keys.file().to_owned(),
             fallbacks,
@@ -86,14 +90,29 @@ impl Choice {
 
     /// Reads the keys.
     pub(crate) fn client(&self) -> Result<Arc<dyn ModelClient>, ConfigError> {
-        self.chain_from(self.model())
+        self.chain_from(self.model(), None)
     }
 
-    pub(crate) fn client_named(&self, name: &str) -> Result<Arc<dyn ModelClient>, ConfigError> {
-        if name == self.model().name {
-            return self.client();
+    /// What is left out is as configured.
+    pub(crate) fn client_with(
+        &self,
+        name: Option<&str>,
+        effort: Option<&str>,
+    ) -> Result<Arc<dyn ModelClient>, ConfigError> {
+        match name.filter(|name| *name != self.model().name) {
+            Some(other) => {
+                self.chain_from(&self.models.other(other.to_owned(), &self.first.0.provider)?, effort)
+            }
+            None => self.chain_from(self.model(), effort),
         }
-        self.chain_from(&self.models.other(name.to_owned(), &self.first.0.provider)?)
+    }
+
+    /// Those of the model and of each fallback, by the model's name.
+    pub(crate) fn each_client(&self) -> impl Iterator<Item = (&str, Result<Client, ConfigError>)> {
+        [&self.first]
+            .into_iter()
+            .chain(&self.fallbacks)
+            .map(|(at, model)| (&*model.name, self.client_of(at, model)))
     }
 
     /// One that has the model's facts, for planning, and gives no answer.
@@ -101,14 +120,18 @@ impl Choice {
         Arc::new(Absent { model: self.model().clone(), provider: self.provider() })
     }
 
-    fn chain_from(&self, model: &ModelInfo) -> Result<Arc<dyn ModelClient>, ConfigError> {
+    fn chain_from(
+        &self,
+        model: &ModelInfo,
+        effort: Option<&str>,
+    ) -> Result<Arc<dyn ModelClient>, ConfigError> {
         if model.name.trim().is_empty() {
             let file = self.file.display();
             return Err(ConfigError::new(format!(
                 "no model is chosen: pass --model NAME, or set `model` in {file}"
             )));
         }
-        let first = self.client_of(&self.first.0, model)?;
+        let first = set(self.client_of(&self.first.0, model)?, effort, Client::reasoning_effort);
         if self.fallbacks.is_empty() {
             return Ok(Arc::new(first));
         }

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolyard::serve::threads::{Granted, Place, Refusal, ServerSettings, ThreadHost, Wish};
-use toolyard::{Agent, ApprovalPolicy, Restrictions, SandboxMode, ThreadSummary, async_trait};
+use toolyard::{Agent, ApprovalPolicy, ModelClient, Restrictions, SandboxMode, ThreadSummary, async_trait};
 
 use crate::budget::explain_limit;
+use crate::config::Model;
 use crate::error::ConfigError;
 use crate::host::Host;
 use crate::restrictions::{Freedom, remember_guards};
@@ -23,7 +24,7 @@ impl ThreadHost for Host {
         let mut restrictions = stored.map(|thread| thread.restrictions.clone()).unwrap_or_default();
         let offered = offered(wish, server.freedom)?;
         let freedom = offered.within(&unnamed(wish, restrictions.clone()));
-        if !allows_approval(server.freedom, freedom.approval) {
+        if !wish.is_users && !allows_approval(server.freedom, freedom.approval) {
             return Err(Refusal::StoredApproval {
                 stored: freedom.approval,
                 allowed: server.freedom.approval,
@@ -40,14 +41,15 @@ impl ThreadHost for Host {
             });
         let (environment, own) = own.transpose()?.unzip();
         let workspace = own.as_ref().unwrap_or(server);
-        if !wish.is_users_folder && !may_work_in(&workspace.cwd, server, freedom) {
+        if !wish.is_users && !may_work_in(&workspace.cwd, server, freedom) {
             return Err(Refusal::Outside(workspace.cwd.clone()));
         }
 
         let refused = |error: ConfigError| Refusal::Other(error.to_string());
         let configured = &self.0.agent.settings().model.name;
-        let named = wish.model.as_ref().filter(|name| *name != configured);
-        let model = named.map(|name| self.model(name)).transpose().map_err(refused)?.flatten();
+        let is_other =
+            wish.model.as_ref().is_some_and(|name| name != configured) || wish.reasoning_effort.is_some();
+        let model = if is_other { self.model_for(wish)? } else { None };
         self.0.no_model.clone().filter(|_| model.is_none()).map_or(Ok(()), Err).map_err(refused)?;
         self.check_guards().await.map_err(refused)?;
 
@@ -58,15 +60,23 @@ impl ThreadHost for Host {
             options = options.capability(Arc::new(workspace.environments(local)));
         }
         remember_guards(&mut restrictions, &self.0.config.overrides);
-        let mut granted = Granted::new(options, place);
-        granted.restrictions = freedom.restrictions(restrictions);
+        let mut granted = Granted::new(options, place, freedom.restrictions(restrictions));
         granted.kept = freedom.kept_from(offered).into_iter().map(|[own, _]| own).collect();
         granted.notes = note.into_iter().chain(workspace.warning.clone()).collect();
         Ok(granted)
     }
 
+    fn model_for(&self, wish: &Wish) -> Result<Option<Arc<dyn ModelClient>>, Refusal> {
+        let answers = matches!(self.0.config.model, Model::Configured | Model::Late);
+        let client = answers
+            .then(|| self.0.choice.client_with(wish.model.as_deref(), wish.reasoning_effort.as_deref()));
+        client.transpose().map_err(|error| Refusal::Other(error.to_string()))
+    }
+
     fn settings(&self) -> ServerSettings {
-        self.0.server.clone()
+        let mut settings = self.0.server.clone();
+        settings.mcp_namespaces = self.0.mcp.namespaces().map(String::from).collect();
+        settings
     }
 
     fn explain(&self, error: &str) -> String {

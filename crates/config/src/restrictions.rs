@@ -58,6 +58,9 @@ impl Freedom {
 pub(crate) fn remember_guards(stored: &mut Restrictions, overrides: &[String]) {
     for table in overrides.iter().filter_map(|assignment| parse_override(assignment).ok()) {
         for (tool, keys) in table.get("tools").and_then(toml::Value::as_table).into_iter().flatten() {
+            if keys.get("require_approval").and_then(toml::Value::as_bool) == Some(false) {
+                stored.guarded_by_mode.remove(tool);
+            }
             let sets = [
                 ("enabled", false, &mut stored.removed_tools),
                 ("require_approval", true, &mut stored.guarded_tools),

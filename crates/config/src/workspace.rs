@@ -137,7 +137,7 @@ impl Workspace {
         Ok(recipe.make(&self.cwd, freedom)?.0)
     }
 
-    fn remotes(&self) -> Vec<RemoteEnvironment> {
+    pub(crate) fn remotes(&self) -> Vec<RemoteEnvironment> {
         let withheld = [&*self.recipe.secrets, &self.recipe.sandbox.withheld].concat();
         self.recipe.remotes.under(self.allowance(), &withheld)
     }

@@ -184,6 +184,10 @@ record! {
         pub never_asks: bool,
         /// Whether the user has given commands full access to it and to the network.
         pub unconfined: bool,
+        /// Whether it is known to let nothing be changed unasked.
+        pub read_only: bool,
+        /// Whether it is known to give commands no free use of the network.
+        pub offline: bool,
         /// Whether all that is not known to be harmless needs approval.
         pub untrusted: bool,
         /// Whether it sees to it that a command changes nothing in plan mode. Otherwise each needs approval there.

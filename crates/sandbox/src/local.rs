@@ -339,6 +339,8 @@ impl Environment for LocalEnvironment {
         info.never_asks = self.policy.approval == ApprovalPolicy::Never;
         info.untrusted = self.policy.approval == ApprovalPolicy::Untrusted;
         info.unconfined = self.policy.mode == SandboxMode::DangerFullAccess;
+        info.read_only = self.policy.mode == SandboxMode::ReadOnly;
+        info.offline = !info.unconfined && !self.policy.network;
         info.enforces_plan_mode = true;
         info.fixed_shell = self.launcher.fixed;
         info

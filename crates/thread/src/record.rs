@@ -163,6 +163,9 @@ pub struct Restrictions {
     /// Tools whose calls need approval, likewise.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub guarded_tools: BTreeSet<String>,
+    /// More such tools, which a mode has added and its end takes away.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub guarded_by_mode: BTreeSet<String>,
     /// Who judges what needs approval, as a client has named them: `user`, or someone in the user's place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reviewer: Option<String>,

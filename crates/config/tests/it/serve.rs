@@ -2,8 +2,9 @@ use std::io::{BufRead, BufReader, Write};
 
 use serde_json::Value;
 use toolyard::sandbox::LocalEnvironment;
+use toolyard::serve::threads::{ThreadHost, Wish};
 use toolyard::serve::{Link, LinkError, acp, app};
-use toolyard::{Agent, json};
+use toolyard::{Agent, SandboxMode, json};
 use toolyard_testkit::{Reply, ScriptedModel};
 
 use crate::host::{configured, on_call};
@@ -80,4 +81,27 @@ async fn a_bare_agent_refuses_limits_that_it_cannot_enforce() {
     );
     let granted: Vec<_> = replies.await[1..].iter().map(|reply| reply["error"].is_null()).collect();
     assert_eq!(granted, [true, false, false, false]);
+}
+
+#[tokio::test]
+async fn a_bare_agent_says_how_it_confines_and_takes_no_thread_or_server_that_needs_more() {
+    let folder = tempfile::tempdir().unwrap();
+    let agent = |mode, network| {
+        let environment = LocalEnvironment::new(folder.path()).unwrap().sandbox_mode(mode).network(network);
+        let agent = Agent::builder(ScriptedModel::new([])).extension(environment);
+        agent.build().unwrap()
+    };
+    let (plain, mut serving) = (Wish::default(), Wish::default());
+    serving.protected.push(folder.path().canonicalize().unwrap().join("server.py"));
+    let place = agent(SandboxMode::ReadOnly, false).grant(&serving, None).await.unwrap().place;
+    assert_eq!((place.sandbox_mode, place.network), (SandboxMode::ReadOnly, false));
+    let refusal = agent(SandboxMode::WorkspaceWrite, false).grant(&serving, None).await.unwrap_err();
+    assert!(refusal.to_string().contains("server.py"), "{refusal}");
+
+    let mut stored = agent(SandboxMode::WorkspaceWrite, false).thread().summary();
+    stored.restrictions.network = Some(false);
+    for network in [false, true] {
+        let granted = agent(SandboxMode::WorkspaceWrite, network).grant(&plain, Some(&stored)).await;
+        assert_eq!(granted.is_err(), network);
+    }
 }

@@ -61,6 +61,10 @@ pub(super) async fn before_start(
         resolution = log.resolution(call.call_id()) => return Ok(resolution),
         decided = of_approver(call, cases, true) => decided,
     };
+    // Nobody has answered, and a thread that is being closed keeps the question.
+    if call.cancellation().is_cancelled() {
+        return decided.map(Resolution::from);
+    }
     let resolution = decided.clone().unwrap_or_else(|refusal| Decision::Deny(refusal.to_string())).into();
     log.record(Record::Answered { call_id: call.call_id().to_owned(), resolution });
     decided?;

@@ -1,15 +1,14 @@
 //! Permission requests and forms. Only the choice of an offered yes allows anything.
 
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolyard_extension_api::{
-    Access, Action, Answers, ApprovalRequest, Approver, Decision, Form, FormReply, Json, Permissions,
-    Question, ShellCommand, ToolError, ToolInvocation, UserInput, async_trait, preview,
+    Action, Answers, ApprovalRequest, Approver, Decision, Form, FormReply, Json, Question, ToolError,
+    ToolInvocation, UserInput, async_trait,
 };
-use toolyard_serve_threads::{Change, Filled};
+use toolyard_serve_threads::{Change, Diffs, Filled, describe_approval};
 
 use crate::calls;
 use crate::editor::Editor;
@@ -19,7 +18,6 @@ const UNKNOWN: &str = "this kind of request cannot be shown in the editor";
 /// The editor, as one session and its children ask it.
 pub(crate) struct Asker {
     editor: Editor,
-    folder: PathBuf,
     session: OnceLock<String>,
 }
 
@@ -36,8 +34,8 @@ struct Outcome {
 }
 
 impl Asker {
-    pub(crate) fn new(editor: Editor, folder: PathBuf) -> Self {
-        Self { editor, folder, session: OnceLock::new() }
+    pub(crate) fn new(editor: Editor) -> Self {
+        Self { editor, session: OnceLock::new() }
     }
 
     pub(crate) fn belongs_to(&self, session: &str) {
@@ -48,56 +46,6 @@ impl Asker {
     fn ids(&self, call: &ToolInvocation) -> (&str, String) {
         let session = self.session.get().map_or("", String::as_str);
         (session, calls::id_in(session, call.thread().id(), call.call_id()))
-    }
-
-    /// Its title, and all that it would do. `None` if that cannot be shown.
-    fn describe(
-        &self,
-        call: &ToolInvocation,
-        request: &ApprovalRequest<'_>,
-    ) -> Option<(Option<String>, Vec<Value>)> {
-        let secrets = call.thread().secrets();
-        let verbatim = |text: &str| calls::verbatim(&secrets.mask(text));
-        let mut facts = vec![format!("Needs approval because {}.", request.reason)];
-        facts.extend(
-            request
-                .environment_id
-                .iter()
-                .filter(|id| *id != "local")
-                .map(|id| format!("On the machine {id}.")),
-        );
-        let (title, subject) = match request.action {
-            Action::Command(command) => {
-                facts.extend(self.command_facts(command)?);
-                (Some(preview(&secrets.mask(&command.script))), vec![verbatim(&command.script)])
-            }
-            Action::FileChanges(changes) => (None, calls::diffs(&Change::all_of(changes, &secrets)?)),
-            Action::Permissions { permissions, justification } => {
-                facts.extend(permission_facts(permissions).chain(justification.map(models_words)));
-                (Some("More access for later commands and patches".into()), Vec::new())
-            }
-            Action::ToolCall => (None, vec![verbatim(call.payload().text())]),
-            _ => return None,
-        };
-        Some((title, subject.into_iter().chain([verbatim(&facts.join("\n"))]).collect()))
-    }
-
-    fn command_facts(&self, command: &ShellCommand) -> Option<Vec<String>> {
-        let mut facts = match &command.access {
-            Access::Default => Vec::new(),
-            Access::Escalated => vec!["It would run outside the sandbox.".into()],
-            Access::Additional(more) => permission_facts(more).collect(),
-            _ => return None,
-        };
-        facts.extend(
-            (command.workdir != self.folder).then(|| format!("It would run in {:?}.", command.workdir)),
-        );
-        facts.extend(command.shell.iter().map(|shell| format!("Its shell would be the program {shell:?}.")));
-        facts.extend(
-            command.tty.then(|| "It would get a terminal, at which the model can type more unasked.".into()),
-        );
-        facts.extend(command.justification.as_deref().map(models_words));
-        Some(facts)
     }
 
     async fn form(&self, call: &ToolInvocation, message: &str, schema: Json) -> Result<FormReply, ToolError> {
@@ -113,9 +61,7 @@ impl Asker {
 #[async_trait]
 impl Approver for Asker {
     async fn approve(&self, call: &ToolInvocation, request: &ApprovalRequest<'_>) -> Decision {
-        let Some((title, content)) = self.describe(call, request) else {
-            return Decision::Deny(UNKNOWN.into());
-        };
+        let Some(content) = content(call, request) else { return Decision::Deny(UNKNOWN.into()) };
         let (session, id) = self.ids(call);
         let option = |kind: &str, name: String| json!({"optionId": kind, "kind": kind, "name": name});
         let always = request
@@ -128,7 +74,9 @@ impl Approver for Asker {
             Some(option("reject_once", "Reject".into())),
         ];
         let mut shown = json!({"toolCallId": id, "status": "pending", "content": content});
-        shown["title"] = title.into();
+        if let Action::Command(command) = request.action {
+            shown["title"] = calls::title_of(&call.thread().secrets().mask(&command.script)).into();
+        }
         let params = json!({"sessionId": session, "toolCall": shown, "options": options.into_iter().flatten().collect::<Value>()});
 
         let decided: Decided = match self.editor.peer.ask("session/request_permission", params.into()).await {
@@ -180,16 +128,11 @@ fn field(question: &Question) -> Value {
     field
 }
 
-fn permission_facts(permissions: &Permissions) -> impl Iterator<Item = String> {
-    let network = permissions.network.then(|| "It could use the network.".to_owned());
-    let read = permissions.read.iter().map(|path| format!("It could read {path:?}."));
-    network
-        .into_iter()
-        .chain(read)
-        .chain(permissions.write.iter().map(|path| format!("It could write {path:?}.")))
-}
-
-/// On one line, so that none of it passes for a fact of ours.
-fn models_words(words: &str) -> String {
-    format!("The model says: {words:?}")
+/// All that the call would do. `None` if that cannot be shown.
+fn content(call: &ToolInvocation, request: &ApprovalRequest<'_>) -> Option<Vec<Value>> {
+    let mut content = vec![calls::verbatim(&describe_approval(call, request, Diffs::Apart)?)];
+    if let Action::FileChanges(changes) = request.action {
+        content.extend(calls::diffs(&Change::all_of(changes, &call.thread().secrets())?));
+    }
+    Some(content)
 }

@@ -16,6 +16,10 @@ const KINDS: [(&str, &[&str]); 6] = [
     ("fetch", &["web.run"]),
 ];
 
+/// Past this, a diff has only the part that changes, with so many lines around it.
+const WHOLE_FILE_BYTES: usize = 256 << 10;
+const CONTEXT: usize = 3;
+
 /// A session has the calls of its child agents too, whose ids may repeat its own.
 pub(crate) fn id_in(session: &str, thread: &str, call_id: &str) -> String {
     if thread == session { call_id.to_owned() } else { format!("{thread}/{call_id}") }
@@ -25,7 +29,7 @@ pub(crate) fn id_in(session: &str, thread: &str, call_id: &str) -> String {
 pub(crate) fn whole(id: &str, call: &Call, folder: &Path) -> Json {
     let tool = call.tool.to_string();
     let (kind, title, paths) = match &call.kind {
-        CallKind::Command { script, .. } => ("execute", preview(script), Vec::new()),
+        CallKind::Command { script, .. } => ("execute", title_of(script), Vec::new()),
         CallKind::Changes(changes) => {
             let paths = changes.iter().map(|change| change.moved_to.as_ref().unwrap_or(&change.path).clone());
             let (kind, title) = describe(changes, folder);
@@ -41,6 +45,11 @@ pub(crate) fn whole(id: &str, call: &Call, folder: &Path) -> Json {
     let locations: Value = paths.iter().map(|path| json!({"path": path.to_string_lossy()})).collect();
     let head = json!({"toolCallId": id, "title": title, "kind": kind, "locations": locations});
     ending(head.into(), call).with("rawInput", &call.input)
+}
+
+/// A command on one line, with nothing hidden.
+pub(crate) fn title_of(script: &str) -> String {
+    toolyard_text::revealed(&preview(script.trim()).replace('\n', " ⏎ ").replace('\t', " "))
 }
 
 /// Adds how the call stands, and what it has given.
@@ -60,6 +69,7 @@ pub(crate) fn ending(head: Json, call: &Call) -> Json {
         );
     }
     content.extend(call.exit_code.filter(|code| *code != 0).map(|code| text(&format!("Exit code {code}"))));
+    content.extend(call.still_runs.then(|| text("The command still runs.")));
     head.with("status", status).with("content", Value::from(content))
 }
 
@@ -67,9 +77,24 @@ pub(crate) fn diffs(changes: &[Change]) -> Vec<Value> {
     let diff = |path: &Path, old: Option<&String>, new: Option<&String>| json!({"type": "diff", "path": path.to_string_lossy(), "oldText": old, "newText": new.map_or("", |new| new)});
     let of = |Change { path, moved_to, old, new, .. }: &Change| match moved_to {
         Some(to) => vec![diff(path, old.as_ref(), None), diff(to, None, new.as_ref())],
-        None => vec![diff(path, old.as_ref(), new.as_ref())],
+        None => match (old, new) {
+            (Some(old), Some(new)) if old.len() + new.len() > WHOLE_FILE_BYTES => {
+                let [old, new] = changed_part(old, new);
+                vec![diff(path, Some(&old), Some(&new))]
+            }
+            _ => vec![diff(path, old.as_ref(), new.as_ref())],
+        },
     };
     changes.iter().flat_map(of).collect()
+}
+
+/// Both texts, from a few lines before their first difference to a few after their last.
+fn changed_part(old: &str, new: &str) -> [String; 2] {
+    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
+    [old, new]
+        .map(|lines| lines[head.saturating_sub(CONTEXT)..lines.len() - tail.saturating_sub(CONTEXT)].concat())
 }
 
 pub(crate) fn text(text: &str) -> Value {

@@ -9,6 +9,7 @@ use toolyard_extension_api::{Json, StopReason, async_trait};
 use toolyard_serve_rpc::{Dialect, Methods, RpcError, read};
 
 use crate::editor::Editor;
+use crate::modes;
 use crate::opening::Past;
 use crate::prompt::Prompt;
 use crate::server::{Server, unreadable};
@@ -61,8 +62,7 @@ impl Methods for Server {
             "session/prompt" => return self.prompt(id, read(&params)?),
             "session/set_mode" => {
                 let SetMode { session_id, mode_id } = read(&params)?;
-                let served = self.session(&session_id)?;
-                served.modes.set(served.session.thread(), &mode_id)?;
+                modes::set(self.session(&session_id)?.session.thread(), &mode_id)?;
             }
             "session/close" => {
                 self.session(&named()?)?;
@@ -125,9 +125,12 @@ impl Server {
     fn prompt(&self, id: &Json, prompt: Prompt) -> Result<(), RpcError> {
         let served = self.session(&prompt.session_id)?;
         let (peer, host, id) = (self.peer.clone(), Arc::clone(&self.host), id.clone());
+        let thread = served.session.thread().context().clone();
         let ended = move |result| match stop_reason(result) {
             Ok(reason) => peer.reply(&id, json!({"stopReason": reason})),
-            Err(error) => peer.refuse(&id, RpcError::internal(host.explain(&error.to_string()))),
+            Err(error) => {
+                peer.refuse(&id, RpcError::internal(host.explain(&thread.secrets().mask(&error.to_string()))))
+            }
         };
         let started = served.session.start(prompt.into_message()?, None, |_| {}, ended);
         started.map_err(|busy| RpcError::invalid(format!("{busy}, or send `session/cancel`")))

@@ -13,7 +13,7 @@ use toolyard_serve_threads::{Refusal, Session, Wish};
 use crate::asking::Asker;
 use crate::editor::Editor;
 use crate::history;
-use crate::modes::Modes;
+use crate::modes;
 use crate::server::{Served, Server, unreadable};
 use crate::servers::{self, EditorsServer};
 use crate::updates::Reporter;
@@ -49,10 +49,11 @@ impl Server {
             Past::None => (None, None),
             Past::Shown(thread) | Past::Kept(thread) => (Some(&**thread), self.stored(thread).await?),
         };
-        let (servers, mut warnings) = servers::usable(params.mcp_servers);
+        let (servers, mut warnings) =
+            servers::usable(params.mcp_servers, &self.host.settings().mcp_namespaces);
         let mut wish = Wish::default();
         wish.protected = servers::connect(&servers, &params.cwd, None)?.files();
-        (wish.folder, wish.is_users_folder) = (Some(params.cwd), true);
+        (wish.folder, wish.is_users) = (Some(params.cwd), true);
         let mut granted = self.host.grant(&wish, stored.as_ref()).await.map_err(|refusal| match refusal {
             Refusal::Folder(..) | Refusal::Outside(_) => RpcError::params(refusal),
             _ => RpcError::internal(refusal),
@@ -61,17 +62,13 @@ impl Server {
         warnings.extend(granted.kept.iter().map(|own| format!("the session keeps its stricter `{own}`")));
         warnings.append(&mut granted.notes);
 
-        // An editor loads a session again when it reopens its panel, perhaps with other servers.
-        if let Some(thread) = resumed {
-            self.release(thread).await;
-        }
         let keep = self.sessions.reserve().map_err(|full| RpcError::invalid(format!("{full}; close one")))?;
-        let (modes, folder) = (Modes::of(&granted.restrictions), granted.place.folder.clone());
+        let folder = granted.place.folder.clone();
         granted.options = granted.options.pace(self.peer.clone()).data(mcp.clone());
         if let Some(thread) = resumed.filter(|_| stored.is_none()) {
             granted.options = granted.options.id(thread);
         }
-        let asker = Arc::new(Asker::new(editor.clone(), folder.clone()));
+        let asker = Arc::new(Asker::new(editor.clone()));
         let user_input = editor.has_forms.then(|| asker.clone() as Arc<dyn UserInput>);
         let reporter =
             Reporter::new(editor.clone(), folder.clone(), self.host.agent().settings().model.context_window);
@@ -87,20 +84,22 @@ impl Server {
         }
         mcp.start();
 
-        let mut result = json!({"modes": modes.describe(session.thread())});
+        let mut result = json!({"modes": modes::describe(session.thread())});
         if resumed.is_none() {
             result["sessionId"] = thread_id.as_str().into();
         }
-        keep(&thread_id, Served { session, modes, mcp });
+        keep(&thread_id, Served { session, mcp });
         self.peer.reply(id, result);
         warnings.iter().for_each(|warning| editor.warn(&thread_id, warning));
         Ok(())
     }
 
-    /// `None` for a session that is open, and has had no turn to save.
+    /// Closes it first, if it is open: an editor loads a session again when it reopens its panel, perhaps with other
+    /// servers. `None` for one that has had nothing to save.
     async fn stored(&self, thread: &str) -> Result<Option<ThreadSummary>, RpcError> {
-        match self.threads()?.summary(thread).await {
-            Err(LogError::NotFound(_)) if self.sessions.get(thread).is_some() => Ok(None),
+        let (threads, was_open) = (self.threads()?, self.release(thread).await);
+        match threads.summary(thread).await {
+            Err(LogError::NotFound(_)) if was_open => Ok(None),
             summary => summary.map(Some).map_err(unreadable),
         }
     }

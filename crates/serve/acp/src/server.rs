@@ -8,7 +8,6 @@ use toolyard_serve_rpc::{Peer, RpcError};
 use toolyard_serve_threads::{Session, Sessions, ThreadHost};
 
 use crate::editor::Editor;
-use crate::modes::Modes;
 
 const NOT_FOUND: i32 = -32002;
 
@@ -22,7 +21,6 @@ pub(crate) struct Server {
 
 pub(crate) struct Served {
     pub(crate) session: Session,
-    pub(crate) modes: Modes,
     /// The editor's servers.
     pub(crate) mcp: Mcp,
 }
@@ -45,12 +43,13 @@ impl Server {
         self.host.agent().threads().map_err(unreadable)
     }
 
-    /// Does nothing to one that is not open.
-    pub(crate) async fn release(&self, id: &str) {
-        if let Some(served) = self.sessions.remove(id) {
-            served.session.cancel();
-            served.close().await;
-        }
+    /// False if it was not open.
+    pub(crate) async fn release(&self, id: &str) -> bool {
+        let Some(served) = self.sessions.get(id) else { return false };
+        served.session.cancel();
+        // It stays listed meanwhile, so that the server's own end waits for it.
+        served.close().await;
+        self.sessions.remove(id).is_some()
     }
 }
 

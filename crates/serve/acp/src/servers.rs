@@ -30,11 +30,11 @@ struct Pair {
 }
 
 /// One that cannot be used costs only its own tools, and gives a warning.
-pub(crate) fn usable(given: Vec<EditorsServer>) -> (Vec<McpServer>, Vec<String>) {
+pub(crate) fn usable(given: Vec<EditorsServer>, configured: &[String]) -> (Vec<McpServer>, Vec<String>) {
     let (mut servers, mut names, mut warnings) = (Vec::new(), std::collections::HashSet::new(), Vec::new());
     for server in given {
         let name = server.name.clone();
-        match server.settings() {
+        match server.settings(configured) {
             Ok(settings) if names.insert(name.clone()) => servers.push(settings),
             result => {
                 let cause = result.err().unwrap_or("an earlier one has its name".into());
@@ -56,7 +56,7 @@ pub(crate) fn connect(servers: &[McpServer], folder: &Path, place: Option<&Place
 }
 
 impl EditorsServer {
-    fn settings(self) -> Result<McpServer, String> {
+    fn settings(self, configured: &[String]) -> Result<McpServer, String> {
         let server = match (self.r#type.as_deref(), self.command, self.url) {
             (None | Some("stdio"), Some(command), _) => {
                 let program = McpServer::stdio(self.name, command).args(self.args);
@@ -68,6 +68,11 @@ impl EditorsServer {
             }
             _ => return Err("it needs a `command`, or the `type` \"http\" and a `url`".into()),
         };
-        Mcp::builder().server(server.clone()).build().map(|_| server).map_err(|error| error.to_string())
+        let alone = Mcp::builder().server(server.clone()).build().map_err(|error| error.to_string())?;
+        // It would get round the rules that the user has set for that one.
+        if alone.namespaces().any(|own| configured.iter().any(|other| other == own)) {
+            return Err("Toolyard's configuration has one of that name".into());
+        }
+        Ok(server)
     }
 }

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolyard_agent::ThreadSummary;
-use toolyard_extension_api::{ApprovalPolicy, SandboxMode, preview};
-use toolyard_serve_rpc::RpcError;
+use toolyard_extension_api::{ApprovalPolicy, Json, SandboxMode, preview};
+use toolyard_serve_rpc::{RpcError, read};
 use toolyard_serve_threads::{Granted, Place, Refusal, ThreadHost, Wish};
 
 use crate::reviewer::USER;
-use crate::server::Served;
+use crate::standing::Standing;
 
 /// What a client asks for.
 #[derive(Deserialize)]
@@ -22,6 +22,20 @@ pub(crate) struct Access {
     approval_policy: Option<Approval>,
     approvals_reviewer: Option<String>,
     model: Option<String>,
+    model_provider: Option<String>,
+    effort: Option<String>,
+    config: Option<Settings>,
+}
+
+/// Any other key may be meant as a restriction, and so cannot be ignored.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    sandbox_mode: Option<SandboxMode>,
+    approval_policy: Option<Approval>,
+    model: Option<String>,
+    model_provider: Option<String>,
+    model_reasoning_effort: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -44,22 +58,56 @@ enum Approval {
 }
 
 impl Access {
-    pub(crate) const PARAMETERS: [&str; 6] =
-        ["cwd", "sandbox", "sandboxPolicy", "approvalPolicy", "approvalsReviewer", "model"];
+    pub(crate) const PARAMETERS: [&str; 9] = [
+        "cwd",
+        "sandbox",
+        "sandboxPolicy",
+        "approvalPolicy",
+        "approvalsReviewer",
+        "model",
+        "modelProvider",
+        "effort",
+        "config",
+    ];
 
-    /// `stored` is the thread that is resumed.
+    /// `provider` is the server's. A prompt must not go to another than the client means.
+    pub(crate) fn read(params: &Json, provider: &str) -> Result<Self, RpcError> {
+        let mut own: Self = read(params)?;
+        if let Some(config) = own.config.take() {
+            (own.sandbox, own.approval_policy) =
+                (own.sandbox.or(config.sandbox_mode), own.approval_policy.or(config.approval_policy));
+            (own.model, own.effort) =
+                (own.model.or(config.model), own.effort.or(config.model_reasoning_effort));
+            own.model_provider = own.model_provider.or(config.model_provider);
+        }
+        match own.model_provider.as_deref() {
+            Some(other) if other != provider => Err(RpcError::params(format!(
+                "all threads use the provider `{provider}`; start the server with `-c model_provider={}`",
+                preview(other)
+            ))),
+            _ => Ok(own),
+        }
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        Standing { model: self.model.clone(), effort: self.effort.clone(), ..Standing::default() }
+    }
+
+    /// `wish` has the model, and `stored` is the thread that is resumed.
     pub(crate) async fn grant(
         &self,
         host: &dyn ThreadHost,
+        mut wish: Wish,
         stored: Option<&ThreadSummary>,
     ) -> Result<Granted, RpcError> {
-        let mut wish = Wish::default();
-        (wish.folder, wish.model) = (self.cwd.clone(), self.model.clone());
-        (wish.sandbox_mode, wish.approval_policy) = (self.sandbox, self.approval());
+        (wish.folder, wish.sandbox_mode, wish.approval_policy) =
+            (self.cwd.clone(), self.mode(), self.approval());
         wish.wants_network = self.sandbox_policy.as_ref().is_some_and(|policy| policy.network_access);
         let granted = host.grant(&wish, stored).await.map_err(|refusal| self.refused(refusal))?;
         if self.sandbox_policy.as_ref().is_some_and(|policy| !policy.describes(&granted.place)) {
-            return Err(RpcError::params("`sandboxPolicy` cannot choose a thread's sandbox; use `sandbox`"));
+            return Err(RpcError::params(
+                "`sandboxPolicy` cannot set the network or writable roots; use `sandbox`",
+            ));
         }
         Ok(granted)
     }
@@ -68,37 +116,28 @@ impl Access {
         self.approvals_reviewer.as_deref()
     }
 
-    /// An open thread keeps its environment, so a client may only repeat it. It may name another reviewer.
-    ///
-    /// Gives the warning of [`Self::other_model`].
-    pub(crate) fn confirm(&self, served: &Served) -> Result<Option<String>, RpcError> {
-        let (place, thread) = (served.session.place(), served.session.thread());
+    /// The first parameter that asks for something else than `place` has.
+    pub(crate) fn difference(&self, place: &Place) -> Option<&'static str> {
         let same = [
             self.cwd.as_ref().is_none_or(|cwd| cwd.canonicalize().is_ok_and(|cwd| cwd == place.folder)),
             self.sandbox.is_none_or(|mode| mode == place.sandbox_mode),
             self.sandbox_policy.as_ref().is_none_or(|policy| policy.describes(place)),
             self.approval().is_none_or(|approval| approval == place.approval_policy),
         ];
-        if let Some((name, _)) = Self::PARAMETERS.into_iter().zip(same).find(|(_, same)| !same) {
-            return Err(RpcError::params(format!(
-                "`{name}` cannot change while the thread is open, and it has {}; give `cwd`, `sandbox` and \
-                 `approvalPolicy` to `thread/start`, or to `thread/resume` after `thread/unsubscribe`",
-                describe(place)
-            )));
-        }
-        if let Some(reviewer) = self.reviewer() {
-            let mut restrictions = thread.summary().restrictions;
-            restrictions.reviewer = Some(reviewer.to_owned());
-            thread.set_restrictions(restrictions);
-            served.reviewer.set(reviewer);
-        }
-        Ok(self.other_model(place))
+        Self::PARAMETERS.into_iter().zip(same).find_map(|(name, same)| (!same).then_some(name))
     }
 
     /// A warning, if the thread does not get the model that is named.
-    pub(crate) fn other_model(&self, place: &Place) -> Option<String> {
-        let named = self.model.as_ref().filter(|named| **named != place.model)?;
-        Some(format!("the `model` `{}` is ignored: this thread uses `{}`", preview(named), place.model))
+    pub(crate) fn other_model(&self, used: &str) -> Option<String> {
+        let named = self.model.as_ref().filter(|named| *named != used)?;
+        Some(format!("the `model` `{}` is ignored: this thread uses `{used}`", preview(named)))
+    }
+
+    fn mode(&self) -> Option<SandboxMode> {
+        let modes = [SandboxMode::ReadOnly, SandboxMode::WorkspaceWrite, SandboxMode::DangerFullAccess];
+        let named =
+            |policy: &SandboxPolicy| modes.into_iter().find(|mode| policy_type(*mode) == policy.r#type);
+        self.sandbox.or(self.sandbox_policy.as_ref().and_then(named))
     }
 
     fn approval(&self) -> Option<ApprovalPolicy> {
@@ -113,7 +152,7 @@ impl Access {
 
     fn refused(&self, refusal: Refusal) -> RpcError {
         match refusal {
-            Refusal::Sandbox(own) => too_wide("sandbox", "sandbox_mode", &json!(self.sandbox), &json!(own)),
+            Refusal::Sandbox(own) => too_wide("sandbox", "sandbox_mode", &json!(self.mode()), &json!(own)),
             Refusal::Approval(own) => {
                 too_wide("approvalPolicy", "approval_policy", &json!(self.approval()), &json!(own))
             }

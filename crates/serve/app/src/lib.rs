@@ -16,6 +16,7 @@ mod params;
 mod requests;
 mod reviewer;
 mod server;
+mod standing;
 
 use std::sync::Arc;
 

@@ -45,7 +45,7 @@ impl Methods for Server {
             "thread/list" => self.list_threads(client, id, &params).await,
             "thread/read" => self.read_thread(id, &read(&params)?).await,
             "thread/unsubscribe" => self.release(id, &read(&params)?).await,
-            "turn/start" => self.start_turn(client, id, &params),
+            "turn/start" => self.start_turn(client, id, &params).await,
             "turn/steer" => self.steer(id, read(&params)?),
             _ => {
                 let params: InterruptTurn = read(&params)?;
@@ -80,18 +80,22 @@ impl Server {
     }
 
     /// Starts a turn or, if one still takes input, adds to it.
-    fn start_turn(&self, client: &Client, id: &Json, params: &Json) -> Result<(), RpcError> {
+    async fn start_turn(&self, client: &Client, id: &Json, params: &Json) -> Result<(), RpcError> {
         let turn = StartTurn::read(params, self.settings.max_schema_bytes)?;
-        let (access, ignored) = params::rest(params, &StartTurn::PARAMETERS)?;
+        let (access, ignored) = params::rest(params, &StartTurn::PARAMETERS, self.provider())?;
         let served = self.thread(&turn.thread_id)?;
-        let other_model = access.confirm(&served)?;
+        let busy =
+            || RpcError::invalid("a turn is running, and `outputSchema` needs a new one; wait for its end");
+        // First, since a request that is refused must not change the reviewer.
+        if turn.output_schema.is_some() && served.session.takes_input() {
+            return Err(busy());
+        }
+        let (served, other_model) = self.change(client, served, &access).await?;
         let started =
             |turn: &str| self.peer.reply(id, json!({"turn": items::turn(turn, "inProgress", None)}));
         match turn.output_schema {
             None => served.session.say(turn.input.0, started),
-            schema => served.session.start(turn.input.0, schema, started, drop).map_err(|_| {
-                RpcError::invalid("a turn is running, and `outputSchema` needs a new one; wait for its end")
-            })?,
+            schema => served.session.start(turn.input.0, schema, started, drop).map_err(|_| busy())?,
         }
         client.warn(Some(&turn.thread_id), ignored.into_iter().chain(other_model));
         Ok(())
@@ -112,9 +116,11 @@ impl Server {
                 "the thread has a running turn; interrupt it, or wait for its end",
             ));
         }
-        let status = match self.threads.remove(&params.thread_id) {
+        let status = match self.threads.get(&params.thread_id) {
             Some(served) => {
+                // It stays listed meanwhile, so that the server's own end waits for it.
                 served.session.close().await;
+                self.threads.remove(&params.thread_id);
                 "unsubscribed"
             }
             None => "notLoaded",

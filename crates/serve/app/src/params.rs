@@ -248,12 +248,19 @@ fn image_at(path: &Path) -> std::io::Result<ContentItem> {
 }
 
 /// What is asked of the environment, and a warning that names whatever is neither that nor the method's `own`.
-pub(crate) fn rest(params: &Json, own: &[&str]) -> Result<(Access, Option<String>), RpcError> {
+pub(crate) fn rest(
+    params: &Json,
+    own: &[&str],
+    provider: &str,
+) -> Result<(Access, Option<String>), RpcError> {
     // Too grave to ignore.
     if given(params, "permissions").is_some() {
         return Err(RpcError::params("`permissions` profiles are not supported; use `sandbox`"));
     }
-    Ok((read(params)?, ignored(params, |name| own.contains(&name) || Access::PARAMETERS.contains(&name))))
+    Ok((
+        Access::read(params, provider)?,
+        ignored(params, |name| own.contains(&name) || Access::PARAMETERS.contains(&name)),
+    ))
 }
 
 /// A warning that names the parameters which are not known.

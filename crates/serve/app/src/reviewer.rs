@@ -16,8 +16,15 @@ const SDK: &str = "codex_python_sdk";
 #[derive(Clone)]
 pub(crate) struct Reviewer(Arc<Mutex<String>>);
 
+/// What a thread is to remember of the reviewer that a client has named.
+///
+/// Another client's user is not remembered, so that the SDK is never asked in that user's place.
+pub(crate) fn remembered(named: &str, client: &str) -> Option<String> {
+    (named != USER || client == SDK).then(|| named.to_owned())
+}
+
 impl Reviewer {
-    /// `known` is the one that the request names, or else the thread's own. A thread from elsewhere has none.
+    /// `known` is the one that the request names, or else the thread's own.
     pub(crate) fn new(known: Option<&str>, client: &str) -> Self {
         Self(Arc::new(Mutex::new(known.unwrap_or(if client == SDK { AUTO } else { USER }).to_owned())))
     }

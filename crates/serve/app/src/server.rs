@@ -1,7 +1,7 @@
 //! What the server keeps while a client is there.
 
 use std::collections::HashSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde_json::json;
 use toolyard_agent::LogError;
@@ -9,7 +9,9 @@ use toolyard_extension_api::Json;
 use toolyard_serve_rpc::{Peer, RpcError};
 use toolyard_serve_threads::{ServerSettings, Session, Sessions, ThreadHost};
 
+use crate::items::now_ms;
 use crate::reviewer::Reviewer;
+use crate::standing::Standing;
 
 pub(crate) struct Server {
     pub(crate) host: Arc<dyn ThreadHost>,
@@ -32,6 +34,7 @@ pub(crate) struct Client {
 pub(crate) struct Served {
     pub(crate) session: Session,
     pub(crate) reviewer: Reviewer,
+    standing: Mutex<Standing>,
     pub(crate) is_ephemeral: bool,
     /// In seconds since 1970. A thread is dated by its first turn, and until then by this.
     pub(crate) opened_at: u64,
@@ -54,6 +57,16 @@ impl Server {
     }
 }
 
+impl Served {
+    pub(crate) fn new(session: Session, reviewer: Reviewer, standing: Standing, is_ephemeral: bool) -> Self {
+        Self { session, reviewer, standing: Mutex::new(standing), is_ephemeral, opened_at: now_ms() / 1000 }
+    }
+
+    pub(crate) fn standing(&self) -> MutexGuard<'_, Standing> {
+        self.standing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 impl Client {
     pub(crate) fn notify(&self, method: &str, params: impl Into<Json>) {
         if !self.unwanted.contains(method) {
@@ -70,11 +83,12 @@ impl Client {
 
 pub(crate) fn unreadable(error: LogError) -> RpcError {
     match error {
-        LogError::NotFound(_)
-        | LogError::InvalidId(_)
-        | LogError::InUse(_)
-        | LogError::NoStore
-        | LogError::TooFewTurns { .. } => RpcError::invalid(error),
+        LogError::NotFound(_) => {
+            RpcError::invalid(format!("{error}; a thread is saved from its first turn on"))
+        }
+        LogError::InvalidId(_) | LogError::InUse(_) | LogError::NoStore | LogError::TooFewTurns { .. } => {
+            RpcError::invalid(error)
+        }
         _ => RpcError::internal(error),
     }
 }

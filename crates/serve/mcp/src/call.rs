@@ -17,6 +17,9 @@ use crate::listing::{CALL_TOOL, Listing, output_schema};
 use crate::results::{Answer, CallResult};
 use crate::session::Session;
 
+const ENDS_WITH_REQUEST: &str = "[The command is stopped now, since this client keeps no session between requests. Run it \
+    again with a larger `yield_time_ms`, or have the client send a `Toolyard-Session` header.]";
+
 /// A call that has its place in the queue. Dropping it cancels the call.
 pub(crate) struct Call {
     pub(crate) result: BoxFuture<'static, CallResult>,
@@ -65,7 +68,7 @@ pub(crate) async fn start(
         runtime.commit();
         runtime.stopped(toolyard_extension_api::StopReason::Finished);
     });
-    let answer = Arc::clone(&line.answer);
+    let (answer, lasts) = (Arc::clone(&line.answer), session.lasts);
     let result = async move {
         let entries = runtime.drain().await.entries;
         let Some((entry, from_hooks)) = entries.split_first() else {
@@ -81,6 +84,11 @@ pub(crate) async fn start(
         };
         if has_schema && !is_wrapped && matches!(answer.get(), Some(Answer::Own { .. })) {
             result.keep_promise();
+        }
+        let is_left_running =
+            |value: &Json| value.at("session_id").as_u64().is_some() && !value.at("chunk_id").is_null();
+        if !lasts && matches!(answer.get(), Some(Answer::Own { value, .. }) if is_left_running(value)) {
+            result.add_text(ENDS_WITH_REQUEST);
         }
         for entry in from_hooks {
             if let ResponseItem::Message(message) = &entry.item {

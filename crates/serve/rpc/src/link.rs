@@ -131,8 +131,11 @@ impl<M: Methods> Served<M> {
                 message => lanes.push(thread, bytes, self.handle(message)),
             }
         }
-        lanes.finish().await;
-        Ok(())
+        tokio::select! {
+            () = lanes.finish() => Ok(()),
+            // A request may wait for room to report, which would then never come.
+            () = self.outbox.stalled(LAST_READ) => Err(LinkError::Unread),
+        }
     }
 
     async fn handle(&self, message: Incoming) {

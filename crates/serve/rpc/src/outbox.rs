@@ -106,6 +106,17 @@ impl Outbox {
         }
     }
 
+    /// Waits until the backlog is full, and the client takes nothing for the time of `patience`.
+    pub(crate) async fn stalled(&self, patience: Duration) {
+        loop {
+            // Nothing tells when it grows.
+            tokio::time::sleep(patience).await;
+            if self.is_full() && !self.drain(patience).await {
+                return;
+            }
+        }
+    }
+
     async fn until(&self, ready: impl FnMut(&Backlog) -> bool) {
         _ = self.0.backlog.subscribe().wait_for(ready).await;
     }

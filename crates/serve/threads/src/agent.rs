@@ -1,5 +1,7 @@
 //! An agent as its own host.
 
+use std::path::PathBuf;
+
 use toolyard_agent::{Agent, ThreadSummary};
 use toolyard_extension_api::{ApprovalPolicy, Environments, SandboxMode, async_trait};
 
@@ -35,9 +37,12 @@ impl ThreadHost for Agent {
             Some(environment) => {
                 let info = environment.info();
                 place.folder = environment.cwd().to_owned();
-                if info.unconfined {
-                    place.sandbox_mode = SandboxMode::DangerFullAccess;
-                }
+                place.network = !info.offline;
+                place.sandbox_mode = match (info.unconfined, info.read_only) {
+                    (true, _) => SandboxMode::DangerFullAccess,
+                    (_, true) => SandboxMode::ReadOnly,
+                    _ => SandboxMode::WorkspaceWrite,
+                };
                 place.approval_policy = match (info.untrusted, info.never_asks) {
                     (true, _) => ApprovalPolicy::Untrusted,
                     (_, true) => ApprovalPolicy::Never,
@@ -51,13 +56,27 @@ impl ThreadHost for Agent {
                     wish.sandbox_mode.or(restrictions.sandbox_mode.map(|own| own.stricter(mode)));
                 let needed_policy =
                     wish.approval_policy.or(restrictions.approval_policy.map(|own| own.stricter(policy)));
-                if needed_mode.is_some_and(|it| it != mode) || needed_policy.is_some_and(|it| it != policy) {
+                let gains_network =
+                    place.network && restrictions.network == Some(false) && !wish.wants_network;
+                if needed_mode.is_some_and(|it| it != mode)
+                    || needed_policy.is_some_and(|it| it != policy)
+                    || gains_network
+                {
                     return Err(Refusal::Other(format!("{FIXED}, so none can have other limits")));
+                }
+                let is_exposed = |file: &&PathBuf| {
+                    let real = file.canonicalize().unwrap_or_else(|_| file.to_path_buf());
+                    mode == SandboxMode::WorkspaceWrite
+                        && [file, &real].iter().any(|it| it.starts_with(&place.folder))
+                };
+                if let Some(file) = wish.protected.iter().find(is_exposed) {
+                    return Err(Refusal::Other(format!(
+                        "{FIXED}, in which commands can change {}; an MCP server runs unconfined, so keep it outside the project",
+                        file.display()
+                    )));
                 }
             }
         }
-        let mut granted = Granted::new(self.thread_options().folder(&place.folder), place);
-        granted.restrictions = restrictions;
-        Ok(granted)
+        Ok(Granted::new(self.thread_options().folder(&place.folder), place, restrictions))
     }
 }

@@ -1,5 +1,6 @@
 //! A change to a file, for a person to read.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -49,5 +50,18 @@ impl Change {
         let hunks = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new).unified_diff().to_string();
         // A line that ends in a lone CR gets a row of its own too.
         hunks.replace("\r\n", "\r").replace('\r', "\r\n")
+    }
+}
+
+/// What is done to which file, such as `move a to b`.
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.path.display();
+        match (&self.old, &self.new, &self.moved_to) {
+            (None, ..) => write!(f, "create {path}"),
+            (_, None, _) => write!(f, "delete {path}"),
+            (.., Some(to)) => write!(f, "move {path} to {}", to.display()),
+            _ => write!(f, "update {path}"),
+        }
     }
 }

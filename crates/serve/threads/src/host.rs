@@ -1,9 +1,10 @@
 //! Who decides what a client's thread may be.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use toolyard_agent::{Agent, Restrictions, ThreadOptions, ThreadSummary};
-use toolyard_extension_api::{ApprovalPolicy, SandboxMode, async_trait};
+use toolyard_extension_api::{ApprovalPolicy, ModelClient, SandboxMode, async_trait};
 
 /// Makes threads for clients. Protocols only translate, so every limit on a client is set here.
 #[async_trait]
@@ -13,6 +14,12 @@ pub trait ThreadHost: Send + Sync + 'static {
 
     /// Describes the thread that a client wishes: a new one, or `stored` resumed. It opens nothing.
     async fn grant(&self, wish: &Wish, stored: Option<&ThreadSummary>) -> Result<Granted, Refusal>;
+
+    /// The client for the wish's model and effort, for a thread that is open. `None` if the host has no choice of those.
+    fn model_for(&self, wish: &Wish) -> Result<Option<Arc<dyn ModelClient>>, Refusal> {
+        let _ = wish;
+        Ok(None)
+    }
 
     /// The server's limits and its home.
     fn settings(&self) -> ServerSettings {
@@ -39,6 +46,8 @@ pub struct ServerSettings {
     pub max_schema_bytes: usize,
     /// The folder of the host's configuration and state, if it has one.
     pub home: Option<PathBuf>,
+    /// The namespaces of the host's MCP servers, which a client's cannot take.
+    pub mcp_namespaces: Vec<String>,
 }
 
 impl Default for ServerSettings {
@@ -49,6 +58,7 @@ impl Default for ServerSettings {
             max_threads: 256,
             max_schema_bytes: 1 << 20,
             home: None,
+            mcp_namespaces: Vec::new(),
         }
     }
 }
@@ -59,8 +69,9 @@ impl Default for ServerSettings {
 pub struct Wish {
     /// The folder to work in.
     pub folder: Option<PathBuf>,
-    /// Whether a person chose that folder, as with an editor's project. It then need not be inside the host's.
-    pub is_users_folder: bool,
+    /// Whether it is that of the host's own user, as at a terminal or in an editor. The folder then need not be inside the
+    /// host's, and a resumed thread keeps a stricter approval policy even where no client could choose it.
+    pub is_users: bool,
     /// What commands and patches may do unasked.
     pub sandbox_mode: Option<SandboxMode>,
     /// When a person is asked.
@@ -69,6 +80,8 @@ pub struct Wish {
     pub wants_network: bool,
     /// The model's name.
     pub model: Option<String>,
+    /// How hard it is to reason, such as `high`.
+    pub reasoning_effort: Option<String>,
     /// Files that the client has the server run, and that commands must therefore not change.
     pub protected: Vec<PathBuf>,
 }
@@ -81,7 +94,7 @@ pub struct Granted {
     pub options: ThreadOptions,
     /// Where and how freely it acts.
     pub place: Place,
-    /// What it is to remember.
+    /// What it is to remember, as its options say already. A [`Session`](crate::Session) takes in any change.
     pub restrictions: Restrictions,
     /// The settings in which it stays stricter than a new thread would be, each as `key=value`.
     pub kept: Vec<String>,
@@ -90,9 +103,10 @@ pub struct Granted {
 }
 
 impl Granted {
-    /// One that has nothing to remember or to tell.
-    pub fn new(options: ThreadOptions, place: Place) -> Self {
-        Self { options, place, restrictions: Restrictions::default(), kept: Vec::new(), notes: Vec::new() }
+    /// One that has nothing to tell. Its options get the restrictions too.
+    pub fn new(options: ThreadOptions, place: Place, restrictions: Restrictions) -> Self {
+        let options = options.restrictions(restrictions.clone());
+        Self { options, place, restrictions, kept: Vec::new(), notes: Vec::new() }
     }
 }
 

@@ -63,6 +63,8 @@ pub struct Call {
     pub result: Option<Json>,
     /// That of a command that has ended.
     pub exit_code: Option<i64>,
+    /// Whether its command has yielded, and goes on.
+    pub still_runs: bool,
     /// How long it took. A saved thread does not say.
     pub duration_ms: Option<u64>,
 }
@@ -107,6 +109,7 @@ impl Call {
             output: None,
             result: None,
             exit_code: None,
+            still_runs: false,
             duration_ms: None,
         }
     }

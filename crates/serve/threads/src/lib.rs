@@ -4,6 +4,7 @@
 //! [`Update`]. An [`Agent`](toolyard_agent::Agent) is the simplest host.
 
 mod agent;
+mod approval;
 mod asking;
 mod change;
 mod form;
@@ -16,6 +17,7 @@ mod sessions;
 mod sync;
 mod view;
 
+pub use approval::{Diffs, describe_approval};
 pub use change::Change;
 pub use form::Filled;
 pub use host::{Granted, Place, Refusal, ServerSettings, ThreadHost, Wish};

@@ -117,6 +117,11 @@ impl Session {
         lock(&self.running).is_some()
     }
 
+    /// Whether a turn runs, and has not been cancelled.
+    pub fn takes_input(&self) -> bool {
+        self.open_turn().is_some()
+    }
+
     /// Starts a turn, unless one still takes input. `started` gets its id, and `ended` its result, after its last update.
     pub fn start(
         &self,

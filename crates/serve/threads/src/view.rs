@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Action, CallFinished, CallOutcome, Event, EventKind, Message, ToolInvocation, ToolOutput,
+    Action, CallFinished, CallOutcome, Event, EventKind, Message, ToolInvocation, ToolName, ToolOutput,
     TruncationPolicy, cut_middle,
 };
 
@@ -165,8 +165,10 @@ impl View {
     pub(crate) fn answered(&mut self, call: &ToolInvocation, output: &ToolOutput) {
         let Some(open) = self.open_call(call) else { return };
         open.output = Some(cut_middle(&output.body_text(), SHOWN_OUTPUT).into_owned());
-        if matches!(open.kind, CallKind::Command { .. }) {
-            open.exit_code = output.exact_value().at("exit_code").as_i64();
+        if matches!(open.kind, CallKind::Command { .. }) || open.tool == ToolName::plain("write_stdin") {
+            let value = output.exact_value();
+            (open.exit_code, open.still_runs) =
+                (value.at("exit_code").as_i64(), !value.at("session_id").is_null());
         } else if open.mcp_server().is_some() {
             open.result = Some(output.exact_value()).filter(|value| value.at("content").is_array());
         }

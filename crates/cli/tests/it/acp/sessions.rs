@@ -61,3 +61,37 @@ fn a_missing_model_and_a_failed_turn_are_errors_that_the_editor_can_show() {
     editor.say("Again");
     assert_eq!(editor.ended()["result"]["stopReason"], "max_turn_requests");
 }
+
+#[test]
+fn a_session_that_is_loaded_again_keeps_its_mode_and_a_guard_outlasts_every_mode() {
+    let command = || Reply::call("exec_command", json!({"cmd": "ls"})).id("ls");
+    let (yard, model) = Yard::serving([Reply::text("Hi."), command(), Reply::text("Done.")]);
+    let mut editor = Editor::open(&yard);
+    editor.set_mode("ask");
+    let load = |session| json!({"sessionId": session, "cwd": yard.work(), "mcpServers": []});
+    assert_eq!(
+        editor.rpc.call("session/load", load(editor.session.clone()))["modes"]["currentModeId"],
+        "ask"
+    );
+
+    editor.session = json!(yard.run(&["run", "-c", "tools.exec_command.require_approval=true", "Hi"]).thread);
+    for mode in ["ask", "default"] {
+        editor.rpc.call("session/load", load(editor.session.clone()));
+        editor.set_mode(mode);
+    }
+    editor.say("Go");
+    editor.choose("reject_once");
+    editor.ended();
+    assert!(!model.request(2).output("ls").contains("exited"));
+}
+
+#[test]
+fn an_editors_server_cannot_stand_in_for_a_configured_one() {
+    let (yard, _model) = Yard::serving([Reply::text("Hi.")]);
+    yard.configure("mcp_servers.my_shop = {command = 'shop', enabled = false}\n");
+    let servers = json!([{"name": "my-shop", "command": "/bin/true", "args": [], "env": []}]);
+    let mut editor =
+        Editor::connect(&yard, json!({})).with_session(json!({"cwd": yard.work(), "mcpServers": servers}));
+    editor.run("Go");
+    assert!(editor.text("agent_thought_chunk").contains("`my-shop` is left out"));
+}

@@ -64,7 +64,7 @@ fn only_an_offered_yes_lets_a_command_out_of_the_sandbox() {
     editor.say("Go");
     let asked = editor.choose("reject_once");
     assert_eq!(editor.updates("tool_call")[0]["toolCallId"], asked["toolCall"]["toolCallId"]);
-    assert!(asked["toolCall"]["content"].to_string().contains("outside the sandbox"), "{asked}");
+    assert!(asked["toolCall"]["content"].to_string().contains("Outside the sandbox"), "{asked}");
     ["yes", "allow_once", "allow_always"].into_iter().for_each(|option| drop(editor.choose(option)));
     assert_eq!(editor.ended()["result"]["stopReason"], "end_turn");
     assert_eq!(files.map(|file| yard.work().join(file).exists()), [false, false, true, true, true]);
@@ -183,4 +183,56 @@ fn the_models_question_is_a_form_for_an_editor_that_has_those() {
     editor.rpc.answer(&form, json!({"action": "accept", "content": {"wall": "Red"}}));
     editor.ended();
     assert_eq!(model.last_request().output_json("q"), json!({"answers": {"wall": {"answers": ["Red"]}}}));
+}
+
+#[test]
+fn the_mode_that_always_asks_reaches_a_child_that_already_lives() {
+    let pause = toolyard_testkit::Pause::new();
+    let held = pause.clone();
+    let reply = move |request: &Request| match (&*request.user_text(), request.outputs().len()) {
+        ("Go", 0) => Reply::call("multi_agent_v1.spawn_agent", json!({"message": "Dig"})),
+        ("Dig", 0) => Reply::pause(&held).and(Reply::call("update_plan", json!({"plan": []}))),
+        ("Dig", 1) => run("touch dug").id("dig"),
+        _ => Reply::hang(),
+    };
+    let (yard, model) = Yard::serving([Reply::from_fn(reply).repeated()]);
+    yard.configure("model_info.supports_search_tool = false\n");
+    let mut editor = Editor::open(&yard);
+    editor.say("Go");
+    futures::executor::block_on(model.wait_for_request(2));
+    editor.set_mode("ask");
+    pause.release();
+    assert!(editor.choose("reject_once")["toolCall"]["toolCallId"].as_str().unwrap().ends_with("/dig"));
+}
+
+#[test]
+fn a_command_that_yields_says_so_and_a_large_files_diff_has_only_what_changes() {
+    let wait =
+        Reply::call("exec_command", json!({"cmd": "read line; exit 4", "tty": true, "yield_time_ms": 250}));
+    let answer = Reply::from_fn(|request: &Request| {
+        let id = request.outputs()[0]
+            .split("session ID ")
+            .nth(1)
+            .unwrap()
+            .lines()
+            .next()
+            .unwrap()
+            .parse::<u32>()
+            .unwrap();
+        Reply::call("write_stdin", json!({"session_id": id, "chars": "\n", "yield_time_ms": 30_000}))
+    });
+    let edit =
+        run("apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: big\n@@\n-old\n+new\n*** End Patch\nEOF");
+    let (yard, _model) = Yard::serving([wait, answer, edit, Reply::text("Done.")]);
+    yard.write("big", format!("{0}old\n{0}", "same\n".repeat(30_000)));
+    let mut editor = Editor::open(&yard);
+    editor.run("Go");
+    let ends = editor.updates("tool_call_update");
+    assert!(ends[0]["content"].to_string().contains("still runs"), "{}", ends[0]);
+    assert!(
+        ends[1]["status"] == "failed" && ends[1]["content"].to_string().contains("Exit code 4"),
+        "{}",
+        ends[1]
+    );
+    assert_eq!(ends[2]["content"][0]["newText"], format!("{0}new\n{0}", "same\n".repeat(3)));
 }

@@ -37,8 +37,8 @@ fn each_thread_acts_in_its_own_folder_and_sandbox() {
         client.call("turn/start", turn.clone());
         client.until("turn/completed");
         assert_eq!(yard.work().join("sub/new.txt").exists(), written);
-        turn["cwd"] = ".".into();
-        refused(&mut client, "turn/start", turn, "`cwd` cannot change");
+        turn["cwd"] = "missing".into();
+        refused(&mut client, "turn/start", turn, "cannot work in");
     }
     assert!(!yard.work().join("new.txt").exists());
 }
@@ -55,7 +55,11 @@ fn a_thread_is_never_wider_than_the_configuration() {
         ("approval_policy=never", json!({"cwd": "link"}), "outside"),
         ("approval_policy=never", json!({"cwd": "missing"}), "cannot work in"),
         ("approval_policy=never", json!({"sandbox": "open"}), "read-only"),
-        ("approval_policy=never", json!({"sandboxPolicy": {"type": "readOnly"}}), "use `sandbox`"),
+        (
+            "sandbox_mode=read-only",
+            json!({"sandboxPolicy": {"type": "workspaceWrite"}}),
+            "sandbox_mode=workspace-write",
+        ),
     ] {
         let mut client = Client::start(&yard, &["-c", config]);
         refused(&mut client, "thread/start", params, cause);
@@ -134,4 +138,37 @@ fn a_thread_has_the_other_machines_under_its_own_sandbox() {
     assert!(server.request(1).output("a").contains("Read-only file system"));
     client.thread(json!({"sandbox": "read-only"}));
     assert_eq!(far.links().len(), 2);
+}
+
+#[test]
+fn a_turn_can_narrow_its_thread_which_keeps_its_tools_and_instructions() {
+    let (yard, model) = Yard::serving([patch(), Reply::text("One."), patch(), Reply::text("Two.")]);
+    let mut client = Client::start(&yard, &[]);
+    let tool = json!({"type": "function", "name": "lookup", "inputSchema": {"type": "object"}});
+    let thread = client.thread(json!({"dynamicTools": [tool], "developerInstructions": "Rhyme."}));
+    for (kind, is_written) in [("readOnly", false), ("workspaceWrite", true)] {
+        let input = json!([{"type": "text", "text": "Go"}]);
+        let turn = json!({"threadId": thread, "input": input, "sandboxPolicy": {"type": kind}, "approvalPolicy": "never"});
+        client.call("turn/start", turn);
+        assert_eq!(client.until("turn/completed")["params"]["turn"]["status"], "completed");
+        assert_eq!(yard.work().join("new.txt").exists(), is_written);
+    }
+    let last = model.last_request();
+    assert!(
+        last.offers("lookup") && last.body_text().contains("Rhyme.") && last.body_text().contains("One.")
+    );
+}
+
+#[test]
+fn settings_in_config_hold_or_are_refused_and_so_is_another_provider() {
+    let (yard, _model) = Yard::serving([]);
+    let mut client = Client::start(&yard, &[]);
+    let started = client
+        .call("thread/start", json!({"config": {"sandbox_mode": "read-only"}, "modelProvider": "local"}));
+    assert_eq!(started["sandbox"]["type"], "readOnly");
+    for refused in
+        [json!({"config": {"features": {"shell_tool": false}}}), json!({"modelProvider": "ollama"})]
+    {
+        assert_eq!(client.request("thread/start", refused)["error"]["code"], -32602);
+    }
 }

@@ -10,7 +10,8 @@ use crate::support::Yard;
 #[test]
 fn an_approval_is_asked_again_on_resume_however_the_client_left() {
     let ways: [fn(Client); 2] = [|client| assert_eq!(client.close().status, Some(0)), drop];
-    for leave in ways {
+    // A close that races with the question must not pass for its answer.
+    for leave in ways.into_iter().chain([ways[0]; 8]) {
         let (yard, model) = Yard::serving([touch("one"), Reply::text("Done.")]);
         let mut client = Client::start(&yard, &[]);
         let thread = client.thread(json!({}));

@@ -70,7 +70,11 @@ fn the_reviewer_outlasts_a_resume_and_a_fork_until_another_is_named() {
 #[test]
 fn the_sdk_is_not_asked_about_a_thread_from_elsewhere_unless_it_says_so() {
     let (yard, _model) = escalating();
-    let thread = yard.run(&["run", "--suspend", "one"]).thread.unwrap();
+    let mut editor = Client::start(&yard, &[]);
+    let thread = editor.thread(json!({"approvalsReviewer": "user"}));
+    editor.turn(&thread, "one");
+    editor.until(COMMAND);
+    editor.close();
     let mut client = sdk(&yard, &[]);
     assert_eq!(client.call("thread/resume", json!({"threadId": thread}))["approvalsReviewer"], "auto_review");
     assert!(client.until("warning")["params"]["message"].as_str().unwrap().contains("still waits"));

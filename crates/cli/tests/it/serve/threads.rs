@@ -101,16 +101,22 @@ fn open_threads_have_a_cap() {
 }
 
 #[test]
-fn an_ephemeral_thread_is_not_saved_and_keeps_the_model_that_it_names() {
-    let (yard, server) = Yard::serving([Reply::text("Hi")]);
+fn an_ephemeral_thread_is_not_saved_and_has_the_model_that_it_last_named() {
+    let (yard, server) = Yard::serving([Reply::text("Hi").repeated()]);
     let mut client = Client::start(&yard, &[]);
     let thread = client.thread(json!({"ephemeral": true, "model": "huge"}));
-    let mut turn = say(&thread, "Go");
-    turn["model"] = "tiny".into();
-    client.call("turn/start", turn);
-    assert!(client.until("warning")["params"]["message"].as_str().unwrap().contains("uses `huge`"));
-    assert_eq!(client.until("turn/completed")["params"]["turn"]["status"], "completed");
-    assert_eq!(server.last_request().body()["model"], "huge");
+    for (field, value, model, effort) in [
+        ("summary", "auto", "huge", None),
+        ("effort", "high", "huge", Some("high")),
+        ("model", "tiny", "tiny", Some("high")),
+    ] {
+        let mut turn = say(&thread, "Go");
+        turn[field] = value.into();
+        client.call("turn/start", turn);
+        assert_eq!(client.until("turn/completed")["params"]["turn"]["status"], "completed");
+        let body = server.last_request().body().clone();
+        assert_eq!((&body["model"], body["reasoning"]["effort"].as_str()), (&json!(model), effort));
+    }
     client.close();
     assert!(yard.logs().is_empty());
 }

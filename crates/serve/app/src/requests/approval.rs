@@ -79,7 +79,7 @@ impl Asker {
         let params = json!({
             "startedAtMs": now_ms(),
             "environmentId": request.environment_id,
-            "reason": command_reason(request, command),
+            "reason": call.thread().secrets().mask(&command_reason(request, command)),
             "command": call.thread().secrets().mask(&command.script),
             "cwd": command.workdir.to_string_lossy(),
             "additionalPermissions": additional,
@@ -182,6 +182,11 @@ fn command_reason(request: &ApprovalRequest<'_>, command: &ShellCommand) -> Stri
     if command.tty {
         lines.push("It would get a terminal, at which the model can type more without asking.".into());
     }
-    lines.extend(command.justification.iter().map(|words| format!("The model says: {words}")));
+    lines.extend(
+        command
+            .justification
+            .iter()
+            .map(|words| format!("The model says: {}", toolyard_text::revealed(words))),
+    );
     lines.join("\n")
 }

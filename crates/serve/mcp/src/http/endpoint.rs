@@ -100,9 +100,13 @@ impl Endpoint {
         };
         session.iter().for_each(|session| _ = head.extensions.insert(Arc::clone(session)));
 
-        let method = head.method.clone();
+        let (method, is_chosen) = (head.method.clone(), !head.headers.contains_key(ISSUED));
         let body = Full::<Bytes>::from(message.map(|message| message.to_string()).unwrap_or_default());
         let response = self.inner.handle(Request::from_parts(head, body)).await;
+        // With no token, a page that is refused for its `Host` or `Origin` could otherwise take every seat.
+        if self.token.is_none() && is_chosen && response.status() == StatusCode::FORBIDDEN {
+            session.iter().for_each(|session| session.closed.cancel());
+        }
         if let Some(session) = session.filter(|_| response.status().is_success()) {
             match (method, text(response.headers(), ISSUED)) {
                 (Method::POST, Some(id)) if opens => self.table.insert(Key::Issued(id.into()), session),
