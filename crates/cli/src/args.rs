@@ -8,18 +8,21 @@ use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, v
 use crate::commands::Command;
 use crate::options::{COMMON, Options};
 
-/// Try an LLM agent's tools, and run turns with them
+/// A coding agent for any model, and a host for trying an agent's tools
 #[derive(Parser)]
-#[command(name = "toolyard", version, after_help = "Start with `toolyard demo`, which needs no key.")]
+#[command(
+    name = "toolyard",
+    version,
+    after_help = "With no command, it starts a conversation. `toolyard demo` needs no key."
+)]
 pub(crate) struct Cli {
     #[command(subcommand)]
-    pub(crate) command: Command,
+    pub(crate) command: Option<Command>,
     #[command(flatten)]
     pub(crate) options: Options,
 }
 
-/// Reads the command line, or exits with help or a usage error.
-pub(crate) fn parse() -> Cli {
+pub(crate) fn command() -> clap::Command {
     // As global options, one after the command's name would discard every one before it.
     let repeated = |name| Arg::new(name).action(ArgAction::Append).help_heading(COMMON);
     let file = repeated("config")
@@ -31,7 +34,12 @@ pub(crate) fn parse() -> Cli {
         .short('c')
         .value_name("KEY=VALUE")
         .help("Set a configuration key, as in `-c features.token_budget=true`");
-    let mut command = at_every_level(Cli::command(), &[file, set]);
+    at_every_level(Cli::command(), &[file, set])
+}
+
+/// Reads the command line, or exits with help or a usage error.
+pub(crate) fn parse() -> Cli {
+    let mut command = command();
     let matches = command.get_matches_mut();
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
 

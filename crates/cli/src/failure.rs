@@ -9,8 +9,8 @@ pub(crate) enum Failure {
     Usage(String),
     /// A turn or a call failed.
     Failed(String),
-    /// A turn has left questions open, and has said which.
-    Waiting,
+    /// The user has been told all there is, and this is the status.
+    Told(u8),
     /// Ctrl-C, SIGTERM or SIGHUP.
     Interrupted,
 }
@@ -20,7 +20,7 @@ impl Failure {
         match self {
             Self::Failed(_) => 1,
             Self::Usage(_) => 2,
-            Self::Waiting => 3,
+            Self::Told(status) => *status,
             Self::Interrupted => 130,
         }
     }

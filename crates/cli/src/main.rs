@@ -7,6 +7,7 @@ mod commands;
 mod failure;
 mod files;
 mod interrupt;
+mod log;
 mod options;
 #[cfg(unix)]
 mod process;
@@ -14,6 +15,7 @@ mod saved;
 mod stdin;
 mod telemetry;
 mod terminal;
+mod turn;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -45,7 +47,8 @@ fn execute(cli: Cli) -> Result<(), Failure> {
     #[cfg(unix)]
     toolyard::limit_allocator_arenas();
     // One conversation mostly waits, and its steps are quicker if no task has to wake another thread.
-    let is_shared = cli.command.has_many_threads();
+    let (command, options) = (cli.command.unwrap_or_default(), cli.options);
+    let is_shared = command.has_many_threads();
     let runtime = if is_shared { Builder::new_multi_thread() } else { Builder::new_current_thread() }
         .enable_all()
         .build();
@@ -54,8 +57,9 @@ fn execute(cli: Cli) -> Result<(), Failure> {
     #[cfg(unix)]
     process::prepare(&runtime)
         .map_err(|error| Failure::Failed(format!("cannot set up this process: {error}")))?;
-    let export = telemetry::start();
-    let result = runtime.block_on(cli.command.execute(&cli.options));
+    let export = telemetry::start(log::layer());
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), os = std::env::consts::OS, "starting");
+    let result = runtime.block_on(command.execute(&options, args::command));
     runtime.shutdown_timeout(SHUTDOWN);
     // Last, since a span that is still open ends with its task.
     let lost = export.and_then(|export| export.finish().err());
@@ -69,7 +73,7 @@ fn execute(cli: Cli) -> Result<(), Failure> {
 fn report(failure: &Failure) {
     match failure {
         Failure::Usage(message) | Failure::Failed(message) => terminal::error(message),
-        Failure::Waiting => {}
+        Failure::Told(_) => {}
         Failure::Interrupted => {
             let (said, done) = std::sync::mpsc::channel();
             _ = std::thread::Builder::new().spawn(move || {

@@ -7,7 +7,7 @@ use toolyard_config::{Config, Host};
 use toolyard_testkit::{Script, ScriptedModel};
 
 use crate::failure::Failure;
-use crate::terminal;
+use crate::{log, terminal};
 
 pub(crate) const COMMON: &str = "Common options";
 
@@ -54,13 +54,13 @@ impl Options {
     /// Moves to the folder of `-C`, and makes a host that asks at the terminal.
     pub(crate) fn load(&self, config: &Config) -> Result<Host, Failure> {
         self.enter()?;
-        Ok(config.load_with(terminal::ask::lend)?)
+        Ok(with_keys_withheld(config.load_with(terminal::ask::lend)?))
     }
 
     /// As [`Self::load`], for a host that asks a program.
     pub(crate) fn load_for_client(&self, config: Config) -> Result<Host, Failure> {
         self.enter()?;
-        Ok(config.with_client_tools().load()?)
+        Ok(with_keys_withheld(config.with_client_tools().load()?))
     }
 
     /// The folder of `-C`, or else the current one, as a thread remembers it.
@@ -74,6 +74,11 @@ impl Options {
             |folder: &PathBuf| std::env::set_current_dir(folder).map_err(|error| no_folder(folder, &error));
         self.directory.iter().try_for_each(enter)
     }
+}
+
+fn with_keys_withheld(host: Host) -> Host {
+    log::withhold(host.secrets());
+    host
 }
 
 fn no_folder(folder: &Path, error: &std::io::Error) -> Failure {

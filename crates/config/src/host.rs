@@ -15,10 +15,10 @@ use toolyard::sandbox::LocalEnvironment;
 use toolyard::search::{Document, Finder};
 use toolyard::serve::mcp::Server;
 use toolyard::serve::threads::ServerSettings;
-use toolyard::{Agent, EventKind, Limits, ModelClient, Restrictions, Thread, ThreadOptions, ToolName};
+use toolyard::{Agent, EventKind, Limits, Restrictions, TenantPart, Thread, ThreadOptions, ToolName};
 
 use crate::client::Choice;
-use crate::config::{Config, Model, Reach};
+use crate::config::{Config, Reach};
 use crate::error::ConfigError;
 use crate::extensions::search::Ranking;
 use crate::guards::Guards;
@@ -91,6 +91,12 @@ impl Host {
         self.0.max_stdin_bytes
     }
 
+    /// The keys that the configuration holds or names, for a program to keep out of its own output.
+    pub fn secrets(&self) -> Vec<String> {
+        let named = self.0.workspace.recipe.secrets.iter().flat_map(std::env::var);
+        named.chain(self.0.choice.written_keys.clone()).chain(TenantPart::secrets(&self.0.mcp)).collect()
+    }
+
     /// Describes a thread, which is told of its workspace and remembers its restrictions. It checks the guards first.
     pub async fn thread_options(&self) -> Result<ThreadOptions, ConfigError> {
         self.check_guards().await?;
@@ -137,12 +143,6 @@ impl Host {
     /// Fails if a rule or a hook narrowly misses the tool that it is meant for. It may start the MCP servers.
     pub async fn check_guards(&self) -> Result<(), ConfigError> {
         self.0.guards.check(&self.0.agent, &self.0.mcp).await
-    }
-
-    /// A client of another model of the same provider. `None` if the configured models do not answer here.
-    pub fn model(&self, name: &str) -> Result<Option<Arc<dyn ModelClient>>, ConfigError> {
-        let answers = matches!(self.0.config.model, Model::Configured | Model::Late);
-        answers.then(|| self.0.choice.client_named(name)).transpose()
     }
 
     /// Where a [resumed](Config::resuming) thread stays stricter than the file: its own assignment, and the file's.

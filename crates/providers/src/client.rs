@@ -59,6 +59,16 @@ impl Client {
             transport: Arc::new(Transport::new(endpoint, provider.limits)),
         })
     }
+
+    /// Fails if the server cannot be reached or refuses the key. It asks no model, and so costs nothing.
+    pub async fn check(&self) -> Result<(), ModelError> {
+        self.transport.check().await
+    }
+
+    /// Whether its server is on this machine.
+    pub fn is_local(&self) -> bool {
+        self.transport.is_local()
+    }
 }
 
 #[async_trait]

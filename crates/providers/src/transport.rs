@@ -26,6 +26,8 @@ const TAIL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long after a response's last event the next request waits for its connection.
 const REUSE_GRACE: Duration = Duration::from_millis(100);
 
+const CHECK_PATIENCE: Duration = Duration::from_secs(10);
+
 /// Sends requests to one endpoint, over connections that it keeps.
 pub(crate) struct Transport {
     pub(crate) limits: Limits,
@@ -58,6 +60,28 @@ impl Transport {
 
     pub(crate) fn fit_to_show(&self, message: String) -> String {
         self.endpoint.reporter.fit_to_show(message)
+    }
+
+    /// Asks for the list of models, once. A server need not have one, so only a refused key counts against it.
+    pub(crate) async fn check(&self) -> Result<(), ModelError> {
+        let Endpoint { http, base, .. } = &self.endpoint;
+        let mut url = base.clone();
+        url.set_path(&format!("{}/models", base.path().trim_end_matches('/')));
+        let answer = timeout(CHECK_PATIENCE, http.send(http.get(url))).await;
+        let answer =
+            answer.map_err(|_| Failure::silence(CHECK_PATIENCE)).and_then(|it| it.map_err(Failure::network));
+        let response = answer.map_err(|failure| self.report(failure))?;
+        // A key that may only ask models gets a 403 here.
+        if response.status().is_success() || response.status() == reqwest::StatusCode::FORBIDDEN {
+            return Ok(());
+        }
+        let error = self.report(refusal(response).await);
+        if error.kind() == Kind::Authentication { Err(error) } else { Ok(()) }
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        let host = self.endpoint.base.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
     }
 
     /// Posts `body` until a stream opens or the retries run out.

@@ -1,7 +1,9 @@
 //! One module for each command.
 
 mod call;
+mod chat;
 mod demo;
+mod doctor;
 mod environment;
 mod mcp;
 mod run;
@@ -16,9 +18,12 @@ use clap::Subcommand;
 
 use crate::failure::Failure;
 use crate::options::Options;
+use crate::terminal;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Talk with the agent at the terminal. This is the default
+    Chat(chat::Chat),
     /// Play a bundled script through the real tools, with no key or network
     Demo,
     /// Run one turn, and print the model's answer
@@ -43,9 +48,19 @@ pub(crate) enum Command {
     Acp(serve::Serve),
     /// Let a host on another machine run commands and change files here, on standard input and output
     Environment,
+    /// Check the configuration, key, sandbox, MCP servers and hooks
+    Doctor,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Run turns for the Temporal server at $TEMPORAL_ADDRESS
     #[cfg(feature = "temporal")]
     Worker(worker::Worker),
+}
+
+impl Default for Command {
+    fn default() -> Self {
+        Self::Chat(chat::Chat::default())
+    }
 }
 
 impl Command {
@@ -57,8 +72,19 @@ impl Command {
         matches!(self, Self::Serve(_) | Self::AppServer(_))
     }
 
-    pub(crate) async fn execute(self, options: &Options) -> Result<(), Failure> {
+    pub(crate) async fn execute(
+        self,
+        options: &Options,
+        whole: fn() -> clap::Command,
+    ) -> Result<(), Failure> {
         match self {
+            Self::Chat(chat) => chat.execute(options).await,
+            Self::Doctor => doctor::execute(options).await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut whole(), "toolyard", &mut script);
+                terminal::delivered(terminal::print(&String::from_utf8_lossy(&script)))
+            }
             Self::Demo => demo::execute(options).await,
             Self::Run(run) => run.execute(options).await,
             Self::Threads(threads) => threads.execute(options).await,

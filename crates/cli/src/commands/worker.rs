@@ -75,7 +75,6 @@ async fn describe(host: Host, id: String) -> Result<ThreadOptions, ToolError> {
         Err(error) => return Err(error.into()),
     };
     let mut wish = Wish::default();
-    wish.folder = Some(host.folder().to_owned());
-    let granted = host.grant(&wish, stored.as_ref()).await?;
-    Ok(granted.options.restrictions(granted.restrictions))
+    (wish.folder, wish.is_users) = (Some(host.folder().to_owned()), true);
+    Ok(host.grant(&wish, stored.as_ref()).await?.options)
 }

@@ -23,6 +23,7 @@ use tracing_subscriber::layer::SubscriberExt;
 
 use self::collector::Collector;
 use self::variables::{Signal, is_true, read};
+use crate::log::Log;
 use crate::terminal;
 
 /// How long the exit waits for the collector.
@@ -35,8 +36,17 @@ pub(crate) struct Export {
     _parent: ContextGuard,
 }
 
-/// With no collector there is no subscriber, and so no cost. A bad setting costs a warning, and its signal.
-pub(crate) fn start() -> Option<Export> {
+/// With no collector and no log there is no subscriber, and so no cost. A bad setting costs a warning, and its signal.
+pub(crate) fn start(mut log: Option<Log>) -> Option<Export> {
+    let export = export(&mut log);
+    if let Some(log) = log {
+        _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log));
+    }
+    export
+}
+
+/// Takes the log into its own subscriber, if it has one.
+fn export(log: &mut Option<Log>) -> Option<Export> {
     if is_true("OTEL_SDK_DISABLED") {
         return None;
     }
@@ -63,8 +73,10 @@ pub(crate) fn start() -> Option<Export> {
             .with_filter(filter_fn(|what| what.is_span() && what.target().starts_with("toolyard")))
     });
     let measurements = metrics.as_ref().map(|(provider, _)| MetricsLayer::new(provider.clone()));
-    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(spans).with(measurements))
-        .ok()?;
+    tracing::subscriber::set_global_default(
+        tracing_subscriber::registry().with(log.take()).with(spans).with(measurements),
+    )
+    .ok()?;
     Telemetry::new()
         .content(variables::wants_content())
         .propagation(

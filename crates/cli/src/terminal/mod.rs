@@ -3,6 +3,7 @@
 //! Standard output carries the result alone. Progress, warnings and errors go to standard error.
 
 pub(crate) mod ask;
+mod editor;
 mod output;
 mod page;
 mod printer;
@@ -12,6 +13,7 @@ mod transcript;
 mod waiting;
 mod work;
 
+pub(crate) use editor::{Editor, Typed};
 pub(crate) use output::{PROGRESS_GAP, delivered, error, exact_json, note, print, print_json, tell, warning};
 pub(crate) use printer::{Format, Printer};
 pub(crate) use table::table;

@@ -78,16 +78,33 @@ pub(super) enum Colour {
     Cyan = 36,
 }
 
+impl Colour {
+    /// Only where a person is looking, and has not refused colour.
+    pub(super) fn paint(self, inert: &str) -> String {
+        let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let dumb = std::env::var_os("TERM").is_none_or(|term| term == "dumb");
+        if io::stderr().is_terminal() && !refused && !dumb {
+            format!("\x1b[{}m{inert}\x1b[0m", self as u8)
+        } else {
+            inert.to_owned()
+        }
+    }
+
+    /// `None` for a line of context.
+    pub(super) fn of_diff(line: &str) -> Option<Self> {
+        match line.as_bytes().first()? {
+            b'+' => Some(Self::Green),
+            b'-' => Some(Self::Red),
+            b'@' => Some(Self::Cyan),
+            _ => None,
+        }
+    }
+}
+
 /// Writes one line to standard error, its head in colour where a person is looking.
 pub(super) fn status(colour: Colour, head: &str, rest: &str) {
     let (head, rest) = (one_line(head), one_line(rest));
-    let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    let dumb = std::env::var_os("TERM").is_none_or(|term| term == "dumb");
-    let line = if io::stderr().is_terminal() && !refused && !dumb {
-        format!("\x1b[{}m{head}\x1b[0m{rest}\n", colour as u8)
-    } else {
-        format!("{head}{rest}\n")
-    };
+    let line = format!("{}{rest}\n", colour.paint(&head));
     // There is nowhere left to report a failure of standard error.
     let _ = io::stderr().write_all(line.as_bytes());
 }

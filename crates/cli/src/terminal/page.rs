@@ -2,6 +2,8 @@
 
 use toolyard::Question;
 
+use super::output::Colour;
+
 const GUTTER: &str = "  | ";
 const CONTINUED: &str = "  + ";
 
@@ -51,6 +53,16 @@ impl Page {
             used += most;
         }
         self.text.push('\n');
+    }
+
+    /// [`Self::item`], in the colour of a diff's line.
+    pub(super) fn diff_line(&mut self, line: &str) {
+        let start = self.text.len();
+        self.item(line);
+        if let Some(colour) = Colour::of_diff(line) {
+            let shown = self.text.split_off(start);
+            self.text += &(colour.paint(shown.trim_end_matches('\n')) + "\n");
+        }
     }
 
     /// Adds a question, with its options by number.

@@ -11,12 +11,56 @@ const PROMPT: usize = 60;
 pub(crate) fn list(threads: &[ThreadSummary]) -> String {
     let head = ["ID", "UPDATED", "STATUS", "USAGE", "FOLDER", "FIRST PROMPT"].map(String::from);
     let rows = threads.iter().map(|thread| {
-        let mut prompt: String = thread.first_prompt.chars().take(PROMPT).collect();
-        prompt.extend((prompt.len() < thread.first_prompt.len()).then_some('…'));
         let (id, status) = (thread.id.clone(), thread.status.to_string());
-        [id, time(thread.updated_at), status, usage(&thread.usage), folder(thread).into(), prompt]
+        [
+            id,
+            time(thread.updated_at),
+            status,
+            usage(&thread.usage),
+            folder(thread).into(),
+            first_prompt(thread),
+        ]
     });
     table([head].into_iter().chain(rows))
+}
+
+/// With a number for each, to pick one by.
+pub(crate) fn choices(threads: &[ThreadSummary]) -> String {
+    table((1_u32..).zip(threads).map(|(number, thread)| {
+        [number.to_string(), time(thread.updated_at), thread.status.to_string(), first_prompt(thread)]
+    }))
+}
+
+/// What was said in the last turn, to take up the conversation by.
+pub(crate) fn last_words(transcript: &Transcript) -> String {
+    let items = transcript.turns.last().map_or(&[][..], |turn| &turn.items);
+    let asked = items.iter().find(|item| matches!(item, TranscriptItem::Input { .. }));
+    let answered = items.iter().rfind(|item| matches!(item, TranscriptItem::Message { .. }));
+    asked.into_iter().chain(answered).map(item).collect()
+}
+
+/// What a turn has cost, beside its thread.
+pub(crate) fn spending(turn: &TokenUsage, thread: &TokenUsage, tokens_left: Option<u64>) -> String {
+    let cached = Some(turn.cached_input_tokens)
+        .filter(|cached| *cached > 0)
+        .map(|cached| format!(" ({cached} cached)"));
+    let (cost, left) = (
+        turn.cost.map(|cost| format!(", {cost}")),
+        tokens_left.map(|left| format!(" Room for {left} more.")),
+    );
+    let [cached, cost, left] = [cached, cost, left].map(Option::unwrap_or_default);
+    format!(
+        "{} tokens in{cached}, {} out{cost}. Thread: {}.{left}",
+        turn.input_tokens,
+        turn.output_tokens,
+        usage(thread)
+    )
+}
+
+fn first_prompt(thread: &ThreadSummary) -> String {
+    let mut prompt: String = thread.first_prompt.chars().take(PROMPT).collect();
+    prompt.extend((prompt.len() < thread.first_prompt.len()).then_some('…'));
+    prompt
 }
 
 pub(crate) fn show(transcript: &Transcript) -> String {

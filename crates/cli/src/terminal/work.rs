@@ -15,11 +15,24 @@ pub(super) fn label(call: &CallStarted) -> Option<String> {
         "exec_command" => "cmd",
         "shell_command" => "command",
         "write_stdin" => return Some(call.input.clone()),
+        "read_file" | "edit_file" | "write_file" | "search_files" => return place(&call.input),
         "apply_patch" => return patched_files(&call.input),
         _ => return None,
     };
     let arguments: Value = serde_json::from_str(&call.input).ok()?;
     Some(format!("$ {}", arguments[field].as_str()?.trim().replace('\n', " ⏎ ")))
+}
+
+/// What a file tool looks for, and where. An edit's text is left to the turn's diff.
+fn place(input: &str) -> Option<String> {
+    let arguments: Value = serde_json::from_str(input).ok()?;
+    Some(
+        ["pattern", "glob", "path"]
+            .iter()
+            .filter_map(|name| arguments[name].as_str())
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
 }
 
 pub(super) fn is_script(tool: &ToolName) -> bool {
@@ -75,11 +88,9 @@ pub(super) fn show_diff(diff: &str) {
     status(Colour::Dim, "", "");
     status(Colour::Dim, "Patches in this turn:", "");
     for line in diff.lines().map(|line| line.replace('\t', "    ")) {
-        match line.as_bytes().first() {
-            Some(b'+') => status(Colour::Green, &line, ""),
-            Some(b'-') => status(Colour::Red, &line, ""),
-            Some(b'@') => status(Colour::Cyan, &line, ""),
-            _ => status(Colour::Dim, "", &line),
+        match Colour::of_diff(&line) {
+            Some(colour) => status(colour, &line, ""),
+            None => status(Colour::Dim, "", &line),
         }
     }
 }

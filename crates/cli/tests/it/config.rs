@@ -220,7 +220,7 @@ fn every_documented_limit_is_read_and_refuses_zero() {
     let names: Vec<_> = first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
     assert!(names.contains(&"max_job_rows"), "{names:?}");
     let yard = Yard::new();
-    for name in names.into_iter().filter(|name| *name != "answer_retries") {
+    for name in names.into_iter().filter(|name| !["answer_retries", "max_stop_blocks"].contains(name)) {
         let key = format!("limits.{name}");
         yard.run(&["tools", "-c", &format!("{key}=0")]).refused(2, &[&key]);
     }

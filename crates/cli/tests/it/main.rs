@@ -6,9 +6,13 @@ mod acp;
 mod agents;
 mod budget;
 mod call;
+#[cfg(target_os = "linux")]
+mod chat;
 mod code_mode;
 mod config;
 mod demo;
+#[cfg(target_os = "linux")]
+mod doctor;
 #[cfg(unix)]
 mod effects;
 mod files;
@@ -23,6 +27,8 @@ mod instructions;
 mod interrupt;
 #[cfg(unix)]
 mod kill;
+#[cfg(unix)]
+mod log;
 mod mcp;
 mod mcp_commands;
 mod memories;
@@ -33,6 +39,8 @@ mod process;
 #[cfg(target_os = "linux")]
 mod prompt;
 mod provider;
+#[cfg(target_os = "linux")]
+mod pty;
 #[cfg(target_os = "linux")]
 mod remote;
 mod resume;
@@ -48,7 +56,6 @@ mod threads;
 mod tool_tables;
 mod tools;
 #[cfg(unix)]
-mod undo;
 mod unread;
 #[cfg(unix)]
 mod waiting;

@@ -1,71 +1,11 @@
 //! Approvals and questions, through a pseudo-terminal.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::process::{Child, Command};
-
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use serde_json::json;
 use toolyard_testkit::mcp::ScriptedMcp;
 use toolyard_testkit::{Reply, Request};
 
+use crate::pty::{QUESTION, Session, escalated};
 use crate::support::Yard;
-
-const QUESTION: &str = "[N]o: ";
-
-struct Session {
-    terminal: File,
-    child: Child,
-}
-
-impl Session {
-    /// Runs a shell line with a controlling terminal of its own. In it, `$0` is the program.
-    fn start(yard: &Yard, line: &str) -> Self {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let terminal = openpt(flags).unwrap();
-        unlockpt(&terminal).unwrap();
-        let peer = || ioctl_tiocgptpeer(&terminal, flags).unwrap();
-        let child = Command::new("setsid")
-            .args(["--ctty", "sh", "-c", line, env!("CARGO_BIN_EXE_toolyard")])
-            .env_clear()
-            .env("PATH", "/usr/bin:/bin")
-            .env("TOOLYARD_HOME", yard.home())
-            .current_dir(yard.work())
-            .stdin(peer())
-            .stdout(peer())
-            .stderr(peer())
-            .spawn()
-            .unwrap();
-        Self { terminal: terminal.into(), child }
-    }
-
-    fn until(&mut self, end: &str) -> String {
-        let (mut seen, mut byte) = (Vec::new(), [0]);
-        while !seen.ends_with(end.as_bytes()) {
-            assert!(self.terminal.read_exact(&mut byte).is_ok(), "{}", String::from_utf8_lossy(&seen));
-            seen.push(byte[0]);
-        }
-        String::from_utf8(seen).unwrap().replace("\r\n", "\n")
-    }
-
-    fn answer(&mut self, question: &str, keys: &str) -> String {
-        let shown = self.until(question);
-        self.terminal.write_all(keys.as_bytes()).unwrap();
-        shown
-    }
-
-    fn status(mut self) -> Option<i32> {
-        // It ends in an error once the program has closed the terminal.
-        let _ = self.terminal.read_to_end(&mut Vec::new());
-        self.child.wait().unwrap().code()
-    }
-}
-
-fn escalated(command: &str) -> Reply {
-    let arguments =
-        json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "Needed."});
-    Reply::call("exec_command", arguments)
-}
 
 #[test]
 fn parallel_calls_are_asked_about_one_at_a_time_after_a_piped_prompt() {

@@ -125,7 +125,7 @@ fn a_failed_turn_ends_the_events_and_has_status_one() {
 
 #[test]
 fn bad_usage_has_status_two() {
-    for args in [&[][..], &["run"], &["walk"], &["tools", "--nope"]] {
+    for args in [&["run"][..], &["walk"], &["tools", "--nope"]] {
         assert_eq!(Yard::new().run(args).says(&["Usage"]).status, Some(2));
     }
     Yard::new().run(&["tools", "-C", "missing"]).refused(2, &["missing", "-C"]);

@@ -1,8 +1,6 @@
 //! `toolyard run`
 
 mod answers;
-mod children;
-mod follow;
 mod prompt;
 mod resume;
 mod schema;
@@ -14,11 +12,11 @@ use toolyard::{OpenQuestion, Schema, Thread, ThreadStatus, TurnError, TurnInput}
 use toolyard_config::Host;
 
 use self::answers::Given;
-use self::children::ChildWork;
 use self::resume::Resumed;
 use crate::failure::Failure;
 use crate::options::{Options, with_script_at};
 use crate::terminal::{self, Format, ResumeCommand};
+use crate::turn::{ChildWork, follow};
 use crate::{interrupt, saved};
 
 #[derive(Args)]
@@ -155,7 +153,8 @@ impl Job {
             (Some(prompt), None) => thread.start(prompt),
             (None, _) => thread.go_on(),
         };
-        match follow::follow(thread, start, self.format, schema.as_ref(), children).await? {
+        match follow(thread, start, self.format, schema.as_ref(), children, interrupt::watch()?).await?.result
+        {
             Ok(()) => Ok(()),
             Err(TurnError::Waiting(questions)) => Err(left_open(&questions, &again)),
             Err(error) => Err(Failure::Failed(match toolyard_config::explain_limit(&error.to_string()) {
@@ -168,7 +167,7 @@ impl Job {
 
 fn left_open(questions: &[OpenQuestion], again: &ResumeCommand) -> Failure {
     terminal::tell(&terminal::waiting(questions, again));
-    Failure::Waiting
+    Failure::Told(3)
 }
 
 fn check_unfinished(thread: &Thread) -> Result<(), Failure> {
@@ -183,7 +182,7 @@ fn check_unfinished(thread: &Thread) -> Result<(), Failure> {
 
 /// Runs a turn of a thread that is not saved, and prints it for a person.
 pub(super) async fn turn(thread: &Thread, prompt: &str) -> Result<(), Failure> {
-    let ended =
-        follow::follow(thread, || thread.start(prompt), Format::Text, None, &ChildWork::default()).await?;
-    ended.map_err(|error| Failure::Failed(error.to_string()))
+    let (children, interrupted) = (ChildWork::default(), interrupt::watch()?);
+    let ended = follow(thread, || thread.start(prompt), Format::Text, None, &children, interrupted).await?;
+    ended.result.map_err(|error| Failure::Failed(error.to_string()))
 }

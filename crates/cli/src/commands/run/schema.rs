@@ -47,13 +47,3 @@ pub(super) fn of_turn(thread: &Thread, given: Option<Schema>) -> Result<Option<S
     }
     Ok(own)
 }
-
-/// A turn also completes when a content filter cuts its answer off.
-pub(super) fn check(schema: &Schema, answer: &str) -> Result<(), Failure> {
-    let value = Json::parse(answer).map_err(|error| format!("it is not JSON ({error})"));
-    value
-        .and_then(|value| {
-            SchemaCheck::new(schema.clone()).validate(&value).map_err(|fault| fault.to_string())
-        })
-        .map_err(|fault| Failure::Failed(format!("the answer misses the output schema: {fault}; ask again")))
-}

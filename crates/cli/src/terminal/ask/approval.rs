@@ -91,14 +91,8 @@ fn describe(page: &mut Page, call: &ToolInvocation, request: &ApprovalRequest<'_
 }
 
 fn describe_change(page: &mut Page, change: &Change) {
-    let path = change.path.display();
-    page.item(&match (&change.old, &change.new, &change.moved_to) {
-        (None, ..) => format!("create {path}"),
-        (_, None, _) => format!("delete {path}"),
-        (.., Some(to)) => format!("move {path} to {}", to.display()),
-        _ => format!("update {path}"),
-    });
-    change.hunks().split_terminator('\n').for_each(|line| page.item(line));
+    page.item(&change.to_string());
+    change.hunks().split_terminator('\n').for_each(|line| page.diff_line(line));
 }
 
 fn describe_command(page: &mut Page, command: &ShellCommand) -> bool {

@@ -1,19 +1,18 @@
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::time::Duration;
 
-use tokio::sync::{Mutex, MutexGuard, oneshot};
+use tokio::sync::{Mutex, MutexGuard};
 
 use crate::terminal::page::Page;
 
 /// Lets the transcript show the calls that lead to a question before the question holds it back.
 const SETTLE: Duration = Duration::from_millis(50);
-
-/// A read cannot be cancelled, so one that an abandoned question started waits here for the next.
-type PendingLine = Option<oneshot::Receiver<io::Result<String>>>;
+/// How often the terminal is looked at for an answer.
+const GLANCE: Duration = Duration::from_millis(15);
 
 /// Held for the whole of a question.
-static FLOOR: Mutex<PendingLine> = Mutex::const_new(None);
+static FLOOR: Mutex<()> = Mutex::const_new(());
 
 /// Blocks until no question is open. Print while holding the result, so that nothing pushes a question out of sight.
 pub(in crate::terminal) fn floor() -> impl Sized {
@@ -33,12 +32,16 @@ impl Console {
             return None;
         }
         let (input, output) = if cfg!(windows) { ("CONIN$", "CONOUT$") } else { ("/dev/tty", "/dev/tty") };
-        Some(Self { input: File::open(input).ok()?, output: File::options().write(true).open(output).ok()? })
+        let input = File::open(input).ok()?;
+        // A read that blocks would outlive its question, and take the next line from whoever asks for that.
+        #[cfg(unix)]
+        rustix::io::ioctl_fionbio(&input, true).ok()?;
+        Some(Self { input, output: File::options().write(true).open(output).ok()? })
     }
 
     pub(super) async fn dialogue(&self) -> Dialogue<'_> {
         tokio::time::sleep(SETTLE).await;
-        Dialogue { console: self, pending: FLOOR.lock().await }
+        Dialogue { console: self, _floor: FLOOR.lock().await }
     }
 
     pub(super) fn page(&self) -> Page {
@@ -56,7 +59,7 @@ impl Console {
 /// The sole use of the terminal.
 pub(super) struct Dialogue<'a> {
     console: &'a Console,
-    pending: MutexGuard<'static, PendingLine>,
+    _floor: MutexGuard<'static, ()>,
 }
 
 impl Dialogue<'_> {
@@ -65,20 +68,20 @@ impl Dialogue<'_> {
         // What was typed before a question was shown is no answer to it.
         #[cfg(unix)]
         rustix::termios::tcflush(&self.console.input, rustix::termios::QueueSelector::IFlush)?;
-        self.pending.take_if(|line| !line.is_empty());
         (&self.console.output).write_all(text.as_bytes())?;
 
-        let line = match &mut *self.pending {
-            Some(line) => line,
-            none => none.insert(read_line(self.console.input.try_clone()?)?),
-        };
-        let line = line.await;
-        *self.pending = None;
-        let line = line.map_err(io::Error::other)??;
-        if !line.ends_with('\n') {
-            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the user closed the input"));
+        let (mut line, mut byte) = (Vec::new(), [0]);
+        while !line.ends_with(b"\n") {
+            match (&self.console.input).read(&mut byte) {
+                Ok(0) => {
+                    return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the user closed the input"));
+                }
+                Ok(_) => line.extend(byte),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => tokio::time::sleep(GLANCE).await,
+                Err(error) => return Err(error),
+            }
         }
-        Ok(line.trim().to_owned())
+        Ok(String::from_utf8_lossy(&line).trim().to_owned())
     }
 }
 
@@ -87,14 +90,4 @@ impl Drop for Dialogue<'_> {
         // Ends the line that Ctrl-C or Ctrl-D left open, or sets the answer off from the transcript.
         let _ = (&self.console.output).write_all(b"\n");
     }
-}
-
-/// On a thread of its own, which unlike the runtime's does not delay the exit.
-fn read_line(input: File) -> io::Result<oneshot::Receiver<io::Result<String>>> {
-    let (sender, receiver) = oneshot::channel();
-    std::thread::Builder::new().spawn(move || {
-        let mut line = String::new();
-        let _ = sender.send(BufReader::new(input).read_line(&mut line).map(|_| line));
-    })?;
-    Ok(receiver)
 }

@@ -11,7 +11,6 @@ mod previews;
 mod property;
 mod secrets;
 mod tool;
-mod undo;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -2,35 +2,42 @@
 
 use std::collections::HashSet;
 
-use toolyard::{Event, EventKind, Schema, Thread, Turn, TurnError, TurnOutcome, Waiting};
+use toolyard::{
+    CancellationToken, Event, EventKind, Json, Schema, SchemaCheck, Thread, TokenUsage, Turn, TurnError,
+    TurnOutcome, Waiting,
+};
 
 use super::children::ChildWork;
-use super::schema;
 use crate::failure::Failure;
-use crate::interrupt;
 use crate::terminal::{self, Format, Printer};
+
+pub(crate) struct Ending {
+    pub(crate) result: Result<(), TurnError>,
+    pub(crate) usage: TokenUsage,
+}
 
 /// Gives how the turn ended. A cancelled one is waited for too, so that its tools can clean up.
 ///
 /// While the output is not read, neither are the turn's events, which pauses it.
-pub(super) async fn follow(
+pub(crate) async fn follow(
     thread: &Thread,
     start: impl FnOnce() -> Turn,
     format: Format,
     schema: Option<&Schema>,
     children: &ChildWork,
-) -> Result<Result<(), TurnError>, Failure> {
-    let interrupted = interrupt::watch()?;
+    interrupted: CancellationToken,
+) -> Result<Ending, Failure> {
     let mut printer = Printer::open(format, thread.id(), interrupted.clone())?;
     let mut turn = start();
     let (cancel, on_interrupt) = (turn.cancellation(), interrupted.clone());
-    tokio::spawn(async move {
+    let relay = tokio::spawn(async move {
         on_interrupt.cancelled().await;
         cancel.cancel();
     });
 
     let holds_text = format == Format::Text && schema.is_some();
     let (mut is_open, mut has_spoken, mut announced) = (false, false, HashSet::new());
+    let mut usage = TokenUsage::default();
     loop {
         // The turn's own events open and close the output.
         let event = tokio::select! {
@@ -50,9 +57,12 @@ pub(super) async fn follow(
             EventKind::TextDelta(_) | EventKind::Message(_) if holds_text => continue,
             EventKind::Message(_) => has_spoken = true,
             EventKind::Waiting(waiting) => _ = announced.insert(waiting.question.call_id.clone()),
-            EventKind::TurnFinished(finished) if finished.outcome == TurnOutcome::Waiting => {
-                for event in unannounced(thread, &event, &announced) {
-                    printer.event(event).await;
+            EventKind::TurnFinished(finished) => {
+                usage = finished.usage;
+                if finished.outcome == TurnOutcome::Waiting {
+                    for event in unannounced(thread, &event, &announced) {
+                        printer.event(event).await;
+                    }
                 }
             }
             _ => {}
@@ -60,10 +70,11 @@ pub(super) async fn follow(
         printer.event(event).await;
     }
     let result = turn.finish().await;
+    relay.abort();
 
     let mut fits = Ok(());
     if let Ok(answer) = &result {
-        fits = schema.map_or(Ok(()), |schema| schema::check(schema, &answer.text));
+        fits = schema.map_or(Ok(()), |schema| check(schema, &answer.text));
         // A turn that goes on may have had its answer before.
         if format == Format::Text && fits.is_ok() && !has_spoken && !answer.text.trim().is_empty() {
             let text =
@@ -81,7 +92,7 @@ pub(super) async fn follow(
         Err(TurnError::Cancelled) if is_unread => {
             Err(Failure::Failed("standard output was closed, so the turn was cancelled".into()))
         }
-        result => fits.map(|()| result.map(drop)),
+        result => fits.map(|()| Ending { result: result.map(drop), usage }),
     }
 }
 
@@ -96,4 +107,14 @@ fn unannounced(thread: &Thread, finished: &Event, announced: &HashSet<String>) -
         event
     });
     events.collect()
+}
+
+/// A turn also completes when a content filter cuts its answer off.
+fn check(schema: &Schema, answer: &str) -> Result<(), Failure> {
+    let value = Json::parse(answer).map_err(|error| format!("it is not JSON ({error})"));
+    value
+        .and_then(|value| {
+            SchemaCheck::new(schema.clone()).validate(&value).map_err(|fault| fault.to_string())
+        })
+        .map_err(|fault| Failure::Failed(format!("the answer misses the output schema: {fault}; ask again")))
 }

@@ -12,13 +12,13 @@ use crate::terminal::Transcript;
 const FULL: usize = 256;
 
 #[derive(Clone, Default)]
-pub(super) struct ChildWork {
+pub(crate) struct ChildWork {
     unread: watch::Sender<VecDeque<Event>>,
     root: Arc<OnceLock<String>>,
 }
 
 impl ChildWork {
-    pub(super) fn listener(&self) -> impl Fn(&Event) + Send + Sync + 'static {
+    pub(crate) fn listener(&self) -> impl Fn(&Event) + Send + Sync + 'static {
         let work = self.clone();
         move |event| {
             // It belongs to no turn, and the output has closed by then.
@@ -38,11 +38,11 @@ impl ChildWork {
     }
 
     /// Names the root thread, whose events come with its turn.
-    pub(super) fn leave_out(&self, root: &str) {
+    pub(crate) fn leave_out(&self, root: &str) {
         self.root.get_or_init(|| root.to_owned());
     }
 
-    pub(super) async fn next(&self) -> Option<Event> {
+    pub(crate) async fn next(&self) -> Option<Event> {
         self.unread.subscribe().wait_for(|unread| !unread.is_empty()).await.map(drop).ok()?;
         let mut next = None;
         self.unread.send_modify(|unread| next = unread.pop_front());
