@@ -22,6 +22,7 @@ mod control;
 mod driver;
 mod error;
 mod feed;
+mod hooked;
 mod input;
 mod ledger;
 mod lent;

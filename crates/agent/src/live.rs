@@ -13,8 +13,8 @@ use toolyard_extension_api::{
 };
 use toolyard_thread::{Overrun, Record, Spend, ThreadState};
 
-use crate::driver::Hooked;
 use crate::error::TurnError;
+use crate::hooked::Hooked;
 use crate::ledger::Ledger;
 use crate::log::LogError;
 use crate::setup::Setup;

@@ -38,10 +38,10 @@ impl Host {
             let variables: Vec<_> = missing.into_iter().map(|(variable, ..)| variable).collect();
             return Some(format!(
                 "No model is chosen yet, and the environment has no provider's key.\n\
-                 Set one of these, and run `toolyard` again: {}\n\
+                 Set one of these, and run `toolyard` again:\n  {}\n\
                  For a model on this machine: toolyard --provider ollama --model NAME (or llama-cpp, lm-studio, vllm)\n\
                  To see it work with no model: toolyard demo\n",
-                variables.join(", ")
+                variables.chunks(4).map(|some| some.join(" ")).collect::<Vec<_>>().join("\n  ")
             ));
         };
         let mut text =

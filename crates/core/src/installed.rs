@@ -1,12 +1,11 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use toolyard_extension_api::{
     ActionPolicy, Capabilities, ExposurePolicy, ExtensionData, Secrets, Severity, SurfaceContributor,
-    ToolContributor, ToolHook, ToolLayer, ToolSelector,
+    ToolContributor, ToolLayer, ToolSelector,
 };
 
-use crate::contain::contain;
+use crate::hook::Hook;
 use crate::limits::Limits;
 use crate::observers::Observers;
 use crate::thread_hooks::ThreadHooks;
@@ -28,18 +27,3 @@ pub(crate) struct Installed {
     pub(crate) session: ExtensionData,
 }
 
-/// A hook with its settings, which are read once.
-pub(crate) struct Hook<H: ?Sized = dyn ToolHook> {
-    pub(crate) hook: Arc<H>,
-    pub(crate) name: String,
-    pub(crate) advisory: bool,
-    pub(crate) timeout: Option<Duration>,
-}
-
-impl Hook {
-    pub(crate) fn new(hook: Arc<dyn ToolHook>) -> Self {
-        let settings = contain(|| (hook.name().to_owned(), hook.is_advisory(), hook.timeout()));
-        let (name, advisory, timeout) = settings.unwrap_or_default();
-        Self { hook, name, advisory, timeout }
-    }
-}

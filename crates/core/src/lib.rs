@@ -26,6 +26,7 @@
 mod contain;
 mod dispatch;
 mod found;
+mod hook;
 mod images;
 mod installed;
 mod limits;

@@ -11,7 +11,8 @@ use toolyard_extension_api::{
 
 use crate::contain::{contain, contain_async};
 use crate::dispatch::TurnCalls;
-use crate::installed::{Hook, Installed};
+use crate::hook::Hook;
+use crate::installed::Installed;
 use crate::limits::Limits;
 use crate::observers::Observers;
 use crate::plan::PlanCache;

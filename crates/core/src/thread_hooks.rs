@@ -9,7 +9,7 @@ use toolyard_extension_api::{
 };
 
 use crate::contain::{contain, supervise};
-use crate::installed::Hook;
+use crate::hook::Hook;
 use crate::limits::Limits;
 
 /// A planner's [`ThreadHook`]s, for whoever drives its threads. To cancel a method, drop its future.

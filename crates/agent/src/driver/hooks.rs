@@ -20,18 +20,6 @@ const VERSION: u32 = 1;
 const SENT_BACK: &str =
     "A hook of the user's does not take that as the end of the turn. Go on, and deal with this:";
 
-/// What a thread's hooks have heard in this process, and have yet to.
-#[derive(Default)]
-pub(crate) struct Hooked {
-    has_started: bool,
-    /// The starts of which they have yet to hear, oldest first.
-    due: Vec<StartCause>,
-    /// What they said at those, until a turn is on record.
-    context: Vec<(usize, String)>,
-    /// Input with its id, which must not be on record before they have seen it.
-    pub(crate) steered: Vec<(Option<String>, Message)>,
-}
-
 /// A digest of each hook's last message at a start, by the hook's place.
 #[derive(Default, Serialize, Deserialize)]
 struct LastSaid {

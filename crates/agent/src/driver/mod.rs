@@ -14,5 +14,4 @@ mod steps;
 mod updates;
 
 pub(crate) use compaction::compact;
-pub(crate) use hooks::Hooked;
 pub(crate) use lifecycle::{Work, drive};

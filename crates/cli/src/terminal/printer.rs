@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use toolyard::{CancellationToken, Event};
 
-use super::{Transcript, ask, print, print_json};
+use super::{Transcript, ask, note, print, print_json};
 use crate::failure::Failure;
 
 /// How many pieces may wait here. The rest wait in the turn, which bounds them by their size.
@@ -23,6 +23,7 @@ pub(crate) enum Format {
 enum Piece {
     Event(Box<Event>),
     Line(String),
+    Note(&'static str),
 }
 
 pub(crate) struct Printer {
@@ -50,6 +51,10 @@ impl Printer {
 
     pub(crate) async fn line(&mut self, text: String) {
         self.send(Piece::Line(text)).await;
+    }
+
+    pub(crate) async fn note(&mut self, text: &'static str) {
+        self.send(Piece::Note(text)).await;
     }
 
     /// Waits until nothing more can be printed.
@@ -94,6 +99,7 @@ fn print_all(pieces: &mut mpsc::Receiver<Piece>, format: Format, root: &str) -> 
         let _floor = ask::floor();
         match piece {
             Piece::Line(text) => print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)))?,
+            Piece::Note(text) => note(text),
             Piece::Event(event) if format == Format::Json => print_json(&event)?,
             Piece::Event(event) if *event.thread_id == *root => transcript.show(&event)?,
             Piece::Event(event) => transcript.show_child(&event),

@@ -8,6 +8,7 @@ use toolyard::{
 };
 
 use super::children::ChildWork;
+use super::silence::Silence;
 use crate::failure::Failure;
 use crate::terminal::{self, Format, Printer};
 
@@ -37,7 +38,7 @@ pub(crate) async fn follow(
 
     let holds_text = format == Format::Text && schema.is_some();
     let (mut is_open, mut has_spoken, mut announced) = (false, false, HashSet::new());
-    let mut usage = TokenUsage::default();
+    let (mut usage, mut silence) = (TokenUsage::default(), Silence::new(format));
     loop {
         // The turn's own events open and close the output.
         let event = tokio::select! {
@@ -51,7 +52,12 @@ pub(crate) async fn follow(
                 Some(event) => event,
                 None => break,
             },
+            () = silence.has_lasted() => {
+                printer.note("Waiting for the model. Ctrl-C interrupts the turn.").await;
+                continue;
+            }
         };
+        silence.hear(&event.kind);
         is_open = !matches!(event.kind, EventKind::TurnFinished(_));
         match &event.kind {
             EventKind::TextDelta(_) | EventKind::Message(_) if holds_text => continue,

@@ -2,6 +2,7 @@
 
 mod children;
 mod follow;
+mod silence;
 
 pub(crate) use children::ChildWork;
 pub(crate) use follow::follow;

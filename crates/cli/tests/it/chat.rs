@@ -191,6 +191,15 @@ fn commands_change_the_mode_the_model_and_the_thread() {
 }
 
 #[test]
+fn a_silent_model_is_said_to_be_waited_for() {
+    let (yard, _server) = Yard::serving([Reply::hang()]);
+    let mut session = Session::start(&yard, PLAIN);
+    enter(&mut session, "Go");
+    session.answer("Waiting for the model.", "\x03");
+    assert_shows(&leave(session), &["Interrupted."]);
+}
+
+#[test]
 fn a_failed_turn_can_be_tried_again_and_two_ctrl_c_leave() {
     let (yard, server) = Yard::serving([Reply::status(503, "Overloaded"), Reply::text("Back.")]);
     let mut session = Session::start(&yard, PLAIN);

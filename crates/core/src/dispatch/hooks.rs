@@ -10,7 +10,7 @@ use toolyard_extension_api::{
 use super::ending::Ending;
 use super::turn_calls::TurnCalls;
 use crate::contain::{contain, report_fault, supervise};
-use crate::installed::Hook;
+use crate::hook::Hook;
 use crate::router::{Registered, ToolRouter};
 
 const INEXACT: &str = "a hook's rewrite moved one of several long numbers that it cannot tell apart. The hook needs \

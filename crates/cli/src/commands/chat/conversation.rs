@@ -169,7 +169,7 @@ impl Conversation {
                 _ => shown.push(tool.name().to_string()),
             }
         }
-        let mut text = format!("Tools: {}\n", shown.join(", "));
+        let mut text: String = shown.chunks(4).map(|names| format!("{}\n", names.join("  "))).collect();
         if !deferred.is_empty() {
             let counts: Vec<_> =
                 deferred.iter().map(|(namespace, count)| format!("{namespace} ({count})")).collect();
