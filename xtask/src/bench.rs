@@ -7,6 +7,7 @@ mod model;
 mod program;
 mod report;
 mod run;
+mod search;
 mod workload;
 
 use std::num::NonZeroUsize;
@@ -32,6 +33,9 @@ pub(crate) struct Options {
     /// Measure what `toolyard mcp serve` adds to a call, in place of the workloads.
     #[arg(long, conflicts_with = "peers")]
     gateway: bool,
+    /// Measure `search_files` beside ripgrep on 20,000 files, in place of the workloads. Needs `rg`.
+    #[arg(long, conflicts_with_all = ["peers", "gateway"])]
+    search: bool,
     /// The npm prefix that has Codex, or that gets it. By default one in the target folder.
     #[arg(long, value_name = "DIR", requires = "peers")]
     npm_prefix: Option<PathBuf>,
@@ -54,6 +58,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let toolyard = find_or_build(options.program.as_deref())?;
     if options.gateway {
         return gateway::measure(&toolyard, options);
+    }
+    if options.search {
+        return search::measure(&toolyard, options);
     }
     if !options.peers {
         return measure(options, &[Program::Toolyard(toolyard)]);

@@ -14,7 +14,7 @@ use super::{MCP_ANSWER, Options, mcp_tool_name};
 /// Untimed calls at the start.
 const WARM_UP: usize = 50;
 
-struct Peer {
+pub(super) struct Peer {
     child: Child,
     input: ChildStdin,
     output: BufReader<ChildStdout>,
@@ -22,7 +22,7 @@ struct Peer {
 }
 
 impl Peer {
-    fn start(command: &mut Command) -> Result<Self> {
+    pub(super) fn start(command: &mut Command) -> Result<Self> {
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("cannot start a server")?;
         let (input, output) =
@@ -38,7 +38,7 @@ impl Peer {
     }
 
     /// The response, and the time from sending the request to having it.
-    fn request(&mut self, method: &str, params: &Value) -> Result<(String, Duration)> {
+    pub(super) fn request(&mut self, method: &str, params: &Value) -> Result<(String, Duration)> {
         self.id += 1;
         let request =
             format!("{}\n", json!({"jsonrpc": "2.0", "id": self.id, "method": method, "params": params}));
@@ -58,7 +58,7 @@ impl Peer {
         Ok(time.as_secs_f64() * 1000.0)
     }
 
-    fn finish(mut self) -> Result<()> {
+    pub(super) fn finish(mut self) -> Result<()> {
         drop(self.input);
         ensure!(self.child.wait()?.success(), "a server ended badly");
         Ok(())

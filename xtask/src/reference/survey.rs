@@ -41,7 +41,8 @@ pub(super) async fn tools() -> Result<Tools> {
     let server = ScriptedMcp::http(json!({"tools": []}));
     let mcp = Mcp::builder().server(McpServer::http("example", server.url())).build()?;
     let seen = Seen::default();
-    let agent = Agent::builder(ScriptedModel::new([Reply::text("Done.").repeated()]))
+    let model = ScriptedModel::new([Reply::text("Done.").repeated()]);
+    let agent = Agent::builder(model.edit_info(|info| info.file_tools = Some(true)))
         .extension(LocalEnvironment::new(folder.path())?)
         .extension(Defaults::new().builtins(Builtins::new().sleep_tool(true)).mcp(mcp))
         .extension(KeptOutputs::new())

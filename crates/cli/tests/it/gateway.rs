@@ -134,7 +134,7 @@ fn only_workspace_serves_this_machine_and_nothing_serves_a_threads_tools() {
     added.retain(|name| {
         !everywhere.contains(&&**name) && !name.starts_with("memories__") && !name.starts_with("skills__")
     });
-    assert_eq!(added, ["apply_patch", "exec_command", "view_image", "write_stdin"]);
+    assert_eq!(added.join(" "), "apply_patch edit_file exec_command read_file search_files view_image write_file write_stdin");
     client.call("exec_command", touch);
     client.leave().ok();
     assert!(yard.work().join("made").exists());

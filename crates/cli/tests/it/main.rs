@@ -56,6 +56,7 @@ mod threads;
 mod tool_tables;
 mod tools;
 #[cfg(unix)]
+mod undo;
 mod unread;
 #[cfg(unix)]
 mod waiting;

@@ -44,6 +44,7 @@ const WORKSPACE: &[Gate] = &[
     ("shell_command", "features.unified_exec=false", "features.unified_exec=true", Hidden, "`unified_exec` is on"),
     ("shell_command", "features.unified_exec=false", "features.shell_tool=false", Out, "`shell_tool` is off"),
     ("apply_patch", "", "model_info.apply_patch_tool_type=disabled", Out, "`apply_patch_tool_type` is not `freeform`"),
+    ("read_file search_files edit_file write_file", "", "model_info.file_tools=false", Out, "`file_tools` is not `true`"),
     ("view_image", "", "model_info.input_modalities=['text']", Hidden, "`input_modalities` lack `image`"),
 ];
 

@@ -140,10 +140,7 @@ async fn search(
     }
     if total == 0 {
         let what = if is_list { "No file matches" } else { "No line matches" };
-        text += &format!(
-            "{what} in {name}. Ignored{} files are left out.\n",
-            if is_list { "" } else { " and binary" }
-        );
+        text += &format!("{what}. Ignored{} files are left out.\n", if is_list { "" } else { " and binary" });
     } else if shown < total && is_list {
         text += &format!("[The first {shown} of {total} files. Narrow it with `path` or `glob`.]\n");
     } else if shown < total {

@@ -71,7 +71,7 @@ fn an_open_model_has_a_hosts_facts_only_at_that_host() {
     for provider in [Provider::ollama(), Provider::llama_cpp(), gateway(), lookalike] {
         for name in ["openai/gpt-oss-120b", "deepseek-r1", "mistral-small", "google/gemma-3-27b-it"] {
             let mut model = provider.model(name);
-            model.looked_up = None;
+            (model.looked_up, model.file_tools) = (None, None);
             assert_eq!(model, ModelInfo::new(name));
         }
     }

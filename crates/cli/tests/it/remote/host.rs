@@ -135,3 +135,33 @@ fn the_far_side_ends_with_its_input_and_names_what_is_wrong_with_it() {
     yard.run_with_input(&args, "toolyard-host 2\n{}\n").refused(1, &["greeting is malformed"]);
     yard.run(&["environment", "-C", "missing"]).refused(2, &["cannot work in missing"]);
 }
+
+#[test]
+fn the_file_tools_and_undo_work_there() {
+    let far = Far::new("");
+    let (file, script) = (far.0.write("a", "old\n"), far.0.write("run", ""));
+    fs::set_permissions(&script, fs::Permissions::from_mode(0o750)).unwrap();
+    let delete = "*** Begin Patch\n*** Environment ID: box\n*** Delete File: run\n*** End Patch";
+    let (yard, server) = Yard::serving([
+        Reply::call("search_files", there(json!({"pattern": "^old"}))).id("search"),
+        Reply::call("read_file", there(json!({"path": "a"}))),
+        Reply::call("edit_file", there(json!({"path": "a", "old_string": "old", "new_string": "new"}))),
+        Reply::call("write_file", there(json!({"path": "folder/b", "content": ""}))),
+        Reply::call("exec_command", there(exec(&format!("apply_patch <<'EOF'\n{delete}\nEOF")))),
+        Reply::text("Done."),
+    ]);
+    yard.configure(&far.key());
+    yard.run(&["run", "Go"]).ok();
+    assert_eq!(server.last_request().output("search"), "a:1:old\n");
+    assert_eq!(fs::read(&file).unwrap(), b"new\n");
+
+    has(
+        &yard.run(&["threads", "undo", "last"]).ok().stdout,
+        &["Restored: box:a, box:run\nRemoved: box:folder/b"],
+    );
+    assert_eq!(fs::read(&file).unwrap(), b"old\n");
+    assert_eq!(
+        (script.metadata().unwrap().permissions().mode() & 0o777, far.path("folder").exists()),
+        (0o750, false)
+    );
+}

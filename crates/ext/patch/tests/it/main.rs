@@ -11,6 +11,7 @@ mod previews;
 mod property;
 mod secrets;
 mod tool;
+mod undo;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -1,0 +1,86 @@
+use sha2::{Digest, Sha256};
+use toolyard_agent::{Compaction, CompactionError, Compactor, FileStore};
+use toolyard_extension_api::{History, ResponseItem, SavedState, async_trait, serde_json};
+
+use crate::*;
+
+#[tokio::test]
+async fn only_what_the_model_has_seen_is_overwritten() {
+    let project = Project::new(&[("f", "a\nb\n"), ("g", "a\n")]);
+    let probe = project.probe();
+    refused(&probe, "edit_file", edit("f", "a", "x"), &["have not read"]).await;
+    refused(&probe, "write_file", write("f", ""), &["have not read"]).await;
+
+    ok(&probe, "read_file", json!({"path": "f", "limit": 1})).await;
+    refused(&probe, "write_file", write("f", ""), &["only a part", "`offset` 2"]).await;
+    ok(&probe, "read_file", json!({"path": "./g/../f", "offset": 2})).await;
+    ok(&probe, "write_file", write("f", "c\n")).await;
+    ok(&probe, "edit_file", edit("f", "c", "d")).await;
+
+    project.write("f", "d\nmine\n");
+    refused(&probe, "edit_file", edit("f", "d", "e"), &["has changed since"]).await;
+    refused(&probe, "write_file", write("f", ""), &["has changed since"]).await;
+    assert_eq!(project.read("f"), "d\nmine\n");
+
+    ok(&probe, "apply_patch", json!("*** Begin Patch\n*** Update File: g\n@@\n-a\n+b\n*** End Patch")).await;
+    ok(&probe, "edit_file", edit("g", "b", "c")).await;
+    refused(&project.probe(), "edit_file", edit("g", "c", "d"), &["have not read"]).await;
+}
+
+#[tokio::test]
+async fn version_1_is_read_and_a_newer_one_counts_as_unread() {
+    let project = Project::new(&[("f", "a\nb\n")]);
+    let probe = project.probe();
+    let name = Sha256::digest(format!("local\0{}", project.path("f").display()));
+    let key = name[..16].iter().fold("files.known.".to_owned(), |key, byte| format!("{key}{byte:02x}"));
+    let saved = probe.thread().context().capabilities().get::<dyn SavedState>().unwrap();
+    let mut known: Value = serde_json::from_str(include_str!("../fixtures/known-1.json")).unwrap();
+    saved.set(&key, known.clone()).await.unwrap();
+    refused(&probe, "write_file", write("f", ""), &["only a part"]).await;
+    known["version"] = 2.into();
+    saved.set(&key, known).await.unwrap();
+    refused(&probe, "write_file", write("f", ""), &["have not read"]).await;
+}
+
+struct Forgets;
+
+#[async_trait]
+impl Compactor for Forgets {
+    async fn compact(&self, _: &Compaction) -> Result<History, CompactionError> {
+        Ok(History::from_iter([ResponseItem::user("Summary.")]))
+    }
+}
+
+#[tokio::test]
+async fn a_read_outlasts_a_resume_and_after_a_compaction_allows_only_edits() {
+    let (project, logs) = (Project::new(&[("f", "a\n")]), TempDir::new().unwrap());
+    let model = model([
+        Reply::call("read_file", at("f")),
+        Reply::text("Read."),
+        Reply::call("write_file", write("f", "b\n")).id("resumed"),
+        Reply::text("Written."),
+        Reply::call("write_file", write("f", "c\n")).id("write"),
+        Reply::call("edit_file", edit("f", "b", "d")),
+        Reply::text("Done."),
+    ]);
+    let agent = || {
+        project
+            .agent(model.clone())
+            .thread_store(FileStore::new(logs.path()))
+            .compactor(Forgets)
+            .build()
+            .unwrap()
+    };
+    let thread = agent().thread();
+    thread.run("Read").await.unwrap();
+    let id = thread.id().to_owned();
+    thread.close().await.unwrap();
+
+    let thread = agent().resume(&id).await.unwrap();
+    thread.run("Write").await.unwrap();
+    assert_eq!(model.last_request().output("resumed"), "Replaced f.");
+    thread.compact().await.unwrap().unwrap();
+    thread.run("Again").await.unwrap();
+    assert!(model.last_request().output("write").contains("no longer in your context"));
+    assert_eq!(project.read("f"), "d\n");
+}
