@@ -45,8 +45,8 @@ pub(crate) struct Choice {
 }
 
 impl Choice {
-    pub(crate) fn take(keys: &mut Keys, limits: &Limits) -> Result<Self, ConfigError> {
-        let (providers, models) = (Providers::take(keys, limits)?, Models::take(keys)?);
+    pub(crate) fn take(keys: &mut Keys, limits: &Limits, is_gateway: bool) -> Result<Self, ConfigError> {
+        let (providers, models) = (Providers::take(keys, limits)?, Models::take(keys, is_gateway)?);
         let named: Option<String> = keys.take("model_provider")?;
         let id = named.clone().unwrap_or_else(|| DEFAULT_PROVIDER.into());
         let first = providers.get(keys, &id, "model_provider")?;

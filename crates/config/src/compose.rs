@@ -28,7 +28,7 @@ impl Config {
     pub fn load_with(&self, extend: impl FnOnce(AgentBuilder) -> AgentBuilder) -> Result<Host, ConfigError> {
         let (mut keys, home) = (layers::load(self)?, &self.home);
         let limits = limits::take(&mut keys)?;
-        let mut choice = Choice::take(&mut keys, &limits)?;
+        let mut choice = Choice::take(&mut keys, &limits, self.gateway.is_some())?;
         let store = StoreChoice::take(&mut keys, home)?;
         let secrets = [
             std::mem::take(&mut choice.key_variables),

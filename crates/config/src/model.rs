@@ -16,8 +16,12 @@ pub(crate) struct Models {
 }
 
 impl Models {
-    pub(crate) fn take(keys: &mut Keys) -> Result<Self, ConfigError> {
-        let common = checked_fields(keys, &["model_info"])?;
+    pub(crate) fn take(keys: &mut Keys, is_gateway: bool) -> Result<Self, ConfigError> {
+        let mut common = checked_fields(keys, &["model_info"])?;
+        if is_gateway {
+            // Its client has a model of its own, so the catalog's choice for the configured one does not count.
+            common.entry("file_tools").or_insert(true.into());
+        }
         let mut by_name = BTreeMap::new();
         for name in keys.tables_in("models") {
             let fields = checked_fields(keys, &["models", &name])?;

@@ -104,7 +104,7 @@ fn thousands_of_tools_cost_a_short_list_and_keep_their_results() {
 #[test]
 fn only_workspace_serves_this_machine_and_nothing_serves_a_threads_tools() {
     let server = ScriptedMcp::stdio(json!({"tools": ["stock"]}));
-    let yard = Yard::with_config([UNCONFINED, EVERYTHING_ON, &shop(&server)].concat());
+    let yard = Yard::with_config(["model = 'gpt-5.5'\n", UNCONFINED, EVERYTHING_ON, &shop(&server)].concat());
     let mut client = Client::of(&yard, &[]);
     let everywhere = [
         "call_tool",
@@ -134,7 +134,10 @@ fn only_workspace_serves_this_machine_and_nothing_serves_a_threads_tools() {
     added.retain(|name| {
         !everywhere.contains(&&**name) && !name.starts_with("memories__") && !name.starts_with("skills__")
     });
-    assert_eq!(added.join(" "), "apply_patch edit_file exec_command read_file search_files view_image write_file write_stdin");
+    assert_eq!(
+        added.join(" "),
+        "apply_patch edit_file exec_command read_file search_files view_image write_file write_stdin"
+    );
     client.call("exec_command", touch);
     client.leave().ok();
     assert!(yard.work().join("made").exists());

@@ -67,6 +67,8 @@ impl Server {
         let mut model = ModelInfo::new("mcp");
         (model.truncation_policy, model.tool_mode) =
             (settings.model.truncation_policy, settings.model.tool_mode);
+        // The client's model is unknown, and may not have been trained on patches.
+        model.file_tools = settings.model.file_tools.or(Some(true));
         (settings.model, settings.provider, settings.waits_for_answers) = (model, provider(), false);
         settings.collaboration_mode = Default::default();
         FOR_THREADS.into_iter().for_each(|feature| settings.features.set(feature, false));
