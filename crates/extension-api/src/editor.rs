@@ -52,12 +52,15 @@ pub enum TextEdit {
 /// Hears of each patch that has been applied, if an extension lends one.
 #[async_trait]
 pub trait PatchWatcher: Send + Sync + 'static {
-    /// The patch of `call` has left `content` at `path`.
+    /// The patch of `call` has left `content` at `path`, in place of `old`.
+    ///
+    /// `old` is `None` if the patch wrote all of the file, and empty if the file was moved there.
     async fn patched(
         &self,
         call: &ToolInvocation,
         environment: &dyn Environment,
         path: &Path,
+        old: Option<&[u8]>,
         content: &[u8],
     );
 }

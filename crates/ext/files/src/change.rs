@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toolyard_extension_api::serde_json::{Map, Value};
 use toolyard_extension_api::{
     Assessment, Effect, FileChange, FunctionCallError, HookInput, OnCancel, TextEdit, ToolExecutor,
-    ToolInvocation, ToolOutput, ToolPayload, ToolSpec, async_trait, off_worker_if,
+    ToolInvocation, ToolOutput, ToolPayload, ToolSpec, async_trait, json, off_worker_if,
 };
 
 use crate::hooks;
@@ -129,7 +129,11 @@ impl Change {
                 "What you read of {name} is no longer in your context. Read it again with `read_file`, or use `edit_file`."
             )),
             (Kind::Write, Some(line)) => refuse(format!(
-                "You have read only a part of {name}. Use `edit_file`, or first read the rest, from `offset` {line}."
+                "You have read only a part of {name}. Use `edit_file`, or first read the rest, from `offset` {line}. A line \
+                 that is cut or masked stays unread."
+            )),
+            (Kind::Write, _) if known.is_later_than(call) => refuse(format!(
+                "You wrote this before you had the result of your other call on {name}. Look at that, and then write."
             )),
             _ => Ok(Some((old, known))),
         }
@@ -139,18 +143,15 @@ impl Change {
         let Staged { target, old, new } = self.stage(call).await?;
         let ((old, earlier), digest) = (old.unzip(), digest(&new).await);
         let (known, verb) = match (self.kind, earlier) {
-            (Kind::Edit, Some(mut known)) => {
-                // The lines that it has not seen have moved.
-                (known.digest, known.unseen_from) = (digest, known.unseen_from.map(|_| 1));
-                (known, "Edited")
-            }
+            (Kind::Edit, Some(known)) => (known.edited(digest), "Edited"),
             (_, earlier) => {
                 (Known::new(call, digest, None), if earlier.is_some() { "Replaced" } else { "Created" })
             }
         };
         editor(call)?.commit(call, &*target.environment, &target.path, old, new).await?;
         known.set(call, &*target.environment, &target.path).await;
-        Ok(ToolOutput::text(format!("{verb} {}.", target.name())))
+        let for_hooks = json!({"filePath": target.path.to_string_lossy(), "success": true});
+        Ok(ToolOutput::text(format!("{verb} {}.", target.name())).with_hook_view(for_hooks))
     }
 
     /// The call as a patch, for a hook that was written for `apply_patch` and reads `command`.

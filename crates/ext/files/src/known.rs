@@ -57,6 +57,11 @@ impl Known {
         Self { version: VERSION, digest, unseen_from, call_id: call_id.to_owned(), step: step(call) }
     }
 
+    /// After a change to a part of the file, which has moved the lines that were not seen.
+    pub(crate) fn edited(self, digest: String) -> Self {
+        Self { digest, unseen_from: self.unseen_from.map(|_| 1), ..self }
+    }
+
     /// One that cannot be read counts as none, which costs only another read.
     pub(crate) fn get(call: &ToolInvocation, environment: &dyn Environment, path: &Path) -> Option<Self> {
         let key = key(environment, path);
@@ -83,7 +88,17 @@ impl Known {
         let history = call.step().history();
         history.is_empty()
             || self.step == step(call)
-            || history.items().rev().any(|item| item.call_id() == Some(&self.call_id))
+            || history
+                .iter()
+                .rfind(|entry| entry.item.call_id() == Some(&self.call_id))
+                .is_some_and(|output| !output.failed)
+    }
+
+    /// Whether the model wrote `call` before it had the result. A script has results at once.
+    pub(crate) fn is_later_than(&self, call: &ToolInvocation) -> bool {
+        let is_models =
+            !call.step().history().is_empty() && !matches!(call.source(), CallSource::Nested { .. });
+        is_models && self.step == step(call)
     }
 }
 
@@ -96,10 +111,18 @@ impl PatchWatcher for LearnFromPatches {
         call: &ToolInvocation,
         environment: &dyn Environment,
         path: &Path,
+        old: Option<&[u8]>,
         content: &[u8],
     ) {
-        if call.step().model().file_tools == Some(true) {
-            Known::new(call, digest(content).await, None).set(call, environment, path).await;
+        if call.step().model().file_tools != Some(true) {
+            return;
         }
+        let new = digest(content).await;
+        let known = match (old, Known::get(call, environment, path)) {
+            (None, _) => Known::new(call, new, None),
+            (Some(old), Some(known)) if known.digest == digest(old).await => known.edited(new),
+            _ => Known::new(call, new, Some(1)),
+        };
+        known.set(call, environment, path).await;
     }
 }

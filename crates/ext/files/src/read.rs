@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_extension_api::serde_json::Value;
 use toolyard_extension_api::{
-    Concurrency, EnvironmentError, FileKind, FunctionCallError, HookInput, ToolExecutor, ToolInvocation,
-    ToolOutput, ToolPayload, ToolSpec, async_trait, find_file, off_worker_if,
+    Concurrency, EnvironmentError, FileKind, FunctionCallError, HookInput, Secrets, ToolExecutor,
+    ToolInvocation, ToolOutput, ToolPayload, ToolSpec, async_trait, find_file, off_worker_if,
 };
 
 use crate::known::{Known, digest};
@@ -65,7 +65,7 @@ impl ToolExecutor for ReadFile {
         let room = room(&call).saturating_sub(text.len());
         // Masked first, since a line's number or a cut could split a secret.
         let page = move || editor.text(&bytes).map(|text| Page::of(&secrets.mask(&text), first, limit, room));
-        let Page { lines, next, total } = off_worker_if(true, page).await.map_err(|reason| {
+        let Page { lines, next, total, partial } = off_worker_if(true, page).await.map_err(|reason| {
             FunctionCallError::respond(format!("Cannot read {}: {reason}", target.name()))
         })?;
         if first > total.max(1) {
@@ -87,7 +87,7 @@ impl ToolExecutor for ReadFile {
         let earlier = earlier.filter(|known| known.digest == digest && known.is_in_context(&call));
         let mut known = earlier.unwrap_or_else(|| Known::new(&call, digest, Some(1)));
         if known.unseen_from.is_some_and(|unseen| (first..=next).contains(&unseen)) {
-            known.unseen_from = rest;
+            known.unseen_from = partial.or(rest);
         }
         known.set(&call, &*target.environment, &target.path).await;
         Ok(ToolOutput::text(text))
@@ -174,12 +174,14 @@ struct Page {
     /// The number of the line after them.
     next: usize,
     total: usize,
+    /// The number of the first that is cut or masked.
+    partial: Option<usize>,
 }
 
 impl Page {
     /// It has at least one line, so that paging always moves on.
     fn of(text: &str, first: usize, limit: usize, room: usize) -> Self {
-        let mut page = Self { lines: String::new(), next: first, total: text.lines().count() };
+        let mut page = Self { lines: String::new(), next: first, total: text.lines().count(), partial: None };
         for line in text.lines().skip(first - 1).take(limit) {
             let (shown, rest) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
             let cut = if rest.is_empty() {
@@ -190,6 +192,9 @@ impl Page {
             let line = format!("{}\t{shown}{cut}\n", page.next);
             if page.next > first && page.lines.len() + line.len() > room {
                 break;
+            }
+            if !rest.is_empty() || shown.contains(Secrets::MASK) {
+                page.partial.get_or_insert(page.next);
             }
             page.lines += &line;
             page.next += 1;

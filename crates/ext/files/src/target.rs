@@ -49,6 +49,11 @@ impl Target {
                 "`path` is not a path: it has a NUL, or more than {MAX_PATH_BYTES} bytes."
             )));
         }
+        if named.path.as_ref().is_some_and(|path| Path::new(path).starts_with("~")) {
+            return Err(FunctionCallError::respond(
+                "`path` starts with `~`, which only a shell expands. Give the absolute path.",
+            ));
+        }
         Ok(Self::new(Environments::reach(call, named.environment_id.as_deref()).await?, named))
     }
 
@@ -62,7 +67,11 @@ impl Target {
         let mut path = PathBuf::new();
         for component in environment.cwd().join(named.path.unwrap_or_default()).components() {
             match component {
-                Component::ParentDir if path.is_absolute() => _ = path.pop(),
+                Component::ParentDir if path.is_absolute() => {
+                    // From a link, it leads to the parent of the link's target.
+                    path = environment.resolve(&path);
+                    path.pop();
+                }
                 other => path.push(other),
             }
         }

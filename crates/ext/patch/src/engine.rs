@@ -118,7 +118,14 @@ impl Engine {
         let (patches, Outcome { changes, summary, transitions }) =
             verified.unwrap_or_else(|| Err(rejected("the call was cancelled before any write")))?;
         let written = transitions.iter().filter_map(|(path, file)| match &file.after {
-            Content::Bytes(content) => Some((path.clone(), Arc::clone(content))),
+            Content::Bytes(content) => {
+                let old = match (&file.origin, &file.before) {
+                    (None, _) => None,
+                    (Some(origin), Content::Bytes(old)) if origin == path => Some(Arc::clone(old)),
+                    _ => Some(Arc::default()),
+                };
+                Some((path.clone(), old, Arc::clone(content)))
+            }
             _ => None,
         });
         let written: Vec<_> = written.collect();
@@ -129,8 +136,8 @@ impl Engine {
             Err(error) => return Err(FunctionCallError::respond(format!("{}{error}", header(1, started)))),
         }
         if let Some(watcher) = call.capability::<dyn PatchWatcher>() {
-            for (path, content) in written {
-                watcher.patched(call, environment, &path, &content).await;
+            for (path, old, content) in written {
+                watcher.patched(call, environment, &path, old.as_deref().map(Vec::as_slice), &content).await;
             }
         }
         let text = format!("Success. Updated the following files:\n{summary}");

@@ -66,8 +66,21 @@ impl Replacement<'_> {
         if old == self.new {
             return Err("`old_string` and `new_string` are the same, so nothing would change.".into());
         }
-        let Some(first) = shown.find(old) else { return Err(self.explain_miss(&secrets.mask(shown))) };
-        let count = shown.matches(old).count();
+        let (masked, count) = (secrets.mask(shown), shown.matches(old).count());
+        let in_sight: usize = if masked == shown {
+            count
+        } else {
+            masked.split(Secrets::MASK).map(|part| part.matches(old).count()).sum()
+        };
+        let Some(first) = shown.find(old).filter(|_| in_sight > 0) else {
+            return Err(self.explain_miss(&masked));
+        };
+        // A changed secret would be broken, and no longer masked.
+        if in_sight != count {
+            return Err(format!(
+                "`old_string` would also change a masked secret in {path}. Quote more of each place."
+            ));
+        }
         // A second place may overlap the first.
         let second = memmem::find(&shown.as_bytes()[first + 1..], old.as_bytes()).map(|at| first + 1 + at);
         if let Some(second) = second.filter(|_| !self.all) {
@@ -75,7 +88,7 @@ impl Replacement<'_> {
                 shown.match_indices(old).map(|(at, _)| at).take(LISTED).chain((count == 1).then_some(second));
             let line =
                 |at: usize| line_feeds(secrets.mask(&shown[..shown.floor_char_boundary(at)]).as_bytes());
-            let masked = Text::new(secrets.mask(shown));
+            let masked = Text::new(masked);
             let mut places: Vec<_> = starts.map(line).filter(|place| *place < masked.len()).collect();
             places.dedup();
             return Err(format!(

@@ -77,7 +77,7 @@ async fn a_miss_says_where_to_look_and_changes_nothing() {
     ] {
         refused(&probe, "edit_file", edit("f", old, new), parts).await;
     }
-    refused(&probe, "write_file", write("f", "KEY=[masked secret]\n"), &["only stands for a secret"]).await;
+    refused(&probe, "write_file", write("g", "KEY=[masked secret]\n"), &["only stands for a secret"]).await;
     assert_eq!(project.read("f"), before);
     ok(&probe, "edit_file", edit("f", "KEY=", "TOKEN=")).await;
     assert_eq!(project.read("f"), before.replace("KEY=", "TOKEN="));
@@ -90,4 +90,25 @@ async fn a_write_makes_folders_keeps_a_files_form_and_joins_the_diff() {
     assert_eq!(ok(&probe, "write_file", write("new/g", "no end")).await, "Created new/g.");
     assert_eq!([project.read("f"), project.read("new/g")], ["\u{feff}b\r\nc\r\n", "no end"]);
     assert!(json!(probe.events()).to_string().contains(r"+++ b/new/g\n@@ -0,0 +1 @@\n+no end"));
+}
+
+#[tokio::test]
+async fn no_edit_reaches_into_a_secret() {
+    let text = format!("K={KEY}\nname=abc\n");
+    let (project, probe) = opened(&text).await;
+    let all = json!({"path": "f", "old_string": "abc", "new_string": "x", "replace_all": true});
+    refused(&probe, "edit_file", all, &["masked secret"]).await;
+    refused(&probe, "edit_file", edit("f", "K=sk", "K=zz"), &["is not in"]).await;
+    assert_eq!(project.read("f"), text);
+    ok(&probe, "edit_file", edit("f", "=abc", "=x")).await;
+}
+
+#[tokio::test]
+async fn a_path_means_what_it_would_to_the_system() {
+    let project = Project::new(&[("real/sub/x", ""), ("real/n", "real\n"), ("n", "top\n")]);
+    std::os::unix::fs::symlink("real/sub", project.path("link")).unwrap();
+    let probe = project.probe();
+    assert_eq!(ok(&probe, "read_file", at("link/../n")).await, "1\treal\n");
+    refused(&probe, "write_file", write("~/note", ""), &["absolute path"]).await;
+    assert!(!project.path("~").exists());
 }

@@ -84,3 +84,51 @@ async fn a_read_outlasts_a_resume_and_after_a_compaction_allows_only_edits() {
     assert!(model.last_request().output("write").contains("no longer in your context"));
     assert_eq!(project.read("f"), "d\n");
 }
+
+#[tokio::test]
+async fn neither_a_patch_nor_a_cut_or_masked_line_counts_as_reading() {
+    let (long, secret) = ("x".repeat(5000), format!("K={KEY}\nP=1\n"));
+    let files = [
+        ("unread", "a\nb\n"),
+        ("changed", "a\n"),
+        ("read", "a\n"),
+        ("from", "a\nb\n"),
+        ("long", &long),
+        ("env", &secret),
+    ];
+    let project = Project::new(&files);
+    let probe = project.probe();
+    for name in ["changed", "read", "long", "env"] {
+        ok(&probe, "read_file", at(name)).await;
+    }
+    project.write("changed", "a\nmine\n");
+    for head in ["unread", "changed", "read", "from\n*** Move to: moved"] {
+        ok(
+            &probe,
+            "apply_patch",
+            json!(format!("*** Begin Patch\n*** Update File: {head}\n@@\n-a\n+A\n*** End Patch")),
+        )
+        .await;
+    }
+    ok(&probe, "apply_patch", json!("*** Begin Patch\n*** Add File: added\n+a\n*** End Patch")).await;
+    for name in ["unread", "changed", "moved", "long", "env"] {
+        refused(&probe, "write_file", write(name, ""), &["only a part"]).await;
+    }
+    for name in ["read", "added"] {
+        ok(&probe, "write_file", write(name, "")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_write_in_the_same_response_as_the_read_is_blind() {
+    let project = Project::new(&[("f", "a\n")]);
+    let replace = |id| Reply::call("write_file", write("f", "b\n")).id(id);
+    let model = model([
+        Reply::call("read_file", at("f")).and(replace("blind")),
+        replace("seen"),
+        Reply::text("Done."),
+    ]);
+    project.agent(model.clone()).build().unwrap().thread().run("Go").await.unwrap();
+    assert!(model.last_request().output("blind").contains("before you had the result"));
+    assert_eq!(model.last_request().output("seen"), "Replaced f.");
+}
