@@ -26,4 +26,3 @@ pub(crate) struct Installed {
     pub(crate) secrets: Secrets,
     pub(crate) session: ExtensionData,
 }
-

@@ -259,3 +259,23 @@ fn a_hook_approves_an_escalation_that_nobody_is_there_for_unless_approvals_are_o
     let ran = yard.run(&["call", "exec_command", &arguments.to_string(), "-c", "approval_policy=never"]);
     assert!(!ran.stdout.contains("out2") && !ran.stderr.contains("PermissionRequest"), "{}", ran.stderr);
 }
+
+#[test]
+fn a_hook_cannot_approve_a_change_in_plan_mode() {
+    let shop = ScriptedMcp::http(json!({"tools": ["drop"]}));
+    let answer = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
+    let hook = json!({"type": "command", "command": format!("echo '{answer}'")});
+    let yard = Yard::with_config(format!(
+        "[mcp_servers.shop]\nurl = '{}'\ntools.drop.approval_mode = 'prompt'",
+        shop.url()
+    ));
+    fs::write(
+        yard.home().join("hooks.json"),
+        json!({"hooks": {"PermissionRequest": [{"hooks": [hook]}]}}).to_string(),
+    )
+    .unwrap();
+    for (mode, calls) in [("plan", 0), ("default", 1)] {
+        yard.run(&["call", "mcp__shop.drop", "{}", "-c", &format!("collaboration_mode={mode}")]);
+        assert_eq!(shop.calls().len(), calls, "{mode}");
+    }
+}

@@ -119,7 +119,10 @@ async fn of_hooks(
     }
     let (hooks, requests) = (Hooks::of(&context.router, call), requests(cases, is_before_start));
     let asking = call.cancellation().run_until_cancelled(Box::pin(hooks.asking(call, &requests)));
-    call.untimed(asking).await.unwrap_or_else(|| Some(Decision::Deny("the call was cancelled".into())))
+    let decision =
+        call.untimed(asking).await.unwrap_or_else(|| Some(Decision::Deny("the call was cancelled".into())));
+    // Only a person makes an exception to plan mode.
+    decision.filter(|decision| matches!(decision, Decision::Deny(_)) || !call.step().is_planning())
 }
 
 /// Whoever decides sees one action at a time, so the call's own concerns join the first.

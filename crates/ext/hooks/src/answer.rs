@@ -113,12 +113,13 @@ fn parse(point: Point, output: &Output) -> Result<Answer, String> {
     }
     let stdout = String::from_utf8_lossy(&output.stdout);
     let stdout = stdout.trim_start_matches('\u{feff}').trim();
+    let has_object = stdout.lines().any(|line| line.trim().starts_with('{'));
     match Json::parse(stdout) {
         Ok(reply) if reply.view().is_object() => interpret(point, &reply),
         // Text for the model may well quote JSON, but a refusal among other lines must not pass for that.
         _ if point.takes_text()
             && !stdout.starts_with('{')
-            && !DECISIVE.iter().any(|key| stdout.contains(key)) =>
+            && !(has_object && DECISIVE.iter().any(|key| stdout.contains(key))) =>
         {
             Ok(Answer { context: text(Some(stdout)), ..Answer::default() })
         }
@@ -127,7 +128,7 @@ fn parse(point: Point, output: &Output) -> Result<Answer, String> {
             Err(format!("in its answer, {limit}"))
         }
         // A refusal among lines of logging must not pass for logging.
-        Err(error) if stdout.contains("{\"") || stdout.lines().any(|line| line.trim().starts_with('{')) => {
+        Err(error) if has_object || stdout.contains("{\"") => {
             Err(format!("its answer is not one JSON object: {error}"))
         }
         Err(_) => Ok(Answer { message: text(Some(stdout)), ..Answer::default() }),

@@ -117,6 +117,11 @@ async fn read_within(
         if target == path || !target.strip_prefix(root).is_ok_and(is_in_project) {
             return Err("it is a link that does not lead to a file of the project".into());
         }
+        // A cloned project could point it at the `.env` that its user fills in.
+        let name = target.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        if ![".md", ".mdc", ".markdown", "rules"].iter().any(|end| name.ends_with(end)) {
+            return Err("it is a link to a file that is not Markdown".into());
+        }
     }
     if found.kind != FileKind::File {
         return Err(NO_FILE.into());

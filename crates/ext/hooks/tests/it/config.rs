@@ -108,8 +108,8 @@ fn a_matcher_that_narrowly_misses_a_tool_is_an_error_and_a_foreign_one_a_warning
             );
         }
     }
-    let foreign = "Read WebSearch Task|Glob Notebook.* mcp__github__.* edit_.*";
-    let fitting = "* Bash|Shell exec_command Edit|MultiEdit (?i)bash web__run webrun mcp__.* mcp__shop.* \
+    let foreign = "WebSearch Task|WebFetch Notebook.* mcp__github__.* edit_.*";
+    let fitting = "* Read Task|Glob Bash|Shell exec_command Edit|MultiEdit (?i)bash web__run webrun mcp__.* mcp__shop.* \
                    mcp__shop__drop-all mcp__late__any mcp__late__(read|write)";
     for (matchers, warnings) in [(foreign, 1), (fitting, 0)] {
         matchers.split(' ').for_each(|matcher| assert_eq!(judged(matcher), Ok(warnings), "{matcher}"));

@@ -111,7 +111,8 @@ async fn a_blocked_prompt_reaches_neither_model_nor_log_and_a_broken_guard_block
         ("exit 1".into(), "failed: it exited with code 1"),
     ] {
         let (rig, model) = (Rig::new(), answers(&["Hello."]));
-        let guard = format!(r#"case $input in *hunter2*) {refusal};; *) echo 'Use {{"a": 1}}';; esac"#);
+        let guard =
+            format!(r#"case $input in *hunter2*) {refusal};; *) echo 'Use {{"continue": 1}}';; esac"#);
         let hooks = rig.hooks(&[("SessionStart", "echo Welcome"), ("UserPromptSubmit", &guard)]);
         let thread = rig.agent(&model, hooks).build().unwrap().thread();
         let error = thread.run("It is hunter2").await.unwrap_err();
@@ -121,7 +122,7 @@ async fn a_blocked_prompt_reaches_neither_model_nor_log_and_a_broken_guard_block
         thread.run("Hi").await.unwrap();
         assert_eq!(
             model.request(0).outline(),
-            ["developer: Welcome", "user: Hi", r#"developer: Use {"a": 1}"#]
+            ["developer: Welcome", "user: Hi", r#"developer: Use {"continue": 1}"#]
         );
         assert!(rig.log().contains("Hello.") && !rig.log().contains("hunter2"));
     }

@@ -43,7 +43,7 @@ impl Project {
 
     pub(crate) fn thread(&self, files: InstructionFiles, reply: Reply) -> (Thread, ScriptedModel) {
         let (model, warnings) = (ScriptedModel::new([reply.repeated()]), Arc::clone(&self.warnings));
-        let local = LocalEnvironment::new(self.path("repo/a/b")).unwrap().hide(self.path("repo/.env"));
+        let local = LocalEnvironment::new(self.path("repo/a/b")).unwrap().hide(self.path("repo/hidden.md"));
         let agent = Agent::builder(model.clone()).extension(local).extension(files).build().unwrap();
         let options = agent.thread_options().on_event(move |event| {
             if let EventKind::Diagnostic(diagnostic) = &event.kind {

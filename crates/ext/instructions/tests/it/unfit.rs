@@ -32,11 +32,12 @@ async fn a_link_is_followed_only_to_a_file_of_the_project() {
         ("../outside.md", "does not lead to a file of the project"),
         ("out/outside.md", "does not lead to a file of the project"),
         (".git/config", "does not lead to a file of the project"),
-        (".env", "the sandbox hides"),
+        (".env", "not Markdown"),
+        ("hidden.md", "the sandbox hides"),
         ("AGENTS.md", "is not read"),
     ] {
         let project = Project::new();
-        for name in ["outside.md", "repo/.git/config", "repo/.env"] {
+        for name in ["outside.md", "repo/.git/config", "repo/.env", "repo/hidden.md"] {
             project.write(name, "private");
         }
         project.link("repo/out", "..");
