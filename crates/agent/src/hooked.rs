@@ -13,4 +13,3 @@ pub(crate) struct Hooked {
     /// Input with its id, which must not be on record before they have seen it.
     pub(crate) steered: Vec<(Option<String>, Message)>,
 }
-

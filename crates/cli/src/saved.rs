@@ -1,6 +1,8 @@
 //! The saved threads, as commands name them.
 
-use toolyard::{LogError, Threads};
+use toolyard::patch::{UndoError, Undone};
+use toolyard::{LogError, Thread, Threads};
+use toolyard_config::Host;
 
 use crate::failure::Failure;
 use crate::options::Options;
@@ -33,4 +35,20 @@ pub(crate) fn failure(error: LogError) -> Failure {
         LogError::TooFewTurns { .. } => Failure::Usage(format!("{error}; lower --turns, or leave it out")),
         _ => Failure::Failed(error.to_string()),
     }
+}
+
+/// `option` is how this command asks for an undo in part.
+pub(crate) async fn undo(
+    host: &Host,
+    thread: &Thread,
+    is_partial: bool,
+    option: &str,
+) -> Result<Undone, Failure> {
+    let undone = if is_partial { host.undo_partly(thread).await } else { host.undo(thread).await };
+    undone.map_err(|error| match error {
+        UndoError::Changed(_) | UndoError::NotKept(_) => Failure::Failed(format!(
+            "{error}; {option} leaves that, undoes the rest, and opens the way to earlier turns"
+        )),
+        error => Failure::Failed(error.to_string()),
+    })
 }

@@ -157,7 +157,11 @@ impl Host {
             (_, Some(warning)) => Health::Doubtful.of("sandbox", warning),
             _ => Health::Fine.of(
                 "sandbox",
-                format!("a command ran confined, as {} in {}", json!(freedom.mode).as_str().unwrap_or_default(), workspace.cwd.display()),
+                format!(
+                    "a command ran confined, as {} in {}",
+                    json!(freedom.mode).as_str().unwrap_or_default(),
+                    workspace.cwd.display()
+                ),
             ),
         }
     }

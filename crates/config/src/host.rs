@@ -152,10 +152,12 @@ impl Host {
 
     /// Takes back the patches and file edits of the thread's last turn that has any left.
     pub async fn undo(&self, thread: &Thread) -> Result<Undone, UndoError> {
-        match thread.context().capabilities().get::<Undo>() {
-            Some(undo) => undo.last_turn(thread.context()).await,
-            None => Err(UndoError::NotKept("this host does not save its threads".into())),
-        }
+        undo_of(thread)?.last_turn(thread.context()).await
+    }
+
+    /// The same, but it leaves the files that others have changed since.
+    pub async fn undo_partly(&self, thread: &Thread) -> Result<Undone, UndoError> {
+        undo_of(thread)?.last_turn_partly(thread.context()).await
     }
 
     /// Warns if this tool runs commands, and the sandbox cannot be enforced.
@@ -220,4 +222,9 @@ impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Host").field("config", &self.0.config).finish_non_exhaustive()
     }
+}
+
+fn undo_of(thread: &Thread) -> Result<Arc<Undo>, UndoError> {
+    let undo = thread.context().capabilities().get::<Undo>();
+    undo.ok_or_else(|| UndoError::Failed("this host does not save its threads".into()))
 }

@@ -38,6 +38,9 @@ pub(crate) enum ThreadsCommand {
     Undo {
         /// The thread's id, or `last`
         id: String,
+        /// Leave the files that were changed since, and undo the rest
+        #[arg(long)]
+        partly: bool,
     },
     /// Copy the threads in the home folder into the database of [thread_store]
     Import,
@@ -65,7 +68,7 @@ impl ThreadsCommand {
                 let copy = threads.fork(&find(id).await?, turns).await;
                 terminal::delivered(terminal::print(&format!("{}\n", copy.map_err(saved::failure)?)))
             }
-            Self::Undo { id } => undo(&threads, &find(id).await?, options).await,
+            Self::Undo { id, partly } => undo(&threads, &find(id).await?, partly, options).await,
             Self::Import => import(&threads, options).await,
             Self::Delete { id } => {
                 let id = find(id).await?;
@@ -96,15 +99,15 @@ async fn list(threads: &Threads, options: &Options, all: bool, json: bool) -> Re
 }
 
 /// In the thread's own folder and under its restrictions. Resuming it keeps other processes from running it meanwhile.
-async fn undo(threads: &Threads, id: &str, options: &Options) -> Result<(), Failure> {
+async fn undo(threads: &Threads, id: &str, is_partial: bool, options: &Options) -> Result<(), Failure> {
     let (summary, mut options) = (threads.summary(id).await.map_err(saved::failure)?, options.clone());
     options.directory = options.directory.or(summary.folder.map(Into::into));
     let host = options.load(&options.config()?.late_model().resuming(summary.restrictions))?;
     host.closing(async {
         let thread = host.agent().resume(id).await.map_err(saved::failure)?;
-        let undone = host.undo(&thread).await;
+        let undone = saved::undo(&host, &thread, is_partial, "--partly").await;
         let closed = thread.close().await.map_err(saved::failure);
-        let undone = undone.map_err(|error| Failure::Failed(error.to_string()))?;
+        let undone = undone?;
         terminal::delivered(terminal::print(&format!("{undone}\n"))).and(closed)
     })
     .await

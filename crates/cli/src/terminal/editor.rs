@@ -1,5 +1,6 @@
 //! The line editor: history, completion of commands, and input of several lines.
 
+use std::cell::RefCell;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -34,7 +35,19 @@ pub(crate) enum Typed {
     End,
 }
 
-struct Commands(Vec<&'static str>);
+struct Commands {
+    names: Vec<&'static str>,
+    /// Where a typed backslash has asked for another line. A pasted one is text.
+    continued: RefCell<Vec<usize>>,
+}
+
+impl Commands {
+    fn without_continuations(&self, text: &str) -> String {
+        let continued = self.continued.take();
+        let is_one = |at: usize| continued.contains(&at) && text[at..].starts_with("\\\n");
+        text.char_indices().filter(|(at, _)| !is_one(*at)).map(|(_, c)| c).collect()
+    }
+}
 
 impl Editor {
     /// It completes the names of these commands.
@@ -42,7 +55,7 @@ impl Editor {
         let settings = rustyline::Config::builder().completion_type(CompletionType::List);
         let settings = settings.max_history_size(HISTORY).map_err(unusable)?.build();
         let mut lines = rustyline::Editor::with_config(settings).map_err(unusable)?;
-        lines.set_helper(Some(Commands(commands)));
+        lines.set_helper(Some(Commands { names: commands, continued: RefCell::default() }));
         // There may be none yet.
         _ = lines.load_history(&history);
         Ok(Self { lines: Some(lines), history: Some(history) })
@@ -60,7 +73,8 @@ impl Editor {
         let modes = rustix::termios::tcgetattr(std::io::stdin());
         let (done, read) = tokio::sync::oneshot::channel();
         // A thread of its own, which unlike the runtime's does not delay the exit.
-        let reader = move || drop(done.send((lines.readline(&prompt), lines)));
+        let ahead = typed_ahead().unwrap_or_default();
+        let reader = move || drop(done.send((lines.readline_with_initial(&prompt, (&ahead, "")), lines)));
         std::thread::Builder::new().name("editor".into()).spawn(reader).map_err(unusable)?;
         let Some(read) = ended.run_until_cancelled(read).await else {
             // The editor still has the terminal in its own modes.
@@ -76,6 +90,8 @@ impl Editor {
             return Err(Failure::Interrupted);
         };
         let (line, lines) = read.map_err(unusable)?;
+        let line =
+            line.map(|text| lines.helper().map(|helper| helper.without_continuations(&text)).unwrap_or(text));
         self.lines = Some(lines);
         match line {
             Ok(text) => {
@@ -105,6 +121,31 @@ impl Editor {
     }
 }
 
+/// What was typed or pasted during a turn. Read as keys, each of its lines would be a prompt or a command.
+#[cfg(unix)]
+fn typed_ahead() -> rustix::io::Result<String> {
+    use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+
+    let (input, mut bytes, mut piece) = (std::io::stdin(), Vec::new(), [0; 4096]);
+    let usual = tcgetattr(&input)?;
+    let mut at_once = usual.clone();
+    at_once.local_modes.remove(LocalModes::ICANON);
+    (at_once.special_codes[SpecialCodeIndex::VMIN], at_once.special_codes[SpecialCodeIndex::VTIME]) = (0, 0);
+    tcsetattr(&input, OptionalActions::Now, &at_once)?;
+    while let Ok(length @ 1..) = rustix::io::read(&input, &mut piece) {
+        bytes.extend_from_slice(&piece[..length]);
+    }
+    tcsetattr(&input, OptionalActions::Now, &usual)?;
+    Ok(String::from_utf8_lossy(&bytes)
+        .trim_end_matches('\n')
+        .replace(|c: char| c.is_control() && !"\n\t".contains(c), ""))
+}
+
+#[cfg(not(unix))]
+fn typed_ahead() -> std::io::Result<String> {
+    Ok(String::new())
+}
+
 fn private_folder(folder: &std::path::Path) -> std::io::Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
@@ -128,7 +169,7 @@ impl Completer for Commands {
         let start = line.get(..end).filter(|start| start.starts_with('/'));
         Ok((
             0,
-            self.0
+            self.names
                 .iter()
                 .filter(|name| start.is_some_and(|start| name.starts_with(start)))
                 .map(|&name| name.into())
@@ -139,11 +180,11 @@ impl Completer for Commands {
 
 impl Validator for Commands {
     fn validate(&self, context: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
-        Ok(if context.input().ends_with('\\') {
-            ValidationResult::Incomplete
-        } else {
-            ValidationResult::Valid(None)
-        })
+        let Some(before) = context.input().strip_suffix('\\') else {
+            return Ok(ValidationResult::Valid(None));
+        };
+        self.continued.borrow_mut().push(before.len());
+        Ok(ValidationResult::Incomplete)
     }
 }
 

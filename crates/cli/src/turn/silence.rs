@@ -18,7 +18,11 @@ pub(super) struct Silence {
 
 impl Silence {
     pub(super) fn new(format: Format) -> Self {
-        Self { is_watched: format == Format::Text && std::io::stderr().is_terminal(), running_calls: 0, since: None }
+        Self {
+            is_watched: format == Format::Text && std::io::stderr().is_terminal(),
+            running_calls: 0,
+            since: None,
+        }
     }
 
     pub(super) fn hear(&mut self, event: &EventKind) {
@@ -29,7 +33,10 @@ impl Silence {
                 self.running_calls = self.running_calls.saturating_sub(1);
                 self.since = (self.running_calls == 0).then(Instant::now);
             }
-            EventKind::TextDelta(_) | EventKind::ReasoningDelta(_) | EventKind::Message(_) | EventKind::TurnFinished(_) => {
+            EventKind::TextDelta(_)
+            | EventKind::ReasoningDelta(_)
+            | EventKind::Message(_)
+            | EventKind::TurnFinished(_) => {
                 self.since = None;
             }
             _ => {}

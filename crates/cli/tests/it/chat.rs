@@ -3,8 +3,8 @@
 use std::fs;
 
 use serde_json::json;
-use toolyard_testkit::Reply;
 use toolyard_testkit::mcp::{ScriptedMcp, tool};
+use toolyard_testkit::{Pause, Reply};
 
 use crate::pty::{QUESTION, Session, escalated};
 use crate::support::{Ran, Yard};
@@ -123,7 +123,8 @@ fn undo_leaves_what_the_user_has_changed_since() {
     session.until("tokens in");
     yard.write("notes", "mine\n");
     enter(&mut session, "/undo");
-    assert_shows(&leave(session), &["notes"]);
+    assert_shows(&enter(&mut session, "/undo partly"), &["notes", "`/undo partly`"]);
+    assert_shows(&leave(session), &["Left as it is: notes"]);
     assert_eq!(fs::read_to_string(notes).unwrap(), "mine\n");
 }
 
@@ -174,11 +175,11 @@ fn commands_change_the_mode_the_model_and_the_thread() {
     assert_shows(&enter(&mut session, "/tools"), &["/undo", "/compact", "/resume"]);
     assert_shows(&enter(&mut session, "/nonsense"), &["exec_command"]);
     assert_shows(&enter(&mut session, "/plan"), &["there is no command /nonsense"]);
-    for line in ["Plan it\r", "/plan\r"] {
+    for line in ["/new\r", "Plan it\r", "/plan\r"] {
         session.answer("plan> ", line);
         session.until("\x1b[?2004l");
     }
-    for line in ["/model large", "/etc/hosts is odd", "/compact", "/new", "Fresh"] {
+    for line in ["/model large", "/tmp is full", "/compact", "/new", "Fresh"] {
         enter(&mut session, line);
     }
     leave(session);
@@ -186,8 +187,23 @@ fn commands_change_the_mode_the_model_and_the_thread() {
     let requests = server.requests();
     let models: Vec<_> = requests.iter().map(|request| request.body()["model"].as_str().unwrap()).collect();
     assert_eq!(models, ["tiny", "tiny", "large", "large", "large"]);
-    assert_eq!(requests[2].user_text(), "/etc/hosts is odd");
+    assert_eq!(requests[2].user_text(), "/tmp is full");
     assert!(!requests[4].body_text().contains("Plan it"));
+}
+
+#[test]
+fn a_paste_during_a_turn_waits_unsent_and_a_backslash_adds_a_line() {
+    let pause = Pause::new();
+    let slow = Reply::reasoning("Slowly now.\n").and(Reply::pause(&pause)).and(Reply::text("Done."));
+    let (yard, server) = Yard::serving([slow, Reply::text("Read.")]);
+    let mut session = Session::start(&yard, PLAIN);
+    enter(&mut session, "Go");
+    session.answer("Slowly now.", "first\r/new\rthird");
+    session.until("third");
+    pause.release();
+    enter(&mut session, " \\\rfourth");
+    leave(session);
+    assert_eq!(server.request(1).user_text(), "first\n/new\nthird \nfourth");
 }
 
 #[test]

@@ -44,9 +44,11 @@ impl Conversation {
     }
 
     pub(super) fn prompt(&self) -> String {
-        let is_planning =
-            self.thread().is_ok_and(|thread| thread.collaboration_mode() == CollaborationMode::Plan);
-        if is_planning { "plan> " } else { "you> " }.into()
+        if self.is_planning() { "plan> " } else { "you> " }.into()
+    }
+
+    fn is_planning(&self) -> bool {
+        self.thread().is_ok_and(|thread| thread.collaboration_mode() == CollaborationMode::Plan)
     }
 
     pub(super) fn secrets(&self) -> Secrets {
@@ -150,9 +152,8 @@ impl Conversation {
         Ok(())
     }
 
-    pub(super) async fn undo(&self) -> Result<(), Failure> {
-        let undone =
-            self.host.undo(self.thread()?).await.map_err(|error| Failure::Failed(error.to_string()))?;
+    pub(super) async fn undo(&self, is_partial: bool) -> Result<(), Failure> {
+        let undone = saved::undo(&self.host, self.thread()?, is_partial, "`/undo partly`").await?;
         terminal::tell(&format!("{}\n", undone.to_string().trim_end()));
         Ok(())
     }
@@ -206,6 +207,9 @@ impl Conversation {
             None => options.start(),
         };
         children.leave_out(thread.id());
+        if self.is_planning() {
+            thread.set_collaboration_mode(CollaborationMode::Plan);
+        }
         granted
             .kept
             .iter()

@@ -11,7 +11,7 @@ pub(super) const COMMANDS: [[&str; 3]; 10] = [
     ["/model", "[NAME]", "Show the model, or use another of its provider"],
     ["/plan", "", "Switch plan mode, in which nothing is changed, on or off"],
     ["/compact", "", "Replace the conversation by a summary"],
-    ["/undo", "", "Take back the last turn's patches and file edits"],
+    ["/undo", "[partly]", "Take back the last turn's patches and file edits"],
     ["/retry", "", "Go on with a turn that failed or was interrupted"],
     ["/tools", "", "List the tools and the MCP servers"],
     ["/exit", "", "Leave. The thread is kept"],
@@ -36,10 +36,15 @@ impl<'a> Input<'a> {
         match name.strip_prefix('/') {
             _ if text.is_empty() => Self::Empty,
             Some("exit" | "quit") if argument.is_none() => Self::Exit,
+            Some(_) if argument.is_some() && is_folder(name) => Self::Prompt,
             Some(word) if is_word(word) && !text.contains('\n') => Self::Command(name, argument),
             _ => Self::Prompt,
         }
     }
+}
+
+fn is_folder(name: &str) -> bool {
+    COMMANDS.iter().all(|[command, ..]| *command != name) && std::path::Path::new(name).is_dir()
 }
 
 pub(super) async fn run(
@@ -59,11 +64,11 @@ pub(super) async fn run(
         ("/model", name) => conversation.choose_model(name),
         ("/plan", None) => conversation.switch_mode(),
         ("/compact", None) => conversation.compact().await,
-        ("/undo", None) => conversation.undo().await,
+        ("/undo", None | Some("partly")) => conversation.undo(argument.is_some()).await,
         ("/retry", None) => conversation.retry().await,
         ("/tools", None) => conversation.tools().await,
         _ if COMMANDS.iter().any(|[known, ..]| *known == name) => {
-            Err(Failure::Usage(format!("{name} takes nothing after it")))
+            Err(Failure::Usage(format!("{name} does not take that; /help shows what it does")))
         }
         _ => Err(Failure::Usage(format!("there is no command {name}; /help lists them"))),
     }

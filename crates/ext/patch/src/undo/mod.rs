@@ -17,6 +17,7 @@ use toolyard_extension_api::{
 };
 
 pub use self::report::{UndoError, Undone};
+use self::restore::Extent;
 use self::store::Store;
 
 /// Keeps what each turn's patches and file edits replace, those of its child agents too, so that they can be taken
@@ -70,6 +71,15 @@ impl Undo {
     ///
     /// It needs no approval, so call it only when the user says to.
     pub async fn last_turn(&self, thread: &ThreadContext) -> Result<Undone, UndoError> {
+        self.take_back(thread, Extent::AllOrNothing).await
+    }
+
+    /// The same, but it leaves the files that others have changed since, and is then done with that turn.
+    pub async fn last_turn_partly(&self, thread: &ThreadContext) -> Result<Undone, UndoError> {
+        self.take_back(thread, Extent::Partly).await
+    }
+
+    async fn take_back(&self, thread: &ThreadContext, extent: Extent) -> Result<Undone, UndoError> {
         let (family, store) = (self.family(thread), self.store(&RootThread::id_of(thread)));
         if lock(&family.turn).as_ref().is_some_and(|(_, runs)| *runs) {
             return Err(UndoError::Running);
@@ -78,7 +88,7 @@ impl Undo {
         // Spawned, so that the files, the store and the model's notice agree even if the caller stops waiting.
         let task = tokio::spawn(async move {
             let _held = family.store.lock().await;
-            let undone = restore::last_turn(&store, &thread).await?;
+            let undone = restore::last_turn(&store, &thread, extent).await?;
             if let Some(inbox) = thread.capabilities().get::<dyn Inbox>() {
                 let text = thread.secrets().mask(&undone.for_model()).into_owned();
                 inbox.post(Message::new(MessageRole::Developer, vec![ContentItem::text(text)]));

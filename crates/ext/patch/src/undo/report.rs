@@ -15,13 +15,21 @@ pub struct Undone {
     pub removed: Vec<String>,
     /// What the turn deleted and cannot be brought back: links, and files too large to read.
     pub unkept: Vec<String>,
+    /// What an undo [in part](super::Undo::last_turn_partly) has left as it is.
+    pub spared: Vec<String>,
     /// How many earlier turns can be undone.
     pub earlier_turns: usize,
 }
 
 impl Undone {
     pub(super) fn new(earlier_turns: usize) -> Self {
-        Self { restored: Vec::new(), removed: Vec::new(), unkept: Vec::new(), earlier_turns }
+        Self {
+            restored: Vec::new(),
+            removed: Vec::new(),
+            unkept: Vec::new(),
+            spared: Vec::new(),
+            earlier_turns,
+        }
     }
 
     fn files(&self) -> String {
@@ -29,6 +37,7 @@ impl Undone {
             ("Restored", &self.restored),
             ("Removed", &self.removed),
             ("Not brought back, as links and very large files are not kept", &self.unkept),
+            ("Left as it is", &self.spared),
         ];
         let lines = kinds.into_iter().filter(|(_, names)| !names.is_empty());
         lines.map(|(kind, names)| format!("{kind}: {}\n", list(names))).collect()

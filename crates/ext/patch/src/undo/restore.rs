@@ -1,5 +1,6 @@
 //! Compares a turn's notes with the files as they are, and puts back what it replaced.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use toolyard_extension_api::{
@@ -13,12 +14,27 @@ use super::store::{Before, Entry, Store, Tree, TurnFolder, digest};
 /// No edit leaves a larger file.
 const MAX_FILE_BYTES: u64 = 1 << 30;
 
-pub(super) async fn last_turn(store: &Store, thread: &ThreadContext) -> Result<Undone, UndoError> {
+/// What becomes of a turn that cannot be undone whole.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Extent {
+    AllOrNothing,
+    Partly,
+}
+
+pub(super) async fn last_turn(
+    store: &Store,
+    thread: &ThreadContext,
+    extent: Extent,
+) -> Result<Undone, UndoError> {
     let store = store.clone();
     let (folder, index, earlier) =
         off_worker_if(true, move || store.last()).await?.ok_or(UndoError::Nothing)?;
     if let Some(gap) = index.gap {
-        return Err(UndoError::NotKept(gap));
+        if extent == Extent::AllOrNothing {
+            return Err(UndoError::NotKept(gap));
+        }
+        off_worker_if(true, move || folder.remove()).await?;
+        return Ok(Undone { spared: vec![format!("all of its files ({gap})")], ..Undone::new(earlier) });
     }
     let (call, environments) = (users_own_call(thread, "undo"), thread.capabilities().get::<Environments>());
     let default = environments.as_ref().and_then(|all| all.infos().into_iter().next()).map(|info| info.id);
@@ -32,10 +48,15 @@ pub(super) async fn last_turn(store: &Store, thread: &ThreadContext) -> Result<U
         let prefix = if default.as_ref() == Some(id) { String::new() } else { format!("{id}:") };
         commits.push((check.tree(&*environment, &prefix, tree).await?, environment));
     }
-    let Check { undone, changed, .. } = check;
-    if !changed.is_empty() {
+    let Check { mut undone, changed, .. } = check;
+    if !changed.is_empty() && extent == Extent::AllOrNothing {
         return Err(UndoError::Changed(changed));
     }
+    let spared: HashSet<_> = changed.iter().collect();
+    [&mut undone.restored, &mut undone.removed]
+        .into_iter()
+        .for_each(|names| names.retain(|name| !spared.contains(name)));
+    undone.spared = changed;
     for (done, (changes, environment)) in commits.into_iter().enumerate() {
         environment.commit(&call, changes).await.map_err(|error| match done {
             0 => failed(error),
@@ -76,11 +97,17 @@ impl Check<'_> {
         // Another machine says where paths lead only when it judges.
         let verdict = environment.judge(self.call, Action::FileChanges(&changes)).await;
         // Nobody is asked, so a link that has appeared since must not lead a write elsewhere.
-        let diverted =
-            changes.iter().flat_map(FileChange::paths).filter(|path| environment.resolve(path) != *path);
-        self.changed.extend(diverted.map(name));
+        let is_direct =
+            |change: &FileChange| change.paths().into_iter().all(|path| environment.resolve(path) == *path);
+        let (mut changes, diverted): (Vec<_>, Vec<_>) = changes.into_iter().partition(is_direct);
+        self.changed.extend(diverted.iter().flat_map(FileChange::paths).map(name));
         self.changed.dedup();
-        if let (Verdict::Deny(reason), true) = (verdict, self.changed.is_empty()) {
+        let verdict = if diverted.is_empty() {
+            verdict
+        } else {
+            environment.judge(self.call, Action::FileChanges(&changes)).await
+        };
+        if let Verdict::Deny(reason) = verdict {
             return Err(UndoError::Failed(reason));
         }
         changes.extend(tree.new_folders.iter().map(|path| FileChange::Prune { path: path.clone() }));

@@ -172,3 +172,18 @@ async fn version_1_is_read_and_a_newer_one_is_refused() {
     assert_eq!(desk.undo().await.unwrap().unkept, ["link"]);
     assert_eq!((mode(project.join("kept")), project.join("new").exists()), (0o700, false));
 }
+
+#[tokio::test]
+async fn an_undo_in_part_spares_later_changes_and_opens_the_way_to_earlier_turns() {
+    let second = patch("*** Update File: a\n@@\n+1\n*** Add File: b\n+b");
+    let replies = [patch("*** Add File: first\n+1"), Reply::text("Done."), second, Reply::text("Done.")];
+    let desk = Desk::new(Project::new(&[("a", "a\n")]), replies);
+    for prompt in ["One", "Two"] {
+        desk.thread.run(prompt).await.unwrap();
+    }
+    desk.project.write("a", "mine");
+    let undone = Undo::new(desk.store.path()).last_turn_partly(desk.thread.context()).await.unwrap();
+    assert!(undone.to_string().contains("Removed: b\nLeft as it is: a\n"), "{undone}");
+    assert_eq!(desk.undo().await.unwrap().removed, ["first"]);
+    assert_eq!(fs::read_to_string(desk.project.path().join("a")).unwrap(), "mine");
+}
