@@ -2,9 +2,7 @@
 
 use std::io::ErrorKind;
 
-use toolyard_extension_api::{
-    Action, CancellationToken, EnvironmentError, FileChange, FileKind, FileMetadata,
-};
+use toolyard_extension_api::{Action, CancellationToken, EnvironmentError, FileChange, FileKind};
 
 use super::bench::{Bench, Check, Checked, allows, failed, keeps_to, require, same};
 
@@ -26,7 +24,8 @@ async fn contents(bench: &Bench) -> Checked {
         bench.commit(vec![bench.creation(name, content.clone())]).await?;
         let (path, len) = (bench.path(name), content.len() as u64);
         let found = bench.environment.metadata(&path).await.map_err(failed("`metadata`"))?;
-        same("a new file's metadata", found, Some(FileMetadata::new(FileKind::File, len)))?;
+        let found = found.map(|found| (found.kind, found.len, found.is_link));
+        same("a new file's kind, length and being a link", found, Some((FileKind::File, len, false)))?;
         let read = bench.environment.read(&path, u64::MAX).await.map_err(failed("`read`"))?;
         require(read == content, "a file must be read as it was written, byte for byte")?;
     }
