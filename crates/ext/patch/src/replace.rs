@@ -51,7 +51,14 @@ impl Replacement<'_> {
         }
         // An ASCII text is found in the bytes themselves, unless it is also a part of some wider character.
         let raw: Vec<u8> = file.iter().flat_map(|line| line.iter().chain(b"\n")).copied().collect();
-        if self.old.is_ascii() && self.new.is_ascii() && memmem::find_iter(&raw, self.old).count() == count {
+        // The guess of an encoding is not enough: in Shift-JIS, GBK and Big5, these bytes may end a character.
+        let is_own = |at: &usize| raw[*at] < b'@' || raw[..*at].last().is_none_or(u8::is_ascii);
+        let mut starts = memmem::find_iter(&raw, self.old);
+        if self.old.is_ascii()
+            && self.new.is_ascii()
+            && starts.clone().count() == count
+            && starts.all(|at| is_own(&at))
+        {
             return self.splice(file, &raw, false);
         }
         self.splice(file, shown.as_bytes(), true)

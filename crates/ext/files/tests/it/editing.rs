@@ -33,6 +33,9 @@ async fn an_edit_keeps_line_ends_marks_and_encodings() {
     let (_project, probe) = opened(b"caf\xe9 = 1\n").await;
     refused(&probe, "edit_file", edit("f", "1", "é"), &["not UTF-8"]).await;
     refused(&probe, "write_file", write("f", "é"), &["not UTF-8"]).await;
+    // Shift-JIS, too short to be known as such.
+    let (_project, probe) = opened(b"\x95\\ = 1\n").await;
+    refused(&probe, "edit_file", edit("f", "\\", "/"), &["not UTF-8"]).await;
 }
 
 #[tokio::test]
