@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolyard_protocol::ToolSpec;
-use toolyard_tools::{Capability, FunctionCallError};
+use toolyard_tools::{Capability, FunctionCallError, ToolInvocation};
 
 use crate::PlannedTool;
 
@@ -21,4 +21,15 @@ impl Capability for dyn ToolSearch {}
 pub trait ToolIndex: Send + Sync + 'static {
     /// One spec for each match, best first, bounded in count and size. An error's text is meant for the model.
     async fn search(&self, query: &str, limit: Option<usize>) -> Result<Vec<ToolSpec>, FunctionCallError>;
+
+    /// [`Self::search`] on behalf of a call, so that it draws on what its tenant's searches have taught, and adds to that.
+    async fn search_for(
+        &self,
+        call: &ToolInvocation,
+        query: &str,
+        limit: Option<usize>,
+    ) -> Result<Vec<ToolSpec>, FunctionCallError> {
+        let _ = call;
+        self.search(query, limit).await
+    }
 }

@@ -216,6 +216,8 @@ pub struct SearchInfo {
     pub keywords: String,
     /// Other names by which a query may name it.
     pub aliases: Vec<String>,
+    /// Searches that should find it. Each counts as one that has led to it.
+    pub example_queries: Vec<String>,
 }
 
 /// Turns a call's input into previews while the model is still writing it. It must execute nothing.

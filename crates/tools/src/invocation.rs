@@ -41,6 +41,11 @@ pub trait CallServices: Send + Sync {
     /// See [`ToolInvocation::begin_run`].
     fn begin_run(&self) {}
 
+    /// See [`ToolInvocation::add_context`].
+    fn add_context(&self, call: &ToolInvocation, text: String) {
+        let _ = (call, text);
+    }
+
     /// See [`ToolInvocation::answer`].
     fn answer(&self) -> Option<Resolution>;
 
@@ -212,6 +217,12 @@ impl ToolInvocation {
     /// Tells the host something about this call.
     pub fn emit(&self, kind: impl Into<EventKind>) {
         self.turn().emit_for(Some(Arc::clone(&self.call_id)), kind.into());
+    }
+
+    /// Adds a message from the host to the history, after the outputs of the step. Post hooks do not see it, and the
+    /// model trusts it more than an output, so it must hold no text from outside.
+    pub fn add_context(&self, text: impl Into<String>) {
+        self.services.add_context(self, text.into());
     }
 
     /// Tells the host how far the call is, in its own unit. A host that falls behind misses some of these.

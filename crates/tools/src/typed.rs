@@ -235,6 +235,12 @@ impl<O> TypedTool<O> {
         self
     }
 
+    /// Adds searches that should find it, in a user's words. Each counts as one that has led to it.
+    pub fn with_example_queries(mut self, queries: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.search.example_queries.extend(queries.into_iter().map(Into::into));
+        self
+    }
+
     /// Says what the tools of its namespace are for. One tool of a namespace is enough.
     pub fn with_namespace_description(mut self, description: impl Into<String>) -> Self {
         self.options.namespace_description = description.into();

@@ -153,6 +153,10 @@ struct Services {
 }
 
 impl CallServices for Services {
+    fn add_context(&self, call: &ToolInvocation, text: String) {
+        TurnCalls::of(call.turn()).add_context(call.thread().secrets().mask(&text).into_owned());
+    }
+
     fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedFuture {
         let _runtime = self.runtime.enter();
         let router = &self.context.router;

@@ -8,9 +8,7 @@ use std::time::{Duration, Instant};
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use toolyard_extension_api::{
-    ContentItem, EventKind, ImageContent, Json, NestedCall, Text, ToolInvocation, ToolSearch,
-};
+use toolyard_extension_api::{ContentItem, EventKind, ImageContent, Json, NestedCall, Text, ToolInvocation};
 
 use crate::cells::Mailbox;
 use crate::limits::Tally;
@@ -139,8 +137,8 @@ impl Bridge {
                 self.begin(id, call.unwrap_or_else(|refusal| Box::pin(ready(Err(refusal)))));
             }
             Report::Search { id, query, limit } => {
-                let (toolbox, ranker) = (Arc::clone(&self.toolbox), self.call.capability::<dyn ToolSearch>());
-                self.begin(id, Box::pin(async move { toolbox.search(ranker, &query, limit).await }));
+                let (toolbox, call) = (Arc::clone(&self.toolbox), self.call.clone());
+                self.begin(id, Box::pin(async move { toolbox.search(&call, &query, limit).await }));
             }
             Report::Text(text) => self.mailbox.push(ContentItem::text(text)),
             Report::Image { url, detail } => {

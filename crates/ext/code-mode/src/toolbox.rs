@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, OnceLock};
 
 use toolyard_extension_api::{
-    Json, NamespaceSpec, PlannedTool, ToolIndex, ToolName, ToolSearch, ToolSet, ToolSpec,
+    Json, NamespaceSpec, PlannedTool, ToolIndex, ToolInvocation, ToolName, ToolSearch, ToolSet, ToolSpec,
 };
 
 use crate::declare;
@@ -106,7 +106,7 @@ impl Toolbox {
     /// `[{name, description, declaration}]`, best first.
     pub(crate) async fn search(
         &self,
-        ranker: Option<Arc<dyn ToolSearch>>,
+        call: &ToolInvocation,
         query: &str,
         limit: Option<usize>,
     ) -> Result<Json, String> {
@@ -123,10 +123,11 @@ impl Toolbox {
             return Err("the limit must be at least 1. Raise it, or leave it out.".into());
         }
         let mut places: Vec<_> = self.place(query).into_iter().collect();
-        if let Some(ranker) = ranker {
+        if let Some(ranker) = call.capability::<dyn ToolSearch>() {
             let tools = || self.tools.iter().cloned().collect();
             let index = self.index.get_or_init(|| ranker.index(tools()));
-            let ranked = index.search(query, Some(limit)).await.map_err(|error| error.to_string())?;
+            let ranked =
+                index.search_for(call, query, Some(limit)).await.map_err(|error| error.to_string())?;
             let names = ranked.iter().flat_map(ToolSpec::tool_names);
             places.extend(names.filter_map(|name| self.first(|drawer| drawer.by_tool_name.get(&name))));
             // The ranker knows only functions.

@@ -39,6 +39,7 @@ pub(super) enum Edit<'a> {
     Timeout(Duration),
     OutputLimit(TruncationPolicy),
     Describe(Cow<'a, str>),
+    Example(Cow<'a, str>),
     Move { namespace: Cow<'a, str>, description: Cow<'a, str> },
 }
 
@@ -52,6 +53,7 @@ impl Edit<'_> {
             Self::Timeout(timeout) => Edit::Timeout(timeout),
             Self::OutputLimit(limit) => Edit::OutputLimit(limit),
             Self::Describe(description) => Edit::Describe(own(description)),
+            Self::Example(query) => Edit::Example(own(query)),
             Self::Move { namespace, description } => {
                 Edit::Move { namespace: own(namespace), description: own(description) }
             }
@@ -94,6 +96,11 @@ impl Facts {
             Edit::Timeout(timeout) => self.timeout = Some(*timeout),
             Edit::OutputLimit(limit) => self.output_limit = Some(*limit),
             Edit::Describe(description) => self.describe(description),
+            Edit::Example(query) => {
+                if let Some(search) = &mut self.search {
+                    Arc::make_mut(search).example_queries.push(query.to_string());
+                }
+            }
             Edit::Move { namespace, description } => self.move_to(namespace, description),
         }
     }

@@ -229,6 +229,11 @@ impl PlannedTool {
         self.edit(Edit::Describe(description.into().into()));
     }
 
+    /// Adds a search that should find it, unless it keeps out of searches.
+    pub fn add_example_query(&mut self, query: &str) {
+        self.edit(Edit::Example(query.into()));
+    }
+
     /// Moves a function into a namespace, and says whether it did: other tools cannot have one.
     ///
     /// Its handler and hooks go on seeing its declared name. Hooks match either name, and a search finds either.
