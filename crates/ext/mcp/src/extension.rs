@@ -2,7 +2,6 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::join_all;
 use toolyard_extension_api::{Extension, Extensions, Json, Tenant, TenantPart, ThreadContext};
@@ -13,9 +12,6 @@ use crate::session::Endpoint;
 use crate::{
     Login, LoginState, McpBuilder, McpError, McpPrompt, PromptMessage, ServerStatus, prompts, sources,
 };
-
-/// How long a shutdown waits for a token that is being renewed.
-const RENEWAL_GRACE: Duration = Duration::from_secs(5);
 
 /// The tools of MCP servers, and three that list and read their resources.
 ///
@@ -176,12 +172,12 @@ impl Mcp {
     }
 
     /// Ends every server for good, letting each exit by itself first. Pending calls fail, and the servers' own tools
-    /// leave the plan.
+    /// leave the plan. It waits for a token that is being refreshed, so that the login is not lost.
     pub async fn shutdown(&self) {
         let sessions: Vec<_> = self.0.all.iter().filter_map(|server| server.stop()).collect();
         join_all(sessions.iter().map(|session| session.close())).await;
-        let renewals = self.0.all.iter().filter_map(|server| Some(server.settings.keeper()?.settled()));
-        _ = tokio::time::timeout(RENEWAL_GRACE, join_all(renewals)).await;
+        let renewals = self.0.all.iter().filter_map(|server| Some(server.settings.keeper()?.close()));
+        join_all(renewals).await;
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde_json::json;
 use tokio::time::{Instant, timeout};
+use toolyard_extension_api::CancellationToken;
 use toolyard_http::{parse_url, secret_headers};
 
 use super::challenge::Challenge;
@@ -19,7 +20,7 @@ use crate::digest::digest;
 use crate::quote::{SHORTEST_SECRET, quote};
 use crate::remote::{Address, Remote};
 
-/// Longer than a renewal in another process may take.
+/// Longer than a renewal, here or in another process, may take.
 const LOCK_WAIT: Duration = Duration::from_secs(45);
 /// How long a failed renewal stands for the next ones too.
 const RENEWAL_PAUSE: Duration = Duration::from_secs(5);
@@ -56,6 +57,7 @@ pub(crate) struct Keeper {
     key: String,
     logins: Logins,
     writing: tokio::sync::Mutex<()>,
+    closed: CancellationToken,
     seen: Mutex<Seen>,
 }
 
@@ -72,8 +74,8 @@ impl Keeper {
     pub(crate) fn new(name: &str, address: Address, settings: OAuth, logins: Logins) -> Arc<Self> {
         let url = parse_url(&address.url).map(String::from);
         let key = digest(json!([name, url, settings.client_id, settings.machine.is_some()]).to_string());
-        let (writing, seen) = Default::default();
-        Arc::new(Self { settings, name: name.into(), address, key, logins, writing, seen })
+        let (writing, closed, seen) = Default::default();
+        Arc::new(Self { settings, name: name.into(), address, key, logins, writing, closed, seen })
     }
 
     fn seen(&self) -> MutexGuard<'_, Seen> {
@@ -147,9 +149,13 @@ impl Keeper {
         Ok((locked.map_err(|error| format!("its login cannot be locked: {error}"))?, here))
     }
 
-    /// Waits for a renewal that is under way, whose refresh token may be the only valid one.
-    pub(crate) async fn settled(&self) {
-        drop(self.writing.lock().await);
+    /// Lets no renewal begin, and waits for one that has: its refresh token may be the only valid one.
+    pub(crate) async fn close(&self) {
+        self.closed.cancel();
+        // A client with credentials can always get another token.
+        if self.settings.machine.is_none() {
+            drop(timeout(LOCK_WAIT, self.writing.lock()).await);
+        }
     }
 
     fn pass_of(&self, record: &Record) -> Pass {
@@ -301,7 +307,8 @@ impl Keeper {
     async fn renew(self: &Arc<Self>, stale: &Pass) -> Result<Pass, String> {
         let (keeper, stale) = (Arc::clone(self), stale.clone());
         let renewing = tokio::spawn(async move {
-            let _lock = keeper.lock().await?;
+            let locked = keeper.closed.run_until_cancelled(keeper.lock()).await;
+            let _lock = locked.ok_or("it has been shut down")??;
             let mut record = keeper.load().await?;
             let stored = keeper.pass_of(&record);
             if stored.token.is_some() && stored.token != stale.token {

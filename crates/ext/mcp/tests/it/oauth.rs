@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use futures::FutureExt;
 use futures::future::join_all;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -123,6 +124,29 @@ async fn a_cancelled_call_does_not_lose_the_rotated_token() {
         () = eventually("it refreshes", async || guarded.refreshes() == 1) => pause.release(),
     }
     succeeds(&probe, WHOAMI).await;
+    assert_eq!(guarded.refreshes(), 1);
+}
+
+#[tokio::test]
+async fn a_shutdown_waits_for_a_slow_refresh_and_saves_its_token() {
+    let (guarded, home, mcp) = logged_in().await;
+    let (probe, pause) = (Probe::of(mcp.clone()), Pause::new());
+    succeeds(&probe, WHOAMI).await;
+    guarded.world().access.clear();
+    guarded.world().token_pause = Some(pause.clone());
+    tokio::select! {
+        text = succeeds(&probe, WHOAMI) => unreachable!("{text}"),
+        () = eventually("it refreshes", async || guarded.refreshes() == 1) => {}
+    }
+    let mut shutdown = std::pin::pin!(mcp.shutdown());
+    for _ in 0..15 {
+        assert!(shutdown.as_mut().now_or_never().is_none());
+        skip(std::time::Duration::from_secs(1)).await;
+    }
+    pause.release();
+    shutdown.await;
+    assert_says(&fs::read_to_string(record(home.path())).unwrap(), &["secret-refresh-token-2"]);
+    succeeds(&Probe::of(host(guarded.server(), home.path())), WHOAMI).await;
     assert_eq!(guarded.refreshes(), 1);
 }
 
