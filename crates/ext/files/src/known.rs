@@ -6,21 +6,27 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use toolyard_extension_api::{
-    CallSource, Environment, PatchWatcher, SavedState, ToolInvocation, async_trait, json, off_worker_if,
-    serde_json,
+    CallSource, Environment, PatchWatcher, SavedState, ToolInvocation, async_trait, json, serde_json,
 };
 
 const VERSION: u64 = 1;
-/// Beyond this, a digest takes long enough to hold up other threads.
+/// More than this at a time would hold up other threads.
 const QUICK_BYTES: usize = 64 << 10;
 
-fn hex(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+fn hex(hasher: Sha256) -> String {
+    hasher.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// It gives way between pieces, since to leave the worker would take a copy of the content.
 pub(crate) async fn digest(content: &[u8]) -> String {
-    let content = content.to_vec();
-    off_worker_if(content.len() > QUICK_BYTES, move || hex(&content)).await
+    let mut hasher = Sha256::new();
+    for piece in content.chunks(QUICK_BYTES) {
+        hasher.update(piece);
+        if piece.len() == QUICK_BYTES {
+            tokio::task::yield_now().await;
+        }
+    }
+    hex(hasher)
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,7 +51,8 @@ fn step(call: &ToolInvocation) -> (String, usize) {
 
 fn key(environment: &dyn Environment, path: &Path) -> String {
     let id = environment.info().id;
-    format!("files.known.{}", hex(&[id.as_bytes(), b"\0", path.as_os_str().as_encoded_bytes()].concat()))
+    let name = [id.as_bytes(), b"\0", path.as_os_str().as_encoded_bytes()].concat();
+    format!("files.known.{}", hex(Sha256::new_with_prefix(name)))
 }
 
 impl Known {

@@ -132,3 +132,20 @@ async fn a_write_in_the_same_response_as_the_read_is_blind() {
     assert!(model.last_request().output("blind").contains("before you had the result"));
     assert_eq!(model.last_request().output("seen"), "Replaced f.");
 }
+
+#[tokio::test]
+async fn a_change_of_one_byte_anywhere_in_a_large_file_is_noticed() {
+    let text = format!("first\n{}", "line\n".repeat(40_000));
+    let project = Project::new(&[("large", &text)]);
+    let probe = project.probe();
+    ok(&probe, "read_file", at("large")).await;
+    for place in [6, (64 << 10) - 1, 64 << 10, text.len() - 1] {
+        let mut changed = text.clone().into_bytes();
+        changed[place] = b'!';
+        project.write("large", changed);
+        refused(&probe, "edit_file", edit("large", "first", "second"), &["has changed since"]).await;
+    }
+    project.write("large", &text);
+    ok(&probe, "edit_file", edit("large", "first", "second")).await;
+    ok(&probe, "edit_file", edit("large", "second", "third")).await;
+}
