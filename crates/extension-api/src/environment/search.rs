@@ -9,6 +9,7 @@ pub struct FileQuery {
     /// A regular expression for one line, in the syntax of the `regex` crate. Without one, files are listed.
     pub pattern: Option<String>,
     /// Which files count, written as a line of a `.gitignore` in that folder. A leading `!` leaves them out instead.
+    /// One whose last part has no `*` or `?` may name a folder, and then stands for all that is under it.
     pub glob: Option<String>,
     /// How many hits to give.
     pub max_hits: usize,

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use grep_searcher::{Searcher, SearcherBuilder, sinks};
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use toolyard_extension_api::{CancellationToken, EnvironmentError, FileHit, FileHits, FileQuery};
@@ -21,6 +21,8 @@ const MAX_QUERY_BYTES: usize = 16 << 10;
 const MAX_HITS: usize = 1_000;
 /// Kept on either side of a match: enough for the caller to mask a secret before it cuts the line.
 const MARGIN: usize = 4 << 10;
+/// A NUL makes a file binary only this near its start. A log may have some further on, where a crash left a hole.
+const HEAD_BYTES: usize = 8 << 10;
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 
 pub(super) fn run(
@@ -88,19 +90,36 @@ fn matcher(pattern: &str) -> io::Result<RegexMatcher> {
 /// It is not given to the walk, where it would overrule the ignore files.
 fn glob(root: &Path, glob: Option<&str>) -> io::Result<Override> {
     let Some(glob) = glob else { return Ok(Override::empty()) };
-    OverrideBuilder::new(root).add(glob).and_then(|builder| builder.build()).map_err(|error| {
+    let mut builder = OverrideBuilder::new(root);
+    let added = [glob]
+        .into_iter()
+        .chain(under_folder(glob).as_deref())
+        .try_for_each(|glob| builder.add(glob).map(drop));
+    added.and_then(|()| builder.build()).map_err(|error| {
         let error = error.to_string();
         let cause = error.rsplit("': ").next().unwrap_or_default();
         invalid(format!("the glob is not valid: {cause}. Write one like `*.rs` or `src/**/*.{{ts,tsx}}`"))
     })
 }
 
+/// The glob for what is under a folder that `glob` names. `*.js` is not meant to name the folder `chart.js`.
+fn under_folder(glob: &str) -> Option<String> {
+    let folder = glob.trim_end().trim_end_matches('/');
+    let name = folder.rsplit('/').next()?;
+    let anywhere = if name == folder { "**/" } else { "" };
+    (!glob.starts_with('!') && !name.is_empty() && !name.contains(['*', '?']))
+        .then(|| format!("{anywhere}{folder}/**"))
+}
+
+fn is_binary(head: &[u8]) -> bool {
+    match head {
+        [0xff, 0xfe, units @ ..] | [0xfe, 0xff, units @ ..] => units.chunks(2).any(|unit| unit == [0, 0]),
+        _ => head.contains(&0),
+    }
+}
+
 fn searcher() -> Searcher {
-    SearcherBuilder::new()
-        .line_terminator(LineTerminator::crlf())
-        .binary_detection(BinaryDetection::quit(0))
-        .heap_limit(Some(MAX_LINE_BYTES))
-        .build()
+    SearcherBuilder::new().line_terminator(LineTerminator::crlf()).heap_limit(Some(MAX_LINE_BYTES)).build()
 }
 
 #[derive(Default)]
@@ -195,6 +214,12 @@ impl Search<'_> {
         matcher: &RegexMatcher,
         searcher: &mut Searcher,
     ) -> io::Result<(Vec<FileHit>, u64)> {
+        let (mut file, mut head) = (Stoppable(open_to_read(file)?, self.stop), [0; HEAD_BYTES]);
+        let length = file.read(&mut head)?;
+        let head = &head[..length];
+        if is_binary(head) {
+            return Ok((Vec::new(), 0));
+        }
         let (mut hits, mut count) = (Vec::new(), 0);
         let sink = sinks::Bytes(|number, line: &[u8]| {
             count += 1;
@@ -209,7 +234,7 @@ impl Search<'_> {
             }
             Ok(true)
         });
-        searcher.search_reader(matcher, Stoppable(open_to_read(file)?, self.stop), sink)?;
+        searcher.search_reader(matcher, head.chain(file), sink)?;
         Ok((hits, count))
     }
 }

@@ -85,3 +85,36 @@ async fn much_is_cut_to_the_same_first_hits_and_long_lines_to_their_match() {
     let text = ok(&probe, "search_files", json!({"pattern": "pin"})).await;
     assert_eq!(text, format!("long:1:…{}pin{}[masked…\n", "é".repeat(50), "y".repeat(190)));
 }
+
+#[tokio::test]
+async fn a_nul_that_is_not_near_the_start_hides_no_match() {
+    let hay = |lines| "hay\n".repeat(lines);
+    let project = Project::new(&[
+        ("early", &format!("pin\n{}\0\npin\n", hay(3_000))),
+        ("late", &format!("pin\n{}\0\0\npin\n", hay(90_000))),
+    ]);
+    assert_eq!(
+        ok(&project.probe(), "search_files", json!({"pattern": "pin"})).await,
+        "early:1:pin\nearly:3003:pin\nlate:1:pin\nlate:90003:pin\n"
+    );
+}
+
+#[tokio::test]
+async fn a_glob_that_names_a_folder_finds_what_is_under_it() {
+    let names =
+        ["bin/src", "chart.js/notes", "lib/src/c.js", "src/a.rs", "src/deep/b.rs", "src/x.log", "srcs/d"];
+    let project = Project::new(&names.map(|name| (name, "")));
+    project.write(".ignore", "*.log\n");
+    let probe = project.probe();
+    for (glob, expected) in [
+        ("src", "bin/src\nlib/src/c.js\nsrc/a.rs\nsrc/deep/b.rs\n"),
+        ("./src", "src/a.rs\nsrc/deep/b.rs\n"),
+        ("src/deep", "src/deep/b.rs\n"),
+        ("{deep,srcs}", "src/deep/b.rs\nsrcs/d\n"),
+        ("src/*", "src/a.rs\n"),
+        ("*.js", "lib/src/c.js\n"),
+        ("!src", ".ignore\nchart.js/notes\nsrcs/d\n"),
+    ] {
+        assert_eq!(ok(&probe, "search_files", json!({"glob": glob})).await, expected, "{glob}");
+    }
+}
