@@ -192,6 +192,37 @@ fn commands_change_the_mode_the_model_and_the_thread() {
 }
 
 #[test]
+fn a_resumed_thread_has_the_model_that_was_chosen_in_it_unless_one_is_named() {
+    let (yard, server) = Yard::serving([Reply::text("Fine.").repeated()]);
+    let talk = |arguments: &str, lines: &[&str]| {
+        let mut session = Session::start(&yard, &format!("{PLAIN} {arguments}"));
+        let shown: String = lines.iter().map(|line| enter(&mut session, line)).collect();
+        shown + &leave(session)
+    };
+    talk("", &["/model unused"]);
+    assert_eq!(yard.logs().len(), 0);
+    talk("", &["/model medium", "One"]);
+    assert_shows(&talk("", &["/resume last", "Two", "/model large"]), &["The model is medium at local."]);
+    talk("chat --resume last", &["Three", "/new", "/model small", "/resume last", "Four"]);
+    talk("chat --resume last --model named", &["Five"]);
+    let requests = server.requests();
+    let models: Vec<_> = requests.iter().map(|request| request.body()["model"].as_str().unwrap()).collect();
+    assert_eq!(models, ["medium", "medium", "large", "large", "named"]);
+}
+
+#[test]
+fn an_answer_that_comes_in_pieces_is_waited_for() {
+    let (yard, _server) = Yard::serving([escalated("touch one"), Reply::text("Made.")]);
+    let mut session = Session::start(&yard, PLAIN);
+    enter(&mut session, "One");
+    // Ctrl-D hands over a line that has not ended.
+    session.answer(QUESTION, "y\x04");
+    session.answer("y", "\n");
+    leave(session);
+    assert!(yard.work().join("one").exists());
+}
+
+#[test]
 fn a_paste_during_a_turn_waits_unsent_and_a_backslash_adds_a_line() {
     let pause = Pause::new();
     let slow = Reply::reasoning("Slowly now.\n").and(Reply::pause(&pause)).and(Reply::text("Done."));

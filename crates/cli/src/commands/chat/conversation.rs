@@ -9,6 +9,7 @@ use toolyard::{
 };
 use toolyard_config::{Host, explain_limit};
 
+use super::choice;
 use crate::failure::Failure;
 use crate::terminal::{self, Format};
 use crate::turn::{ChildWork, follow};
@@ -22,13 +23,15 @@ pub(super) struct Conversation {
     open: Option<(Thread, ChildWork)>,
     /// The user's choice, which later threads keep.
     model: Option<String>,
+    /// A model that was named for the first thread, and overrules that thread's own.
+    named: Option<String>,
     /// The ids of the threads that were last listed, which numbers stand for.
     listed: Vec<String>,
 }
 
 impl Conversation {
-    pub(super) fn new(host: Host, signals: interrupt::Conversation) -> Self {
-        Self { host, signals, open: None, model: None, listed: Vec::new() }
+    pub(super) fn new(host: Host, signals: interrupt::Conversation, named: Option<String>) -> Self {
+        Self { host, signals, open: None, model: None, named, listed: Vec::new() }
     }
 
     pub(super) fn greet(&self) {
@@ -113,13 +116,14 @@ impl Conversation {
         self.follow(Thread::go_on).await
     }
 
-    pub(super) fn choose_model(&mut self, name: Option<&str>) -> Result<(), Failure> {
+    pub(super) async fn choose_model(&mut self, name: Option<&str>) -> Result<(), Failure> {
         if let Some(name) = name {
             let mut wish = Wish::default();
             wish.model = Some(name.to_owned());
             let client = self.host.model_for(&wish).map_err(|error| Failure::Usage(error.to_string()))?;
             let client = client.ok_or_else(|| Failure::Usage("a script plays the model".into()))?;
             self.thread()?.set_model(client);
+            choice::save(self.thread()?, &self.provider(), name).await;
             self.model = Some(name.to_owned());
         }
         terminal::note(&format!("The model is {}.", self.model_name()));
@@ -218,10 +222,28 @@ impl Conversation {
         folder.into_iter().for_each(|folder| {
             terminal::note(&format!("The thread last worked in {folder}, and now works here."))
         });
-        match self.open.replace((thread, children)) {
+        let earlier = self.open.replace((thread, children));
+        self.recall_model().await?;
+        match earlier {
             Some((earlier, _)) => earlier.close().await.map_err(saved::failure),
             None => Ok(()),
         }
+    }
+
+    /// Goes on with the model that was chosen in the thread, or else has the thread remember the present choice.
+    async fn recall_model(&mut self) -> Result<(), Failure> {
+        let (named, provider) = (self.named.take(), self.provider());
+        let own = choice::load(self.thread()?, &provider).map(|own| named.unwrap_or(own));
+        match (own, &self.model) {
+            (Some(own), _) => {
+                if let Err(Failure::Usage(why)) = self.choose_model(Some(&own)).await {
+                    terminal::warning(&format!("the thread goes on without its model {own}: {why}"));
+                }
+            }
+            (None, Some(name)) => choice::save(self.thread()?, &provider, name).await,
+            (None, None) => {}
+        }
+        Ok(())
     }
 
     async fn follow(&self, start: impl FnOnce(&Thread) -> Turn) -> Result<(), Failure> {
@@ -252,6 +274,10 @@ impl Conversation {
         threads.retain(|other| other.turns > 0 && !self.thread().is_ok_and(|thread| thread.id() == other.id));
         threads.truncate(LISTED);
         Ok(threads)
+    }
+
+    fn provider(&self) -> String {
+        self.host.agent().settings().provider.id.to_string()
     }
 
     fn model_name(&self) -> String {

@@ -1,5 +1,6 @@
 //! `toolyard chat`
 
+mod choice;
 mod conversation;
 mod slash;
 
@@ -41,7 +42,7 @@ impl Chat {
         // They have until the first prompt is typed.
         host.mcp().start();
         host.closing(async {
-            let mut conversation = Conversation::new(host.clone(), signals);
+            let mut conversation = Conversation::new(host.clone(), signals, options.model.clone());
             let talked = talk(&mut conversation, editor, resumed).await;
             talked.and(conversation.close().await)
         })

@@ -61,7 +61,7 @@ pub(super) async fn run(
         ("/new", None) => conversation.start().await,
         ("/resume", None) => conversation.list().await,
         ("/resume", Some(choice)) => conversation.resume(choice).await,
-        ("/model", name) => conversation.choose_model(name),
+        ("/model", name) => conversation.choose_model(name).await,
         ("/plan", None) => conversation.switch_mode(),
         ("/compact", None) => conversation.compact().await,
         ("/undo", None | Some("partly")) => conversation.undo(argument.is_some()).await,

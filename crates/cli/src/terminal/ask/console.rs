@@ -8,8 +8,6 @@ use crate::terminal::page::Page;
 
 /// Lets the transcript show the calls that lead to a question before the question holds it back.
 const SETTLE: Duration = Duration::from_millis(50);
-/// How often the terminal is looked at for an answer.
-const GLANCE: Duration = Duration::from_millis(15);
 
 /// Held for the whole of a question.
 static FLOOR: Mutex<()> = Mutex::const_new(());
@@ -31,8 +29,7 @@ impl Console {
         if !io::stdin().is_terminal() && !io::stderr().is_terminal() {
             return None;
         }
-        let (input, output) = if cfg!(windows) { ("CONIN$", "CONOUT$") } else { ("/dev/tty", "/dev/tty") };
-        let input = File::open(input).ok()?;
+        let (input, output) = (open_input().ok()?, if cfg!(windows) { "CONOUT$" } else { "/dev/tty" });
         // A read that blocks would outlive its question, and take the next line from whoever asks for that.
         #[cfg(unix)]
         rustix::io::ioctl_fionbio(&input, true).ok()?;
@@ -56,6 +53,42 @@ impl Console {
     }
 }
 
+#[cfg(unix)]
+fn open_input() -> io::Result<File> {
+    use rustix::fs::{Mode, OFlags};
+    use rustix::termios::ttyname;
+
+    // macOS can wait for a terminal only under its own name.
+    if cfg!(target_os = "macos") {
+        let name = ttyname(io::stdin(), Vec::new()).or_else(|_| ttyname(io::stderr(), Vec::new()))?;
+        let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::CLOEXEC;
+        return Ok(rustix::fs::open(name, flags, Mode::empty())?.into());
+    }
+    File::open("/dev/tty")
+}
+
+#[cfg(not(unix))]
+fn open_input() -> io::Result<File> {
+    File::open("CONIN$")
+}
+
+#[cfg(unix)]
+async fn readable(input: &File) -> io::Result<()> {
+    use tokio::io::{Interest, unix::AsyncFd};
+
+    let input = input.try_clone()?;
+    #[expect(unsafe_code)]
+    // SAFETY: the `AsyncFd` owns the descriptor, and nothing replaces or closes it.
+    let watched = unsafe { AsyncFd::register_with_interest(input, Interest::READABLE) }?;
+    watched.readable().await.map(drop)
+}
+
+/// Here a read blocks by itself.
+#[cfg(not(unix))]
+async fn readable(_: &File) -> io::Result<()> {
+    Ok(())
+}
+
 /// The sole use of the terminal.
 pub(super) struct Dialogue<'a> {
     console: &'a Console,
@@ -77,7 +110,9 @@ impl Dialogue<'_> {
                     return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the user closed the input"));
                 }
                 Ok(_) => line.extend(byte),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => tokio::time::sleep(GLANCE).await,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    readable(&self.console.input).await?
+                }
                 Err(error) => return Err(error),
             }
         }
