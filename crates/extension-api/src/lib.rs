@@ -88,8 +88,8 @@ pub use contributor::{Contribution, Rank, Revision, ToolContributor};
 pub use editor::{FileEditor, PatchWatcher, TextEdit};
 pub use effect::GuardedEffect;
 pub use environment::{
-    Environment, EnvironmentError, Environments, FileHit, FileHits, FileKind, FileMetadata, FileQuery,
-    FoundFile, Process, ProcessEvent, find_file,
+    Environment, EnvironmentError, Environments, FileAttributes, FileHit, FileHits, FileKind, FileMetadata,
+    FileQuery, FoundFile, Process, ProcessEvent, find_file,
 };
 pub use extension::{Extension, Extensions};
 pub use follow_up::FollowUp;

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,8 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use toolyard_extension_api::serde_json::{Value, json};
 use toolyard_extension_api::{
     Action, ApprovalPolicy, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions,
-    FileChange, FileHits, FileMetadata, FileQuery, Permissions, Process, SandboxMode, ShellCommand,
-    ToolInvocation, Verdict, async_trait,
+    FileAttributes, FileChange, FileHits, FileMetadata, FileQuery, Permissions, Process, SandboxMode,
+    ShellCommand, ToolInvocation, Verdict, async_trait,
 };
 use toolyard_process::Resource;
 
@@ -402,6 +403,11 @@ impl Environment for LocalEnvironment {
         files::metadata(self.plain_sight()?, path).await
     }
 
+    async fn attributes(&self, path: &Path) -> Result<Option<FileAttributes>, EnvironmentError> {
+        self.journals.ready().await?;
+        files::attributes(self.plain_sight()?, path).await.map(Some)
+    }
+
     async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
         self.journals.ready().await?;
         files::read(self.plain_sight()?, path, max_bytes).await
@@ -417,9 +423,18 @@ impl Environment for LocalEnvironment {
     }
 
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {
+        self.commit_restoring(call, changes, BTreeMap::new()).await
+    }
+
+    async fn commit_restoring(
+        &self,
+        call: &ToolInvocation,
+        changes: Vec<FileChange>,
+        attributes: BTreeMap<PathBuf, FileAttributes>,
+    ) -> Result<(), EnvironmentError> {
         self.journals.ready().await?;
-        files::commit(&self.policy, self.sight(self.policy.profile(call))?, &self.journals, call, changes)
-            .await
+        let sight = self.sight(self.policy.profile(call))?;
+        files::commit(&self.policy, sight, &self.journals, call, changes, attributes).await
     }
 }
 

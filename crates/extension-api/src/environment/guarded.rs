@@ -1,15 +1,22 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use toolyard_protocol::{Action, EnvironmentInfo, FileChange, ShellCommand};
 use toolyard_tools::{ToolInvocation, Verdict};
 
-use super::{Environment, EnvironmentError, FileHits, FileMetadata, FileQuery, Process};
+use super::{Environment, EnvironmentError, FileAttributes, FileHits, FileMetadata, FileQuery, Process};
 
 /// An environment as tools get it: no command or file change passes it unjudged, whichever tool it comes from.
 pub(super) struct Guarded<E> {
     pub(super) id: String,
     pub(super) inner: E,
+}
+
+impl<E> Guarded<E> {
+    async fn declare(&self, call: &ToolInvocation, action: Action<'_>) -> Result<(), EnvironmentError> {
+        call.declare(action, Some(&self.id)).await.map_err(EnvironmentError::Refused)
+    }
 }
 
 #[async_trait]
@@ -52,12 +59,16 @@ impl<E: Environment> Environment for Guarded<E> {
         command: ShellCommand,
     ) -> Result<Box<dyn Process>, EnvironmentError> {
         let command = self.settle(command);
-        call.declare(Action::Command(&command), Some(&self.id)).await.map_err(EnvironmentError::Refused)?;
+        self.declare(call, Action::Command(&command)).await?;
         self.inner.spawn(call, command).await
     }
 
     async fn metadata(&self, path: &Path) -> Result<Option<FileMetadata>, EnvironmentError> {
         self.inner.metadata(path).await
+    }
+
+    async fn attributes(&self, path: &Path) -> Result<Option<FileAttributes>, EnvironmentError> {
+        self.inner.attributes(path).await
     }
 
     async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
@@ -73,9 +84,17 @@ impl<E: Environment> Environment for Guarded<E> {
     }
 
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {
-        call.declare(Action::FileChanges(&changes), Some(&self.id))
-            .await
-            .map_err(EnvironmentError::Refused)?;
+        self.declare(call, Action::FileChanges(&changes)).await?;
         self.inner.commit(call, changes).await
+    }
+
+    async fn commit_restoring(
+        &self,
+        call: &ToolInvocation,
+        changes: Vec<FileChange>,
+        attributes: BTreeMap<PathBuf, FileAttributes>,
+    ) -> Result<(), EnvironmentError> {
+        self.declare(call, Action::FileChanges(&changes)).await?;
+        self.inner.commit_restoring(call, changes, attributes).await
     }
 }

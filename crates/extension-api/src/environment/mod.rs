@@ -7,6 +7,7 @@ mod process;
 mod search;
 mod set;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use async_trait::async_trait;
 use toolyard_protocol::{Action, EnvironmentInfo, FileChange, ShellCommand};
 use toolyard_tools::{ToolInvocation, Verdict};
 
-pub use files::{FileKind, FileMetadata};
+pub use files::{FileAttributes, FileKind, FileMetadata};
 pub use find::{FoundFile, find_file};
 pub use process::{Process, ProcessEvent};
 pub use search::{FileHit, FileHits, FileQuery};
@@ -76,6 +77,12 @@ pub trait Environment: Send + Sync + 'static {
     /// What is at `path`, through symbolic links. `None` if nothing is.
     async fn metadata(&self, path: &Path) -> Result<Option<FileMetadata>, EnvironmentError>;
 
+    /// What a regular file has beside its content, to give it back by [`Self::commit_restoring`]. `None` if files have
+    /// nothing of the kind here. By default it is the mode that [`Self::metadata`] gives.
+    async fn attributes(&self, path: &Path) -> Result<Option<FileAttributes>, EnvironmentError> {
+        Ok(self.metadata(path).await?.and_then(|found| found.mode).map(FileAttributes::new))
+    }
+
     /// The whole of a regular file. One of more than `max_bytes` is refused before it is read.
     async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError>;
 
@@ -101,6 +108,18 @@ pub trait Environment: Send + Sync + 'static {
     ///
     /// If `call` is cancelled before the first write, nothing changes. After that, it runs to its end.
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError>;
+
+    /// [`Self::commit`], in which each file of a [`FileChange::Restore`] appears with the `attributes` under its path.
+    /// Those that may not be set are left out, and fail nothing. Implement it together with [`Self::attributes`].
+    async fn commit_restoring(
+        &self,
+        call: &ToolInvocation,
+        changes: Vec<FileChange>,
+        attributes: BTreeMap<PathBuf, FileAttributes>,
+    ) -> Result<(), EnvironmentError> {
+        let _ = attributes;
+        self.commit(call, changes).await
+    }
 }
 
 #[async_trait]
@@ -149,6 +168,10 @@ impl<E: Environment + ?Sized> Environment for Arc<E> {
         (**self).metadata(path).await
     }
 
+    async fn attributes(&self, path: &Path) -> Result<Option<FileAttributes>, EnvironmentError> {
+        (**self).attributes(path).await
+    }
+
     async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
         (**self).read(path, max_bytes).await
     }
@@ -163,6 +186,15 @@ impl<E: Environment + ?Sized> Environment for Arc<E> {
 
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {
         (**self).commit(call, changes).await
+    }
+
+    async fn commit_restoring(
+        &self,
+        call: &ToolInvocation,
+        changes: Vec<FileChange>,
+        attributes: BTreeMap<PathBuf, FileAttributes>,
+    ) -> Result<(), EnvironmentError> {
+        (**self).commit_restoring(call, changes, attributes).await
     }
 }
 

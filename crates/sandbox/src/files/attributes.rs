@@ -1,51 +1,87 @@
 //! What a file has beside its content: owner, group, mode and extended attributes, its access list among them.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs::{File, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
-/// These vouch for one content, so the kernel too drops or renews them on a write.
-const OF_THE_CONTENT: [&str; 3] = ["security.capability", "security.evm", "security.ima"];
+use toolyard_extension_api::FileAttributes;
 
-#[derive(PartialEq, Eq)]
-pub(super) struct Attributes {
-    owner: (u32, u32),
-    mode: u32,
-    extended: BTreeMap<OsString, Vec<u8>>,
+/// These vouch for one content, so the kernel too drops or renews them on a write.
+const OF_THE_CONTENT: [&[u8]; 3] = [b"security.capability", b"security.evm", b"security.ima"];
+const ACCESS_LIST: &[u8] = b"system.posix_acl_access";
+const SET_USER: u32 = 0o4000;
+const SET_GROUP: u32 = 0o2000;
+
+pub(super) fn of(file: &File) -> io::Result<FileAttributes> {
+    let found = file.metadata()?;
+    let mut attributes = FileAttributes::new(found.mode() & 0o7777);
+    attributes.owner = Some((found.uid(), found.gid()));
+    attributes.extended = extended::read(file).map_err(about("extended attributes"))?;
+    attributes.extended.retain(|name, _| !OF_THE_CONTENT.contains(&name.as_slice()));
+    Ok(attributes)
 }
 
-impl Attributes {
-    pub(super) fn of(file: &File) -> io::Result<Self> {
-        let found = file.metadata()?;
-        let mut extended = extended::read(file).map_err(about("extended attributes"))?;
-        extended.retain(|name, _| !OF_THE_CONTENT.iter().any(|skipped| name == skipped));
-        Ok(Self { owner: (found.uid(), found.gid()), mode: found.mode() & 0o7777, extended })
+/// Takes from a caller's attributes those that would give a file powers which its writer lacks.
+pub(super) fn disarm(attributes: &mut FileAttributes, is_confined: bool) {
+    attributes.extended.retain(|name, _| !OF_THE_CONTENT.contains(&name.as_slice()));
+    if is_confined {
+        attributes.mode &= !(SET_USER | SET_GROUP);
+        attributes.extended.retain(|name, _| !name.starts_with(b"trusted."));
     }
+}
 
-    /// Gives a new, private file exactly these attributes. At no point has it more rights than they give.
-    pub(super) fn give(&self, file: &File) -> io::Result<()> {
-        let born = Self::of(file)?;
-        if born.owner != self.owner {
-            fchown(file, Some(self.owner.0), Some(self.owner.1)).map_err(about("owner and group"))?;
-        }
-        // A folder's default access list is inherited, and the mode would bring it into force.
-        let inherited = born.extended.keys().filter(|name| !self.extended.contains_key(*name));
-        let missing = self.extended.iter().filter(|(name, value)| born.extended.get(*name) != Some(value));
-        (inherited.map(|name| (name, None)))
-            .chain(missing.map(|(name, value)| (name, Some(value.as_slice()))))
-            .try_for_each(|(name, value)| extended::write(file, name, value))
-            .map_err(about("extended attributes"))?;
-        if born.mode != self.mode {
-            file.set_permissions(Permissions::from_mode(self.mode)).map_err(about("mode"))?;
-        }
-        // Some file systems accept what they do not store.
-        if Self::of(file)? != *self {
-            return Err(io::Error::other("its owner, mode and extended attributes cannot all be kept"));
-        }
-        Ok(())
+/// Gives a new, private file exactly these attributes. At no point has it more rights than they give.
+pub(super) fn give(like: &FileAttributes, file: &File) -> io::Result<()> {
+    set(like, file, |step| step)?;
+    // Some file systems accept what they do not store.
+    if of(file)? != *like {
+        return Err(io::Error::other("its owner, mode and extended attributes cannot all be kept"));
     }
+    Ok(())
+}
+
+/// Gives it those that this process may set.
+pub(super) fn give_permitted(like: &FileAttributes, file: &File) -> io::Result<()> {
+    set(like, file, |_| Ok(()))
+}
+
+/// `heed` decides whether a step that has failed ends it.
+fn set(like: &FileAttributes, file: &File, heed: fn(io::Result<()>) -> io::Result<()>) -> io::Result<()> {
+    let born = of(file)?;
+    if let Some((user, group)) = like.owner.filter(|_| like.owner != born.owner) {
+        // Apart, since a member may give the group, and only root the user.
+        heed(fchown(file, None, Some(group)).map_err(about("owner and group")))?;
+        heed(fchown(file, Some(user), None).map_err(about("owner and group")))?;
+    }
+    // A folder's default access list is inherited, and the mode would bring it into force.
+    let inherited = born.extended.keys().filter(|name| !like.extended.contains_key(*name));
+    let missing = like.extended.iter().filter(|(name, value)| born.extended.get(*name) != Some(value));
+    let inherited = inherited.map(|name| (name, None));
+    for (name, value) in inherited.chain(missing.map(|(name, value)| (name, Some(value.as_slice())))) {
+        heed(extended::write(file, name, value).map_err(about("extended attributes")))?;
+    }
+    let now = of(file)?;
+    let mode = fitting_mode(like, &now);
+    if now.mode != mode {
+        heed(file.set_permissions(Permissions::from_mode(mode)).map_err(about("mode")))?;
+    }
+    Ok(())
+}
+
+/// The mode, less the rights that would pass to another user or group than they were meant for.
+fn fitting_mode(like: &FileAttributes, now: &FileAttributes) -> u32 {
+    let (mut mode, owners) = (like.mode & 0o7777, like.owner.zip(now.owner));
+    if owners.is_some_and(|(meant, given)| meant.0 != given.0) {
+        mode &= !SET_USER;
+    }
+    if owners.is_some_and(|(meant, given)| meant.1 != given.1)
+        || like.extended.get(ACCESS_LIST) != now.extended.get(ACCESS_LIST)
+    {
+        let of_anyone = (mode & 0o007) << 3;
+        mode &= !(SET_GROUP | 0o070) | of_anyone;
+    }
+    mode
 }
 
 fn about(what: &str) -> impl Fn(io::Error) -> io::Error {
@@ -60,18 +96,21 @@ mod extended {
     use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr};
     use rustix::io::Errno;
 
-    use super::{BTreeMap, File, OsString, io};
+    use super::{BTreeMap, File, io};
 
-    pub(super) fn read(file: &File) -> io::Result<BTreeMap<OsString, Vec<u8>>> {
+    pub(super) fn read(file: &File) -> io::Result<BTreeMap<Vec<u8>, Vec<u8>>> {
         let names = match whole(|buffer| flistxattr(file, buffer)) {
             Err(Errno::NOTSUP | Errno::NOSYS) => Vec::new(),
             names => names?,
         };
         let names = names.split(|byte| *byte == 0).filter(|name| !name.is_empty()).map(OsStr::from_bytes);
-        names.map(|name| Ok((name.to_owned(), whole(|buffer| fgetxattr(file, name, buffer))?))).collect()
+        names
+            .map(|name| Ok((name.as_bytes().to_vec(), whole(|buffer| fgetxattr(file, name, buffer))?)))
+            .collect()
     }
 
-    pub(super) fn write(file: &File, name: &OsString, value: Option<&[u8]>) -> io::Result<()> {
+    pub(super) fn write(file: &File, name: &[u8], value: Option<&[u8]>) -> io::Result<()> {
+        let name = OsStr::from_bytes(name);
         Ok(match value {
             Some(value) => fsetxattr(file, name, value, XattrFlags::empty()),
             None => fremovexattr(file, name),
@@ -96,13 +135,13 @@ mod extended {
 
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 mod extended {
-    use super::{BTreeMap, File, OsString, io};
+    use super::{BTreeMap, File, io};
 
-    pub(super) fn read(_: &File) -> io::Result<BTreeMap<OsString, Vec<u8>>> {
+    pub(super) fn read(_: &File) -> io::Result<BTreeMap<Vec<u8>, Vec<u8>>> {
         Ok(BTreeMap::new())
     }
 
-    pub(super) fn write(_: &File, _: &OsString, _: Option<&[u8]>) -> io::Result<()> {
+    pub(super) fn write(_: &File, _: &[u8], _: Option<&[u8]>) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 }

@@ -13,15 +13,16 @@ mod sight;
 mod transaction;
 mod turns;
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 use toolyard_extension_api::{
-    Action, CancellationToken, Concern, EnvironmentError, FileChange, FileHits, FileKind, FileMetadata,
-    FileQuery, ToolInvocation,
+    Action, CancellationToken, Concern, EnvironmentError, FileAttributes, FileChange, FileHits, FileKind,
+    FileMetadata, FileQuery, ToolInvocation,
 };
 
 use self::place::Place;
@@ -59,15 +60,15 @@ pub(crate) async fn metadata(sight: Sight, path: &Path) -> Result<Option<FileMet
     .await
 }
 
+pub(crate) async fn attributes(sight: Sight, path: &Path) -> Result<FileAttributes, EnvironmentError> {
+    let path = path.to_owned();
+    blocking(move || Ok(attributes::of(&open_regular(&sight.file(&path)?)?.0)?)).await
+}
+
 pub(crate) async fn read(sight: Sight, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
     let path = path.to_owned();
     blocking(move || {
-        let path = sight.file(&path)?;
-        // Opening a device can have effects, so look first; and look again, in case of a swap.
-        require_regular(&fs::metadata(&path)?)?;
-        let file = Place::of(&path)?.open(OFlags::RDONLY, Mode::empty())?;
-        let found = file.metadata()?;
-        require_regular(&found)?;
+        let (file, found) = open_regular(&sight.file(&path)?)?;
         let mut content = Vec::new();
         if found.len() <= max_bytes {
             file.take(max_bytes.saturating_add(1)).read_to_end(&mut content)?;
@@ -98,6 +99,7 @@ pub(crate) async fn commit(
     journals: &Journals,
     call: &ToolInvocation,
     changes: Vec<FileChange>,
+    earlier: BTreeMap<PathBuf, FileAttributes>,
 ) -> Result<(), EnvironmentError> {
     if changes.is_empty() {
         return Ok(());
@@ -108,11 +110,16 @@ pub(crate) async fn commit(
         .enforce(call, Action::FileChanges(&shown), policy.judge_writes(&writes, sight.0.as_ref())?)
         .await?;
 
+    let paths = shown.iter().flat_map(FileChange::paths).zip(changes.iter().flat_map(FileChange::paths));
+    let located = paths.filter_map(|(shown, path)| Some((path.to_owned(), earlier.get(shown)?.clone())));
+    let mut earlier: BTreeMap<_, _> = located.collect();
+    earlier.values_mut().for_each(|like| attributes::disarm(like, sight.0.is_some()));
+
     let journals = journals.clone();
     let cancellation = call.cancellation().clone();
     blocking(move || {
         let _turn = turns::Turn::take(&writes.iter().map(|write| &*write.path).collect::<Vec<_>>());
-        let steps = plan::plan(&changes)?;
+        let steps = plan::plan(&changes, &earlier)?;
         if plan::writes(&steps) != writes {
             return Err(EnvironmentError::Refused(
                 "write rejected: a link changed where one of its paths leads. Check the paths, and send it again."
@@ -141,6 +148,15 @@ async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work)
         .await
         .map_err(|_| io::Error::other("the file operation was cut short"))?
+}
+
+fn open_regular(path: &Path) -> io::Result<(File, fs::Metadata)> {
+    // Opening a device can have effects, so look first; and look again, in case of a swap.
+    require_regular(&fs::metadata(path)?)?;
+    let file = Place::of(path)?.open(OFlags::RDONLY, Mode::empty())?;
+    let found = file.metadata()?;
+    require_regular(&found)?;
+    Ok((file, found))
 }
 
 fn require_regular(found: &fs::Metadata) -> io::Result<()> {
@@ -180,7 +196,7 @@ async fn locate(
 ) -> Result<(Vec<FileChange>, Vec<Write>), EnvironmentError> {
     let changes = shown.iter().map(|change| sight.change(change)).collect::<Result<Vec<_>, _>>()?;
     blocking(move || {
-        let writes = plan::writes(&plan::plan(&changes)?);
+        let writes = plan::writes(&plan::plan(&changes, &BTreeMap::new())?);
         Ok((changes, writes))
     })
     .await

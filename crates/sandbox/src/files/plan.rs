@@ -1,18 +1,17 @@
 //! Checks changes against the files as they are, and writes nothing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, Mode, OFlags};
-use toolyard_extension_api::FileChange;
+use toolyard_extension_api::{FileAttributes, FileChange};
 
-use super::attributes::Attributes;
 use super::place::Place;
 use super::resolve::{resolve, resolve_parent};
-use super::{at, require_regular};
+use super::{at, attributes, require_regular};
 use crate::policy::Write;
 
 /// One thing to do at a resolved path.
@@ -25,17 +24,17 @@ pub(super) enum Kind<'a> {
     /// Makes a file. One that moves here brings its attributes.
     Create {
         new: &'a [u8],
-        like: Option<Attributes>,
+        like: Option<FileAttributes>,
     },
     Restore {
         new: &'a [u8],
-        mode: u32,
+        like: FileAttributes,
     },
     Update {
         old: &'a [u8],
         new: &'a [u8],
         found: Metadata,
-        like: Attributes,
+        like: FileAttributes,
     },
     Remove {
         old: Option<&'a [u8]>,
@@ -49,7 +48,11 @@ impl Kind<'_> {
     }
 }
 
-pub(super) fn plan(changes: &[FileChange]) -> io::Result<Vec<Step<'_>>> {
+/// `earlier` has the attributes of files that are restored.
+pub(super) fn plan<'a>(
+    changes: &'a [FileChange],
+    earlier: &BTreeMap<PathBuf, FileAttributes>,
+) -> io::Result<Vec<Step<'a>>> {
     #[derive(PartialEq, Eq, Hash)]
     enum Identity {
         Name(PathBuf),
@@ -60,7 +63,7 @@ pub(super) fn plan(changes: &[FileChange]) -> io::Result<Vec<Step<'_>>> {
 
     let mut all = Vec::new();
     for change in changes {
-        all.extend(change.paths().zip(steps(change)?));
+        all.extend(change.paths().zip(steps(change, earlier)?));
     }
     // Removals go first, so that a file can take the place of one that leaves.
     all.sort_by_key(|(_, step)| !matches!(step.kind, Kind::Remove { .. }));
@@ -103,7 +106,10 @@ pub(super) fn emptied(changes: &[FileChange], steps: &[Step<'_>]) -> Vec<PathBuf
 }
 
 /// A step for each of the change's paths, in their order.
-fn steps(change: &FileChange) -> io::Result<Vec<Step<'_>>> {
+fn steps<'a>(
+    change: &'a FileChange,
+    earlier: &BTreeMap<PathBuf, FileAttributes>,
+) -> io::Result<Vec<Step<'a>>> {
     Ok(match change {
         FileChange::Create { path, new } => vec![create(path, new, None).map_err(at(path))?],
         FileChange::Update { path, old, new } => vec![update(path, old, new).map_err(at(path))?],
@@ -117,12 +123,13 @@ fn steps(change: &FileChange) -> io::Result<Vec<Step<'_>>> {
         }
         FileChange::Move { path, to, old, new } => {
             let source = removable(path).map_err(at(path))?;
-            let like = unchanged(&source, old).and_then(|file| Attributes::of(&file)).map_err(at(path))?;
+            let like = unchanged(&source, old).and_then(|file| attributes::of(&file)).map_err(at(path))?;
             let source = Step { path: source, kind: Kind::Remove { old: Some(old) } };
             vec![source, create(to, new, Some(like)).map_err(at(to))?]
         }
         FileChange::Restore { path, new, mode } => {
-            let kind = Kind::Restore { new, mode: mode & 0o777 };
+            let like = earlier.get(path).cloned().unwrap_or_else(|| FileAttributes::new(mode & 0o777));
+            let kind = Kind::Restore { new, like };
             vec![Step { path: resolve_parent(path).map_err(at(path))?, kind }]
         }
         FileChange::Prune { .. } => Vec::new(),
@@ -130,7 +137,7 @@ fn steps(change: &FileChange) -> io::Result<Vec<Step<'_>>> {
     })
 }
 
-fn create<'a>(path: &Path, new: &'a [u8], like: Option<Attributes>) -> io::Result<Step<'a>> {
+fn create<'a>(path: &Path, new: &'a [u8], like: Option<FileAttributes>) -> io::Result<Step<'a>> {
     Ok(Step { path: resolve_parent(path)?, kind: Kind::Create { new, like } })
 }
 
@@ -150,7 +157,7 @@ fn update<'a>(path: &Path, old: &'a [u8], new: &'a [u8]) -> io::Result<Step<'a>>
     let file = unchanged(&path, old)?;
     let found = file.metadata()?;
     require_writable(&path, &found)?;
-    Ok(Step { path, kind: Kind::Update { old, new, found, like: Attributes::of(&file)? } })
+    Ok(Step { path, kind: Kind::Update { old, new, found, like: attributes::of(&file)? } })
 }
 
 fn removable(path: &Path) -> io::Result<PathBuf> {

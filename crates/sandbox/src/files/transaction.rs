@@ -1,21 +1,21 @@
 //! Carries out a plan: stages every new file and swaps them in, each only after the journal has said so.
 
 use std::collections::BTreeSet;
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
+use toolyard_extension_api::FileAttributes;
 
-use super::at;
-use super::attributes::Attributes;
 use super::journal::{Folder, Journal, unwritable};
 use super::place::{self, Place};
 use super::plan::{Kind, Step};
 use super::record::{Action, Ending, Names, Outline, Progress, digest};
 use super::settle::{Outcome, Settled, settle};
+use super::{at, attributes};
 
 const UNCHANGED: &str = "No file was changed.";
 
@@ -109,9 +109,9 @@ fn stage<'a>(kind: &Kind<'a>, staged: &Path, alone: bool) -> io::Result<Action<'
             })?;
             Action::Create { new: digest(new) }
         }
-        Kind::Restore { new, mode } => {
+        Kind::Restore { new, ref like } => {
             let file = write_new(&staged, new, 0o600)?;
-            file.set_permissions(Permissions::from_mode(mode))?;
+            attributes::give_permitted(like, &file)?;
             file.sync_all()?;
             Action::Create { new: digest(new) }
         }
@@ -138,10 +138,10 @@ fn write_new(place: &Place<'_>, content: &[u8], mode: rustix::fs::RawMode) -> io
 }
 
 /// Writes the successor of a file. The inner error says why it cannot have that file's attributes.
-fn write_like(place: &Place<'_>, content: &[u8], like: &Attributes) -> io::Result<io::Result<()>> {
+fn write_like(place: &Place<'_>, content: &[u8], like: &FileAttributes) -> io::Result<io::Result<()>> {
     // The content of a private file must not be readable on its way.
     let file = write_new(place, content, 0o600)?;
-    let given = like.give(&file);
+    let given = attributes::give(like, &file);
     if given.is_ok() {
         // The old content is about to go, so the new must survive a power cut.
         file.sync_all()?;

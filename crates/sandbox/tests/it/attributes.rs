@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::Path;
 
 use rustix::fs::{XattrFlags, getxattr, listxattr, setxattr};
-use toolyard_extension_api::{ApprovalPolicy, Environment};
+use toolyard_extension_api::{ApprovalPolicy, Environment, FileAttributes, FileChange};
 use toolyard_sandbox::LocalEnvironment;
 
 use crate::approvals::{Folders, in_call};
@@ -113,4 +113,32 @@ async fn a_file_that_cannot_be_replaced_as_it_is_is_written_in_place_unasked() {
     assert_eq!(NAMES.map(|name| text(at(name))), ["new"; 3]);
     assert!(snapshot(&folders).keys().eq(names.keys()));
     set_mode(&at("closed"), 0o755);
+}
+
+#[tokio::test]
+async fn a_restored_file_gets_what_may_be_set_and_no_other_group_gets_its_rights() {
+    const TEAM: u32 = 4400;
+    if let Some(work) = host::workspace() {
+        host::leave_root(4321, TEAM);
+        let environment = LocalEnvironment::new(&work).unwrap().approval_policy(ApprovalPolicy::Never);
+        return in_call(None, async |call| {
+            for (name, group) in [("team's", TEAM), ("strangers'", 4401)] {
+                let (path, mut like) = (work.join(name), FileAttributes::new(0o664));
+                like.owner = Some((4322, group));
+                like.extended = [("unknown.kind".into(), vec![1]), ("user.tag".into(), vec![2])].into();
+                let restore = FileChange::Restore { path: path.clone(), new: "old".into(), mode: 0o664 };
+                environment.commit_restoring(call, vec![restore], [(path, like)].into()).await.unwrap();
+            }
+        })
+        .await;
+    }
+    let folders = Folders::new();
+    ["..", "."].into_iter().for_each(|folder| set_mode(&folders.work.join(folder), 0o777));
+    let mut host = host::again(&folders.work);
+    assert!(host.env("HOME", "/usr").env_remove("XDG_STATE_HOME").status().unwrap().success());
+    let [team, strangers] = ["team's", "strangers'"].map(|name| attributes(&folders.work.join(name)));
+    assert_eq!((strangers.2 & 0o777, &strangers.3["user.tag"]), (0o644, &vec![2]));
+    // Only a child of root's can join the team.
+    let is_member = rustix::process::geteuid().is_root();
+    assert_eq!((team.1 == TEAM, team.2 & 0o777), (is_member, if is_member { 0o664 } else { 0o644 }));
 }

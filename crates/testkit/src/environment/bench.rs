@@ -92,7 +92,7 @@ impl Bench {
         finish(&*self.begin(script).await?).await
     }
 
-    fn folder(&self) -> PathBuf {
+    pub(super) fn folder(&self) -> PathBuf {
         self.environment.cwd().join(&self.root).join(self.name)
     }
 }

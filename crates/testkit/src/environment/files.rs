@@ -1,8 +1,8 @@
-//! Checks of reads and commits.
+//! Checks of reads, searches and commits.
 
 use std::io::ErrorKind;
 
-use toolyard_extension_api::{Action, CancellationToken, EnvironmentError, FileChange, FileKind};
+use toolyard_extension_api::{Action, CancellationToken, EnvironmentError, FileChange, FileKind, FileQuery};
 
 use super::bench::{Bench, Check, Checked, allows, failed, keeps_to, require, same};
 
@@ -15,6 +15,9 @@ pub(super) const CHECKS: &[Check] = &[
     ("cancelled-commit", |bench| Box::pin(cancelled_commit(bench))),
     ("refused-commit", |bench| Box::pin(refused_commit(bench))),
     ("links-and-modes", |bench| Box::pin(links_and_modes(bench))),
+    ("restore", |bench| Box::pin(restore(bench))),
+    ("prune", |bench| Box::pin(prune(bench))),
+    ("search", |bench| Box::pin(search(bench))),
 ];
 
 async fn contents(bench: &Bench) -> Checked {
@@ -134,4 +137,78 @@ async fn links_and_modes(bench: &Bench) -> Checked {
     require(kept, "an update must write through a link, and keep the file's mode")?;
     bench.commit(vec![FileChange::Delete { path: bench.path("link"), old: None }]).await?;
     same("a deleted link and its file", bench.texts(&["link", "real"]).await?, "- exit 2")
+}
+
+async fn restore(bench: &Bench) -> Checked {
+    // Not every user can give a file away, nor every system set an attribute.
+    let script = "printf old > file; chown 4321:4400 file; setfattr -n user.tag -v kept file; chmod 750 file";
+    same("the end of the set-up", bench.run(script).await?.1, 0)?;
+    let (environment, path) = (&bench.environment, bench.path("file"));
+    // Without a mode, a deleted file is simply created again.
+    let Some(before) = environment.attributes(&path).await.map_err(failed("`attributes`"))? else {
+        return Ok(());
+    };
+    same("the mode", before.mode, 0o750)?;
+    let restoration = FileChange::Restore { path: path.clone(), new: "old".into(), mode: 0o750 };
+    let over = bench.commit(vec![restoration.clone()]).await;
+    require(over.is_err(), "a commit that restores a file that exists must fail")?;
+
+    let deletion = FileChange::Delete { path: path.clone(), old: None };
+    bench.commit(vec![deletion.clone(), restoration.clone()]).await?;
+    let found = environment.attributes(&path).await.map_err(failed("`attributes`"))?;
+    same("a restored file's mode", found.map(|found| found.mode), Some(0o750))?;
+
+    let earlier = [(path.clone(), before.clone())].into();
+    let restored = environment.commit_restoring(&bench.call, vec![deletion, restoration], earlier).await;
+    restored.map_err(failed("`commit_restoring`"))?;
+    let found = environment.attributes(&path).await.map_err(failed("`attributes`"))?;
+    same("a restored file's attributes", found, Some(before))?;
+    same("a restored file", bench.texts(&["file"]).await?, "old")
+}
+
+async fn prune(bench: &Bench) -> Checked {
+    same("the end of the set-up", bench.run("mkdir idle").await?.1, 0)?;
+    let files = ["gone/deep/a", "used/a", "unnamed/a"];
+    bench.commit(files.iter().chain(&["used/b"]).map(|name| bench.creation(name, "")).collect()).await?;
+    let prunings =
+        ["gone", "gone/deep", "used", "idle"].map(|name| FileChange::Prune { path: bench.path(name) });
+    let deletions = files.map(|name| FileChange::Delete { path: bench.path(name), old: None });
+    bench.commit(deletions.into_iter().chain(prunings).collect()).await?;
+    let left = bench.run("echo * used/*").await?.0;
+    same("what is left", String::from_utf8_lossy(&left).trim(), "idle marker unnamed used used/b")
+}
+
+async fn search(bench: &Bench) -> Checked {
+    let late = format!("{}\0\npin\n", "hay\n".repeat(50_000));
+    let files = [
+        (".gitignore", "ignored\n"),
+        ("binary", "\0\npin\n"),
+        ("ignored", "pin\n"),
+        ("late.txt", late.as_str()),
+        ("src/a.rs", "hay\r\na pin\r\npin"),
+    ];
+    bench.commit(files.map(|(name, content)| bench.creation(name, content)).into()).await?;
+    // A pattern, a glob and a limit, with the hits and their total.
+    let cases = [
+        (Some("pin$"), None, 9, "late.txt:50002:0:pin src/a.rs:2:2:a pin src/a.rs:3:0:pin", 3),
+        (Some("p.n"), Some("*.rs"), 1, "src/a.rs:2:2:a pin", 2),
+        (None, Some("src"), 9, "src/a.rs:0:0:", 1),
+        (None, Some("!*.*"), 9, "binary:0:0:", 1),
+    ];
+    for (pattern, glob, max_hits, expected, total) in cases {
+        let (root, what) = (bench.folder(), format!("the hits of {pattern:?} in {glob:?}"));
+        let mut query = FileQuery::new(&root, max_hits);
+        (query.pattern, query.glob) = (pattern.map(String::from), glob.map(String::from));
+        let found = match bench.environment.search(query).await {
+            // The model is then told to use a command.
+            Err(EnvironmentError::Io(error)) if error.kind() == ErrorKind::Unsupported => return Ok(()),
+            found => found.map_err(failed("`search`"))?,
+        };
+        let hits = found.hits.iter().map(|hit| {
+            let path = hit.path.strip_prefix(&root).unwrap_or(&hit.path);
+            format!("{}:{}:{}:{}", path.display(), hit.line, hit.column, hit.text)
+        });
+        same(&what, (Vec::from_iter(hits).join(" ").as_str(), found.total), (expected, total))?;
+    }
+    Ok(())
 }

@@ -19,8 +19,8 @@ use crate::Probe;
 /// Only so that a check which would hang fails.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Checks all that tools rely on in an [`Environment`]: reads, commits that are all or nothing, commands, terminals,
-/// signals, refusals and cancels.
+/// Checks all that tools rely on in an [`Environment`]: reads, searches, commits that are all or nothing, what an undo
+/// needs, commands, terminals, signals, refusals and cancels. It need not search, nor its files have modes.
 ///
 /// It needs a POSIX shell with the usual programs, and works in a folder that it makes in the working folder and then
 /// removes. What the environment asks approval for is allowed, except where a refusal is checked.

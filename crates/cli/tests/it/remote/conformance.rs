@@ -7,8 +7,8 @@ use std::path::Path;
 
 use toolyard::sandbox::LocalEnvironment;
 use toolyard::{
-    Action, Environment, EnvironmentError, EnvironmentInfo, FileChange, FileMetadata, Process, ShellCommand,
-    ToolInvocation, Verdict, async_trait,
+    Action, Environment, EnvironmentError, EnvironmentInfo, FileChange, FileHits, FileMetadata, FileQuery,
+    Process, ShellCommand, ToolInvocation, Verdict, async_trait,
 };
 use toolyard_testkit::check_environment;
 
@@ -35,7 +35,8 @@ async fn a_remote_environment_conforms_over_one_link() {
     }
 }
 
-/// It reads past the limit, commits one change at a time, drops standard error, and runs what it says needs approval.
+/// It reads past the limit, overlooks globs, commits one change at a time, restores no mode, drops standard error, and
+/// runs what it says needs approval.
 struct Careless(LocalEnvironment);
 
 #[async_trait]
@@ -70,8 +71,17 @@ impl Environment for Careless {
         self.0.read(path, u64::MAX).await
     }
 
+    async fn search(&self, mut query: FileQuery) -> Result<FileHits, EnvironmentError> {
+        query.glob = None;
+        self.0.search(query).await
+    }
+
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {
         for change in changes {
+            let change = match change {
+                FileChange::Restore { path, new, .. } => FileChange::Create { path, new },
+                other => other,
+            };
             self.0.commit(call, vec![change]).await?;
         }
         Ok(())
@@ -84,7 +94,7 @@ async fn the_suite_finds_each_fault_of_a_broken_environment() {
     let error = check_environment(Careless(local(&yard))).await.unwrap_err();
     assert_eq!(
         error.failed_checks(),
-        ["read-limit", "changes", "all-or-none", "output", "refused-command"],
+        ["read-limit", "changes", "all-or-none", "restore", "prune", "search", "output", "refused-command"],
         "{error}"
     );
 

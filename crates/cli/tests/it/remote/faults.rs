@@ -25,7 +25,7 @@ fn scripted(script: &str) -> toolyard::remote::RemoteBuilder {
 
 /// A script that greets with these facts, and goes on.
 fn greeting(facts: &str, rest: &str) -> String {
-    format!("echo toolyard-environment 2; echo '{}'; {rest}", facts.replace('\n', ""))
+    format!("echo toolyard-environment 3; echo '{}'; {rest}", facts.replace('\n', ""))
 }
 
 #[tokio::test]
@@ -40,10 +40,10 @@ async fn a_link_that_does_not_start_says_why() {
         ("yes", "no greeting of Toolyard's"),
         (
             "echo toolyard-environment 7; cat > /dev/null",
-            "speaks version 7 of the protocol, and this one version 2",
+            "speaks version 7 of the protocol, and this one version 3",
         ),
-        (r"printf 'toolyard-environment 2\r\n'; cat > /dev/null", "leave out `-t`"),
-        ("echo toolyard-environment 2; echo '[]'", "greeting is malformed"),
+        (r"printf 'toolyard-environment 3\r\n'; cat > /dev/null", "leave out `-t`"),
+        ("echo toolyard-environment 3; echo '[]'", "greeting is malformed"),
         (&looser, "would allow more than this host"),
     ] {
         let error = scripted(script).build().unwrap().ready().await.unwrap_err().to_string();

@@ -1,8 +1,9 @@
 //! `[environments.NAME]`, as the user and the model see it.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 
+use rustix::fs::{XattrFlags, getxattr, setxattr};
 use serde_json::json;
 use toolyard_testkit::Reply;
 
@@ -130,9 +131,9 @@ fn a_faulty_table_is_refused_by_name() {
 #[test]
 fn the_far_side_ends_with_its_input_and_names_what_is_wrong_with_it() {
     let (yard, args) = (Yard::new(), ["environment"]);
-    assert_eq!(yard.run(&args).ok().stdout, "\ntoolyard-environment 2\n");
+    assert_eq!(yard.run(&args).ok().stdout, "\ntoolyard-environment 3\n");
     yard.run_with_input(&args, "toolyard-host 7\n").refused(1, &["version 7"]);
-    yard.run_with_input(&args, "toolyard-host 2\n{}\n").refused(1, &["greeting is malformed"]);
+    yard.run_with_input(&args, "toolyard-host 3\n{}\n").refused(1, &["greeting is malformed"]);
     yard.run(&["environment", "-C", "missing"]).refused(2, &["cannot work in missing"]);
 }
 
@@ -141,6 +142,11 @@ fn the_file_tools_and_undo_work_there() {
     let far = Far::new("");
     let (file, script) = (far.0.write("a", "old\n"), far.0.write("run", ""));
     fs::set_permissions(&script, fs::Permissions::from_mode(0o750)).unwrap();
+    // Only root can give a file away.
+    chown(&script, Some(4321), Some(4400)).ok();
+    setxattr(&script, "user.tag", b"\xff\0", XattrFlags::empty()).unwrap();
+    let owner = || script.metadata().map(|found| (found.uid(), found.gid())).unwrap();
+    let (before, mut tag) = (owner(), [1; 2]);
     let delete = "*** Begin Patch\n*** Environment ID: box\n*** Delete File: run\n*** End Patch";
     let (yard, server) = Yard::serving([
         Reply::call("search_files", there(json!({"pattern": "^old"}))).id("search"),
@@ -164,4 +170,6 @@ fn the_file_tools_and_undo_work_there() {
         (script.metadata().unwrap().permissions().mode() & 0o777, far.path("folder").exists()),
         (0o750, false)
     );
+    getxattr(&script, "user.tag", &mut tag[..]).unwrap();
+    assert_eq!((owner(), &tag), (before, b"\xff\0"));
 }

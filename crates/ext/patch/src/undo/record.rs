@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use toolyard_extension_api::{Environment, FileChange};
+use toolyard_extension_api::{Environment, FileAttributes, FileChange};
 
 use super::store::{Before, Entry, Index, Store, TurnFolder, digest};
 
@@ -19,7 +19,7 @@ pub(super) struct Seen {
 
 struct Place {
     resolved: PathBuf,
-    mode: Option<u32>,
+    attributes: Option<FileAttributes>,
     /// Whether the link itself changes, and not the file that it leads to.
     is_link: bool,
 }
@@ -39,10 +39,13 @@ pub(super) async fn look(environment: &dyn Environment, changes: &[FileChange]) 
                 }
                 new_folders.insert(folder.to_owned());
             }
-            places.insert(
-                path.to_owned(),
-                Place { resolved, mode: found.and_then(|found| found.mode), is_link },
-            );
+            let attributes = match found.filter(|_| !is_link) {
+                Some(found) => {
+                    environment.attributes(path).await.unwrap_or_else(|_| found.mode.map(FileAttributes::new))
+                }
+                None => None,
+            };
+            places.insert(path.to_owned(), Place { resolved, attributes, is_link });
         }
     }
     Seen { environment_id: environment.info().id, places, new_folders }
@@ -138,18 +141,21 @@ fn extend(index: &mut Index, noted: &mut Noted, seen: &Seen, changes: &[FileChan
             (None, _) => Before::Unkept,
             (Some(old), _) => {
                 let digest = digest(old);
-                if kept.insert(digest.clone()) {
-                    index.bytes += old.len() as u64;
-                    if index.bytes > MAX_TURN_BYTES {
-                        let limit = MAX_TURN_BYTES >> 20;
-                        return Err(io::Error::other(format!(
-                            "the files had more than the limit of {limit} MiB"
-                        )));
-                    }
+                let is_new = kept.insert(digest.clone());
+                let extended = place.attributes.iter().flat_map(|attributes| attributes.extended.values());
+                index.bytes +=
+                    (extended.map(Vec::len).sum::<usize>() + if is_new { old.len() } else { 0 }) as u64;
+                if index.bytes > MAX_TURN_BYTES {
+                    let limit = MAX_TURN_BYTES >> 20;
+                    return Err(io::Error::other(format!(
+                        "the files had more than the limit of {limit} MiB"
+                    )));
+                }
+                if is_new {
                     noted.folder.write(&digest, old)?;
                     noted.added.push(digest.clone());
                 }
-                Before::File { digest, mode: place.mode }
+                Before::File { digest, attributes: place.attributes.clone() }
             }
         };
         tree.files.insert(

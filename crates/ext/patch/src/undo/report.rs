@@ -11,6 +11,8 @@ const LISTED: usize = 40;
 pub struct Undone {
     /// The files that have their earlier content again, from the working folder.
     pub restored: Vec<String>,
+    /// Those of them whose owner, mode or extended attributes could not all be set again.
+    pub altered: Vec<String>,
     /// The files that the turn had made.
     pub removed: Vec<String>,
     /// What the turn deleted and cannot be brought back: links, and files too large to read.
@@ -25,6 +27,7 @@ impl Undone {
     pub(super) fn new(earlier_turns: usize) -> Self {
         Self {
             restored: Vec::new(),
+            altered: Vec::new(),
             removed: Vec::new(),
             unkept: Vec::new(),
             spared: Vec::new(),
@@ -35,6 +38,7 @@ impl Undone {
     fn files(&self) -> String {
         let kinds = [
             ("Restored", &self.restored),
+            ("With another owner, mode or attributes, as the old ones may not be set", &self.altered),
             ("Removed", &self.removed),
             ("Not brought back, as links and very large files are not kept", &self.unkept),
             ("Left as it is", &self.spared),

@@ -1,11 +1,11 @@
 //! Compares a turn's notes with the files as they are, and puts back what it replaced.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use toolyard_extension_api::{
-    Action, Environment, EnvironmentError, Environments, FileChange, FileKind, ThreadContext, ToolInvocation,
-    Verdict, off_worker_if, users_own_call,
+    Action, Environment, EnvironmentError, Environments, FileAttributes, FileChange, FileKind, ThreadContext,
+    ToolInvocation, Verdict, off_worker_if, users_own_call,
 };
 
 use super::report::{UndoError, Undone};
@@ -46,7 +46,8 @@ pub(super) async fn last_turn(
             environment.ok_or_else(|| UndoError::Failed(format!("the environment `{id}` is gone")))?;
         environment.ready().await.map_err(failed)?;
         let prefix = if default.as_ref() == Some(id) { String::new() } else { format!("{id}:") };
-        commits.push((check.tree(&*environment, &prefix, tree).await?, environment));
+        let changes = check.tree(&*environment, &prefix, tree).await?;
+        commits.push((earlier_attributes(tree, &changes), changes, environment, prefix));
     }
     let Check { mut undone, changed, .. } = check;
     if !changed.is_empty() && extent == Extent::AllOrNothing {
@@ -57,15 +58,47 @@ pub(super) async fn last_turn(
         .into_iter()
         .for_each(|names| names.retain(|name| !spared.contains(name)));
     undone.spared = changed;
-    for (done, (changes, environment)) in commits.into_iter().enumerate() {
-        environment.commit(&call, changes).await.map_err(|error| match done {
-            0 => failed(error),
-            _ => UndoError::Partly { environment: environment.info().id, cause: error.to_string() },
-        })?;
+    for (done, (attributes, changes, environment, prefix)) in commits.into_iter().enumerate() {
+        environment.commit_restoring(&call, changes, attributes.clone()).await.map_err(
+            |error| match done {
+                0 => failed(error),
+                _ => UndoError::Partly { environment: environment.info().id, cause: error.to_string() },
+            },
+        )?;
+        for (path, earlier) in attributes {
+            if environment
+                .attributes(&path)
+                .await
+                .is_ok_and(|now| now.is_some_and(|now| !has_all(&now, &earlier)))
+            {
+                undone.altered.push(name(&*environment, &prefix, &path));
+            }
+        }
     }
     // If it stays, the next undo finds the files as they were, and changes nothing.
     _ = off_worker_if(true, move || folder.remove()).await;
     Ok(undone)
+}
+
+/// Those of the files that these changes make anew.
+fn earlier_attributes(tree: &Tree, changes: &[FileChange]) -> BTreeMap<PathBuf, FileAttributes> {
+    let restored = changes.iter().filter(|change| matches!(change, FileChange::Restore { .. }));
+    let earlier = |path: &Path| match &tree.files.get(path)?.before {
+        Before::File { attributes, .. } => Some((path.to_owned(), attributes.clone()?)),
+        _ => None,
+    };
+    restored.flat_map(FileChange::paths).filter_map(earlier).collect()
+}
+
+fn has_all(now: &FileAttributes, earlier: &FileAttributes) -> bool {
+    now.mode == earlier.mode
+        && (earlier.owner.is_none() || now.owner == earlier.owner)
+        && earlier.extended.iter().all(|(name, value)| now.extended.get(name) == Some(value))
+}
+
+fn name(environment: &dyn Environment, prefix: &str, path: &Path) -> String {
+    let path = path.strip_prefix(environment.cwd()).unwrap_or(path);
+    toolyard_text::revealed(&format!("{prefix}{}", path.display())).to_string()
 }
 
 fn failed(error: EnvironmentError) -> UndoError {
@@ -86,10 +119,7 @@ impl Check<'_> {
         prefix: &str,
         tree: &Tree,
     ) -> Result<Vec<FileChange>, UndoError> {
-        let name = |path: &Path| {
-            let path = path.strip_prefix(environment.cwd()).unwrap_or(path);
-            toolyard_text::revealed(&format!("{prefix}{}", path.display())).to_string()
-        };
+        let name = |path: &Path| name(environment, prefix, path);
         let mut changes = Vec::new();
         for (path, entry) in &tree.files {
             changes.extend(self.file(environment, path, entry, name(path)).await?);
@@ -121,13 +151,13 @@ impl Check<'_> {
         entry: &Entry,
         name: String,
     ) -> Result<Vec<FileChange>, UndoError> {
-        let (before, mode) = match &entry.before {
+        let (before, attributes) = match &entry.before {
             Before::Unkept => {
                 self.undone.unkept.push(name);
                 return Ok(Vec::new());
             }
             Before::Absent => (None, None),
-            Before::File { digest, mode } => (Some(digest.clone()), *mode),
+            Before::File { digest, attributes } => (Some(digest.clone()), attributes.as_ref()),
         };
         let found = environment.metadata(path).await.map_err(failed)?;
         let now = match found {
@@ -141,8 +171,10 @@ impl Check<'_> {
             }
         };
         let (present, now) = off_worker_if(true, move || (now.as_deref().map(digest), now)).await;
-        let needs_mode = entry.is_replaced && found.and_then(|found| found.mode) != mode;
-        if present == before && !(needs_mode && present == entry.after) {
+        let needs_attributes = entry.is_replaced
+            && now.is_some()
+            && environment.attributes(path).await.ok().flatten().as_ref() != attributes;
+        if present == before && !(needs_attributes && present == entry.after) {
             return Ok(Vec::new());
         }
         if present != entry.after || entry.is_interleaved {
@@ -157,8 +189,8 @@ impl Check<'_> {
         let folder = self.folder.clone();
         let new = off_worker_if(true, move || folder.content(&before)).await?;
         self.undone.restored.push(name);
-        Ok(match (now, mode) {
-            (Some(old), Some(mode)) if needs_mode => {
+        Ok(match (now, attributes.map(|attributes| attributes.mode & 0o777)) {
+            (Some(old), Some(mode)) if needs_attributes => {
                 vec![
                     FileChange::Delete { path: path.clone(), old: Some(old) },
                     FileChange::Restore { path, new, mode },

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use toolyard_extension_api::serde_json;
+use toolyard_extension_api::{FileAttributes, serde_json};
 
 const VERSION: u64 = 1;
 const MAX_TURNS: usize = 20;
@@ -21,7 +21,7 @@ pub(super) fn digest(bytes: &[u8]) -> String {
 pub(super) struct Index {
     version: u64,
     pub(super) turn: String,
-    /// The size of the contents that are kept.
+    /// The size of the contents and extended attributes that are kept.
     pub(super) bytes: u64,
     /// Why some edit is not noted, so that the rest must not be taken back.
     pub(super) gap: Option<String>,
@@ -46,7 +46,7 @@ pub(super) struct Entry {
     pub(super) before: Before,
     /// The digest of what the last edit left, if that is a file.
     pub(super) after: Option<String>,
-    /// Whether another file has taken its place, with a mode of its own.
+    /// Whether another file has taken its place, with attributes of its own.
     pub(super) is_replaced: bool,
     /// Whether something else changed it between two edits.
     pub(super) is_interleaved: bool,
@@ -58,7 +58,7 @@ pub(super) enum Before {
     Absent,
     File {
         digest: String,
-        mode: Option<u32>,
+        attributes: Option<FileAttributes>,
     },
     /// A link, or a file that was deleted unread.
     Unkept,

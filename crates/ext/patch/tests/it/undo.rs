@@ -1,5 +1,6 @@
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 
+use rustix::fs::{XattrFlags, getxattr, setxattr};
 use toolyard_agent::{Agent, Thread};
 use toolyard_extension_api::{AgentSpawner, CancellationToken, ChildOptions, NoArguments, json, tool_fn};
 use toolyard_patch::{Undo, UndoError, Undone};
@@ -80,6 +81,53 @@ async fn modes_moves_deletions_folders_and_any_bytes_come_back() {
     assert_eq!(modes.map(|(name, _)| (name, mode(desk.project.path().join(name)))), modes);
     assert!(!desk.project.path().join("new").exists());
     assert!(matches!(desk.undo().await, Err(UndoError::Nothing)));
+}
+
+fn attribute(path: &Path, name: &str) -> Option<Vec<u8>> {
+    let mut buffer = [0; 256];
+    getxattr(path, name, &mut buffer[..]).ok().map(|length| buffer[..length].to_vec())
+}
+
+#[tokio::test]
+async fn owners_extended_attributes_and_access_lists_come_back() {
+    const ACCESS_LIST: &str = "system.posix_acl_access";
+    // The owner and the user 4321 may write, and nobody else may read.
+    let list = b"\x02\0\0\0\x01\0\x06\0\xff\xff\xff\xff\x02\0\x06\0\xe1\x10\0\0\x04\0\0\0\xff\xff\xff\xff\
+                 \x10\0\x06\0\xff\xff\xff\xff\x20\0\0\0\xff\xff\xff\xff";
+    let names = ["deleted", "edited-first", "moved", "replaced"];
+    let project = Project::new(&names.map(|name| (name, "same\n")));
+    let paths = names.map(|name| project.path().join(name));
+    for (user, path) in (5000..).zip(&paths) {
+        // Only root can give a file away.
+        chown(path, Some(user), Some(user + 100)).ok();
+        setxattr(path, "user.tag", &user.to_le_bytes(), XattrFlags::empty()).unwrap();
+    }
+    setxattr(&paths[0], ACCESS_LIST, list, XattrFlags::empty()).unwrap();
+    setxattr(project.path(), "system.posix_acl_default", list, XattrFlags::empty()).unwrap();
+    let all = |path: &Path| {
+        let found = path.metadata().unwrap();
+        (found.uid(), found.gid(), found.mode(), ["user.tag", ACCESS_LIST].map(|name| attribute(path, name)))
+    };
+    let before = paths.each_ref().map(|path| all(path));
+    let patches = [
+        "*** Update File: edited-first\n@@\n+more\n*** Delete File: deleted\n*** Delete File: replaced",
+        "*** Delete File: edited-first\n*** Update File: moved\n*** Move to: replaced",
+    ];
+    let desk = Desk::after_turn(project, &patches).await;
+    let undone = desk.undo().await.unwrap();
+    assert_eq!((undone.restored.join(" "), undone.altered.len()), (names.join(" "), 0));
+    assert_eq!(paths.each_ref().map(|path| all(path)), before);
+}
+
+#[tokio::test]
+async fn what_the_sandbox_forbids_to_set_is_left_out_and_the_file_is_named() {
+    let project = Project::new(&[("run", "a\n")]);
+    let path = project.path().join("run");
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o4755)).unwrap();
+    let desk = Desk::after_turn(project, &["*** Delete File: run"]).await;
+    let text = desk.undo().await.unwrap().to_string();
+    assert!(text.contains("Restored: run\nWith another owner, mode or attributes"), "{text}");
+    assert_eq!(path.metadata().unwrap().mode() & 0o7777, 0o755);
 }
 
 #[tokio::test]
@@ -171,6 +219,7 @@ async fn version_1_is_read_and_a_newer_one_is_refused() {
     fs::write(turn.join("index.json"), index).unwrap();
     assert_eq!(desk.undo().await.unwrap().unkept, ["link"]);
     assert_eq!((mode(project.join("kept")), project.join("new").exists()), (0o700, false));
+    assert_eq!(attribute(&project.join("kept"), "user.a"), Some(vec![255]));
 }
 
 #[tokio::test]

@@ -1,10 +1,12 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
 use toolyard_extension_api::{
-    Action, Effect, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions, FileChange,
-    FileHits, FileMetadata, FileQuery, Process, ShellCommand, ToolInvocation, Verdict, async_trait, json,
+    Action, Effect, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions, FileAttributes,
+    FileChange, FileHits, FileMetadata, FileQuery, Process, ShellCommand, ToolInvocation, Verdict,
+    async_trait, json,
 };
 
 use super::connection::Connection;
@@ -85,8 +87,16 @@ impl RemoteEnvironment {
     }
 
     /// Sends a command or changes to be carried out. If it fails, nothing was.
-    async fn begin(&self, call: &ToolInvocation, effect: Effect) -> Result<Exchange, EnvironmentError> {
-        let sent = Exchange::about(self.connection(), Request::Do, call, effect.as_action());
+    async fn begin(
+        &self,
+        call: &ToolInvocation,
+        effect: Effect,
+        attributes: BTreeMap<PathBuf, FileAttributes>,
+    ) -> Result<Exchange, EnvironmentError> {
+        let attributes: Vec<_> =
+            attributes.into_iter().map(|(path, like)| (WirePath::of(path), like)).collect();
+        let request = |caller, deed| Request::Do(caller, deed, attributes);
+        let sent = Exchange::about(self.connection(), request, call, effect.as_action());
         let cancelled = || EnvironmentError::Refused("the call was cancelled, and nothing was done.".into());
         let mut exchange = call.cancellation().run_until_cancelled(sent).await.ok_or_else(cancelled)??;
         exchange.on_behalf_of(call, effect);
@@ -144,7 +154,7 @@ impl Environment for RemoteEnvironment {
         call: &ToolInvocation,
         command: ShellCommand,
     ) -> Result<Box<dyn Process>, EnvironmentError> {
-        let mut exchange = self.begin(call, Effect::Command(command)).await?;
+        let mut exchange = self.begin(call, Effect::Command(command), BTreeMap::new()).await?;
         exchange
             .done()
             .await
@@ -158,6 +168,14 @@ impl Environment for RemoteEnvironment {
             _ => None,
         };
         self.query(Request::Metadata(WirePath::of(path)), 0, pick).await
+    }
+
+    async fn attributes(&self, path: &Path) -> Result<Option<FileAttributes>, EnvironmentError> {
+        let pick = |answer| match answer {
+            Message::Json(Report::Attributes(found)) => Some(found),
+            _ => None,
+        };
+        self.query(Request::Attributes(WirePath::of(path)), 0, pick).await
     }
 
     async fn read(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
@@ -186,7 +204,16 @@ impl Environment for RemoteEnvironment {
     }
 
     async fn commit(&self, call: &ToolInvocation, changes: Vec<FileChange>) -> Result<(), EnvironmentError> {
-        let mut exchange = self.begin(call, Effect::FileChanges(changes)).await?;
+        self.commit_restoring(call, changes, BTreeMap::new()).await
+    }
+
+    async fn commit_restoring(
+        &self,
+        call: &ToolInvocation,
+        changes: Vec<FileChange>,
+        attributes: BTreeMap<PathBuf, FileAttributes>,
+    ) -> Result<(), EnvironmentError> {
+        let mut exchange = self.begin(call, Effect::FileChanges(changes), attributes).await?;
         let advice = "The changes may or may not have been applied, all or none of them. Read the files before you \
                       send them again.";
         exchange.done().await.map_err(|error| in_doubt(&error, advice))?

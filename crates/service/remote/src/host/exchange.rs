@@ -55,7 +55,7 @@ impl Exchange {
     /// Likewise, for a request about an action of a call's.
     pub(super) async fn about(
         connection: Arc<Connection>,
-        request: fn(Caller, Deed) -> Request,
+        request: impl FnOnce(Caller, Deed) -> Request,
         call: &ToolInvocation,
         action: Action<'_>,
     ) -> io::Result<Self> {

@@ -8,7 +8,7 @@ use toolyard_extension_api::preview;
 use super::Ended;
 
 /// Any change to the frames or the messages needs a new one. The form of the first line never changes.
-const VERSION: &str = "2";
+const VERSION: &str = "3";
 /// They differ, so that a command which echoes its input is not taken for the other side.
 pub(crate) const HOST: &str = "toolyard-host";
 pub(crate) const ENVIRONMENT: &str = "toolyard-environment";

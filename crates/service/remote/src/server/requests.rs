@@ -49,15 +49,17 @@ impl Server {
                 let ruling = relay.ruling(while_open(receiver, judged).await?);
                 Report::Judged { ruling, leads: relay.leads() }
             }
-            Request::Do(caller, deed) => {
+            Request::Do(caller, deed, attributes) => {
                 let (relay, call) = self.relay(sender, receiver, caller, deed).await?;
                 let _ended = call.cancellation().clone().drop_guard();
                 match relay.effect.clone() {
                     Effect::Command(command) => self.run(sender, receiver, &relay, &call, command).await?,
                     Effect::FileChanges(changes) => {
+                        let attributes =
+                            attributes.into_iter().map(|(path, like)| (path.under(cwd), like)).collect();
                         let mut commit = pin!(async {
                             relay.pass_gate().await?;
-                            environment.commit(&call, changes).await
+                            environment.commit_restoring(&call, changes, attributes).await
                         });
                         tokio::select! {
                             // A process that was frozen must not act for a host that has given it up.
@@ -73,6 +75,9 @@ impl Server {
             Request::Metadata(path) => Report::Metadata(
                 while_open(receiver, environment.metadata(&path.under(cwd))).await?.map(Into::into),
             ),
+            Request::Attributes(path) => {
+                Report::Attributes(while_open(receiver, environment.attributes(&path.under(cwd))).await?)
+            }
             Request::Read { path, max_bytes } => {
                 let max_bytes = max_bytes.min(MAX_CONTENT_BYTES as u64);
                 let content = while_open(receiver, environment.read(&path.under(cwd), max_bytes)).await?;

@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use toolyard_extension_api::{CollaborationMode, EnvironmentError, Grant, Permissions};
+use toolyard_extension_api::{CollaborationMode, EnvironmentError, FileAttributes, Grant, Permissions};
 
 pub(crate) use self::action::{Deed, paths};
 pub(crate) use self::files::{Hits, MAX_CONTENT_BYTES, Metadata, Query, WirePath};
@@ -44,9 +44,10 @@ pub(crate) struct Facts {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     Judge(Caller, Deed),
-    /// Runs a command, or commits changes.
-    Do(Caller, Deed),
+    /// Runs a command, or commits changes, with the attributes of the files that they restore.
+    Do(Caller, Deed, Vec<(WirePath, FileAttributes)>),
     Metadata(WirePath),
+    Attributes(WirePath),
     Read {
         path: WirePath,
         max_bytes: u64,
@@ -101,6 +102,7 @@ pub(crate) enum Report {
         note: Option<String>,
     },
     Metadata(Option<Metadata>),
+    Attributes(Option<FileAttributes>),
     Paths(Vec<WirePath>),
     Found(Hits),
     Failed(Failure),
