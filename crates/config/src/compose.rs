@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use toolyard::search::Search;
 use toolyard::web::HostedSearch;
 use toolyard::{Agent, AgentBuilder, Defaults, FileStore, Threads};
 
 use crate::client::Choice;
 use crate::config::{Config, Model};
 use crate::error::ConfigError;
-use crate::extensions::search::Ranking;
+use crate::extensions::search::{Ranking, take_learning};
 use crate::guards::Guards;
 use crate::host::{Host, Parts};
 use crate::instructions::Guidance;
@@ -73,10 +74,10 @@ impl Config {
         (workspace.recipe.hooks, workspace.recipe.server_files) = (hooks.clone(), mcp.files());
         let ranking = Ranking::take(&mut keys, home)?;
         agent = agent.extension(workspace.environments(workspace.recipe.guard(environment)));
-        let mut defaults = Defaults::new().mcp(mcp.clone());
-        if self.may_embed {
-            defaults = defaults.search(ranking.search());
-        }
+        let learned = take_learning(&mut keys, home)?;
+        let search = if self.may_embed { ranking.search() } else { Search::new() };
+        let search = set(search, learned.clone(), Search::learn_in);
+        let defaults = Defaults::new().mcp(mcp.clone()).search(search.clone());
         agent = extend(extensions::install(&mut keys, self, choice.endpoint(), defaults, agent)?);
         agent = set(agent, gateway::policy(self), AgentBuilder::policy);
         let tables = tools::take(&mut keys, workspace.freedom.approval)?;
@@ -101,6 +102,8 @@ impl Config {
             no_model,
             mcp,
             ranking,
+            search,
+            learned,
             server,
             limits,
             gateway_limits,

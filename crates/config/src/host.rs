@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
@@ -12,7 +12,7 @@ use toolyard::mcp::Mcp;
 use toolyard::patch::{Undo, UndoError, Undone};
 use toolyard::remote::Allowance;
 use toolyard::sandbox::LocalEnvironment;
-use toolyard::search::{Document, Finder};
+use toolyard::search::{Document, Finder, Search};
 use toolyard::serve::mcp::Server;
 use toolyard::serve::threads::ServerSettings;
 use toolyard::{Agent, EventKind, Limits, Restrictions, TenantPart, Thread, ThreadOptions, ToolName};
@@ -43,6 +43,8 @@ pub(crate) struct Parts {
     pub(crate) no_model: Option<ConfigError>,
     pub(crate) mcp: Mcp,
     pub(crate) ranking: Ranking,
+    pub(crate) search: Search,
+    pub(crate) learned: Option<PathBuf>,
     pub(crate) server: ServerSettings,
     pub(crate) limits: Limits,
     pub(crate) gateway_limits: toolyard::serve::mcp::Limits,
@@ -176,6 +178,11 @@ impl Host {
         self.0.ranking.finder(documents, progress, &self.0.config.warn)
     }
 
+    /// Where its search keeps what it learns, for [`Finder::recall`]. `None` if it does not learn.
+    pub fn search_folder(&self) -> Option<&Path> {
+        self.0.learned.as_deref()
+    }
+
     /// What it allows another host's tools, under its own rules for tools too.
     pub fn allowance(&self) -> Allowance {
         let (mut own, tables) = (self.0.workspace.allowance(), &self.0.guards.tables);
@@ -188,10 +195,16 @@ impl Host {
         self.0.workspace.narrowed(both)
     }
 
-    /// Does the work, and then, however it went, lets the MCP servers and other machines end in good order.
+    /// Does the work, and then, however it went, lets the MCP servers and other machines end in good order, and
+    /// saves what the search has learned.
     pub async fn closing<T>(&self, work: impl Future<Output = T>) -> T {
         let result = work.await;
-        tokio::join!(self.0.mcp.shutdown(), self.0.workspace.recipe.remotes.close());
+        let (saved, ..) = tokio::join!(
+            self.0.search.saved(),
+            self.0.mcp.shutdown(),
+            self.0.workspace.recipe.remotes.close()
+        );
+        saved.unwrap_or_else(|error| (self.0.config.warn)(&error.to_string()));
         result
     }
 

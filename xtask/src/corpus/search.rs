@@ -2,6 +2,7 @@
 
 #[cfg(feature = "hybrid")]
 mod hybrid;
+mod learning;
 // A link to the search benchmark's file, because a `#[path]` may not leave the package.
 mod reference;
 
@@ -17,8 +18,9 @@ use self::reference::Reference;
 
 const SETS: [&str; 3] = ["bfcl", "metatool", "livemcp"];
 const CUT_OFF: usize = 8;
-/// The least mean recall and nDCG, in percent.
-const TARGET: [f64; 2] = [75.5, 63.5];
+/// The least mean recall and nDCG, in percent: cold, and with half of the queries as past use.
+const TARGET: [f64; 2] = [75.9, 64.0];
+const TARGET_WITH_USE: [f64; 2] = [83.0, 72.0];
 
 #[derive(Deserialize)]
 struct Query {
@@ -31,6 +33,8 @@ pub(crate) fn run(data: &Path) -> anyhow::Result<()> {
         let finder = Finder::new(&Lexical::new(), documents);
         Ok(score(queries, |query| finder.find(query, CUT_OFF)))
     })?;
+    let finder = |documents: &[Document]| Ok(Finder::new(&Lexical::new(), documents));
+    faults.extend(learning::run("lexical", TARGET_WITH_USE, data, finder)?);
     for set in SETS.map(|set| format!("tool-search/{set}")).into_iter().chain(["mcp-tools".into()]) {
         let documents = catalog(&data.join(&set))?;
         let misses = exact_misses(&documents);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Args;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use toolyard::ToolExposure;
 use toolyard::search::{Document, Finder};
 use toolyard_config::Host;
@@ -26,6 +26,9 @@ pub(crate) struct Search {
     /// Search this JSON array of {namespace, name, description, inputSchema} in place of the plan
     #[arg(long, value_name = "FILE")]
     catalog: Option<PathBuf>,
+    /// Rank as if these searches had led to their tools: a {query, relevant: [{namespace, name}]} on each line
+    #[arg(long, value_name = "FILE")]
+    usage: Option<PathBuf>,
     /// Print at most this many tools for a query [default: 8]
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
@@ -40,17 +43,33 @@ struct Hit<'a> {
     name: &'a str,
 }
 
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `query` and `relevant`")]
+struct PastSearch {
+    query: String,
+    relevant: Vec<Document>,
+}
+
 impl Search {
     pub(super) async fn execute(self, options: &Options) -> Result<(), Failure> {
         // Read before `-C` moves the working directory.
         let catalog = self.catalog.as_deref().map(read_catalog).transpose()?;
+        let usage = self.usage.as_deref().map(read_usage).transpose()?.unwrap_or_default();
         let host = options.load(&options.config()?.without_model().without_embeddings())?;
         let documents = match catalog {
             Some(documents) => documents,
             None => host.closing(interrupt::guard(deferred(&host))).await??,
         };
         // Indexing and reading block, and the process has to stay open to signals.
-        let work = tokio::task::spawn_blocking(move || self.answer_all(&finder(&host, documents)?));
+        let work = tokio::task::spawn_blocking(move || {
+            let mut finder = finder(&host, documents)?;
+            // What was learned is of the plan's tools, and a catalog's may only share their names.
+            if let Some(folder) = host.search_folder().filter(|_| self.catalog.is_none()) {
+                finder.recall(folder).unwrap_or_else(|error| terminal::warning(&error.to_string()));
+            }
+            teach(&mut finder, &usage);
+            self.answer_all(&finder)
+        });
         interrupt::guard(work)
             .await?
             .map_err(|error| Failure::Failed(format!("the search failed: {error}")))?
@@ -103,6 +122,27 @@ fn finder(host: &Host, documents: Vec<Document>) -> Result<Finder, Failure> {
         }
     };
     host.finder(documents, show).map_err(|error| Failure::Failed(error.to_string()))
+}
+
+fn teach(finder: &mut Finder, usage: &[PastSearch]) {
+    let uses = usage.iter().flat_map(|past| past.relevant.iter().map(|tool| (&past.query, tool.name())));
+    let mut unknown = uses.filter(|(query, tool)| !finder.learn(query, tool));
+    if let Some((_, first)) = unknown.next() {
+        let count = 1 + unknown.count();
+        terminal::warning(&format!(
+            "--usage names tools that are not searched, such as `{first}`; uses left out: {count}"
+        ));
+    }
+}
+
+fn read_usage(path: &Path) -> Result<Vec<PastSearch>, Failure> {
+    files::read_json_lines(path).map_err(|error| {
+        Failure::Usage(format!(
+            "cannot use the searches in {}: {error}; each line is an object with `query` and `relevant`, an array of \
+             objects with `namespace` and `name`",
+            path.display()
+        ))
+    })
 }
 
 fn read_catalog(path: &Path) -> Result<Vec<Document>, Failure> {

@@ -52,3 +52,26 @@ fn the_hybrid_ranker_says_what_it_lacks() {
     assert_ne!(ran.status, Some(0));
     ran.says(&[if cfg!(feature = "hybrid-search") { "model" } else { "--features hybrid-search" }]);
 }
+
+#[test]
+fn usage_ranks_as_if_its_searches_had_happened_and_saves_nothing() {
+    let yard = yard();
+    let past =
+        |name: &str| json!({"query": "need an umbrella", "relevant": [{"namespace": "sky", "name": name}]});
+    yard.write("usage.jsonl", format!("\u{feff}{}\r\n\r\n{}\r\n", past("forecast"), past("gone")));
+    let search = |usage| yard.run(&["search", "umbrella", "--catalog", "catalog.json", "--usage", usage]);
+    assert_eq!(search("usage.jsonl").ok().says(&["`sky.gone`"]).stdout, "sky.forecast  Tell the weather.\n");
+    assert!(!yard.home().join("search").exists());
+
+    yard.write("bad.jsonl", format!("{}\n{{\"query\": \"x\"}}", past("forecast")));
+    search("bad.jsonl").refused(2, &["bad.jsonl", "`relevant`", "line 2"]);
+    search("none.jsonl").refused(2, &["none.jsonl"]);
+}
+
+#[test]
+fn an_operators_example_finds_a_tool() {
+    let yard =
+        Yard::with_config("[tools.update_plan]\ndefer = true\nexample_queries = ['groceries checklist']\n");
+    let found = yard.run(&["search", "groceries", "--json"]).ok().json();
+    assert_eq!(found, json!([{"namespace": null, "name": "update_plan"}]));
+}

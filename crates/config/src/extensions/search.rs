@@ -17,6 +17,11 @@ enum Choice {
     Hybrid,
 }
 
+/// Where the search keeps what it learns, unless it is told not to.
+pub(crate) fn take_learning(keys: &mut Keys, home: &Path) -> Result<Option<PathBuf>, ConfigError> {
+    Ok(keys.take("search.learn")?.unwrap_or(true).then(|| home.join("search")))
+}
+
 /// The configured ranker, not yet started: a hybrid one may begin with a download.
 pub(crate) enum Ranking {
     Lexical,

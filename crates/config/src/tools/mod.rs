@@ -25,6 +25,8 @@ struct ToolKeys {
     require_approval: bool,
     namespace: Option<String>,
     namespace_description: Option<String>,
+    #[serde(default)]
+    example_queries: Vec<String>,
 }
 
 /// Runs after the extensions have taken their own tables out of `[tools]`.
@@ -81,6 +83,9 @@ impl ExposurePolicy for ToolTables {
             }
             if table.namespace.is_none() && table.namespace_description.is_some() {
                 catalog.warn(format!("[tools.\"{name}\"] has a `namespace_description`, but no `namespace`"));
+            }
+            for query in &table.example_queries {
+                catalog.select(&name.as_str().into()).for_each(|tool| tool.add_example_query(query));
             }
             if table.defer {
                 let reason = format!("[tools.\"{name}\"] has `defer = true`");

@@ -13,7 +13,8 @@ pub struct Document {
     schema: Schema,
     source: Option<String>,
     keywords: String,
-    pub(crate) aliases: Vec<String>,
+    pub(crate) aliases: Box<[String]>,
+    pub(crate) example_queries: Box<[String]>,
 }
 
 #[derive(Deserialize)]
@@ -46,7 +47,8 @@ impl Document {
             schema: schema.into(),
             source: None,
             keywords: String::new(),
-            aliases: Vec::new(),
+            aliases: Box::default(),
+            example_queries: Box::default(),
         }
     }
 
@@ -56,7 +58,8 @@ impl Document {
         Some(Self {
             source: info.source.clone(),
             keywords: info.keywords.clone(),
-            aliases: info.aliases.clone(),
+            aliases: info.aliases.as_slice().into(),
+            example_queries: info.example_queries.as_slice().into(),
             ..Self::new(tool.name(), &function.description, function.parameters.clone())
         })
     }

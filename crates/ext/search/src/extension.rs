@@ -1,4 +1,6 @@
 use std::fmt;
+use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use toolyard_extension_api::{
@@ -7,7 +9,10 @@ use toolyard_extension_api::{
 };
 
 use crate::indexes::{Indexes, is_searchable};
-use crate::tool::{SearchTool, inventory};
+use crate::learning::{Library, Pupil};
+use crate::searcher::Searchers;
+use crate::sources::inventory;
+use crate::tool::SearchTool;
 use crate::{Lexical, Ranker};
 
 const INSTRUCTIONS: &str = "You have more tools than your list shows. Before you say that you cannot do something, or \
@@ -15,21 +20,39 @@ const INSTRUCTIONS: &str = "You have more tools than your list shows. Before you
 
 /// Offers `tool_search` in every step that has deferred tools, and lends [`ToolSearch`] to other extensions.
 ///
-/// Clones share their indexes.
+/// Clones share their indexes, and what they learn.
 #[derive(Clone)]
-pub struct Search(Arc<Indexes>);
+pub struct Search(Searchers);
 
 impl Search {
     /// A search with the [`Lexical`] ranker.
     pub fn new() -> Self {
-        Self(Arc::new(Indexes::new(Arc::new(Lexical))))
+        Self(Searchers { indexes: Arc::new(Indexes::new(Arc::new(Lexical))), library: None })
     }
 
     /// Replaces the ranker.
     #[must_use]
     pub fn ranker(mut self, ranker: impl Ranker) -> Self {
-        self.0 = Arc::new(Indexes::new(Arc::new(ranker)));
+        self.0.indexes = Arc::new(Indexes::new(Arc::new(ranker)));
         self
+    }
+
+    /// Learns from use: when a search leads to a call that succeeds, searches like it rank that tool higher.
+    ///
+    /// Each tenant has a file in this folder, which is made when it is first needed and which processes may share. The
+    /// files hold no query, but whoever reads one can test whether a word has led to a tool.
+    #[must_use]
+    pub fn learn_in(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.0.library = Some(Arc::new(Library::new(folder.into())));
+        self
+    }
+
+    /// Waits until what has been learned is saved, which otherwise happens in the background. Call it before the
+    /// process ends. The error has the faults that no search has warned of yet.
+    pub async fn saved(&self) -> io::Result<()> {
+        let Some(library) = &self.0.library else { return Ok(()) };
+        let faults = library.save().await;
+        if faults.is_empty() { Ok(()) } else { Err(io::Error::other(faults.join("; "))) }
     }
 }
 
@@ -47,11 +70,14 @@ impl fmt::Debug for Search {
 
 impl Extension for Search {
     fn install(self, extensions: &mut Extensions) {
-        extensions.capability::<dyn ToolSearch>(self.0.clone()).surface(Surface(self.0));
+        if let Some(library) = &self.0.library {
+            extensions.observer(Pupil(Arc::clone(library)));
+        }
+        extensions.capability::<dyn ToolSearch>(Arc::new(self.0.clone())).surface(Surface(self.0));
     }
 }
 
-struct Surface(Arc<Indexes>);
+struct Surface(Searchers);
 
 fn closed_gate(step: &StepContext) -> Option<&'static str> {
     if !step.model().supports_search_tool {

@@ -3,11 +3,11 @@
 //! A part holds only where its words are. What they weigh depends on the whole set, and is worked out for each query.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use toolyard_extension_api::{JsonNode, SchemaTree};
 
-use crate::terms::{Analyzer, ideographs, pieces, prefix};
+use crate::terms::{ideographs, pieces, prefix, terms};
 use crate::{Document, Index, Part, Ranker};
 
 /// How slowly a term's repeats stop counting.
@@ -15,7 +15,7 @@ const K1: f32 = 2.0;
 /// How much a long text is held against a tool.
 const B: f32 = 0.4;
 /// What a match of a word's first letters counts, beside a match of its stem.
-const PREFIX_WEIGHT: f32 = 0.5;
+pub(crate) const PREFIX_WEIGHT: f32 = 0.5;
 
 #[derive(Clone, Copy)]
 enum Field {
@@ -33,8 +33,6 @@ const WEIGHTS: [f32; 6] = [3.0, 1.0, 1.0, 0.5, 0.5, 0.5];
 /// How much is read of a description, and of the text of one schema.
 const MAX_TEXT_BYTES: usize = 16 * 1024;
 const MAX_SUBSCHEMAS: usize = 1024;
-
-static ANALYZER: LazyLock<Analyzer> = LazyLock::new(Analyzer::new);
 
 /// The default ranker: BM25F, in which a word of a tool's name counts most and one of its parameters least.
 #[derive(Clone, Debug, Default)]
@@ -54,17 +52,7 @@ impl Ranker for Lexical {
     }
 
     fn index_parts(&self, parts: &[Part]) -> Box<dyn Index> {
-        let mut vocabulary = Vocabulary::default();
-        let invert = |part: &Part| part.derived(|documents| Inverted::new(documents, &mut vocabulary));
-        let parts: Vec<_> = parts.iter().map(invert).collect();
-        // Each field is measured against its own mean, so a long schema does not dilute a match in the name.
-        let means = std::array::from_fn(|field| {
-            let totals = parts.iter().map(|part| part.totals[field]);
-            let (length, holders) =
-                totals.fold((0, 0), |sum, total| (sum.0 + total.length, sum.1 + total.holders));
-            (length as f64 / holders as f64) as f32
-        });
-        Box::new(Scorer { parts, means })
+        Box::new(Scorer::new(parts))
     }
 }
 
@@ -79,7 +67,7 @@ struct Vocabulary {
 
 impl Vocabulary {
     fn learn(&mut self, piece: &str) {
-        let terms = ANALYZER.terms(piece);
+        let terms = terms(piece);
         let length = terms.len();
         let prefixes: Vec<_> = terms.iter().map(|term| prefix(term)).collect();
         let ids = terms.into_iter().chain(prefixes).chain(ideographs(piece)).map(|term| {
@@ -148,48 +136,72 @@ impl Inverted {
     }
 }
 
-struct Scorer {
+/// What a term is worth, if `holders` of so many tools have it.
+pub(crate) fn rarity(tools: usize, holders: usize) -> f32 {
+    ((tools.saturating_sub(holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln_1p()
+}
+
+pub(crate) struct Scorer {
     parts: Vec<Arc<Inverted>>,
     means: [f32; WEIGHTS.len()],
+    len: usize,
 }
 
 impl Scorer {
-    fn add(&self, term: &str, weight: f32, scores: &mut [f32]) {
+    pub(crate) fn new(parts: &[Part]) -> Self {
+        let mut vocabulary = Vocabulary::default();
+        let invert = |part: &Part| part.derived(|documents| Inverted::new(documents, &mut vocabulary));
+        let parts: Vec<_> = parts.iter().map(invert).collect();
+        // Each field is measured against its own mean, so a long schema does not dilute a match in the name.
+        let means = std::array::from_fn(|field| {
+            let totals = parts.iter().map(|part| part.totals[field]);
+            let (length, holders) =
+                totals.fold((0, 0), |sum, total| (sum.0 + total.length, sum.1 + total.holders));
+            (length as f64 / holders as f64) as f32
+        });
+        Self { len: parts.iter().map(|part| part.lengths.len()).sum(), parts, means }
+    }
+
+    /// The places of the documents that have a term, in order, each with its score for that term.
+    pub(crate) fn holders(&self, term: &str) -> impl Iterator<Item = (usize, f32)> {
         let found: Vec<_> = self.parts.iter().map(|part| part.terms.get(term)).collect();
-        let holders = found.iter().flatten().map(|postings| postings.holders).sum::<usize>() as f32;
-        let rarity = ((scores.len() as f32 - holders + 0.5) / (holders + 0.5)).ln_1p();
-        let mut start = 0;
-        for (part, postings) in self.parts.iter().zip(found) {
+        let rarity = rarity(self.len, found.iter().flatten().map(|postings| postings.holders).sum());
+        let mut end = 0;
+        self.parts.iter().zip(found).flat_map(move |(part, postings)| {
+            let start = end;
+            end += part.lengths.len();
             let occurrences = postings.map_or(&[][..], |postings| &postings.occurrences);
-            for held in occurrences.chunk_by(|a, b| a.0 == b.0) {
+            occurrences.chunk_by(|a, b| a.0 == b.0).map(move |held| {
                 let place = held[0].0 as usize;
                 let weigh = |field: usize| {
                     WEIGHTS[field] / (1.0 - B + B * part.lengths[place][field] / self.means[field])
                 };
                 let frequency: f32 = held.iter().map(|(_, field)| weigh(*field as usize)).sum();
-                scores[start + place] += weight * (rarity * frequency * (K1 + 1.0) / (frequency + K1));
-            }
-            start += part.lengths.len();
-        }
+                (start + place, rarity * frequency * (K1 + 1.0) / (frequency + K1))
+            })
+        })
     }
 }
 
 impl Index for Scorer {
     fn scores(&self, query: &str) -> Vec<f32> {
-        let mut terms: Vec<_> = pieces(query).flat_map(|piece| ANALYZER.terms(piece)).collect();
+        let mut terms: Vec<_> = pieces(query).flat_map(terms).collect();
         terms.sort_unstable();
         terms.dedup();
-        let mut scores = vec![0.0; self.parts.iter().map(|part| part.lengths.len()).sum()];
+        let mut scores = vec![0.0; self.len];
         let mut prefixes: Vec<_> = terms.iter().map(|term| prefix(term)).collect();
         prefixes.dedup();
         for (terms, weight) in [(terms, 1.0), (prefixes, PREFIX_WEIGHT)] {
-            terms.iter().for_each(|term| self.add(term, weight, &mut scores));
+            terms
+                .iter()
+                .flat_map(|term| self.holders(term))
+                .for_each(|(place, score)| scores[place] += weight * score);
         }
         scores
     }
 }
 
-fn start(text: &str, bytes: usize) -> &str {
+pub(crate) fn start(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 

@@ -1,7 +1,7 @@
 //! `tool_search`: lets a model find deferred tools, so that they cost a request nothing until they are needed.
 //!
-//! A host adds [`Search`] as an extension. A [`Ranker`] scores the tools, by default [`Lexical`]. A [`Finder`]
-//! gives the same order with no agent:
+//! A host adds [`Search`] as an extension. A [`Ranker`] scores the tools, by default [`Lexical`], and
+//! [`Search::learn_in`] adds what use has taught. A [`Finder`] gives the same order with no agent:
 //!
 //! ```
 //! use toolyard_extension_api::json;
@@ -21,11 +21,15 @@ mod finder;
 #[cfg(feature = "hybrid")]
 mod hybrid;
 mod indexes;
+mod learning;
 mod lexical;
+mod listing;
 mod names;
 mod part;
 mod pool;
 mod ranker;
+mod searcher;
+mod sources;
 mod terms;
 mod tool;
 
@@ -37,3 +41,8 @@ pub use hybrid::{Hybrid, HybridBuilder, HybridError, HybridProgress};
 pub use lexical::Lexical;
 pub use part::Part;
 pub use ranker::{Index, Ranker};
+
+/// A panic elsewhere must not fail every later search.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use toolyard_extension_api::ToolName;
+
 use crate::Document;
 use crate::terms::is_cjk;
 
@@ -10,7 +12,7 @@ use crate::terms::is_cjk;
 pub(crate) struct Names(HashMap<String, Vec<usize>>);
 
 /// One spelling for `ns.name`, `ns__name`, `ns/name` and `mcp__ns__name`, in any letter case.
-fn key(name: &str) -> String {
+pub(crate) fn key(name: &str) -> String {
     let key = name.trim().to_lowercase().replace("__", ".").replace('/', ".");
     key.strip_prefix("mcp.").map(str::to_owned).unwrap_or(key)
 }
@@ -39,14 +41,25 @@ impl Names {
     }
 }
 
+/// The tools that have this name, or another spelling of it.
+pub(crate) fn like<'a>(
+    parts: &'a [(usize, Arc<Names>)],
+    tool: &ToolName,
+) -> impl Iterator<Item = usize> + use<'a> {
+    let qualified = tool.namespace().map(|namespace| format!("{namespace}__{}", tool.name()));
+    holders(parts, key(qualified.as_deref().unwrap_or(tool.name())))
+}
+
+fn holders(parts: &[(usize, Arc<Names>)], key: String) -> impl Iterator<Item = usize> {
+    parts.iter().flat_map(move |(start, names)| {
+        names.0.get(&key).into_iter().flatten().map(move |place| start + place)
+    })
+}
+
 /// Each name in the query, in its order, with the tools that have it. Each part comes with its first tool's place.
 pub(crate) fn in_query<'a>(parts: &[(usize, Arc<Names>)], query: &'a str) -> Vec<(&'a str, Vec<usize>)> {
     let lookup = |word: &'a str| {
-        let key = key(word);
-        let holders = parts.iter().flat_map(|(start, names)| {
-            names.0.get(&key).into_iter().flatten().map(move |place| start + place)
-        });
-        Some((word, holders.collect::<Vec<_>>())).filter(|(_, holders)| !holders.is_empty())
+        Some((word, holders(parts, key(word)).collect::<Vec<_>>())).filter(|(_, holders)| !holders.is_empty())
     };
     if let Some(whole) = lookup(query).or_else(|| lookup(query.trim())) {
         return vec![whole];

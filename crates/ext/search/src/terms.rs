@@ -1,5 +1,7 @@
 //! From text to the terms that are indexed.
 
+use std::sync::LazyLock;
+
 use bm25::{DefaultTokenizer, Language, Tokenizer};
 
 /// A longer word is data, such as a hash or an encoded file.
@@ -21,15 +23,21 @@ pub(crate) fn prefix(term: &str) -> String {
     term.chars().take(5).chain(['*']).collect()
 }
 
-pub(crate) struct Analyzer(DefaultTokenizer);
+pub(crate) fn is_prefix(term: &str) -> bool {
+    term.ends_with('*')
+}
+
+/// The terms of one of the [`pieces`].
+pub(crate) fn terms(piece: &str) -> Vec<String> {
+    static ANALYZER: LazyLock<Analyzer> =
+        LazyLock::new(|| Analyzer(DefaultTokenizer::new(Language::English)));
+    ANALYZER.terms(piece)
+}
+
+struct Analyzer(DefaultTokenizer);
 
 impl Analyzer {
-    pub(crate) fn new() -> Self {
-        Self(DefaultTokenizer::new(Language::English))
-    }
-
-    /// The terms of one of the [`pieces`].
-    pub(crate) fn terms(&self, piece: &str) -> Vec<String> {
+    fn terms(&self, piece: &str) -> Vec<String> {
         let characters: Vec<char> = piece.chars().collect();
         let mut terms = Vec::new();
         for run in characters.chunk_by(|a, b| is_cjk(*a) == is_cjk(*b)) {

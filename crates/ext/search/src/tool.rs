@@ -1,37 +1,29 @@
 //! `tool_search` as the model sees it.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use toolyard_extension_api::{
-    Concurrency, FunctionCallError, PlannedTool, ToolExecutor, ToolExposure, ToolIndex, ToolInvocation,
-    ToolOutput, ToolPayload, ToolSearchSpec, ToolSet, ToolSpec, async_trait, json,
+    Concurrency, FunctionCallError, ToolExecutor, ToolExposure, ToolInvocation, ToolOutput, ToolPayload,
+    ToolSearchSpec, ToolSet, ToolShapes, ToolSpec, async_trait, json,
 };
 
 use crate::Ranker;
 use crate::finder::DEFAULT_LIMIT;
-use crate::indexes::{Indexes, MAX_RESULTS};
+use crate::searcher::{Found, MAX_RESULTS, Searcher, Searchers};
 
 const PURPOSE: &str = "Find and load tools that are not in your tool list yet. Give a tool's exact name, \
-    several names, or a few words for what you need done. The tools that are found can be called from your \
-    next step on. Use this to find MCP tools: listing MCP resources does not show them.";
-const NO_MATCH: &str = "No tool matches. Try other words for the action and its object, or a source's name.";
-
-/// What the list of sources may cost each request.
-const MAX_SOURCES_BYTES: usize = 4096;
-const MAX_NAME_BYTES: usize = 64;
-const MAX_SUMMARY_BYTES: usize = 200;
-/// A shorter summary says nothing.
-const MIN_SUMMARY_BYTES: usize = 24;
+    several names, or a few words for what you need done. `SOURCE.*` lists a source's tools. The tools that \
+    are found can be called from your next step on. Use this to find MCP tools: listing MCP resources does \
+    not show them.";
 
 pub(crate) struct SearchTool {
     spec: ToolSpec,
-    index: Arc<dyn ToolIndex>,
+    index: Searcher,
     ranker: Arc<dyn Ranker>,
 }
 
 impl SearchTool {
-    pub(crate) fn new(tools: ToolSet, search: &Indexes) -> Self {
+    pub(crate) fn new(tools: ToolSet, search: &Searchers) -> Self {
         let limit = format!("The most tools to load: {DEFAULT_LIMIT} by default, {MAX_RESULTS} at most.");
         let parameters = json!({
             "type": "object",
@@ -45,7 +37,7 @@ impl SearchTool {
         Self {
             spec: ToolSearchSpec::new(PURPOSE, parameters).into(),
             index: search.of(tools),
-            ranker: Arc::clone(&search.ranker),
+            ranker: Arc::clone(&search.indexes.ranker),
         }
     }
 }
@@ -73,76 +65,25 @@ impl ToolExecutor for SearchTool {
         let ToolPayload::ToolSearch { query, limit, .. } = call.payload() else {
             return Err(FunctionCallError::respond("Call `tool_search` as a tool search, with a `query`."));
         };
-        let found = self.index.search(query, *limit).await?;
-        self.ranker.events().into_iter().for_each(|event| call.emit(event));
-        let missed = found.is_empty();
-        let output = ToolOutput::found_tools(found);
-        Ok(if missed { output.with_model_text(NO_MATCH) } else { output })
-    }
-}
-
-/// The end of the description.
-pub(crate) fn inventory(tools: &ToolSet) -> String {
-    let lines = if tools.is_empty() { " none yet".to_owned() } else { source_lines(tools) };
-    format!("\n\nSources:{lines}")
-}
-
-/// The sources of some tools, each with the first summary that one of its tools gives.
-#[derive(Default)]
-struct Sources(BTreeMap<String, String>);
-
-impl Sources {
-    fn of(tools: &[PlannedTool]) -> Self {
-        let mut sources = Self::default();
-        for tool in tools {
-            let declared = tool.search_info().and_then(|info| info.source.as_deref());
-            let summary = match tool.spec() {
-                ToolSpec::Namespace(namespace) => namespace.description.trim(),
-                _ => "",
-            };
-            sources.add(declared.or(tool.name().namespace()).unwrap_or(tool.source()), summary);
-        }
-        sources
-    }
-
-    fn add(&mut self, name: &str, summary: &str) {
-        if self.0.get(name).is_none_or(String::is_empty) {
-            self.0.insert(name.to_owned(), summary.to_owned());
-        }
-    }
-}
-
-/// A line for each source. As sources grow in number, summaries shrink, then go, and last of all names are counted.
-fn source_lines(tools: &ToolSet) -> String {
-    let mut sources = Sources::default();
-    for block in tools.blocks() {
-        block.derived(Sources::of).0.iter().for_each(|(name, summary)| sources.add(name, summary));
-    }
-    let sources: Vec<_> =
-        sources.0.iter().map(|(name, summary)| (one_line(name, MAX_NAME_BYTES), summary)).collect();
-    let names: usize = sources.iter().map(|(name, _)| name.len() + "\n- : ".len()).sum();
-    let summaries = sources.iter().filter(|(_, summary)| !summary.is_empty()).count();
-    let share = (MAX_SOURCES_BYTES.saturating_sub(names) / summaries.max(1)).min(MAX_SUMMARY_BYTES);
-    let mut lines = String::new();
-    for (listed, (name, summary)) in sources.iter().enumerate() {
-        let line = if summary.is_empty() || share < MIN_SUMMARY_BYTES {
-            format!("\n- {name}")
-        } else {
-            format!("\n- {name}: {}", one_line(summary, share))
+        // The native output has no place for text, and no form has one beside hits. A message says it instead.
+        let is_native = call.step().settings().provider.tool_shapes == ToolShapes::Native;
+        let explain_nothing = |text: &str| {
+            if is_native {
+                call.add_context(format!("A `tool_search` came back empty. {text}"));
+            }
         };
-        if lines.len() + line.len() > MAX_SOURCES_BYTES {
-            return format!("{lines}\nThe search also covers {} more.", sources.len() - listed);
-        }
-        lines += &line;
+        let found = self.index.find(Some(&call), query, *limit).await;
+        let Found { specs, note, .. } = found.inspect_err(|error| explain_nothing(&error.to_string()))?;
+        self.ranker.events().into_iter().for_each(|event| call.emit(event));
+        Ok(match note {
+            Some(note) if specs.is_empty() => {
+                explain_nothing(&note);
+                ToolOutput::found_tools(specs).with_model_text(note)
+            }
+            note => {
+                note.into_iter().for_each(|note| call.add_context(note));
+                ToolOutput::found_tools(specs)
+            }
+        })
     }
-    lines
-}
-
-/// A source's own text must not pass for further lines of the list.
-fn one_line(text: &str, bytes: usize) -> String {
-    let line = text.split_whitespace().take(bytes).collect::<Vec<_>>().join(" ");
-    if line.len() <= bytes {
-        return line;
-    }
-    format!("{}…", &line[..line.floor_char_boundary(bytes - '…'.len_utf8())])
 }

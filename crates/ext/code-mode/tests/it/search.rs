@@ -59,3 +59,19 @@ async fn without_a_ranker_deferred_tools_are_still_listed_and_callable() {
         "pong"
     );
 }
+
+#[tokio::test]
+async fn a_scripts_search_learns_and_lists() {
+    let folder = tempfile::tempdir().unwrap();
+    let search = Search::new().learn_in(folder.path());
+    let agent = agent().extension(search.clone()).feature(Feature::CODE_MODE_ONLY, true);
+    let probe = Probe::new(agent.tool(ping("net.a").deferred()).tool(ping("net.b").deferred()));
+    let names = async |query: &str| {
+        value(&probe, &format!("(await searchTools('{query}')).map(hit => hit.name)")).await
+    };
+    assert_eq!(names("net latency").await, json!(["net__a", "net__b"]));
+    value(&probe, "await tools.net__b({})").await;
+    assert_eq!(names("latency").await, json!(["net__b"]));
+    assert_eq!(names("net.* from 2").await, json!(["net__b"]));
+    search.saved().await.unwrap();
+}

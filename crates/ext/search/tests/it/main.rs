@@ -4,6 +4,8 @@
 #[cfg(feature = "hybrid")]
 mod hybrid;
 mod indexing;
+mod learning;
+mod listing;
 mod ranking;
 mod support;
 mod tool;

@@ -1,0 +1,154 @@
+//! One search of a plan's tools, from the query to the specs: ranked or listed, within bounds, and noted for learning.
+
+use std::sync::Arc;
+
+use toolyard_extension_api::{
+    Diagnostic, FunctionCallError, PlannedTool, ToolIndex, ToolInvocation, ToolSearch, ToolSet, ToolSpec,
+    async_trait, serde_json,
+};
+
+use crate::finder::DEFAULT_LIMIT;
+use crate::indexes::{Indexes, Shelves, is_searchable};
+use crate::learning::{Book, Library};
+use crate::listing::Listing;
+use crate::sources::{directory, shown, source_of};
+
+pub(crate) const MAX_RESULTS: usize = 32;
+const MAX_RESULT_BYTES: usize = 64 * 1024;
+const MAX_QUERY_BYTES: usize = 8 * 1024;
+const NO_MATCH: &str = "No tool matches. Try other words for the action and its object.";
+
+/// What the searches of all plans share.
+#[derive(Clone)]
+pub(crate) struct Searchers {
+    pub(crate) indexes: Arc<Indexes>,
+    pub(crate) library: Option<Arc<Library>>,
+}
+
+impl Searchers {
+    /// Of tools that are all searchable.
+    pub(crate) fn of(&self, tools: ToolSet) -> Searcher {
+        Searcher { set: self.indexes.of(&tools), tools, library: self.library.clone() }
+    }
+}
+
+impl ToolSearch for Searchers {
+    fn index(&self, tools: Vec<PlannedTool>) -> Arc<dyn ToolIndex> {
+        Arc::new(self.of(tools.iter().filter(|tool| is_searchable(tool)).collect()))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Searcher {
+    tools: ToolSet,
+    set: Arc<Shelves>,
+    library: Option<Arc<Library>>,
+}
+
+pub(crate) struct Found {
+    pub(crate) specs: Vec<ToolSpec>,
+    /// What the model can do next. It holds no text but sources' names, neither the query's nor a tool's.
+    pub(crate) note: Option<String>,
+    is_by_words: bool,
+}
+
+/// Says of each spec in turn whether the result has room for it. The first always fits, or it could never be loaded.
+fn room() -> impl FnMut(&&ToolSpec) -> bool {
+    let mut bytes = 0;
+    move |spec| {
+        let size = serde_json::to_vec(spec).map_or(0, |json| json.len());
+        let fits = bytes == 0 || bytes + size <= MAX_RESULT_BYTES;
+        bytes += if fits { size } else { 0 };
+        fits
+    }
+}
+
+impl Searcher {
+    /// With no `call`, it neither uses what has been learned nor adds to it.
+    pub(crate) async fn find(
+        &self,
+        call: Option<&ToolInvocation>,
+        query: &str,
+        limit: Option<usize>,
+    ) -> Result<Found, FunctionCallError> {
+        let refuse = |message: &str| Err(FunctionCallError::respond(message));
+        if query.trim().is_empty() {
+            return refuse("`query` is empty. Send a tool's name, or a few words for what it should do.");
+        }
+        if query.len() > MAX_QUERY_BYTES {
+            return refuse(&format!(
+                "`query` is over the limit of {MAX_QUERY_BYTES} bytes. Send a few words."
+            ));
+        }
+        if limit == Some(0) {
+            return refuse("`limit` must be at least 1. Raise it, or leave it out.");
+        }
+        let limit = limit.map(|limit| limit.min(MAX_RESULTS));
+        let book = call.zip(self.library.as_ref()).map(|(call, library)| library.book(call.thread()));
+        let (this, text, read) = (self.clone(), query.to_owned(), book.clone());
+        let work = move || match Listing::parse(&text) {
+            Some(listing) => this.list(&listing, limit.unwrap_or(DEFAULT_LIMIT)),
+            None => this.rank(&text, limit, read.as_deref()),
+        };
+        // A cancelled search leaves its build running, for the next one.
+        let found = tokio::task::spawn_blocking(work)
+            .await
+            .map_err(|_| FunctionCallError::failed("the search's ranker stopped before it gave a result"))?;
+        if let Some((call, book)) = call.zip(book) {
+            let hits = found.specs.iter().flat_map(ToolSpec::tool_names);
+            book.searched(call, found.is_by_words.then_some(query), hits);
+            book.warning().into_iter().for_each(|warning| call.emit(Diagnostic::warning(warning)));
+        }
+        Ok(found)
+    }
+
+    fn rank(&self, query: &str, limit: Option<usize>, book: Option<&Book>) -> Found {
+        let finder = self.set.finder();
+        let places = finder.places(query, limit, &book.map(Book::evidence).unwrap_or_default());
+        let tools = places.into_iter().take(MAX_RESULTS).filter_map(|place| self.tools.iter().nth(place));
+        let specs: Vec<_> = tools.map(PlannedTool::spec).filter(room()).cloned().collect();
+        let note = specs.is_empty().then(|| format!("{NO_MATCH} {}", directory(&self.tools, 0)));
+        Found { specs, note, is_by_words: book.is_some() && !finder.only_names(query) }
+    }
+
+    /// It needs no index. A page ends before the first spec that does not fit, so that the next one has it.
+    fn list(&self, listing: &Listing<'_>, limit: usize) -> Found {
+        let all = listing.select(self.tools.iter().map(|tool| (tool, Some(source_of(tool)), tool.name())));
+        let page = all.iter().skip(listing.skip).take(limit).map(|tool| tool.spec());
+        let specs: Vec<_> = page.take_while(room()).cloned().collect();
+        let note = match listing.source.map(shown) {
+            None => directory(&self.tools, listing.skip),
+            Some(_) if all.is_empty() => format!("No source has that name. {}", directory(&self.tools, 0)),
+            Some(source) if specs.is_empty() => {
+                format!("The tools of `{source}` end at {}. Search for `{source}.*` to list them.", all.len())
+            }
+            Some(source) => {
+                let (first, last, count) = (listing.skip + 1, listing.skip + specs.len(), all.len());
+                let next = match last < count {
+                    true => format!("For the next, search for `{source}.* from {}`.", last + 1),
+                    false => "There are no more.".to_owned(),
+                };
+                format!(
+                    "`tool_search` has listed tools {first} to {last} of the {count} in `{source}`. {next}"
+                )
+            }
+        };
+        Found { specs, note: Some(note), is_by_words: false }
+    }
+}
+
+#[async_trait]
+impl ToolIndex for Searcher {
+    async fn search(&self, query: &str, limit: Option<usize>) -> Result<Vec<ToolSpec>, FunctionCallError> {
+        Ok(self.find(None, query, limit).await?.specs)
+    }
+
+    async fn search_for(
+        &self,
+        call: &ToolInvocation,
+        query: &str,
+        limit: Option<usize>,
+    ) -> Result<Vec<ToolSpec>, FunctionCallError> {
+        Ok(self.find(Some(call), query, limit).await?.specs)
+    }
+}
