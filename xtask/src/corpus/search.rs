@@ -33,8 +33,7 @@ pub(crate) fn run(data: &Path) -> anyhow::Result<()> {
         let finder = Finder::new(&Lexical::new(), documents);
         Ok(score(queries, |query| finder.find(query, CUT_OFF)))
     })?;
-    let finder = |documents: &[Document]| Ok(Finder::new(&Lexical::new(), documents));
-    faults.extend(learning::run("lexical", TARGET_WITH_USE, data, finder)?);
+    faults.extend(learning::run("lexical", TARGET_WITH_USE, data, |_| Ok(Lexical::new()))?);
     for set in SETS.map(|set| format!("tool-search/{set}")).into_iter().chain(["mcp-tools".into()]) {
         let documents = catalog(&data.join(&set))?;
         let misses = exact_misses(&documents);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use toolyard::ToolName;
-use toolyard_search::{Document, Finder};
+use toolyard_search::{Document, Finder, Ranker};
 
 use super::{CUT_OFF, Query, SETS, catalog, queries, score};
 
@@ -44,7 +44,7 @@ fn score_one(finder: &Finder, query: &Query) -> [f64; 2] {
 struct Trial<'a> {
     queries: &'a [Query],
     cold: Vec<[f64; 2]>,
-    finder: &'a dyn Fn() -> anyhow::Result<Finder>,
+    finder: &'a dyn Fn() -> Finder,
 }
 
 impl Trial<'_> {
@@ -54,7 +54,7 @@ impl Trial<'_> {
         (folds, seed): (usize, u64),
         withheld: &HashSet<&ToolName>,
         [all, unused]: [&mut Tally; 2],
-    ) -> anyhow::Result<()> {
+    ) {
         let order = shuffled(self.queries.len(), seed);
         for fold in 0..folds {
             let part = |is_tested| {
@@ -64,7 +64,7 @@ impl Trial<'_> {
                     .filter(move |(at, _)| (at % folds == fold) == is_tested)
                     .map(|(_, at)| *at)
             };
-            let (mut finder, mut used) = ((self.finder)()?, HashSet::new());
+            let (mut finder, mut used) = ((self.finder)(), HashSet::new());
             for Query { query, relevant } in part(false).map(|at| &self.queries[at]) {
                 for tool in relevant.iter().map(Document::name).filter(|tool| !withheld.contains(tool)) {
                     finder.learn(query, tool);
@@ -82,38 +82,39 @@ impl Trial<'_> {
                 }
             }
         }
-        Ok(())
     }
 }
 
 /// Prints the figures, and returns where they fall short.
-pub(super) fn run(
-    ranker: &str,
+pub(super) fn run<R: Ranker>(
+    name: &str,
     target: [f64; 2],
     data: &Path,
-    finder: impl Fn(&[Document]) -> anyhow::Result<Finder>,
+    ranker_for: impl Fn(&[Document]) -> anyhow::Result<R>,
 ) -> anyhow::Result<Vec<String>> {
     println!(
-        "\n{ranker:9} cold         2 folds      5 folds      change for unused tools  with half of the tools withheld"
+        "\n{name:9} cold         2 folds      5 folds      change for unused tools  with half of the tools withheld"
     );
     let mut means = [[0.0; 2]; 5];
     for set in SETS {
         let folder = data.join("tool-search").join(set);
         let (documents, queries) = (catalog(&folder)?, queries(&folder)?);
-        let untaught = finder(&documents)?;
+        let ranker = ranker_for(&documents)?;
+        let finder = || Finder::new(&ranker, &documents[..]);
+        let untaught = finder();
         let cold = queries.iter().map(|query| score_one(&untaught, query)).collect();
-        let trial = Trial { queries: &queries, cold, finder: &|| finder(&documents) };
+        let trial = Trial { queries: &queries, cold, finder: &finder };
         let mut tallies = [Tally::default(); 5];
         let [cold, halves, fifths, unused, withheld] = &mut tallies;
         trial.cold.iter().for_each(|figures| cold.add(*figures));
         for seed in SEEDS {
-            trial.cross_validate((2, seed), &HashSet::new(), [halves, unused])?;
+            trial.cross_validate((2, seed), &HashSet::new(), [halves, unused]);
             for half in shuffled(documents.len(), seed).chunks(documents.len().div_ceil(2)) {
                 let tools = half.iter().map(|place| documents[*place].name()).collect();
-                trial.cross_validate((2, seed), &tools, [&mut Tally::default(), withheld])?;
+                trial.cross_validate((2, seed), &tools, [&mut Tally::default(), withheld]);
             }
         }
-        trial.cross_validate((5, SEEDS[0]), &HashSet::new(), [fifths, &mut Tally::default()])?;
+        trial.cross_validate((5, SEEDS[0]), &HashSet::new(), [fifths, &mut Tally::default()]);
         let counts = [unused, withheld].map(|tally| format!("({})", tally.queries / SEEDS.len()));
         let row = tallies.map(Tally::mean);
         print_row(set, row, &counts);
