@@ -1,5 +1,8 @@
 //! A search's output declares its hits in every later request, so it must not outlive them.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use toolyard_extension_api::{
     History, HistoryEntry, Json, JsonRef, ModelInfo, PayloadKind, ResponseItem, ToolExposure, ToolName,
 };
@@ -11,50 +14,53 @@ const GONE: &str = "The tools that this search found are no longer available.";
 /// A request's copy of the history, in which our searches hold only tools that `plan` still offers.
 ///
 /// Where an edit would cost the model its reasoning, a tool that has merely lapsed stays, and its calls fail.
-pub(crate) fn without_lost_tools(mut history: History, plan: &PlannedTools, model: &ModelInfo) -> History {
+pub(crate) fn without_lost_tools(history: History, plan: &PlannedTools, model: &ModelInfo) -> History {
     let stays = |tool: &ToolName| match plan.get(tool) {
         Some(planned) => planned.exposure() != ToolExposure::Hidden,
         None => model.binds_reasoning && plan.has_lapsed(tool),
     };
     let whole =
         |searches: &[&HistoryEntry]| searches.iter().flat_map(|entry| hits(entry)).all(|tool| stays(&tool));
-    if !*history.derived_from_searches(&plan.key(), whole) {
-        retain_hits(&mut history, stays);
+    if *history.derived_from_searches(&plan.key(), whole) {
+        return history;
     }
-    history
+    history.fold(&(plan.key(), model.binds_reasoning), |copy: &mut History, entry| {
+        copy.push_shared(with_hits(entry, stays));
+    })
 }
 
 /// Takes a tool out of every search that found it, as when a provider refuses its spec. Gives the place of the first
 /// entry that has changed.
 pub fn forget_found_tool(history: &mut History, tool: &ToolName) -> Option<usize> {
-    retain_hits(history, |hit| hit != tool)
+    let first = history.iter().position(|entry| hits(entry).any(|hit| hit == *tool))?;
+    let mut copy = History::new();
+    history.shared_from(0).for_each(|entry| copy.push_shared(with_hits(entry, |hit| hit != tool)));
+    *history = copy;
+    Some(first)
 }
 
 pub(crate) fn was_found(history: &History, tool: &ToolName) -> bool {
-    history.iter().flat_map(hits).any(|hit| hit == *tool)
+    let all = |searches: &[&HistoryEntry]| searches.iter().flat_map(|entry| hits(entry)).collect();
+    history.derived_from_searches::<_, HashSet<ToolName>>(&(), all).contains(tool)
 }
 
-fn retain_hits(history: &mut History, stays: impl Fn(&ToolName) -> bool) -> Option<usize> {
-    let mut first = None;
-    for (index, entry) in history.clone().iter().enumerate() {
-        let ResponseItem::ToolSearchOutput(output) = &entry.item else { continue };
-        if hits(entry).all(|tool| stays(&tool)) {
-            continue;
-        }
-        let (mut entry, mut output) = (entry.clone(), output.clone());
-        output.tools.retain_mut(|hit| {
-            let Some(functions) = hit.view().get("tools") else { return stays(&name_of(None, hit.view())) };
-            let left: Vec<_> = functions.items().filter(|it| stays(&name_of(Some(hit), *it))).collect();
-            let has_any = !left.is_empty();
-            *hit = hit.with("tools", Json::array(left));
-            has_any
-        });
-        entry.note = output.tools.is_empty().then(|| GONE.to_owned());
-        entry.item = ResponseItem::ToolSearchOutput(output);
-        history.replace(index, entry);
-        first.get_or_insert(index);
-    }
-    first
+/// The entry with only those hits that stay.
+fn with_hits(entry: &Arc<HistoryEntry>, stays: impl Fn(&ToolName) -> bool) -> Arc<HistoryEntry> {
+    let mut output = match &entry.item {
+        ResponseItem::ToolSearchOutput(output) if !hits(entry).all(|tool| stays(&tool)) => output.clone(),
+        _ => return Arc::clone(entry),
+    };
+    output.tools.retain_mut(|hit| {
+        let Some(functions) = hit.view().get("tools") else { return stays(&name_of(None, hit.view())) };
+        let left: Vec<_> = functions.items().filter(|it| stays(&name_of(Some(hit), *it))).collect();
+        let has_any = !left.is_empty();
+        *hit = hit.with("tools", Json::array(left));
+        has_any
+    });
+    let mut entry = HistoryEntry::clone(entry);
+    entry.note = output.tools.is_empty().then(|| GONE.to_owned());
+    entry.item = ResponseItem::ToolSearchOutput(output);
+    Arc::new(entry)
 }
 
 /// The tools that an entry declares, if it is the output of one of our searches.

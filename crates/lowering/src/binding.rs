@@ -38,7 +38,7 @@ fn extend(digest: u64, value: &impl serde::Serialize) -> u64 {
 }
 
 /// The stamps of one request.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Stamps(Vec<String>);
 
 impl Stamps {
@@ -50,6 +50,11 @@ impl Stamps {
     /// Whether an item that follows so many searches can be sent. One with no stamp is left to the provider.
     pub(crate) fn hold_for(&self, item: &ResponseItem, searches: usize) -> bool {
         item.bound_to().is_none_or(|stamp| self.0.get(searches).is_some_and(|now| now == stamp))
+    }
+
+    /// Those that decide about the items among so many searches.
+    pub(crate) fn through(&self, searches: usize) -> Option<&[String]> {
+        self.0.get(..=searches)
     }
 
     /// The stamp of the answer's reasoning.

@@ -38,6 +38,7 @@ mod reserved;
 mod rules;
 mod schema;
 mod search;
+mod settled;
 mod tools;
 
 pub use check::spec_faults;

@@ -1,17 +1,18 @@
 use std::sync::Arc;
 
 use toolyard_protocol::{
-    Diagnostic, HistoryEntry, ModelInfo, Prompt, ProviderInfo, Severity, ToolList, ToolName, ToolShapes,
+    Diagnostic, History, HistoryEntry, ModelInfo, Prompt, ProviderInfo, Severity, ToolList, ToolName,
+    ToolShapes,
 };
 
 use crate::binding::Stamps;
-use crate::input::{self, WireEntry};
+use crate::input::{Entry, Terms};
 use crate::search::Searched;
 use crate::tools::{Form, Target, WireTools};
-use crate::{Lifter, Rules, reserved};
+use crate::{Lifter, Rules, reserved, settled};
 
 /// What one model at one provider can carry.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lowering {
     pub(crate) provider: String,
     pub(crate) rules: Rules,
@@ -73,7 +74,8 @@ impl Lowering {
         Self { tool_references, ..self }
     }
 
-    /// Makes the wire copy of a prompt. Its tools are converted once for each [`ToolList`] and search.
+    /// Makes the wire copy of a prompt. Its tools are converted once for each [`ToolList`] and search, and each entry
+    /// once for as long as its history only grows.
     ///
     /// In the copy, the calls of each response have unique ids and are followed by one output each, in call order.
     /// Reasoning and hosted items that another provider made are left out. An entry that names no provider
@@ -93,8 +95,12 @@ impl Lowering {
         let searched = unsearched.after(&prompt.input, target);
         let instructions = prompt.instructions.as_deref().unwrap_or_default();
         let stamps = self.binds_reasoning.then(|| Stamps::new(instructions, searched.digests()));
+        let terms = Terms { lowering: self, searched: &searched, stamps: stamps.as_ref() };
+        let (settled, open) = settled::lower(&prompt.input, terms);
         Lowered {
-            input: input::lower(self, &prompt.input, &searched, stamps.as_ref()),
+            prompt,
+            settled,
+            open,
             searched,
             stamp: stamps.and_then(Stamps::into_last),
             renames_reserved: target.reserves_namespaces,
@@ -118,13 +124,20 @@ impl Lowering {
 /// The wire copy of a prompt's tools and input.
 #[derive(Debug)]
 pub struct Lowered<'a> {
+    prompt: &'a Prompt,
     searched: Arc<Searched>,
-    input: Vec<WireEntry<'a>>,
+    settled: History,
+    open: Vec<Entry>,
     stamp: Option<String>,
     renames_reserved: bool,
 }
 
-impl Lowered<'_> {
+impl<'a> Lowered<'a> {
+    /// The prompt that it is a copy of.
+    pub fn prompt(&self) -> &'a Prompt {
+        self.prompt
+    }
+
     /// The tools to send. While nothing changes this is the same list, so a client can cache its own form
     /// of it with [`ToolList::derived`].
     pub fn tools(&self) -> &ToolList {
@@ -141,7 +154,23 @@ impl Lowered<'_> {
 
     /// The conversation to send.
     pub fn input(&self) -> impl DoubleEndedIterator<Item = &HistoryEntry> + ExactSizeIterator + Clone {
-        self.input.iter().map(|entry| &**entry)
+        self.input_from(0)
+    }
+
+    /// The conversation to send, without its first `start` entries.
+    pub fn input_from(
+        &self,
+        start: usize,
+    ) -> impl DoubleEndedIterator<Item = &HistoryEntry> + ExactSizeIterator + Clone {
+        let settled = self.settled.len();
+        (start..settled + self.open.len())
+            .map(move |index| self.settled.get(index).unwrap_or_else(|| &self.open[index - settled]))
+    }
+
+    /// The start of [`Self::input`] that the conversation's next request will most likely repeat. A client can
+    /// [carry](History::carry) its encoding of these entries from one request to the next.
+    pub fn settled_input(&self) -> &History {
+        &self.settled
     }
 
     /// The tools that could not be sent, and why.

@@ -3,6 +3,7 @@ use std::{fmt, mem};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::carried::{Carried, Shelf};
 use crate::derived::Derived;
 use crate::json::stored;
 use crate::{Json, PayloadKind, ResponseItem};
@@ -73,7 +74,11 @@ impl From<ResponseItem> for HistoryEntry {
 
 /// A conversation. A clone is a snapshot, and copies no entry.
 #[derive(Clone, Default)]
-pub struct History(Arc<Entries>);
+pub struct History {
+    entries: Arc<Entries>,
+    /// Shared by all snapshots. Each piece of work has the entries that it was done on.
+    work: Arc<Shelf>,
+}
 
 /// Every step adds to a history while it holds a snapshot. In blocks, that copies only the pointers in `recent`.
 #[derive(Clone, Default)]
@@ -88,6 +93,31 @@ struct Entries {
 
 const BLOCK: usize = 64;
 
+impl Entries {
+    fn len(&self) -> usize {
+        self.blocks.len() * BLOCK + self.recent.len()
+    }
+
+    /// `index` must be less than the length.
+    #[inline]
+    fn at(&self, index: usize) -> &Arc<HistoryEntry> {
+        let block = self.blocks.get(index / BLOCK).map_or(&*self.recent, |block| block);
+        &block[index % BLOCK]
+    }
+
+    /// How many entries at the start are the very same in both.
+    fn shared_with(&self, other: &Self) -> usize {
+        let (ours, theirs) = (&self.blocks, &other.blocks);
+        let same_blocks = if Arc::ptr_eq(ours, theirs) {
+            ours.len()
+        } else {
+            ours.iter().zip(theirs.iter()).take_while(|(ours, theirs)| Arc::ptr_eq(ours, theirs)).count()
+        };
+        let rest = same_blocks * BLOCK..self.len().min(other.len());
+        rest.start + rest.take_while(|&index| Arc::ptr_eq(self.at(index), other.at(index))).count()
+    }
+}
+
 impl History {
     /// An empty conversation.
     pub fn new() -> Self {
@@ -96,41 +126,84 @@ impl History {
 
     /// Adds an entry at the end.
     pub fn push(&mut self, entry: impl Into<HistoryEntry>) {
-        let (entry, Entries { blocks, recent, of_searches }) = (entry.into(), Arc::make_mut(&mut self.0));
+        self.push_shared(Arc::new(entry.into()));
+    }
+
+    /// Adds an entry that [another history](Self::shared_from) may hold too.
+    pub fn push_shared(&mut self, entry: Arc<HistoryEntry>) {
+        let Entries { blocks, recent, of_searches } = Arc::make_mut(&mut self.entries);
         if entry.item.output_kind() == Some(PayloadKind::ToolSearch) {
             *of_searches = Arc::default();
         }
-        recent.push(Arc::new(entry));
+        recent.push(entry);
         if recent.len() == BLOCK {
             Arc::make_mut(blocks).push(mem::take(recent).into());
         }
     }
 
-    /// Replaces the entry at `index`, if there is one. The others stay shared with earlier snapshots.
-    #[doc(hidden)]
-    pub fn replace(&mut self, index: usize, entry: HistoryEntry) {
-        if index >= self.len() {
-            return;
-        }
-        let Entries { blocks, recent, of_searches } = Arc::make_mut(&mut self.0);
-        *of_searches = Arc::default();
-        let block = Arc::make_mut(blocks).get_mut(index / BLOCK).map_or(&mut **recent, Arc::make_mut);
-        block[index % BLOCK] = Arc::new(entry);
+    /// The entries from `start` on, in the form in which histories share them.
+    pub fn shared_from(
+        &self,
+        start: usize,
+    ) -> impl DoubleEndedIterator<Item = &Arc<HistoryEntry>> + ExactSizeIterator + Clone {
+        (start..self.len()).map(|index| self.entries.at(index))
     }
 
     /// The entries after those that this history shares with `earlier`: all of them, unless it grew from that one.
-    #[doc(hidden)]
     pub fn since(&self, earlier: &Self) -> impl Iterator<Item = &HistoryEntry> {
-        let (ours, theirs) = (&self.0.blocks, &earlier.0.blocks);
-        let same_blocks = if Arc::ptr_eq(ours, theirs) {
-            ours.len()
-        } else {
-            ours.iter().zip(theirs.iter()).take_while(|(ours, theirs)| Arc::ptr_eq(ours, theirs)).count()
-        };
-        let start = same_blocks * BLOCK;
-        let shared = start..self.len().min(earlier.len());
-        let same = shared.take_while(|&index| std::ptr::eq(self.entry(index), earlier.entry(index))).count();
-        (start + same..self.len()).map(|index| self.entry(index))
+        self.shared_from(self.entries.shared_with(&earlier.entries)).map(|entry| &**entry)
+    }
+
+    /// A copy that will grow apart from this one, and so [carries](Self::carry) work of its own.
+    #[must_use]
+    pub fn fork(&self) -> Self {
+        Self { entries: Arc::clone(&self.entries), work: Arc::default() }
+    }
+
+    /// Takes up `work` where it was left under this key and type, so that a step costs only what is new in it.
+    ///
+    /// It starts from nothing unless this history begins with the entries that the work has covered. The work is
+    /// freed with the history's last snapshot, so it must not hold one.
+    pub fn carry<K, T, R>(&self, key: &K, work: impl FnOnce(&mut Carried<T>) -> R) -> R
+    where
+        K: Clone + PartialEq + Send + 'static,
+        T: Default + Send + 'static,
+    {
+        let fresh = || Box::new((key.clone(), (Carried::default(), Arc::clone(&self.entries))));
+        let mut slot = self.work.take(key).unwrap_or_else(fresh);
+        let (carried, done_on) = &mut slot.1;
+        let earlier = mem::replace(done_on, Arc::clone(&self.entries));
+        if self.entries.shared_with(&earlier) < carried.entries {
+            *carried = Carried::default();
+        }
+        let result = work(carried);
+        self.work.put(slot);
+        result
+    }
+
+    /// Folds every entry into a value, which is [carried](Self::carry) so that only new entries are read.
+    ///
+    /// ```
+    /// use toolyard_protocol::{History, ResponseItem};
+    ///
+    /// let calls = |history: &History| {
+    ///     history.fold(&"calls", |count: &mut usize, entry| *count += usize::from(entry.item.call_kind().is_some()))
+    /// };
+    /// let mut history = History::from_iter([ResponseItem::user("What time is it?")]);
+    /// assert_eq!(calls(&history), 0);
+    /// history.push(ResponseItem::function_call("c1", "clock", "{}"));
+    /// assert_eq!(calls(&history), 1);
+    /// ```
+    pub fn fold<K, T>(&self, key: &K, mut add: impl FnMut(&mut T, &Arc<HistoryEntry>)) -> T
+    where
+        K: Clone + PartialEq + Send + 'static,
+        T: Clone + Default + Send + 'static,
+    {
+        self.carry(key, |folded: &mut Carried<T>| {
+            self.shared_from(folded.entries).for_each(|entry| add(&mut folded.value, entry));
+            folded.entries = self.len();
+            folded.value.clone()
+        })
     }
 
     /// A value computed once for each `key` from the outputs of the searches so far, such as a provider's form of
@@ -141,12 +214,12 @@ impl History {
         T: Send + Sync + 'static,
     {
         let is_search = |entry: &&HistoryEntry| entry.item.output_kind() == Some(PayloadKind::ToolSearch);
-        self.0.of_searches.get(key, || derive(&self.iter().filter(is_search).collect::<Vec<_>>()))
+        self.entries.of_searches.get(key, || derive(&self.iter().filter(is_search).collect::<Vec<_>>()))
     }
 
     /// The entries, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &HistoryEntry> + ExactSizeIterator + Clone {
-        (0..self.len()).map(|index| self.entry(index))
+        self.shared_from(0).map(|entry| &**entry)
     }
 
     /// The entries' items: the `input` of a request.
@@ -156,24 +229,17 @@ impl History {
 
     /// The entry at `index`.
     pub fn get(&self, index: usize) -> Option<&HistoryEntry> {
-        (index < self.len()).then(|| self.entry(index))
+        (index < self.len()).then(|| &**self.entries.at(index))
     }
 
     /// The number of entries.
     pub fn len(&self) -> usize {
-        self.0.blocks.len() * BLOCK + self.0.recent.len()
+        self.entries.len()
     }
 
     /// Whether there is no entry.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
-    }
-
-    /// `index` must be less than the length.
-    #[inline]
-    fn entry(&self, index: usize) -> &HistoryEntry {
-        let block = self.0.blocks.get(index / BLOCK).map_or(&*self.0.recent, |block| block);
-        &block[index % BLOCK]
     }
 }
 

@@ -17,6 +17,7 @@
 mod record;
 
 mod action;
+mod carried;
 mod claims;
 mod command;
 mod content;
@@ -43,6 +44,7 @@ mod usage;
 mod user_input;
 
 pub use action::{Action, Effect, EffectKind};
+pub use carried::Carried;
 pub use claims::Claims;
 pub use command::{Access, ShellCommand};
 pub use content::{ContentItem, ImageContent, OutputBody, TextContent};

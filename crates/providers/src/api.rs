@@ -1,3 +1,4 @@
+use bytes::Bytes;
 use serde_json::Value;
 use toolyard_extension_api::ModelInfo;
 use toolyard_lowering::Lowered;
@@ -21,7 +22,8 @@ pub(crate) trait Api: Send + Sync {
     /// Other headers that it needs, with names in lower case.
     fn headers(&self) -> &'static [(&'static str, &'static str)];
 
-    fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<u8>>;
+    /// The body, in pieces that follow each other.
+    fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<Bytes>>;
 
     fn decoder(&self) -> Box<dyn Decoder>;
 }

@@ -1,16 +1,14 @@
 //! Says which part of a prompt a refusal is about. Servers name parts of the wire copy, which the host never sees.
 
-use toolyard_extension_api::{
-    ModelError, ModelErrorKind as Kind, Prompt, Refused, ResponseItem, ToolName, ToolSpec,
-};
+use toolyard_extension_api::{ModelError, ModelErrorKind as Kind, Refused, ResponseItem, ToolName, ToolSpec};
 use toolyard_lowering::Lowered;
 
 use crate::messages::refused_thinking;
 
-pub(crate) fn blame(error: ModelError, prompt: &Prompt, lowered: &Lowered<'_>) -> ModelError {
+pub(crate) fn blame(error: ModelError, lowered: &Lowered<'_>) -> ModelError {
     let message = error.to_string();
     match error.kind() {
-        Kind::StaleReasoning => match refused_thinking(&message, &prompt.input, lowered) {
+        Kind::StaleReasoning => match refused_thinking(&message, lowered) {
             Some(index) => error.with_refused(Refused::Entry(index)),
             None => error,
         },

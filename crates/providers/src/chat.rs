@@ -6,6 +6,7 @@ mod messages;
 mod reasoning;
 mod request;
 
+use bytes::Bytes;
 use serde_json::Value;
 
 use crate::api::{Api, Decoder, Request};
@@ -28,7 +29,7 @@ impl Api for Chat {
         &[]
     }
 
-    fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
+    fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<Bytes>> {
         request::body(request)
     }
 

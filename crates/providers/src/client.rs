@@ -124,15 +124,14 @@ impl Client {
         let body = self.api.body(&request).map_err(|error| {
             ModelError::new(ModelErrorKind::InvalidRequest, format!("cannot write the request: {error}"))
         })?;
-        let response =
-            self.transport.open(body.into()).await.map_err(|error| blame(error, &draft.prompt, &lowered))?;
+        let response = self.transport.open(body).await.map_err(|error| blame(error, &lowered))?;
         let mut events =
             reader::read(response, self.api.decoder(), lowered.lifter(), Arc::clone(&self.transport));
         if self.model.refuses_late {
             events = held::until_completed(events);
         }
         if let Some(window) = &self.window {
-            events = window.watch(events, &draft.prompt, &lowered).await;
+            events = window.watch(events, &lowered).await;
         }
         if let Some(prices) = self.model.prices.clone() {
             events = events.map_ok(move |event| priced(event, &prices)).boxed();

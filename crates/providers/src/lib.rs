@@ -16,6 +16,7 @@
 
 mod api;
 mod blame;
+mod body;
 mod built_in;
 mod catalog;
 mod chat;

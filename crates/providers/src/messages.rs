@@ -10,6 +10,7 @@ mod request;
 mod tools;
 mod usage;
 
+use bytes::Bytes;
 pub(crate) use output_schema::enforceable;
 
 pub(crate) use self::refused::refused_thinking;
@@ -33,7 +34,7 @@ impl Api for Messages {
         &[("anthropic-version", "2023-06-01")]
     }
 
-    fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
+    fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<Bytes>> {
         request::body(request)
     }
 

@@ -1,6 +1,6 @@
 //! How servers of one API differ. They refuse fields that they do not know, and no one set suits them all.
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Quirks {
     pub(crate) listing: Option<Listing>,
     pub(crate) cache: Cache,

@@ -3,6 +3,8 @@
 mod decode;
 mod request;
 
+use bytes::Bytes;
+
 use crate::api::{Api, Decoder, Request};
 
 pub(crate) struct Responses {
@@ -22,7 +24,7 @@ impl Api for Responses {
         if self.lite { &[("x-openai-internal-codex-responses-lite", "true")] } else { &[] }
     }
 
-    fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
+    fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<Bytes>> {
         request::body(request, self.lite)
     }
 

@@ -1,10 +1,11 @@
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use reqwest::Response;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER, SERVER};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER, SERVER};
+use reqwest::{Body, Response, StatusCode};
 use serde_json::Value;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -36,6 +37,8 @@ pub(crate) struct Transport {
     answered_as: OnceLock<Option<Quirks>>,
     /// Whether the server has kept a response open past the grace. It is not waited for again.
     lingers: AtomicBool,
+    /// Whether the server has redirected a request. Only a body in one piece can be sent on.
+    redirects: AtomicBool,
     draining: Mutex<Option<(Instant, JoinHandle<()>)>>,
 }
 
@@ -46,6 +49,7 @@ impl Transport {
             endpoint,
             answered_as: OnceLock::new(),
             lingers: false.into(),
+            redirects: false.into(),
             draining: Mutex::default(),
         }
     }
@@ -72,7 +76,7 @@ impl Transport {
             answer.map_err(|_| Failure::silence(CHECK_PATIENCE)).and_then(|it| it.map_err(Failure::network));
         let response = answer.map_err(|failure| self.report(failure))?;
         // A key that may only ask models gets a 403 here.
-        if response.status().is_success() || response.status() == reqwest::StatusCode::FORBIDDEN {
+        if response.status().is_success() || response.status() == StatusCode::FORBIDDEN {
             return Ok(());
         }
         let error = self.report(refusal(response).await);
@@ -80,17 +84,16 @@ impl Transport {
     }
 
     pub(crate) fn is_local(&self) -> bool {
-        let host = self.endpoint.base.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+        toolyard_http::is_local(&self.endpoint.base)
     }
 
     /// Posts `body` until a stream opens or the retries run out.
-    pub(crate) async fn open(&self, body: Bytes) -> Result<Response, ModelError> {
+    pub(crate) async fn open(&self, body: Vec<Bytes>) -> Result<Response, ModelError> {
         self.await_connection().await;
         let started = Instant::now();
         let mut retries = Retries::new(self.limits.request_max_retries).jitter();
         loop {
-            let (failure, server_says_retry) = match self.send(body.clone()).await {
+            let (failure, server_says_retry) = match self.send(&body).await {
                 Ok(response) if is_stream(&response) => return Ok(response),
                 Ok(response) => {
                     let verdict = header(response.headers(), "x-should-retry").and_then(|v| v.parse().ok());
@@ -111,11 +114,24 @@ impl Transport {
         }
     }
 
-    async fn send(&self, body: Bytes) -> Result<Response, Failure> {
+    async fn send(&self, pieces: &[Bytes]) -> Result<Response, Failure> {
+        let length = pieces.iter().map(Bytes::len).sum();
+        if !self.redirects.load(Relaxed) {
+            let stream = futures::stream::iter(Vec::from(pieces).into_iter().map(Ok::<_, Infallible>));
+            let response = self.post(Body::wrap_stream(stream), length).await?;
+            if !matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
+                return Ok(response);
+            }
+            self.redirects.store(true, Relaxed);
+        }
+        self.post(pieces.concat().into(), length).await
+    }
+
+    async fn post(&self, body: Body, length: usize) -> Result<Response, Failure> {
         let idle = self.limits.idle_timeout;
         let Endpoint { http, url, .. } = &self.endpoint;
         telemetry::note_server(url.host_str(), url.port_or_known_default());
-        let request = http.send(http.post(url.clone()).body(body));
+        let request = http.send(http.post(url.clone()).header(CONTENT_LENGTH, length).body(body));
         let response =
             timeout(idle, request).await.map_err(|_| Failure::silence(idle))?.map_err(Failure::network)?;
         self.answered_as.get_or_init(|| built_in::signed(header(response.headers(), SERVER)?));

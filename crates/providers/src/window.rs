@@ -10,7 +10,7 @@ use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt};
 use reqwest::Url;
 use reqwest::header::ACCEPT;
-use toolyard_extension_api::{ModelEvent, ModelInfo, ModelStream, Prompt};
+use toolyard_extension_api::{ModelEvent, ModelInfo, ModelStream};
 use toolyard_http::{Client, read_body};
 use toolyard_lowering::Lowered;
 
@@ -69,18 +69,13 @@ impl Window {
     }
 
     /// The events of a response that has just opened, with the window in its completion.
-    pub(crate) async fn watch(
-        &self,
-        events: ModelStream,
-        prompt: &Prompt,
-        lowered: &Lowered<'_>,
-    ) -> ModelStream {
+    pub(crate) async fn watch(&self, events: ModelStream, lowered: &Lowered<'_>) -> ModelStream {
         let source = self.source;
         let (events, answer) = match &self.truncation {
             // Asked each time: the window is that of the loaded model, and changes with a reload.
             Some(truncation) => {
                 let answer = self.ask();
-                (truncation.guard(events, prompt, lowered, answer.clone().await), answer)
+                (truncation.guard(events, lowered, answer.clone().await), answer)
             }
             None if source == Source::Host => return events,
             None => (events, self.answer.get_or_init(|| self.ask()).clone()),

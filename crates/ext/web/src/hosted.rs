@@ -1,5 +1,7 @@
 //! Web search that the provider runs.
 
+use std::any::TypeId;
+
 use serde::Deserialize;
 use toolyard_extension_api::{
     Catalog, Contribution, ExposurePolicy, Extension, Extensions, PlannedTool, Rank, ResponseItem, Revision,
@@ -72,9 +74,10 @@ impl ToolContributor for Hosted {
 
     /// An agent marks the thread itself. For a host with its own loop, the history is the only sign of a hosted call.
     async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
-        if !step.thread().has_outside_content()
-            && step.history().items().any(|item| matches!(item, ResponseItem::WebSearchCall(_)))
-        {
+        let has_searched = step.history().fold(&TypeId::of::<Self>(), |seen: &mut bool, entry| {
+            *seen |= matches!(entry.item, ResponseItem::WebSearchCall(_));
+        });
+        if has_searched && !step.thread().has_outside_content() {
             step.thread().mark_outside_content();
         }
         Ok(())

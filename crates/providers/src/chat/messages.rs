@@ -1,4 +1,4 @@
-//! Writes lowered items as messages. Text is borrowed, since the whole history is written at every step.
+//! Writes lowered items as messages.
 
 use std::borrow::Cow;
 
@@ -78,38 +78,65 @@ struct Function<'a> {
     arguments: &'a str,
 }
 
-pub(super) fn write<'a>(
-    draft: &'a Draft,
-    items: impl Iterator<Item = &'a ResponseItem>,
-) -> Vec<WireMessage<'a>> {
-    let head = draft.instructions().map(|text| match text.into() {
-        text if draft.marks_instructions() => Content::Parts(vec![Part::Text {
-            text,
-            prompt_cache_breakpoint: Some(json!({"mode": "explicit"})),
-        }]),
-        text => Content::Text(text),
-    });
-    let mut writer = Writer {
-        wire: Vec::from_iter(head.map(|content| WireMessage::System { content })),
-        assistant: Assistant::default(),
-        quirks: &draft.quirks,
-    };
-    items.for_each(|item| writer.add(item));
-    writer.end_response();
-    if !draft.quirks.free_roles && matches!(writer.wire.last(), Some(WireMessage::Assistant(_))) {
-        writer.wire.push(WireMessage::User { content: Content::Text(CLOSING.into()) });
-    }
-    writer.wire
-}
-
-struct Writer<'a> {
+/// The messages of a conversation, or of its end from one response on.
+pub(super) struct Messages<'a> {
     wire: Vec<WireMessage<'a>>,
     /// The response that is being gathered.
     assistant: Assistant<'a>,
     quirks: &'a Quirks,
+    has_head: bool,
+    /// How many items have been added, and how many of them precede the response that is being gathered.
+    items: usize,
+    response_start: usize,
+    /// How many messages and items precede the last response.
+    last_response: Option<(usize, usize)>,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> Messages<'a> {
+    /// `skipped` items precede these.
+    pub(super) fn write(
+        draft: &'a Draft,
+        skipped: usize,
+        items: impl Iterator<Item = &'a ResponseItem>,
+    ) -> Self {
+        let has_head = skipped == 0;
+        let head = draft.instructions().filter(|_| has_head).map(|text| match text.into() {
+            text if draft.marks_instructions() => Content::Parts(vec![Part::Text {
+                text,
+                prompt_cache_breakpoint: Some(json!({"mode": "explicit"})),
+            }]),
+            text => Content::Text(text),
+        });
+        let mut this = Self {
+            wire: Vec::from_iter(head.map(|content| WireMessage::System { content })),
+            assistant: Assistant::default(),
+            quirks: &draft.quirks,
+            has_head,
+            items: 0,
+            response_start: 0,
+            last_response: None,
+        };
+        for item in items {
+            this.add(item);
+            this.items += 1;
+        }
+        this.end_response();
+        if !draft.quirks.free_roles && matches!(this.wire.last(), Some(WireMessage::Assistant(_))) {
+            this.wire.push(WireMessage::User { content: Content::Text(CLOSING.into()) });
+        }
+        this
+    }
+
+    pub(super) fn all(&self) -> &[WireMessage<'a>] {
+        &self.wire
+    }
+
+    /// The messages that no later item can change, and the number of items that they stand for.
+    pub(super) fn before_last_response(&self) -> Option<(&[WireMessage<'a>], usize)> {
+        let (messages, items) = self.last_response.filter(|(_, items)| *items > 0)?;
+        Some((&self.wire[..messages], items))
+    }
+
     fn add(&mut self, item: &'a ResponseItem) {
         match item {
             ResponseItem::Reasoning(item) => self.assistant.reasoning.add(&item.extra),
@@ -142,8 +169,7 @@ impl<'a> Writer<'a> {
         let as_system =
             message.role != MessageRole::User && !has_image && (self.quirks.free_roles || self.is_at_head());
         if !self.quirks.free_roles && matches!(self.wire.last(), Some(WireMessage::Tool { .. })) {
-            self.assistant.say(AFTER_OUTPUTS.into());
-            self.end_response();
+            self.push_response(Assistant { content: Some(AFTER_OUTPUTS.into()), ..Assistant::default() });
         }
         match (self.wire.last_mut(), as_system) {
             (Some(WireMessage::System { content }), true) | (Some(WireMessage::User { content }), false) => {
@@ -155,15 +181,21 @@ impl<'a> Writer<'a> {
     }
 
     fn is_at_head(&self) -> bool {
-        matches!(self.wire[..], [] | [WireMessage::System { .. }])
+        self.has_head && matches!(self.wire[..], [] | [WireMessage::System { .. }])
     }
 
     /// A message with neither text nor calls is refused, so it is left out.
     fn end_response(&mut self) {
-        let mut message = std::mem::take(&mut self.assistant);
-        if message.content.is_none() && message.tool_calls.is_empty() {
-            return;
+        let message = std::mem::take(&mut self.assistant);
+        // The item that ends a response is no part of the next.
+        let start = std::mem::replace(&mut self.response_start, self.items + 1);
+        if message.content.is_some() || !message.tool_calls.is_empty() {
+            self.push_response(message);
+            self.last_response = Some((self.wire.len() - 1, start));
         }
+    }
+
+    fn push_response(&mut self, mut message: Assistant<'a>) {
         if !self.quirks.free_roles && self.is_at_head() {
             self.wire.push(WireMessage::User { content: Content::Text(OPENING.into()) });
         }

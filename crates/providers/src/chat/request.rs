@@ -1,22 +1,13 @@
+use bytes::Bytes;
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
-use toolyard_extension_api::{Json, Schema, ToolSpec};
+use toolyard_extension_api::{Carried, Json, Schema, ToolSpec};
+use toolyard_lowering::Lowered;
 
-use super::messages::{self, WireMessage};
+use super::messages::Messages;
 use crate::api::Request;
-use crate::draft::{Choice, Draft, Fields, Format, Named, Thinking};
-
-#[derive(Serialize)]
-struct Body<'a> {
-    model: &'a str,
-    messages: Vec<WireMessage<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tools: Option<&'a RawValue>,
-    stream: bool,
-    #[serde(flatten)]
-    fields: Fields,
-}
+use crate::body::{Body, Elements};
+use crate::draft::{Choice, Draft, Format, Named, Thinking};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
@@ -33,11 +24,7 @@ struct Function<'a> {
     strict: bool,
 }
 
-/// The key under which a tool list keeps its JSON for this API.
-#[derive(Clone, PartialEq)]
-struct ChatTools;
-
-fn tools_json(specs: &[ToolSpec]) -> serde_json::Result<Box<RawValue>> {
+fn write_tools(specs: &[ToolSpec]) -> serde_json::Result<Elements> {
     let tools = specs.iter().flat_map(ToolSpec::functions).map(|spec| Tool {
         function: Function {
             name: &spec.name,
@@ -46,16 +33,32 @@ fn tools_json(specs: &[ToolSpec]) -> serde_json::Result<Box<RawValue>> {
             strict: spec.strict,
         },
     });
-    to_raw_value(&tools.collect::<Vec<_>>())
+    Elements::of(tools)
 }
 
-pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
+/// The messages that are kept from one request to the next, and the rest.
+fn messages(draft: &Draft, lowered: &Lowered<'_>) -> serde_json::Result<[Elements; 2]> {
+    let settled = lowered.settled_input();
+    let key = (draft.prompt.instructions.clone(), draft.quirks);
+    settled.carry(&key, |written: &mut Carried<Elements>| {
+        let new = settled.shared_from(written.entries).map(|entry| &entry.item);
+        let new = Messages::write(draft, written.entries, new);
+        if let Some((messages, entries)) = new.before_last_response() {
+            let mut longer = std::mem::take(written);
+            longer.value.extend(messages)?;
+            longer.entries += entries;
+            *written = longer;
+        }
+        let open = lowered.input_from(written.entries).map(|entry| &entry.item);
+        Ok([written.value.clone(), Elements::of(Messages::write(draft, written.entries, open).all())?])
+    })
+}
+
+pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<Bytes>> {
     let Request { model, draft, lowered } = request;
     let Draft { prompt, settings, quirks, .. } = draft;
-    let json = lowered.tools().derived(&ChatTools, tools_json);
-    let json = (*json).as_deref().map_err(serde::ser::Error::custom)?;
     // An empty list is refused, and so are `tool_choice` and `parallel_tool_calls` without a list.
-    let tools = (!lowered.tools().is_empty()).then_some(json);
+    let has_tools = !lowered.tools().is_empty();
     let parallel = prompt.parallel_tool_calls && model.supports_parallel_tool_calls;
     let response_format = draft.format.as_ref().map(|format| match format {
         Format::Schema(schema) => {
@@ -67,25 +70,23 @@ pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
         Thinking::Off if quirks.thinking_switch => ("thinking", json!({"type": "disabled"})),
         _ => ("reasoning_effort", settings.thinking.effort().into()),
     };
-    serde_json::to_vec(&Body {
-        model: &model.name,
-        messages: messages::write(draft, lowered.input().map(|entry| &entry.item)),
-        tools,
-        stream: true,
-        fields: draft.fields(
-            [
-                ("tool_choice", tools.map(|_| tool_choice(&draft.choice)).into()),
-                (
-                    "parallel_tool_calls",
-                    (tools.is_some() && quirks.parallel_tool_calls).then_some(parallel).into(),
-                ),
-                ("stream_options", quirks.stream_options.then(|| json!({"include_usage": true})).into()),
-                (quirks.limit_field, settings.max_output_tokens.into()),
-                reasoning,
-            ],
-            ("response_format", response_format),
-        ),
-    })
+    let mut body = Body::default();
+    body.field("model", &model.name)?;
+    body.list("messages", messages(draft, lowered)?)?;
+    if has_tools {
+        body.list("tools", [Elements::of_tools(lowered.tools(), "chat", write_tools)?])?;
+    }
+    body.field("stream", &true)?;
+    body.finish(&draft.fields(
+        [
+            ("tool_choice", has_tools.then(|| tool_choice(&draft.choice)).into()),
+            ("parallel_tool_calls", (has_tools && quirks.parallel_tool_calls).then_some(parallel).into()),
+            ("stream_options", quirks.stream_options.then(|| json!({"include_usage": true})).into()),
+            (quirks.limit_field, settings.max_output_tokens.into()),
+            reasoning,
+        ],
+        ("response_format", response_format),
+    ))
 }
 
 fn tool_choice(choice: &Choice) -> Value {

@@ -19,8 +19,12 @@ enum Role {
 pub(super) struct Turn<'a> {
     role: Role,
     content: Vec<Cacheable<Block<'a>>>,
+    /// How many entries precede it.
+    #[serde(skip)]
+    start: usize,
 }
 
+/// A whole conversation, or its end from one of the assistant's turns on.
 #[derive(Default)]
 pub(super) struct Conversation<'a> {
     pub(super) system: Vec<Cacheable<Block<'a>>>,
@@ -28,17 +32,30 @@ pub(super) struct Conversation<'a> {
     pub(super) has_calls: bool,
     /// Thinking waits for the block that it led to, since no message may end in it.
     thinking: Vec<Block<'a>>,
+    has_head: bool,
+    /// How many entries have been added, and how many of them precede the thinking.
+    entries: usize,
+    thinking_start: usize,
+    /// How many of the messages come from entries.
+    spoken: usize,
 }
 
 impl<'a> Conversation<'a> {
+    /// `skipped` entries precede these.
     pub(super) fn new(
-        instructions: impl Iterator<Item = &'a str>,
+        instructions: Option<&'a str>,
+        skipped: usize,
         entries: impl Iterator<Item = &'a HistoryEntry>,
     ) -> Self {
-        let system: Vec<_> = instructions.filter_map(Block::text).map(Cacheable::from).collect();
-        let standing = system.len();
-        let mut this = Self { system, ..Self::default() };
-        entries.for_each(|entry| this.add(entry));
+        let has_head = skipped == 0;
+        let system = instructions.filter(|_| has_head).and_then(Block::text).map(Cacheable::from);
+        let mut this = Self { system: Vec::from_iter(system), has_head, ..Self::default() };
+        let standing = this.system.len();
+        for entry in entries {
+            this.add(entry);
+            this.entries += 1;
+        }
+        this.spoken = this.messages.len();
         if this.messages.last().is_none_or(|turn| turn.role != Role::User) {
             let text = if this.messages.is_empty() { OPENING } else { CLOSING };
             this.push(Role::User, Block::Text { text });
@@ -53,6 +70,14 @@ impl<'a> Conversation<'a> {
         let user_turns = this.messages.iter_mut().rev().step_by(2);
         user_turns.take(2).for_each(|turn| cache_through(&mut turn.content));
         this
+    }
+
+    /// The messages that no later entry can change or mark, and the number of entries that they stand for.
+    pub(super) fn before_markers(&self) -> Option<(&[Turn<'a>], usize)> {
+        // Roles alternate, so two of the user's turns follow.
+        let early = &self.messages[..self.spoken.checked_sub(3)?];
+        let place = early.iter().rposition(|turn| turn.role == Role::Assistant)?;
+        Some((&early[..place], early[place].start)).filter(|(_, entries)| *entries > 0)
     }
 
     /// The thinking block at a place that the server has named.
@@ -71,7 +96,7 @@ impl<'a> Conversation<'a> {
                         (MessageRole::Assistant, _) => self.push(Role::Assistant, block),
                         // Later ones stay in place: a changed system prompt would void the whole cache.
                         (MessageRole::Developer | MessageRole::System, Block::Text { .. })
-                            if self.messages.is_empty() =>
+                            if self.is_at_head() =>
                         {
                             self.system.push(block.into());
                         }
@@ -81,6 +106,9 @@ impl<'a> Conversation<'a> {
             }
             ResponseItem::Reasoning(item) => {
                 let block = item.extra.get(THINKING_FIELD).filter(|block| block.is_object());
+                if self.thinking.is_empty() {
+                    self.thinking_start = self.entries;
+                }
                 self.thinking.extend(block.map(Block::Thinking));
             }
             ResponseItem::FunctionCall(call) => {
@@ -98,17 +126,22 @@ impl<'a> Conversation<'a> {
         }
     }
 
+    fn is_at_head(&self) -> bool {
+        self.has_head && self.messages.is_empty()
+    }
+
     fn push(&mut self, role: Role, block: Block<'a>) {
         if role == Role::User {
             self.thinking.clear();
-        } else if self.messages.is_empty() {
-            self.messages
-                .push(Turn { role: Role::User, content: vec![Block::Text { text: OPENING }.into()] });
+        } else if self.is_at_head() {
+            let content = vec![Block::Text { text: OPENING }.into()];
+            self.messages.push(Turn { role: Role::User, content, start: 0 });
         }
+        let start = if self.thinking.is_empty() { self.entries } else { self.thinking_start };
         let blocks = self.thinking.drain(..).chain([block]).map(Cacheable::from);
         match self.messages.last_mut() {
             Some(turn) if turn.role == role => turn.content.extend(blocks),
-            _ => self.messages.push(Turn { role, content: blocks.collect() }),
+            _ => self.messages.push(Turn { role, content: blocks.collect(), start }),
         }
     }
 }

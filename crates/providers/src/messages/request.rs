@@ -1,44 +1,55 @@
-use serde::Serialize;
-use serde_json::value::RawValue;
+use bytes::Bytes;
 use serde_json::{Value, json};
-use toolyard_extension_api::{Json, Schema, ToolSpec};
+use toolyard_extension_api::{Carried, Json, Schema, ToolSpec};
+use toolyard_lowering::Lowered;
 
-use super::content::{Block, Cacheable};
-use super::conversation::{Conversation, Turn};
+use super::conversation::Conversation;
 use super::tools;
 use crate::api::Request;
-use crate::draft::{Choice, Draft, Fields, Format, Settings, Thinking, group};
+use crate::body::{Body, Elements};
+use crate::draft::{Choice, Draft, Format, Settings, Thinking, group};
 
-#[derive(Serialize)]
-struct Body<'a> {
-    model: &'a str,
-    stream: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tools: Option<&'a RawValue>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    system: Vec<Cacheable<Block<'a>>>,
-    messages: Vec<Turn<'a>>,
-    #[serde(flatten)]
-    fields: Fields,
+/// The start of a conversation, as it goes out.
+#[derive(Clone, Default)]
+struct Written {
+    system: Elements,
+    messages: Elements,
+    has_calls: bool,
 }
 
-pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
+/// What is kept from one request to the next, and the rest.
+fn conversation(draft: &Draft, lowered: &Lowered<'_>) -> serde_json::Result<[Written; 2]> {
+    let (settled, instructions) = (lowered.settled_input(), draft.instructions());
+    settled.carry(&draft.prompt.instructions, |written: &mut Carried<Written>| {
+        let new = settled.shared_from(written.entries).map(|entry| &**entry);
+        let new = Conversation::new(instructions, written.entries, new);
+        if let Some((messages, entries)) = new.before_markers() {
+            let mut longer = std::mem::take(written);
+            longer.value.system.extend(&new.system)?;
+            longer.value.messages.extend(messages)?;
+            longer.value.has_calls |= new.has_calls;
+            longer.entries += entries;
+            *written = longer;
+        }
+        let open = Conversation::new(instructions, written.entries, lowered.input_from(written.entries));
+        let (system, messages) = (Elements::of(open.system)?, Elements::of(open.messages)?);
+        Ok([written.value.clone(), Written { system, messages, has_calls: open.has_calls }])
+    })
+}
+
+pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<Bytes>> {
     let Request { model, draft, lowered } = request;
     let Draft { prompt, settings, .. } = draft;
-    let instructions = draft.instructions().into_iter();
-    let Conversation { system, messages, has_calls, .. } = Conversation::new(instructions, lowered.input());
+    let [kept, open] = conversation(draft, lowered)?;
 
-    let (offered, placeholder);
     let (tools, tool_choice) = if !lowered.tools().is_empty() {
-        offered = tools::json(lowered.tools());
-        let tools = offered.as_deref().map_err(serde::ser::Error::custom)?;
+        let tools = Elements::of_tools(lowered.tools(), "messages", tools::write)?;
         let parallel = prompt.parallel_tool_calls && model.supports_parallel_tool_calls;
         (Some(tools), Some(tool_choice(&draft.choice, parallel)))
-    } else if has_calls {
+    } else if kept.has_calls || open.has_calls {
         // Some servers refuse calls in the history of a request that declares no tool.
         let spec = ToolSpec::function("no_tools", "No tool can be called now.", Schema::no_parameters());
-        placeholder = tools::json(&vec![spec].into());
-        (Some(placeholder.as_deref().map_err(serde::ser::Error::custom)?), Some(json!({"type": "none"})))
+        (Some(tools::write(&[spec])?), Some(json!({"type": "none"})))
     } else {
         (None, None)
     };
@@ -52,21 +63,24 @@ pub(super) fn body(request: &Request<'_>) -> serde_json::Result<Vec<u8>> {
     let effort = settings.thinking.effort().filter(|_| settings.thinking != Thinking::Off);
     let output = [("effort", effort.map(Json::from)), ("format", format)];
     let output: Vec<_> = output.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-    serde_json::to_vec(&Body {
-        model: &model.name,
-        stream: true,
-        tools,
-        system,
-        messages,
-        fields: draft.fields(
-            [
-                ("max_tokens", settings.max_output_tokens.into()),
-                ("tool_choice", tool_choice.into()),
-                ("thinking", thinking(settings)),
-            ],
-            ("output_config", (!output.is_empty()).then(|| Json::object(output))),
-        ),
-    })
+    let mut body = Body::default();
+    body.field("model", &model.name)?;
+    body.field("stream", &true)?;
+    if let Some(tools) = tools {
+        body.list("tools", [tools])?;
+    }
+    if !kept.system.is_empty() || !open.system.is_empty() {
+        body.list("system", [kept.system, open.system])?;
+    }
+    body.list("messages", [kept.messages, open.messages])?;
+    body.finish(&draft.fields(
+        [
+            ("max_tokens", settings.max_output_tokens.into()),
+            ("tool_choice", tool_choice.into()),
+            ("thinking", thinking(settings)),
+        ],
+        ("output_config", (!output.is_empty()).then(|| Json::object(output))),
+    ))
 }
 
 fn tool_choice(choice: &Choice, parallel: bool) -> Value {

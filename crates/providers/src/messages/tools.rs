@@ -1,12 +1,10 @@
 //! The `tools` of a request.
 
-use std::sync::Arc;
-
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
-use toolyard_extension_api::{Schema, ToolList, ToolSpec};
+use toolyard_extension_api::{Schema, ToolSpec};
 
 use super::content::{Cacheable, cache_through};
+use crate::body::Elements;
 
 #[derive(Serialize)]
 struct Tool<'a> {
@@ -18,16 +16,8 @@ struct Tool<'a> {
     defer_loading: bool,
 }
 
-/// The key of this API's form of a tool list.
-#[derive(Clone, PartialEq)]
-struct ToolsJson;
-
-pub(super) fn json(tools: &ToolList) -> Arc<serde_json::Result<Box<RawValue>>> {
-    tools.derived(&ToolsJson, tools_json)
-}
-
 /// `strict` is left out: planning grants it by OpenAI's rules, and this API's are narrower.
-fn tools_json(specs: &[ToolSpec]) -> serde_json::Result<Box<RawValue>> {
+pub(super) fn write(specs: &[ToolSpec]) -> serde_json::Result<Elements> {
     let functions = specs.iter().flat_map(ToolSpec::functions);
     let tools = functions.map(|f| Tool {
         name: &f.name,
@@ -39,5 +29,5 @@ fn tools_json(specs: &[ToolSpec]) -> serde_json::Result<Box<RawValue>> {
     // Deferred tools come last. They are no part of the cached prefix, and take no marker.
     let listed = tools.partition_point(|tool| !tool.value.defer_loading);
     cache_through(&mut tools[..listed]);
-    to_raw_value(&tools)
+    Elements::of(tools)
 }

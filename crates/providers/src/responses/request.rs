@@ -1,26 +1,19 @@
+use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
-use toolyard_extension_api::{Json, ResponseItem, ToolList};
+use toolyard_extension_api::{Carried, Json, ToolList};
+use toolyard_lowering::Lowered;
 
 use crate::api::Request;
-use crate::draft::{Choice, Draft, Fields, Format, Named, group};
+use crate::body::{Body, Elements};
+use crate::draft::{Choice, Draft, Format, Named, group};
 
-#[derive(Serialize)]
-struct Body<'a> {
-    model: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    instructions: Option<&'a str>,
-    input: Vec<Input<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tools: Option<&'a ToolList>,
-    stream: bool,
-    #[serde(flatten)]
-    fields: Fields,
-}
+const API: &str = "responses";
 
+/// What precedes the conversation.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Input<'a> {
+enum Opening<'a> {
     AdditionalTools {
         role: &'static str,
         tools: &'a ToolList,
@@ -30,11 +23,9 @@ enum Input<'a> {
         role: &'static str,
         content: [Value; 1],
     },
-    #[serde(untagged)]
-    Item(&'a ResponseItem),
 }
 
-pub(super) fn body(request: &Request<'_>, lite: bool) -> serde_json::Result<Vec<u8>> {
+pub(super) fn body(request: &Request<'_>, lite: bool) -> serde_json::Result<Vec<Bytes>> {
     let Request { model, draft, lowered } = request;
     let Draft { prompt, settings, .. } = draft;
     let tools = lowered.tools();
@@ -46,10 +37,9 @@ pub(super) fn body(request: &Request<'_>, lite: bool) -> serde_json::Result<Vec<
             ("text", text.into()),
             ("prompt_cache_breakpoint", breakpoint.into()),
         ];
-        Input::Message { role: "developer", content: [group(part)] }
+        Opening::Message { role: "developer", content: [group(part)] }
     });
-    let lite_tools = lite.then_some(Input::AdditionalTools { role: "developer", tools });
-    let items = lowered.input().map(|entry| Input::Item(&entry.item));
+    let lite_tools = lite.then_some(Opening::AdditionalTools { role: "developer", tools });
     let format = draft.format.as_ref().map(|format| match format {
         Format::Schema(schema) => Format::described(schema).with("type", "json_schema"),
         Format::AnyObject => Json::object([("type", "json_object")]),
@@ -59,27 +49,43 @@ pub(super) fn body(request: &Request<'_>, lite: bool) -> serde_json::Result<Vec<
         ("summary", json!(settings.summary)),
         ("context", lite.then_some("all_turns").into()),
     ]);
-    serde_json::to_vec(&Body {
-        model: &model.name,
-        instructions: draft.instructions().filter(|_| !as_message),
-        input: lite_tools.into_iter().chain(opening).chain(items).collect(),
-        tools: (!lite).then_some(tools),
-        stream: true,
-        fields: draft.fields(
-            [
-                ("tool_choice", (!tools.is_empty()).then(|| tool_choice(&draft.choice)).into()),
-                (
-                    "parallel_tool_calls",
-                    (prompt.parallel_tool_calls && model.supports_parallel_tool_calls && !lite).into(),
-                ),
-                // The server keeps nothing, so reasoning must come back in a form that can be sent again.
-                ("store", false.into()),
-                ("include", json!(["reasoning.encrypted_content"])),
-                ("reasoning", reasoning),
-                ("max_output_tokens", settings.max_output_tokens.into()),
-            ],
-            ("text", format.map(|format| Json::object([("format", format)]))),
-        ),
+    let mut body = Body::default();
+    body.field("model", &model.name)?;
+    if let Some(instructions) = draft.instructions().filter(|_| !as_message) {
+        body.field("instructions", instructions)?;
+    }
+    let [settled, open] = items(lowered)?;
+    body.list("input", [Elements::of(lite_tools.into_iter().chain(opening))?, settled, open])?;
+    if !lite {
+        body.list("tools", [Elements::of_tools(tools, API, |specs| Elements::of(specs))?])?;
+    }
+    body.field("stream", &true)?;
+    body.finish(&draft.fields(
+        [
+            ("tool_choice", (!tools.is_empty()).then(|| tool_choice(&draft.choice)).into()),
+            (
+                "parallel_tool_calls",
+                (prompt.parallel_tool_calls && model.supports_parallel_tool_calls && !lite).into(),
+            ),
+            // The server keeps nothing, so reasoning must come back in a form that can be sent again.
+            ("store", false.into()),
+            ("include", json!(["reasoning.encrypted_content"])),
+            ("reasoning", reasoning),
+            ("max_output_tokens", settings.max_output_tokens.into()),
+        ],
+        ("text", format.map(|format| Json::object([("format", format)]))),
+    ))
+}
+
+fn items(lowered: &Lowered<'_>) -> serde_json::Result<[Elements; 2]> {
+    let settled = lowered.settled_input();
+    settled.carry(&API, |written: &mut Carried<Elements>| {
+        for entry in settled.shared_from(written.entries) {
+            written.value.extend([&entry.item])?;
+            written.entries += 1;
+        }
+        let open = lowered.input_from(written.entries).map(|entry| &entry.item);
+        Ok([written.value.clone(), Elements::of(open)?])
     })
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::{StreamExt, stream};
 use toolyard_extension_api::{
-    Diagnostic, ModelError, ModelErrorKind, ModelEvent, ModelStream, Prompt, ResponseItem, TruncationPolicy,
+    Diagnostic, ModelError, ModelErrorKind, ModelEvent, ModelStream, ResponseItem, TruncationPolicy,
 };
 use toolyard_lowering::Lowered;
 
@@ -41,16 +41,15 @@ impl Truncation {
     pub(super) fn guard(
         self: &Arc<Self>,
         events: ModelStream,
-        prompt: &Prompt,
         lowered: &Lowered<'_>,
         window: Option<u64>,
     ) -> ModelStream {
-        let Text { bytes, tokens: expected } = Text::of(prompt, lowered);
+        let Text { bytes, tokens: expected } = Text::of(lowered);
         if window.is_some_and(|window| expected > window) {
             return stream::iter(self.overflow(window)).boxed();
         }
         let warning = window.filter(|window| *window < CRAMPED).map(|_| Ok(self.warning(window)));
-        let (this, thread) = (Arc::clone(self), prompt.cache_key.as_deref().map(str::to_owned));
+        let (this, thread) = (Arc::clone(self), lowered.prompt().cache_key.clone());
         let events = events.flat_map(move |event| {
             let was_cut = |tokens| this.was_cut(thread.as_deref(), Size { bytes, tokens }, window);
             stream::iter(match &event {
@@ -104,7 +103,7 @@ impl Truncation {
 }
 
 /// A request without images, which count by their pixels, and reasoning, which a chat template may leave out.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Text {
     bytes: u64,
     /// An estimate. Many tokenisers give each digit and each line break a token of its own.
@@ -112,18 +111,27 @@ struct Text {
 }
 
 impl Text {
-    fn of(prompt: &Prompt, lowered: &Lowered<'_>) -> Self {
-        let items = lowered.input().map(|entry| match &entry.item {
-            ResponseItem::Message(message) => message.text(),
-            ResponseItem::FunctionCall(call) => call.arguments.clone(),
-            ResponseItem::FunctionCallOutput(output) => output.output.text(),
-            _ => String::new(),
-        });
-        let head = [prompt.instructions.as_deref().unwrap_or_default(), lowered.tools().json().get()];
-        head.into_iter().map(str::to_owned).chain(items).fold(Self::default(), |sum, text| {
-            let alone = text.bytes().filter(|byte| byte.is_ascii_digit() || *byte == b'\n').count() as u64;
-            let bytes = text.len() as u64;
-            Self { bytes: sum.bytes + bytes, tokens: sum.tokens + alone + (bytes - alone) / BYTES_PER_TOKEN }
-        })
+    fn of(lowered: &Lowered<'_>) -> Self {
+        let settled = lowered.settled_input();
+        let mut text = settled.fold(&(), |text: &mut Self, entry| text.add_item(&entry.item));
+        lowered.input_from(settled.len()).for_each(|entry| text.add_item(&entry.item));
+        text.add(lowered.prompt().instructions.as_deref().unwrap_or_default());
+        text.add(lowered.tools().json().get());
+        text
+    }
+
+    fn add_item(&mut self, item: &ResponseItem) {
+        match item {
+            ResponseItem::Message(message) => self.add(&message.text()),
+            ResponseItem::FunctionCall(call) => self.add(&call.arguments),
+            ResponseItem::FunctionCallOutput(output) => self.add(&output.output.text()),
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, text: &str) {
+        let alone = text.bytes().filter(|byte| byte.is_ascii_digit() || *byte == b'\n').count() as u64;
+        self.bytes += text.len() as u64;
+        self.tokens += alone + (text.len() as u64 - alone) / BYTES_PER_TOKEN;
     }
 }

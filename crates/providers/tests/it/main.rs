@@ -7,6 +7,7 @@ mod drafts;
 mod errors;
 mod fallback;
 mod framing;
+mod long_threads;
 mod messages;
 mod refusals;
 mod requests;

@@ -327,7 +327,7 @@ impl ThreadState {
             self.notes.extend(Note::of(item).map(|kind| (kind, index)));
             item.call_id().into_iter().for_each(|id| self.call_ids.note(id));
         }
-        self.settled = entries;
+        self.settled = entries.fork();
         match cause {
             Replacement::NewWindow => self.wants_new_window = false,
             Replacement::Compacted => self.with_turn(|turn| {
