@@ -1,5 +1,8 @@
 //! The speed, memory and size of the `toolyard` executable, alone or beside Codex.
 
+mod api;
+mod crowd;
+mod floor;
 mod gateway;
 mod isolation;
 mod mcp_server;
@@ -15,9 +18,10 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
+use api::Api;
 pub(crate) use mcp_server::{ANSWER as MCP_ANSWER, serve as serve_mcp, tool_name as mcp_tool_name};
 use program::Program;
-use report::Column;
+use report::{Column, Floors};
 pub(crate) use run::peak_kib;
 use serde_json::Value;
 use workload::Workload;
@@ -27,7 +31,7 @@ pub(crate) struct Options {
     /// Measure this `toolyard`, in place of a new release build.
     #[arg(long, value_name = "PATH")]
     program: Option<PathBuf>,
-    /// Run Codex too, cut off from the network. Needs npm, `unshare` and `ip`.
+    /// Run Codex too, cut off from the network, and then the comparison with rig. Needs npm, `unshare` and `ip`.
     #[arg(long)]
     peers: bool,
     /// Measure what `toolyard mcp serve` adds to a call, in place of the workloads.
@@ -43,11 +47,17 @@ pub(crate) struct Options {
     #[arg(long, value_name = "N", default_value = "5")]
     runs: NonZeroUsize,
     /// The calls in a run, each in a step of its own.
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..1000))]
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..900))]
     steps: u16,
     /// The number of MCP tools in the workload that has them.
     #[arg(long, value_name = "N", default_value = "10000")]
     tools: NonZeroUsize,
+    /// The number of threads that wait in `serve`.
+    #[arg(long, value_name = "N", default_value = "10000")]
+    threads: NonZeroUsize,
+    /// Leave out the comparison with rig, which takes minutes to build.
+    #[arg(long, requires = "peers")]
+    no_rig: bool,
     /// This process was started in a new network namespace.
     #[arg(long, hide = true)]
     isolated: bool,
@@ -78,7 +88,17 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     isolation::check()?;
     crate::codex::install(&prefix)?;
-    run_isolated(options, &toolyard, &prefix)
+    run_isolated(options, &toolyard, &prefix)?;
+    if options.no_rig {
+        return Ok(());
+    }
+    let status = crate::cargo(crate::workspace_root())
+        .args(["run", "--quiet", "--release", "--manifest-path", "xtask/compare/Cargo.toml", "--target-dir"])
+        .arg(crate::target_folder()?.join("compare"))
+        .status()
+        .context("cannot run cargo")?;
+    ensure!(status.success(), "the comparison with rig ended with {status}");
+    Ok(())
 }
 
 fn run_isolated(options: &Options, toolyard: &Path, prefix: &Path) -> Result<()> {
@@ -86,7 +106,7 @@ fn run_isolated(options: &Options, toolyard: &Path, prefix: &Path) -> Result<()>
         .args(["bench", "--peers", "--isolated"])
         .args([Path::new("--program"), toolyard, Path::new("--npm-prefix"), prefix])
         .args(["--runs", &options.runs.to_string(), "--steps", &options.steps.to_string()])
-        .args(["--tools", &options.tools.to_string()])
+        .args(["--tools", &options.tools.to_string(), "--threads", &options.threads.to_string()])
         .status()
         .context("cannot run `unshare`")?;
     ensure!(status.success(), "the run in the network namespace ended with {status}");
@@ -94,27 +114,38 @@ fn run_isolated(options: &Options, toolyard: &Path, prefix: &Path) -> Result<()>
 }
 
 fn measure(options: &Options, programs: &[Program]) -> Result<()> {
-    let workloads = [Workload::Trivial, Workload::Command, Workload::Deferred(options.tools.get())];
-    let attempt = |program: &Program, workload: Workload, calls| {
-        run::once(program, workload, calls).with_context(|| format!("{program} failed {workload}"))
+    let short =
+        [Workload::Trivial, Workload::Command, Workload::Confined, Workload::Deferred(options.tools.get())];
+    let workloads = Vec::from_iter(short.into_iter().chain(Api::ALL.map(Workload::Long)));
+    let attempt = |program: &Program, workload: Workload, script| {
+        run::once(program, workload, &script).with_context(|| format!("{program} failed {workload}"))
     };
     // Untimed. It also brings each executable into the page cache.
     for program in programs {
-        for workload in workloads {
+        for workload in short {
             attempt(program, workload, workload.proof())?;
         }
     }
     let mut columns = programs.iter().map(Column::new).collect::<Result<Vec<_>>>()?;
+    let (mut floors, steps) = (Floors::default(), options.steps.into());
     for number in 1..=options.runs.get() {
         eprintln!("bench: run {number} of {}", options.runs);
-        for workload in workloads {
+        floors.syncs.push(floor::syncs(steps)?);
+        for &workload in &workloads {
             // The programs take turns, so that a change in the machine's load reaches both.
-            for (program, column) in programs.iter().zip(&mut columns) {
-                column.add(workload, attempt(program, workload, workload.calls(options.steps.into()))?);
+            for (program, column) in
+                programs.iter().zip(&mut columns).filter(|it| it.0.speaks(workload.api()))
+            {
+                let (sample, request) = attempt(program, workload, workload.script(steps))?;
+                column.add(workload, sample);
+                if let (Workload::Long(api), Program::Toolyard(_)) = (workload, program) {
+                    floors.ready_bytes.push((api, floor::ready_bytes(workload, &request, steps)?));
+                }
             }
         }
     }
-    report::print(options, &columns)
+    let crowd = crowd::measure(&programs[0], options.threads.get()).context("Toolyard failed in `serve`")?;
+    report::print(options, &columns, &floors, &crowd)
 }
 
 /// The given `toolyard`, or else a new release build.

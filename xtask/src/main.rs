@@ -18,6 +18,7 @@ mod python;
 mod reference;
 mod repair;
 mod semver;
+mod serve_client;
 mod soak;
 mod tidy;
 mod traces;

@@ -1,4 +1,4 @@
-//! A scripted Responses server that times the program's side of each step.
+//! A scripted model server that times the program's side of each step.
 //!
 //! The testkit's servers copy and keep every request, and cannot tell when its first byte came. Here the responses are made
 //! beforehand, and no body is parsed or copied, so even a debug build adds little but the system calls.
@@ -12,15 +12,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
 
-use super::workload::Call;
+use super::api::{Api, Call};
 
-const MAX_REQUEST_BYTES: usize = 8 << 20;
+pub(super) const MAX_REQUEST_BYTES: usize = 8 << 20;
+const PATHS: [&str; 3] = ["/v1/responses", "/v1/chat/completions", "/v1/messages"];
 const NOT_FOUND: &[u8] = b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n";
 
 pub(super) struct Model {
-    address: SocketAddr,
+    pub(super) address: SocketAddr,
     closed: Arc<AtomicBool>,
     /// Gets the turn when its last request has come, or else why a request could not be read.
     pub(super) ending: Receiver<Result<Turn>>,
@@ -43,18 +43,14 @@ struct Script {
 }
 
 impl Model {
-    /// Answers each request with the next call.
-    pub(super) fn start(calls: &[Call]) -> Result<Self> {
-        let responses = calls.iter().enumerate().map(|(index, call)| {
-            let mut item = call.item.clone();
-            item["call_id"] = format!("call_{index}").into();
-            response(&format!("resp_{index}"), &item)
-        });
+    /// Answers each request with the next calls.
+    pub(super) fn start(api: Api, script: &[Vec<Call>]) -> Result<Self> {
+        let responses = script.iter().enumerate().map(|(number, calls)| api.response(number, calls));
         let script = Arc::new(Mutex::new(Script {
             responses: responses.collect::<Vec<_>>().into_iter(),
             first_request: None,
             answered: None,
-            steps: Vec::with_capacity(calls.len()),
+            steps: Vec::with_capacity(script.len()),
         }));
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on loopback")?;
         let (sender, ending) = mpsc::channel();
@@ -78,10 +74,9 @@ impl Drop for Model {
 }
 
 impl Turn {
-    pub(super) fn finish(&mut self) -> Result<()> {
-        let content = json!([{"type": "output_text", "text": "Done."}]);
-        let message = json!({"type": "message", "role": "assistant", "content": content});
-        self.connection.write_all(&response("resp_last", &message)).context("cannot send the last response")
+    pub(super) fn finish(&mut self, api: Api) -> Result<()> {
+        let answer = api.response(self.steps.len(), &[]);
+        self.connection.write_all(&answer).context("cannot send the last response")
     }
 }
 
@@ -120,13 +115,13 @@ fn serve(mut connection: TcpStream, script: &Mutex<Script>) -> Result<Option<Tur
     Ok(None)
 }
 
-struct Request<'a> {
+pub(super) struct Request<'a> {
     is_for_the_model: bool,
     body: &'a [u8],
     received: Instant,
 }
 
-fn read<'a>(connection: &mut TcpStream, buffer: &'a mut [u8]) -> Result<Option<Request<'a>>> {
+pub(super) fn read<'a>(connection: &mut TcpStream, buffer: &'a mut [u8]) -> Result<Option<Request<'a>>> {
     let (mut filled, mut head) = (0, None);
     loop {
         ensure!(filled < buffer.len(), "a request is over {MAX_REQUEST_BYTES} bytes");
@@ -157,27 +152,11 @@ impl Head {
         let mut headers = [httparse::EMPTY_HEADER; 64];
         let mut request = httparse::Request::new(&mut headers);
         let httparse::Status::Complete(body_start) = request.parse(bytes)? else { return Ok(None) };
-        let is_for_the_model = request.method == Some("POST") && request.path == Some("/v1/responses");
+        let is_for_the_model =
+            request.method == Some("POST") && request.path.is_some_and(|path| PATHS.contains(&path));
         let length = request.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
         ensure!(length.is_some() || !is_for_the_model, "a request has no content-length");
         let length = str::from_utf8(length.map_or(b"0", |header| header.value))?.parse()?;
         Ok(Some(Self { is_for_the_model, body_start, body_end: body_start.saturating_add(length) }))
     }
-}
-
-/// A whole response, to go out in one write. A program that starts calls early thus gains nothing here.
-fn response(id: &str, item: &Value) -> Vec<u8> {
-    let usage = json!({"input_tokens": 0, "output_tokens": 0, "total_tokens": 0});
-    let events = [
-        ("response.created", json!({"response": {"id": id}})),
-        ("response.output_item.done", json!({"output_index": 0, "item": item})),
-        ("response.completed", json!({"response": {"id": id, "usage": usage}})),
-    ];
-    let body = events.map(|(kind, mut event)| {
-        event["type"] = kind.into();
-        format!("event: {kind}\ndata: {event}\n\n")
-    });
-    let body = body.concat();
-    let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked";
-    format!("{head}\r\n\r\n{:x}\r\n{body}\r\n0\r\n\r\n", body.len()).into_bytes()
 }

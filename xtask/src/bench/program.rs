@@ -6,6 +6,7 @@ use std::process::Command;
 
 use toml::{Table, toml};
 
+use super::api::Api;
 use crate::codex;
 
 pub(super) enum Program {
@@ -14,30 +15,43 @@ pub(super) enum Program {
 }
 
 impl Program {
-    /// Runs one turn, with none of this process's environment.
+    /// The arguments with which it runs one turn.
+    pub(super) fn turn(&self) -> &'static [&'static str] {
+        match self {
+            Self::Toolyard(_) => &["run", "--json", "Go."],
+            Self::Codex(_) => &["exec", "--json", "--skip-git-repo-check", "Go."],
+        }
+    }
+
+    pub(super) fn speaks(&self, api: Api) -> bool {
+        api == Api::Responses || matches!(self, Self::Toolyard(_))
+    }
+
+    /// It gets none of this process's environment.
     pub(super) fn command(&self, home: &Path) -> Command {
-        let (file, arguments, home_variable) = match self {
-            Self::Toolyard(file) => (file, &["run", "--json"][..], "TOOLYARD_HOME"),
-            Self::Codex(file) => (file, &["exec", "--json", "--skip-git-repo-check"][..], "CODEX_HOME"),
+        let (file, home_variable) = match self {
+            Self::Toolyard(file) => (file, "TOOLYARD_HOME"),
+            Self::Codex(file) => (file, "CODEX_HOME"),
         };
         let mut command = Command::new(file);
-        command.args(arguments).arg("Go.").env_clear();
+        command.env_clear();
         command.envs([("HOME", home), (home_variable, home)]);
         command.envs([("PATH", "/usr/bin:/bin"), ("LANG", "C.UTF-8")]);
         command
     }
 
-    pub(super) fn config(&self, base_url: &str) -> Table {
+    pub(super) fn config(&self, base_url: &str, api: Api) -> Table {
+        let wire_api = api.wire_api();
         let mut provider = toml! {
             name = "scripted"
             base_url = base_url
-            wire_api = "responses"
+            wire_api = wire_api
             request_max_retries = 0
             stream_max_retries = 0
         };
         let mut config = match self {
             Self::Toolyard(_) => {
-                provider.insert("native_tools".into(), true.into());
+                provider.insert("native_tools".into(), (api != Api::Chat).into());
                 Table::new()
             }
             Self::Codex(_) => codex::settings(base_url),

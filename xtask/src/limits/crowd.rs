@@ -1,9 +1,6 @@
 //! `serve` with as many threads as it takes, each in a command, while one of them gets the worst inputs.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdin, Stdio};
-use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -16,6 +13,7 @@ use toolyard_testkit::{Reply, Request, ScriptedServer};
 
 use super::loopback;
 use super::trial::{PATIENCE, Trial, holds};
+use crate::serve_client::ServeClient;
 
 const THREADS: usize = 256;
 const SPARE_BYTES: u64 = 1 << 30;
@@ -59,8 +57,8 @@ pub(super) fn serve(trial: &mut Trial) -> Result<String> {
 
     server.slowest = Duration::ZERO;
     let steer = json!({"threadId": threads[0], "input": [{"type": "text", "text": "Now."}]}).to_string();
-    server.send("turn/steer", &steer.replacen('{', &format!(r#"{{"unknown":{rows},"#), 1))?;
-    server.send("turn/steer", &steer)?;
+    server.client.send("turn/steer", &steer.replacen('{', &format!(r#"{{"unknown":{rows},"#), 1))?;
+    server.client.send("turn/steer", &steer)?;
     fs::write(trial.file("go"), "")?;
     server.wait_until("the scripts are stuck", |server| server.stuck_scripts == 8)?;
     let interrupting = Instant::now();
@@ -79,7 +77,7 @@ pub(super) fn serve(trial: &mut Trial) -> Result<String> {
         holds(&outputs, wanted)?;
     }
     trial.time = started.elapsed();
-    trial.peak_kib = crate::bench::peak_kib(server.child.id()).unwrap_or_default();
+    trial.peak_kib = crate::bench::peak_kib(server.client.child.id()).unwrap_or_default();
     Ok(format!("{count} objects: the slowest answer took {slowest} ms, and the interrupt {interrupt} ms"))
 }
 
@@ -106,10 +104,7 @@ fn reply(request: &Request, worst: &[Reply]) -> Reply {
 }
 
 struct Server {
-    child: Child,
-    input: ChildStdin,
-    messages: Receiver<Value>,
-    requests: u64,
+    client: ServeClient,
     /// The status of each turn that has ended.
     ended: Vec<Value>,
     released: usize,
@@ -119,44 +114,19 @@ struct Server {
 
 impl Server {
     fn start(trial: &Trial) -> Result<Self> {
-        let mut command = trial.command("-Sn 1024", &["serve"])?;
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let (input, output) = child.stdin.take().zip(child.stdout.take()).context("it has no pipes")?;
-        let (sender, messages) = mpsc::channel();
-        thread::spawn(move || {
-            let mut lines = BufReader::new(output).lines().map_while(Result::ok);
-            lines.try_for_each(|line| sender.send(serde_json::from_str(&line).unwrap_or_default()))
-        });
-        let (ended, slowest) = Default::default();
-        let mut server =
-            Self { child, input, messages, requests: 0, ended, released: 0, stuck_scripts: 0, slowest };
-        server.ask("initialize", "{}")?;
-        let pages = fs::read_to_string(format!("/proc/{}/statm", server.child.id()))?;
+        let client = ServeClient::start(&mut trial.command("-Sn 1024", &["serve"])?)?;
+        let pages = fs::read_to_string(format!("/proc/{}/statm", client.child.id()))?;
         let pages: u64 = pages.split(' ').next().unwrap_or_default().parse()?;
         let cap = Some(pages * rustix::param::page_size() as u64 + SPARE_BYTES);
-        prlimit(Some(Pid::from_child(&server.child)), Resource::As, Rlimit { current: cap, maximum: cap })?;
-        Ok(server)
+        prlimit(Some(Pid::from_child(&client.child)), Resource::As, Rlimit { current: cap, maximum: cap })?;
+        Ok(Self { client, ended: Vec::new(), released: 0, stuck_scripts: 0, slowest: Duration::ZERO })
     }
 
-    fn send(&mut self, method: &str, params: &str) -> Result<()> {
-        self.requests += 1;
-        let line = format!("{{\"id\":{},\"method\":\"{method}\",\"params\":{params}}}\n", self.requests);
-        self.input.write_all(line.as_bytes()).context("the server has gone")
-    }
-
-    /// The result, which is null for an error.
     fn ask(&mut self, method: &str, params: &str) -> Result<Value> {
         let asked = Instant::now();
-        self.send(method, params)?;
-        loop {
-            let mut message =
-                self.messages.recv_timeout(PATIENCE).context("the server has gone, or hangs")?;
+        let result = self.client.ask(method, params, |message| {
             let params = &message["params"];
             match message["method"].as_str() {
-                None if message["id"] == self.requests => {
-                    self.slowest = self.slowest.max(asked.elapsed());
-                    return Ok(message["result"].take());
-                }
                 Some("turn/completed") => self.ended.push(params["turn"]["status"].clone()),
                 Some("item/completed") => {
                     self.released += usize::from(
@@ -170,7 +140,9 @@ impl Server {
                 }
                 _ => {}
             }
-        }
+        });
+        self.slowest = self.slowest.max(asked.elapsed());
+        result
     }
 
     /// Meanwhile it keeps asking about a thread that does not exist, to see how soon the answer comes.
@@ -182,11 +154,5 @@ impl Server {
             thread::sleep(Duration::from_millis(5));
         }
         Ok(())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        _ = (self.child.kill(), self.child.wait());
     }
 }

@@ -20,7 +20,9 @@ pub(crate) fn toolyard() -> PathBuf {
 
 fn bench(program: &Path) -> Command {
     let mut command = Command::new(XTASK);
-    command.args(["bench", "--runs", "2", "--steps", "3", "--tools", "20", "--program"]).arg(program);
+    command
+        .args(["bench", "--runs", "1", "--steps", "3", "--tools", "20", "--threads", "9", "--program"])
+        .arg(program);
     command
 }
 
@@ -43,15 +45,27 @@ fn every_measure_gets_a_row() {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let table = String::from_utf8(output.stdout).unwrap();
     let rows = table.lines().filter_map(|line| line.strip_prefix("| ")?.split_once(" | "));
-    let rows: Vec<_> = rows.skip(1).map(|(label, cell)| (label, cell.split(' ').nth(1).unwrap())).collect();
+    let rows = rows.filter(|(_, cell)| !cell.starts_with("Toolyard"));
+    let rows: Vec<_> = rows.map(|(label, cell)| (label, cell.split(' ').nth(1).unwrap())).collect();
     let expected = [
         ("Step with a trivial tool", "ms"),
+        ("Step with a 3 MB history, on Responses", "ms"),
         ("Step with `exec_command true`", "ms"),
+        ("Step with `exec_command true` in the sandbox", "ms"),
         ("Step with 20 deferred MCP tools", "ms"),
         ("Start to first request", "ms"),
+        ("Start to first request, with the sandbox", "ms"),
         ("Peak memory", "MiB"),
+        ("Peak memory with `exec_command true` in the sandbox", "MiB"),
+        ("Peak memory with a 3 MB history", "MiB"),
         ("Peak memory with 20 deferred MCP tools", "MiB"),
         ("Executables, with code mode", "MB"),
+        ("Responses", "ms"),
+        ("Chat Completions", "ms"),
+        ("Messages", "ms"),
+        ("The sync before a command", "ms"),
+        ("Peak memory with 9 threads in `serve`, each in a request", "MiB"),
+        ("A `thread/start` beside them", "ms"),
     ];
     assert_eq!(rows, expected);
 }
@@ -61,8 +75,9 @@ fn a_program_that_does_less_than_the_work_gets_no_figures() {
     let folder = TempDir::new().unwrap();
     std::os::unix::fs::symlink(toolyard(), folder.path().join("real")).unwrap();
     let cases = [
-        ("-c features.update_plan=false", "a call of \"update_plan\" gave"),
-        ("-c features.shell_tool=false", "a call of \"exec_command\" gave"),
+        ("-c features.update_plan=false", "a call of update_plan gave"),
+        ("-c features.shell_tool=false", "a call of exec_command gave"),
+        ("-c sandbox_mode=danger-full-access", "failed with `exec_command true` in the sandbox"),
         ("-c model_info.supports_search_tool=false", "the MCP tools are not deferred"),
         ("-c limits.max_steps=1", "before its last request"),
     ];
