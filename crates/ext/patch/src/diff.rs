@@ -1,13 +1,10 @@
 //! The unified diff of a turn: from each file as its first patch found it, to what its last patch left.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::{Index, Range};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use similar::udiff::UnifiedHunkHeader;
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_deadline, group_diff_ops};
-use toolyard_text::{decode_lossy, with_line_feeds};
+use toolyard_text::{CONTEXT_LINES, Changes, decode_lossy, with_line_feeds};
 
 use crate::encoding::is_binary;
 use crate::lines::MAX_BYTES;
@@ -15,7 +12,6 @@ use crate::staging::{Content, Transition};
 
 /// After this long, the rest of the diff is still right but no longer the shortest.
 const PATIENCE: Duration = Duration::from_millis(500);
-const CONTEXT_LINES: usize = 3;
 
 /// What a turn's patches have changed, by the prefix that their environment's paths get.
 #[derive(Default)]
@@ -147,79 +143,6 @@ fn text(content: &Content) -> Option<&[u8]> {
         Content::Absent => Some(b""),
         Content::Bytes(bytes) if bytes.len() <= MAX_BYTES && !is_binary(bytes) => Some(bytes),
         Content::Bytes(_) | Content::Unread(_) => None,
-    }
-}
-
-/// A text's lines, at four bytes each. As in Git, only LF ends one.
-struct GitLines<'a> {
-    text: &'a [u8],
-    ends: Vec<u32>,
-}
-
-impl<'a> GitLines<'a> {
-    fn new(text: &'a [u8]) -> Self {
-        let mut ends: Vec<_> = memchr::memchr_iter(b'\n', text).map(|at| at as u32 + 1).collect();
-        ends.extend(text.last().filter(|last| **last != b'\n').map(|_| text.len() as u32));
-        Self { text, ends }
-    }
-}
-
-impl Index<usize> for GitLines<'_> {
-    type Output = [u8];
-
-    fn index(&self, place: usize) -> &[u8] {
-        let start = place.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.text[start as usize..self.ends[place] as usize]
-    }
-}
-
-/// Two texts, compared.
-struct Changes<'a> {
-    old: GitLines<'a>,
-    new: GitLines<'a>,
-    operations: Vec<DiffOp>,
-}
-
-impl<'a> Changes<'a> {
-    fn new(old: &'a [u8], new: &'a [u8], deadline: Instant) -> Self {
-        let (old, new) = (GitLines::new(old), GitLines::new(new));
-        // The search takes memory for each line that it is given, so it gets only the changed part and its context.
-        let (old_len, new_len) = (old.ends.len(), new.ends.len());
-        let shorter = old_len.min(new_len);
-        let head = (0..shorter).take_while(|&place| old[place] == new[place]).count();
-        let tail = (1..=shorter - head).take_while(|back| old[old_len - back] == new[new_len - back]).count();
-        let [head, tail] = [head, tail].map(|same| same.saturating_sub(CONTEXT_LINES));
-        let (old_part, new_part) = (head..old_len - tail, head..new_len - tail);
-        let operations =
-            capture_diff_deadline(Algorithm::Myers, &old, old_part, &new, new_part, Some(deadline));
-        Self { old, new, operations }
-    }
-
-    fn hunks(&self, context_lines: usize) -> Vec<u8> {
-        let mut text = Vec::new();
-        for group in group_diff_ops(self.operations.clone(), context_lines) {
-            text.extend(format!("{}\n", UnifiedHunkHeader::new(&group)).bytes());
-            let mut write = |mark: u8, lines: &GitLines<'_>, places: Range<usize>| {
-                for line in places.map(|place| &lines[place]) {
-                    text.push(mark);
-                    text.extend_from_slice(line);
-                    if !line.ends_with(b"\n") {
-                        text.extend_from_slice(b"\n\\ No newline at end of file\n");
-                    }
-                }
-            };
-            for operation in group {
-                write(
-                    if operation.tag() == DiffTag::Equal { b' ' } else { b'-' },
-                    &self.old,
-                    operation.old_range(),
-                );
-                if operation.tag() != DiffTag::Equal {
-                    write(b'+', &self.new, operation.new_range());
-                }
-            }
-        }
-        text
     }
 }
 

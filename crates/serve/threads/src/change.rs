@@ -2,11 +2,10 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use similar::TextDiff;
 use toolyard_extension_api::{FileChange, Secrets};
-use toolyard_text::decode_lossy;
+use toolyard_text::{CONTEXT_LINES, Changes, decode_lossy};
 
 /// Past this, a diff is still right, but longer than it need be.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -46,10 +45,12 @@ impl Change {
 
     /// The hunks of its unified diff.
     pub fn hunks(&self) -> String {
-        let [old, new] = [&self.old, &self.new].map(|text| text.as_deref().unwrap_or_default());
-        let hunks = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new).unified_diff().to_string();
-        // A line that ends in a lone CR gets a row of its own too.
-        hunks.replace("\r\n", "\r").replace('\r', "\r\n")
+        // A line that ends in a lone CR gets a row of its own too, and must not look like one that ends in CRLF.
+        let rows = |text: &str| text.replace('\r', "\r\r\n").replace("\r\r\n\n", "\r\n");
+        let [old, new] = [&self.old, &self.new].map(|text| rows(text.as_deref().unwrap_or_default()));
+        let hunks =
+            Changes::new(old.as_bytes(), new.as_bytes(), Instant::now() + PATIENCE).hunks(CONTEXT_LINES);
+        String::from_utf8_lossy(&hunks).replace("\r\r\n", "\r\n")
     }
 }
 

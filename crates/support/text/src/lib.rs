@@ -11,12 +11,14 @@
 
 mod alike;
 mod decode;
+mod diff;
 mod invisible;
 mod marker;
 mod settings;
 
 pub use alike::{is_padding, plain, plain_char};
 pub use decode::{Decoded, NotText, decode, decode_lossy, decode_unicode, with_line_feeds};
+pub use diff::{CONTEXT_LINES, Changes};
 pub use invisible::{as_seen, code, revealed};
 pub use marker::Marker;
 pub use settings::{read_settings, syntax_hint};
