@@ -17,6 +17,9 @@ pub(crate) fn feed() -> (Feed, Reader) {
     (Feed { sender, backlog: Arc::clone(&backlog) }, Reader { receiver, backlog, has_ended: false })
 }
 
+/// An event with its size. A channel makes room for 32 at once, so it holds pointers.
+type Queued = Box<(Event, usize)>;
+
 #[derive(Default)]
 struct Backlog {
     bytes: AtomicUsize,
@@ -25,7 +28,7 @@ struct Backlog {
 
 #[derive(Clone)]
 pub(crate) struct Feed {
-    sender: mpsc::UnboundedSender<(Event, usize)>,
+    sender: mpsc::UnboundedSender<Queued>,
     backlog: Arc<Backlog>,
 }
 
@@ -37,7 +40,7 @@ impl Feed {
         }
         let size = size_of_event(&event.kind);
         self.backlog.bytes.fetch_add(size, Ordering::Relaxed);
-        _ = self.sender.send((event, size));
+        _ = self.sender.send(Box::new((event, size)));
     }
 
     /// Waits until the reader has caught up, or has left.
@@ -71,7 +74,7 @@ fn size_of_event(kind: &EventKind) -> usize {
 }
 
 pub(crate) struct Reader {
-    receiver: mpsc::UnboundedReceiver<(Event, usize)>,
+    receiver: mpsc::UnboundedReceiver<Queued>,
     backlog: Arc<Backlog>,
     has_ended: bool,
 }
@@ -81,7 +84,8 @@ impl Reader {
         if self.has_ended {
             return Poll::Ready(None);
         }
-        let Some((event, size)) = std::task::ready!(self.receiver.poll_recv(context)) else {
+        let Some((event, size)) = std::task::ready!(self.receiver.poll_recv(context)).map(|queued| *queued)
+        else {
             return Poll::Ready(None);
         };
         if self.backlog.bytes.fetch_sub(size, Ordering::Relaxed) > FULL_BYTES {

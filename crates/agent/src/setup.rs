@@ -1,5 +1,5 @@
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use toolyard_extension_api::{ModelClient, StepSettings, Tenant};
 use toolyard_thread::TurnRules;
@@ -8,6 +8,7 @@ use crate::compact::{Compactor, Summarizer};
 use crate::control::Controller;
 use crate::log::ThreadStore;
 use crate::pace::Pace;
+use crate::sync::lock;
 
 /// What a thread inherits from its agent, and may change.
 #[derive(Clone)]
@@ -16,6 +17,7 @@ pub(crate) struct Setup {
     pub(crate) child_models: Arc<BTreeMap<String, Arc<dyn ModelClient>>>,
     pub(crate) settings: Arc<StepSettings>,
     pub(crate) instructions: Option<Arc<str>>,
+    pub(crate) joined: Arc<JoinedInstructions>,
     pub(crate) situation: Option<Arc<str>>,
     pub(crate) controllers: Arc<Vec<Controller>>,
     pub(crate) rules: TurnRules,
@@ -42,6 +44,7 @@ impl Setup {
             child_models: Arc::default(),
             instructions: None,
             situation: None,
+            joined: Arc::default(),
             controllers: Arc::default(),
             rules: TurnRules::default(),
             compactor: Arc::new(Summarizer),
@@ -61,5 +64,19 @@ impl Setup {
         settings.model = model.model().clone();
         settings.provider = model.provider().clone();
         self.model = model;
+    }
+}
+
+/// The instructions of an agent's last request. Most of its threads have the same, and so share one copy.
+#[derive(Default)]
+pub(crate) struct JoinedInstructions(Mutex<Arc<str>>);
+
+impl JoinedInstructions {
+    pub(crate) fn of(&self, host: &str, extensions: &str) -> Arc<str> {
+        let mut last = lock(&self.0);
+        if last.strip_prefix(host).and_then(|rest| rest.strip_prefix("\n\n")) != Some(extensions) {
+            *last = format!("{host}\n\n{extensions}").into();
+        }
+        Arc::clone(&last)
     }
 }

@@ -30,7 +30,7 @@ pub(crate) trait Api: Send + Sync {
 
 pub(crate) fn select(provider: &Provider, model: &ModelInfo) -> Box<dyn Api> {
     match provider.wire_api {
-        WireApi::Responses => Box::new(Responses { lite: model.use_responses_lite }),
+        WireApi::Responses => Box::new(Responses::new(model.use_responses_lite)),
         WireApi::Chat => Box::new(Chat),
         WireApi::Messages => Box::new(Messages),
     }

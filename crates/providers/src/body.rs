@@ -65,13 +65,18 @@ impl Body {
         serde_json::to_writer(&mut self.text, value)
     }
 
+    /// A field whose value is the one element of `value`.
+    pub(crate) fn shared_field(&mut self, name: &str, value: Elements) -> Result<()> {
+        self.name(name).map(|()| self.share(value))
+    }
+
     /// A list that has the elements of all its parts.
     pub(crate) fn list(&mut self, name: &str, parts: impl IntoIterator<Item = Elements>) -> Result<()> {
         self.name(name)?;
         self.text.push(b'[');
         for (place, part) in parts.into_iter().filter(|part| !part.is_empty()).enumerate() {
             self.text.extend((place > 0).then_some(b','));
-            self.pieces.extend([mem::take(&mut self.text).into(), Bytes::from_owner(part)]);
+            self.share(part);
         }
         self.text.push(b']');
         Ok(())
@@ -85,8 +90,12 @@ impl Body {
         Ok(self.pieces)
     }
 
+    fn share(&mut self, part: Elements) {
+        self.pieces.extend([mem::take(&mut self.text).into(), Bytes::from_owner(part)]);
+    }
+
     fn name(&mut self, name: &str) -> Result<()> {
-        self.text.push(if self.text.is_empty() { b'{' } else { b',' });
+        self.text.push(if self.text.is_empty() && self.pieces.is_empty() { b'{' } else { b',' });
         serde_json::to_writer(&mut self.text, name)?;
         self.text.push(b':');
         Ok(())

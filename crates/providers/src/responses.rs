@@ -8,7 +8,14 @@ use bytes::Bytes;
 use crate::api::{Api, Decoder, Request};
 
 pub(crate) struct Responses {
-    pub(crate) lite: bool,
+    lite: bool,
+    instructions: request::Instructions,
+}
+
+impl Responses {
+    pub(crate) fn new(lite: bool) -> Self {
+        Self { lite, instructions: request::Instructions::default() }
+    }
 }
 
 impl Api for Responses {
@@ -25,7 +32,7 @@ impl Api for Responses {
     }
 
     fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<Bytes>> {
-        request::body(request, self.lite)
+        request::body(request, self.lite, &self.instructions)
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

@@ -258,7 +258,7 @@ fn prompt(thread: &Live, attempt: &Attempt) -> Prompt {
         thread.read(|state| (state.history(), state.turn().and_then(|turn| turn.output_schema.clone())));
     let mut prompt = attempt.router.prompt(history);
     prompt.instructions = match (attempt.setup.instructions.clone(), prompt.instructions) {
-        (Some(host), Some(extensions)) => Some(format!("{host}\n\n{extensions}").into()),
+        (Some(host), Some(extensions)) => Some(attempt.setup.joined.of(&host, &extensions)),
         (host, extensions) => host.or(extensions),
     };
     prompt.tools = attempt.tools.clone();

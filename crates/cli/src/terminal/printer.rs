@@ -10,9 +10,11 @@ use super::{Transcript, ask, note, print, print_json};
 use crate::failure::Failure;
 
 /// How many pieces may wait here. The rest wait in the turn, which bounds them by their size.
-const QUEUE: usize = 16;
+const QUEUE: usize = 64;
 /// After a signal, how long a reader may take over one piece before the rest is given up.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// How long lines of JSON gather after one was printed. Waking this thread for each would slow the turn.
+const GATHERING: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Format {
@@ -94,15 +96,20 @@ async fn unless_stuck<T>(interrupted: &CancellationToken, work: impl Future<Outp
 }
 
 fn print_all(pieces: &mut mpsc::Receiver<Piece>, format: Format, root: &str) -> io::Result<()> {
-    let mut transcript = Transcript::default();
-    while let Some(piece) = pieces.blocking_recv() {
-        let _floor = ask::floor();
-        match piece {
-            Piece::Line(text) => print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)))?,
-            Piece::Note(text) => note(text),
-            Piece::Event(event) if format == Format::Json => print_json(&event)?,
-            Piece::Event(event) if *event.thread_id == *root => transcript.show(&event)?,
-            Piece::Event(event) => transcript.show_child(&event),
+    let (mut transcript, mut batch) = (Transcript::default(), Vec::new());
+    while let count @ 1.. = pieces.blocking_recv_many(&mut batch, QUEUE) {
+        for piece in batch.drain(..) {
+            let _floor = ask::floor();
+            match piece {
+                Piece::Line(text) => print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)))?,
+                Piece::Note(text) => note(text),
+                Piece::Event(event) if format == Format::Json => print_json(&event)?,
+                Piece::Event(event) if *event.thread_id == *root => transcript.show(&event)?,
+                Piece::Event(event) => transcript.show_child(&event),
+            }
+        }
+        if format == Format::Json && count < QUEUE && !pieces.is_closed() {
+            std::thread::sleep(GATHERING);
         }
     }
     Ok(())

@@ -1,3 +1,5 @@
+use std::sync::{Mutex, PoisonError};
+
 use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -25,7 +27,25 @@ enum Opening<'a> {
     },
 }
 
-pub(super) fn body(request: &Request<'_>, lite: bool) -> serde_json::Result<Vec<Bytes>> {
+/// The instructions of a client's last request, as JSON. Most of its threads have the same.
+#[derive(Default)]
+pub(super) struct Instructions(Mutex<(String, Elements)>);
+
+impl Instructions {
+    fn encoded(&self, text: &str) -> serde_json::Result<Elements> {
+        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.0 != text {
+            *last = (text.to_owned(), Elements::of([text])?);
+        }
+        Ok(last.1.clone())
+    }
+}
+
+pub(super) fn body(
+    request: &Request<'_>,
+    lite: bool,
+    instructions: &Instructions,
+) -> serde_json::Result<Vec<Bytes>> {
     let Request { model, draft, lowered } = request;
     let Draft { prompt, settings, .. } = draft;
     let tools = lowered.tools();
@@ -51,8 +71,8 @@ pub(super) fn body(request: &Request<'_>, lite: bool) -> serde_json::Result<Vec<
     ]);
     let mut body = Body::default();
     body.field("model", &model.name)?;
-    if let Some(instructions) = draft.instructions().filter(|_| !as_message) {
-        body.field("instructions", instructions)?;
+    if let Some(text) = draft.instructions().filter(|_| !as_message) {
+        body.shared_field("instructions", instructions.encoded(text)?)?;
     }
     let [settled, open] = items(lowered)?;
     body.list("input", [Elements::of(lite_tools.into_iter().chain(opening))?, settled, open])?;
