@@ -13,7 +13,7 @@ use toolyard_testkit::*;
 
 use crate::support::*;
 
-const FORMAT_1: &str = include_str!("../../fixtures/format-1.jsonl");
+const FORMAT_1: &str = include_str!("../fixtures/format-1.jsonl");
 
 /// A folder of logs, in which the tests' thread is `t`.
 struct Disk(TempDir);
