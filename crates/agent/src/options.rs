@@ -168,10 +168,11 @@ impl ThreadOptions {
         Self { restrictions: Some(restrictions), ..self }
     }
 
-    /// Keeps the thread and its children out of the agent's [`ThreadStore`](crate::ThreadStore).
+    /// Keeps the thread and its children out of the agent's [`ThreadStore`](crate::ThreadStore). They teach tool search
+    /// nothing, since the switch `learn_from_use` is off for them.
     pub fn ephemeral(mut self) -> Self {
         self.setup.store = None;
-        self
+        self.feature("learn_from_use", false)
     }
 
     /// Starts the thread.

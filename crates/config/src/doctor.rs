@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use toolyard::mcp::ServerState;
+use toolyard::search::{Document, Finder, Lexical};
 use toolyard::shell::Shell;
 use toolyard::{
     Agent, ApprovalPolicy, CallOutcome, CancellationToken, Environment, ModelClient, ModelErrorKind,
@@ -85,6 +86,7 @@ impl Host {
         [
             models,
             vec![sandbox, store],
+            self.examine_search().into_iter().collect(),
             machines,
             servers,
             self.examine_hooks().await,
@@ -186,6 +188,11 @@ impl Host {
                 }
             },
         }
+    }
+
+    fn examine_search(&self) -> Option<Finding> {
+        let read = Finder::new(&Lexical::new(), Vec::<Document>::new()).recall(self.search_folder()?);
+        read.err().map(|error| Health::Doubtful.of("search", error))
     }
 
     async fn examine_machines(&self) -> Vec<Finding> {

@@ -95,21 +95,20 @@ impl Search {
     }
 
     fn answer(&self, finder: &Finder, query: &str) -> io::Result<()> {
-        let found = finder.find(query, self.limit.map(NonZeroUsize::get));
+        let (found, note) = finder.find_with_note(query, self.limit.map(NonZeroUsize::get));
         if self.json {
             let names = found.iter().map(|tool| tool.name());
             let hits: Vec<_> =
                 names.map(|name| Hit { namespace: name.namespace(), name: name.name() }).collect();
             return terminal::print_json(&hits);
         }
-        if found.is_empty() {
-            terminal::note(&format!("No tool matches \"{query}\"."));
-        }
         let rows = terminal::table(found.iter().map(|tool| {
             let summary = tool.description().trim_start().lines().next().unwrap_or_default();
             [tool.name().to_string(), summary.chars().take(SUMMARY).collect()]
         }));
-        terminal::print(&if self.query.is_some() { rows } else { format!("# {query}\n{rows}\n") })
+        terminal::print(&if self.query.is_some() { rows } else { format!("# {query}\n{rows}\n") })?;
+        note.iter().flat_map(|note| note.lines()).for_each(terminal::note);
+        Ok(())
     }
 }
 
@@ -136,21 +135,19 @@ fn teach(finder: &mut Finder, usage: &[PastSearch]) {
 }
 
 fn read_usage(path: &Path) -> Result<Vec<PastSearch>, Failure> {
-    files::read_json_lines(path).map_err(|error| {
-        Failure::Usage(format!(
-            "cannot use the searches in {}: {error}; each line is an object with `query` and `relevant`, an array of \
-             objects with `namespace` and `name`",
-            path.display()
+    let unusable = |cause| Failure::Usage(format!("cannot use the searches in {}: {cause}", path.display()));
+    files::json_lines(&files::read(path).map_err(unusable)?).map_err(|cause| {
+        unusable(format!(
+            "{cause}; each line is an object with `query` and `relevant`, an array of objects with `namespace` and `name`"
         ))
     })
 }
 
 fn read_catalog(path: &Path) -> Result<Vec<Document>, Failure> {
-    files::read_json(path).map_err(|error| {
-        Failure::Usage(format!(
-            "cannot use the catalog {}: {error}; it is one JSON array of objects with `namespace`, `name`, \
-             `description` and `inputSchema`",
-            path.display()
+    let unusable = |cause| Failure::Usage(format!("cannot use the catalog {}: {cause}", path.display()));
+    files::json(&files::read(path).map_err(unusable)?).map_err(|cause| {
+        unusable(format!(
+            "{cause}; it is one JSON array of objects with `namespace`, `name`, `description` and `inputSchema`"
         ))
     })
 }
@@ -162,6 +159,7 @@ async fn deferred(host: &Host) -> Result<Vec<Document>, Failure> {
     if let Some(error) = router.error() {
         return Err(Failure::Failed(error.message.clone()));
     }
+    router.diagnostics().for_each(|diagnostic| terminal::warning(&diagnostic.message));
     let deferred = router.plan().tools().filter(|tool| tool.exposure() == ToolExposure::Deferred);
     let documents: Vec<_> = deferred.filter_map(Document::of).collect();
     if documents.is_empty() {

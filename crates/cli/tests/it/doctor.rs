@@ -89,3 +89,13 @@ fn a_refused_key_is_found_and_not_shown() {
     assert_finds(&ran, "model", "FAILED", &["Incorrect API key", "SHOP_KEY"]);
     assert!(!ran.stdout.contains(key) && !ran.stderr.contains(key), "{ran:?}");
 }
+
+#[test]
+fn a_learned_file_that_cannot_be_used_is_a_warning() {
+    let yard = Yard::new();
+    fs::create_dir_all(yard.home().join("search")).unwrap();
+    for (text, cause) in [("{", "damaged"), (r#"{"version":2}"#, "version 2")] {
+        fs::write(yard.home().join("search/learned.json"), text).unwrap();
+        assert_finds(&yard.run(&["doctor"]), "search", "warning", &["learned.json", cause]);
+    }
+}

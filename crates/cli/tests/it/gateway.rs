@@ -269,15 +269,18 @@ fn a_miss_leads_to_a_listing_and_the_next_process_has_learned_from_it() {
     let server = ScriptedMcp::stdio(json!({"tools": ["order", "stock"]}));
     for learns in [true, false] {
         let yard = Yard::with_config(shop(&server) + if learns { "" } else { "[search]\nlearn = false\n" });
-        let mut client = Client::of(&yard, &[]);
-        let mut search = |query| text(&client.call("tool_search", json!({"query": query, "limit": 1})));
-        let miss = search("warehouse");
-        assert!(miss.contains("`shop.*`") && miss.matches("shop (2)").count() == 1, "{miss}");
-        let page = search("shop.*");
-        assert!(page.contains("mcp__shop__order") && page.ends_with("`shop.* from 2`."), "{page}");
-        assert!(search("shop.* from 2").contains("mcp__shop__stock"));
-        client.call("call_tool", json!({"name": "mcp__shop__stock"}));
-        assert_eq!(client.leave().ok().stderr, "");
+        // The first guess leaves it a miss.
+        for _ in 0..2 {
+            let mut client = Client::of(&yard, &[]);
+            let mut search = |query| text(&client.call("tool_search", json!({"query": query, "limit": 1})));
+            let miss = search("warehouse");
+            assert!(miss.contains("`shop.*`") && miss.matches("shop (2)").count() == 1, "{miss}");
+            let page = search("shop.*");
+            assert!(page.contains("mcp__shop__order") && page.ends_with("`shop.* from 2`."), "{page}");
+            assert!(search("shop.* from 2").contains("mcp__shop__stock"));
+            client.call("call_tool", json!({"name": "mcp__shop__stock"}));
+            assert_eq!(client.leave().ok().stderr, "");
+        }
 
         let mut client = Client::of(&yard, &[]);
         let found = text(&client.call("tool_search", json!({"query": "warehouse"})));

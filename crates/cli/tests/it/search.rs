@@ -65,7 +65,11 @@ fn usage_ranks_as_if_its_searches_had_happened_and_saves_nothing() {
 
     yard.write("bad.jsonl", format!("{}\n{{\"query\": \"x\"}}", past("forecast")));
     search("bad.jsonl").refused(2, &["bad.jsonl", "`relevant`", "line 2"]);
-    search("none.jsonl").refused(2, &["none.jsonl"]);
+    yard.write("array.json", json!([past("forecast")]).to_string());
+    search("array.json").refused(2, &["JSON array", "one object on each line"]);
+    let missing = search("none.jsonl");
+    assert!(!missing.stderr.contains("each line"), "{}", missing.stderr);
+    missing.refused(2, &["none.jsonl"]);
 }
 
 #[test]
@@ -74,4 +78,18 @@ fn an_operators_example_finds_a_tool() {
         Yard::with_config("[tools.update_plan]\ndefer = true\nexample_queries = ['groceries checklist']\n");
     let found = yard.run(&["search", "groceries", "--json"]).ok().json();
     assert_eq!(found, json!([{"namespace": null, "name": "update_plan"}]));
+}
+
+#[test]
+fn an_example_for_no_tool_gets_a_warning() {
+    let yard = Yard::with_config("[tools.update_plam]\nexample_queries = ['groceries']\n");
+    yard.run(&["search", "groceries"]).ok().says(&["update_plam", "no such tool"]);
+}
+
+#[test]
+fn a_miss_names_the_sources_and_a_listing_its_next_page() {
+    let yard = yard();
+    let search = |query| yard.run(&["search", query, "--catalog", "catalog.json", "--limit", "1"]).ok();
+    search("zebra").says(&["No tool matches", "my-mail (2), sky (1)"]);
+    search("my-mail.*").says(&["1 to 1 of the 2", "`my-mail.* from 2`"]);
 }

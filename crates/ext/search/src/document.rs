@@ -1,6 +1,8 @@
 use serde::Deserialize;
 use toolyard_extension_api::{PlannedTool, Schema, ToolName, json};
 
+use crate::sources::source_of;
+
 /// What a search knows of one tool.
 ///
 /// It deserialises from a catalog's entry, `{"namespace", "name", "description", "inputSchema"}`, in which only
@@ -12,6 +14,8 @@ pub struct Document {
     description: String,
     schema: Schema,
     source: Option<String>,
+    /// The extension that gives a tool which has no other source. It is not indexed.
+    origin: Option<Box<str>>,
     keywords: String,
     pub(crate) aliases: Box<[String]>,
     pub(crate) example_queries: Box<[String]>,
@@ -46,6 +50,7 @@ impl Document {
             description: description.into(),
             schema: schema.into(),
             source: None,
+            origin: None,
             keywords: String::new(),
             aliases: Box::default(),
             example_queries: Box::default(),
@@ -57,6 +62,8 @@ impl Document {
         let (info, function) = (tool.search_info()?, tool.spec().functions().first()?);
         Some(Self {
             source: info.source.clone(),
+            origin: (info.source.is_none() && tool.name().namespace().is_none())
+                .then(|| source_of(tool).into()),
             keywords: info.keywords.clone(),
             aliases: info.aliases.as_slice().into(),
             example_queries: info.example_queries.as_slice().into(),
@@ -82,6 +89,10 @@ impl Document {
     /// Where it comes from, such as an MCP server. By default its namespace.
     pub fn source(&self) -> Option<&str> {
         self.source.as_deref().or(self.name.namespace())
+    }
+
+    pub(crate) fn listed_under(&self) -> Option<&str> {
+        self.source().or(self.origin.as_deref())
     }
 
     /// More words that should find it.

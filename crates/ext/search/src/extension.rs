@@ -40,7 +40,8 @@ impl Search {
     /// Learns from use: when a search leads to a call that succeeds, searches like it rank that tool higher.
     ///
     /// Each tenant has a file in this folder, which is made when it is first needed and which processes may share. The
-    /// files hold no query, but whoever reads one can test whether a word has led to a tool.
+    /// files hold no query, but whoever reads one can test whether a word has led to a tool. An ephemeral thread
+    /// uses what is there, and adds nothing.
     #[must_use]
     pub fn learn_in(mut self, folder: impl Into<PathBuf>) -> Self {
         self.0.library = Some(Arc::new(Library::new(folder.into())));

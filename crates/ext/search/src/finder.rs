@@ -10,6 +10,7 @@ use crate::learning::{Evidence, EvidenceFile, Lesson, Ranked, today, with_eviden
 use crate::lexical::Scorer;
 use crate::listing::Listing;
 use crate::names::{self, Names, in_query};
+use crate::sources::{NO_MATCH, catalog_directory};
 use crate::terms::{pieces, terms};
 use crate::{Document, Index, Part, Ranker};
 
@@ -73,14 +74,31 @@ impl Finder {
     ///
     /// `SOURCE.*` lists a source's tools by name, and `SOURCE.* from 9` does so from the ninth.
     pub fn find(&self, query: &str, limit: impl Into<Option<usize>>) -> Vec<&Document> {
+        self.find_with_note(query, limit).0
+    }
+
+    /// Also gives what `tool_search` says beside them: the sources after a miss, or where a listing stands.
+    pub fn find_with_note(
+        &self,
+        query: &str,
+        limit: impl Into<Option<usize>>,
+    ) -> (Vec<&Document>, Option<String>) {
         let limit = limit.into();
-        if let Some(listing) = Listing::parse(query) {
-            let documents = self.parts.iter().flat_map(|part| part.documents().iter());
-            let all =
-                listing.select(documents.map(|document| (document, document.source(), document.name())));
-            return all.into_iter().skip(listing.skip).take(limit.unwrap_or(DEFAULT_LIMIT)).collect();
+        let documents = || self.parts.iter().flat_map(|part| part.documents().iter());
+        let directory = |skip| catalog_directory(documents(), skip);
+        let tools = || documents().map(|it| (it, it.listed_under(), it.name())).collect();
+        if let Some(listing) = Listing::parse(query, limit.unwrap_or(DEFAULT_LIMIT), tools) {
+            let page: Vec<&Document> = listing.page().copied().collect();
+            let note = listing.note("These are", page.len(), directory);
+            return (page, Some(note));
         }
-        self.places(query, limit, &self.learned).into_iter().map(|place| self.document(place)).collect()
+        let places = self.places(query, limit, &self.learned);
+        let note = places.is_empty().then(|| format!("{NO_MATCH} {}", directory(0)));
+        (places.into_iter().map(|place| self.document(place)).collect(), note)
+    }
+
+    pub(crate) fn parts(&self) -> &[Part] {
+        &self.parts
     }
 
     /// Whether the query has no words besides tools' names.

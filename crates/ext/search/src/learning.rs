@@ -10,5 +10,5 @@ mod trail;
 pub(crate) use self::book::Book;
 pub(crate) use self::evidence::{Evidence, Lesson, today};
 pub(crate) use self::file::EvidenceFile;
-pub(crate) use self::library::{Library, Pupil};
+pub(crate) use self::library::{Library, Pupil, note_search};
 pub(crate) use self::scores::{Ranked, with_evidence};

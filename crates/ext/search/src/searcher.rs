@@ -7,16 +7,16 @@ use toolyard_extension_api::{
     async_trait, serde_json,
 };
 
+use crate::Part;
 use crate::finder::DEFAULT_LIMIT;
 use crate::indexes::{Indexes, Shelves, is_searchable};
-use crate::learning::{Book, Library};
+use crate::learning::{Book, Library, note_search};
 use crate::listing::Listing;
-use crate::sources::{directory, shown, source_of};
+use crate::sources::{NO_MATCH, directory, source_of};
 
 pub(crate) const MAX_RESULTS: usize = 32;
 const MAX_RESULT_BYTES: usize = 64 * 1024;
 const MAX_QUERY_BYTES: usize = 8 * 1024;
-const NO_MATCH: &str = "No tool matches. Try other words for the action and its object.";
 
 /// What the searches of all plans share.
 #[derive(Clone)]
@@ -50,6 +50,8 @@ pub(crate) struct Found {
     /// What the model can do next. It holds no text but sources' names, neither the query's nor a tool's.
     pub(crate) note: Option<String>,
     is_by_words: bool,
+    /// The tools that were ranked, if none matched.
+    missed: Vec<Part>,
 }
 
 /// Says of each spec in turn whether the result has room for it. The first always fits, or it could never be loaded.
@@ -86,17 +88,17 @@ impl Searcher {
         let limit = limit.map(|limit| limit.min(MAX_RESULTS));
         let book = call.zip(self.library.as_ref()).map(|(call, library)| library.book(call.thread()));
         let (this, text, read) = (self.clone(), query.to_owned(), book.clone());
-        let work = move || match Listing::parse(&text) {
-            Some(listing) => this.list(&listing, limit.unwrap_or(DEFAULT_LIMIT)),
-            None => this.rank(&text, limit, read.as_deref()),
+        let work = move || {
+            let listed = this.list(&text, limit.unwrap_or(DEFAULT_LIMIT));
+            listed.unwrap_or_else(|| this.rank(&text, limit, read.as_deref()))
         };
         // A cancelled search leaves its build running, for the next one.
-        let found = tokio::task::spawn_blocking(work)
+        let mut found = tokio::task::spawn_blocking(work)
             .await
             .map_err(|_| FunctionCallError::failed("the search's ranker stopped before it gave a result"))?;
         if let Some((call, book)) = call.zip(book) {
             let hits = found.specs.iter().flat_map(ToolSpec::tool_names);
-            book.searched(call, found.is_by_words.then_some(query), hits);
+            note_search(call, found.is_by_words.then_some(query), hits, std::mem::take(&mut found.missed));
             book.warning().into_iter().for_each(|warning| call.emit(Diagnostic::warning(warning)));
         }
         Ok(found)
@@ -108,32 +110,17 @@ impl Searcher {
         let tools = places.into_iter().take(MAX_RESULTS).filter_map(|place| self.tools.iter().nth(place));
         let specs: Vec<_> = tools.map(PlannedTool::spec).filter(room()).cloned().collect();
         let note = specs.is_empty().then(|| format!("{NO_MATCH} {}", directory(&self.tools, 0)));
-        Found { specs, note, is_by_words: book.is_some() && !finder.only_names(query) }
+        let missed = if specs.is_empty() { finder.parts().to_vec() } else { Vec::new() };
+        Found { specs, note, missed, is_by_words: book.is_some() && !finder.only_names(query) }
     }
 
     /// It needs no index. A page ends before the first spec that does not fit, so that the next one has it.
-    fn list(&self, listing: &Listing<'_>, limit: usize) -> Found {
-        let all = listing.select(self.tools.iter().map(|tool| (tool, Some(source_of(tool)), tool.name())));
-        let page = all.iter().skip(listing.skip).take(limit).map(|tool| tool.spec());
-        let specs: Vec<_> = page.take_while(room()).cloned().collect();
-        let note = match listing.source.map(shown) {
-            None => directory(&self.tools, listing.skip),
-            Some(_) if all.is_empty() => format!("No source has that name. {}", directory(&self.tools, 0)),
-            Some(source) if specs.is_empty() => {
-                format!("The tools of `{source}` end at {}. Search for `{source}.*` to list them.", all.len())
-            }
-            Some(source) => {
-                let (first, last, count) = (listing.skip + 1, listing.skip + specs.len(), all.len());
-                let next = match last < count {
-                    true => format!("For the next, search for `{source}.* from {}`.", last + 1),
-                    false => "There are no more.".to_owned(),
-                };
-                format!(
-                    "`tool_search` has listed tools {first} to {last} of the {count} in `{source}`. {next}"
-                )
-            }
-        };
-        Found { specs, note: Some(note), is_by_words: false }
+    fn list(&self, query: &str, limit: usize) -> Option<Found> {
+        let tools = || self.tools.iter().map(|tool| (tool, Some(source_of(tool)), tool.name())).collect();
+        let listing: Listing<'_, &PlannedTool> = Listing::parse(query, limit, tools)?;
+        let specs: Vec<_> = listing.page().map(|tool| tool.spec()).take_while(room()).cloned().collect();
+        let note = listing.note("`tool_search` has listed", specs.len(), |skip| directory(&self.tools, skip));
+        Some(Found { specs, note: Some(note), is_by_words: false, missed: Vec::new() })
     }
 }
 

@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 
 use toolyard_extension_api::{PlannedTool, ToolSet, ToolSpec};
 
+use crate::Document;
+
+pub(crate) const NO_MATCH: &str = "No tool matches. Try other words for the action and its object.";
+
 /// What the list of sources may cost each request.
 const MAX_SOURCES_BYTES: usize = 4096;
 const MAX_DIRECTORY_BYTES: usize = 2048;
@@ -25,7 +29,17 @@ pub(crate) fn shown(name: &str) -> String {
 
 /// The sources after the first `skip`, and how to list one. It has no summary, since those are text from outside.
 pub(crate) fn directory(tools: &ToolSet, skip: usize) -> String {
-    let Sources(sources) = Sources::of_set(tools);
+    directory_of(Sources::of_set(tools), skip)
+}
+
+/// The same for a catalog, whose tools need have no source.
+pub(crate) fn catalog_directory<'a>(documents: impl Iterator<Item = &'a Document>, skip: usize) -> String {
+    let mut sources = Sources::default();
+    documents.filter_map(Document::listed_under).for_each(|name| sources.add(name, "", 1));
+    if sources.0.is_empty() { "There is no source to list.".to_owned() } else { directory_of(sources, skip) }
+}
+
+fn directory_of(Sources(sources): Sources, skip: usize) -> String {
     let mut rest = sources.iter().skip(skip).map(|(name, source)| (shown(name), source.tools)).peekable();
     let Some((example, _)) = rest.peek().cloned() else {
         return match sources.len() {

@@ -1,11 +1,10 @@
 //! One tenant's evidence: what its file holds, and the lessons that are on their way there.
 
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::evidence::{Evidence, Lesson, today};
 use super::file::{EvidenceFile, Stamp};
-use super::trail::Trail;
 use crate::lock;
 
 /// How many lessons may wait for a file that is slow or cannot be written.
@@ -17,8 +16,6 @@ pub(crate) struct Book {
     inbox: Mutex<Inbox>,
     pages: Mutex<Pages>,
     saving: Mutex<()>,
-    /// The searches of requests that belong to no conversation.
-    pub(super) loose: Mutex<Trail>,
 }
 
 #[derive(Default)]
@@ -36,12 +33,14 @@ struct Pages {
     /// The file's, with the lessons since.
     evidence: Arc<Evidence>,
     unsaved: Vec<Lesson>,
+    /// How often this process has written the file.
+    writes: u64,
 }
 
 impl Book {
     pub(super) fn new(file: EvidenceFile) -> Self {
-        let (inbox, pages, saving, loose) = Default::default();
-        Self { file, inbox, pages, saving, loose }
+        let (inbox, pages, saving) = Default::default();
+        Self { file, inbox, pages, saving }
     }
 
     /// Returns at once. The next search has the lessons, whether or not the file has by then.
@@ -60,10 +59,10 @@ impl Book {
 
     /// All that is known, with what other processes have saved. It blocks.
     pub(crate) fn evidence(&self) -> Arc<Evidence> {
-        let mut pages = lock(&self.pages);
-        if pages.stamp != Some(self.file.stamp()) {
-            self.reread(&mut pages);
-        }
+        let stamp = self.file.stamp();
+        let is_current = lock(&self.pages).stamp == Some(stamp);
+        let fresh = if is_current { None } else { self.reread() };
+        let mut pages = fresh.unwrap_or_else(|| lock(&self.pages));
         self.take_lessons(&mut pages);
         Arc::clone(&pages.evidence)
     }
@@ -93,30 +92,41 @@ impl Book {
         // Searches go on while this waits for the lock, and again while it waits for the disk.
         drop(pages);
         let writer = self.file.lock()?;
-        let mut pages = lock(&self.pages);
         // Whatever the stamp says: two writes may share one.
-        if !self.reread(&mut pages) {
-            return Ok(());
-        }
+        let Some(pages) = self.reread() else { return Ok(()) };
         let (evidence, count) = (Arc::clone(&pages.evidence), pages.unsaved.len());
         drop(pages);
         writer.draft(&evidence)?;
         let mut pages = lock(&self.pages);
         pages.stamp = Some(writer.commit()?);
         pages.unsaved.drain(..count);
+        pages.writes += 1;
         lock(&self.inbox).fault = None;
         Ok(())
     }
 
-    /// Says whether the file is sound. If not, what is in memory stays.
-    fn reread(&self, pages: &mut Pages) -> bool {
-        pages.stamp = Some(self.file.stamp());
-        let Ok(mut evidence) = self.file.read().map_err(|error| self.report(error.to_string())) else {
-            return false;
-        };
-        pages.unsaved.iter().for_each(|lesson| evidence.learn(lesson, today()));
-        pages.evidence = Arc::new(evidence);
-        true
+    /// Gives the pages if the file is sound. If not, what is in memory stays. No lock is held while it is parsed.
+    fn reread(&self) -> Option<MutexGuard<'_, Pages>> {
+        let writes = lock(&self.pages).writes;
+        let (stamp, read) = (self.file.stamp(), self.file.read());
+        let mut pages = lock(&self.pages);
+        // What was read may lack the lessons that have been saved meanwhile.
+        if pages.writes != writes {
+            return Some(pages);
+        }
+        match read {
+            Ok(mut evidence) => {
+                pages.unsaved.iter().for_each(|lesson| evidence.learn(lesson, today()));
+                (pages.stamp, pages.evidence) = (Some(stamp), Arc::new(evidence));
+                Some(pages)
+            }
+            Err(error) => {
+                // Damage lasts until the file changes, but a failure to read may pass.
+                pages.stamp = (error.kind() == io::ErrorKind::InvalidData).then_some(stamp);
+                self.report(error.to_string());
+                None
+            }
+        }
     }
 
     fn take_lessons(&self, pages: &mut Pages) {

@@ -20,6 +20,8 @@ const MAX_QUERY_BYTES: usize = 2048;
 const MAX_LETTERS: usize = 24;
 const HALF_LIFE_DAYS: f32 = 60.0;
 const FORGOTTEN: f32 = 0.1;
+/// Of a search that did not find the tool, but may have meant it.
+pub(super) const GUESS_WEIGHT: f32 = 0.5;
 
 /// A term's hash. It is short, so that countless rare strings share each value.
 pub(crate) type Word = u32;
@@ -60,6 +62,7 @@ pub(crate) fn today() -> u32 {
 }
 
 /// That a search has led to a tool. A negative weight takes an earlier lesson back.
+#[derive(Clone)]
 pub(crate) struct Lesson {
     pub(super) tool: ToolName,
     pub(super) words: Arc<[Word]>,

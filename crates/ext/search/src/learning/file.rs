@@ -99,6 +99,9 @@ impl EvidenceFile {
         };
         let bytes = fs::read(&self.path)?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        if bytes.trim_ascii().is_empty() {
+            return Ok(Evidence::default());
+        }
         let Header { version } = serde_json::from_slice(bytes).map_err(damaged)?;
         if version != VERSION {
             return Err(invalid(format!(

@@ -5,14 +5,17 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use toolyard_extension_api::{
-    CallOutcome, Observer, Secrets, Tenant, ThreadContext, ToolInvocation, ToolName,
+    CallOutcome, Feature, Observer, Secrets, Tenant, ThreadContext, ToolInvocation, ToolName,
 };
 
 use super::book::Book;
 use super::evidence::words;
 use super::file::EvidenceFile;
 use super::trail::{Asked, Trail};
-use crate::lock;
+use crate::{Part, lock};
+
+/// `ThreadOptions::ephemeral` turns it off by this key. The thread then uses what is known, and adds nothing.
+const LEARNING: Feature = Feature::on("learn_from_use");
 
 /// How many tenants' books stay in memory. Another is read again at its next search.
 const MAX_OPEN: usize = 64;
@@ -59,26 +62,20 @@ impl Library {
     }
 }
 
-/// A gateway's client may send each request on its own, and so search in one thread and call in another.
-fn is_loose(call: &ToolInvocation) -> bool {
-    call.step().history().is_empty()
-}
-
-impl Book {
-    /// Notes a search. `query` is `None` if it only named or listed tools.
-    pub(crate) fn searched(
-        &self,
-        call: &ToolInvocation,
-        query: Option<&str>,
-        hits: impl Iterator<Item = ToolName>,
-    ) {
-        let query = query.map(|query| call.thread().secrets().mask(query).replace(Secrets::MASK, " "));
-        let asked = Asked::new(call.step(), query.as_deref().map(words).unwrap_or_default(), hits);
-        if is_loose(call) {
-            lock(&self.loose).push(asked.clone());
-        }
-        call.thread().data().update(|trail: &mut Trail| trail.push(asked));
+/// Notes a search in its thread. `query` is `None` if it only named or listed tools, and `missed` has the tools
+/// among which it found none.
+pub(crate) fn note_search(
+    call: &ToolInvocation,
+    query: Option<&str>,
+    hits: impl Iterator<Item = ToolName>,
+    missed: Vec<Part>,
+) {
+    if !call.step().enabled(LEARNING) {
+        return;
     }
+    let query = query.map(|query| call.thread().secrets().mask(query).replace(Secrets::MASK, " "));
+    let asked = Asked::new(call.step(), query.as_deref().map(words).unwrap_or_default(), hits, missed);
+    call.thread().data().update(|trail: &mut Trail| trail.push(asked));
 }
 
 /// Learns from the calls that succeed.
@@ -89,12 +86,8 @@ impl Observer for Pupil {
         if outcome != CallOutcome::Completed {
             return;
         }
-        let (tool, turn) = (call.planned_name(), call.turn().id());
-        let lessons = match call.thread().data().get::<Mutex<Trail>>() {
-            Some(trail) => lock(&trail).called(tool, turn),
-            None if is_loose(call) => lock(&self.0.book(call.thread()).loose).called(tool, turn),
-            None => return,
-        };
+        let Some(trail) = call.thread().data().get::<Mutex<Trail>>() else { return };
+        let lessons = lock(&trail).called(call.planned_name(), call.step());
         if !lessons.is_empty() {
             self.0.book(call.thread()).teach(lessons);
         }

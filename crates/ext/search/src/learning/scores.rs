@@ -3,11 +3,11 @@
 //! A tool gains, as in BM25, for the query's words that have led to it, and most for those that its own text lacks:
 //! the ranker has counted the others already. Most of the rest is there so that tools with no evidence lose little.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use toolyard_extension_api::ToolName;
 
-use super::evidence::{Evidence, plain_terms, today, word};
+use super::evidence::{Evidence, GUESS_WEIGHT, plain_terms, today, word};
 use crate::lexical::{PREFIX_WEIGHT, Scorer, rarity, start};
 use crate::terms::is_prefix;
 use crate::{Document, Index};
@@ -23,6 +23,9 @@ const OWN_WORD_WEIGHT: f32 = 0.15;
 /// led to. So more of a query has to match.
 const FEW_TOOLS: f32 = 5.0;
 const LEAST_COVERAGE: f32 = 0.35;
+/// Up to this many tools with evidence, half a query is not enough if it is only words that other tools have, such as
+/// `create`: they have had no chance yet to lead to those too.
+const EARLY_TOOLS: usize = 20;
 /// What a tool that reads just like the best-supported one gets of its gain.
 const LIKENESS_SHARE: f32 = 0.7;
 const LIKENESS_BYTES: usize = 512;
@@ -37,12 +40,15 @@ pub(crate) trait Ranked {
 }
 
 /// One tool's evidence from all sources.
+#[derive(Default)]
 struct Support {
     /// For each term of the query.
     weights: Vec<f32>,
     kept: f32,
     total: f32,
     gain: f32,
+    /// Whether a word has led to it that no other tool's text has.
+    is_singled_out: bool,
 }
 
 /// The scores with the evidence, or `None` if it has nothing to say of this query.
@@ -56,10 +62,13 @@ pub(crate) fn with_evidence(
         return None;
     }
     let terms = plain_terms(query);
-    let (mut supported, known) = gather(tools, sources, &terms);
+    let mut supported = gather(tools, sources, &terms, cold);
     if supported.is_empty() {
         return None;
     }
+    // A file also has the tools of other projects.
+    let bags = sources.iter().flat_map(|source| source.bags());
+    let known = bags.filter_map(|(tool, _)| tools.place(tool)).collect::<HashSet<_>>().len();
     let words = tools.words();
     let by_words = words.scores(query);
     let is_lexical = by_words == cold;
@@ -82,6 +91,7 @@ pub(crate) fn with_evidence(
             let frequency = support.weights[at] / (0.5 + 0.5 * support.total / USUAL_TOTAL);
             let share = if holds(*place) { OWN_WORD_WEIGHT } else { 1.0 };
             support.gain += share * worth * frequency / (frequency + K1);
+            support.is_singled_out |= !is_prefix(term) && holders.iter().all(|(holder, _)| holder == place);
         }
         // A word that keeps leading to tools which lack it is filler, and says little for those that have it.
         if is_lexical && inapt > 1 {
@@ -96,7 +106,9 @@ pub(crate) fn with_evidence(
     for support in supported.values_mut() {
         let coverage =
             support.weights.iter().filter(|weight| **weight > 0.0).count() as f32 / terms.len() as f32;
-        let fit = if coverage < LEAST_COVERAGE * doubt { 0.0 } else { coverage.powf(2.0 * doubt) };
+        let is_vague = known <= EARLY_TOOLS && coverage <= 0.5 && !support.is_singled_out;
+        let fit =
+            if is_vague || coverage < LEAST_COVERAGE * doubt { 0.0 } else { coverage.powf(2.0 * doubt) };
         // A tool that all sorts of searches lead to has had room for few of their words.
         let focus = (support.kept / support.total).min(1.0).powi(2);
         support.gain *= GAIN * fit * focus / length;
@@ -116,25 +128,35 @@ pub(crate) fn with_evidence(
     Some(scores)
 }
 
-/// The tools that any of the terms has led to, by place, and how many have evidence at all.
-fn gather(tools: &impl Ranked, sources: &[&Evidence], terms: &[String]) -> (BTreeMap<usize, Support>, usize) {
+/// The tools that any of the terms has led to, by place.
+fn gather(
+    tools: &impl Ranked,
+    sources: &[&Evidence],
+    terms: &[String],
+    cold: &[f32],
+) -> BTreeMap<usize, Support> {
     let (words, today): (Vec<_>, _) = (terms.iter().map(|term| word(term)).collect(), today());
-    let (mut supported, mut known) = (BTreeMap::new(), 0);
+    let mut supported = BTreeMap::<usize, Support>::new();
     for (tool, bag) in sources.iter().flat_map(|source| source.bags()) {
-        known += 1;
         let fading = bag.fading(today);
         let weights = words.iter().map(|word| bag.weight(*word, fading));
         if weights.clone().any(|weight| weight > 0.0)
             && let Some(place) = tools.place(tool)
         {
-            let new = || Support { weights: vec![0.0; words.len()], kept: 0.0, total: 0.0, gain: 0.0 };
+            let new = || Support { weights: vec![0.0; words.len()], ..Support::default() };
             let support = supported.entry(place).or_insert_with(new);
             support.weights.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += weight);
             support.kept += fading * bag.words.iter().map(|(_, weight)| weight).sum::<f32>();
             support.total += fading * bag.total;
         }
     }
-    (supported, known)
+    // One guess may lift a match, but must not turn a miss into a hit.
+    supported.retain(|place, support| {
+        let least = if cold[*place] > 0.0 { 0.0 } else { GUESS_WEIGHT };
+        support.weights.iter_mut().filter(|weight| **weight <= least).for_each(|weight| *weight = 0.0);
+        support.weights.iter().any(|weight| *weight > 0.0)
+    });
+    supported
 }
 
 /// Evidence for a tool speaks for the matches that resemble it too, which may never have been tried.

@@ -96,3 +96,15 @@ async fn many_sources_are_paged_too() {
     }
     assert_eq!(seen, 500);
 }
+
+#[tokio::test]
+async fn only_a_source_before_the_star_makes_a_listing() {
+    let probe = probe(shelf());
+    for query in ["list sky.*", "tools in `sky.*`", "sky.* page 1"] {
+        assert_eq!(found(&probe, json!({"query": query})).await, ["sky.a", "sky.b", "sky.c"], "{query}");
+    }
+    assert_eq!(found(&probe, json!({"query": "sky.* page 2", "limit": 2})).await, ["sky.c"]);
+    for query in ["send files matching src/*", "send with regex .*", "send to sea.*", "send/*"] {
+        assert_eq!(found(&probe, json!({"query": query})).await, ["mail.send"], "{query}");
+    }
+}

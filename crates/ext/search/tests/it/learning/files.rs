@@ -64,15 +64,15 @@ async fn evidence_fades() {
     teach(&probe, "weather umbrella", "sky.forecast").await;
     search.saved().await.unwrap();
     let fresh = stored(folder.path());
-    for (age, expected) in [(120, &["sky.history", "sky.forecast"][..]), (210, &["sky.history"])] {
+    for (age, found, kept) in [(50, 2, 2), (120, 1, 2), (210, 1, 1)] {
         let mut file = fresh.clone();
         file["tools"][0]["day"] = json!(file["tools"][0]["day"].as_u64().unwrap() - age);
         fs::write(folder.path().join("learned.json"), file.to_string()).unwrap();
         let (search, probe) = start(folder.path());
         teach(&probe, "weather umbrella", "sky.history").await;
-        assert_eq!(find(&probe, "umbrella").await, expected);
+        assert_eq!(find(&probe, "umbrella").await, ["sky.history", "sky.forecast"][..found]);
         search.saved().await.unwrap();
-        assert_eq!(stored(folder.path())["tools"].as_array().unwrap().len(), expected.len());
+        assert_eq!(stored(folder.path())["tools"].as_array().unwrap().len(), kept);
     }
 }
 
@@ -130,7 +130,6 @@ async fn a_held_lock_delays_neither_a_call_nor_a_search() {
 #[tokio::test]
 async fn a_file_that_cannot_be_used_is_reported_once_and_left_alone() {
     for (text, cause) in [
-        (String::new(), "damaged"),
         (FIXTURE[..60].to_owned(), "damaged"),
         (FIXTURE.replace("2.0", "-2.0"), "out of range"),
         (FIXTURE.replace("null", "\"acme\""), "another tenant's"),
@@ -164,4 +163,42 @@ async fn a_save_that_fails_is_reported() {
     teach(&probe, "money umbrella", "shop.refund").await;
     assert!(search.saved().await.unwrap_err().to_string().contains("cannot save"));
     assert_eq!(find(&probe, "umbrella").await, ["shop.refund"]);
+}
+
+#[tokio::test]
+async fn an_empty_file_is_a_fresh_start() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("learned.json"), "").unwrap();
+    let (search, probe) = start(folder.path());
+    teach(&probe, "money umbrella", "shop.refund").await;
+    search.saved().await.unwrap();
+    assert!(warnings(&probe).is_empty());
+    assert_eq!(find(&start(folder.path()).1, "umbrella").await, ["shop.refund"]);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_file_that_could_not_be_read_is_tried_again() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("learned.json");
+    fs::write(&path, FIXTURE).unwrap();
+    let (_search, probe) = start(folder.path());
+    for mode in [0, 0o600] {
+        fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
+        // Root reads it either way.
+        assert_eq!(find(&probe, "umbrella").await.len(), usize::from(fs::read(&path).is_ok()));
+    }
+}
+
+#[tokio::test]
+async fn another_projects_tools_do_not_loosen_the_guard_against_capture() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut file: Value = serde_json::from_str(FIXTURE).unwrap();
+    let tool = |n| json!({"tool": {"name": format!("t{n}")}, "day": 100_000, "total": 1, "words": [[n, 1]]});
+    file["tools"] = (0..500).map(tool).collect();
+    fs::write(folder.path().join("learned.json"), file.to_string()).unwrap();
+    let (_search, probe) = start(folder.path());
+    teach(&probe, "please money", "shop.refund").await;
+    assert_eq!(find(&probe, "please deliver this letter to grandmother").await, ["mail.send", "mail.list"]);
 }

@@ -87,3 +87,22 @@ fn evidence_counts_alike_on_any_rankers_scale() {
         assert_eq!(names(&finder, "postcard")[0], "sky.forecast");
     }
 }
+
+#[test]
+fn one_use_moves_no_query_that_shares_only_a_common_verb() {
+    let tools = [
+        ("crm.add_contact", "Add a person."),
+        ("ops.create_alert", "Create an alert on a tracker."),
+        ("tracker.create_issue", "Create an issue on a tracker."),
+        ("tracker.file", "File a bug on a tracker."),
+    ];
+    let tools = tools.map(|(name, description)| Document::new(name, description, json!({})));
+    for used in ["tracker.create_issue", "tracker.file"] {
+        let mut finder = Finder::new(&Lexical::new(), tools.to_vec());
+        let queries = ["create sandwich", "create contact"];
+        let cold = queries.map(|query| names(&finder, query));
+        finder.learn("create bug report", &used.into());
+        assert_eq!(queries.map(|query| names(&finder, query)), cold);
+        assert_eq!(names(&finder, "report crash"), [used]);
+    }
+}

@@ -16,11 +16,21 @@ fn call(tool: &str) -> Reply {
 
 /// What another thread finds for the query, after a turn with these replies.
 async fn after(replies: impl IntoIterator<Item = Reply>, query: &str) -> Vec<String> {
+    after_turns(vec![replies.into_iter().collect()], query).await
+}
+
+/// The same after several, each in a thread of its own.
+async fn after_turns(turns: Vec<Vec<Reply>>, query: &str) -> Vec<String> {
+    let count = turns.len();
     let folder = tempfile::tempdir().unwrap();
     let search = Search::new().learn_in(folder.path());
-    let model = ScriptedModel::new(replies.into_iter().chain([Reply::text("Done.")]));
-    let agent = agent(model, &search).secrets(["abcdefghijklmnopqr"]).build().unwrap();
-    agent.thread().run("Go.").await.unwrap();
+    let model =
+        ScriptedModel::new(turns.into_iter().flat_map(|turn| turn.into_iter().chain([Reply::text("Done.")])));
+    let direct = tool_fn("clock", "Say the hour.", |_: NoArguments, _| async { Ok("noon") });
+    let agent = agent(model, &search).tool(direct).secrets(["abcdefghijklmnopqr"]).build().unwrap();
+    for _ in 0..count {
+        agent.thread().run("Go.").await.unwrap();
+    }
     let found = find(&Probe::of_thread(agent.thread_options()), query).await;
     search.saved().await.unwrap();
     found
@@ -44,23 +54,38 @@ async fn no_call_a_failed_one_or_one_of_a_tool_that_was_not_found_teaches_nothin
 }
 
 #[tokio::test]
-async fn a_miss_counts_for_the_tool_that_other_words_a_name_or_a_listing_found() {
+async fn a_miss_is_a_guess_at_the_tool_that_is_then_called_and_it_takes_two_to_make_a_hit() {
     let page = |query| Reply::search(json!({"query": query, "limit": 1}));
-    for later in [vec![ask("letter")], vec![ask("mail.send")], vec![page("mail.*"), page("mail.* from 2")]] {
-        let replies = [ask("postcard")].into_iter().chain(later).chain([call("mail.send")]);
-        assert_eq!(after(replies, "postcard").await, ["mail.send"]);
+    for way in 0..5 {
+        let turn = || {
+            let later = match way {
+                0 => vec![ask("letter")],
+                1 => vec![ask("mail.send")],
+                2 => vec![page("mail.*"), page("mail.* from 2")],
+                3 => vec![ask("postcard stamp"), ask("letter")],
+                _ => vec![],
+            };
+            [ask("postcard")].into_iter().chain(later).chain([call("mail.send")]).collect::<Vec<_>>()
+        };
+        assert_eq!(after(turn(), "postcard").await, NOTHING, "{way}");
+        assert_eq!(after_turns(vec![turn(), turn()], "postcard").await, ["mail.send"], "{way}");
     }
 }
 
 #[tokio::test]
+async fn one_guess_lifts_a_match_and_only_the_first_deferred_tool_gets_it() {
+    let replies = || [ask("umbrella"), call("clock"), call("sky.history"), call("sky.forecast")];
+    assert_eq!(after(replies(), "weather umbrella").await, ["sky.history", "sky.forecast"]);
+}
+
+#[tokio::test]
 async fn a_search_for_something_else_does_not_count() {
-    let beside = [ask("umbrella").and(ask("letter")), call("mail.send")];
-    assert_eq!(after(beside, "umbrella").await, NOTHING);
-    let before = [ask("weather umbrella"), ask("letter"), call("mail.send")];
-    assert_eq!(after(before, "umbrella").await, NOTHING);
+    let twice = async |turn: fn() -> Vec<Reply>| after_turns(vec![turn(), turn()], "umbrella").await;
+    assert_eq!(twice(|| vec![ask("umbrella").and(ask("letter")), call("mail.send")]).await, NOTHING);
+    assert_eq!(twice(|| vec![ask("weather umbrella"), ask("letter"), call("mail.send")]).await, NOTHING);
     // It looks like a failed try, until one of its own hits is called.
-    let taken_back = [ask("money umbrella"), ask("mail.*"), call("mail.send"), call("shop.refund")];
-    assert_eq!(after(taken_back, "umbrella").await, ["shop.refund"]);
+    let taken_back = || vec![ask("money umbrella"), ask("mail.*"), call("mail.send"), call("shop.refund")];
+    assert_eq!(twice(taken_back).await, ["shop.refund"]);
 }
 
 #[tokio::test]
@@ -80,12 +105,30 @@ async fn numbers_and_secrets_are_not_learned() {
 }
 
 #[tokio::test]
-async fn requests_that_share_no_thread_teach_too() {
+async fn one_clients_call_says_nothing_of_anothers_search() {
     let folder = tempfile::tempdir().unwrap();
     let (search, searching) = start(folder.path());
     find(&searching, "money umbrella").await;
     Probe::new(agent(ScriptedModel::default(), &search)).call("shop.refund", json!({})).await;
-    assert_eq!(find(&searching, "umbrella").await, ["shop.refund"]);
+    assert_eq!(find(&searching, "umbrella").await, NOTHING);
+}
+
+#[tokio::test]
+async fn an_ephemeral_thread_reads_and_does_not_teach() {
+    let folder = tempfile::tempdir().unwrap();
+    let (search, lasting) = start(folder.path());
+    teach(&lasting, "weather umbrella", "sky.history").await;
+    search.saved().await.unwrap();
+    let file = || std::fs::read(folder.path().join("learned.json")).unwrap();
+    let before = file();
+
+    let agent = agent(ScriptedModel::default(), &search).build().unwrap();
+    let passing = Probe::of_thread(agent.thread_options().ephemeral());
+    assert_eq!(find(&passing, "umbrella").await, ["sky.history"]);
+    teach(&passing, "money voucher", "shop.refund").await;
+    search.saved().await.unwrap();
+    assert_eq!(find(&lasting, "voucher").await, NOTHING);
+    assert_eq!(file(), before);
 }
 
 #[tokio::test]
