@@ -37,7 +37,7 @@ struct Remote;
 struct Postgres;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/mcp-server.md")]
+#[doc = include_str!("../../docs/how-to/gateway.md")]
 struct McpServer;
 
 #[cfg(doctest)]

@@ -214,7 +214,7 @@ fn the_limits_on_a_viewed_image_and_a_silent_wait_reach_their_tools() {
 
 #[test]
 fn every_documented_limit_is_read_and_refuses_zero() {
-    let page = include_str!("../../../../docs/configuration.md");
+    let page = include_str!("../../../../docs/reference/configuration.md");
     let (_, table) = page.split_once("## `[limits]`").unwrap();
     let first_cells = table.lines().filter_map(|row| row.strip_prefix("| ")?.split('|').next());
     let names: Vec<_> = first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
