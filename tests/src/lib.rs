@@ -1,45 +1,49 @@
-//! End-to-end tests of Toolyard through its facade. They are in `tests/it`.
+//! The guide's library, and the manual's examples as doctests. The end-to-end tests are in `tests/it`.
+//!
+//! `cargo xtask trial` runs the guide's tests and its service, outside the checkout.
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/hosts.md")]
-struct HostGuide;
+include!(concat!(env!("OUT_DIR"), "/shop.rs"));
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/writing-extensions.md")]
-struct WritingExtensions;
+#[doc = include_str!("../../docs/guide/3-agent.md")]
+struct Agent;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/waiting.md")]
-struct Waiting;
+#[doc = include_str!("../../docs/guide/4-approvals.md")]
+struct Approvals;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/layers.md")]
-struct Layers;
+#[doc = include_str!("../../docs/guide/5-many-tools.md")]
+struct ManyTools;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/json.md")]
-struct ExactJson;
+#[doc = include_str!("../../docs/guide/6-service.md")]
+struct Service;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/tenants.md")]
+#[doc = include_str!("../../docs/how-to/own-model.md")]
+struct OwnModel;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/how-to/own-store.md")]
+struct OwnStore;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/how-to/own-loop.md")]
+struct OwnLoop;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/how-to/tenants.md")]
 struct Tenants;
 
-#[cfg(all(doctest, unix))]
-#[doc = include_str!("../../docs/remote.md")]
-struct Remote;
-
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/postgres.md")]
-struct Postgres;
+#[doc = include_str!("../../docs/how-to/config-library.md")]
+struct ConfigLibrary;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/how-to/gateway.md")]
 struct McpServer;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/config-library.md")]
-struct ConfigLibrary;

@@ -35,7 +35,7 @@ pub(crate) fn run(root: &Path, name: &str) -> Result<()> {
     println!("Made toolyard-{name}.");
     println!("  Edit:  crates/ext/{name}/src/lib.rs");
     println!("  Test:  just test -p {name}");
-    println!("  Guide: docs/writing-extensions.md");
+    println!("  Guide: docs/guide/1-first-tool.md");
     Ok(())
 }
 

@@ -10,12 +10,10 @@ use std::process::{Command, Output};
 use anyhow::{Context, Result, ensure};
 
 pub(crate) fn run() -> Result<()> {
-    let root = crate::workspace_root();
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let page = read(&root.join("docs/writing-extensions.md"))?;
-    let package = scratch.path().join("notes");
-    guide::follow(&page, &package)?;
-    signatures::check(&page, &package)?;
+    let package = scratch.path().join("shop");
+    guide::follow(&package)?;
+    signatures::check(&read(&crate::workspace_root().join("docs/guide/1-first-tool.md"))?, &package)?;
     scaffold::check(&scratch.path().join("workspace"))
 }
 
