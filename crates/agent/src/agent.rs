@@ -193,6 +193,22 @@ impl AgentBuilder {
     /// Once nothing else can run, the turn stops as [`Outcome::Waiting`](crate::Outcome::Waiting). Any process can then
     /// resume the thread, [answer](Thread::answer) and [go on](Thread::go_on). A question from inside a handler or a
     /// script cannot wait, and still goes to the `Approver`.
+    ///
+    /// - Until the turn stops, it takes an answer at once.
+    /// - A call that waits keeps its claims, so a later call that conflicts with it neither runs nor asks until it
+    ///   has ended.
+    /// - Answer any number of the questions, and go on. The turn stops again for the rest.
+    /// - The call that runs is the one that was shown, and pre hooks do not run again. It is assessed and judged
+    ///   afresh, and refused if it would now do anything else or there is a new reason to ask. So a patch is
+    ///   refused if one of its files has changed, and a command if its folder is a link that now leads elsewhere.
+    /// - If its MCP server is still starting, the call waits for it for 30 s. After that the turn fails, and the
+    ///   answer is kept.
+    /// - Known secrets are masked in a question. So they are in an answer. If the input held one, the hooks do run
+    ///   again, since the log cannot keep it, and must make the same of it.
+    /// - New input refuses all that waits, and so does a cancel. `Thread::close` leaves it open, and ends the
+    ///   thread's running commands. A warning names those as the turn stops.
+    /// - A child agent's question is named `THREAD/CALL`, and is listed and answered through its root. The root
+    ///   stops once it is in `wait_agent` or has its own answer, and its other children are idle.
     pub fn wait_for_answers(mut self) -> Self {
         self.setup.settings_mut().waits_for_answers = true;
         self
@@ -214,6 +230,9 @@ impl AgentBuilder {
     ///
     /// It is said in a message, and again when it changes or after a compaction. Unlike a change of the instructions,
     /// that keeps the provider's cache and the model's reasoning.
+    ///
+    /// The message is a developer's, in `<situation>` tags. An extension's `brief`, plan mode and a changed list of
+    /// tools are told likewise, in `<briefing>`, `<collaboration_mode>` and `<tool_update>`.
     pub fn situation(mut self, situation: impl Into<Arc<str>>) -> Self {
         self.setup.situation = Some(situation.into());
         self

@@ -29,6 +29,8 @@ impl TurnInput {
     /// Names the input, so that sending it again adds nothing: its turn goes on instead, or gives its answer again.
     ///
     /// Once a later turn has started, the repeat fails with [`TurnError::NoTurn`](crate::TurnError::NoTurn).
+    ///
+    /// A thread remembers its first and its last 1,000 such ids.
     pub fn with_id(self, id: impl Into<String>) -> Self {
         Self { id: Some(id.into()), ..self }
     }

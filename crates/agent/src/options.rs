@@ -190,6 +190,9 @@ impl ThreadOptions {
     ///
     /// A thread that was another's child keeps the name of its role and its depth. One of another
     /// [tenant](Self::tenant) gives [`LogError::WrongTenant`].
+    ///
+    /// Resuming writes nothing until the thread does. Another folder or other restrictions end its standing
+    /// approvals. In one process, a resume waits for a dropped thread to clean up.
     pub async fn resume(mut self, id: &str) -> Result<Thread, LogError> {
         let closing = CancellationToken::new();
         let store = self.setup.store.as_ref().ok_or(LogError::NoStore)?;

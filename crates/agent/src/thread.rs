@@ -63,11 +63,25 @@ impl Thread {
     }
 
     /// Runs a turn to its answer. Dropping the future cancels the turn.
+    ///
+    /// # Replies that are no answer
+    ///
+    /// | The model | Result |
+    /// |---|---|
+    /// | Gives an answer that misses the turn's schema | It is told how, and asked again with no calls, `answer_retries` times (2). Then the turn fails with `UnmetSchema` |
+    /// | Replies with nothing, or only reasoning | It is asked again, twice in a row at most. Then the turn ends with a warning |
+    /// | Stops for a call, and sends none | The same |
+    /// | Ends its reply in a call's markup, such as `<tool_call>`, for a planned tool and outside a code fence | The same. The text is never run, since it may be a quotation |
+    /// | Repeats a call that fails in the same way | From the third in a row, the output says so. At `max_repeated_failures` (10), the turn fails with `TurnError::RepeatedFailure` |
+    /// | Breaks off before any call | Its items are taken back, and the request is sent again |
     pub async fn run(&self, input: impl Into<TurnInput>) -> Result<Answer, TurnError> {
         self.start(input).finish().await
     }
 
     /// Runs a turn whose answer must be a `T`. One that misses its schema is asked for again.
+    ///
+    /// An answer that fits the schema and cannot be read as a `T`, such as `90.0` for an integer, counts as a miss
+    /// in the process that started the turn.
     pub async fn run_typed<T: DeserializeOwned + JsonSchema>(
         &self,
         input: impl Into<TurnInput>,
@@ -84,6 +98,9 @@ impl Thread {
     ///
     /// It runs the calls that are known not to have run, and those that are safe to repeat, under the limits that the
     /// thread has now. A turn that has completed gives its answer again.
+    ///
+    /// Child agents that were at work go on too. If the log of one is in use, the turn fails, and can go on later.
+    /// The output of a call of unknown outcome ends with any note that it left with `leave_note`.
     pub fn go_on(&self) -> Turn {
         self.spawn_turn(Work::GoOn)
     }
@@ -99,6 +116,9 @@ impl Thread {
     }
 
     /// Answers the question of this call, for good. If its turn has stopped, it then needs [`Self::go_on`].
+    ///
+    /// An answer to a question that is unknown, already answered or of another kind is an error that changes
+    /// nothing, and so is one that cannot be written.
     pub async fn answer(
         &self,
         call_id: impl Into<String>,

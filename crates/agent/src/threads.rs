@@ -19,6 +19,9 @@ use crate::tenant::tenant_id;
 
 /// The threads of a store. Reading takes no thread over, so it works on one that runs, in any process.
 ///
+/// The status `unfinished` means running or killed: a log cannot tell which. A log of format 1 has no folder until
+/// it is resumed.
+///
 /// ```
 /// # use toolyard_agent::{FileStore, Threads};
 /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Box<dyn std::error::Error>> {

@@ -162,6 +162,27 @@ impl ToolContributor for FixedTools {
 ///
 /// It keeps its last plan, and clones share a few recent ones. Give each thread a clone of its own, and a step whose
 /// sources have not changed does no work for each tool.
+///
+/// # What a plan costs
+///
+/// | What differs from a recent plan | What runs | What the thread keeps |
+/// |---|---|---|
+/// | Nothing | Each `revision` | A pointer to that plan |
+/// | One source's tools, as with dynamic tools or `Revision::of_thread` | That source, then the policies and surfaces | That source's tools, the surfaces' tools and the request's tool list |
+/// | What a policy does to a tool, as with a guard that one thread has | The policies and surfaces | Also the block of that tool |
+/// | The settings, such as the model, role or environments, or which capabilities there are | Every source, then the policies and surfaces | As above. Tools that come out equal are shared |
+///
+/// Policies and surfaces always see the whole catalog, so a plan is the same whatever other threads there are. For
+/// a shared tool their pass copies a pointer. A policy should change only the tools that need it: a text that
+/// differs between threads gives each its own copy of the tool and its block.
+///
+/// - A `PlannedTool` is a handle. It remembers its last 8 different changes, such as a move, a guard or a new
+///   description, and gives every plan that repeats one the same result.
+/// - A plan keeps its tools in a `ToolSet`: blocks of up to 1,024 tools of one source. Sets with the same tools
+///   have the same block, which is freed with the last of them.
+/// - The search index and code mode's table of names are built for each block.
+/// - The planner keeps the newest plan for each of the last 8 different settings, and 8 older plans. It keeps no
+///   executor that belongs to one thread.
 #[derive(Clone)]
 pub struct Planner {
     installed: Arc<Installed>,

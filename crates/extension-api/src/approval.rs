@@ -3,6 +3,8 @@ use toolyard_protocol::{Action, Decision};
 use toolyard_tools::{Capability, ToolInvocation, Verdict};
 
 /// Asks a person, or decides for one. Lend it as `dyn Approver`; without one, what needs approval is refused.
+///
+/// Parallel calls may ask at once. The wait counts towards no time-out, and a cancel drops it.
 #[async_trait]
 pub trait Approver: Send + Sync + 'static {
     /// Decides one request. Parallel calls may ask at once, and a cancel drops the future.

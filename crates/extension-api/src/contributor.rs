@@ -11,6 +11,8 @@ use crate::follow_up::FollowUp;
 
 /// A source of tools. It is asked at each step, and applies its own gates.
 ///
+/// `contribute` must not block: do slow work in `prepare`. That has no time-out, so bound your own waits.
+///
 /// ```
 /// use toolyard_extension_api::{Contribution, Feature, NoArguments, StepContext, ToolContributor, tool_fn};
 ///
@@ -83,6 +85,9 @@ impl Rank {
 }
 
 /// Stands for all that an answer depends on, apart from the step's settings and which capabilities are present.
+///
+/// A contributor with many tools should be `shared` or `FIXED`, and offer what one thread has from a second
+/// contributor.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Revision {
     state: u64,

@@ -17,6 +17,26 @@ use crate::{Catalog, ExposurePolicy, Revision, ToolSelector};
 ///     .defer("shop.*")
 ///     .require_approval(["shop.refund", "shop.cancel"], "it moves money");
 /// ```
+///
+/// # Details
+///
+/// - Separate policies run in the order in which they were added. A `defer` or a move that names nothing gets a
+///   warning.
+/// - A list of allowed tools must name `tool_search`, `exec` and `wait` to keep them. Those can be neither deferred
+///   nor moved. One that keeps a shell tool keeps commands.
+/// - For `require_approval`, `AllowForThread` covers the tool with any input, in that thread, also after a resume.
+///   A child asks again. A denial, a missing approver and one that panics all end the call as `Blocked`.
+///
+/// # Moved tools
+///
+/// | Who | Sees |
+/// |---|---|
+/// | The model, scripts, events, observers, and the approver of a rule | The new name |
+/// | The handler, `HookCall::invocation` and roles | The author's name |
+/// | Hook matchers, `HookCall::names`, search and selectors | Both |
+///
+/// Descriptions that mention the old name are not rewritten, and a tool that calls a moved one must use the new
+/// name.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ToolRules {

@@ -10,6 +10,8 @@ use crate::{Catalog, PlannedTool};
 ///
 /// It converts from `"tool"`, `"namespace.tool"`, `"namespace.*"` and `"*"`, and from an array or a `Vec` of these.
 /// `!` inverts it. A tool that was moved into a namespace matches by its new name and by the one that its author gave it.
+///
+/// The tools of `AgentBuilder::tool` have the source `"host"`.
 #[derive(Clone)]
 pub struct ToolSelector(Kind);
 

@@ -9,6 +9,23 @@ use toolyard_tools::{CancellationToken, Capability, StepContext, ThreadContext, 
 /// Starts threads on behalf of a thread. The agent lends one to every thread.
 ///
 /// A child stands one level deeper than its parent, and has no tool or permission that its parent lacks.
+///
+/// To start children elsewhere, lend your own.
+///
+/// | What | In a child |
+/// |---|---|
+/// | Role | Its own name, one level deeper, with its parent's list of allowed tools and tool mode. A policy that goes by a role's name sees the child's |
+/// | Features, collaboration mode | Its parent's, at each step |
+/// | Situation, `control` | Its parent's, as the child starts |
+/// | Capabilities, and values given by `ThreadOptions::data` | Shared with its parent |
+/// | Approvals, grants and other data that the parent gained | None |
+/// | Model | Its parent's, or one offered by `AgentBuilder::child_model`. Tools that depend on the model follow the child's |
+/// | Events | They reach its ancestors' `on_event` listeners with its own thread id, and no ancestor's `Turn` |
+/// | Spending | Counts against its ancestors' budgets |
+/// | The mark of outside content | Passes down with a history or a task, and up with an answer or a history. A message to an `Inbox` brings it if the receiver's parent or any open child has it |
+/// | End | When its last handle is dropped. The end of its parent cancels its turn |
+///
+/// `ChildOptions::resume` takes only a closed child of the same parent.
 #[async_trait]
 pub trait AgentSpawner: Send + Sync + 'static {
     /// Makes a child of the thread of `parent`. It does nothing until it is run.

@@ -17,6 +17,37 @@ use toolyard_tools::{Capabilities, Capability, ThreadContext};
 ///     Ok(Tenant::of(call.thread()).map(|tenant| tenant.id().to_owned()))
 /// });
 /// ```
+///
+/// # MCP servers
+///
+/// The agent needs `Defaults`, or an `Mcp` extension, which may be `Mcp::default()`. Its own servers stay on offer
+/// beside the tenant's. A tenant's `Mcp` has its own settings, the approval policy included. The agent's rules,
+/// hooks and layers cover both.
+///
+/// Threads that get clones of one `Tenant` share its connections, and so do their children. The connections and
+/// processes end when the last clone and the last such thread are dropped. Keep a clone to keep them open between
+/// requests.
+///
+/// | Case | Result |
+/// |---|---|
+/// | A tenant's server has the name or namespace of one of the agent's | The thread has the tenant's, and no tool or resource of the other. The host gets a warning |
+/// | The tenant has lost a server that the thread had | Its calls fail. No server of the agent's takes its name, in the thread or its children |
+/// | The tenant has gained a server with a name under which the thread used the agent's | Approvals for the agent's do not carry over |
+///
+/// The tokens of a tenant's servers are masked in its threads' outputs, events and logs, and in the servers' own
+/// listings. Add others with `Tenant::with_secrets`, such as a key in a URL's path. Masking needs 16 characters.
+///
+/// # What is kept apart
+///
+/// | Thing | Belongs to |
+/// |---|---|
+/// | MCP connections, sessions and resources | The `Mcp`. No client keeps cookies |
+/// | Listings on disk | The server's settings and credentials, so tenants may share a `cache_dir` |
+/// | Plans, search indexes, embeddings and scripts' declarations | Whoever has the very same specs. A call's way to its server is the thread's own |
+/// | Approvals, script workers, shell sessions, web pages and kept outputs | The thread |
+/// | The result cache | The thread, or with `across_threads` the tenant |
+/// | What a search has learned | The tenant, in `@ID.json` in the folder |
+/// | Memories | The tenant, in `.tenants/@ID` below the folder |
 #[derive(Clone)]
 #[must_use]
 pub struct Tenant {

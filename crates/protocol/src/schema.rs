@@ -19,6 +19,8 @@ use crate::{Json, JsonError};
 ///
 /// One that comes from `json!` has sorted keys. To show a model the properties in your order, use [`Self::parse`].
 /// It dereferences to a `serde_json::Value`, which is built on first use and then kept.
+///
+/// To read a schema, walk `Schema::to_tree` from its `root`. To change one, use `rewrite_subschemas`.
 #[derive(Clone)]
 pub struct Schema(Arc<Forms>);
 

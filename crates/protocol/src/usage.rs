@@ -4,6 +4,9 @@ use std::ops::{Add, AddAssign};
 use serde::{Deserialize, Serialize};
 
 /// The tokens that one or more responses used, and their price.
+///
+/// A cost that the server states wins over the prices. A sum has a cost only if each part has one. Responses that
+/// fail or report no usage, hosted tools, batch rates and regional surcharges are not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]

@@ -16,6 +16,16 @@ impl Provider {
     /// Only fields that are at their defaults are filled in, and only once. So whatever you change in the result
     /// stays as it is, even if you change it back to a default.
     ///
+    /// The table comes from LiteLLM's data. Tool shapes and reasoning follow from the family and version in the
+    /// name, so a GPT or Claude that is newer than the table works too.
+    ///
+    /// - A name matches in any letter case, with dots or dashes, with a date or `-latest`, and in a gateway's
+    ///   spelling such as `anthropic/claude-haiku-4.5`.
+    /// - An open model is known only at the services that list it, since each has its own limits. Names at Ollama,
+    ///   llama.cpp, vLLM and LM Studio are not looked up.
+    /// - Where prices rise past a size of input, a thread compacts at nine tenths of that size.
+    ///   `auto_compact_token_limit` moves this.
+    ///
     /// ```
     /// use toolyard_extension_api::{Modality, ModelClient};
     /// use toolyard_providers::Provider;

@@ -17,6 +17,80 @@ use crate::window::Window;
 use crate::{Provider, ProviderError, WireApi, held, reader};
 
 /// One model at one [`Provider`]. Clones share their connections.
+///
+/// # Errors
+///
+/// Servers give one cause many statuses and codes, so the message counts too, also inside a gateway's wrapping.
+///
+/// | Kind | Cause | Then |
+/// |---|---|---|
+/// | `Unreachable` | No connection | Retried; for at most 0.5 s if the server has never answered |
+/// | `RateLimit`, `Server` | 429; 408, 409 and 500 upward | Retried |
+/// | `BrokenStream` | Silence, or an end before the response is complete | Retried |
+/// | `ContextOverflow` | Its code, 413, or a message that the input is over a limit of tokens or length | Compaction |
+/// | `InvalidImage` | An image is refused, by policy too | Notes replace all images so far |
+/// | `StaleReasoning` | Earlier reasoning is refused | It is left out: from the block that the server names, or else all |
+/// | `UnmetSchema` | An answer misses its schema | Asked once more |
+/// | `PolicyBlock` | A code or message about the provider's policy. Up to 2,000 characters of its reason are shown | Final. The response's calls are cancelled |
+/// | `Quota` | 402, or a code or message about credit or a spending limit, also under 429 | Final |
+/// | `Authentication` | 401, 403, or a code or message about the key | Final |
+/// | `InvalidRequest` | Any other refusal, or a 429 for a request that alone is over the rate limit | Final, unless it has a plainer form. If it names a search's hit, that tool leaves the results |
+/// | `InvalidResponse` | No response of this API, or one that is malformed or too large | Final |
+///
+/// # Retries
+///
+/// The client retries until a response opens. After that the turn loop does, because it knows which calls have
+/// started. Both wait from 0.2 s, doubling to 8 s, and the client adds jitter. Both obey a wait in `Retry-After`,
+/// `retry-after-ms` or the message, and give up at once if it is over 120 s. `x-should-retry` can forbid a retry,
+/// or allow one of an `InvalidRequest`.
+///
+/// # Tool choice
+///
+/// What a server cannot enforce, the model is told in a last message that is not kept, so it may still answer in
+/// words.
+///
+/// | Server | `None` | `Required` | `Tool` | `Only` |
+/// |---|---|---|---|---|
+/// | OpenAI | enforced | enforced | enforced | enforced, by `allowed_tools` |
+/// | Most others | enforced | enforced | enforced | in words |
+/// | llama.cpp, LM Studio | enforced | enforced | some call is required, the name is in words | in words |
+/// | Claude models that always think | enforced | in words | in words | in words |
+/// | Ollama | in words | in words | in words | in words |
+///
+/// - DeepSeek, and Claude on a budget, cannot be forced while they think, so thinking is off for that response.
+/// - Claude binds its thinking to every earlier word, so the thinking of a response to such a message is not kept.
+/// - OpenAI's own search, its hits and hosted tools can be named only in words.
+/// - Forcing a tool that the request does not offer, such as a deferred one before its search, is an error.
+///
+/// # Output schemas
+///
+/// OpenAI, Anthropic and a provider with `native_tools` get the schema as the answer's format, together with the
+/// tools. On OpenAI's APIs it is strict if it qualifies.
+///
+/// On other servers a format rules out calls, so while tools are on offer the schema goes in words after the
+/// instructions. With `ToolChoice::None` they get the format too, and no tools. The agent checks their answers, and
+/// asks again in that way for one that misses.
+///
+/// A schema that the server cannot enforce always goes in words: a pattern with look-around, on OpenAI a root that
+/// is not a plain object, and some more on Messages.
+///
+/// # Asking for the window
+///
+/// Once a response has opened, the client asks for the window, for at most two seconds. The thread goes by the
+/// answer from then on, unless you have set a window. A server that does not answer changes nothing.
+///
+/// | Server | Is asked at | How often |
+/// |---|---|---|
+/// | Anthropic | `/v1/models/NAME` | Once |
+/// | OpenRouter, vLLM | `/v1/models` | Once |
+/// | llama.cpp | `/props` | Once |
+/// | Ollama | `/api/ps` | For each response |
+/// | LM Studio | `/api/v1/models` | For each response |
+///
+/// Ollama's window is often 4,096 tokens, and it drops the oldest messages of a longer request without an error. So
+/// at Ollama and LM Studio, a response counts as an overflow if its request was over the window, or if the reported
+/// input fills the window or falls far short of the text or of its growth. None of its calls run, and the thread
+/// compacts and asks again. A window under 16,384 tokens gets a warning.
 #[derive(Clone)]
 pub struct Client {
     model: ModelInfo,

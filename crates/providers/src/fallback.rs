@@ -20,6 +20,9 @@ const REST: Duration = Duration::from_secs(60);
 /// breaks before any output. Any other error is final. Each response opens with the [`Origin`] of the model that
 /// makes it. The chain has the first model's name and provider id, and only the abilities that all have.
 ///
+/// Each model makes its own retries first, and a move gets a warning. One that failed is asked last for a minute,
+/// or for as long as its server said, up to an hour. The smallest window and cap on tools count.
+///
 /// ```
 /// use toolyard_extension_api::ModelInfo;
 /// use toolyard_providers::{Fallback, Provider};

@@ -48,6 +48,8 @@ impl Provider {
     /// How long the server may send no content. Comments, pings and empty deltas are none.
     ///
     /// By default five minutes, or an hour while those keep coming, as they do when a model thinks unseen.
+    ///
+    /// Pings do not extend a value that you set.
     #[must_use]
     pub fn stream_idle_timeout(mut self, timeout: Duration) -> Self {
         self.limits.idle_timeout = timeout;
@@ -56,6 +58,8 @@ impl Provider {
     }
 
     /// The size of the largest event that is read. By default 32 MiB.
+    ///
+    /// An event may hold 2,000,000 JSON values, and 100,000 besides its calls' arguments.
     #[must_use]
     pub fn max_event_bytes(mut self, bytes: usize) -> Self {
         self.limits.max_event_bytes = bytes;

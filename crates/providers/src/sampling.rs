@@ -37,6 +37,17 @@ impl Client {
 
     /// Sets how hard the model thinks: a level such as `none`, `low` or `high`, or a number of tokens.
     /// It is translated to the model's [`ReasoningForm`](toolyard_extension_api::ReasoningForm), if that is known.
+    ///
+    /// | Form | A level | A number | `none` |
+    /// |---|---|---|---|
+    /// | unknown | As given | A budget on Messages, else as given | Off |
+    /// | `none` | Left out | Left out | Left out |
+    /// | `effort`, `adaptive` | As given | `low` to 4,096, `medium` to 10,000, then `high` | Off |
+    /// | `always_adaptive` | As given | The same | `low` |
+    /// | `budget_or_adaptive` | As given | A budget | Off |
+    /// | `budget` | A budget: 1,024, 4,096, 10,000, 16,000, 24,000 or 32,000 | A budget | Off |
+    ///
+    /// Only Messages has budgets. Claude gets `low` for `minimal`, and Claude 4.6 `high` for `xhigh`.
     #[must_use]
     pub fn reasoning_effort(mut self, effort: impl Into<String>) -> Self {
         self.drafter.sampling.reasoning_effort = Some(effort.into());
@@ -45,6 +56,8 @@ impl Client {
 
     /// Sets how much of its reasoning the model shows. By default a model that is known to think is asked for
     /// [`ReasoningSummary::Auto`].
+    ///
+    /// That default holds on Responses and Messages. Asking never turns thinking on.
     #[must_use]
     pub fn reasoning_summary(mut self, summary: ReasoningSummary) -> Self {
         self.drafter.sampling.reasoning_summary = Some(summary);

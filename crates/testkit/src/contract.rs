@@ -145,6 +145,9 @@ impl Finding {
 }
 
 /// The checks of the contract.
+///
+/// An example has 30 s. Spoilt copies are cut off, have an unknown field, or have one field missing, null or of
+/// another type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FindingKind {

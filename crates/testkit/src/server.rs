@@ -106,6 +106,29 @@ fn require_stream(body: &Value) -> Checked {
 ///
 /// Write calls in their native form. If the request offers `clock__curr_time`, a call of `clock.curr_time` is sent
 /// under that name, and likewise for lowered freeform tools and search.
+///
+/// # What it refuses
+///
+/// A refused request uses up no reply. The size limits of strict schemas are not checked.
+///
+/// | Rule | Responses | Chat Completions | Messages |
+/// |---|---|---|---|
+/// | Tool names: unique; letters, digits, `_`, `-` | 128 characters; 64 for a namespace | 64 characters | 128 characters |
+/// | Call ids: unique, not empty | 64 characters | 40 characters | Letters, digits, `_`, `-` |
+/// | One output for each call | Before the next user or developer message | Directly after the calls | First in the next message |
+/// | Schemas: an object with no union at the root | Arrays have `items`, objects `properties`; the strict subset | As Responses | The strict subset |
+/// | Tool list | No empty namespace; deferred tools need a search tool | 1 to 128 functions | At most 20 strict; not all deferred; a `tool_reference` names a declared tool |
+/// | `tool_choice` | The API's forms, and declared tools | As Responses | As Responses |
+/// | Images: they can be decoded | | Only in user messages | JPEG, PNG, GIF or WebP |
+/// | Reasoning | Comes back with the item that followed it | | Unchanged, with a scripted server's signature |
+/// | Other | Text outputs of at most 10,485,760 characters | No unknown field in a message or function | No blank text; at most 4 cache markers; the user speaks first; `max_tokens`; `anthropic-version` |
+///
+/// | Name | Is also refused |
+/// |---|---|
+/// | Claude, on any API; any name on Messages | Blank text; over 4 cache markers; an image with the wrong type, over 10 MiB in base64, or over 8,000 pixels a side (2,000 past 20 images); over 600 images |
+/// | Claude on Messages | Thinking, `temperature`, a forced call, a prefill or `defer_loading` that its version does not take. From 5.1 on, thinking whose prefix has changed. Where the real model would think, a reply gets a thinking block unasked |
+/// | GPT | A pattern with look-around; `tool_search` before 5.4; a reserved namespace from 5.6 on; on Chat Completions, reasoning with tools from 5.4 on |
+/// | Mistral on Chat Completions | Roles that do not alternate |
 pub struct ScriptedServer {
     player: Arc<Player>,
     service: Arc<Service>,

@@ -11,6 +11,9 @@ use toolyard_protocol::Cost;
 /// They are checked before each request, so the last response may take a turn past them. The turn then fails, and can
 /// go on under a larger budget.
 ///
+/// Summaries count too. A call past the limit waits for a larger one, but a nested call or a child's is refused. A
+/// kill loses the time since the last record.
+///
 /// ```
 /// # use std::time::Duration;
 /// # use toolyard_thread::Budget;

@@ -14,6 +14,23 @@ use crate::budget::{Budget, Spend};
 use crate::window::{Counts, WindowLimits};
 
 /// One line of a thread's log.
+///
+/// # Format 2
+///
+/// UTF-8, with one JSON object a line. The first is the header, `{"format":"toolyard-thread","version":2}`.
+///
+/// Two other kinds of line only spare a reader work. A `summary` follows each turn, for lists. A `checkpoint` holds
+/// the whole state, and is written when the records that no longer matter pass 256 KiB and outweigh the rest. A
+/// resume reads from the last one, and so sees no damage before it.
+///
+/// Unknown fields are ignored, and an unknown `type` is damage. A record nests at most 120 levels: deeper parts of
+/// an item are logged as `null`, and a deeper `SavedState` value is refused. A search's arguments and hits, an
+/// answer's schema and a question's result stand as `{"$json": "TEXT"}` if they are large or deep, or have a number
+/// that is no 64-bit integer.
+///
+/// A log of format 1 is upgraded as it is read, and a call in it that has no output counts as started. It stays as
+/// it is until the thread writes, and then goes on after a second header. The first release cannot open it from
+/// then on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -144,6 +161,9 @@ fn acts(mode: &CollaborationMode) -> bool {
 }
 
 /// The limits that a host has set on a thread. Those on its environment are for whoever resumes it to set again.
+///
+/// Any agent enforces `removed_tools` and `guarded_tools`, in children too. Read the others from the thread's
+/// summary.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]

@@ -273,6 +273,8 @@ impl ToolInvocation {
     /// Calls another tool of this step through the whole pipeline: claims, hooks, checks, approval and observers.
     ///
     /// The call is queued at once, in this one's place, and never waits for it. Hidden and model-only tools are refused.
+    ///
+    /// If two such calls would wait for each other's callers, one of them fails.
     pub fn call_tool(&self, call: NestedCall) -> NestedFuture {
         self.services.submit(self, call)
     }

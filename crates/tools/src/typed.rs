@@ -34,6 +34,24 @@ use crate::{
 /// .parallel();
 /// assert_eq!(add.concurrency(), Concurrency::Parallel);
 /// ```
+///
+/// # What is mended
+///
+/// Before hooks see a call, what can mean only one thing is rewritten, at any depth and for every source of tools.
+///
+/// | The model sends | The tool gets | Unless |
+/// |---|---|---|
+/// | Nothing, or `null` | `{}` | |
+/// | `null` for an optional property | No such property | Its schema allows `null` |
+/// | `"1000"`, `"true"`, or an array or object in a string | The value | Its schema allows a string, or the text is not exactly such a value, as `"007"` is not |
+/// | `1000.0` or `1e3` for an integer | `1000` | Its schema allows any number |
+/// | A raw line feed or other control character in a string | That character. The history gets valid JSON | |
+/// | A key twice | The last value, so that a guard and a server cannot disagree | |
+/// | Half of a surrogate pair | U+FFFD | |
+///
+/// Of a union, the branches count whose required fields and tags the value has. JSON that is cut off is never
+/// repaired, and an unknown argument under `additionalProperties: false` is refused. So is a key that starts with
+/// `$serde_json::private::`, which `serde_json` would read as other JSON than hooks saw.
 pub fn tool_fn<A, O, F, Fut>(
     name: impl Into<ToolName>,
     description: impl Into<String>,

@@ -23,6 +23,19 @@ use crate::sync::lock;
 ///     }
 /// }
 /// ```
+///
+/// # What the default one leaves
+///
+/// | In order | Holds |
+/// |---|---|
+/// | The situation | Its newest statement, if the host has given one |
+/// | The summary | A user message in `<conversation_summary>` tags |
+/// | Earlier searches | The tools that they found, which stay callable. Past half the limit, the oldest go, with a warning |
+/// | The latest request | Verbatim, with its images and any input added by `steer` |
+/// | Recent work | The newest responses that fit a quarter of the limit and of the old history, each whole: reasoning, calls and outputs. Those that came before the request stay before it |
+///
+/// With any compactor, the situation comes back, and bound reasoning is dropped from the first changed item on.
+/// Keeping other reasoning with the item that follows it is up to the compactor.
 #[async_trait]
 pub trait Compactor: Send + Sync + 'static {
     /// The conversation to go on with. An unchanged one declines to compact.
@@ -92,6 +105,16 @@ impl fmt::Debug for Compaction {
 }
 
 /// Why a conversation is being compacted.
+///
+/// A failure at `Limit` is a warning, and the turn goes on with the whole history. Any other is
+/// `TurnError::Compaction`. Each compaction emits `EventKind::Compacted`, and starts a new window for the token
+/// count.
+///
+/// - If compaction at the limit fails, or the next request is still at the limit, the turn warns once and then
+///   compacts only after an overflow.
+/// - A step compacts at most twice for overflows. The second time it keeps no recent work, and searches only up to
+///   half the old history. If it still does not fit, or the history holds only the request, the turn ends with
+///   `TurnError::Model` of the kind `ContextOverflow`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CompactionReason {

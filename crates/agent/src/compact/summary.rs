@@ -43,6 +43,17 @@ impl Compaction {
     /// Has the thread's model summarise `history`, with no tools. The turn is charged for it.
     ///
     /// If the request is too long, it is halved until it fits: long items are cut, and then the oldest are left out.
+    ///
+    /// The request has one user message: the conversation as plain text, without images or reasoning. Its text is
+    /// not streamed.
+    ///
+    /// The transcript starts at no more than three quarters of the window, and is halved after each overflow, down
+    /// to 1 KiB. Long items lose their middle first. Then the oldest responses go, each with its outputs. The first
+    /// message stays, since it is the first request or the last summary. A summary that is cut off at the token
+    /// limit is asked for once more from half the transcript, since a full window leaves no room to answer.
+    ///
+    /// Each item stands under a mark such as `[user]` or `[output of ID]`. The same marks inside an item get a
+    /// backslash, so that a tool's output does not read as a message of the user.
     pub async fn summarize(&self, history: &History) -> Result<String, CompactionError> {
         let transcript = Transcript::of(history);
         // The rest of the window is for the summary.

@@ -16,6 +16,10 @@ const BLOCK_BYTES: usize = 64 << 10;
 const SUFFIX: &str = ".jsonl";
 
 /// Keeps each thread in a folder as `ID.jsonl`, which on Unix only its owner can read.
+///
+/// It holds an advisory lock of the OS, and makes the folder and the file when there is first something to record.
+/// A log with a BOM, CRLF, blank lines or no final line end opens as a clean one does. Records have no checksum, so
+/// an edit that leaves a valid record goes unnoticed.
 #[derive(Clone, Debug)]
 pub struct FileStore {
     dir: PathBuf,

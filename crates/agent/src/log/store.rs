@@ -144,6 +144,27 @@ impl<S: ThreadStore + ?Sized> ThreadStore for Arc<S> {
 /// The sole right to write one thread's log, which ends when it is dropped.
 ///
 /// One method runs at a time. The turn waits for it, even after a cancel, so a remote store needs its own time limit.
+///
+/// After a failed write the turn fails with `TurnError::Log`, and a call that is not on record does not start. The
+/// records stay in memory, and the next turn tries again.
+///
+/// # What is written, and when
+///
+/// | What | Reaches the store | Is synced |
+/// |---|---|---|
+/// | The user's input | Before the turn's first plan | |
+/// | Steered or posted input | At once | |
+/// | A message of the model | Before its `message` event | |
+/// | A call | Before its `call_started` event and its hooks. On a remote store, with its start or its question | |
+/// | A call's start | Before its handler runs | First, unless its tool is read-only. Calls that are ready together share one sync |
+/// | A nested call's start | Likewise, unless its tool is read-only | |
+/// | An output | Just after its call ends, ahead of slower siblings | |
+/// | A question; its answer | Before anyone is asked; before `answer` returns | An answer, then too |
+/// | A compacted or mended history, or a new context window | Before the next request | |
+/// | A `SavedState` value | Before `set` returns | |
+/// | A turn's end | Before the turn gives its result | Then too |
+///
+/// `Thread::call` is not recorded.
 #[async_trait]
 pub trait ThreadLog: Send + 'static {
     /// Adds records at the end. After `Ok` they must outlive the process. After `Err` they will be offered

@@ -9,6 +9,18 @@ const REMOTE_IMAGE: &str = "remote image URLs are not supported; use an inline d
 const NO_IMAGE_INPUT: &str = "image content omitted because you do not support image inputs";
 
 /// What a client says to a call: text and inline images, and whether the call succeeded.
+///
+/// | The client | The model reads | A script gets |
+/// |---|---|---|
+/// | Answers with text | The texts, joined by line breaks | That string |
+/// | Adds images | Text and images in order. Without image input, a note in place of each image | `{text, images}`, the images as URLs |
+/// | Says `"success": false` | `Tool call failed: `, then the content | An exception |
+/// | Gives an error, or is gone | The text of the `ToolError` that `call` returns | An exception |
+/// | Sends a malformed answer | `dynamic tool response was invalid: `, then the fault | An exception |
+/// | Sends an image URL that is not `data:` | `remote image URLs are not supported; use an inline data URL instead` | An exception |
+/// | Stays silent | That the call timed out, and may have taken effect | An exception |
+///
+/// The model gets each image fitted, or a note if it cannot be decoded.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct DynamicAnswer {

@@ -4,6 +4,12 @@ use toolyard_extension_api::{Capability, Json, ToolError, ToolInvocation, async_
 use crate::DynamicAnswer;
 
 /// Carries calls to whoever declared the tools. Lend it to a thread as `dyn DynamicClient`.
+///
+/// A `serde_json::Value` may sort keys and round wide numbers, and takes up to 100 times the memory of its text. A
+/// host that passes JSON on uses the forms that take a `Json`, as `serve` does: `Declarations::from_exact`,
+/// `DynamicClient::call_exact` and `DynamicAnswer::from_exact`.
+///
+/// A time-out or a cancel drops the future of `call`.
 #[async_trait]
 pub trait DynamicClient: Send + Sync + 'static {
     /// Answers one call of `call.tool()`. The arguments fit the declared schema.

@@ -9,6 +9,28 @@ use crate::{DeclarationError, json, rules};
 /// The tools that a client has declared, checked. Give them to a thread as its data. Clones are cheap.
 ///
 /// The default declares none, which takes a resumed thread's tools away.
+///
+/// `description` and `deferLoading` are optional, and unknown fields are ignored. The first declaration that breaks
+/// a rule refuses the whole set.
+///
+/// | What | Rule |
+/// |---|---|
+/// | Any name | Not empty; ASCII letters, digits, `_` and `-` only; not `mcp`, and not starting with `mcp__` |
+/// | A function's name | At most 128 characters; unique in its namespace, or among those without one |
+/// | A namespace's name | At most 64 characters; declared once; not reserved |
+/// | A namespace's description | At most 1,024 characters |
+/// | `inputSchema` | Describes an object, and compiles, unless it is over 1 MiB and so not tried. References are never fetched |
+/// | `deferLoading` | Only in a namespace |
+///
+/// The reserved namespaces are those of the Responses API: `api_tool`, `browser`, `collaboration`, `computer`,
+/// `container`, `file_search`, `functions`, `image_gen`, `multi_tool_use`, `python`, `python_user_visible`,
+/// `submodel_delegator`, `terminal`, `tool_search` and `web`.
+///
+/// They are logged when a step first uses them. To change a live thread's tools from its next step on, use
+/// `thread.context().data().insert(declarations)`. The record is the `SavedState` value `dynamic.declarations`:
+/// `{"version": 2, "tools": "[…]"}`, with the text of the declared array. Version 1, which has the array itself, is
+/// read too. One that is damaged or has another version gives a warning and no tools, and stays until new
+/// declarations replace it.
 #[derive(Clone, Debug, Default)]
 pub struct Declarations {
     /// Tells sets apart without comparing their schemas at every step.

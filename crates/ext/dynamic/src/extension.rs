@@ -13,6 +13,11 @@ const CHILD: &str = "a client's tools are not passed on to child agents";
 /// Offers each thread the tools of its [`Declarations`], and sends their calls to its [`DynamicClient`].
 ///
 /// A child agent gets none.
+///
+/// Without a client the tools are withheld, unless the thread waits for answers. Dynamic tools rank after
+/// built-ins, MCP tools and other extensions. If one of those has the same name, it wins, and the host gets a
+/// diagnostic that names both sources. With `AgentBuilder::strict_names` the clash fails the turn. A spec over
+/// `max_spec_bytes` is skipped with a diagnostic too.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct DynamicTools {

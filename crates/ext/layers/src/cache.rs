@@ -17,6 +17,10 @@ const ENTRY_BYTES: usize = 512;
 ///
 /// Any other tool's call that passes through empties it for all threads, so **wrap the tools that change a thing
 /// together with those that read it.** Clones share the entries.
+///
+/// The order of arguments counts. Nothing is kept while a tool that is not read-only runs, and changes that do not
+/// pass through show only after the time to live, so leave out tools such as a clock. It never answers a call that
+/// needed a person's answer, a tool that scripts cannot call, or one that claims nothing.
 #[derive(Clone)]
 #[must_use]
 pub struct Cache {

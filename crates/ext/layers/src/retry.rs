@@ -7,6 +7,12 @@ use toolyard_retry::Retries;
 ///
 /// By default it repeats the errors that a handler passes on with `?`. What a tool says in its own words, such as that
 /// an argument is wrong, would only be said again.
+///
+/// A failure that speaks of an approval or a blocked call is not repeated by default. A fatal error, a panic, a
+/// cancel, a time-out and a refusal before the handler never are, and a refused question is not put again. An MCP
+/// tool is not safe to repeat, whatever its server's hints say.
+///
+/// The waits start at 0.2 s and double up to 8 s, each lengthened at random by up to as much again.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Retry {

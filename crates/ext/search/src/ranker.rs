@@ -5,6 +5,9 @@ use toolyard_extension_api::EventKind;
 use crate::{Document, Part};
 
 /// A way to score tools against a query. Exact names, ties and limits are the job of the [`Finder`](crate::Finder).
+///
+/// Implement `index_parts`, and keep the work on each part in `Part::derived`. With `index` alone, each different
+/// set of tools is indexed whole.
 pub trait Ranker: Send + Sync + 'static {
     /// Indexes one set of tools, when it is first searched. It runs off the async runtime, and may block.
     fn index(&self, documents: Arc<[Document]>) -> Box<dyn Index>;

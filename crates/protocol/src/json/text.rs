@@ -25,6 +25,28 @@ use super::view::{JsonRef, is_punctuation, value_len};
 /// assert_eq!(order.with("paid", true).text(), r#"{"wei":123456789012345678901234,"at":"noon","paid":true}"#);
 /// # Ok::<(), toolyard_protocol::JsonError>(())
 /// ```
+///
+/// # Where it stays exact
+///
+/// It is exact whether or not the build turns on `preserve_order` or `arbitrary_precision` of `serde_json`.
+/// Toolyard turns on neither.
+///
+/// | Exact | As a `Value`, to look into |
+/// |---|---|
+/// | `ToolOutput::exact_value`, `exact_hook_view` | `value`, `hook_view` |
+/// | `HookCall::exact_input`, `BeforeCall::RewriteExact` | `input`, `Rewrite`. What a rewrite leaves alone stays exact. One that moves long numbers which a `Value` cannot tell apart blocks the call |
+/// | `CallReport::exact_value` | `value` |
+/// | `Schema::parse`, `Schema::json` | `Schema::from`, and `*schema` |
+///
+/// Order that Toolyard never sees cannot be kept. Whatever comes as a `Value`, as from `json!`, gets sorted keys. A
+/// schema that is derived from a type lists the required fields in the type's order, and then the optional ones by
+/// name. A `Json` under `#[serde(flatten)]` or in a tagged enum keeps its order, but serde has already rounded its
+/// wide numbers.
+///
+/// # Limits
+///
+/// A document may have 2,000,000 values by default, and must stay under 128 levels. Converting, lowering or
+/// checking it takes 2 to 5 times its text, and up to 12 times for the densest shapes.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Json(Arc<str>);
 

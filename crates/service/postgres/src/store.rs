@@ -38,6 +38,41 @@ const READ: &str = "SELECT r.start, r.bytes FROM toolyard_threads t LEFT JOIN to
     WHERE t.id = $1 ORDER BY r.start";
 
 /// Keeps threads in PostgreSQL 12 or later. Clones share its connections and its lease.
+///
+/// A process holds all its threads under one lease, which it renews ten times within its length. A try is given up
+/// after 10 s of silence, and a cancel waits for the database too. An append whose acknowledgement is lost is
+/// repeated, and its records are there once. Appends turn `synchronous_commit` on for themselves. A failover that
+/// loses appends fences a living writer.
+///
+/// A step with one call takes at most three round trips: the model's message, the call's start, and its output.
+/// Each further message or serial call adds its own. A response whose calls take over a second is written
+/// meanwhile, off the turn's path.
+///
+/// # The URL
+///
+/// | `sslmode` | Encrypts | Checks the certificate |
+/// |---|---|---|
+/// | `disable` | No | |
+/// | `prefer` (the default), `allow` | If the server can | No |
+/// | `require` | Yes | No |
+/// | `verify-ca` | Yes | Its issuer, against `sslrootcert` |
+/// | `verify-full` | Yes | Its issuer and its alternative names, against `sslrootcert` or else the system's roots |
+///
+/// Naming `sslrootcert` makes any mode but `disable` at least `verify-ca`. With the system's roots, that checks the
+/// name too. `sslcert` and `sslkey` give a client certificate. Several hosts, `target_session_attrs`, `options`,
+/// `channel_binding` and `connect_timeout` are as in libpq. `PG*` variables and `.pgpass` are not read.
+///
+/// # The tables
+///
+/// They are in the first schema of the `search_path`. Each statement is its own transaction, and keeps no session
+/// state.
+///
+/// | Table | Holds |
+/// |---|---|
+/// | `toolyard_records` | One row for each append, as bytes of the log's format |
+/// | `toolyard_threads` | Each thread's owner, fence and summary. Lists by folder, parent and time use its indices |
+/// | `toolyard_owners` | The leases |
+/// | `toolyard_version` | The version of the tables. A newer one is refused |
 #[derive(Clone)]
 pub struct PostgresStore {
     database: Arc<Database>,

@@ -27,6 +27,36 @@ use crate::workflow::{TurnWorkflow, raw};
 /// println!("{}", turn.result().await?.text);
 /// # Ok(()) }
 /// ```
+///
+/// # Turns
+///
+/// For streamed text, and for tenants, give the worker `thread_options`. A turn's trace goes on under the span that
+/// started it. A thread that waits has no owner, so `toolyard run` can answer it too. The first answer in the log
+/// holds, and the workflow goes on at its own. An answer counts only for a question that is listed, and only once.
+/// A signal that does not count is dropped, and an update says why.
+///
+/// # When something fails
+///
+/// | What happens | Result |
+/// |---|---|
+/// | A worker dies or freezes | After 10 s without a heartbeat another goes on from the log. A call that had started is told as of unknown outcome, unless it is safe to repeat |
+/// | A worker is stopped, as by SIGTERM | Each turn finishes its step, and moves. Calls that take over 20 s more are aborted, and count as above |
+/// | Temporal is away | Running turns go on. If their tries have timed out meanwhile, each finishes its step, for up to ten minutes, and then moves |
+/// | The database is away, or the thread is in use | The turn is tried again every few seconds, without end. An output that waited past the store's `patience` is lost, and its call counts as above |
+/// | The provider is busy or down | The turn is tried again, up to 20 times in a row, in about ten minutes |
+/// | A plan fails, as for an MCP server that does not start | Likewise, up to 5 times |
+/// | Any other failure of the turn | The workflow fails with its message. The thread takes a new turn |
+/// | Workers keep threads in files | A turn runs only on a worker that has its log. A later turn that lands elsewhere starts an empty thread |
+///
+/// # Limits
+///
+/// | What | Limit | Past it |
+/// |---|---|---|
+/// | The input | 1 MiB | The client refuses it |
+/// | The answer's text; the listed questions | 1 MiB; 64, and 512 KiB in all | It is cut, and `is_cut` says so. The log has all of it |
+/// | The answers, or the steered text, since the turn last waited | 256 KiB | It is refused |
+/// | The history | What the server suggests | The workflow goes on as a new run |
+/// | Turns at once on a worker | 200 (`--max-turns`) | They queue. A turn that waits does not count |
 #[derive(Clone)]
 pub struct Temporal(Client);
 

@@ -9,6 +9,20 @@ static INSTALLED: OnceLock<Network> = OnceLock::new();
 
 /// How this process reaches servers: model providers, MCP servers, web search, web pages, image generation and the
 /// download of the embedding model. Its debug output holds no password.
+///
+/// Each proxy variable may be in lower case. Under CGI, upper-case `HTTP_PROXY` is ignored. A value that is no
+/// proxy's URL is an error. Connections are HTTP/1.1. TLS is rustls with ring, which has no post-quantum key
+/// exchange. The system's CA store is read once, by the first client that may need it. On Linux, `SSL_CERT_FILE`
+/// names a file of CAs to use in its place.
+///
+/// # Redirects
+///
+/// | Requests to | Follow |
+/// |---|---|
+/// | A provider or an MCP server | 307 and 308 within the same origin, up to 5 |
+/// | A search service or the Images API | None |
+/// | A web page | Up to 10, each through the address guard |
+/// | The embedding model's hub | Up to 5, but none from HTTPS to HTTP |
 #[derive(Clone, Debug)]
 #[must_use = "it has no effect until `install` is called"]
 pub struct Network {

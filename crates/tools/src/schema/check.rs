@@ -14,6 +14,15 @@ const TOO_COSTLY: &str = "the value is too large or too deeply nested to check a
     check each level against the schema, and send a flatter or smaller one";
 
 /// Holds values to a schema of any draft from 4 on. It indexes the schema on first use, and never fetches a reference.
+///
+/// It compares numbers by all their digits, and names the first five faults.
+///
+/// | Case | Result |
+/// |---|---|
+/// | `format` | Is a hint to the model, and is not enforced |
+/// | A reference to another document | Is never fetched, so the schema does not compile. One to a draft's own metaschema allows any value |
+/// | A `pattern` | Is ECMA-262's, of at most 16 KiB. One that would compile to over 10 MiB is not enforced |
+/// | References that nest over 520 deep, a pattern that backtracks without end, or 30 s of work | The value is refused as too costly to check |
 pub struct SchemaCheck {
     schema: Schema,
     tree: OnceLock<SchemaTree>,

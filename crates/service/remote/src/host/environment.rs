@@ -24,6 +24,31 @@ use crate::wire::{MAX_CONTENT_BYTES, Query, Report, Request, WirePath, paths};
 /// It connects at its first use, and again at the first use after the link is lost. Nothing is ever sent twice.
 /// Until it has connected once, its [working folder](Environment::cwd) is `.`. To connect early, await
 /// [`Environment::ready`].
+///
+/// A tool should get it by `Environments::reach`, which waits for the link. Its program has no folder of the
+/// project in its `PATH`, and a file that the command names by its full path is read-only to the model.
+///
+/// A standing approval is kept in the host's thread, and covers only the environment that asked, while its command
+/// and folder stay the same. The host's keys reach neither the program nor far commands. The far side sends the
+/// values of its secret variables to the host, which masks them.
+///
+/// # When the link fails
+///
+/// A thread's start waits up to 5 s for each link, until one has been slower than that, and warns of one that
+/// fails. Threads with the same settings share a link.
+///
+/// | Event | Result |
+/// |---|---|
+/// | It cannot connect | The call fails with the program's exit code and last lines. A login's banner is skipped |
+/// | It dies, falls silent or carries stray bytes | The calls in flight fail, and both sides end its commands. The next call connects again, with a new private `/tmp` |
+/// | It dies during a patch | The model reads that the changes may or may not have been applied. They are all or none, and are never sent again |
+/// | It comes back in another folder, or with another version of the protocol | It is refused |
+///
+/// A host that is suspended for longer than `silence_timeout_ms` loses its links too. A far side that is frozen
+/// ends its commands when it wakes.
+///
+/// One link carries 1,024 commands and requests at once, and a read or a commit of up to 256 MiB. Each command has
+/// at most 512 KiB of unread output on its way, so one that floods holds up no other.
 #[derive(Clone)]
 pub struct RemoteEnvironment {
     launch: Arc<Launch>,
