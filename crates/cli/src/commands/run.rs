@@ -179,10 +179,3 @@ fn check_unfinished(thread: &Thread) -> Result<(), Failure> {
         _ => Ok(()),
     }
 }
-
-/// Runs a turn of a thread that is not saved, and prints it for a person.
-pub(super) async fn turn(thread: &Thread, prompt: &str) -> Result<(), Failure> {
-    let (children, interrupted) = (ChildWork::default(), interrupt::watch()?);
-    let ended = follow(thread, || thread.start(prompt), Format::Text, None, &children, interrupted).await?;
-    ended.result.map_err(|error| Failure::Failed(error.to_string()))
-}

@@ -6,14 +6,13 @@ use crate::support::{Ran, Yard};
 fn the_demo_runs_real_tools_and_says_that_the_model_is_scripted() {
     let ran = Yard::new().run(&["demo"]).ok().says(&[
         "model in this demo is scripted",
-        "> exec_command $ cat total.sh\n",
+        "> exec_command $ grep printf total.sh\n",
         "exit code 1: $ sh test.sh\n",
         "FAIL  cake 5 241: expected 12.05, got 12.5\n",
         "> apply_patch update total.sh\n",
-        "> exec\n  | const run",
+        "> exec\n  | const tests",
         "\n  > exec_command $ sh test.sh\n",
-        "\n  ! The tests pass.\n",
-        "3 of 3 amounts are right.\n",
+        "\n    The tests pass.\n",
         "ok    cake 5 241\n",
         "\n+printf '%d.%02d",
     ]);
@@ -21,6 +20,32 @@ fn the_demo_runs_real_tools_and_says_that_the_model_is_scripted() {
     let confined = toolyard::sandbox::LocalEnvironment::new(".").unwrap().confinement().is_ok();
     assert_eq!(ran.stderr.matches("warning").count(), usize::from(!confined), "{ran:#?}");
     assert!(ran.stdout.lines().last().unwrap().starts_with("Done."));
+}
+
+#[test]
+fn the_demo_applies_its_patch_only_after_a_resume_and_an_approval() {
+    let ran = Yard::new().run(&["demo"]).ok();
+    let steps = [
+        "< apply_patch waiting",
+        "The turn waits for approval of call_3",
+        "The thread is closed",
+        "The demo resumes it, and approves call_3",
+        "< apply_patch completed",
+    ];
+    let places = steps.map(|step| ran.stderr.find(step).unwrap_or_else(|| panic!("no `{step}` in {ran:#?}")));
+    assert!(places.is_sorted(), "{ran:#?}");
+}
+
+#[test]
+fn the_demo_for_a_machine_without_a_shell_fixes_the_file() {
+    let (yard, work) =
+        (Yard::with_config(include_str!("../../demo/config.toml")), tempfile::tempdir().unwrap());
+    fs::write(work.path().join("total.sh"), include_str!("../../demo/project/total.sh")).unwrap();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/demo/script-without-shell.json");
+    let unasked = "tools.apply_patch.require_approval=false";
+    yard.run(&["run", "-C", work.path().to_str().unwrap(), "-c", unasked, "--script", script, "Fix it."])
+        .ok()
+        .says(&["< read_file completed", "\n    The cents are padded.\n"]);
 }
 
 #[test]
