@@ -36,6 +36,16 @@ pub(crate) enum Model {
 /// A configuration that has yet to be read: a file, with assignments laid over it.
 ///
 /// Nothing is read from the working folder, because configuration can start processes.
+///
+/// # Files
+///
+/// The configuration, `hooks.json`, scripts, `--output-schema` and `--catalog` are read alike.
+///
+/// | The file has | Result |
+/// |---|---|
+/// | UTF-8, or UTF-16 with a BOM; any line ends; a Markdown fence around it all | Read |
+/// | Another encoding | An error with the line. A wrong guess could change a path or a guard |
+/// | What its format forbids, such as a trailing comma or a comment in JSON | An error with the line and column. It names a curly quote or an invisible character there by its code |
 #[derive(Clone)]
 #[must_use]
 pub struct Config {

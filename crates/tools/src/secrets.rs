@@ -26,6 +26,36 @@ const SHORTEST: usize = 16;
 /// secrets.extend(["sk-0123456789abcdef", "short"]);
 /// assert_eq!(secrets.mask("short KEY=sk-0123456789abcdef"), "short KEY=[masked secret]");
 /// ```
+///
+/// # What counts
+///
+/// Only a value of 16 characters or more is masked. A child agent masks all that its parent did when it started.
+///
+/// | Source | Values | To add your own |
+/// |---|---|---|
+/// | The model | Its key, the password in its URL, headers from variables, and headers and query parameters whose names look secret. Those of fallback and child models too | `ModelClient::secrets`, which a wrapper must forward |
+/// | An environment | The variables that it withholds from commands | `Environment::secrets` |
+/// | Extensions | The keys of Brave and the Images API. An MCP server's token and headers from variables, and those of its headers, query parameters, variables and `--name=value` arguments that look secret | `Extensions::secrets`, in `install` |
+/// | The `toolyard` command | The keys of all providers and services, in use or not | |
+/// | The host | | `AgentBuilder::secrets` or `PlannerBuilder::secrets`; for a running thread, `ThreadContext::add_secrets` |
+///
+/// # Spellings and cuts
+///
+/// A secret is found as it is, escaped for JSON once or twice, and with a terminal's line ends. Each of its words
+/// or lines that has 16 characters is also found alone. The search is one pass over the output, and a thread with
+/// no secrets skips it.
+///
+/// Masking comes before an output is cut. A command's output is masked as it arrives, and the start of a secret is
+/// held back until the next poll. If a tool has cut a text itself, with `cut_middle` or `preview`, the pieces on
+/// either side of the marker are masked. In both cases, up to three bytes may show.
+///
+/// # Edits
+///
+/// A patch may quote a masked line as context, and the file keeps its secret. A patch that would write the mask is
+/// refused with advice, unless the file already has that text and holds no secret. A command, typed text or a
+/// memory note with the mask is refused too.
+///
+/// A diff with a mask in it no longer applies to the file.
 #[derive(Clone, Default)]
 pub struct Secrets(Option<Arc<Known>>);
 

@@ -12,6 +12,12 @@ use crate::read_output;
 /// Keeps the whole text of each output that is cut, and adds `read_output`, with which the model reads or searches it.
 ///
 /// The texts stay in memory and end with their thread. When a thread's share is full, its oldest go first.
+///
+/// With `KeptOutputs`, an output that is cut for the model ends with an id, which `read_output` takes. Offsets
+/// count bytes. `search` is exact and case-sensitive, and shows up to 120 bytes of the line on each side of a
+/// match. A page is sized to the model's output limit.
+///
+/// An output that a tool has cut itself is not kept.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct KeptOutputs {

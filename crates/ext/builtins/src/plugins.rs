@@ -81,6 +81,16 @@ impl fmt::Display for Kind {
 }
 
 /// Offers `request_plugin_install` and `list_available_plugins_to_install`, over a host's [`PluginInstaller`].
+///
+/// The approver gets an `Action::ToolCall` whose reason names the candidate. An unknown id, the wrong `tool_type`
+/// or an empty `suggest_reason` is refused before anyone is asked.
+///
+/// | Decision | Result |
+/// |---|---|
+/// | `Allow`, `AllowForThread` | `install` runs, and `completed` and `user_confirmed` are true. If it fails, the call fails with its error |
+/// | `Deny(text)` | Both are false. The model reads any text as `note`. The user is not asked about that candidate again in the turn |
+///
+/// Parallel requests for one candidate share one question and one installation. Two threads may each install it.
 #[derive(Clone)]
 #[must_use]
 pub struct Plugins {

@@ -14,6 +14,17 @@ const DEFAULT_MAX_BYTES: usize = 64 << 10;
 ///
 /// The project's are those from the repository's root down to the working folder of the thread's default environment.
 /// A folder that has none may have a `CLAUDE.md`.
+///
+/// Outside a repository only the working folder counts. Files are said again when they have changed, and kept
+/// through a compaction.
+///
+/// | Case | Result |
+/// |---|---|
+/// | A file is empty, or says only `@AGENTS.md` or `@CLAUDE.md` | It counts as missing. No other `@` import is followed |
+/// | UTF-16, a code page, a BOM, CRLF | It reads as a clean file |
+/// | Together they are over `project_doc_max_bytes`: 64 KiB, or a quarter of the context window if that is less | The largest lose their ends, to equal sizes. The model and the user are told. With 0, none is read |
+/// | No text, no regular file, or over both 4 MiB and that limit | It is passed over, with a warning |
+/// | A project's file is a link out of the repository, into `.git`, to a hidden file, or to one whose name ends in neither `.md`, `.mdc`, `.markdown` nor `rules` | The same. So is any link in a default environment on another machine |
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct InstructionFiles {

@@ -13,6 +13,10 @@
 //!     .build()?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The base and the tools' guidance are instructions, which are the same in every folder and step so that caches
+//! hit. The files, the folder, the sandbox and plan mode are told in messages. `Defaults` has neither the base nor
+//! the files.
 
 mod extension;
 mod find;

@@ -41,6 +41,23 @@ use self::store::Store;
 /// assert!(!project.path().join("a.txt").exists());
 /// # Ok(()) }
 /// ```
+///
+/// # What comes back
+///
+/// Contents, modes, owners, extended attributes and access lists come back, and the files and empty folders that
+/// the turn made go. It is one transaction in each environment. Nobody is asked and no hook runs, but what the
+/// sandbox forbids stays forbidden.
+///
+/// | Case | Result |
+/// |---|---|
+/// | You, a command or a hook changed one of the files after an edit of that turn, or a link now leads its path elsewhere | Nothing changes, and the files are named |
+/// | A file is already as it was before the turn | It is left alone |
+/// | The turn deleted a symbolic link, or a file too large to read | The rest is undone, and that one is named |
+/// | A deleted or moved file had something that may not be set: another user as its owner, unless you are root, or in the sandbox a set-ID bit or a `trusted.*` attribute | It comes back with the rest, and is named. Without its group or access list, its group gets no more rights than everyone |
+///
+/// An environment of your own gives back more than a mode through `Environment::attributes` and `commit_restoring`.
+///
+/// What is kept is in no log. It stays on the machine that ran the turn, and a fork starts with none.
 #[derive(Clone, Debug)]
 pub struct Undo {
     folder: PathBuf,

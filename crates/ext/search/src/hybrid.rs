@@ -37,6 +37,55 @@ const GRACE: Duration = Duration::from_secs(2);
 /// let hybrid = Hybrid::builder().cache_dir("cache/search").on_progress(|step| eprintln!("{step}")).build();
 /// let search = Search::new().ranker(hybrid);
 /// ```
+///
+/// # The model
+///
+/// The download is one pinned revision of `Xenova/all-MiniLM-L6-v2`, kept in Hugging Face's cache layout. Its files
+/// move into place only when they have their stated size (256 MiB at most) and their SHA-256. A kept copy needs no
+/// network. It is checked at each start, and fetched again if it differs. A `model_dir` is yours, and is not
+/// checked.
+///
+/// An interrupted download starts over. `HF_HUB_OFFLINE=1` forbids downloading, unless `hub_endpoint` is set. No
+/// token is sent, and the network settings apply.
+///
+/// # While it works
+///
+/// `build()` starts a thread that gets the model. Deferred tools are embedded as soon as a step plans them, on half
+/// the cores and at most four.
+///
+/// | Situation | Searches | The host |
+/// |---|---|---|
+/// | Downloading or embedding | Lexical | The listener hears progress, and each `tool_search` emits a `Progress` event |
+/// | The cache lacks at most 32 tools | The first waits up to 2 s for the vectors | |
+/// | A failed download or a bad folder | Lexical for the life of this `Hybrid` | One warning, to the listener and as a `Diagnostic` event of the next `tool_search` |
+/// | An unusable cache folder | Hybrid, from memory | One warning, likewise |
+///
+/// # Ranking
+///
+/// A score is 0.7 × cosine similarity + 0.3 × the lexical score, each scaled from its lowest to its highest value
+/// over the catalog. Exact names still come first. Nearly every tool has some similarity, so a search fills its
+/// limit even when nothing fits.
+///
+/// The embedded text is `<source> <name in words>: <description> <keywords>`, cut at 128 tokens. The source is left
+/// out if all tools share it. The model was trained on English.
+///
+/// The tokenizer is BERT's uncased WordPiece. It differs from Python's `tokenizers` in two ways: a literal marker
+/// such as `[SEP]` stays text, and some 600 rare characters are classed as marks, punctuation or controls by newer
+/// Unicode tables.
+///
+/// # The cache
+///
+/// Each model has one file, `embeddings-v1-<hash of the model's files>.bin`. It starts with the line
+/// `toolyard embeddings 1`. Records follow:
+///
+/// | Bytes | Content |
+/// |---|---|
+/// | 16 | The start of the text's SHA-256 |
+/// | 4 × 384 | The vector, as little-endian `f32` |
+/// | 8 | The start of the SHA-256 of the two fields above |
+///
+/// Processes share the file under a lock, and save after every 32 texts. A damaged record is dropped and computed
+/// again. Reading the file trims it to its newest 50,000 records (78 MB). It is safe to delete.
 #[derive(Clone)]
 pub struct Hybrid(Arc<Handle>);
 

@@ -7,6 +7,24 @@
 //! ```
 //!
 //! The editor's MCP servers reach an agent that has an `Mcp` extension, as one with `Defaults` does.
+//!
+//! # What the editor gets
+//!
+//! | Feature | Notes |
+//! |---|---|
+//! | Sessions | New, load, resume, list, close and delete. A session is a saved thread in the editor's project folder, so `toolyard run --resume` can go on with it |
+//! | Messages and thoughts | Streamed. A loaded session has its messages and calls, without thoughts and diffs |
+//! | Tool calls | With kinds, locations, diffs and output. Those of child agents come in their root's session |
+//! | Plans, and the use of the context | The latter if the model's window is known |
+//! | Permission requests | Allow, reject and, where a standing approval is possible, allow for the session |
+//! | Forms | The model's questions and those of MCP servers, if the editor can show forms. Otherwise the model cannot ask, and a server is declined |
+//! | Warnings | As notices if the editor has those, and else among the thoughts |
+//! | Prompts | Text, images, links to files and attached text |
+//! | The editor's MCP servers | On stdio and streamable HTTP, beside the configured ones, for that session alone. One with a configured server's name is left out. Their calls are approved like any others |
+//!
+//! The mode `ask` is remembered by its session. A session is saved from its first prompt on. A child agent may work
+//! on after its turn, until a later turn is cancelled or the session is closed. If the editor leaves while it is
+//! being asked, the call stays open in the saved thread, and the next prompt refuses it.
 
 mod asking;
 mod calls;

@@ -12,6 +12,24 @@
 //! assert_eq!(fitted.url, format!("data:image/gif;base64,{pixel}"));
 //! # Ok::<_, toolyard_images::Unfit>(())
 //! ```
+//!
+//! # In a history
+//!
+//! | The image | The model gets |
+//! |---|---|
+//! | A still, upright PNG, JPEG, GIF or WebP within 2,000 pixels a side and 3 MiB | The same pixels, not encoded again, labelled with their real type |
+//! | Larger, animated, or turned by EXIF | Its first frame, upright and scaled down. In an output, a line after it gives both sizes |
+//! | Cut short, not base64, of another format, or over 64 million pixels | A note with the cause. For the user's input, the host also gets a warning |
+//! | Past the 100th of one message or output | A note |
+//! | An HTTP(S) URL | That URL, unchecked |
+//!
+//! Metadata is removed: EXIF with its GPS position and thumbnail, XMP, comments, and whatever follows the image's
+//! end. An image that is not encoded again keeps its colour profile.
+//!
+//! An image that is encoded again is a JPEG if the source was one, or if it is opaque and would take over 3 MiB as
+//! a PNG. Otherwise it is a PNG. A process decodes two images at a time.
+//!
+//! Images that a history already has never change.
 
 mod bounds;
 mod data_url;

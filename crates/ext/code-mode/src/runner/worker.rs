@@ -40,6 +40,21 @@ const SMALL_REPORT_BYTES: usize = 1 << 20;
 /// // The first line of `main`.
 /// let code_mode = CodeMode::new().workers(Workers::of_this_program());
 /// ```
+///
+/// # Confinement and reuse
+///
+/// A worker holds one cell at a time, and starts with no variables and no descriptor but its socket. It is told
+/// only the host's time zone. On Linux it also ends with a killed host, and the kernel holds it to these rules:
+///
+/// | Subject | Rule |
+/// |---|---|
+/// | Memory | One and a half times the script's limit, plus 48 MiB, for all its data |
+/// | System calls | Memory, clocks and its socket. It cannot open a file or a socket, or start a process. If seccomp is not available, scripts fail and say so |
+///
+/// No worker starts before the first script. From then on one unused spare waits for the next, for up to a minute.
+/// A worker whose script completed waits a second for another script of the same thread, and never serves a
+/// different one. Any other is killed. A script that finds no worker waiting takes a few milliseconds longer to
+/// start.
 #[derive(Clone)]
 pub struct Workers(Arc<Pool>);
 

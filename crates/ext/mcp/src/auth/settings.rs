@@ -13,6 +13,39 @@ use crate::remote::read;
 /// let machine = OAuth::new().client_id("reports").client_secret(Credential::env_var("REPORTS_SECRET"));
 /// let server = McpServer::http("tickets", "https://example.com/mcp").oauth(machine.client_credentials());
 /// ```
+///
+/// # Refreshing and scopes
+///
+/// | The server | Result |
+/// |---|---|
+/// | Wants a login | The warning, or the call's error, names the command to run |
+/// | Refuses a token, or one is about to expire | It is refreshed, and the request is sent once more. Processes that share the store refresh once between them |
+/// | Is slow to refresh while the host shuts down | The shutdown waits for the new token and saves it. The request has 30 seconds |
+/// | Wants another scope | The call fails and names it. The next login asks for that and the earlier ones, up to 64. After a login that is refused with `invalid_scope`, the next leaves it out |
+/// | Wants a scope that the login has asked for | The call fails, and asks for no further login |
+/// | Takes only DPoP tokens | The login gets a key of its own, which signs each request |
+/// | Has an authorization server that is down | Calls fail, and the login stays |
+///
+/// Where nobody logs in, no more than the configured scopes are asked for, and a stored token is replaced once the
+/// JWT, the scopes, the resource or the issuer changes.
+///
+/// # In a host
+///
+/// A web host calls `Mcp::login_with_redirect`, sends the user to the login's `url()`, keeps it under its
+/// `state()`, and calls `finish` with the address that the browser comes back to. On a desktop, `Mcp::login`
+/// listens on a loopback port, and `redirected()` gives that address. Each tenant needs a store of its own.
+///
+/// # Where tokens go
+///
+/// | Subject | Rule |
+/// |---|---|
+/// | Storage | One JSON file for each server, replaced atomically, with mode 0600 in a folder of 0700. The command's is `$TOOLYARD_HOME/logins`, which sandboxed commands cannot read |
+/// | The access token | Goes only to the URL that it was issued for, under the same server name, and follows no redirect to another origin |
+/// | The refresh token | Goes only to the token endpoint of its login, whatever the server names later |
+/// | A configured client | Stays with the authorization server of its first login, until `issuer` names another |
+/// | Outputs and logs | Tokens are masked in outputs, events and errors. Neither they nor codes are logged |
+/// | The authorization server | Gets neither the server's headers nor its URL's query. It must use TLS and have a public address, unless the server itself is on loopback or at a private IP address. Behind a proxy, a name that does not resolve locally is left to the proxy |
+/// | The login | Uses PKCE, and is refused if `state`, `iss`, the metadata's issuer or its resource is not the expected one |
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct OAuth {
