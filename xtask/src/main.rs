@@ -49,7 +49,7 @@ enum Task {
     Package(package::Options),
     /// Check that no published library breaks the API that it had at a git revision. Needs cargo-semver-checks.
     Semver(semver::Options),
-    /// Write the tool reference, `docs/tools.md`, from the tools' specs.
+    /// Write the pages of tools, flags, configuration keys and events in `docs/reference`.
     Reference {
         /// Write nothing, and fail if the page is stale.
         #[arg(long)]

@@ -1,4 +1,11 @@
 //! `[budget]`: what a turn may spend, together with its children.
+//!
+//! # Keys
+//!
+//! - `budget.max_tokens` (integer): Input and output of all requests.
+//! - `budget.max_cost_usd` (number): Dollars. A response of unknown price ends the turn.
+//! - `budget.max_calls` (integer): Tool calls, scripts' too. One past it does not start.
+//! - `budget.max_seconds` (number): Running time, without pauses. It interrupts no call or response.
 
 use std::num::NonZeroU64;
 use std::time::Duration;

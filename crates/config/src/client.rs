@@ -1,4 +1,15 @@
 //! Which models answer, and the settings of each request.
+//!
+//! # Keys
+//!
+//! - `model_provider` (string; `"openai"`): A built-in provider, or an id in `[model_providers]`.
+//! - `fallback_models[].model` (string): Who answers when the model cannot, in order.
+//! - `fallback_models[].provider` (string; `model_provider`): Its provider.
+//! - `temperature` (number; the server's): The sampling temperature.
+//! - `model_reasoning_effort` (string; the server's): How hard the model thinks.
+//! - `model_reasoning_summary` (string; `"auto"` if it thinks): Or `"concise"`, `"detailed"` or `"none"`: how much
+//!   reasoning it shows.
+//! - `max_output_tokens` (integer; the server's): The longest response.
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;

@@ -1,4 +1,10 @@
 //! Codex CLI's other ways to limit the model, as keys of ours. What has no such form is refused, and never dropped.
+//!
+//! # Keys
+//!
+//! - `default_permissions` (string): `sandbox_mode`, as `":read-only"`, `":workspace"` or `":danger-full-access"`.
+//! - `shell_environment_policy.exclude` (list): Patterns for `sandbox.withhold_variables`. `include_only`, and an
+//!   `inherit` but `"all"`, are errors.
 
 use toml::{Table, Value};
 use toolyard::Spelling;

@@ -1,4 +1,8 @@
 //! Makes the agent that a configuration describes.
+//!
+//! # Keys
+//!
+//! - `web_search` (string; `"disabled"`): Or `"cached"` or `"live"`: the provider's hosted search.
 
 use std::sync::Arc;
 

@@ -1,4 +1,11 @@
 //! `[environments.NAME]`: other machines, and what the model is told of them.
+//!
+//! # Keys
+//!
+//! - `environments.NAME.command` (list; required): Starts `toolyard environment` there.
+//! - `environments.NAME.env_vars` (list): Your own variables to pass to that command.
+//! - `environments.NAME.connect_timeout_ms` (integer; 30000): Time to connect.
+//! - `environments.NAME.silence_timeout_ms` (integer; 20000): Silence after which the link counts as lost.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;

@@ -1,4 +1,14 @@
 //! A configuration's tools, served over MCP.
+//!
+//! # Keys
+//!
+//! - `limits.max_mcp_message_bytes` (integer; 32 MiB): One message of an MCP server or client.
+//! - `limits.max_mcp_message_values` (integer; 2000000): Its JSON values.
+//! - `limits.max_mcp_sessions` (integer; 256): The gateway's sessions.
+//! - `limits.max_mcp_open_calls` (integer; 1024): Open calls in each.
+//! - `limits.mcp_idle_timeout_ms` (integer; 1800000): An idle session.
+//! - `limits.mcp_question_timeout_ms` (integer; 600000): A question to its client.
+//! - `limits.mcp_stall_timeout_ms` (integer; 60000): A client that stops reading or sending.
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;

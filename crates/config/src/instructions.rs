@@ -1,4 +1,10 @@
 //! What threads are told, and in which mode they start.
+//!
+//! # Keys
+//!
+//! - `instructions` (string; a coding agent's): The base instructions.
+//! - `project_doc_max_bytes` (integer; 64 KiB): How much of the `AGENTS.md` files is read. 0 is none.
+//! - `collaboration_mode` (string; `"default"`): `"plan"` has the model plan, and change nothing.
 
 use std::path::Path;
 

@@ -1,4 +1,8 @@
 //! Reads the file and the command line into one table.
+//!
+//! # Keys
+//!
+//! - `profile` (string): Lays `[profiles.NAME]` over the file, under `-c`.
 
 use std::io::ErrorKind;
 use std::path::Path;

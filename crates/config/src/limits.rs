@@ -1,4 +1,24 @@
 //! `[limits]`. An extension takes its own limits from the same table.
+//!
+//! # Keys
+//!
+//! - `limits.max_steps` (integer; 1000): Requests in a turn.
+//! - `limits.max_repeated_failures` (integer; 10): Identical failing calls in a row.
+//! - `limits.answer_retries` (integer; 2): Retries of an answer that misses its schema.
+//! - `limits.max_calls_in_flight` (integer; 64): Calls running at once. More wait.
+//! - `limits.max_argument_bytes` (integer; 16 MiB): One call's input.
+//! - `limits.max_argument_values` (integer; 2000000): Its JSON values.
+//! - `limits.max_spec_bytes` (integer; 1 MiB): One tool's spec, or an answer's schema.
+//! - `limits.max_tools` (integer; 100000): Tools in a plan.
+//! - `limits.max_nesting` (integer; 8): How deep tools call tools.
+//! - `limits.call_timeout_ms` (integer): A call's running time.
+//! - `limits.cleanup_timeout_ms` (integer; 5000): Clean-up after a cancel or time-out, and `SessionEnd` hooks.
+//! - `limits.observer_timeout_ms` (integer; 10000): An observer's time for one event.
+//! - `limits.max_stop_blocks` (integer; 8): How often `Stop` hooks send a turn back.
+//! - `limits.max_stdin_bytes` (integer; 16 MiB): What `run` takes from standard input.
+//! - `limits.max_rpc_line_bytes` (integer; 32 MiB): One line that `serve` or `acp` reads.
+//! - `limits.max_rpc_backlog_bytes` (integer; 4 MiB): Their unread output. At the limit, turns pause.
+//! - `limits.max_rpc_threads` (integer; 256): Their open threads, without child agents.
 
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::Path;

@@ -1,4 +1,13 @@
 //! What each model can do: the catalog, under `[model_info]`, under `[models."name"]`, under the top-level keys.
+//!
+//! # Keys
+//!
+//! - `model` (string): The model's name. Only commands that run turns need it.
+//! - `models.NAME` (table): The keys of `[model_info]`, over it, for one model.
+//! - `model_context_window` (integer): `context_window`, over `[model_info]` and `[models]`.
+//! - `model_auto_compact_token_limit` (integer): Likewise.
+//! - `model_auto_compact_token_limit_scope` (string): Likewise.
+//! - `tool_output_token_limit` (integer): `truncation_policy` in tokens, likewise.
 
 use std::collections::BTreeMap;
 

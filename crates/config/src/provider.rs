@@ -1,4 +1,26 @@
 //! The built-in providers, and `[model_providers.<id>]`.
+//!
+//! # Keys
+//!
+//! - `model_providers.ID.base_url` (string; required): Such as `http://127.0.0.1:8080/v1`.
+//! - `model_providers.ID.wire_api` (string; `"responses"`): Or `"chat"` or `"messages"`.
+//! - `model_providers.ID.env_key` (string): The variable that holds the key.
+//! - `model_providers.ID.env_key_instructions` (string): What to show if it is unset.
+//! - `model_providers.ID.max_tools` (integer; 128 for `"chat"`): Tools in a request; more are deferred. 0 is no
+//!   cap.
+//! - `model_providers.ID.native_tools` (boolean; false): Whether Responses takes namespaces, freeform tools and
+//!   search, or Messages takes hits by reference.
+//! - `model_providers.ID.http_headers` (table): Headers for each request.
+//! - `model_providers.ID.env_http_headers` (table): Headers, and the variables that hold them.
+//! - `model_providers.ID.query_params` (table): Query parameters.
+//! - `model_providers.ID.extra_body` (table): Further fields of each body.
+//! - `model_providers.ID.request_max_retries` (integer; 4): Retries before a response opens.
+//! - `model_providers.ID.stream_max_retries` (integer; 5): Retries of a broken stream.
+//! - `model_providers.ID.stream_idle_timeout_ms` (integer; 300000): Time without content; by default an hour while
+//!   pings come.
+//! - `model_providers.ID.name` (string): A label, with no effect.
+//! - `limits.max_event_bytes` (integer; 32 MiB): One event of a model's stream.
+//! - `limits.max_response_bytes` (integer; 64 MiB): One whole response.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU64, NonZeroUsize};

@@ -1,4 +1,17 @@
 //! `[sandbox]`, the limits on commands, and Toolyard's own files.
+//!
+//! # Keys
+//!
+//! - `sandbox.allowed_domains` (list): Hosts that commands may reach.
+//! - `sandbox.hidden_paths` (list): More paths to hide.
+//! - `sandbox.protected_paths` (list): More paths to keep read-only.
+//! - `sandbox.readable_paths` (list): Hidden paths to show.
+//! - `sandbox.withhold_variables` (list): More variables to keep from commands.
+//! - `sandbox.pass_variables` (list): Variables to pass although they look secret.
+//! - `sandbox.accept_partial` (boolean; false): Whether commands run unasked where the sandbox holds only in part.
+//! - `limits.max_command_memory_bytes` (integer): Each confined process's memory.
+//! - `limits.max_command_file_bytes` (integer): Each file that one writes.
+//! - `limits.max_command_processes` (integer): All confined processes and threads.
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;

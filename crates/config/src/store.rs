@@ -1,4 +1,12 @@
 //! Where threads are kept.
+//!
+//! # Keys
+//!
+//! - `thread_store.url` (string): The database.
+//! - `thread_store.url_env` (string): Or the variable that holds its URL.
+//! - `thread_store.max_connections` (integer; 10): Connections in the pool.
+//! - `thread_store.lease_ms` (integer; 5000): How long a silent process keeps a thread.
+//! - `thread_store.patience_ms` (integer; 30000): How long a database that is away is waited for.
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,16 @@
 //! `[tools]`: the list of allowed tools, and settings for some of them, whichever extension brings them.
+//!
+//! # Keys
+//!
+//! - `tools.enabled_tools` (list; all): Removes every tool that it does not name.
+//! - `tools.NAME.enabled` (boolean; true): `false` removes the tool. `true` switches no feature on.
+//! - `tools.NAME.require_approval` (boolean; false): Asks before each call. Under `never`, removes the tool.
+//! - `tools.NAME.timeout_ms` (integer): A call's time, over `limits.call_timeout_ms`.
+//! - `tools.NAME.output_token_limit` (integer): How much output the model sees.
+//! - `tools.NAME.defer` (boolean; false): Leaves it to search.
+//! - `tools.NAME.example_queries` (list): Searches that should find it.
+//! - `tools.NAME.namespace` (string): A namespace to move a function into.
+//! - `tools.NAME.namespace_description` (string): What the model reads of that.
 
 mod names;
 

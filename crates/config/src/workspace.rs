@@ -1,4 +1,15 @@
 //! The local environment: its folder, sandbox and approvals.
+//!
+//! # Keys
+//!
+//! - `sandbox_mode` (string; `"workspace-write"`): Or `"read-only"` or `"danger-full-access"`.
+//! - `approval_policy` (string; `"on-request"`): Or `"untrusted"`, or `"never"`, which refuses what needs approval.
+//! - `approved_prefixes` (list): Commands that run unasked but confined: `[["cargo", "test"]]`.
+//! - `unconfined_prefixes` (list): Commands that may leave the sandbox unasked, even under `never`.
+//! - `allow_login_shell` (boolean; false): Whether commands may read your shell profile, which could export a key
+//!   again.
+//! - `sandbox_workspace_write.writable_roots` (list): More folders to write in: absolute, and existing.
+//! - `sandbox_workspace_write.network_access` (boolean; false): Whether commands have the whole network.
 
 use std::io;
 use std::path::{Path, PathBuf};

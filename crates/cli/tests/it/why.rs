@@ -235,9 +235,9 @@ fn every_tool_in_the_reference_is_planned_or_explained() {
         .map(|entry| [&entry["namespace"], &entry["name"]].map(Value::as_str))
         .map(|parts| parts.into_iter().flatten().collect::<Vec<_>>().join("."))
         .collect();
-    let reference = include_str!("../../../../docs/tools.md");
+    let reference = include_str!("../../../../docs/reference/tools.md");
     let mut documented: Vec<_> =
-        reference.lines().filter_map(|line| line.strip_prefix("### `")?.strip_suffix('`')).collect();
+        reference.lines().filter_map(|line| line.strip_prefix("- `")?.split('`').next()).collect();
     known.sort();
     known.dedup();
     documented.sort_unstable();

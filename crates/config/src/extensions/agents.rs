@@ -1,3 +1,20 @@
+//! # Keys
+//!
+//! - `features.multi_agent` (boolean; true): Child agents.
+//! - `features.multi_agent_v2` (boolean; false): The second family of agent tools, whatever the model knows.
+//! - `features.multi_agent_v2.tool_namespace` (string; `"collaboration"`): Their namespace.
+//! - `features.multi_agent_v2.max_concurrent_threads_per_session` (integer): Replaces `agents.max_threads`.
+//! - `features.multi_agent_v2.non_code_mode_only` (boolean; false): Whether they are closed to scripts.
+//! - `features.multi_agent_v2.hide_spawn_agent_metadata` (boolean; true): Whether `spawn_agent` leaves out `model`.
+//! - `features.enable_fanout` (boolean; false): CSV jobs.
+//! - `agents.max_depth` (integer; 1): The depth that gets no agent tools. The root is at 0.
+//! - `agents.max_threads` (integer; 6): Agents and job workers at once under one root.
+//! - `agents.max_spawns` (integer; 256): Agents ever started under one root, without job workers.
+//! - `limits.max_job_file_bytes` (integer; 16 MiB): A CSV job's input, and one row's instruction.
+//! - `limits.max_job_rows` (integer; 10000): Its rows.
+//! - `limits.max_job_columns` (integer; 1000): Its columns.
+//! - `limits.max_job_result_bytes` (integer; 64 KiB): One row's result.
+
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use toolyard::Feature;

@@ -1,3 +1,16 @@
+//! # Keys
+//!
+//! - `features.update_plan` (boolean; true): `update_plan`.
+//! - `features.token_budget` (boolean; false): `get_context_remaining` and `new_context`.
+//! - `features.current_time_reminder` (boolean; false): `clock.curr_time`.
+//! - `features.current_time_reminder.sleep_tool` (boolean; false): `clock.sleep` too.
+//! - `features.default_mode_request_user_input` (boolean; false): `request_user_input` outside plan mode.
+//! - `features.request_permissions_tool` (boolean; false): `request_permissions`.
+//! - `features.deferred_executor` (boolean; false): `wait_for_environment`.
+//! - `features.kept_outputs` (boolean; false): `read_output`, for outputs that were cut.
+//! - `limits.max_image_bytes` (integer; 50 MiB): A file for `view_image`.
+//! - `limits.max_kept_output_bytes` (integer; 32 MiB): A thread's kept outputs. The oldest go first.
+
 use toolyard::Feature;
 use toolyard::builtins::{
     Builtins, CURRENT_TIME_REMINDER, DEFAULT_MODE_REQUEST_USER_INPUT, DEFERRED_EXECUTOR, KeptOutputs,

@@ -1,3 +1,16 @@
+//! # Keys
+//!
+//! - `features.code_mode` (boolean; false): Scripts, beside the tools.
+//! - `features.code_mode_only` (boolean; false): Scripts, in place of the tools that they can call.
+//! - `features.code_mode.excluded_tool_namespaces` (list): Namespaces that are closed to scripts.
+//! - `features.code_mode.direct_only_tool_namespaces` (list): The same, and listed even if deferred.
+//! - `features.code_mode.in_process` (boolean; false): Whether scripts run without worker processes.
+//! - `limits.max_cells` (integer; 16): Scripts running in a turn.
+//! - `limits.max_script_memory_bytes` (integer; 256 MiB): One script's memory.
+//! - `limits.max_script_cpu_ms` (integer; 30000): Its running time, without waits.
+//! - `limits.max_script_calls` (integer; 10000): Its calls and searches.
+//! - `limits.max_script_output_bytes` (integer; 16 MiB): What it prints.
+
 use std::num::NonZeroUsize;
 
 use toolyard::code_mode::CodeMode;

@@ -1,3 +1,7 @@
+//! # Keys
+//!
+//! - `limits.dynamic_tool_timeout_ms` (integer; 300000): A client's time to answer a call of its tool.
+
 use toolyard::dynamic::DynamicTools;
 
 use super::context::{Context, Parts};

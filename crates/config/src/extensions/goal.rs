@@ -1,3 +1,7 @@
+//! # Keys
+//!
+//! - `features.goals` (boolean; true): Goals.
+
 use toolyard::Feature;
 use toolyard::goal::{GOALS, Goals};
 

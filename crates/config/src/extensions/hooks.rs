@@ -1,4 +1,10 @@
 //! `hooks.json` and `[hooks]`.
+//!
+//! # Keys
+//!
+//! - `hooks` (table): Command hooks, after those of `hooks.json`.
+//! - `features.hooks` (boolean; true): Whether command hooks run.
+//! - `limits.max_hook_output_bytes` (integer; 16 MiB): A hook's stdout, and its stderr.
 
 use std::num::NonZeroUsize;
 use std::path::Path;

@@ -1,3 +1,13 @@
+//! # Keys
+//!
+//! - `features.image_generation` (boolean; false): `image_gen.imagegen`.
+//! - `images.base_url` (string; that of `openai`): The address before `/images`. It needs `env_key`.
+//! - `images.env_key` (string; that of `openai`): The variable that holds the key.
+//! - `images.model` (string; `"gpt-image-2.6-flare"`): The image model.
+//! - `images.folder` (path; `generated_images`): Where images are saved, from the working folder.
+//! - `limits.max_generated_image_bytes` (integer; 50 MiB): A generated image.
+//! - `limits.image_timeout_ms` (integer; 300000): The request for one.
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 

@@ -1,3 +1,13 @@
+//! # Keys
+//!
+//! - `features.memories` (boolean; false): Memories.
+//! - `memories.folder` (path; `memories` in the home): An absolute path.
+//! - `memories.disable_on_external_context` (boolean; true): Whether a thread that has read outside content may add
+//!   no notes.
+//! - `limits.max_memories_note_bytes` (integer; 16 KiB): A new note.
+//! - `limits.max_memories_file_bytes` (integer; 8 MiB): A note that is read or searched.
+//! - `limits.max_memories_entries` (integer; 100000): Notes and folders that a call visits.
+
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 

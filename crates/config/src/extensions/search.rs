@@ -1,4 +1,10 @@
 //! `[search]`.
+//!
+//! # Keys
+//!
+//! - `search.ranker` (string; `"lexical"`): Or `"hybrid"`, in a build with `--features hybrid-search`.
+//! - `search.model_dir` (path; a download): The hybrid ranker's model, by absolute path.
+//! - `search.learn` (boolean; true): Whether the search learns from use.
 
 use std::path::{Path, PathBuf};
 

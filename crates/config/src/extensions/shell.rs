@@ -1,3 +1,13 @@
+//! # Keys
+//!
+//! - `background_terminal_max_timeout` (integer; 300000): Milliseconds that a `write_stdin` which types nothing may
+//!   wait.
+//! - `features.shell_tool` (boolean; true): The shell tools.
+//! - `features.unified_exec` (boolean; true): `exec_command` and `write_stdin`, in place of `shell_command`.
+//! - `features.exec_permission_approvals` (boolean; false): Whether a command may ask for particular paths or the
+//!   network.
+//! - `limits.max_processes` (integer; 64): Commands running in a thread.
+
 use std::num::NonZeroUsize;
 
 use toolyard::Feature;

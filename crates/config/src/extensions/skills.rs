@@ -1,3 +1,12 @@
+//! # Keys
+//!
+//! - `features.skills` (boolean; false): Skills.
+//! - `skills.folders` (list; `skills` in the home): Absolute paths.
+//! - `limits.max_skills` (integer; 1000): Skills in a folder. One with more is skipped.
+//! - `limits.max_skill_file_bytes` (integer; 1 MiB): A skill's file.
+//! - `limits.max_skill_index_bytes` (integer; 8 KiB): Skills' descriptions in each request. `skills.list` has the
+//!   rest.
+
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 

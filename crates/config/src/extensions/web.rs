@@ -1,3 +1,18 @@
+//! # Keys
+//!
+//! - `features.standalone_web_search` (boolean; false): `web.run`.
+//! - `web.search` (string): The search service: `"searxng"` or `"brave"`.
+//! - `web.searxng.base_url` (string): The instance.
+//! - `web.brave.env_key` (string; `"BRAVE_API_KEY"`): The variable that holds the key.
+//! - `web.brave.base_url` (string; Brave's): A gateway.
+//! - `web.allowed_addresses` (list): Private addresses to reach unasked: `["127.0.0.1:3000"]`.
+//! - `web.allow_private_addresses` (boolean; false): Whether to reach every address, a cloud's metadata service
+//!   too.
+//! - `limits.max_page_bytes` (integer; 10 MiB): One download.
+//! - `limits.max_page_cache_bytes` (integer; 32 MiB): A thread's kept pages.
+//! - `limits.max_web_operations` (integer; 8): Operations in a call of `web.run`.
+//! - `limits.web_timeout_ms` (integer; 30000): One search or page.
+
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 

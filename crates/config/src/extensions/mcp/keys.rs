@@ -1,4 +1,33 @@
 //! `[mcp_servers.NAME]` and `[mcp]`.
+//!
+//! # Keys
+//!
+//! - `mcp_servers.NAME.command` (string): The program, started with no shell or sandbox.
+//! - `mcp_servers.NAME.args` (list): Its arguments.
+//! - `mcp_servers.NAME.env` (table): Variables to set.
+//! - `mcp_servers.NAME.env_vars` (list): Your own variables to pass on.
+//! - `mcp_servers.NAME.cwd` (path; `/`): Its folder. In the project, it may load what the model wrote.
+//! - `mcp_servers.NAME.url` (string): A streamable HTTP server.
+//! - `mcp_servers.NAME.bearer_token_env_var` (string): The variable that holds its token.
+//! - `mcp_servers.NAME.http_headers` (table): Headers.
+//! - `mcp_servers.NAME.env_http_headers` (table): Headers, and the variables that hold them.
+//! - `mcp_servers.NAME.enabled` (boolean; true): Whether it starts.
+//! - `mcp_servers.NAME.required` (boolean; false): Whether a turn waits for it, and fails without it.
+//! - `mcp_servers.NAME.roots` (boolean; true): Whether it is told of the project.
+//! - `mcp_servers.NAME.startup_timeout_sec` (number; 30): Time to start and list its tools.
+//! - `mcp_servers.NAME.startup_timeout_ms` (integer): The same.
+//! - `mcp_servers.NAME.tool_timeout_sec` (number; 120): A call's time without an answer or progress. In all, ten
+//!   times that.
+//! - `mcp_servers.NAME.enabled_tools` (list; all): Tools to offer, by the server's names.
+//! - `mcp_servers.NAME.disabled_tools` (list): Tools to leave out. This wins.
+//! - `mcp_servers.NAME.supports_parallel_tool_calls` (boolean; false): Whether tools not marked read-only run in
+//!   parallel too.
+//! - `mcp_servers.NAME.default_tools_approval_mode` (string; `"auto"`): Or `"prompt"`, `"writes"` or `"approve"`.
+//! - `mcp_servers.NAME.tools.TOOL.approval_mode` (string): The same, for one tool.
+//! - `mcp_servers.NAME.scopes` (list; the server's): What a login asks for.
+//! - `mcp_servers.NAME.oauth_resource` (string; the server's): The resource indicator.
+//! - `mcp_servers.NAME.oauth` (table): How tokens are got. Files are relative to the configuration.
+//! - `mcp.startup_wait_ms` (integer; 3000): The first step's wait for servers that are neither required nor cached.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;

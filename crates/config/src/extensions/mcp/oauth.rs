@@ -1,4 +1,24 @@
 //! How an MCP server's tokens are got: `[mcp_servers.NAME.oauth]`, and Codex's keys beside it.
+//!
+//! # Keys
+//!
+//! - `mcp_servers.NAME.oauth.grant` (string; `"authorization_code"`): Or, with no person, `"client_credentials"`,
+//!   `"workload_identity"` (needs `issuer`) or `"identity_provider"`.
+//! - `mcp_servers.NAME.oauth.issuer` (string): The only authorization server to accept; it may be private. Set it
+//!   with a secret.
+//! - `mcp_servers.NAME.oauth.client_id` (string): A client that is already registered.
+//! - `mcp_servers.NAME.oauth.client_secret_env_var` (string): The variable with its secret.
+//! - `mcp_servers.NAME.oauth.client_key_file` (path): Or, with no person, its P-256 or RSA key in PKCS #8 PEM.
+//! - `mcp_servers.NAME.oauth.client_metadata_url` (string): A client metadata document, as the id.
+//! - `mcp_servers.NAME.oauth.callback_port` (integer; any): Where the browser comes back to.
+//! - `mcp_servers.NAME.oauth.callback_url` (string; `http://127.0.0.1:PORT/callback`): The same.
+//! - `mcp_servers.NAME.oauth.token_file` (path): The JWT or ID token of the last two grants.
+//! - `mcp_servers.NAME.oauth.token_env_var` (string): Or the variable that holds it.
+//! - `mcp_servers.NAME.oauth.provider_token_endpoint` (string): The identity provider's endpoint.
+//! - `mcp_servers.NAME.oauth.provider_client_id` (string): The client's id there.
+//! - `mcp_oauth_callback_port` (integer): `oauth.callback_port` for all MCP servers.
+//! - `mcp_oauth_callback_url` (string): `oauth.callback_url` for all.
+//! - `mcp_oauth_credentials_store` (string; `"auto"`): Or `"file"`. Logins are kept in files whatever it says.
 
 use std::path::{Path, PathBuf};
 
