@@ -1,6 +1,6 @@
 //! A search's output declares its hits in every later request, so it must not outlive them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use toolyard_extension_api::{
@@ -19,13 +19,14 @@ pub(crate) fn without_lost_tools(history: History, plan: &PlannedTools, model: &
         Some(planned) => planned.exposure() != ToolExposure::Hidden,
         None => model.binds_reasoning && plan.has_lapsed(tool),
     };
-    let whole =
-        |searches: &[&HistoryEntry]| searches.iter().flat_map(|entry| hits(entry)).all(|tool| stays(&tool));
-    if *history.derived_from_searches(&plan.key(), whole) {
+    let lost = history.derived_from_searches(&plan.key(), |searches| -> BTreeSet<_> {
+        searches.iter().flat_map(|entry| hits(entry)).filter(|tool| !stays(tool)).collect()
+    });
+    if lost.is_empty() {
         return history;
     }
-    history.fold(&(plan.key(), model.binds_reasoning), |copy: &mut History, entry| {
-        copy.push_shared(with_hits(entry, stays));
+    history.fold(&lost, |copy: &mut History, entry| {
+        copy.push_shared(with_hits(entry, |hit| !lost.contains(hit)))
     })
 }
 

@@ -87,6 +87,8 @@ struct Entries {
     blocks: Arc<Vec<Arc<[Arc<HistoryEntry>]>>>,
     /// Fewer than `BLOCK`.
     recent: Vec<Arc<HistoryEntry>>,
+    /// The outputs of our searches, which are among the entries too.
+    searches: Arc<Vec<Arc<HistoryEntry>>>,
     /// Replaced whenever the outputs of searches change.
     of_searches: Arc<Derived<2>>,
 }
@@ -131,8 +133,9 @@ impl History {
 
     /// Adds an entry that [another history](Self::shared_from) may hold too.
     pub fn push_shared(&mut self, entry: Arc<HistoryEntry>) {
-        let Entries { blocks, recent, of_searches } = Arc::make_mut(&mut self.entries);
+        let Entries { blocks, recent, searches, of_searches } = Arc::make_mut(&mut self.entries);
         if entry.item.output_kind() == Some(PayloadKind::ToolSearch) {
+            Arc::make_mut(searches).push(Arc::clone(&entry));
             *of_searches = Arc::default();
         }
         recent.push(entry);
@@ -213,8 +216,8 @@ impl History {
         K: Clone + PartialEq + Send + Sync + 'static,
         T: Send + Sync + 'static,
     {
-        let is_search = |entry: &&HistoryEntry| entry.item.output_kind() == Some(PayloadKind::ToolSearch);
-        self.entries.of_searches.get(key, || derive(&self.iter().filter(is_search).collect::<Vec<_>>()))
+        let Entries { searches, of_searches, .. } = &*self.entries;
+        of_searches.get(key, || derive(&searches.iter().map(|entry| &**entry).collect::<Vec<_>>()))
     }
 
     /// The entries, oldest first.

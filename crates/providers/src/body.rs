@@ -65,8 +65,12 @@ impl Body {
         serde_json::to_writer(&mut self.text, value)
     }
 
-    /// A field whose value is the one element of `value`.
-    pub(crate) fn shared_field(&mut self, name: &str, value: Elements) -> Result<()> {
+    /// A field whose value is JSON text already.
+    pub(crate) fn shared_field(
+        &mut self,
+        name: &str,
+        value: impl AsRef<[u8]> + Send + 'static,
+    ) -> Result<()> {
         self.name(name).map(|()| self.share(value))
     }
 
@@ -90,7 +94,7 @@ impl Body {
         Ok(self.pieces)
     }
 
-    fn share(&mut self, part: Elements) {
+    fn share(&mut self, part: impl AsRef<[u8]> + Send + 'static) {
         self.pieces.extend([mem::take(&mut self.text).into(), Bytes::from_owner(part)]);
     }
 

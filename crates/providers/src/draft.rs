@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 use toolyard_extension_api::{
-    Diagnostic, Json, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Prompt, ResponseItem,
+    Carried, Diagnostic, History, Json, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream,
+    Prompt, ResponseItem,
 };
 use toolyard_lowering::Lowering;
 
@@ -194,7 +195,27 @@ impl Draft {
         };
         fields.into_iter().map(restored).collect()
     }
+
+    /// Takes up what was written of `settled`, unless that was under other instructions or quirks.
+    pub(crate) fn carry<T: Default + Send + 'static, R>(
+        &self,
+        settled: &History,
+        work: impl FnOnce(&mut Carried<T>) -> R,
+    ) -> R {
+        settled.carry(&(), |kept: &mut Carried<(Option<Terms>, Carried<T>)>| {
+            let (terms, written) = &mut kept.value;
+            let now = Some((self.prompt.instructions.clone(), self.quirks));
+            if *terms != now {
+                (*terms, *written) = (now, Carried::default());
+            }
+            let result = work(written);
+            kept.entries = written.entries;
+            result
+        })
+    }
 }
+
+type Terms = (Option<Arc<str>>, Quirks);
 
 pub(crate) type Fields = BTreeMap<String, Json>;
 

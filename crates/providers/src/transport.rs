@@ -37,7 +37,7 @@ pub(crate) struct Transport {
     answered_as: OnceLock<Option<Quirks>>,
     /// Whether the server has kept a response open past the grace. It is not waited for again.
     lingers: AtomicBool,
-    /// Whether the server has redirected a request. Only a body in one piece can be sent on.
+    /// Whether the server redirects requests. Only a body in one piece can be sent on.
     redirects: AtomicBool,
     draining: Mutex<Option<(Instant, JoinHandle<()>)>>,
 }
@@ -122,9 +122,10 @@ impl Transport {
             if !matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
                 return Ok(response);
             }
-            self.redirects.store(true, Relaxed);
         }
-        self.post(pieces.concat().into(), length).await
+        let response = self.post(pieces.concat().into(), length).await?;
+        self.redirects.store(*response.url() != self.endpoint.url, Relaxed);
+        Ok(response)
     }
 
     async fn post(&self, body: Body, length: usize) -> Result<Response, Failure> {

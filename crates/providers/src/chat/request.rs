@@ -39,8 +39,7 @@ fn write_tools(specs: &[ToolSpec]) -> serde_json::Result<Elements> {
 /// The messages that are kept from one request to the next, and the rest.
 fn messages(draft: &Draft, lowered: &Lowered<'_>) -> serde_json::Result<[Elements; 2]> {
     let settled = lowered.settled_input();
-    let key = (draft.prompt.instructions.clone(), draft.quirks);
-    settled.carry(&key, |written: &mut Carried<Elements>| {
+    draft.carry(settled, |written: &mut Carried<Elements>| {
         let new = settled.shared_from(written.entries).map(|entry| &entry.item);
         let new = Messages::write(draft, written.entries, new);
         if let Some((messages, entries)) = new.before_last_response() {

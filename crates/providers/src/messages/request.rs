@@ -20,7 +20,7 @@ struct Written {
 /// What is kept from one request to the next, and the rest.
 fn conversation(draft: &Draft, lowered: &Lowered<'_>) -> serde_json::Result<[Written; 2]> {
     let (settled, instructions) = (lowered.settled_input(), draft.instructions());
-    settled.carry(&draft.prompt.instructions, |written: &mut Carried<Written>| {
+    draft.carry(settled, |written: &mut Carried<Written>| {
         let new = settled.shared_from(written.entries).map(|entry| &**entry);
         let new = Conversation::new(instructions, written.entries, new);
         if let Some((messages, entries)) = new.before_markers() {

@@ -10,7 +10,13 @@ use crate::api::Request;
 use crate::body::{Body, Elements};
 use crate::draft::{Choice, Draft, Format, Named, group};
 
-const API: &str = "responses";
+struct ToolsJson(ToolList);
+
+impl AsRef<[u8]> for ToolsJson {
+    fn as_ref(&self) -> &[u8] {
+        self.0.json().get().as_bytes()
+    }
+}
 
 /// What precedes the conversation.
 #[derive(Serialize)]
@@ -77,7 +83,7 @@ pub(super) fn body(
     let [settled, open] = items(lowered)?;
     body.list("input", [Elements::of(lite_tools.into_iter().chain(opening))?, settled, open])?;
     if !lite {
-        body.list("tools", [Elements::of_tools(tools, API, |specs| Elements::of(specs))?])?;
+        body.shared_field("tools", ToolsJson(tools.clone()))?;
     }
     body.field("stream", &true)?;
     body.finish(&draft.fields(
@@ -99,7 +105,7 @@ pub(super) fn body(
 
 fn items(lowered: &Lowered<'_>) -> serde_json::Result<[Elements; 2]> {
     let settled = lowered.settled_input();
-    settled.carry(&API, |written: &mut Carried<Elements>| {
+    settled.carry(&(), |written: &mut Carried<Elements>| {
         for entry in settled.shared_from(written.entries) {
             written.value.extend([&entry.item])?;
             written.entries += 1;
