@@ -28,7 +28,7 @@ use workload::Workload;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Measure this `toolyard`, in place of a new release build.
+    /// Measure this `toolyard`, in place of a new `dist` build.
     #[arg(long, value_name = "PATH")]
     program: Option<PathBuf>,
     /// Run Codex too, cut off from the network, and then the comparison with rig. Needs npm, `unshare` and `ip`.
@@ -148,7 +148,7 @@ fn measure(options: &Options, programs: &[Program]) -> Result<()> {
     report::print(options, &columns, &floors, &crowd)
 }
 
-/// The given `toolyard`, or else a new release build.
+/// The given `toolyard`, or else a new `dist` build.
 pub(crate) fn find_or_build(program: Option<&Path>) -> Result<PathBuf> {
     match program {
         Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display())),
@@ -158,7 +158,7 @@ pub(crate) fn find_or_build(program: Option<&Path>) -> Result<PathBuf> {
 
 fn build() -> Result<PathBuf> {
     let output = crate::cargo(crate::workspace_root())
-        .args(["build", "--release", "--package", "toolyard-cli"])
+        .args(["build", "--profile", "dist", "--package", "toolyard-cli"])
         .args(["--message-format", "json-render-diagnostics"])
         .stderr(Stdio::inherit())
         .output()
