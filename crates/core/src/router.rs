@@ -1,9 +1,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use toolyard_extension_api::runtime::RuntimeSlot;
 use toolyard_extension_api::{
-    Diagnostic, History, PlannedTool, Prompt, RuntimeSlot, Severity, StepContext, ToolExecutor,
-    ToolInvocation, ToolList, ToolName,
+    Diagnostic, History, PlannedTool, Prompt, Severity, StepContext, ToolExecutor, ToolInvocation, ToolList,
+    ToolName,
 };
 
 use crate::contain::contain;

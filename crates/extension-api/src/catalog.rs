@@ -9,21 +9,26 @@ use crate::{GuardedEffect, OmittedTool, PlannedTool, ToolSelector};
 /// The tools of a plan in the making, in plan order. Exposure policies and surface contributors reshape it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalog {
-    #[doc(hidden)]
+    /// All that it holds, for a [runtime](crate::runtime).
     pub parts: CatalogParts,
 }
 
-#[doc(hidden)]
+/// What a [`Catalog`] holds.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CatalogParts {
+    /// The tools, in order.
     pub tools: Vec<PlannedTool>,
+    /// Those that are left out.
     pub omitted: Vec<OmittedTool>,
+    /// The problems met so far.
     pub diagnostics: Vec<Diagnostic>,
     /// Each ends the description of the tool that it names.
     pub inventories: Vec<(ToolName, String)>,
     /// Tools that can do nothing without an effect, each after its source.
     pub dependents: Vec<(String, ToolName, EffectKind)>,
+    /// The namespaces whose tools may come and go.
     pub changing_namespaces: Vec<String>,
+    /// The effects that tools stand for.
     pub effects: Vec<GuardedEffect>,
     /// Each with its source.
     pub instructions: Vec<(Arc<str>, String)>,
@@ -126,7 +131,6 @@ impl Catalog {
     /// Carries the guards on tools that stand for an effect over to the effect, and from there to their twins.
     ///
     /// `offered` has the tools of that kind that there were before the policies ran.
-    #[doc(hidden)]
     pub fn spread_guards(&mut self, offered: &[ToolName]) {
         let mut effects = std::mem::take(&mut self.parts.effects);
         for effect in &mut effects {
@@ -171,7 +175,7 @@ impl Catalog {
         self.parts.diagnostics.push(Diagnostic::warning(message));
     }
 
-    #[doc(hidden)]
+    /// Leaves out each tool for which `reason` gives one.
     pub fn remove_with<R: AsRef<str>>(&mut self, mut reason: impl FnMut(&PlannedTool) -> Option<R>) {
         let CatalogParts { tools, omitted, .. } = &mut self.parts;
         tools.retain(|tool| {

@@ -119,22 +119,32 @@ impl Revision {
 /// What one contributor offers for a step.
 #[derive(Default)]
 pub struct Contribution {
-    #[doc(hidden)]
+    /// All that it holds, for a [runtime](crate::runtime).
     pub parts: ContributionParts,
 }
 
-#[doc(hidden)]
+/// What a [`Contribution`] holds.
 #[derive(Default)]
 pub struct ContributionParts {
+    /// The tools, in order.
     pub tools: Vec<Arc<dyn ToolExecutor>>,
+    /// The tools that the provider runs.
     pub hosted: Vec<ToolSpec>,
+    /// The tools that are not offered, each with the reason.
     pub withheld: Vec<(ToolName, String)>,
+    /// Why a tool is offered, by its name.
     pub explained: Vec<(ToolName, String)>,
+    /// The problems met so far.
     pub diagnostics: Vec<Diagnostic>,
+    /// Each ends the description of the tool that it names.
     pub inventories: Vec<(ToolName, String)>,
+    /// The namespaces whose tools may come and go.
     pub changing_namespaces: Vec<String>,
+    /// The effects that tools stand for.
     pub effects: Vec<GuardedEffect>,
+    /// Tools that can do nothing without an effect.
     pub dependents: Vec<(ToolName, EffectKind)>,
+    /// Text for the model.
     pub instructions: Vec<String>,
 }
 

@@ -49,24 +49,34 @@ impl<C: ToolContributor> Extension for C {
 /// The parts that extensions have registered.
 #[derive(Clone, Default)]
 pub struct Extensions {
-    #[doc(hidden)]
+    /// All that it holds, for a [runtime](crate::runtime).
     pub parts: ExtensionParts,
 }
 
-#[doc(hidden)]
+/// What [`Extensions`] holds, each kind in the order of its registration.
 #[derive(Clone, Default)]
 pub struct ExtensionParts {
     /// Each with the name of the extension that added it.
     pub tools: Vec<(&'static str, Arc<dyn ToolExecutor>)>,
+    /// The sources of tools.
     pub contributors: Vec<Arc<dyn ToolContributor>>,
+    /// What reshapes the catalog.
     pub policies: Vec<Arc<dyn ExposurePolicy>>,
+    /// What offers tools over the catalog.
     pub surfaces: Vec<Arc<dyn SurfaceContributor>>,
+    /// The hooks on calls.
     pub hooks: Vec<Arc<dyn ToolHook>>,
+    /// The hooks on threads.
     pub thread_hooks: Vec<Arc<dyn ThreadHook>>,
+    /// What judges actions.
     pub action_policies: Vec<Arc<dyn ActionPolicy>>,
+    /// Each with the tools that it wraps.
     pub layers: Vec<(ToolSelector, Arc<dyn ToolLayer>)>,
+    /// What watches calls and turns.
     pub observers: Vec<Arc<dyn Observer>>,
+    /// The services that are lent to tools.
     pub capabilities: Capabilities,
+    /// The values to mask.
     pub secrets: Secrets,
     installing: Option<&'static str>,
 }

@@ -125,7 +125,7 @@ pub struct HookCall {
 }
 
 impl HookCall {
-    #[doc(hidden)]
+    /// A call as hooks see it. `context` takes what they add for the model.
     pub fn new(
         invocation: ToolInvocation,
         view: HookInput,

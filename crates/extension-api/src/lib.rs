@@ -19,6 +19,8 @@
 //! | Connect a model | [`ModelClient`] |
 //! | Pass a trace on | [`telemetry`] |
 //!
+//! [`prelude`] has the names that most extensions need.
+//!
 //! ```
 //! use std::sync::atomic::{AtomicU64, Ordering};
 //! use toolyard_extension_api::{Contribution, JsonSchema, StepContext, ToolContributor, schemars, tool_fn};
@@ -64,8 +66,10 @@ mod off_worker;
 mod patch;
 mod planned;
 mod policy;
+pub mod prelude;
 mod project;
 mod rules;
+pub mod runtime;
 mod search;
 mod secrets;
 mod selector;
@@ -100,8 +104,6 @@ pub use model::{ModelClient, ModelError, ModelErrorKind, ModelStream, Refused};
 pub use observer::Observer;
 pub use off_worker::off_worker_if;
 pub use patch::PatchEngine;
-#[doc(hidden)]
-pub use planned::RuntimeSlot;
 pub use planned::{OmittedTool, PlannedTool, ToolBlock, ToolSet};
 pub use policy::{ExposurePolicy, direct_only_namespaces, policy_fn};
 pub use project::leads_into_project;

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::stream::BoxStream;
+use futures_core::stream::BoxStream;
 use toolyard_protocol::{ModelEvent, ModelInfo, Prompt, ProviderInfo, ToolName};
 
 /// The events of one response. It ends with [`ModelEvent::Completed`] or an error; dropping it ends the request.

@@ -3,7 +3,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolyard_protocol::{ToolName, ToolSpec, TruncationPolicy};
-use toolyard_tools::{Concurrency, SchemaCheck, SearchInfo, ToolExecutor, ToolExposure};
+#[cfg(feature = "check")]
+use toolyard_tools::SchemaCheck;
+use toolyard_tools::{Concurrency, SearchInfo, ToolExecutor, ToolExposure};
 
 pub use self::block::ToolBlock;
 use self::facts::{Edit, Facts, MeasuredSpec};
@@ -28,11 +30,18 @@ pub struct PlannedTool {
 }
 
 /// Where a planned tool's executor is. A plan names places, so that it can outlive one step's executors.
-#[doc(hidden)]
 #[derive(Clone)]
 pub enum RuntimeSlot {
-    Contributed { source: usize, index: usize },
+    /// Among the tools that a contributor offers for the step.
+    Contributed {
+        /// The contributor's place.
+        source: usize,
+        /// The tool's place in its contribution.
+        index: usize,
+    },
+    /// A surface made it.
     Surface(Arc<dyn ToolExecutor>),
+    /// At the provider.
     Hosted,
 }
 
@@ -50,7 +59,7 @@ impl PartialEq for RuntimeSlot {
 }
 
 impl PlannedTool {
-    #[doc(hidden)]
+    /// The plan's entry for a tool of `source`, whose executor is at `runtime`.
     pub fn of(tool: &dyn ToolExecutor, source: Arc<str>, runtime: RuntimeSlot) -> Self {
         let mut facts = Facts::new(tool.name(), tool.spec(), source);
         facts.search = tool.search_info().map(Arc::new);
@@ -60,7 +69,7 @@ impl PlannedTool {
         Self { version: Version::first(facts), findable: false }
     }
 
-    #[doc(hidden)]
+    /// The plan's entry for a tool that the provider runs.
     pub fn hosted(spec: ToolSpec, source: Arc<str>) -> Self {
         let name = spec.tool_names().into_iter().next().unwrap_or_else(|| ToolName::plain(""));
         Self { version: Version::first(Facts::new(name, spec, source)), findable: false }
@@ -245,7 +254,7 @@ impl PlannedTool {
         is_function
     }
 
-    #[doc(hidden)]
+    /// Changes its spec, which must go on declaring the same name.
     pub fn edit_spec(&mut self, edit: impl FnOnce(&mut ToolSpec)) {
         let mut spec = self.spec().clone();
         edit(&mut spec);
@@ -254,17 +263,18 @@ impl PlannedTool {
         self.version = Version::first(facts);
     }
 
-    #[doc(hidden)]
+    /// Where its executor is.
     pub fn runtime(&self) -> &RuntimeSlot {
         &self.facts().runtime
     }
 
-    #[doc(hidden)]
+    /// The check of its arguments, unless it takes raw input.
+    #[cfg(feature = "check")]
     pub fn argument_check(&self) -> Option<&SchemaCheck> {
-        self.facts().spec.check.as_ref()
+        self.facts().spec.check()
     }
 
-    #[doc(hidden)]
+    /// The size of its spec as JSON.
     pub fn spec_bytes(&self) -> usize {
         self.facts().spec.bytes
     }

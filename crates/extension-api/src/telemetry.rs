@@ -14,16 +14,11 @@ mod settings;
 mod tool;
 mod turn;
 
-#[doc(hidden)]
 pub use chat::{note_sampling, stream};
-#[doc(hidden)]
 pub use mcp::{McpPeer, McpSession, McpSpan};
 pub use metrics::Metric;
-#[doc(hidden)]
 pub use operation::note_server;
 pub use parent::{TraceParent, trace_fields, trace_variables, traceparent};
 pub use settings::{AlreadyInstalled, Telemetry};
-#[doc(hidden)]
 pub use tool::ToolSpan;
-#[doc(hidden)]
 pub use turn::TurnSpan;

@@ -128,12 +128,12 @@ impl Tenant {
         thread.data().insert(Entered(self));
     }
 
-    #[doc(hidden)]
+    /// Every name that it [has claimed](Self::has_claimed).
     pub fn claims(&self) -> &BTreeSet<String> {
         &self.claims
     }
 
-    #[doc(hidden)]
+    /// Adds claims, such as those that a resumed thread has on record.
     pub fn with_claims(mut self, names: impl IntoIterator<Item = String>) -> Self {
         Arc::make_mut(&mut self.claims).extend(names);
         self

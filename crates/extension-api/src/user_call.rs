@@ -3,7 +3,7 @@
 use std::future::ready;
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
+use futures_core::future::BoxFuture;
 use toolyard_protocol::{
     Action, CallSource, History, ModelInfo, ProviderInfo, Resolution, StepSettings, ToolPayload, ToolShapes,
     TruncationPolicy,

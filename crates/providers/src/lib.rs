@@ -47,6 +47,5 @@ mod window;
 pub use client::Client;
 pub use fallback::Fallback;
 pub use provider::{Provider, ProviderError, WireApi};
-#[doc(hidden)]
 pub use reader::assemble;
 pub use sampling::ReasoningSummary;

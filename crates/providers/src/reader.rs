@@ -78,7 +78,7 @@ async fn next_content(response: &mut Response, reader: &mut Reader, limits: Limi
     }
 }
 
-/// Feeds the chunks of a response's body to an API's stream assembly, with no runtime. For fuzzers and tests.
+/// Decodes the body of a recorded response, with no runtime.
 ///
 /// Returns the events, not lifted, and the kind of the error that ended them, if one did.
 pub fn assemble<'a>(

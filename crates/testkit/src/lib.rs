@@ -32,7 +32,6 @@ mod clock;
 mod contract;
 mod environment;
 pub mod loopback;
-#[doc(hidden)]
 pub mod mcp;
 mod model;
 mod pairing;
@@ -43,7 +42,6 @@ mod request;
 mod script;
 mod server;
 #[cfg(unix)]
-#[doc(hidden)]
 pub mod services;
 mod store;
 

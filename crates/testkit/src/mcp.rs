@@ -49,7 +49,6 @@ use crate::fail;
 use crate::loopback::Port;
 
 /// Lets this test binary be the child process of [`ScriptedMcp::stdio`].
-#[doc(hidden)]
 #[macro_export]
 macro_rules! mcp_child {
     () => {

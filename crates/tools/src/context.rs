@@ -34,7 +34,7 @@ impl ThreadState {
 }
 
 impl ThreadBuilder {
-    #[doc(hidden)]
+    /// A thread of this session with a new id. A planner's `thread` makes one with its extensions' capabilities.
     pub fn new(session: ExtensionData, capabilities: Capabilities) -> Self {
         let (data, has_outside_content, secrets) = Default::default();
         Self(ThreadState {
@@ -49,7 +49,6 @@ impl ThreadBuilder {
     }
 
     /// Describes another thread, with a new id and the data, capabilities and listeners given so far.
-    #[doc(hidden)]
     pub fn fork(&self) -> Self {
         let mut fork = Self::new(self.0.session.clone(), self.0.capabilities.clone());
         fork.0.data = self.0.data.fork();
@@ -58,7 +57,6 @@ impl ThreadBuilder {
     }
 
     /// Replaces its secrets by those of its planner or its parent.
-    #[doc(hidden)]
     pub fn starting_with(self, secrets: Secrets) -> Self {
         *self.0.secrets() = secrets;
         self
@@ -199,7 +197,7 @@ impl TurnContext {
         self.emit_for(None, kind.into());
     }
 
-    #[doc(hidden)]
+    /// Emits an event that belongs to a call, with its secrets masked.
     pub fn emit_for(&self, call_id: Option<Arc<str>>, mut kind: EventKind) {
         self.0.thread.secrets().mask_event(&mut kind);
         let thread = &self.0.thread.0;

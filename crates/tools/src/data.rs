@@ -120,7 +120,6 @@ impl Capabilities {
     }
 
     /// The types that are present, in a fixed order.
-    #[doc(hidden)]
     pub fn types(&self) -> impl Iterator<Item = TypeId> {
         self.0.keys().copied()
     }

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
+use futures_core::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use toolyard_protocol::{
     Action, CallSource, EventKind, Progress, Resolution, ToolName, ToolPayload, TruncationPolicy,
@@ -13,7 +13,6 @@ use crate::{
 };
 
 /// What the call runtime does for one running call.
-#[doc(hidden)]
 pub trait CallServices: Send + Sync {
     /// Queues `call` before it returns, so that calls keep the order in which they were made.
     fn submit(&self, parent: &ToolInvocation, call: NestedCall) -> NestedFuture;
@@ -69,7 +68,7 @@ pub struct ToolInvocation {
 }
 
 impl ToolInvocation {
-    #[doc(hidden)]
+    /// A call, as a runtime hands it to a handler.
     #[expect(clippy::too_many_arguments, reason = "only the call runtime makes one")]
     pub fn new(
         step: StepContext,
@@ -114,7 +113,6 @@ impl ToolInvocation {
     }
 
     /// Says that the handler is entered, perhaps again, so that the calls which it repeats get their old keys.
-    #[doc(hidden)]
     pub fn begin_run(&self) {
         self.services.begin_run();
     }
@@ -124,7 +122,7 @@ impl ToolInvocation {
         self.may_ask
     }
 
-    #[doc(hidden)]
+    /// The same call under another name, such as the one that its tool declared.
     #[must_use]
     pub fn with_tool(&self, tool: ToolName) -> Self {
         Self { tool, ..self.clone() }

@@ -16,6 +16,8 @@
 //! ```
 
 mod assessment;
+#[cfg(feature = "check")]
+mod check;
 mod context;
 mod data;
 mod error;
@@ -31,6 +33,8 @@ mod truncate;
 mod typed;
 
 pub use assessment::{Assessment, Concern, Refusal, Standing, Verdict};
+#[cfg(feature = "check")]
+pub use check::{SchemaCheck, SchemaError, TYPE_NAMES, misuse_of_keyword};
 pub use context::{StepContext, ThreadBuilder, ThreadContext, TurnContext};
 pub use data::{Capabilities, Capability, ExtensionData};
 pub use error::{FunctionCallError, ToolError};
@@ -40,8 +44,8 @@ pub use invocation::{CallServices, ToolInvocation};
 pub use nested::{NestedCall, NestedFuture, NestedOutput};
 pub use output::ToolOutput;
 pub use schema::{
-    SchemaCheck, SchemaError, TYPE_NAMES, add_to_description, answer_schema_for, flatten_root,
-    input_schema_for, misuse_of_keyword, output_schema_for, respell_old_drafts, strict_mode_fault,
+    add_to_description, answer_schema_for, flatten_root, input_schema_for, output_schema_for,
+    respell_old_drafts, strict_mode_fault,
 };
 pub use secrets::{MaskedStream, Secrets};
 pub use signature::{HandlerFuture, IntoToolOutput, NoArguments, ToolArguments};

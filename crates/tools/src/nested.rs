@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
+use futures_core::future::BoxFuture;
 use toolyard_protocol::{Json, ToolName};
 
 use crate::FunctionCallError;
@@ -19,7 +19,7 @@ pub struct NestedOutput {
 }
 
 impl NestedOutput {
-    #[doc(hidden)]
+    /// The result of a nested call.
     pub fn new(value: Json, success: bool) -> Self {
         Self { value, success }
     }

@@ -199,7 +199,6 @@ impl ToolOutput {
     }
 
     /// Masks secrets in every view.
-    #[doc(hidden)]
     pub fn mask(&mut self, secrets: &Secrets) {
         if secrets.is_empty() {
             return;
@@ -219,7 +218,6 @@ impl ToolOutput {
     }
 
     /// The whole text, if the model will be shown less.
-    #[doc(hidden)]
     pub fn take_whole(&mut self, limit: TruncationPolicy) -> Option<String> {
         self.whole.take().or_else(|| self.exceeds(limit).then(|| self.model_text()))
     }
@@ -230,7 +228,6 @@ impl ToolOutput {
     }
 
     /// What enters the history. `hint` tells the model where the whole of a cut output is.
-    #[doc(hidden)]
     pub fn into_entry(
         mut self,
         kind: PayloadKind,

@@ -3,7 +3,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::future::BoxFuture;
+use futures_core::future::BoxFuture;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 use toolyard_protocol::{Claims, Grant, Schema, ToolName, ToolSpec, TruncationPolicy};

@@ -25,7 +25,7 @@ fn allowed(folder: &str) -> Option<Allowed> {
             WithSupport(&["lowering", "agent", "core", "thread", "extension-api", "tools", "protocol"])
         }
         "crates/config" => Only(&["toolyard", "text"]),
-        "crates/cli" => Only(&["config", "toolyard", "testkit", "text"]),
+        "crates/cli" => Only(&["config", "toolyard", "testkit", "http", "text"]),
         "crates/toolyard" | "tests" | "xtask" => Any,
         _ if is_in("crates/support", folder) => WithSupport(&[]),
         _ if is_in("crates/service", folder) => {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use toolyard::async_trait;
-use toolyard::http::Network;
+use toolyard_http::{Client, parse_url};
 
 use super::variables::Destination;
 
@@ -50,7 +50,8 @@ impl Collector {
             .build()
             .map_err(|error| error.to_string())?;
         let answer = runtime.block_on(async {
-            let (client, url) = Network::client_for(self.url()).map_err(|error| error.to_string())?;
+            let url = parse_url(self.url()).ok_or("its address is not an HTTP URL")?;
+            let client = Client::builder(&url).build().map_err(|error| error.to_string())?;
             let sent = client.send(client.post(url).headers(head.headers).body(body));
             let response = tokio::time::timeout(self.0.destination.timeout, sent).await;
             let response =

@@ -3,7 +3,8 @@
 use std::any::TypeId;
 use std::sync::{Arc, Mutex};
 
-use toolyard_extension_api::{Catalog, Revision, RuntimeSlot, StepContext, StepSettings};
+use toolyard_extension_api::runtime::RuntimeSlot;
+use toolyard_extension_api::{Catalog, Revision, StepContext, StepSettings};
 
 use super::collect::{Runtimes, collect};
 use super::planned::PlannedTools;

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use toolyard_extension_api::runtime::RuntimeSlot;
 use toolyard_extension_api::{
-    Catalog, Diagnostic, PlannedTool, ProviderInfo, Rank, RuntimeSlot, Severity, ToolExposure, ToolName,
-    ToolSearchSpec, ToolSpec,
+    Catalog, Diagnostic, PlannedTool, ProviderInfo, Rank, Severity, ToolExposure, ToolName, ToolSearchSpec,
+    ToolSpec,
 };
 
 use crate::contain::contain;

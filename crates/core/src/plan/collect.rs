@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use toolyard_extension_api::runtime::RuntimeSlot;
 use toolyard_extension_api::{
-    Catalog, Contribution, JsonRef, OmittedTool, PlannedTool, RuntimeSlot, ToolExecutor, strict_mode_fault,
+    Catalog, Contribution, JsonRef, OmittedTool, PlannedTool, ToolExecutor, strict_mode_fault,
 };
 
 use crate::contain::contain;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use toolyard_extension_api::runtime::RuntimeSlot;
 use toolyard_extension_api::{
-    Catalog, Contribution, Diagnostic, Placement, PlannedTool, RuntimeSlot, Severity, StepContext,
-    SurfaceContributor, ToolExposure, ToolName, ToolSet, ToolShapes, ToolSpec,
+    Catalog, Contribution, Diagnostic, Placement, PlannedTool, Severity, StepContext, SurfaceContributor,
+    ToolExposure, ToolName, ToolSet, ToolShapes, ToolSpec,
 };
 
 use super::cap;

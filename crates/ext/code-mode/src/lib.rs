@@ -109,5 +109,4 @@ mod wait;
 pub use extension::CodeMode;
 #[cfg(unix)]
 pub use runner::Workers;
-#[doc(hidden)]
 pub use toolbox::declarations;

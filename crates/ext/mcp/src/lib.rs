@@ -201,5 +201,4 @@ pub use prompts::{McpPrompt, PromptArgument, PromptMessage};
 pub use settings::{ApprovalMode, McpServer};
 pub use status::{ServerState, ServerStatus};
 pub use tools::McpTool;
-#[doc(hidden)]
 pub use tools::convert_schema;

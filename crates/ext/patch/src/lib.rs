@@ -157,6 +157,6 @@ mod writer;
 pub use extension::Patch;
 #[cfg(feature = "fuzzing")]
 pub use fuzzing::update_bytes;
-#[doc(hidden)]
+#[cfg(feature = "fuzzing")]
 pub use parser::parse_pieces;
 pub use undo::{Undo, UndoError, Undone};

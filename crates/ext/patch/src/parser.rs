@@ -13,7 +13,8 @@ use crate::syntax::{Action, Document, Hunk, Mark, Operation, ParseError};
 const MAX_LINES: usize = 1_000_000;
 const HEADERS: &str = "'*** Add File: <path>', '*** Update File: <path>' or '*** Delete File: <path>'";
 
-/// Parses a patch that comes in these pieces. For tests and fuzzing; not a supported API.
+/// Parses a patch that comes in these pieces.
+#[cfg(feature = "fuzzing")]
 pub fn parse_pieces<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Result<Document, ParseError> {
     Parser::default().finish(pieces)
 }

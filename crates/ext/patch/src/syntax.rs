@@ -1,6 +1,7 @@
 //! A parsed patch, and why a text is not one.
 
 #[derive(Debug, Default, PartialEq, Eq)]
+#[cfg_attr(not(feature = "fuzzing"), expect(unreachable_pub))]
 pub struct Document {
     pub(crate) environment: Option<String>,
     pub(crate) operations: Vec<Operation>,
@@ -108,6 +109,7 @@ pub(crate) enum Mark {
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(not(feature = "fuzzing"), expect(unreachable_pub))]
 pub enum ParseError {
     #[error("invalid patch: The first line of the patch must be '*** Begin Patch'")]
     NoBegin,

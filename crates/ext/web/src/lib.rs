@@ -95,6 +95,5 @@ mod sources;
 mod tool;
 
 pub use extension::{STANDALONE_WEB_SEARCH, Web};
-#[doc(hidden)]
 pub use hosted::HostedSearch;
 pub use search::{Brave, SearchBackend, SearchError, SearchHit, SearchQuery, Searxng};

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolyard_protocol::{NamespaceSpec, ToolName, ToolSpec, TruncationPolicy};
-use toolyard_tools::{Concurrency, SchemaCheck, SearchInfo, ToolExposure};
+#[cfg(feature = "check")]
+use toolyard_tools::SchemaCheck;
+use toolyard_tools::{Concurrency, SearchInfo, ToolExposure};
 
 use super::RuntimeSlot;
 
@@ -145,19 +147,34 @@ fn is_legal(name: &ToolName) -> bool {
 pub(super) struct MeasuredSpec {
     pub(super) spec: ToolSpec,
     pub(super) bytes: usize,
-    pub(super) check: Option<SchemaCheck>,
+    /// Made at the first call, which most tools never get.
+    #[cfg(feature = "check")]
+    check: std::sync::OnceLock<Option<Box<SchemaCheck>>>,
 }
 
 impl MeasuredSpec {
     pub(super) fn new(spec: ToolSpec) -> Arc<Self> {
-        let (bytes, parameters) = match (&spec, spec.functions()) {
+        let bytes = match spec.functions() {
             // A namespace's own description is paid for once, not by each of its tools.
-            (_, [function]) => (json_len(function), Some(&function.parameters)),
-            (ToolSpec::ToolSearch(search), _) => (json_len(&spec), Some(&search.parameters)),
-            _ => (json_len(&spec), None),
+            [function] => json_len(function),
+            _ => json_len(&spec),
         };
-        let check = parameters.cloned().map(SchemaCheck::new);
-        Arc::new(Self { spec, bytes, check })
+        Arc::new(Self {
+            spec,
+            bytes,
+            #[cfg(feature = "check")]
+            check: std::sync::OnceLock::new(),
+        })
+    }
+
+    #[cfg(feature = "check")]
+    pub(super) fn check(&self) -> Option<&SchemaCheck> {
+        let parameters = match (&self.spec, self.spec.functions()) {
+            (_, [function]) => Some(&function.parameters),
+            (ToolSpec::ToolSearch(search), _) => Some(&search.parameters),
+            _ => None,
+        };
+        self.check.get_or_init(|| parameters.cloned().map(SchemaCheck::new).map(Box::new)).as_deref()
     }
 }
 

@@ -15,7 +15,7 @@ struct Omission {
 }
 
 impl OmittedTool {
-    #[doc(hidden)]
+    /// A tool of `source` that is left out for `reason`.
     pub fn new(name: ToolName, source: Arc<str>, reason: String) -> Self {
         Self(Arc::new(Omission { name, source, reason }))
     }

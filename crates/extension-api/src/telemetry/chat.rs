@@ -1,9 +1,10 @@
 //! `chat`: one request to a model, with the client's own retries, until its response ends.
 
+use std::pin::Pin;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
-use futures::StreamExt;
+use futures_core::Stream;
 use toolyard_protocol::{Completion, ModelEvent, Origin, Prompt, StopReason, TokenUsage};
 use toolyard_tools::{ThreadContext, TurnContext};
 use tracing::field::Empty;
@@ -23,24 +24,34 @@ pub async fn stream(
     turn: &TurnContext,
 ) -> Result<ModelStream, ModelError> {
     let Some(mut chat) = Chat::begin(model, prompt, turn) else { return model.stream(prompt).await };
-    let mut events = match Box::pin(chat.operation.scope().around(async { model.stream(prompt).await })).await
-    {
+    let events = match Box::pin(chat.operation.scope().around(async { model.stream(prompt).await })).await {
         Ok(events) => events,
         Err(error) => {
             chat.fail(&error);
             return Err(error);
         }
     };
-    let mut chat = Some(chat);
-    let traced = futures::stream::poll_fn(move |context| {
-        let Some(open) = &mut chat else { return events.poll_next_unpin(context) };
-        let event = std::task::ready!(open.operation.span.in_scope(|| events.poll_next_unpin(context)));
+    Ok(Box::pin(Traced { events, chat: Some(chat) }))
+}
+
+struct Traced {
+    events: ModelStream,
+    /// `None` once the response has ended.
+    chat: Option<Box<Chat>>,
+}
+
+impl Stream for Traced {
+    type Item = Result<ModelEvent, ModelError>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let Self { events, chat } = &mut *self;
+        let Some(open) = chat else { return events.as_mut().poll_next(context) };
+        let event = std::task::ready!(open.operation.span.in_scope(|| events.as_mut().poll_next(context)));
         if open.ends_with(event.as_ref()) {
-            chat = None;
+            *chat = None;
         }
         Poll::Ready(event)
-    });
-    Ok(traced.boxed())
+    }
 }
 
 /// Says what the request under way asks of the model.

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use futures_core::future::BoxFuture;
 use toolyard_protocol::{CallOutcome, CallSource};
 use toolyard_tools::{ToolInvocation, ToolOutput};
 use tracing::Span;

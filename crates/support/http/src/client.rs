@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, redirect};
 
 use crate::proxy::Proxy;
-use crate::{Error, Network, NetworkError, parse_url};
+use crate::{Error, Network, NetworkError};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -103,15 +103,6 @@ impl<'a> ClientBuilder<'a> {
             builder = builder.read_timeout(timeout);
         }
         Ok(Client { inner: builder.build().map_err(failed)?, proxy })
-    }
-}
-
-impl Network {
-    /// A client for the URL in a setting, for the `toolyard` command, which has only the facade's names.
-    #[doc(hidden)]
-    pub fn client_for(url: &str) -> Result<(Client, Url), NetworkError> {
-        let url = parse_url(url).ok_or_else(|| NetworkError("its address is not an HTTP URL".into()))?;
-        Ok((Client::builder(&url).build()?, url))
     }
 }
 

@@ -199,7 +199,7 @@ impl ThreadState {
     }
 
     /// Whether the step under way has any call.
-    pub fn has_calls_in_step(&self) -> bool {
+    pub(crate) fn has_calls_in_step(&self) -> bool {
         self.slots().next().is_some()
     }
 

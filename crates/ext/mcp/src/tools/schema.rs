@@ -13,7 +13,6 @@ pub(crate) const DEFAULT_MAX_BYTES: usize = 1024 * 1024;
 /// The parameters for the spec, and the whole schema if they accept more than it does.
 ///
 /// The error completes the sentence "its `inputSchema` …".
-#[doc(hidden)]
 pub fn convert_schema(input: &Json) -> Result<(Schema, Option<Schema>), String> {
     let whole = match input.view() {
         schema if schema.is_object() => root::as_schema(input),
