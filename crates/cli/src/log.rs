@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 use std::sync::{PoisonError, RwLock};
 use std::time::Instant;
 
-use toolyard::{Secrets, looks_secret, url_password};
+use toolyard::tools::{Secrets, looks_secret, url_password};
 use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata};

@@ -1,7 +1,8 @@
 //! The saved threads, as commands name them.
 
 use toolyard::patch::{UndoError, Undone};
-use toolyard::{LogError, Thread, Threads};
+use toolyard::threads::Threads;
+use toolyard::{LogError, Thread};
 use toolyard_config::Host;
 
 use crate::failure::Failure;

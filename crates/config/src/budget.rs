@@ -10,7 +10,7 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use toolyard::Budget;
+use toolyard::threads::Budget;
 
 use crate::error::ConfigError;
 use crate::keys::{Keys, set};

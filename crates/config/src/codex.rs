@@ -7,7 +7,7 @@
 //!   `inherit` but `"all"`, are errors.
 
 use toml::{Table, Value};
-use toolyard::Spelling;
+use toolyard::tools::Spelling;
 
 /// A key, and what is wrong with it.
 pub(crate) type Fault = (Vec<String>, String);

@@ -7,8 +7,9 @@
 use std::sync::Arc;
 
 use toolyard::search::Search;
+use toolyard::threads::Threads;
 use toolyard::web::HostedSearch;
-use toolyard::{Agent, AgentBuilder, Defaults, FileStore, Threads};
+use toolyard::{Agent, AgentBuilder, Defaults, FileStore};
 
 use crate::client::Choice;
 use crate::config::{Config, Model};

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 #[cfg(unix)]
 use toolyard::code_mode::Workers;
-use toolyard::{ModelClient, ModelInfo, ProviderInfo, Restrictions};
+use toolyard::threads::Restrictions;
+use toolyard::{ModelClient, ModelInfo, ProviderInfo};
 
 use crate::error::ConfigError;
 

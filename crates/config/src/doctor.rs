@@ -6,9 +6,11 @@ use std::time::Duration;
 use toolyard::mcp::ServerState;
 use toolyard::search::{Document, Finder, Lexical};
 use toolyard::shell::Shell;
+use toolyard::threads::ThreadFilter;
+use toolyard::tools::Secrets;
 use toolyard::{
     Agent, ApprovalPolicy, CallOutcome, CancellationToken, Environment, ModelClient, ModelErrorKind,
-    SandboxMode, Secrets, ThreadFilter, json,
+    SandboxMode, json,
 };
 
 use crate::config::Config;

@@ -16,7 +16,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use toolyard::remote::{Allowance, RemoteBuilder, RemoteEnvironment, RemoteError};
-use toolyard::{Environment, SandboxMode, preview};
+use toolyard::tools::preview;
+use toolyard::{Environment, SandboxMode};
 
 use crate::config::Warn;
 use crate::error::ConfigError;

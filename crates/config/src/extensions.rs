@@ -56,8 +56,13 @@ pub(crate) fn install(
     defaults: Defaults,
     mut agent: AgentBuilder,
 ) -> Result<AgentBuilder, ConfigError> {
-    let mut context =
-        Context { keys, config, home: &config.home, provider, features: toolyard::Features::default() };
+    let mut context = Context {
+        keys,
+        config,
+        home: &config.home,
+        provider,
+        features: toolyard::planning::Features::default(),
+    };
     for &feature in ALL.iter().flat_map(|(features, _)| *features) {
         if let Some(enabled) = context.keys.feature(feature)? {
             context.features.set(feature, enabled);

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolyard::serve::threads::{Granted, Place, Refusal, ServerSettings, ThreadHost, Wish};
-use toolyard::{Agent, ApprovalPolicy, ModelClient, Restrictions, SandboxMode, ThreadSummary, async_trait};
+use toolyard::threads::{Restrictions, ThreadSummary};
+use toolyard::{Agent, ApprovalPolicy, ModelClient, SandboxMode, async_trait};
 
 use crate::budget::explain_limit;
 use crate::config::Model;

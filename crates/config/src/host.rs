@@ -15,7 +15,8 @@ use toolyard::sandbox::LocalEnvironment;
 use toolyard::search::{Document, Finder, Search};
 use toolyard::serve::mcp::Server;
 use toolyard::serve::threads::ServerSettings;
-use toolyard::{Agent, EventKind, Limits, Restrictions, TenantPart, Thread, ThreadOptions, ToolName};
+use toolyard::threads::{Restrictions, TenantPart};
+use toolyard::{Agent, EventKind, Limits, Thread, ThreadOptions, ToolName};
 
 use crate::client::Choice;
 use crate::config::{Config, Reach};

@@ -9,7 +9,8 @@
 use std::path::Path;
 
 use toolyard::instructions::{CODING_AGENT, InstructionFiles};
-use toolyard::{AgentBuilder, CollaborationMode, ThreadOptions};
+use toolyard::planning::CollaborationMode;
+use toolyard::{AgentBuilder, ThreadOptions};
 
 use crate::error::ConfigError;
 use crate::keys::{Keys, set};

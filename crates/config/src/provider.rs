@@ -104,7 +104,7 @@ impl Providers {
         let named =
             self.tables.values().flat_map(|table| table.http_headers.iter().chain(&table.query_params));
         named
-            .filter(|(name, value)| toolyard::looks_secret(name, value))
+            .filter(|(name, value)| toolyard::tools::looks_secret(name, value))
             .map(|(_, value)| value.clone())
             .collect()
     }

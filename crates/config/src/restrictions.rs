@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 use serde_json::json;
-use toolyard::{ApprovalPolicy, Restrictions, SandboxMode};
+use toolyard::threads::Restrictions;
+use toolyard::{ApprovalPolicy, SandboxMode};
 
 use crate::layers::parse_override;
 

@@ -1,6 +1,6 @@
 //! The keys that say what the model may do. To ignore a slip in one would leave it freer than the user meant.
 
-use toolyard::Spelling;
+use toolyard::tools::Spelling;
 
 /// A key, with `*` for a part that the user chooses.
 struct Guard {

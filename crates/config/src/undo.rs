@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use toolyard::patch::Undo;
-use toolyard::{LogError, StoredLog, Tail, ThreadFilter, ThreadLog, ThreadStore, async_trait};
+use toolyard::threads::{StoredLog, Tail, ThreadFilter};
+use toolyard::{LogError, ThreadLog, ThreadStore, async_trait};
 
 /// Whoever deletes a thread, a command or an editor, deletes the contents that were kept for it.
 pub(crate) struct WithUndo {

@@ -18,7 +18,8 @@ use serde::Deserialize;
 use toolyard::hooks::CommandHooks;
 use toolyard::remote::{Allowance, RemoteEnvironment};
 use toolyard::sandbox::LocalEnvironment;
-use toolyard::{ApprovalPolicy, Environment, Environments, Restrictions, SandboxMode};
+use toolyard::threads::Restrictions;
+use toolyard::{ApprovalPolicy, Environment, Environments, SandboxMode};
 
 use crate::environments::{self, Remotes};
 use crate::error::ConfigError;

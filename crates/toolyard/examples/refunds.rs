@@ -25,11 +25,13 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures::{SinkExt, StreamExt};
 use serde::Deserialize;
+use toolyard::approvals::OpenQuestion;
 use toolyard::postgres::PostgresStore;
 use toolyard::providers::Provider;
+use toolyard::threads::{Budget, ReplyError};
 use toolyard::{
-    Agent, Budget, Decision, JsonSchema, LogError, ModelClient, ModelInfo, OpenQuestion, ReplyError, Thread,
-    ToolError, ToolInvocation, Turn, json, schemars, tool_fn_with,
+    Agent, Decision, JsonSchema, LogError, ModelClient, ModelInfo, Thread, ToolError, ToolInvocation, Turn,
+    json, schemars, tool_fn_with,
 };
 use toolyard_testkit::{Reply, ScriptedModel};
 

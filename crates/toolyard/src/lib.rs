@@ -1,11 +1,11 @@
 //! The tool layer of an LLM agent. It decides which tools a model sees at each step, runs the calls that come back,
 //! and returns exactly one output for each.
 //!
-//! This crate is for hosts. Its root holds the agent and the whole extension API.
+//! This crate is for hosts. [`prelude`] has the names that most programs need, and the rest are in modules by task.
 //!
 //! ```
-//! use toolyard::{Agent, Defaults, JsonSchema, schemars, tool_fn};
-//! use toolyard_testkit::{Reply, ScriptedModel, json};
+//! use toolyard::prelude::*;
+//! use toolyard_testkit::{Reply, ScriptedModel};
 //!
 //! #[derive(serde::Deserialize, JsonSchema)]
 //! struct FindOrder {
@@ -28,6 +28,19 @@
 //! assert_eq!(answer.text, "Order 42 has shipped.");
 //! # Ok(()) }
 //! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Write a tool | [`tools`] |
+//! | Decide which tools a model sees | [`planning`] |
+//! | Judge calls, and ask a person | [`approvals`] |
+//! | Hook, wrap or watch anyone's calls | [`interception`] |
+//! | Run, save and resume threads | [`threads`] |
+//! | Follow a turn | [`events`] |
+//! | Connect a model of your own | [`models`] |
+//! | Supply a machine | [`environments`] |
+//! | Handle exact JSON and schemas | [`schemas`] |
+//! | Export traces | [`telemetry`] |
 //!
 //! | Module | Holds | Cargo feature |
 //! |---|---|---|
@@ -61,9 +74,19 @@
 //! The other features are on by default. [`Defaults`] installs the extensions among them. The feature
 //! `hybrid-search`, which is off, adds a ranker that uses embeddings.
 
+pub mod approvals;
 mod defaults;
+pub mod environments;
+pub mod events;
+pub mod interception;
+pub mod models;
+pub mod planning;
+pub mod prelude;
 mod roles;
+pub mod schemas;
 pub mod serve;
+pub mod threads;
+pub mod tools;
 
 /// CA roots, a proxy and time-outs for every client in the process.
 #[cfg(feature = "http")]
@@ -73,7 +96,6 @@ pub mod http {
 
 pub use defaults::Defaults;
 pub use roles::guardian_role;
-pub use toolyard_agent::*;
 #[cfg(feature = "agents")]
 #[doc(inline)]
 pub use toolyard_agents as agents;
@@ -88,7 +110,7 @@ pub use toolyard_core as core;
 #[cfg(feature = "dynamic")]
 #[doc(inline)]
 pub use toolyard_dynamic as dynamic;
-pub use toolyard_extension_api::*;
+pub use toolyard_extension_api::{JsonSchema, async_trait, json, schemars, serde, serde_json, telemetry};
 #[cfg(feature = "files")]
 #[doc(inline)]
 pub use toolyard_files as files;
@@ -147,3 +169,48 @@ pub use toolyard_temporal as temporal;
 #[cfg(feature = "web")]
 #[doc(inline)]
 pub use toolyard_web as web;
+
+// The root has the short paths of the commonest names. Each is described in its module.
+#[doc(no_inline)]
+pub use crate::approvals::{
+    Action, Answers, ApprovalPolicy, ApprovalRequest, Approver, Decision, Grants, Permissions, Question,
+    SandboxMode, UserInput,
+};
+#[doc(no_inline)]
+pub use crate::environments::{
+    Environment, EnvironmentError, EnvironmentInfo, Environments, FileKind, FileMetadata, PatchEngine,
+    Process, ProcessEvent,
+};
+#[doc(no_inline)]
+pub use crate::events::{
+    CallFinished, CallOutcome, CallStarted, Compacted, Diagnostic, Event, EventKind, HookRan, PatchPreview,
+    Progress, Text, TokenCount, TurnDiff, TurnOutcome,
+};
+#[doc(no_inline)]
+pub use crate::interception::{AfterCall, BeforeCall, HookCall, HookInput, Observer, ToolHook};
+#[doc(no_inline)]
+pub use crate::models::{
+    Completion, History, HistoryEntry, Message, ModelClient, ModelError, ModelErrorKind, ModelEvent,
+    ModelInfo, ModelStream, Prompt, ProviderInfo, ResponseItem, StopReason, TokenUsage, ToolList, ToolShapes,
+};
+#[doc(no_inline)]
+pub use crate::planning::{
+    Catalog, Contribution, ExposurePolicy, Extension, Extensions, Feature, Limits, Rank, Revision, Role,
+    StepSettings, ToolContributor, ToolRouter, ToolRules, ToolSearch, ToolSelector, direct_only_namespaces,
+    policy_fn,
+};
+#[doc(no_inline)]
+pub use crate::schemas::Schema;
+#[doc(no_inline)]
+pub use crate::threads::{
+    Agent, AgentBuilder, AgentSpawner, Answer, ChildOptions, ChildThread, Compaction, CompactionError,
+    CompactionReason, Compactor, FileStore, Inbox, LogError, Thread, ThreadLog, ThreadOptions, ThreadStore,
+    Turn, TurnError,
+};
+#[doc(no_inline)]
+pub use crate::tools::{
+    ArgumentConsumer, CancellationToken, Clock, Concurrency, ContextBudget, FreeformFormat, FreeformSpec,
+    FunctionCallError, NoArguments, OnCancel, OutputStore, PayloadKind, SavedState, SearchInfo, StepContext,
+    ThreadContext, ToolError, ToolExecutor, ToolExposure, ToolInvocation, ToolName, ToolOutput, ToolPayload,
+    ToolSpec, TruncationPolicy, TurnContext, tool_fn, tool_fn_with,
+};

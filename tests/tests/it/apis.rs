@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use toolyard::providers::{Client, Provider, WireApi};
-use toolyard::{Agent, AgentBuilder, Defaults, JsonSchema, ModelInfo, TypedTool, schemars, tool_fn};
+use toolyard::tools::TypedTool;
+use toolyard::{Agent, AgentBuilder, Defaults, JsonSchema, ModelInfo, schemars, tool_fn};
 use toolyard_testkit::{Reply, ScriptedServer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

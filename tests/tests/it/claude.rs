@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use toolyard::mcp::{Mcp, McpServer};
 use toolyard::providers::Provider;
-use toolyard::{Agent, AgentBuilder, Defaults, NoArguments, TurnInput, tool_fn};
+use toolyard::threads::TurnInput;
+use toolyard::{Agent, AgentBuilder, Defaults, NoArguments, tool_fn};
 use toolyard_testkit::mcp::{ScriptedMcp, tool};
 use toolyard_testkit::{Reply, Request, ScriptedServer};
 

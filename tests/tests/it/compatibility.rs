@@ -4,8 +4,13 @@ use std::error::Error;
 use std::fmt::Debug;
 
 use toolyard::core::{Planner, PlannerBuilder, ToolCallRuntime};
+use toolyard::events::{ContextReset, TurnStarted};
 use toolyard::lowering::{Lifter, Lowering};
+use toolyard::planning::{PlannedTool, PlannedTools};
 use toolyard::providers::{Client, Provider, ProviderError};
+use toolyard::schemas::SchemaError;
+use toolyard::threads::{BuildError, FatalError};
+use toolyard::tools::{ThreadBuilder, TypedTool};
 use toolyard::*;
 
 /// Fails to compile unless each type meets the bounds.

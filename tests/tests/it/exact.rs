@@ -3,10 +3,12 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use toolyard::providers::{Provider, WireApi};
+use toolyard::schemas::Json;
 use toolyard::search::Search;
+use toolyard::threads::TurnInput;
 use toolyard::{
-    Agent, AgentBuilder, FileStore, FunctionCallError, Json, JsonSchema, ModelInfo, Schema, ToolExecutor,
-    ToolExposure, ToolInvocation, ToolOutput, ToolSpec, TurnInput, async_trait, json, schemars, tool_fn,
+    Agent, AgentBuilder, FileStore, FunctionCallError, JsonSchema, ModelInfo, Schema, ToolExecutor,
+    ToolExposure, ToolInvocation, ToolOutput, ToolSpec, async_trait, json, schemars, tool_fn,
 };
 use toolyard_testkit::loopback::{Response, Server};
 use toolyard_testkit::{Reply, ScriptedModel, awkward_json};

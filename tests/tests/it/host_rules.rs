@@ -2,6 +2,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::Deserialize;
+use toolyard::tools::{NestedCall, WebSearchSpec};
 use toolyard::*;
 use toolyard_testkit::{Pause, Probe, Reply, Request, ScriptedModel};
 

@@ -2,7 +2,8 @@
 
 use toolyard::lowering::Lowering;
 use toolyard::mcp::convert_schema;
-use toolyard::{History, Json, ModelInfo, Prompt, ProviderInfo, Schema, SchemaCheck, ToolShapes, ToolSpec};
+use toolyard::schemas::{Json, SchemaCheck};
+use toolyard::{History, ModelInfo, Prompt, ProviderInfo, Schema, ToolShapes, ToolSpec};
 
 const BYTES: usize = 128 << 10;
 const MAX_RATIO: f64 = 12.0;

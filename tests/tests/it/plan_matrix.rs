@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use toolyard::models::{AgentVersion, ToolMode};
 use toolyard::sandbox::LocalEnvironment;
-use toolyard::{AgentSpawner, AgentVersion, ChildOptions, Defaults, Role, ToolMode};
+use toolyard::{AgentSpawner, ChildOptions, Defaults, Role};
 use toolyard_testkit::{Agent, CancellationToken, Probe, Reply, ScriptedModel};
 
 const GOALS: [&str; 3] = ["get_goal", "create_goal", "update_goal"];

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use toolyard::lowering::Lowering;
 use toolyard::providers::Client;
 use toolyard::search::Search;
+use toolyard::threads::TurnInput;
 use toolyard::{
     Agent, JsonSchema, ModelClient, ModelError, ModelInfo, ModelStream, Prompt, ProviderInfo, Schema, Thread,
-    ToolExposure, TurnError, TurnInput, async_trait, schemars, tool_fn,
+    ToolExposure, TurnError, async_trait, schemars, tool_fn,
 };
 
 use super::target::{MAX_STEPS, Target};

@@ -11,12 +11,13 @@ use toolyard::builtins::{Builtins, KeptOutputs, PluginCandidate, PluginInstaller
 use toolyard::imagegen::{IMAGE_GENERATION, ImageGen};
 use toolyard::mcp::{Mcp, McpServer};
 use toolyard::memories::{MEMORIES, Memories};
+use toolyard::planning::PlannedTool;
 use toolyard::sandbox::LocalEnvironment;
 use toolyard::skills::{SKILLS, Skills};
 use toolyard::web::{HostedSearch, STANDALONE_WEB_SEARCH, Searxng, Web};
 use toolyard::{
-    Agent, Answers, ApprovalRequest, Approver, Catalog, Decision, Defaults, ExposurePolicy, PlannedTool,
-    Question, StepContext, ThreadContext, ToolError, ToolInvocation, UserInput, async_trait,
+    Agent, Answers, ApprovalRequest, Approver, Catalog, Decision, Defaults, ExposurePolicy, Question,
+    StepContext, ThreadContext, ToolError, ToolInvocation, UserInput, async_trait,
 };
 use toolyard_testkit::mcp::ScriptedMcp;
 use toolyard_testkit::{Probe, Reply, ScriptedModel};

@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, to_value};
-use toolyard::{PlannedTool, ToolSpec};
+use toolyard::ToolSpec;
+use toolyard::planning::PlannedTool;
 
 use super::survey::Tools;
 use super::switches::SECTIONS;

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use toolyard::{CallOutcome, History, MessageRole, ResponseItem};
+use toolyard::models::MessageRole;
+use toolyard::{CallOutcome, History, ResponseItem};
 use toolyard_testkit::Request;
 
 use super::ledger::{Book, Sightings};

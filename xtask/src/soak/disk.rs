@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
-use toolyard::{FileStore, LogError, Tail, ThreadLog, ThreadStore, async_trait};
+use toolyard::threads::Tail;
+use toolyard::{FileStore, LogError, ThreadLog, ThreadStore, async_trait};
 
 use super::lock;
 use super::sabotage::Saboteur;

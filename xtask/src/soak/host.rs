@@ -8,9 +8,10 @@ use tempfile::TempDir;
 use toolyard::code_mode::CodeMode;
 use toolyard::hooks::CommandHooks;
 use toolyard::mcp::{Mcp, McpServer};
+use toolyard::tools::Claims;
 use toolyard::{
-    AfterCall, Agent, AgentBuilder, BeforeCall, Claims, HookCall, ToolError, ToolHook, ToolInvocation,
-    ToolOutput, async_trait, tool_fn,
+    AfterCall, Agent, AgentBuilder, BeforeCall, HookCall, ToolError, ToolHook, ToolInvocation, ToolOutput,
+    async_trait, tool_fn,
 };
 use toolyard_testkit::ScriptedModel;
 use toolyard_testkit::mcp::{ScriptedMcp, tool};

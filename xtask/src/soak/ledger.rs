@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use toolyard::{
-    CallOutcome, CallSource, Event, EventKind, HookOutcome, Observer, ToolInvocation, TurnOutcome,
-};
+use toolyard::events::{CallSource, HookOutcome};
+use toolyard::{CallOutcome, Event, EventKind, Observer, ToolInvocation, TurnOutcome};
 
 use super::lock;
 use super::script::{Orders, TURNS, Tag};

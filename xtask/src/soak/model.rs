@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
+use toolyard::models::MessageRole;
 use toolyard::providers::{Provider, WireApi};
-use toolyard::{History, MessageRole, ModelClient, ModelInfo, ResponseItem};
+use toolyard::{History, ModelClient, ModelInfo, ResponseItem};
 use toolyard_testkit::{Reply, Request, ScriptedModel, ScriptedServer};
 
 use super::ledger::Ledger;

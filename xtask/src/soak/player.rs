@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 use fastrand::Rng;
 use futures::StreamExt;
+use toolyard::threads::ThreadStatus;
 use toolyard::{
-    Agent, Answer, Decision, History, LogError, ModelErrorKind, Thread, ThreadOptions, ThreadStatus,
-    TurnError,
+    Agent, Answer, Decision, History, LogError, ModelErrorKind, Thread, ThreadOptions, TurnError,
 };
 
 use super::disk::Disk;

@@ -7,7 +7,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use toolyard::{ArgumentDelta, JsonSchema, ModelErrorKind, ModelEvent, schemars};
+use toolyard::models::ArgumentDelta;
+use toolyard::{JsonSchema, ModelErrorKind, ModelEvent, schemars};
 use toolyard_testkit::Reply;
 
 /// Turns in a conversation. The last has no calls, so that the model receives all that the others left behind.

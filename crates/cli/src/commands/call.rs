@@ -3,7 +3,9 @@
 use std::sync::Mutex;
 
 use clap::Args;
-use toolyard::{CallOutcome, ContentItem, EventKind, OutputBody, ResponseItem, ToolName, ToolSearchSpec};
+use toolyard::models::{ContentItem, OutputBody};
+use toolyard::tools::ToolSearchSpec;
+use toolyard::{CallOutcome, EventKind, ResponseItem, ToolName};
 use toolyard_config::Host;
 
 use crate::failure::Failure;
@@ -48,7 +50,7 @@ impl Call {
                 _ => {}
             })
             .start();
-        thread.context().data().insert(toolyard::CallsAreTheUsers);
+        thread.context().data().insert(toolyard::approvals::CallsAreTheUsers);
         interrupt::guard(wait_for(host, &name)).await?;
         interrupt::guard(host.check_guards()).await??;
 

@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use toolyard::approvals::Asks;
 use toolyard::sandbox::LocalEnvironment;
-use toolyard::{Asks, Decision, Thread, Turn, TurnError};
+use toolyard::{Decision, Thread, Turn, TurnError};
 use toolyard_config::{Config, Host};
 use toolyard_testkit::Script;
 

@@ -8,7 +8,9 @@ mod schema;
 use std::path::PathBuf;
 
 use clap::Args;
-use toolyard::{OpenQuestion, Schema, Thread, ThreadStatus, TurnError, TurnInput};
+use toolyard::approvals::OpenQuestion;
+use toolyard::threads::{ThreadStatus, TurnInput};
+use toolyard::{Schema, Thread, TurnError};
 use toolyard_config::Host;
 
 use self::answers::Given;

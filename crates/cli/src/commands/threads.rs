@@ -1,7 +1,8 @@
 //! `toolyard threads`
 
 use clap::Subcommand;
-use toolyard::{LogError, ThreadFilter, Threads};
+use toolyard::LogError;
+use toolyard::threads::{ThreadFilter, Threads};
 
 use crate::failure::Failure;
 use crate::options::Options;

@@ -3,9 +3,8 @@
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 use toolyard::mcp::{ServerState, ServerStatus};
-use toolyard::{
-    Concurrency, OmittedTool, PlannedTool, Role, ThreadOptions, ToolExposure, ToolName, ToolSpec,
-};
+use toolyard::planning::{OmittedTool, PlannedTool};
+use toolyard::{Concurrency, Role, ThreadOptions, ToolExposure, ToolName, ToolSpec};
 
 use crate::failure::Failure;
 use crate::options::Options;

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use clap::Args;
 use toolyard::serve::threads::{ThreadHost, Wish};
 use toolyard::temporal::{Temporal, TemporalError};
-use toolyard::{LogError, ThreadFilter, ThreadOptions, ToolError};
+use toolyard::threads::ThreadFilter;
+use toolyard::{LogError, ThreadOptions, ToolError};
 use toolyard_config::Host;
 
 use crate::failure::Failure;

@@ -11,7 +11,8 @@ use rustyline::hint::Hinter;
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Context, Helper};
-use toolyard::{CancellationToken, Secrets};
+use toolyard::CancellationToken;
+use toolyard::tools::Secrets;
 
 use super::output::warning;
 use crate::failure::Failure;

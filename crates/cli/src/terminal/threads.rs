@@ -1,6 +1,8 @@
 //! Saved threads, as a person reads them.
 
-use toolyard::{Secrets, ThreadSummary, TokenUsage, Transcript, TranscriptItem};
+use toolyard::TokenUsage;
+use toolyard::threads::{ThreadSummary, Transcript, TranscriptItem};
+use toolyard::tools::Secrets;
 
 use super::output::one_line;
 use super::{ResumeCommand, table, waiting};

@@ -5,10 +5,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
-use toolyard::{
-    CallFinished, CallOutcome, CallSource, Event, EventKind, HookOutcome, HookRan, PlanStepStatus,
-    PlanUpdate, Progress, StopReason,
-};
+use toolyard::events::{CallSource, HookOutcome, PlanStepStatus, PlanUpdate};
+use toolyard::{CallFinished, CallOutcome, Event, EventKind, HookRan, Progress, StopReason};
 
 use super::output::{Colour, PROGRESS_GAP, note, print, status, warning};
 use super::work;

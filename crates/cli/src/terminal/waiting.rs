@@ -1,6 +1,8 @@
 //! The questions that a thread has left open, and the commands that answer them.
 
-use toolyard::{Asks, Json, OpenQuestion, Secrets, Subject};
+use toolyard::approvals::{Asks, OpenQuestion, Subject};
+use toolyard::schemas::Json;
+use toolyard::tools::Secrets;
 use toolyard_config::shell_word;
 
 use super::output::one_line;

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::watch;
-use toolyard::{Event, EventKind, Pace, async_trait};
+use toolyard::threads::Pace;
+use toolyard::{Event, EventKind, async_trait};
 
 use crate::terminal::Transcript;
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use toolyard::events::Waiting;
+use toolyard::schemas::{Json, SchemaCheck};
 use toolyard::{
-    CancellationToken, Event, EventKind, Json, Schema, SchemaCheck, Thread, TokenUsage, Turn, TurnError,
-    TurnOutcome, Waiting,
+    CancellationToken, Event, EventKind, Schema, Thread, TokenUsage, Turn, TurnError, TurnOutcome,
 };
 
 use super::children::ChildWork;

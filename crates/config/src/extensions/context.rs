@@ -14,7 +14,7 @@ pub(super) struct Context<'a> {
     /// Where its state belongs.
     pub(super) home: &'a Path,
     pub(super) provider: &'a Endpoint,
-    pub(super) features: toolyard::Features,
+    pub(super) features: toolyard::planning::Features,
 }
 
 /// What an extension changes: its place in the default composition or, if it has none, the agent.

@@ -1,6 +1,7 @@
 //! Finds the rule that names no tool, since it would guard nothing.
 
-use toolyard::{Catalog, Spelling, ToolName};
+use toolyard::tools::Spelling;
+use toolyard::{Catalog, ToolName};
 
 use super::{SURFACE_TOOLS, ToolKeys, ToolTables};
 use crate::error::ConfigError;

@@ -1,8 +1,10 @@
 //! What a model sends reaches the tool as it was meant, and what a tool gives comes back as it was.
 
+use toolyard::schemas::Json;
+use toolyard::tools::NestedCall;
 use toolyard::{
-    BeforeCall, FileStore, FunctionCallError, HookCall, Json, NestedCall, Schema, ToolError, ToolExecutor,
-    ToolHook, ToolInvocation, ToolOutput, ToolSpec, async_trait, core::Limits, json, tool_fn,
+    BeforeCall, FileStore, FunctionCallError, HookCall, Schema, ToolError, ToolExecutor, ToolHook,
+    ToolInvocation, ToolOutput, ToolSpec, async_trait, core::Limits, json, tool_fn,
 };
 use toolyard_testkit::{Probe, Reply, Request, awkward_json};
 

@@ -1,9 +1,10 @@
 //! Every form of tool and result.
 
 use serde_json::json;
+use toolyard::models::ContentItem;
 use toolyard::{
-    Agent, ContentItem, Defaults, Feature, ModelInfo, NoArguments, PayloadKind, ResponseItem, TokenUsage,
-    ToolError, ToolOutput, tool_fn,
+    Agent, Defaults, Feature, ModelInfo, NoArguments, PayloadKind, ResponseItem, TokenUsage, ToolError,
+    ToolOutput, tool_fn,
 };
 use toolyard_testkit::{Barrier, Reply};
 

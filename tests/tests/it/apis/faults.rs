@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use serde_json::json;
-use toolyard::{ModelErrorKind, NoArguments, StopReason, TurnError, TypedTool, tool_fn};
+use toolyard::tools::TypedTool;
+use toolyard::{ModelErrorKind, NoArguments, StopReason, TurnError, tool_fn};
 use toolyard_testkit::{Barrier, Pause, Reply};
 
 use super::{Api, Ledger, arguments, done, on_every_api, pay};
@@ -66,7 +67,7 @@ async fn a_call_is_not_run_again_after_its_stream_breaks(api: Api) {
 }
 
 async fn a_stream_that_breaks_inside_a_call_runs_nothing(api: Api) {
-    let half = toolyard::ArgumentDelta::new("half", "pay", r#"{"to": "A"#);
+    let half = toolyard::models::ArgumentDelta::new("half", "pay", r#"{"to": "A"#);
     let broken = Reply::event(toolyard::ModelEvent::ArgumentDelta(half)).and(Reply::cut());
     let server = api.serve([broken, pay("Ann"), done()]);
     let ledger = Ledger::default();

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use toolyard::planning::CollaborationMode;
 use toolyard::serve::threads::{ThreadHost, Wish};
-use toolyard::{
-    CancellationToken, CollaborationMode, Secrets, Thread, ThreadFilter, ThreadStatus, ThreadSummary,
-    Threads, ToolExposure, Turn,
-};
+use toolyard::threads::{ThreadFilter, ThreadStatus, ThreadSummary, Threads};
+use toolyard::tools::Secrets;
+use toolyard::{CancellationToken, Thread, ToolExposure, Turn};
 use toolyard_config::{Host, explain_limit};
 
 use super::choice;

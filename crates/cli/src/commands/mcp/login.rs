@@ -90,7 +90,7 @@ fn open_browser(url: &str, key_variables: &[String]) {
     for (name, value) in env::vars_os() {
         let text = name.to_string_lossy();
         if key_variables.iter().any(|key| *key == text)
-            || toolyard::looks_secret(&text, &value.to_string_lossy())
+            || toolyard::tools::looks_secret(&text, &value.to_string_lossy())
         {
             browser.env_remove(&name);
         }

@@ -1,8 +1,8 @@
 //! `toolyard mcp prompts` and `prompt`
 
 use clap::Args;
-use toolyard::ContentItem;
 use toolyard::mcp::Mcp;
+use toolyard::models::ContentItem;
 use toolyard_config::Config;
 
 use super::login::failure;

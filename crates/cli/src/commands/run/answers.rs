@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use clap::Args;
 use serde::Deserialize;
 use serde_json::json;
-use toolyard::{Answers, Asks, Decision, Json, OpenQuestion, Question, ReplyError, Resolution, Thread};
+use toolyard::approvals::{Asks, OpenQuestion, Resolution};
+use toolyard::schemas::Json;
+use toolyard::threads::ReplyError;
+use toolyard::{Answers, Decision, Question, Thread};
 
 use crate::failure::Failure;
 use crate::saved;

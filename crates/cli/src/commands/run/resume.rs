@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use toolyard::{OpenQuestion, ThreadStatus, ThreadSummary, Threads};
+use toolyard::approvals::OpenQuestion;
+use toolyard::threads::{ThreadStatus, ThreadSummary, Threads};
 use toolyard_config::Host;
 
 use crate::failure::Failure;

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use toolyard::{Json, Limits, Schema, SchemaCheck, SchemaError, Thread};
+use toolyard::schemas::{Json, SchemaCheck, SchemaError};
+use toolyard::{Limits, Schema, Thread};
 
 use crate::failure::Failure;
 use crate::files;

@@ -1,8 +1,6 @@
+use toolyard::environments::{Access, ShellCommand};
 use toolyard::serve::threads::Change;
-use toolyard::{
-    Access, Action, ApprovalRequest, Approver, Decision, Permissions, ShellCommand, ToolInvocation,
-    async_trait,
-};
+use toolyard::{Action, ApprovalRequest, Approver, Decision, Permissions, ToolInvocation, async_trait};
 
 use super::console::Console;
 use crate::terminal::page::Page;

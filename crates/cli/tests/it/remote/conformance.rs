@@ -5,10 +5,12 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use toolyard::approvals::Verdict;
+use toolyard::environments::{FileChange, FileHits, FileQuery, ShellCommand};
 use toolyard::sandbox::LocalEnvironment;
 use toolyard::{
-    Action, Environment, EnvironmentError, EnvironmentInfo, FileChange, FileHits, FileMetadata, FileQuery,
-    Process, ShellCommand, ToolInvocation, Verdict, async_trait,
+    Action, Environment, EnvironmentError, EnvironmentInfo, FileMetadata, Process, ToolInvocation,
+    async_trait,
 };
 use toolyard_testkit::check_environment;
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
+use toolyard::environments::FileChange;
 use toolyard::remote::RemoteEnvironment;
 use toolyard::{
-    ApprovalRequest, Approver, CancellationToken, Decision, Environment, FileChange, ToolInvocation,
-    async_trait,
+    ApprovalRequest, Approver, CancellationToken, Decision, Environment, ToolInvocation, async_trait,
 };
 use toolyard_testkit::Probe;
 
