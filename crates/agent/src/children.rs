@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{
     AgentSpawner, CancellationToken, ChildOptions, ChildThread, History, Message, OpenQuestion, RootThread,
     StepContext, ThreadContext, ToolError, async_trait,
@@ -10,12 +11,11 @@ use toolyard_extension_api::{
 use toolyard_thread::{Asked, Budget, Lineage, Overrun, Record};
 
 use crate::error::TurnError;
-use crate::lent::Lent;
+use crate::lent::WeakThread;
 use crate::live::{KnownChild, Live};
 use crate::log::{Loaded, LogError, Reach, load};
 use crate::opening::{Opening, Past};
 use crate::setup::Setup;
-use crate::sync::lock;
 use crate::thread::Thread;
 use crate::turn::Turn;
 
@@ -28,7 +28,7 @@ impl AgentSpawner for Spawner {
         parent: &StepContext,
         options: ChildOptions,
     ) -> Result<Arc<dyn ChildThread>, ToolError> {
-        let parent = Lent::thread_of(parent)
+        let parent = WeakThread::thread_of(parent)
             .ok_or_else(|| ToolError::respond("no agent can start: its parent has ended"))?;
         let (setup, closing) = (setup_of_child(&parent, &options)?, parent.closing.child_token());
         let mut context = parent.template.fork().starting_with(parent.context.secrets());
@@ -80,7 +80,7 @@ impl AgentSpawner for Spawner {
     }
 
     fn unfinished(&self, parent: &StepContext) -> Vec<String> {
-        let Some(parent) = Lent::thread_of(parent) else { return Vec::new() };
+        let Some(parent) = WeakThread::thread_of(parent) else { return Vec::new() };
         let mut ids: BTreeSet<_> = parent.read(|state| {
             state
                 .waiting_children()

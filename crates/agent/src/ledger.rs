@@ -3,37 +3,37 @@
 use std::sync::Mutex;
 
 use tokio::sync::Notify;
+use toolyard_base::lock;
 use toolyard_thread::{Growth, Record, Spend, ThreadState, checkpoint_line, record_line, summary_line};
 
 use crate::log::{Journal, Loaded, LogError, Reach};
-use crate::sync::lock;
 
 /// Anyone may commit a record at any time: the driver, a call's task, a tool that saves a value, or the host.
 pub(crate) struct Ledger {
-    books: Mutex<Books>,
+    contents: Mutex<Contents>,
     journal: Option<Journal>,
     changed: Notify,
 }
 
 #[derive(Default)]
-struct Books {
+struct Contents {
     state: ThreadState,
     growth: Growth,
 }
 
 impl Ledger {
     pub(crate) fn new(journal: Option<Journal>) -> Self {
-        Self { books: Mutex::default(), journal, changed: Notify::new() }
+        Self { contents: Mutex::default(), journal, changed: Notify::new() }
     }
 
     pub(crate) fn resumed(Loaded { state, journal, growth, .. }: Loaded) -> Self {
-        let mut books = Books { state, growth };
-        books.checkpoint_if_worthwhile(&journal);
-        Self { books: Mutex::new(books), journal: Some(journal), changed: Notify::new() }
+        let mut contents = Contents { state, growth };
+        contents.checkpoint_if_worthwhile(&journal);
+        Self { contents: Mutex::new(contents), journal: Some(journal), changed: Notify::new() }
     }
 
     pub(crate) fn read<T>(&self, read: impl FnOnce(&ThreadState) -> T) -> T {
-        read(&lock(&self.books).state)
+        read(&lock(&self.contents).state)
     }
 
     /// Applies and queues the records that `decide` gives, with nothing in between. Gives what they charge the turn.
@@ -41,26 +41,26 @@ impl Ledger {
         &self,
         decide: impl FnOnce(&ThreadState) -> Result<Vec<Record>, E>,
     ) -> Result<Spend, E> {
-        let (mut books, mut spend) = (lock(&self.books), Spend::default());
-        for record in decide(&books.state)? {
-            spend += books.state.charge(&record).unwrap_or_default();
-            books.enter(record, self.journal.as_ref(), true);
+        let (mut contents, mut spend) = (lock(&self.contents), Spend::default());
+        for record in decide(&contents.state)? {
+            spend += contents.state.charge(&record).unwrap_or_default();
+            contents.enter(record, self.journal.as_ref(), true);
         }
-        drop(books);
+        drop(contents);
         self.wake();
         Ok(spend)
     }
 
     /// Applies a record that is not worth a write of its own, so that a thread which does nothing writes nothing.
     pub(crate) fn note(&self, record: Record) {
-        lock(&self.books).enter(record, self.journal.as_ref(), false);
+        lock(&self.contents).enter(record, self.journal.as_ref(), false);
     }
 
     /// Ends the log with what a list shows of the thread `id`.
     pub(crate) fn summarize(&self, id: &str) {
-        let books = lock(&self.books);
+        let contents = lock(&self.contents);
         if let Some(journal) = &self.journal {
-            let summary = books.state.summary(id);
+            let summary = contents.state.summary(id);
             journal.push(summary_line(&summary), true, summary);
         }
     }
@@ -101,7 +101,7 @@ impl Ledger {
     }
 }
 
-impl Books {
+impl Contents {
     fn enter(&mut self, record: Record, journal: Option<&Journal>, is_due: bool) {
         let Some(journal) = journal else { return self.state.apply(record) };
         let line = record_line(&record);

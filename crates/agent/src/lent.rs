@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use futures::FutureExt;
 use serde_json::Value;
 use tokio::runtime::Handle;
+use toolyard_base::lock;
 use toolyard_core::CallLog;
 use toolyard_extension_api::{
     ContextBudget, Decision, Inbox, Message, Resolution, SavedState, StepContext, ToolError, async_trait,
@@ -13,11 +14,10 @@ use toolyard_thread::{Record, Spend, ThreadState, digest, nests_too_deep};
 
 use crate::live::{Announcement, Live};
 use crate::log::Reach;
-use crate::sync::lock;
 
-pub(crate) struct Lent(pub(crate) Weak<Live>);
+pub(crate) struct WeakThread(pub(crate) Weak<Live>);
 
-impl Lent {
+impl WeakThread {
     /// The thread of a step, which has one of these in its data.
     pub(crate) fn thread_of(step: &StepContext) -> Option<Arc<Live>> {
         step.thread().data().get::<Self>()?.0.upgrade()
@@ -107,7 +107,7 @@ fn write_soon(thread: Arc<Live>) {
     }
 }
 
-impl Inbox for Lent {
+impl Inbox for WeakThread {
     fn post(&self, message: Message) {
         self.deliver(None, message);
     }
@@ -125,7 +125,7 @@ impl Inbox for Lent {
 }
 
 #[async_trait]
-impl SavedState for Lent {
+impl SavedState for WeakThread {
     fn get(&self, key: &str) -> Option<Value> {
         self.0.upgrade()?.read(|state| state.saved(key).cloned())
     }
@@ -146,7 +146,7 @@ fn unsaved(key: &str, cause: &str) -> ToolError {
 }
 
 #[async_trait]
-impl ContextBudget for Lent {
+impl ContextBudget for WeakThread {
     async fn tokens_left(&self) -> Option<u64> {
         // A call starts before its response has said what it cost. Waiting makes the answer the same every time.
         let thread = self.0.upgrade()?;
@@ -162,7 +162,7 @@ impl ContextBudget for Lent {
 }
 
 #[async_trait]
-impl CallLog for Lent {
+impl CallLog for WeakThread {
     fn record(&self, record: Record) {
         if let Some(thread) = self.0.upgrade() {
             thread.commit(record);

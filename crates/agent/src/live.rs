@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::time::Instant;
+use toolyard_base::lock;
 use toolyard_core::{Planner, ToolRouter};
 use toolyard_extension_api::{
     CancellationToken, CollaborationMode, Diagnostic, StepContext, ThreadBuilder, ThreadContext, TurnContext,
@@ -18,7 +19,6 @@ use crate::hooked::Hooked;
 use crate::ledger::Ledger;
 use crate::log::LogError;
 use crate::setup::Setup;
-use crate::sync::lock;
 
 pub(crate) struct Live {
     pub(crate) planner: Planner,
@@ -27,7 +27,7 @@ pub(crate) struct Live {
     pub(crate) template: ThreadBuilder,
     pub(crate) parent: Weak<Live>,
     /// Held by the turn, call or compaction that runs. The others queue for it in order.
-    pub(crate) baton: Arc<tokio::sync::Mutex<()>>,
+    pub(crate) turn_lock: Arc<tokio::sync::Mutex<()>>,
     /// Fires when its last handle is dropped, when it is closed, or when its parent's fires.
     pub(crate) closing: CancellationToken,
     /// Lock this before the ledger, if both.
@@ -308,7 +308,7 @@ impl Live {
     pub(crate) fn close(&self) -> BoxFuture<'_, Result<(), LogError>> {
         self.closing.cancel();
         async {
-            let _baton = self.baton.lock().await;
+            let _turn_lock = self.turn_lock.lock().await;
             let mut result = Ok(());
             for child in self.living_children() {
                 result = result.and(child.close().await);

@@ -10,7 +10,7 @@ use toolyard_extension_api::{
 use toolyard_thread::{Lineage, Record, Replacement, Restrictions, ThreadState, WindowLimits};
 
 use crate::ledger::Ledger;
-use crate::lent::Lent;
+use crate::lent::WeakThread;
 use crate::live::{Live, Session};
 use crate::log::{Journal, Loaded};
 use crate::setup::Setup;
@@ -43,8 +43,8 @@ impl Opening {
         let mode = setup.settings.collaboration_mode;
         let open = Arc::new(closing.clone().drop_guard());
         let live = Arc::new_cyclic(|this| {
-            let (template, lent) = (context.fork(), Arc::new(Lent(this.clone())));
-            let context = context.data(Lent(this.clone())).capability::<dyn Inbox>(lent.clone());
+            let (template, lent) = (context.fork(), Arc::new(WeakThread(this.clone())));
+            let context = context.data(WeakThread(this.clone())).capability::<dyn Inbox>(lent.clone());
             let context = context
                 .capability::<dyn SavedState>(lent.clone())
                 .capability::<dyn ContextBudget>(lent)
@@ -68,7 +68,7 @@ impl Opening {
                 }
             };
             let session = Mutex::new(Session::new(setup, warnings));
-            Live { planner, context, template, parent, baton: Arc::default(), closing, session, ledger }
+            Live { planner, context, template, parent, turn_lock: Arc::default(), closing, session, ledger }
         });
 
         enter_tenant(&live);

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use toolyard_extension_api::{Catalog, ExposurePolicy, Revision, StepContext};
 
-use crate::lent::Lent;
+use crate::lent::WeakThread;
 
 /// Holds a thread to the guards on tools that it remembers, under any agent.
 ///
@@ -32,7 +32,7 @@ impl ExposurePolicy for RememberedGuards {
 /// Its ancestors' too, since one that is added there must reach the children that already live.
 fn guards(step: &StepContext) -> [BTreeSet<String>; 2] {
     let [mut removed, mut guarded] = <[BTreeSet<String>; 2]>::default();
-    for thread in std::iter::successors(Lent::thread_of(step), |thread| thread.parent.upgrade()) {
+    for thread in std::iter::successors(WeakThread::thread_of(step), |thread| thread.parent.upgrade()) {
         thread.read(|state| {
             let restrictions = &state.setting().restrictions;
             removed.extend(restrictions.removed_tools.iter().cloned());

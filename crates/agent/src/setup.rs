@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{ModelClient, StepSettings, Tenant};
 use toolyard_thread::TurnRules;
 
@@ -8,7 +9,6 @@ use crate::compact::{Compactor, Summarizer};
 use crate::control::Controller;
 use crate::log::ThreadStore;
 use crate::pace::Pace;
-use crate::sync::lock;
 
 /// What a thread inherits from its agent, and may change.
 #[derive(Clone)]

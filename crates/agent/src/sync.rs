@@ -1,12 +1,6 @@
 use std::any::Any;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::runtime::Handle;
-
-/// No lock here is held across an extension's code, so a poisoned one still guards sound data.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Runs work that blocks, off the async threads if there are any. `None` if the runtime shuts down first.
 pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use toolyard_base::lock;
 use toolyard_extension_api::{Tenant, json};
 use toolyard_thread::{Record, ThreadState};
 
 use crate::live::Live;
 use crate::log::LogError;
-use crate::sync::lock;
 
 const KEY: &str = "agent.tenant";
 const VERSION: u64 = 1;

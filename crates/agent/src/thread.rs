@@ -6,6 +6,7 @@ use futures::FutureExt;
 use futures::future::maybe_done;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::DropGuard;
+use toolyard_base::lock;
 use toolyard_core::{CallReport, ToolRouter};
 use toolyard_extension_api::{
     CancellationToken, CollaborationMode, Compacted, Grants, History, JsonSchema, Message, ModelClient,
@@ -23,7 +24,6 @@ use crate::input::TurnInput;
 use crate::lent::{Sender, steer};
 use crate::live::Live;
 use crate::log::{LogError, Reach};
-use crate::sync::lock;
 use crate::turn::{Answer, Turn};
 
 /// One conversation. Its turns run one after another, in the order in which they were started. Clones share it.
@@ -318,19 +318,19 @@ impl Thread {
             turn
         };
         // Polled once here, so that the turn takes its place in the queue before any task is spawned.
-        let mut baton =
-            Box::pin(maybe_done(tokio::task::unconstrained(Arc::clone(&thread.baton).lock_owned())));
-        baton.as_mut().now_or_never();
-        let baton = async move {
-            baton.as_mut().await;
-            baton.as_mut().take_output()
+        let mut turn_lock =
+            Box::pin(maybe_done(tokio::task::unconstrained(Arc::clone(&thread.turn_lock).lock_owned())));
+        turn_lock.as_mut().now_or_never();
+        let turn_lock = async move {
+            turn_lock.as_mut().await;
+            turn_lock.as_mut().take_output()
         };
         let (id, cancel) = (turn.id().to_owned(), thread.closing.child_token());
-        let task = tokio::spawn(drive(Arc::clone(thread), turn, cancel.child_token(), feed, baton, work));
+        let task = tokio::spawn(drive(Arc::clone(thread), turn, cancel.child_token(), feed, turn_lock, work));
         Turn { id, cancel, events, task, _thread: Arc::clone(&self.open) }
     }
 
-    /// Does `work` with the baton. It is spawned, so that observers hear of its end even if the caller stops waiting.
+    /// Does `work` under the turn lock. It is spawned, so that observers hear of its end even if the caller stops waiting.
     async fn between_turns<T: Send + 'static, Done: Future<Output = Result<T, TurnError>> + Send>(
         &self,
         cancel: CancellationToken,
@@ -339,8 +339,8 @@ impl Thread {
         let (thread, _on_drop) = (Arc::clone(&self.live), cancel.clone().drop_guard());
         let task = async move {
             let turn = thread.context.turn();
-            let baton = cancel.run_until_cancelled(thread.baton.lock()).await;
-            let result = match baton {
+            let turn_lock = cancel.run_until_cancelled(thread.turn_lock.lock()).await;
+            let result = match turn_lock {
                 Some(_) => work(Arc::clone(&thread), turn.clone(), cancel.clone()).await,
                 None => Err(TurnError::Cancelled),
             };

@@ -11,7 +11,7 @@ use crate::budget::explain_limit;
 use crate::config::Model;
 use crate::error::ConfigError;
 use crate::host::Host;
-use crate::restrictions::{Freedom, remember_guards};
+use crate::restrictions::{RememberedSettings, remember_guards};
 use crate::workspace::Workspace;
 
 #[async_trait]
@@ -87,7 +87,7 @@ impl ThreadHost for Host {
 }
 
 /// What a new thread would get.
-fn offered(wish: &Wish, server: Freedom) -> Result<Freedom, Refusal> {
+fn offered(wish: &Wish, server: RememberedSettings) -> Result<RememberedSettings, Refusal> {
     let (mode, approval) =
         (wish.sandbox_mode.unwrap_or(server.mode), wish.approval_policy.unwrap_or(server.approval));
     if mode.stricter(server.mode) != mode {
@@ -96,7 +96,7 @@ fn offered(wish: &Wish, server: Freedom) -> Result<Freedom, Refusal> {
     if !allows_approval(server, approval) {
         return Err(Refusal::Approval(server.approval));
     }
-    Ok(Freedom { mode, approval, ..server })
+    Ok(RememberedSettings { mode, approval, ..server })
 }
 
 /// The thread's restrictions, but for those that the client names.
@@ -107,7 +107,7 @@ fn unnamed(wish: &Wish, mut stored: Restrictions) -> Restrictions {
     stored
 }
 
-fn allows_approval(server: Freedom, approval: ApprovalPolicy) -> bool {
+fn allows_approval(server: RememberedSettings, approval: ApprovalPolicy) -> bool {
     match server.approval {
         ApprovalPolicy::OnRequest => true,
         // Whoever is asked can approve a way out of the sandbox.
@@ -116,7 +116,7 @@ fn allows_approval(server: Freedom, approval: ApprovalPolicy) -> bool {
     }
 }
 
-fn may_work_in(folder: &Path, server: &Workspace, freedom: Freedom) -> bool {
+fn may_work_in(folder: &Path, server: &Workspace, freedom: RememberedSettings) -> bool {
     server.freedom.mode == SandboxMode::DangerFullAccess
         || freedom.mode == SandboxMode::ReadOnly
         || place(server, "").contains(folder)
@@ -127,7 +127,7 @@ fn folder(
     wish: &Wish,
     stored: Option<&ThreadSummary>,
     server: &Workspace,
-    freedom: Freedom,
+    freedom: RememberedSettings,
 ) -> (PathBuf, Option<String>) {
     if let Some(wished) = &wish.folder {
         return (server.cwd.join(wished), None);

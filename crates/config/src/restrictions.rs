@@ -9,14 +9,14 @@ use crate::layers::parse_override;
 
 /// The settings that a thread remembers.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Freedom {
+pub(crate) struct RememberedSettings {
     pub(crate) mode: SandboxMode,
     pub(crate) approval: ApprovalPolicy,
     /// It counts under `workspace-write` only.
     pub(crate) network: bool,
 }
 
-impl Freedom {
+impl RememberedSettings {
     /// What a thread is to remember, with the guards on tools that it has `stored`.
     pub(crate) fn restrictions(self, stored: Restrictions) -> Restrictions {
         let mut restrictions = stored;

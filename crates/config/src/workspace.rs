@@ -24,7 +24,7 @@ use toolyard::{ApprovalPolicy, Environment, Environments, SandboxMode};
 use crate::environments::{self, Remotes};
 use crate::error::ConfigError;
 use crate::keys::Keys;
-use crate::restrictions::Freedom;
+use crate::restrictions::RememberedSettings;
 use crate::sandbox::Sandbox;
 
 #[derive(Clone, Default, Deserialize)]
@@ -41,7 +41,7 @@ pub(crate) struct Workspace {
     note: String,
     /// For the user, if commands cannot work as the mode says.
     pub(crate) warning: Option<String>,
-    pub(crate) freedom: Freedom,
+    pub(crate) freedom: RememberedSettings,
     /// With its links resolved.
     pub(crate) cwd: PathBuf,
     pub(crate) recipe: Recipe,
@@ -51,7 +51,7 @@ pub(crate) struct Workspace {
 #[derive(Clone)]
 pub(crate) struct Recipe {
     /// What the configuration allows. A thread may have less.
-    pub(crate) configured: Freedom,
+    pub(crate) configured: RememberedSettings,
     pub(crate) writable_roots: Vec<PathBuf>,
     sandbox: Sandbox,
     /// Hooks and servers run unconfined, so commands must not change the files that they name.
@@ -99,7 +99,7 @@ pub(crate) fn take(
     let cwd = folder.unwrap_or(Path::new(".")).canonicalize().map_err(unusable)?;
     let writable = [&cwd].into_iter().chain(&extra.writable_roots).cloned().collect();
     let recipe = Recipe {
-        configured: Freedom { mode, approval, network: extra.network_access },
+        configured: RememberedSettings { mode, approval, network: extra.network_access },
         writable_roots: extra.writable_roots,
         sandbox,
         hooks: CommandHooks::new(),
@@ -144,8 +144,11 @@ impl Workspace {
         recipe.sandbox.domains = domains.collect::<Result<_, _>>()?;
         recipe.approved_prefixes.clone_from(&both.approved_prefixes);
         recipe.unconfined_prefixes.clone_from(&both.unconfined_prefixes);
-        let freedom =
-            Freedom { mode: both.sandbox_mode, approval: both.approval_policy, network: both.network };
+        let freedom = RememberedSettings {
+            mode: both.sandbox_mode,
+            approval: both.approval_policy,
+            network: both.network,
+        };
         Ok(recipe.make(&self.cwd, freedom)?.0)
     }
 
@@ -156,8 +159,12 @@ impl Workspace {
 }
 
 impl Recipe {
-    pub(crate) fn make(&self, cwd: &Path, freedom: Freedom) -> io::Result<(LocalEnvironment, Workspace)> {
-        let Freedom { mode, approval, .. } = freedom;
+    pub(crate) fn make(
+        &self,
+        cwd: &Path,
+        freedom: RememberedSettings,
+    ) -> io::Result<(LocalEnvironment, Workspace)> {
+        let RememberedSettings { mode, approval, .. } = freedom;
         let mut environment = self
             .sandbox
             .apply(LocalEnvironment::new(cwd)?)
@@ -213,7 +220,7 @@ impl Recipe {
             .fold(environment.withhold_variables(&self.secrets), LocalEnvironment::protect)
     }
 
-    fn describe(&self, freedom: Freedom, is_declined: bool) -> String {
+    fn describe(&self, freedom: RememberedSettings, is_declined: bool) -> String {
         let roots =
             self.writable_roots.iter().map(|root| format!("{}, ", root.display())).collect::<String>();
         let (places, git) = match freedom.mode {

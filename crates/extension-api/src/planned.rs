@@ -8,6 +8,7 @@ use toolyard_tools::SchemaCheck;
 use toolyard_tools::{Concurrency, SearchInfo, ToolExecutor, ToolExposure};
 
 pub use self::block::ToolBlock;
+pub use self::facts::RuntimeSlot;
 use self::facts::{Edit, Facts, MeasuredSpec};
 pub use self::omitted::OmittedTool;
 pub use self::set::ToolSet;
@@ -27,35 +28,6 @@ pub struct PlannedTool {
     version: Arc<Version>,
     /// Not a fact, because a search sets it on nearly every tool.
     findable: bool,
-}
-
-/// Where a planned tool's executor is. A plan names places, so that it can outlive one step's executors.
-#[derive(Clone)]
-pub enum RuntimeSlot {
-    /// Among the tools that a contributor offers for the step.
-    Contributed {
-        /// The contributor's place.
-        source: usize,
-        /// The tool's place in its contribution.
-        index: usize,
-    },
-    /// A surface made it.
-    Surface(Arc<dyn ToolExecutor>),
-    /// At the provider.
-    Hosted,
-}
-
-impl PartialEq for RuntimeSlot {
-    fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Contributed { source, index }, Self::Contributed { source: s, index: i }) => {
-                (source, index) == (s, i)
-            }
-            (Self::Surface(ours), Self::Surface(theirs)) => Arc::ptr_eq(ours, theirs),
-            (Self::Hosted, Self::Hosted) => true,
-            _ => false,
-        }
-    }
 }
 
 impl PlannedTool {

@@ -1,5 +1,6 @@
 use toolyard_tools::StepContext;
 
+use crate::selector::{Kind, fits};
 use crate::{Catalog, ExposurePolicy, Revision, ToolSelector};
 
 /// A policy that removes, defers, moves or guards anyone's tools.
@@ -130,5 +131,32 @@ impl ExposurePolicy for ToolRules {
 
     fn revision(&self, _step: &StepContext) -> Option<Revision> {
         Some(Revision::FIXED)
+    }
+}
+
+impl ToolSelector {
+    /// Notes each name that nothing has, since a misspelt guard guards nothing. What an allow-list misses is only left out.
+    fn check(&self, catalog: &mut Catalog, is_guard: bool) {
+        match &self.0 {
+            Kind::Any(selectors) => {
+                return selectors.iter().for_each(|selector| selector.check(catalog, is_guard));
+            }
+            Kind::Not(selector) => return selector.check(catalog, false),
+            Kind::Name(name) if catalog.parts.effects.iter().any(|effect| effect.tools().contains(name)) => {
+                return;
+            }
+            _ if catalog.tools().any(|tool| self.matches(tool)) => return,
+            _ => {}
+        }
+        let omitted = &catalog.parts.omitted;
+        match &self.0 {
+            Kind::Name(pattern) if !omitted.iter().any(|tool| fits(pattern, tool.name())) => {
+                catalog.parts.unmatched.push((pattern.clone(), is_guard));
+            }
+            Kind::Source(source) if !omitted.iter().any(|tool| tool.source() == source) => {
+                catalog.parts.unmatched_sources.push((source.clone(), is_guard));
+            }
+            _ => {}
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toolyard_protocol::ToolName;
 
-use crate::{Catalog, PlannedTool};
+use crate::PlannedTool;
 
 /// Says which tools a rule is about.
 ///
@@ -13,10 +13,10 @@ use crate::{Catalog, PlannedTool};
 ///
 /// The tools of `AgentBuilder::tool` have the source `"host"`.
 #[derive(Clone)]
-pub struct ToolSelector(Kind);
+pub struct ToolSelector(pub(crate) Kind);
 
 #[derive(Clone)]
-enum Kind {
+pub(crate) enum Kind {
     Name(ToolName),
     Source(String),
     Any(Vec<ToolSelector>),
@@ -64,34 +64,9 @@ impl ToolSelector {
             Kind::Source(_) | Kind::Not(_) | Kind::Test(_) => false,
         }
     }
-
-    /// Notes each name that nothing has, since a misspelt guard guards nothing. What an allow-list misses is only left out.
-    pub(crate) fn check(&self, catalog: &mut Catalog, is_guard: bool) {
-        match &self.0 {
-            Kind::Any(selectors) => {
-                return selectors.iter().for_each(|selector| selector.check(catalog, is_guard));
-            }
-            Kind::Not(selector) => return selector.check(catalog, false),
-            Kind::Name(name) if catalog.parts.effects.iter().any(|effect| effect.tools().contains(name)) => {
-                return;
-            }
-            _ if catalog.tools().any(|tool| self.matches(tool)) => return,
-            _ => {}
-        }
-        let omitted = &catalog.parts.omitted;
-        match &self.0 {
-            Kind::Name(pattern) if !omitted.iter().any(|tool| fits(pattern, tool.name())) => {
-                catalog.parts.unmatched.push((pattern.clone(), is_guard));
-            }
-            Kind::Source(source) if !omitted.iter().any(|tool| tool.source() == source) => {
-                catalog.parts.unmatched_sources.push((source.clone(), is_guard));
-            }
-            _ => {}
-        }
-    }
 }
 
-fn fits(pattern: &ToolName, name: &ToolName) -> bool {
+pub(crate) fn fits(pattern: &ToolName, name: &ToolName) -> bool {
     match pattern.name() {
         "*" => pattern.namespace().is_none() || pattern.namespace() == name.namespace(),
         _ => pattern == name,

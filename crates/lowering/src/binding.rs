@@ -7,9 +7,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use toolyard_base::fnv1a;
 use toolyard_protocol::{HistoryEntry, ResponseItem, ToolList, ToolSpec};
-
-use crate::names::fnv;
 
 /// The digest of the tools before the first search, and after each.
 pub(crate) fn digests(tools: &ToolList, searches: &[Arc<HistoryEntry>]) -> Vec<u64> {
@@ -34,7 +33,7 @@ pub(crate) fn digests(tools: &ToolList, searches: &[Arc<HistoryEntry>]) -> Vec<u
 }
 
 fn extend(digest: u64, value: &impl serde::Serialize) -> u64 {
-    fnv(digest.to_le_bytes().into_iter().chain(serde_json::to_vec(value).unwrap_or_default()))
+    fnv1a(digest.to_le_bytes().into_iter().chain(serde_json::to_vec(value).unwrap_or_default()))
 }
 
 /// The stamps of one request.
@@ -43,7 +42,7 @@ pub(crate) struct Stamps(Vec<String>);
 
 impl Stamps {
     pub(crate) fn new(instructions: &str, digests: &[u64]) -> Self {
-        let instructions = fnv(instructions.bytes());
+        let instructions = fnv1a(instructions.bytes());
         Self(digests.iter().map(|tools| format!("{:016x}", instructions ^ tools)).collect())
     }
 

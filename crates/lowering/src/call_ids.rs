@@ -1,6 +1,8 @@
 use std::collections::{HashMap, HashSet};
 
-use crate::names::{fnv, is_legal};
+use toolyard_base::fnv1a;
+
+use crate::names::is_legal;
 use crate::{Lowering, Rules};
 
 const SHORT_ID_BYTES: usize = 9;
@@ -28,7 +30,7 @@ impl CallIds {
         }
         let salt = self.salts.entry(id.into()).or_default();
         loop {
-            let mut hash = fnv(salt.to_le_bytes().into_iter().chain(id.bytes()));
+            let mut hash = fnv1a(salt.to_le_bytes().into_iter().chain(id.bytes()));
             *salt += 1;
             let mut new = String::from(if short { "" } else { "call_" });
             for _ in 0..SHORT_ID_BYTES {

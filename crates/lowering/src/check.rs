@@ -5,7 +5,7 @@ use toolyard_tools::strict_mode_fault;
 
 use crate::names::{MAX_NAME_BYTES, is_legal};
 use crate::schema;
-use crate::tools::Target;
+use crate::target::Target;
 
 /// What some provider would refuse in this spec, a sentence for each fault. Empty if all take it.
 ///

@@ -9,7 +9,7 @@ use toolyard_protocol::{HistoryEntry, Message, MessageRole, PayloadKind, Respons
 use crate::binding::Stamps;
 use crate::call_ids::CallIds;
 use crate::search::Searched;
-use crate::tools::Form;
+use crate::target::Form;
 use crate::{Lowering, Rules, blank, calls, images, origin};
 
 const NO_OUTPUT: &str = "No output was recorded: the call may or may not have taken effect.";

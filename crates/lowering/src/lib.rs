@@ -38,12 +38,15 @@ mod reserved;
 mod rules;
 mod schema;
 mod search;
+mod settings;
 mod settled;
+mod target;
 mod tools;
 
 pub use check::spec_faults;
 pub use flat::FlatNames;
 pub use lift::Lifter;
-pub use lowering::{Lowered, Lowering};
+pub use lowering::Lowered;
 pub use rules::Rules;
 pub use schema::has_rich_pattern;
+pub use settings::Lowering;

@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, HashMap};
 
+use toolyard_base::fnv1a;
 use toolyard_protocol::{PayloadKind, ToolName};
 
 /// The longest name that every API takes.
@@ -21,15 +22,10 @@ fn joined(tool: &ToolName) -> String {
     }
 }
 
-/// FNV-1a: unlike the standard hasher, it is the same in every process and release.
-pub(crate) fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
-    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
-}
-
 fn hash(tool: &ToolName, salt: u32) -> u64 {
     // 0xff occurs in no UTF-8 text, so it keeps the two parts apart.
     let namespace = tool.namespace().unwrap_or_default().bytes().chain([0xff]);
-    fnv(salt.to_le_bytes().into_iter().chain(namespace).chain(tool.name().bytes()))
+    fnv1a(salt.to_le_bytes().into_iter().chain(namespace).chain(tool.name().bytes()))
 }
 
 /// A legal name that ends in a hash of the real one. The namespace is cut first: the tool's name says more.

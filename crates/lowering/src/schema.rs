@@ -7,7 +7,7 @@ use toolyard_tools::{flatten_root, misuse_of_keyword, respell_old_drafts};
 
 pub use self::limits::has_rich_pattern;
 use crate::Rules;
-use crate::tools::{Form, Target};
+use crate::target::{Form, Target};
 
 fn has_type(schema: &JsonMap<'_>, wanted: &str) -> bool {
     schema.at("type") == wanted || schema.at("type").items().any(|name| name == wanted)

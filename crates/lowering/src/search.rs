@@ -4,7 +4,8 @@ use toolyard_protocol::{History, HistoryEntry, Json, PayloadKind, ResponseItem, 
 
 use crate::binding;
 use crate::hits::Hits;
-use crate::tools::{Form, Target, WireTools, declared, flatten, mend};
+use crate::target::{Form, Target};
+use crate::tools::{WireTools, declared, flatten, mend};
 
 /// The tools on offer after a conversation's searches.
 #[derive(Debug)]

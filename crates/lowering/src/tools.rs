@@ -7,38 +7,11 @@ use toolyard_protocol::{
 };
 
 use crate::names::Names;
-use crate::{Rules, reserved, schema};
+use crate::target::{Form, Target};
+use crate::{reserved, schema};
 
 /// The one parameter of a lowered freeform tool.
 pub(crate) const INPUT: &str = "input";
-
-/// Which forms of tool go on the wire as they are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Form {
-    Native,
-    NativeWithoutHosted,
-    Functions,
-}
-
-/// All that the wire copy of a tool list depends on, apart from the list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Target {
-    pub(crate) form: Form,
-    pub(crate) rules: Rules,
-    pub(crate) max_tools: Option<usize>,
-    pub(crate) tool_references: bool,
-    pub(crate) reserves_namespaces: bool,
-}
-
-impl Target {
-    pub(crate) const NATIVE: Self = Self {
-        form: Form::Native,
-        rules: Rules::Responses,
-        max_tools: None,
-        tool_references: false,
-        reserves_namespaces: false,
-    };
-}
 
 /// The wire copy of a tool list.
 #[derive(Clone, Debug, Default)]

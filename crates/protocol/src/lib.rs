@@ -39,6 +39,7 @@ mod question;
 mod schema;
 mod settings;
 mod spec;
+mod stop;
 mod tool_list;
 mod usage;
 mod user_input;
@@ -70,7 +71,7 @@ pub use patch::{PatchAction, PatchPreview, PatchedFile, TurnDiff};
 pub use payload::{PayloadKind, ToolPayload};
 pub use permissions::{ApprovalPolicy, Permissions, SandboxMode};
 pub use prices::{PriceTier, Prices};
-pub use prompt::{ArgumentDelta, Completion, ModelEvent, Origin, Prompt, StopReason, ToolChoice};
+pub use prompt::{ArgumentDelta, Completion, ModelEvent, Origin, Prompt, ToolChoice};
 pub use question::{Asks, Decision, OpenQuestion, Resolution, Subject};
 pub use schema::{Holds, Schema, SchemaTree, Subschema, rewrite_subschemas};
 pub use settings::{CollaborationMode, EnvironmentInfo, Feature, Features, Role, StepSettings};
@@ -78,6 +79,7 @@ pub use spec::{
     FreeformFormat, FreeformSpec, FunctionSpec, Grammar, NamespaceSpec, ToolSearchSpec, ToolSpec,
     WebSearchSpec,
 };
+pub use stop::StopReason;
 pub use tool_list::ToolList;
 pub use usage::{Cost, TokenUsage};
 pub use user_input::{Answers, Form, FormReply, Question, QuestionOption};

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::stop::StopReason;
 use crate::{Diagnostic, History, ResponseItem, Schema, TokenUsage, ToolList, ToolName};
 
 record! {
@@ -123,19 +123,4 @@ record! {
         /// Whether the server gave calls as the reason for the stop. If none has come, the model is asked again.
         pub announces_calls: bool,
     }
-}
-
-/// Why a response ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum StopReason {
-    /// The model had finished, with or without calls.
-    Finished,
-    /// It reached the limit on output tokens.
-    TokenLimit,
-    /// The provider's filter stopped it.
-    ContentFilter,
-    /// The stream broke or was cancelled.
-    Interrupted,
 }

@@ -3,13 +3,9 @@ use serde_json::Value;
 use toolyard_extension_api::ModelInfo;
 use toolyard_lowering::Lowered;
 
-use crate::chat::Chat;
 use crate::draft::Draft;
 use crate::failure::Failure;
-use crate::messages::Messages;
-use crate::responses::Responses;
 use crate::sink::Sink;
-use crate::{Provider, WireApi};
 
 /// All that differs between wire APIs. Transport, retries, errors and lowering are shared.
 pub(crate) trait Api: Send + Sync {
@@ -26,14 +22,6 @@ pub(crate) trait Api: Send + Sync {
     fn body(&self, request: &Request<'_>) -> serde_json::Result<Vec<Bytes>>;
 
     fn decoder(&self) -> Box<dyn Decoder>;
-}
-
-pub(crate) fn select(provider: &Provider, model: &ModelInfo) -> Box<dyn Api> {
-    match provider.wire_api {
-        WireApi::Responses => Box::new(Responses::new(model.use_responses_lite)),
-        WireApi::Chat => Box::new(Chat),
-        WireApi::Messages => Box::new(Messages),
-    }
 }
 
 /// Reads the server-sent events of one response.

@@ -2,17 +2,14 @@
 
 mod calls;
 mod decode;
+mod fields;
 mod messages;
 mod reasoning;
 mod request;
 
 use bytes::Bytes;
-use serde_json::Value;
 
 use crate::api::{Api, Decoder, Request};
-
-/// Where Gemini puts a thought signature, on a call or on a message.
-const EXTRA_CONTENT: &str = "extra_content";
 
 pub(crate) struct Chat;
 
@@ -35,19 +32,5 @@ impl Api for Chat {
 
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<decode::ChatDecoder>::default()
-    }
-}
-
-/// Servers write an absent string as nothing, as null or as `""`.
-fn text(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
-}
-
-/// The elements of a list, or a lone object that stands for a list of one.
-fn list(value: &Value) -> &[Value] {
-    match value {
-        Value::Array(elements) => elements,
-        Value::Object(_) => std::slice::from_ref(value),
-        _ => &[],
     }
 }

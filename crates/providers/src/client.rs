@@ -8,10 +8,12 @@ use toolyard_extension_api::{
 };
 use toolyard_lowering::{Lowering, Rules};
 
-use crate::api::{self, Api, Request};
+use crate::api::{Api, Request};
+use crate::apis::select;
 use crate::blame::blame;
 use crate::draft::{Draft, Drafter};
 use crate::endpoint::Endpoint;
+use crate::sampling::ReasoningSummary;
 use crate::transport::Transport;
 use crate::window::Window;
 use crate::{Provider, ProviderError, WireApi, held, reader};
@@ -107,7 +109,7 @@ pub struct Client {
 
 impl Client {
     pub(crate) fn new(provider: &Provider, model: ModelInfo) -> Result<Self, ProviderError> {
-        let api = api::select(provider, &model);
+        let api = select(provider, &model);
         let endpoint = Endpoint::new(provider, &*api)?;
         let rules = match provider.wire_api {
             WireApi::Responses => Rules::Responses,
@@ -231,5 +233,58 @@ impl fmt::Debug for Client {
             .field("provider", &self.provider)
             .field("sampling", &self.drafter.sampling)
             .finish_non_exhaustive()
+    }
+}
+
+impl Provider {
+    /// A client for one model, with [what is known of it](Self::model). Reads the key and checks the settings, but
+    /// sends nothing.
+    pub fn client(&self, model: impl Into<ModelInfo>) -> Result<Client, ProviderError> {
+        Client::new(self, self.model(model))
+    }
+}
+
+impl Client {
+    /// Sets the sampling temperature. By default the server chooses. A model that takes none gets none.
+    #[must_use]
+    pub fn temperature(mut self, temperature: f64) -> Self {
+        self.drafter.sampling.temperature = Some(temperature);
+        self
+    }
+
+    /// Sets how hard the model thinks: a level such as `none`, `low` or `high`, or a number of tokens.
+    /// It is translated to the model's [`ReasoningForm`](toolyard_extension_api::ReasoningForm), if that is known.
+    ///
+    /// | Form | A level | A number | `none` |
+    /// |---|---|---|---|
+    /// | unknown | As given | A budget on Messages, else as given | Off |
+    /// | `none` | Left out | Left out | Left out |
+    /// | `effort`, `adaptive` | As given | `low` to 4,096, `medium` to 10,000, then `high` | Off |
+    /// | `always_adaptive` | As given | The same | `low` |
+    /// | `budget_or_adaptive` | As given | A budget | Off |
+    /// | `budget` | A budget: 1,024, 4,096, 10,000, 16,000, 24,000 or 32,000 | A budget | Off |
+    ///
+    /// Only Messages has budgets. Claude gets `low` for `minimal`, and Claude 4.6 `high` for `xhigh`.
+    #[must_use]
+    pub fn reasoning_effort(mut self, effort: impl Into<String>) -> Self {
+        self.drafter.sampling.reasoning_effort = Some(effort.into());
+        self
+    }
+
+    /// Sets how much of its reasoning the model shows. By default a model that is known to think is asked for
+    /// [`ReasoningSummary::Auto`].
+    ///
+    /// That default holds on Responses and Messages. Asking never turns thinking on.
+    #[must_use]
+    pub fn reasoning_summary(mut self, summary: ReasoningSummary) -> Self {
+        self.drafter.sampling.reasoning_summary = Some(summary);
+        self
+    }
+
+    /// Limits the tokens of one response, reasoning included.
+    #[must_use]
+    pub fn max_output_tokens(mut self, tokens: u64) -> Self {
+        self.drafter.sampling.max_output_tokens = Some(tokens);
+        self
     }
 }

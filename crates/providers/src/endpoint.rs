@@ -7,6 +7,7 @@ use toolyard_http::{Client, NetworkError, Redirects, parse_url, secret_headers};
 
 use crate::api::Api;
 use crate::failure::Reporter;
+use crate::provider::without_secrets;
 use crate::{Provider, ProviderError};
 
 /// Shorter values are ordinary words, and hiding them would garble messages.
@@ -55,17 +56,6 @@ impl Endpoint {
         let reporter = Arc::new(Reporter::new(provider, secrets.collect()));
         Ok(Self { http, base, url, reporter, credentials })
     }
-}
-
-/// The URL without its user, password and query. It need not be valid.
-pub(crate) fn without_secrets(url: &str) -> String {
-    let url = url.trim().split(['?', '#']).next().unwrap_or_default();
-    let shown = match (url.split_once("://"), url.rsplit_once('@')) {
-        (Some((scheme, _)), Some((_, rest))) => format!("{scheme}://{rest}"),
-        (None, Some((_, rest))) => rest.to_owned(),
-        (_, None) => url.to_owned(),
-    };
-    shown.replace(char::is_control, " ")
 }
 
 pub(crate) fn read(variable: &str) -> Option<String> {

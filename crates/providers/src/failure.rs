@@ -6,7 +6,7 @@ use toolyard_extension_api::{ModelError, ModelErrorKind as Kind};
 
 use crate::Provider;
 use crate::classify::{Complaint, advice, classify};
-use crate::endpoint::without_secrets;
+use crate::provider::without_secrets;
 
 const MAX_DETAIL_CHARS: usize = 500;
 /// Why a policy stopped a response is for a person to read in full.

@@ -15,6 +15,7 @@
 //! ```
 
 mod api;
+mod apis;
 mod blame;
 mod body;
 mod built_in;
@@ -38,14 +39,17 @@ mod quirks;
 mod reader;
 mod responses;
 mod sampling;
+mod services;
 mod sink;
 mod stated_cost;
 mod surrogates;
 mod transport;
 mod window;
+mod wire_api;
 
 pub use client::Client;
 pub use fallback::Fallback;
-pub use provider::{Provider, ProviderError, WireApi};
+pub use provider::{Provider, ProviderError};
 pub use reader::assemble;
 pub use sampling::ReasoningSummary;
+pub use wire_api::WireApi;

@@ -16,9 +16,6 @@ pub(crate) use output_schema::enforceable;
 pub(crate) use self::refused::refused_thinking;
 use crate::api::{Api, Decoder, Request};
 
-/// The field of a reasoning item that holds a `thinking` or `redacted_thinking` block, whole.
-const THINKING_FIELD: &str = "messages_block";
-
 pub(crate) struct Messages;
 
 impl Api for Messages {

@@ -9,7 +9,8 @@ use tokio::time::{Instant, timeout};
 use toolyard_extension_api::{ModelErrorKind as Kind, ModelEvent, ModelInfo, ModelStream};
 use toolyard_lowering::Lifter;
 
-use crate::api::{self, Decoder};
+use crate::api::Decoder;
+use crate::apis::select;
 use crate::classify::is_error;
 use crate::failure::Failure;
 use crate::framing::{Frame, Framer};
@@ -86,7 +87,7 @@ pub fn assemble<'a>(
     chunks: impl IntoIterator<Item = &'a [u8]>,
 ) -> (Vec<ModelEvent>, Option<Kind>) {
     let provider = Provider::new("", "").wire_api(wire_api);
-    let mut reader = Reader::new(api::select(&provider, &ModelInfo::default()).decoder(), provider.limits);
+    let mut reader = Reader::new(select(&provider, &ModelInfo::default()).decoder(), provider.limits);
     let last =
         chunks.into_iter().map(|chunk| reader.push(chunk)).find(|flow| !matches!(flow, Ok(Flow::Open)));
     let failure = last.unwrap_or_else(|| reader.end()).err();

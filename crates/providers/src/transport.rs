@@ -12,12 +12,13 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use toolyard_extension_api::{ModelError, ModelErrorKind as Kind, telemetry};
 use toolyard_retry::Retries;
 
-use crate::built_in;
 use crate::classify::is_error;
-use crate::endpoint::{Endpoint, without_secrets};
+use crate::endpoint::Endpoint;
 use crate::failure::Failure;
 use crate::limits::Limits;
+use crate::provider::without_secrets;
 use crate::quirks::Quirks;
+use crate::services;
 
 /// A server that has never answered is more likely misconfigured than restarting.
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_millis(500);
@@ -135,7 +136,7 @@ impl Transport {
         let request = http.send(http.post(url.clone()).header(CONTENT_LENGTH, length).body(body));
         let response =
             timeout(idle, request).await.map_err(|_| Failure::silence(idle))?.map_err(Failure::network)?;
-        self.answered_as.get_or_init(|| built_in::signed(header(response.headers(), SERVER)?));
+        self.answered_as.get_or_init(|| services::signed(header(response.headers(), SERVER)?));
         Ok(response)
     }
 

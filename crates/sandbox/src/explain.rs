@@ -45,7 +45,7 @@ const MAY_NOT_ASK: &str = "No more can be approved here, so work within that, or
 const PLANNING: &str = "In plan mode no more can be approved, so put this step in your plan.";
 
 /// What was done for one confined command, and what it has printed.
-pub(crate) struct Witness {
+pub(crate) struct CommandTrace {
     pub(crate) script: String,
     pub(crate) workdir: PathBuf,
     pub(crate) view: View,
@@ -71,7 +71,7 @@ pub(crate) struct Seen {
     undone: Vec<PathBuf>,
 }
 
-impl Witness {
+impl CommandTrace {
     pub(crate) fn printed(&mut self, chunk: &[u8]) {
         let output = &mut self.seen.output;
         output.extend_from_slice(chunk);

@@ -1,6 +1,7 @@
 //! Reading files, and changing them all or not at all.
 
 mod attributes;
+mod errors;
 mod journal;
 mod look_alikes;
 mod place;
@@ -9,9 +10,9 @@ mod record;
 mod recovery;
 mod search;
 mod settle;
-mod sight;
 mod transaction;
 mod turns;
+mod visible_paths;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -25,21 +26,25 @@ use toolyard_extension_api::{
     FileMetadata, FileQuery, ToolInvocation,
 };
 
+use self::errors::require_regular;
 use self::place::Place;
 pub(crate) use self::recovery::Journals;
-pub(crate) use self::sight::Sight;
+pub(crate) use self::visible_paths::VisiblePaths;
 use crate::policy::{Policy, Write};
-use crate::resolve;
 
-pub(crate) async fn metadata(sight: Sight, path: &Path) -> Result<Option<FileMetadata>, EnvironmentError> {
+pub(crate) async fn metadata(
+    visible_paths: VisiblePaths,
+    path: &Path,
+) -> Result<Option<FileMetadata>, EnvironmentError> {
     let path = path.to_owned();
     blocking(move || {
-        let (name, path) = match sight.name(&path).and_then(|name| Ok((name, sight.file(&path)?))) {
-            Ok(both) => both,
-            // A loop of links, or a file where a folder should be.
-            Err(EnvironmentError::Io(_)) => (path.clone(), path),
-            Err(refusal) => return Err(refusal),
-        };
+        let (name, path) =
+            match visible_paths.name(&path).and_then(|name| Ok((name, visible_paths.file(&path)?))) {
+                Ok(both) => both,
+                // A loop of links, or a file where a folder should be.
+                Err(EnvironmentError::Io(_)) => (path.clone(), path),
+                Err(refusal) => return Err(refusal),
+            };
         // A link that leads nowhere is still something.
         let found = match fs::metadata(&path).or_else(|_| fs::symlink_metadata(&name)) {
             Ok(found) => found,
@@ -60,15 +65,22 @@ pub(crate) async fn metadata(sight: Sight, path: &Path) -> Result<Option<FileMet
     .await
 }
 
-pub(crate) async fn attributes(sight: Sight, path: &Path) -> Result<FileAttributes, EnvironmentError> {
+pub(crate) async fn attributes(
+    visible_paths: VisiblePaths,
+    path: &Path,
+) -> Result<FileAttributes, EnvironmentError> {
     let path = path.to_owned();
-    blocking(move || Ok(attributes::of(&open_regular(&sight.file(&path)?)?.0)?)).await
+    blocking(move || Ok(attributes::of(&open_regular(&visible_paths.file(&path)?)?.0)?)).await
 }
 
-pub(crate) async fn read(sight: Sight, path: &Path, max_bytes: u64) -> Result<Vec<u8>, EnvironmentError> {
+pub(crate) async fn read(
+    visible_paths: VisiblePaths,
+    path: &Path,
+    max_bytes: u64,
+) -> Result<Vec<u8>, EnvironmentError> {
     let path = path.to_owned();
     blocking(move || {
-        let (file, found) = open_regular(&sight.file(&path)?)?;
+        let (file, found) = open_regular(&visible_paths.file(&path)?)?;
         let mut content = Vec::new();
         if found.len() <= max_bytes {
             file.take(max_bytes.saturating_add(1)).read_to_end(&mut content)?;
@@ -82,20 +94,26 @@ pub(crate) async fn read(sight: Sight, path: &Path, max_bytes: u64) -> Result<Ve
     .await
 }
 
-pub(crate) async fn look_alikes(sight: Sight, path: &Path) -> Result<Vec<PathBuf>, EnvironmentError> {
+pub(crate) async fn look_alikes(
+    visible_paths: VisiblePaths,
+    path: &Path,
+) -> Result<Vec<PathBuf>, EnvironmentError> {
     let path = path.to_owned();
-    blocking(move || Ok(look_alikes::find(&sight, &path))).await
+    blocking(move || Ok(look_alikes::find(&visible_paths, &path))).await
 }
 
-pub(crate) async fn search(sight: Sight, query: FileQuery) -> Result<FileHits, EnvironmentError> {
+pub(crate) async fn search(
+    visible_paths: VisiblePaths,
+    query: FileQuery,
+) -> Result<FileHits, EnvironmentError> {
     let stop = CancellationToken::new();
     let _on_drop = stop.clone().drop_guard();
-    blocking(move || search::run(&sight, &query, &stop)).await
+    blocking(move || search::run(&visible_paths, &query, &stop)).await
 }
 
 pub(crate) async fn commit(
     policy: &Policy,
-    sight: Sight,
+    visible_paths: VisiblePaths,
     journals: &Journals,
     call: &ToolInvocation,
     changes: Vec<FileChange>,
@@ -105,15 +123,15 @@ pub(crate) async fn commit(
         return Ok(());
     }
     let shown = changes;
-    let (changes, writes) = locate(&sight, &shown).await?;
+    let (changes, writes) = locate(&visible_paths, &shown).await?;
     policy
-        .enforce(call, Action::FileChanges(&shown), policy.judge_writes(&writes, sight.0.as_ref())?)
+        .enforce(call, Action::FileChanges(&shown), policy.judge_writes(&writes, visible_paths.0.as_ref())?)
         .await?;
 
     let paths = shown.iter().flat_map(FileChange::paths).zip(changes.iter().flat_map(FileChange::paths));
     let located = paths.filter_map(|(shown, path)| Some((path.to_owned(), earlier.get(shown)?.clone())));
     let mut earlier: BTreeMap<_, _> = located.collect();
-    earlier.values_mut().for_each(|like| attributes::disarm(like, sight.0.is_some()));
+    earlier.values_mut().for_each(|like| attributes::disarm(like, visible_paths.0.is_some()));
 
     let journals = journals.clone();
     let cancellation = call.cancellation().clone();
@@ -159,30 +177,17 @@ fn open_regular(path: &Path) -> io::Result<(File, fs::Metadata)> {
     Ok((file, found))
 }
 
-fn require_regular(found: &fs::Metadata) -> io::Result<()> {
-    match found.file_type() {
-        kind if kind.is_file() => Ok(()),
-        kind if kind.is_dir() => Err(io::Error::new(ErrorKind::IsADirectory, "it is a folder, not a file")),
-        _ => Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file")),
-    }
-}
-
-/// Names the file in an error.
-fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("Failed to write {}: {error}", path.display()))
-}
-
 /// What must be approved before these changes are committed.
 pub(crate) async fn judge(
     policy: &Policy,
-    sight: Sight,
+    visible_paths: VisiblePaths,
     changes: &[FileChange],
 ) -> Result<Option<Concern>, EnvironmentError> {
     if changes.is_empty() {
         return Ok(None);
     }
-    match locate(&sight, changes).await {
-        Ok((_, writes)) => policy.judge_writes(&writes, sight.0.as_ref()),
+    match locate(&visible_paths, changes).await {
+        Ok((_, writes)) => policy.judge_writes(&writes, visible_paths.0.as_ref()),
         // A fault is no refusal. The commit judges again, and reports it.
         Err(EnvironmentError::Io(_)) => Ok(None),
         Err(refusal) => Err(refusal),
@@ -191,10 +196,10 @@ pub(crate) async fn judge(
 
 /// The changes with the paths that this process has for them, and the places that they would write.
 async fn locate(
-    sight: &Sight,
+    visible_paths: &VisiblePaths,
     shown: &[FileChange],
 ) -> Result<(Vec<FileChange>, Vec<Write>), EnvironmentError> {
-    let changes = shown.iter().map(|change| sight.change(change)).collect::<Result<Vec<_>, _>>()?;
+    let changes = shown.iter().map(|change| visible_paths.change(change)).collect::<Result<Vec<_>, _>>()?;
     blocking(move || {
         let writes = plan::writes(&plan::plan(&changes, &BTreeMap::new())?);
         Ok((changes, writes))

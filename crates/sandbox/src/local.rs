@@ -13,7 +13,7 @@ use toolyard_extension_api::{
 use toolyard_process::Resource;
 
 use crate::confine::{self, Isolation, Outlets};
-use crate::files::{self, Sight};
+use crate::files::{self, VisiblePaths};
 use crate::launch::{self, Launcher};
 use crate::places::{Places, Profile};
 use crate::policy::Policy;
@@ -312,21 +312,21 @@ impl LocalEnvironment {
         }
     }
 
-    fn sight(&self, profile: Option<Profile>) -> io::Result<Sight> {
-        let Some(profile) = profile else { return Ok(Sight(None)) };
+    fn visible_paths(&self, profile: Option<Profile>) -> io::Result<VisiblePaths> {
+        let Some(profile) = profile else { return Ok(VisiblePaths(None)) };
         let scratch = self.isolation(false)?.is_ok().then(|| self.policy.places.scratch()).transpose()?;
         let view = self.policy.places.view(&profile, None, scratch.map(|scratch| &**scratch));
-        Ok(Sight(Some((profile, view))))
+        Ok(VisiblePaths(Some((profile, view))))
     }
 
     /// A read comes with no call, and so with no grants.
-    fn plain_sight(&self) -> io::Result<Sight> {
+    fn plain_sight(&self) -> io::Result<VisiblePaths> {
         let profile = self.policy.profile_with(&Permissions::default());
         if self.isolation.get().is_some() || self.seclusion.get().is_some() {
-            return self.sight(profile);
+            return self.visible_paths(profile);
         }
         // Nothing is in the private folders yet, and a thread that only reads should cost no namespaces.
-        Ok(Sight(profile.map(|profile| {
+        Ok(VisiblePaths(profile.map(|profile| {
             let view = self.policy.places.view(&profile, None, None);
             (profile, view)
         })))
@@ -376,7 +376,7 @@ impl Environment for LocalEnvironment {
             match action {
                 Action::Command(command) => self.judge_start(call, command),
                 Action::FileChanges(changes) => {
-                    files::judge(&self.policy, self.sight(self.policy.profile(call))?, changes)
+                    files::judge(&self.policy, self.visible_paths(self.policy.profile(call))?, changes)
                         .await
                         .map(Vec::from_iter)
                 }
@@ -433,8 +433,8 @@ impl Environment for LocalEnvironment {
         attributes: BTreeMap<PathBuf, FileAttributes>,
     ) -> Result<(), EnvironmentError> {
         self.journals.ready().await?;
-        let sight = self.sight(self.policy.profile(call))?;
-        files::commit(&self.policy, sight, &self.journals, call, changes, attributes).await
+        let visible_paths = self.visible_paths(self.policy.profile(call))?;
+        files::commit(&self.policy, visible_paths, &self.journals, call, changes, attributes).await
     }
 }
 

@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 use toolyard_extension_api::{Process, ProcessEvent, async_trait};
 use toolyard_process::Child;
 
-use crate::explain::Witness;
+use crate::explain::CommandTrace;
 use crate::places::Scratch;
 pub(crate) use streams::Streams;
 
@@ -35,7 +35,7 @@ pub(crate) struct LocalProcess {
     phase: Mutex<Phase>,
     /// The bytes typed since the last end of a line.
     typed: AtomicUsize,
-    witness: Option<std::sync::Mutex<Witness>>,
+    trace: Option<std::sync::Mutex<CommandTrace>>,
     _scratch: Option<Arc<Scratch>>,
 }
 
@@ -53,7 +53,7 @@ impl LocalProcess {
     pub(crate) fn new(
         child: Child,
         Streams { host, tty, .. }: Streams,
-        witness: Option<Witness>,
+        trace: Option<CommandTrace>,
         scratch: Option<Arc<Scratch>>,
     ) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&host, true)?;
@@ -61,12 +61,12 @@ impl LocalProcess {
         #[expect(unsafe_code)]
         // SAFETY: the `AsyncFd` owns the descriptor, and nothing replaces or closes it.
         let stream = unsafe { AsyncFd::register_with_interest(host, interest) }?;
-        let (phase, witness) = (Mutex::new(Phase::Running), witness.map(Into::into));
-        Ok(Self { child, stream, tty, phase, typed: 0.into(), witness, _scratch: scratch })
+        let (phase, trace) = (Mutex::new(Phase::Running), trace.map(Into::into));
+        Ok(Self { child, stream, tty, phase, typed: 0.into(), trace, _scratch: scratch })
     }
 
-    fn witness<T>(&self, work: impl FnOnce(&mut Witness) -> T) -> Option<T> {
-        Some(work(&mut self.witness.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner)))
+    fn trace<T>(&self, work: impl FnOnce(&mut CommandTrace) -> T) -> Option<T> {
+        Some(work(&mut self.trace.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
     async fn exited(&self) -> io::Result<i32> {
@@ -76,7 +76,7 @@ impl LocalProcess {
 
     fn end(&self, code: Option<i32>) {
         self.child.kill();
-        self.witness(|witness| witness.ended(code));
+        self.trace(|trace| trace.ended(code));
     }
 
     /// Refuses all of `input` if the terminal would cut one of its lines.
@@ -106,7 +106,7 @@ impl LocalProcess {
             // A terminal reports its end as an error.
             Ok(_) | Err(Errno::IO) => {
                 chunk.shrink_to_fit();
-                self.witness(|witness| witness.printed(&chunk));
+                self.trace(|trace| trace.printed(&chunk));
                 Ok(chunk)
             }
             Err(errno) => Err(errno.into()),
@@ -198,7 +198,7 @@ impl Process for LocalProcess {
     }
 
     fn confinement_note(&self) -> Option<String> {
-        self.witness(|witness| witness.note())?
+        self.trace(|trace| trace.note())?
     }
 }
 

@@ -8,13 +8,14 @@ mod request;
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use toolyard_base::lock;
 use toolyard_extension_api::{CancellationToken, async_trait, is_public_address};
 
 use self::domain::LOOPBACK;
@@ -231,8 +232,4 @@ impl Client {
         }
         ("403 Forbidden", why)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

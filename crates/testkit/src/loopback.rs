@@ -27,11 +27,10 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use toolyard_extension_api::CancellationToken;
 
+use self::connection::Handler;
 pub use self::request::Request;
 pub use self::response::Response;
 pub(crate) use self::response::Step;
-
-type Handler = Arc<dyn Fn(&Request) -> Response + Send + Sync>;
 
 /// Answers each request with what a closure makes of it, and records the requests.
 ///

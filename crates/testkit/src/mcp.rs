@@ -40,9 +40,10 @@ mod stdio;
 
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tempfile::TempDir;
 
+pub use self::engine::tool;
 use self::folder::Folder;
 pub use self::stdio::serve_if_child;
 use crate::fail;
@@ -58,17 +59,6 @@ macro_rules! mcp_child {
             $crate::mcp::serve_if_child();
         }
     };
-}
-
-/// A read-only tool that takes any object, and whose calls follow `does`.
-pub fn tool(name: &str, does: Value) -> Value {
-    json!({
-        "name": name,
-        "description": format!("The {name} tool."),
-        "inputSchema": {"type": "object", "properties": {}},
-        "annotations": {"readOnlyHint": true},
-        "does": does,
-    })
 }
 
 /// A scripted server and the record of what it received, over all its processes or connections.

@@ -1,6 +1,7 @@
 //! Scripts over loopback HTTP. `service` takes a request through the rules to its reply, and each API is one module
 //! that implements [`Api`].
 
+mod api;
 mod cache;
 mod chat;
 mod choice;
@@ -19,81 +20,12 @@ mod service;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use serde_json::{Value, json};
-use toolyard_extension_api::{ModelError, Prompt, TokenUsage};
-
-use self::field::{Checked, Field};
-use self::model::Model;
-use self::options::Options;
+use self::api::Api;
 pub use self::options::Quirk;
-use self::segment::Segment;
 use self::service::Service;
 use crate::Reply;
-use crate::loopback::{self, Port, Step};
+use crate::loopback::Port;
 use crate::player::{Player, script_methods};
-use crate::reply::Beat;
-
-/// A request, with all that decides which rules hold for it.
-struct Incoming<'a> {
-    http: &'a loopback::Request,
-    body: Field<'a>,
-    /// The model's name, as it was sent.
-    name: &'a str,
-    model: Model,
-    segments: Vec<Segment<'a>>,
-    options: Options,
-}
-
-struct Answer {
-    /// Counts the server's responses, for ids.
-    number: usize,
-    beats: Vec<Beat>,
-    usage: Option<TokenUsage>,
-}
-
-/// One model API, from the server's side.
-trait Api: Send + Sync {
-    /// The path that it serves, below the base URL.
-    fn path(&self) -> &'static str;
-
-    /// Whether every call must be a plain function call.
-    fn only_functions(&self) -> bool {
-        true
-    }
-
-    /// Whether Claude's limits hold under any model's name, and an output says that its call failed.
-    fn is_anthropic(&self) -> bool {
-        false
-    }
-
-    /// Reads a request, or says what is wrong with its form.
-    fn read(&self, request: &Incoming<'_>) -> Checked<Prompt>;
-
-    /// The further rules, for a request that could be read.
-    fn check(&self, request: &Incoming<'_>) -> Checked;
-
-    /// The body of a refusal.
-    fn error(&self, error: &ModelError) -> Value;
-
-    /// The message for a request that is over the context window.
-    fn overflow(&self, tokens: u64, window: u64) -> String;
-
-    /// A model in `/models`. OpenAI's own has no window, so this has the fields of OpenRouter and vLLM.
-    fn listed(&self, name: &str, window: u64) -> Value {
-        json!({"id": name, "object": "model", "context_length": window, "max_model_len": window})
-    }
-
-    /// The event stream that answers `request`.
-    fn stream(&self, request: &Incoming<'_>, answer: Answer) -> Vec<Step>;
-}
-
-fn require_stream(body: &Value) -> Checked {
-    if body["stream"] == true {
-        Ok(())
-    } else {
-        Err("the scripted server only streams: send `stream: true`".into())
-    }
-}
 
 /// A model server on a loopback port that plays a script, for testing a real client or a whole program.
 ///

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use toolyard_protocol::Claims;
 
-use crate::shelves::Shelves;
+use crate::claim_index::ClaimIndex;
 
 /// Where a call stands. A nested call stands in its caller's place: after it, and before the calls that follow it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,7 +48,7 @@ pub struct ClaimTable {
     joined: u64,
     entries: BTreeMap<Place, Entry>,
     depths: Vec<Depth>,
-    shelves: Shelves<Place>,
+    claim_index: ClaimIndex<Place>,
     /// The nested calls that are in a blocker's `blocked`.
     held_up: BTreeSet<Place>,
 }
@@ -74,7 +74,7 @@ impl ClaimTable {
     /// A table that lets at most `cap` calls of each depth run at once.
     pub fn new(cap: usize) -> Self {
         let (entries, depths, held_up) = Default::default();
-        Self { cap: cap.max(1), joined: 0, entries, depths, shelves: Shelves::new(), held_up }
+        Self { cap: cap.max(1), joined: 0, entries, depths, claim_index: ClaimIndex::new(), held_up }
     }
 
     /// Queues a call. One with no `claims` yet is admitted to work them out, and must then [`Self::settle`] them.
@@ -82,7 +82,7 @@ impl ClaimTable {
         self.joined += 1;
         let place =
             Place(caller.iter().flat_map(|caller| caller.0.iter().copied()).chain([self.joined]).collect());
-        self.shelves.insert(&place, claims.as_ref());
+        self.claim_index.insert(&place, claims.as_ref());
         self.entries.insert(
             place.clone(),
             Entry { claims, is_resting: false, stands_back: false, blocked: Vec::new() },
@@ -94,8 +94,8 @@ impl ClaimTable {
     /// Gives a call its claims, and queues it again in its old place.
     pub fn settle(&mut self, place: &Place, claims: Claims) {
         let Some(entry) = self.entries.get_mut(place) else { return };
-        self.shelves.remove(place, entry.claims.as_ref());
-        self.shelves.insert(place, Some(entry.claims.insert(claims)));
+        self.claim_index.remove(place, entry.claims.as_ref());
+        self.claim_index.insert(place, Some(entry.claims.insert(claims)));
         let blocked = std::mem::take(&mut entry.blocked);
         self.depth(place).running.remove(place);
         self.wake(blocked.into_iter().chain([place.clone()]));
@@ -104,7 +104,7 @@ impl ClaimTable {
     /// Takes a call out, whether it ran or not.
     pub fn leave(&mut self, place: &Place) {
         let Some(entry) = self.entries.remove(place) else { return };
-        self.shelves.remove(place, entry.claims.as_ref());
+        self.claim_index.remove(place, entry.claims.as_ref());
         self.held_up.remove(place);
         let depth = self.depth(place);
         depth.running.remove(place);
@@ -181,7 +181,7 @@ impl ClaimTable {
             // One that waits for our own caller cannot go first.
             Some(theirs) => self.is_running(other) || !waits_for_caller(other, theirs),
         };
-        let earlier = self.shelves.rivals(ours).filter_map(|rivals| rivals.range(..place).rfind(blocks));
+        let earlier = self.claim_index.rivals(ours).filter_map(|rivals| rivals.range(..place).rfind(blocks));
         earlier.max().or_else(|| self.running().filter(|other| *other > place).find(blocks))
     }
 

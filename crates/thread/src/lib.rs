@@ -20,6 +20,7 @@
 
 mod budget;
 mod call;
+mod claim_index;
 mod claims;
 mod digest;
 mod ids;
@@ -27,7 +28,6 @@ mod log;
 mod notes;
 mod pairing;
 mod record;
-mod shelves;
 mod state;
 mod summary;
 mod window;

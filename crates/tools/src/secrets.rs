@@ -11,11 +11,8 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 use toolyard_protocol::{Decision, EventKind, Json, JsonRef, Resolution};
 
-use self::matcher::Matcher;
+use self::matcher::{Matcher, is_long};
 pub use self::stream::MaskedStream;
-
-/// A shorter value may be an ordinary word, and masking it would garble outputs.
-const SHORTEST: usize = 16;
 
 /// The values that a thread masks in what its tools put out. Clones are cheap.
 ///
@@ -82,11 +79,6 @@ impl Secrets {
             done = done.max(span.end);
         }
         Cow::Owned(masked + &text[done..])
-    }
-
-    /// Masks bytes that come in pieces.
-    pub fn stream(&self) -> MaskedStream {
-        MaskedStream::new(self.clone())
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -185,10 +177,6 @@ impl<S: AsRef<str>> Extend<S> for Secrets {
             self.0 = Some(Arc::new(Known { values, matcher: OnceLock::new() }));
         }
     }
-}
-
-fn is_long(value: &str) -> bool {
-    value.chars().nth(SHORTEST - 1).is_some()
 }
 
 impl fmt::Debug for Secrets {

@@ -1,24 +1,12 @@
-//! That the files of the central crates can be read in some order: none imports one that leads back to it.
+//! That the files of each crate can be read in some order: none imports one that leads back to it.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::paths::{Mention, mentions};
-
-const CRATES: [&str; 9] = [
-    "crates/thread",
-    "crates/core",
-    "crates/agent",
-    "crates/serve/rpc",
-    "crates/serve/threads",
-    "crates/serve/app",
-    "crates/serve/acp",
-    "crates/config",
-    "crates/cli",
-];
 
 /// A file's place in its crate, which is empty for `lib.rs`.
 type Module = Vec<String>;
@@ -30,9 +18,10 @@ struct File {
 
 pub(super) fn faults(root: &Path) -> Result<Vec<String>> {
     let mut faults = Vec::new();
-    for folder in CRATES.into_iter().filter(|folder| root.join(folder).exists()) {
+    for path in crates_in(&root.join("crates"))? {
         let mut files = BTreeMap::new();
-        read(&root.join(folder).join("src"), &[], &mut files)?;
+        read(&path.join("src"), &[], &mut files)?;
+        let folder = path.strip_prefix(root)?.display();
         let imports: BTreeMap<_, _> =
             files.keys().map(|module| (module, imports_of(&files, module))).collect();
         let mut named = BTreeSet::new();
@@ -46,6 +35,21 @@ pub(super) fn faults(root: &Path) -> Result<Vec<String>> {
         }
     }
     Ok(faults)
+}
+
+/// The crates at or below `folder`, in order.
+fn crates_in(folder: &Path) -> Result<BTreeSet<PathBuf>> {
+    if folder.join("src").is_dir() {
+        return Ok(BTreeSet::from([folder.to_owned()]));
+    }
+    let mut found = BTreeSet::new();
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
+        let path = entry?.path();
+        if path.is_dir() {
+            found.extend(crates_in(&path)?);
+        }
+    }
+    Ok(found)
 }
 
 fn read(folder: &Path, parent: &[String], files: &mut BTreeMap<Module, File>) -> Result<()> {

@@ -188,9 +188,9 @@ fn files_that_import_each_other_are_a_circle_also_through_a_re_export_or_a_path_
 }
 
 #[test]
-fn a_parent_with_code_of_its_own_can_close_a_circle() {
+fn a_parent_with_code_of_its_own_can_close_a_circle_in_any_crate() {
     let workspace = Workspace::new();
-    workspace.append("crates/agent/src/lib.rs", "mod a;\nfn f() { a::g() }\n");
-    workspace.append("crates/agent/src/a.rs", "use super::f;\n");
-    workspace.assert_fault("lib.rs → a.rs → lib.rs");
+    workspace.append("crates/ext/goal/src/lib.rs", "mod a;\nfn f() { a::g() }\n");
+    workspace.append("crates/ext/goal/src/a.rs", "use super::f;\n");
+    workspace.assert_fault("crates/ext/goal import each other in a circle: lib.rs → a.rs → lib.rs");
 }

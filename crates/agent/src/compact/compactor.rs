@@ -3,9 +3,8 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{History, ModelClient, ModelError, StepContext, TokenUsage, async_trait};
-
-use crate::sync::lock;
 
 /// Makes a conversation shorter. Install one with [`AgentBuilder::compactor`](crate::AgentBuilder::compactor).
 ///

@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
+use toolyard_base::lock;
 use toolyard_core::{Dispatcher, ToolRouter};
 use toolyard_extension_api::{Diagnostic, Severity, ToolChoice};
 use toolyard_thread::{Call, Next, Record, ThreadState};
 
 use super::run::{Calls, Run};
 use crate::error::TurnError;
-use crate::lent::Lent;
+use crate::lent::WeakThread;
 use crate::live::Live;
-use crate::sync::lock;
 
 /// How long a call from before a restart waits for its tool, and how often it looks.
 const SOURCE_PATIENCE: Duration = Duration::from_secs(30);
@@ -28,7 +28,7 @@ impl Calls {
 
 impl Run<'_> {
     pub(super) fn open_calls(&mut self, router: ToolRouter, choice: ToolChoice) {
-        let (halt, log) = (self.cancel.child_token(), Arc::new(Lent(Arc::downgrade(self.thread))));
+        let (halt, log) = (self.cancel.child_token(), Arc::new(WeakThread(Arc::downgrade(self.thread))));
         self.calls =
             Some(Calls { dispatcher: Dispatcher::new(router, choice, halt.clone(), log), halt, cursor: 0 });
     }

@@ -62,7 +62,7 @@ impl Run<'_> {
     }
 }
 
-/// `None` if nothing changed. The history is replaced at the very end, or not at all. The caller holds the baton.
+/// `None` if nothing changed. The history is replaced at the very end, or not at all. The caller holds the turn lock.
 ///
 /// With `is_last_try`, recent work or the tools that were found are taken to be what does not fit.
 pub(crate) async fn compact(

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 
 use serde::{Deserialize, Serialize};
+use toolyard_base::lock;
 use toolyard_extension_api::{
     CancellationToken, Diagnostic, Message, ResponseItem, StartCause, StopReason, TurnContext, json,
 };
@@ -13,7 +14,6 @@ use super::run::Run;
 use crate::error::TurnError;
 use crate::live::Live;
 use crate::log::Reach;
-use crate::sync::lock;
 
 const KEY: &str = "agent.start_context";
 const VERSION: u32 = 1;

@@ -6,6 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures::FutureExt;
 use tokio::time::Instant;
+use toolyard_base::lock;
 use toolyard_extension_api::telemetry::TurnSpan;
 use toolyard_extension_api::{
     CancellationToken, Diagnostic, GrantScope, Grants, TokenUsage, TurnContext, TurnFinished, TurnOutcome,
@@ -21,7 +22,7 @@ use crate::feed::Feed;
 use crate::input::TurnInput;
 use crate::live::Live;
 use crate::log::Reach;
-use crate::sync::{lock, panic_detail};
+use crate::sync::panic_detail;
 use crate::turn::Answer;
 
 const ABORTED: &str = "The user stopped the last turn. A call that was aborted may have done part of its work, so check \
@@ -32,37 +33,37 @@ pub(crate) enum Work {
     GoOn,
 }
 
-/// Runs a turn once it has the thread's `baton`. `cancel` is its own token, and fires when it stops.
+/// Runs a turn once it has the thread's `turn_lock`. `cancel` is its own token, and fires when it stops.
 ///
 /// The caller has counted it among the thread's open turns. Its span starts now, under the caller's.
-pub(crate) fn drive<Baton>(
+pub(crate) fn drive<TurnLock>(
     thread: Arc<Live>,
     turn: TurnContext,
     cancel: CancellationToken,
     feed: Feed,
-    baton: impl Future<Output = Baton>,
+    turn_lock: impl Future<Output = TurnLock>,
     work: Work,
 ) -> impl Future<Output = Result<Answer, TurnError>> {
     let settings = Arc::clone(&lock(&thread.session).setup.settings);
     let traced = TurnSpan::begin(&turn, settings);
     let span = traced.span();
-    take_turn(thread, turn, cancel, feed, baton, work, traced).instrument(span)
+    take_turn(thread, turn, cancel, feed, turn_lock, work, traced).instrument(span)
 }
 
-async fn take_turn<Baton>(
+async fn take_turn<TurnLock>(
     thread: Arc<Live>,
     turn: TurnContext,
     cancel: CancellationToken,
     feed: Feed,
-    baton: impl Future<Output = Baton>,
+    turn_lock: impl Future<Output = TurnLock>,
     work: Work,
     span: TurnSpan,
 ) -> Result<Answer, TurnError> {
     let end_of_turn = cancel.clone().drop_guard();
-    // The baton first, so that a turn which is cancelled at once still records its input.
-    let baton = tokio::select! {
+    // The lock first, so that a turn which is cancelled at once still records its input.
+    let turn_lock = tokio::select! {
         biased;
-        baton = baton => Some(baton),
+        turn_lock = turn_lock => Some(turn_lock),
         () = cancel.cancelled() => None,
     };
     turn.emit(TurnStarted::new());
@@ -79,7 +80,7 @@ async fn take_turn<Baton>(
         parse: None,
         heard_at: None,
     };
-    let (result, usage) = match baton {
+    let (result, usage) = match turn_lock {
         Some(_) => run.stretch(work).await,
         None => (Err(TurnError::Cancelled), TokenUsage::default()),
     };

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use toolyard_base::lock;
 use toolyard_core::{Dispatcher, ToolRouter, fit_images};
 use toolyard_extension_api::{
     CancellationToken, ContentItem, ContextReset, History, Message, StartCause, ToolList, TurnContext,
@@ -12,7 +13,6 @@ use crate::input::Parse;
 use crate::live::Live;
 use crate::retry::Retries;
 use crate::setup::Setup;
-use crate::sync::lock;
 
 /// No API takes a request without a message.
 const NEW_WINDOW: &str = "A new context window has started, without the conversation so far. Go on from what you saved outside it.";

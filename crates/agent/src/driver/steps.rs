@@ -1,10 +1,10 @@
 //! The loop.
 
+use toolyard_base::lock;
 use toolyard_thread::{FinalAnswer, Next, ThreadState};
 
 use super::run::Run;
 use crate::error::TurnError;
-use crate::sync::lock;
 
 impl Run<'_> {
     /// Takes steps until the turn has its answer, or has to stop.

@@ -4,12 +4,12 @@
 //! models' reasoning. So each of these is said in a message, and said again when it changes.
 
 use serde::{Deserialize, Serialize};
+use toolyard_base::lock;
 use toolyard_core::{Inventories, PlannedTools};
 use toolyard_extension_api::{CancellationToken, StepContext, ToolList, json};
 use toolyard_thread::{Note, Record};
 
 use crate::live::Live;
-use crate::sync::lock;
 
 const KEY: &str = "agent.inventories";
 const VERSION: u32 = 1;

@@ -1,9 +1,10 @@
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use memchr::memmem;
+use toolyard_base::{create_private_folder, private_file};
 use toolyard_extension_api::async_trait;
 use toolyard_thread::Record;
 
@@ -99,17 +100,9 @@ impl ThreadStore for FileStore {
     /// It runs in place, as a small write does.
     async fn create(&self, id: &str) -> Result<Box<dyn ThreadLog>, LogError> {
         let path = self.path(id)?;
-        let (mut dir, mut options) = (DirBuilder::new(), OpenOptions::new());
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-            dir.mode(0o700);
-            options.mode(0o600);
-        }
-        dir.recursive(true)
-            .create(&self.dir)
+        create_private_folder(&self.dir)
             .map_err(|error| failed("make the folder for thread logs", &self.dir, &error))?;
-        let file = options.write(true).create_new(true).open(&path).map_err(|error| match error.kind() {
+        let file = private_file().create_new(true).open(&path).map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => LogError::Exists(path.display().to_string()),
             _ => failed("create the thread log", &path, &error),
         })?;

@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, MaybeDone};
+use toolyard_base::lock;
 use toolyard_extension_api::CancellationToken;
 use toolyard_thread::{ThreadSummary, header_line};
 
 use super::lease::Lease;
 use super::store::{LogError, ThreadLog, ThreadStore};
-use crate::sync::lock;
 
 pub(crate) struct Journal {
     queue: Arc<Mutex<Queue>>,

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use toolyard_base::lock;
 use toolyard_extension_api::CancellationToken;
-
-use crate::sync::lock;
 
 /// Longer than a cancelled turn takes under the default limits.
 const PATIENCE: Duration = Duration::from_secs(30);

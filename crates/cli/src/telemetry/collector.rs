@@ -15,9 +15,9 @@ const FINAL: u16 = 400;
 
 /// Where one signal goes. Clones share it.
 #[derive(Clone)]
-pub(super) struct Collector(Arc<Shared>);
+pub(super) struct Collector(Arc<CollectorState>);
 
-struct Shared {
+struct CollectorState {
     destination: Destination,
     /// Why the latest request failed.
     fault: Mutex<Option<String>>,
@@ -26,7 +26,11 @@ struct Shared {
 
 impl Collector {
     pub(super) fn new(destination: Destination) -> Self {
-        Self(Arc::new(Shared { destination, fault: Mutex::default(), is_exiting: AtomicBool::new(false) }))
+        Self(Arc::new(CollectorState {
+            destination,
+            fault: Mutex::default(),
+            is_exiting: AtomicBool::new(false),
+        }))
     }
 
     pub(super) fn url(&self) -> &str {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use toolyard::{AgentBuilder, Approver, UserInput};
 
 use self::console::Console;
-pub(super) use self::console::floor;
+pub(super) use self::console::between_questions;
 pub(crate) use self::input::chosen;
 
 /// Whether there is a terminal to ask at.

@@ -13,6 +13,7 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Context, Helper};
 use toolyard::CancellationToken;
 use toolyard::tools::Secrets;
+use toolyard_base::create_private_folder;
 
 use super::output::warning;
 use crate::failure::Failure;
@@ -114,7 +115,7 @@ impl Editor {
         let (Ok(true), Some(file)) = (lines.add_history_entry(text.trim_end()), &self.history) else {
             return;
         };
-        let made = file.parent().map_or(Ok(()), private_folder).map_err(ReadlineError::from);
+        let made = file.parent().map_or(Ok(()), create_private_folder).map_err(ReadlineError::from);
         if let Err(error) = made.and_then(|()| lines.append_history(file)) {
             warning(&format!("cannot keep the history in {}: {error}", file.display()));
             self.history = None;
@@ -145,13 +146,6 @@ fn typed_ahead() -> rustix::io::Result<String> {
 #[cfg(not(unix))]
 fn typed_ahead() -> std::io::Result<String> {
     Ok(String::new())
-}
-
-fn private_folder(folder: &std::path::Path) -> std::io::Result<()> {
-    let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
 }
 
 fn unusable(error: impl std::fmt::Display) -> Failure {

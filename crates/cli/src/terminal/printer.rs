@@ -99,7 +99,7 @@ fn print_all(pieces: &mut mpsc::Receiver<Piece>, format: Format, root: &str) -> 
     let (mut transcript, mut batch) = (Transcript::default(), Vec::new());
     while let count @ 1.. = pieces.blocking_recv_many(&mut batch, QUEUE) {
         for piece in batch.drain(..) {
-            let _floor = ask::floor();
+            let _others_wait = ask::between_questions();
             match piece {
                 Piece::Line(text) => print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)))?,
                 Piece::Note(text) => note(text),

@@ -7,7 +7,7 @@ use toolyard_extension_api::{
 
 use crate::gate::{self, Family, MULTI_AGENT_V2, RANK, Settings};
 use crate::jobs::{Jobs, is_worker};
-use crate::tree::Seat;
+use crate::tree::Membership;
 use crate::{v1, v2};
 
 /// The tools that start and steer other agents.
@@ -140,9 +140,9 @@ impl ToolContributor for AgentTools {
     }
 
     async fn prepare(&self, step: &StepContext) -> Result<(), ToolError> {
-        Seat::take_up_unfinished(step, &self.settings).await?;
-        if let Some(seat) = step.thread().data().get::<Seat>() {
-            seat.before_step(step);
+        Membership::take_up_unfinished(step, &self.settings).await?;
+        if let Some(membership) = step.thread().data().get::<Membership>() {
+            membership.before_step(step);
         }
         Ok(())
     }
@@ -166,8 +166,10 @@ struct StopDescendants;
 #[async_trait]
 impl Observer for StopDescendants {
     async fn turn_finished(&self, turn: &TurnContext, outcome: TurnOutcome) -> Result<(), ToolError> {
-        if let Some(seat) = turn.thread().data().get::<Seat>().filter(|_| outcome == TurnOutcome::Cancelled) {
-            seat.interrupt_descendants();
+        if let Some(membership) =
+            turn.thread().data().get::<Membership>().filter(|_| outcome == TurnOutcome::Cancelled)
+        {
+            membership.interrupt_descendants();
         }
         Ok(())
     }

@@ -62,7 +62,7 @@ pub(crate) fn collaboration(step: &StepContext, settings: &Settings) -> Result<F
     if depth >= max_depth {
         return Err(format!("the thread is at depth {depth}, and `agents.max_depth` is {max_depth}"));
     }
-    // A worker has no seat in the tree, so its agents would escape the cap.
+    // A worker is no member of the tree, so its agents would escape the cap.
     if crate::jobs::is_worker(step) {
         return Err("the thread is a worker of a CSV job".to_owned());
     }

@@ -18,9 +18,10 @@ use toolyard_extension_api::{
     Contribution, Feature, Rank, Revision, StepContext, ToolContributor, TypedTool,
 };
 
+pub(crate) use self::report::is_worker;
 use crate::gate::{self, RANK, Settings};
 pub(crate) use limits::JobLimits;
-use report::{Assignment, Receipt};
+use report::Receipt;
 use spawn::SpawnOnCsv;
 
 /// Offers `spawn_agents_on_csv`. Off by default.
@@ -50,10 +51,6 @@ impl Jobs {
         }
         Ok(())
     }
-}
-
-pub(crate) fn is_worker(step: &StepContext) -> bool {
-    step.thread().data().get::<Assignment>().is_some()
 }
 
 impl ToolContributor for Jobs {

@@ -1,10 +1,10 @@
 //! The agents under one root thread.
 //!
-//! The tree holds its children's threads, and their data holds the tree. The root's [`Seat`] breaks that cycle: when
+//! The tree holds its children's threads, and their data holds the tree. The root's [`Membership`] breaks that cycle: when
 //! the root thread goes, it closes every agent. So nothing here may hold the root's context.
 
 mod driver;
-mod seat;
+mod membership;
 mod state;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -13,7 +13,7 @@ use serde::Serialize;
 use tokio::sync::Notify;
 use toolyard_extension_api::JsonSchema;
 
-pub(crate) use seat::{Birth, Seat};
+pub(crate) use membership::{Membership, NewAgent};
 pub(crate) use state::{AgentRef, State};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]

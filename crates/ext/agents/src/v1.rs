@@ -14,14 +14,14 @@ use toolyard_extension_api::{
 use crate::gate::{Family, Settings};
 use crate::saved::SavedChild;
 use crate::shared::{DEFAULT_WAIT_MS, Stopped, WAIT_MS, child_options, model_choice, offer_model};
-use crate::tree::{AgentRef, Birth, Seat, State, Status};
+use crate::tree::{AgentRef, Membership, NewAgent, State, Status};
 
 pub(crate) fn tools(settings: &Arc<Settings>) -> Vec<Arc<dyn ToolExecutor>> {
     macro_rules! tool {
         ($name:literal, $description:expr, $handler:expr) => {{
             let settings = Arc::clone(settings);
             tool_fn(ToolName::namespaced("multi_agent_v1", $name), $description, move |args, call| {
-                $handler(Seat::of(call.thread(), &settings), args, call)
+                $handler(Membership::of(call.thread(), &settings), args, call)
             })
             .with_namespace_description("Hand tasks to sub-agents, which work while you do.")
             .with_keywords("subagent delegate parallel worker")
@@ -88,17 +88,18 @@ struct Spawned {
 }
 
 async fn spawn<const MODELS: bool>(
-    seat: Arc<Seat>,
+    membership: Arc<Membership>,
     args: Spawn<MODELS>,
     call: ToolInvocation,
 ) -> Result<Spawned, ToolError> {
     let task = Some(input::message(args.message, args.items)?);
-    let mut options = seat.read(|state| child_options(state.settings(), args.model))?;
+    let mut options = membership.read(|state| child_options(state.settings(), args.model))?;
     if args.fork_context == Some(true) {
         options.history = call.step().history().clone();
     }
-    let agent = seat.spawn(call.step(), Birth { family: Family::V1, name: None, options, task }).await?;
-    let agent_id = seat.read(|state| state[agent].name.clone());
+    let agent =
+        membership.spawn(call.step(), NewAgent { family: Family::V1, name: None, options, task }).await?;
+    let agent_id = membership.read(|state| state[agent].name.clone());
     Ok(Spawned { agent_id, nickname: format!("agent-{}", agent.0) })
 }
 
@@ -120,17 +121,17 @@ struct Sent {
     submission_id: String,
 }
 
-async fn send(seat: Arc<Seat>, args: SendInput, call: ToolInvocation) -> Result<Sent, ToolError> {
+async fn send(membership: Arc<Membership>, args: SendInput, call: ToolInvocation) -> Result<Sent, ToolError> {
     let task = input::message(args.message, args.items)?;
-    seat.change(|state| {
-        let agent = child(state, &seat, &call, &args.target)?;
+    membership.change(|state| {
+        let agent = child(state, &membership, &call, &args.target)?;
         if state[agent].is_closed() {
             return Err(closed(&args.target));
         }
         if args.interrupt == Some(true) {
             state.interrupt(agent);
         }
-        seat.assign(state, agent, task)
+        membership.assign(state, agent, task)
     })?;
     Ok(Sent { submission_id: call.call_id().to_owned() })
 }
@@ -150,12 +151,12 @@ struct Waited {
     timed_out: bool,
 }
 
-async fn wait(seat: Arc<Seat>, args: Wait, call: ToolInvocation) -> Result<Waited, ToolError> {
+async fn wait(membership: Arc<Membership>, args: Wait, call: ToolInvocation) -> Result<Waited, ToolError> {
     if args.targets.is_empty() {
         return Err(ToolError::respond("agent ids must be non-empty"));
     }
-    let found: Vec<_> =
-        seat.read(|state| args.targets.iter().map(|id| (id, child(state, &seat, &call, id))).collect());
+    let found: Vec<_> = membership
+        .read(|state| args.targets.iter().map(|id| (id, child(state, &membership, &call, id))).collect());
     // One that had ended before a restart has sent its answer, and must not spoil the wait for the others.
     let has_open = found.iter().any(|(_, agent)| agent.is_ok());
     let is_past = |id: &str| has_open && SavedChild::load(call.step(), id).is_some();
@@ -169,7 +170,7 @@ async fn wait(seat: Arc<Seat>, args: Wait, call: ToolInvocation) -> Result<Waite
         let status: BTreeMap<_, _> = idle.map(|node| (node.name.clone(), node.status.clone())).collect();
         (!status.is_empty()).then_some(status)
     };
-    let status = seat.wait(&call, Duration::from_millis(timeout), idle).await;
+    let status = membership.wait(&call, Duration::from_millis(timeout), idle).await;
     Ok(Waited { timed_out: status.is_none(), status: status.unwrap_or_default() })
 }
 
@@ -180,14 +181,14 @@ struct Close {
     target: String,
 }
 
-async fn close(seat: Arc<Seat>, args: Close, call: ToolInvocation) -> Result<Stopped, ToolError> {
-    let agent = seat.read(|state| child(state, &seat, &call, &args.target))?;
-    let previous_status = seat.change(|state| {
+async fn close(membership: Arc<Membership>, args: Close, call: ToolInvocation) -> Result<Stopped, ToolError> {
+    let agent = membership.read(|state| child(state, &membership, &call, &args.target))?;
+    let previous_status = membership.change(|state| {
         let previous = state[agent].status.clone();
         state.close(agent);
         previous
     });
-    seat.stopped(&call, agent).await;
+    membership.stopped(&call, agent).await;
     Ok(Stopped { previous_status })
 }
 
@@ -203,29 +204,34 @@ struct Resumed {
     status: Status,
 }
 
-async fn resume(seat: Arc<Seat>, args: Resume, call: ToolInvocation) -> Result<Resumed, ToolError> {
+async fn resume(
+    membership: Arc<Membership>,
+    args: Resume,
+    call: ToolInvocation,
+) -> Result<Resumed, ToolError> {
     let saved = SavedChild::load(call.step(), &args.id).transpose()?;
-    let known = match seat.read(|state| child(state, &seat, &call, &args.id)) {
+    let known = match membership.read(|state| child(state, &membership, &call, &args.id)) {
         Ok(agent) => Some(agent),
         // A child from before this thread was itself resumed.
         Err(_) if saved.is_some() => None,
         Err(error) => return Err(error),
     };
     let model = saved.and_then(|saved| saved.model);
-    let mut options = seat.read(|state| child_options(state.settings(), model))?;
+    let mut options = membership.read(|state| child_options(state.settings(), model))?;
     if let Some(agent) = known {
-        seat.stopped(&call, agent).await;
+        membership.stopped(&call, agent).await;
         let (status, history) =
-            seat.read(|state| (state[agent].status.clone(), state[agent].history.clone()));
+            membership.read(|state| (state[agent].status.clone(), state[agent].history.clone()));
         if status != Status::Shutdown {
             return Ok(Resumed { status });
         }
         options.history = history;
     }
     options.resume = Some(args.id);
-    let agent =
-        seat.spawn(call.step(), Birth { family: Family::V1, name: None, options, task: None }).await?;
-    Ok(Resumed { status: seat.read(|state| state[agent].status.clone()) })
+    let agent = membership
+        .spawn(call.step(), NewAgent { family: Family::V1, name: None, options, task: None })
+        .await?;
+    Ok(Resumed { status: membership.read(|state| state[agent].status.clone()) })
 }
 
 fn closed(id: &str) -> ToolError {
@@ -233,8 +239,13 @@ fn closed(id: &str) -> ToolError {
 }
 
 /// A thread reaches only the agents that it started.
-fn child(state: &State, seat: &Seat, call: &ToolInvocation, id: &str) -> Result<AgentRef, ToolError> {
-    let own = || state.agents().filter(|&(agent, _)| state.parent(agent) == Some(seat.me));
+fn child(
+    state: &State,
+    membership: &Membership,
+    call: &ToolInvocation,
+    id: &str,
+) -> Result<AgentRef, ToolError> {
+    let own = || state.agents().filter(|&(agent, _)| state.parent(agent) == Some(membership.me));
     if let Some((agent, _)) = own().find(|(_, node)| node.name == id) {
         return Ok(agent);
     }

@@ -12,7 +12,7 @@ use toolyard_extension_api::{
 use crate::envelope::{MESSAGE, NEW_TASK, letter, starts_turn};
 use crate::gate::{Family, Settings};
 use crate::shared::{DEFAULT_WAIT_MS, Stopped, WAIT_MS, child_options, model_choice, non_blank, offer_model};
-use crate::tree::{AgentRef, Birth, Seat, State, Status};
+use crate::tree::{AgentRef, Membership, NewAgent, State, Status};
 
 const MAX_NAME: usize = 64;
 
@@ -23,7 +23,7 @@ pub(crate) fn tools(settings: &Arc<Settings>) -> Vec<Arc<dyn ToolExecutor>> {
             let (name, settings) =
                 (ToolName::namespaced(&*settings.v2_namespace, $name), Arc::clone(settings));
             tool_fn(name, $description, move |args, call| {
-                $handler(Seat::of(call.thread(), &settings), args, call)
+                $handler(Membership::of(call.thread(), &settings), args, call)
             })
             .with_namespace_description("Hand tasks to sub-agents, and exchange messages with them.")
             .with_exposure(exposure)
@@ -94,7 +94,7 @@ struct Spawned {
 }
 
 async fn spawn<const MODELS: bool>(
-    seat: Arc<Seat>,
+    membership: Arc<Membership>,
     args: Spawn<MODELS>,
     call: ToolInvocation,
 ) -> Result<Spawned, ToolError> {
@@ -107,14 +107,14 @@ async fn spawn<const MODELS: bool>(
     if name.len() > MAX_NAME {
         return Err(ToolError::respond(format!("agent_name must have at most {MAX_NAME} characters")));
     }
-    let sender = seat.read(|state| state[seat.me].name.clone());
+    let sender = membership.read(|state| state[membership.me].name.clone());
     let path = format!("{sender}/{name}");
     let task = Some(letter(NEW_TASK, &sender, &path, non_blank(&args.message)?));
-    let mut options = seat.read(|state| child_options(state.settings(), args.model))?;
+    let mut options = membership.read(|state| child_options(state.settings(), args.model))?;
     options.history = fork(call.step().history(), args.fork_turns.as_deref())?;
-    let birth = Birth { family: Family::V2, name: Some(path.clone()), options, task };
-    let agent = seat.spawn(call.step(), birth).await?;
-    seat.change(|state| state[agent].last_task = Some(args.message));
+    let new_agent = NewAgent { family: Family::V2, name: Some(path.clone()), options, task };
+    let agent = membership.spawn(call.step(), new_agent).await?;
+    membership.change(|state| state[agent].last_task = Some(args.message));
     Ok(Spawned { task_name: path })
 }
 
@@ -143,20 +143,26 @@ struct Letter {
     message: String,
 }
 
-async fn send(seat: Arc<Seat>, args: Letter, _call: ToolInvocation) -> Result<String, ToolError> {
-    seat.change(|state| {
-        let agent = live(state, &seat, &args.target)?;
-        let message = letter(MESSAGE, &state[seat.me].name, &state[agent].name, non_blank(&args.message)?);
+async fn send(membership: Arc<Membership>, args: Letter, _call: ToolInvocation) -> Result<String, ToolError> {
+    membership.change(|state| {
+        let agent = live(state, &membership, &args.target)?;
+        let message =
+            letter(MESSAGE, &state[membership.me].name, &state[agent].name, non_blank(&args.message)?);
         state.post(agent, message);
         Ok(String::new())
     })
 }
 
-async fn follow_up(seat: Arc<Seat>, args: Letter, _call: ToolInvocation) -> Result<String, ToolError> {
-    seat.change(|state| {
-        let agent = below(state, &seat, &args.target)?;
-        let task = letter(NEW_TASK, &state[seat.me].name, &state[agent].name, non_blank(&args.message)?);
-        seat.assign(state, agent, task)?;
+async fn follow_up(
+    membership: Arc<Membership>,
+    args: Letter,
+    _call: ToolInvocation,
+) -> Result<String, ToolError> {
+    membership.change(|state| {
+        let agent = below(state, &membership, &args.target)?;
+        let task =
+            letter(NEW_TASK, &state[membership.me].name, &state[agent].name, non_blank(&args.message)?);
+        membership.assign(state, agent, task)?;
         state[agent].last_task = Some(args.message);
         Ok(String::new())
     })
@@ -175,7 +181,7 @@ struct Waited {
     timed_out: bool,
 }
 
-async fn wait(seat: Arc<Seat>, args: Wait, call: ToolInvocation) -> Result<Waited, ToolError> {
+async fn wait(membership: Arc<Membership>, args: Wait, call: ToolInvocation) -> Result<Waited, ToolError> {
     let timeout = args.timeout_ms.unwrap_or(DEFAULT_WAIT_MS);
     if timeout < *WAIT_MS.start() {
         return Err(ToolError::respond(format!("timeout_ms must be at least {}", WAIT_MS.start())));
@@ -184,14 +190,14 @@ async fn wait(seat: Arc<Seat>, args: Wait, call: ToolInvocation) -> Result<Waite
         return Err(ToolError::respond(format!("timeout_ms must be at most {}", WAIT_MS.end())));
     }
     let news = |state: &mut State| {
-        if state[seat.me].unread.take().is_some() {
+        if state[membership.me].unread.take().is_some() {
             return Some("Wait completed.");
         }
         // Any other agent may yet hear from the root.
-        let hopeless = seat.me == AgentRef::ROOT && !state.agents().any(|(_, node)| node.is_working());
+        let hopeless = membership.me == AgentRef::ROOT && !state.agents().any(|(_, node)| node.is_working());
         hopeless.then_some("No agent is working, so there is nothing to wait for.")
     };
-    let message = seat.wait(&call, Duration::from_millis(timeout), news).await;
+    let message = membership.wait(&call, Duration::from_millis(timeout), news).await;
     Ok(Waited { message: message.unwrap_or("Wait timed out."), timed_out: message.is_none() })
 }
 
@@ -202,13 +208,17 @@ struct Interrupt {
     target: String,
 }
 
-async fn interrupt(seat: Arc<Seat>, args: Interrupt, call: ToolInvocation) -> Result<Stopped, ToolError> {
-    let agent = seat.read(|state| below(state, &seat, &args.target))?;
-    let previous_status = seat.change(|state| {
+async fn interrupt(
+    membership: Arc<Membership>,
+    args: Interrupt,
+    call: ToolInvocation,
+) -> Result<Stopped, ToolError> {
+    let agent = membership.read(|state| below(state, &membership, &args.target))?;
+    let previous_status = membership.change(|state| {
         state.interrupt(agent);
         state[agent].status.clone()
     });
-    seat.stopped(&call, agent).await;
+    membership.stopped(&call, agent).await;
     Ok(Stopped { previous_status })
 }
 
@@ -231,11 +241,11 @@ struct Listed {
     last_task_message: Option<String>,
 }
 
-async fn list(seat: Arc<Seat>, args: List, _call: ToolInvocation) -> Result<Listing, ToolError> {
-    seat.read(|state| {
+async fn list(membership: Arc<Membership>, args: List, _call: ToolInvocation) -> Result<Listing, ToolError> {
+    membership.read(|state| {
         let top = match args.path_prefix.as_deref() {
             None | Some("" | "/") => Some(AgentRef::ROOT),
-            Some(prefix) => live(state, &seat, prefix).ok(),
+            Some(prefix) => live(state, &membership, prefix).ok(),
         };
         let within = |agent| top.is_some_and(|top| agent == top || state.is_below(agent, top));
         let agents = state.agents().filter(|&(agent, _)| within(agent)).map(|(_, node)| Listed {
@@ -247,8 +257,8 @@ async fn list(seat: Arc<Seat>, args: List, _call: ToolInvocation) -> Result<List
     })
 }
 
-fn live(state: &State, seat: &Seat, target: &str) -> Result<AgentRef, ToolError> {
-    let (me, target) = (&state[seat.me].name, target.trim_end_matches('/'));
+fn live(state: &State, membership: &Membership, target: &str) -> Result<AgentRef, ToolError> {
+    let (me, target) = (&state[membership.me].name, target.trim_end_matches('/'));
     let path = if target.starts_with('/') { target.to_owned() } else { format!("{me}/{target}") };
     // The path of an agent under one of the first family starts with that one's id.
     let agent = state.find(&path).or_else(|| state.find(target)).filter(|&agent| !state[agent].is_closed());
@@ -256,9 +266,9 @@ fn live(state: &State, seat: &Seat, target: &str) -> Result<AgentRef, ToolError>
 }
 
 /// Tasks flow only down, so that agents cannot keep each other working for ever.
-fn below(state: &State, seat: &Seat, target: &str) -> Result<AgentRef, ToolError> {
-    let agent = live(state, seat, target)?;
-    if !state.is_below(agent, seat.me) {
+fn below(state: &State, membership: &Membership, target: &str) -> Result<AgentRef, ToolError> {
+    let agent = live(state, membership, target)?;
+    if !state.is_below(agent, membership.me) {
         let name = &state[agent].name;
         return Err(ToolError::respond(format!("`{name}` is not below you. Use send_message to ask it.")));
     }

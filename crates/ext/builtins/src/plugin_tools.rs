@@ -10,7 +10,7 @@ use toolyard_extension_api::{
     ToolOutput, TurnContext, json, preview, tool_fn, tool_fn_with,
 };
 
-use crate::plugins::{Kind, PluginCandidate, PluginInstaller};
+use crate::plugin_installer::{Kind, PluginCandidate, PluginInstaller};
 
 pub(crate) const LIST: &str = "list_available_plugins_to_install";
 pub(crate) const INSTALL: &str = "request_plugin_install";

@@ -1,12 +1,13 @@
 //! `read_output`: pages through a kept output. It counts bytes, because an output may be one long line.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolyard_extension_api::{ToolError, ToolExecutor, ToolInvocation, tool_fn};
-
-use crate::kept::Store;
+use toolyard_extension_api::{
+    OutputStore, ThreadContext, ToolError, ToolExecutor, ToolInvocation, async_trait, tool_fn,
+};
 
 pub(crate) const NAME: &str = "read_output";
 
@@ -116,5 +117,53 @@ impl Page {
             None => "No more".into(),
         };
         format!("{}[{next}. The output has {} bytes.]", excerpts.collect::<String>(), self.total_bytes)
+    }
+}
+
+pub(crate) struct Store {
+    pub(crate) max_bytes: usize,
+}
+
+/// One thread's outputs under their call ids, oldest first.
+#[derive(Default)]
+struct ThreadOutputs {
+    outputs: VecDeque<(String, Arc<str>)>,
+    bytes: usize,
+}
+
+impl Store {
+    pub(crate) fn get(&self, thread: &ThreadContext, id: &str) -> Result<Arc<str>, ToolError> {
+        let stored = thread.data().get_or_default::<Mutex<ThreadOutputs>>();
+        let stored = stored.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = stored.outputs.iter().rfind(|(kept, _)| kept == id);
+        found.map(|(_, text)| Arc::clone(text)).ok_or_else(|| {
+            ToolError::respond(format!(
+                "no output is kept under that id. Only the newest {} bytes of cut outputs are kept, and older ones \
+                 are dropped. Send the id given at the end of a cut output, or make the original call again.",
+                self.max_bytes
+            ))
+        })
+    }
+}
+
+#[async_trait]
+impl OutputStore for Store {
+    async fn keep(&self, call: &ToolInvocation, text: String) -> Result<String, ToolError> {
+        if !call.step().settings().role.allows(&NAME.into()) {
+            return Ok("It was not kept.".into());
+        }
+        let Some(room) = self.max_bytes.checked_sub(text.len()) else {
+            return Ok(format!("It is over the {} bytes that can be kept, so ask for less.", self.max_bytes));
+        };
+        let stored = call.thread().data().get_or_default::<Mutex<ThreadOutputs>>();
+        let mut stored = stored.lock().unwrap_or_else(PoisonError::into_inner);
+        while stored.bytes > room
+            && let Some((_, oldest)) = stored.outputs.pop_front()
+        {
+            stored.bytes -= oldest.len();
+        }
+        stored.bytes += text.len();
+        stored.outputs.push_back((call.call_id().into(), text.into()));
+        Ok(format!("To read or search it, call {} with the id {}.", NAME, serde_json::json!(call.call_id())))
     }
 }

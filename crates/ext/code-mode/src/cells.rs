@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::Notify;
-use toolyard_extension_api::{CancellationToken, ContentItem, ToolInvocation};
+use toolyard_base::lock;
+use toolyard_extension_api::{CancellationToken, ContentItem, ToolInvocation, ToolOutput};
 
-use crate::lock::lock;
 use crate::message::End;
 
 /// Kept by the thread, so that an id from an earlier turn never names a new cell.
@@ -194,8 +194,14 @@ macro_rules! cell_tool_methods {
         }
 
         fn aborted_text(&self, elapsed: std::time::Duration, partial: Option<&ToolOutput>) -> String {
-            $crate::report::aborted(elapsed, partial)
+            $crate::cells::aborted(elapsed, partial)
         }
     };
 }
 pub(crate) use cell_tool_methods;
+
+/// What the model reads after a cancel: the output so far is kept.
+pub(crate) fn aborted(elapsed: Duration, partial: Option<&ToolOutput>) -> String {
+    let partial = partial.map(|output| format!("\n{}", output.model_text())).unwrap_or_default();
+    format!("aborted by user after {:.1}s{partial}", elapsed.as_secs_f64())
+}

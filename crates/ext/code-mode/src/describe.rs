@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use toolyard_base::one_line;
 use toolyard_extension_api::{ToolMode, ToolSpec};
 
 use crate::declare::{self, Declaration};
@@ -174,13 +175,4 @@ fn bounded(lines: Vec<String>) -> String {
         text += line;
     }
     text
-}
-
-/// A source's own text must not pass for further lines of a list.
-fn one_line(text: &str, bytes: usize) -> String {
-    let line = text.split_whitespace().take(bytes).collect::<Vec<_>>().join(" ");
-    if line.len() <= bytes {
-        return line;
-    }
-    format!("{}…", &line[..line.floor_char_boundary(bytes)])
 }

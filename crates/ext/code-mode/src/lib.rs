@@ -96,7 +96,6 @@ mod exec;
 mod extension;
 mod integers;
 mod limits;
-mod lock;
 mod message;
 mod numbers;
 mod pragma;

@@ -52,12 +52,6 @@ pub(crate) fn deliver(
     if matches!(end, Some(End::Failed(_))) { output.unsuccessful() } else { output }
 }
 
-/// What the model reads after a cancel: the output so far is kept.
-pub(crate) fn aborted(elapsed: Duration, partial: Option<&ToolOutput>) -> String {
-    let partial = partial.map(|output| format!("\n{}", output.model_text())).unwrap_or_default();
-    format!("aborted by user after {:.1}s{partial}", elapsed.as_secs_f64())
-}
-
 fn join_adjacent_texts(parts: &mut Vec<ContentItem>) {
     parts.dedup_by(|next, kept| match (kept, next) {
         (ContentItem::InputText(kept), ContentItem::InputText(next)) => {

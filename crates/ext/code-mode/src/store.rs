@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use toolyard_base::lock;
 use toolyard_extension_api::Json;
 
-use crate::lock::lock;
 use crate::message::Slot;
 
 const MAX_BYTES: usize = 16 * 1024 * 1024;

@@ -27,7 +27,7 @@ impl Entry {
 }
 
 /// One block of tools, under the names that they want. Every toolbox that has the block shares it.
-struct Drawer {
+struct BlockTools {
     entries: Vec<Entry>,
     /// Of the entries' names, in their order.
     hashes: Vec<u64>,
@@ -36,7 +36,7 @@ struct Drawer {
     by_tool_name: HashMap<ToolName, usize>,
 }
 
-impl Drawer {
+impl BlockTools {
     fn new(tools: &[PlannedTool]) -> Self {
         let entry =
             |tool: &PlannedTool| Entry { name: declare::script_name(tool.name()), tool: tool.clone() };
@@ -56,12 +56,12 @@ impl Drawer {
     }
 }
 
-/// A drawer's number, and that of an entry in it.
+/// A block's number, and that of an entry in it.
 type Place = (usize, usize);
 
 pub(crate) struct Toolbox {
     tools: ToolSet,
-    drawers: Vec<Arc<Drawer>>,
+    by_block: Vec<Arc<BlockTools>>,
     /// The tools whose names were taken, under those that they got.
     numbered: BTreeMap<Place, Entry>,
     by_numbered_name: HashMap<String, Place>,
@@ -71,19 +71,19 @@ pub(crate) struct Toolbox {
 
 impl Toolbox {
     pub(crate) fn new(tools: ToolSet) -> Self {
-        let drawers: Vec<_> = tools.blocks().iter().map(|block| block.derived(Drawer::new)).collect();
-        let is_wanted = |name: &str| drawers.iter().any(|drawer| drawer.by_script_name.contains_key(name));
-        let names = numbered_names(rivals(&drawers), is_wanted);
-        let entry = |(name, &(drawer, at)): (&String, &Place)| {
-            ((drawer, at), Entry { name: name.clone(), tool: drawers[drawer].entries[at].tool.clone() })
+        let by_block: Vec<_> = tools.blocks().iter().map(|block| block.derived(BlockTools::new)).collect();
+        let is_wanted = |name: &str| by_block.iter().any(|block| block.by_script_name.contains_key(name));
+        let names = numbered_names(rivals(&by_block), is_wanted);
+        let entry = |(name, &(block, at)): (&String, &Place)| {
+            ((block, at), Entry { name: name.clone(), tool: by_block[block].entries[at].tool.clone() })
         };
         let numbered = names.iter().map(entry).collect();
-        Self { tools, drawers, numbered, by_numbered_name: names, index: OnceLock::new() }
+        Self { tools, by_block, numbered, by_numbered_name: names, index: OnceLock::new() }
     }
 
     /// In the order in which the tools were given.
     pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
-        places(&self.drawers).map(|place| self.entry(place))
+        places(&self.by_block).map(|place| self.entry(place))
     }
 
     pub(crate) fn get(&self, script_name: &str) -> Option<&Entry> {
@@ -91,16 +91,16 @@ impl Toolbox {
     }
 
     fn entry(&self, place: Place) -> &Entry {
-        self.numbered.get(&place).unwrap_or(&self.drawers[place.0].entries[place.1])
+        self.numbered.get(&place).unwrap_or(&self.by_block[place.0].entries[place.1])
     }
 
     fn place(&self, script_name: &str) -> Option<Place> {
         let numbered = || self.by_numbered_name.get(script_name).copied();
-        self.first(|drawer| drawer.by_script_name.get(script_name)).or_else(numbered)
+        self.first(|block| block.by_script_name.get(script_name)).or_else(numbered)
     }
 
-    fn first(&self, find: impl Fn(&Drawer) -> Option<&usize>) -> Option<Place> {
-        self.drawers.iter().enumerate().find_map(|(number, drawer)| Some((number, *find(drawer)?)))
+    fn first(&self, find: impl Fn(&BlockTools) -> Option<&usize>) -> Option<Place> {
+        self.by_block.iter().enumerate().find_map(|(number, block)| Some((number, *find(block)?)))
     }
 
     /// `[{name, description, declaration}]`, best first.
@@ -129,7 +129,7 @@ impl Toolbox {
             let ranked =
                 index.search_for(call, query, Some(limit)).await.map_err(|error| error.to_string())?;
             let names = ranked.iter().flat_map(ToolSpec::tool_names);
-            places.extend(names.filter_map(|name| self.first(|drawer| drawer.by_tool_name.get(&name))));
+            places.extend(names.filter_map(|name| self.first(|block| block.by_tool_name.get(&name))));
             // The ranker knows only functions.
             places.extend(self.named_like(query, |tool| tool.spec().functions().is_empty()));
         } else {
@@ -155,7 +155,7 @@ impl Toolbox {
         let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let words: Vec<_> = words.take(MAX_WORDS).collect();
         let mut matches = Vec::new();
-        for (place, entry) in places(&self.drawers).zip(self.entries()) {
+        for (place, entry) in places(&self.by_block).zip(self.entries()) {
             if entry.tool.search_info().is_some() && among(&entry.tool) {
                 let name = entry.tool.name().to_string().to_lowercase();
                 let missing = words.iter().filter(|word| !name.contains(**word)).count();
@@ -169,21 +169,21 @@ impl Toolbox {
     }
 }
 
-fn places(drawers: &[Arc<Drawer>]) -> impl Iterator<Item = Place> {
-    drawers
+fn places(by_block: &[Arc<BlockTools>]) -> impl Iterator<Item = Place> {
+    by_block
         .iter()
         .enumerate()
-        .flat_map(|(number, drawer)| (0..drawer.entries.len()).map(move |at| (number, at)))
+        .flat_map(|(number, block)| (0..block.entries.len()).map(move |at| (number, at)))
 }
 
 /// The tools that may want a name which another wants too, found without reading any name.
-fn rivals(drawers: &[Arc<Drawer>]) -> impl Iterator<Item = (Place, &str)> {
-    let mut hashes: Vec<_> = drawers.iter().flat_map(|drawer| &drawer.hashes).copied().collect();
+fn rivals(by_block: &[Arc<BlockTools>]) -> impl Iterator<Item = (Place, &str)> {
+    let mut hashes: Vec<_> = by_block.iter().flat_map(|block| &block.hashes).copied().collect();
     hashes.sort_unstable();
     let repeated: Vec<_> = hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
-    places(drawers)
-        .filter(move |&(drawer, at)| repeated.binary_search(&drawers[drawer].hashes[at]).is_ok())
-        .map(|(drawer, at)| ((drawer, at), &*drawers[drawer].entries[at].name))
+    places(by_block)
+        .filter(move |&(block, at)| repeated.binary_search(&by_block[block].hashes[at]).is_ok())
+        .map(|(block, at)| ((block, at), &*by_block[block].entries[at].name))
 }
 
 /// The first to want a name gets it. Gives the names of the later ones, with a number that no other tool wants.

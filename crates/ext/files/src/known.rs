@@ -14,7 +14,7 @@ const VERSION: u64 = 1;
 const QUICK_BYTES: usize = 64 << 10;
 
 fn hex(hasher: Sha256) -> String {
-    hasher.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    toolyard_base::hex(&hasher.finalize()[..16])
 }
 
 /// It gives way between pieces, since to leave the worker would take a copy of the content.

@@ -4,9 +4,10 @@
 //! goal tool reports never depends on which of the two came first. What is saved includes the bill so far.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
+use toolyard_base::lock;
 use toolyard_extension_api::{Clock, SavedState, SystemClock, ThreadContext, ToolError, json};
 
 use crate::Goal;
@@ -66,7 +67,7 @@ impl Account {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub(crate) fn goal(&self) -> Option<Goal> {

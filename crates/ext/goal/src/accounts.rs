@@ -1,8 +1,9 @@
 //! Finds a thread's goal: in the open thread, else in its log, else in the database.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{SavedState, SavedThreads, Tenant, ThreadContext};
 
 use crate::account::Account;
@@ -77,8 +78,4 @@ impl Accounts {
         let Some(database) = &self.database else { return Ok(None) };
         database.goal(thread_id).await
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,13 +3,12 @@
 use std::path::Path;
 use std::{fs, io};
 
+use toolyard_base::private_file;
+
 /// Makes an empty file, unless there is one. That one is not opened, since closing it would drop SQLite's locks.
 pub(crate) fn create(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let mut options = fs::OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    match options.write(true).create_new(true).open(path) {
+    match private_file().create_new(true).open(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
     }

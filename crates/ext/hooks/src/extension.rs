@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolyard_extension_api::serde_json::Value;
-use toolyard_extension_api::{ApprovalPolicy, Extension, Extensions, Feature, ToolName};
+use toolyard_extension_api::{ApprovalPolicy, Extension, Extensions, ToolName};
 
 use crate::config::{Config, HooksError};
 use crate::files;
@@ -14,17 +14,8 @@ use crate::hook::CommandHook;
 use crate::inspect::{HookStatus, inspect};
 use crate::moment::MomentHook;
 use crate::point::Point;
+use crate::settings::Settings;
 use crate::view::Round;
-
-/// Runs the configured command hooks. On by default.
-pub const HOOKS: Feature = Feature::on("hooks");
-
-#[derive(Clone, Debug)]
-pub(crate) struct Settings {
-    pub(crate) withheld: Vec<String>,
-    pub(crate) max_output_bytes: usize,
-    pub(crate) approval: ApprovalPolicy,
-}
 
 /// Shell commands that run around tool calls and at the moments of a thread, on the host and outside any sandbox.
 ///

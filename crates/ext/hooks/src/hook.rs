@@ -11,9 +11,9 @@ use toolyard_extension_api::{
 
 use crate::answer::Verdict;
 use crate::config::Handler;
-use crate::extension::{HOOKS, Settings};
 use crate::point::Point;
 use crate::run::{Occasion, run};
+use crate::settings::{HOOKS, Settings};
 use crate::view::{Round, View};
 
 const DISAGREEMENT: &str = "a hook wants to change the input that a later hook wrote";
@@ -29,19 +29,19 @@ pub(crate) struct CommandHook {
 
 /// What the hooks of one call have done so far.
 #[derive(Default)]
-struct Trail {
+struct CallProgress {
     last_rewriter: Option<usize>,
     context: Vec<String>,
 }
 
 /// By call id, in the turn's data.
 #[derive(Default)]
-struct Trails(Mutex<HashMap<String, Trail>>);
+struct ProgressByCall(Mutex<HashMap<String, CallProgress>>);
 
-fn with_trails<T>(call: &HookCall, work: impl FnOnce(&mut HashMap<String, Trail>, &str) -> T) -> T {
-    let trails = call.invocation().turn().data().get_or_default::<Trails>();
-    let mut trails = trails.0.lock().unwrap_or_else(PoisonError::into_inner);
-    work(&mut trails, call.invocation().call_id())
+fn with_progress<T>(call: &HookCall, work: impl FnOnce(&mut HashMap<String, CallProgress>, &str) -> T) -> T {
+    let by_call = call.invocation().turn().data().get_or_default::<ProgressByCall>();
+    let mut by_call = by_call.0.lock().unwrap_or_else(PoisonError::into_inner);
+    work(&mut by_call, call.invocation().call_id())
 }
 
 impl CommandHook {
@@ -59,8 +59,8 @@ impl CommandHook {
         if let Some(context) = answer.context {
             let context = cut_middle(&context, call.invocation().output_limit()).into_owned();
             // A hook that runs twice for a call says the same thing twice.
-            with_trails(call, |trails, id| {
-                let said = &mut trails.entry(id.into()).or_default().context;
+            with_progress(call, |by_call, id| {
+                let said = &mut by_call.entry(id.into()).or_default().context;
                 if !said.contains(&context) {
                     call.add_context(context.as_str());
                     said.push(context);
@@ -87,7 +87,7 @@ impl CommandHook {
 impl ToolHook for CommandHook {
     async fn before(&self, call: &HookCall) -> Result<BeforeCall, ToolError> {
         if self.round == Round::Recheck
-            && with_trails(call, |trails, id| trails.get(id)?.last_rewriter) <= Some(self.index)
+            && with_progress(call, |by_call, id| by_call.get(id)?.last_rewriter) <= Some(self.index)
         {
             return Ok(BeforeCall::Allow);
         }
@@ -106,8 +106,8 @@ impl ToolHook for CommandHook {
             }
         }
         if decision != BeforeCall::Allow {
-            with_trails(call, |trails, id| {
-                trails.entry(id.into()).or_default().last_rewriter = Some(self.index)
+            with_progress(call, |by_call, id| {
+                by_call.entry(id.into()).or_default().last_rewriter = Some(self.index)
             });
         }
         Ok(decision)

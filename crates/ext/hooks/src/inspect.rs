@@ -6,7 +6,7 @@ use std::time::Duration;
 use toolyard_extension_api::preview;
 
 use crate::config::Handler;
-use crate::extension::Settings;
+use crate::settings::Settings;
 use crate::{files, process, program};
 
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -112,8 +112,10 @@ mod point;
 mod process;
 mod program;
 mod run;
+mod settings;
 mod view;
 
 pub use config::HooksError;
-pub use extension::{CommandHooks, HOOKS};
+pub use extension::CommandHooks;
 pub use inspect::HookStatus;
+pub use settings::HOOKS;

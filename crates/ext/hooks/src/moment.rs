@@ -9,10 +9,10 @@ use toolyard_extension_api::{
 
 use crate::answer::{Answer, Verdict};
 use crate::config::Handler;
-use crate::extension::{HOOKS, Settings};
 use crate::input::Fields;
 use crate::point::Point;
 use crate::run::{Occasion, run};
+use crate::settings::{HOOKS, Settings};
 
 pub(crate) struct MomentHook {
     pub(crate) handler: Handler,

@@ -8,8 +8,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use toolyard_process::Program;
 
-use crate::extension::Settings;
 use crate::program;
+use crate::settings::Settings;
 
 /// Waits until the command has exited and its output has ended, since a process that it started may still answer.
 ///

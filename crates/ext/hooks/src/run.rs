@@ -6,9 +6,9 @@ use toolyard_extension_api::{HookOutcome, HookRan, StepContext, ToolError, previ
 
 use crate::answer::{self, Answer, Verdict};
 use crate::config::Handler;
-use crate::extension::Settings;
 use crate::input::{self, Fields};
 use crate::process;
+use crate::settings::Settings;
 use crate::view::View;
 
 /// What a hook runs for.

@@ -50,7 +50,8 @@
 mod api;
 mod extension;
 mod picture;
+mod settings;
 mod sources;
 mod tool;
 
-pub use extension::{IMAGE_GENERATION, ImageGen};
+pub use settings::{IMAGE_GENERATION, ImageGen};

@@ -161,3 +161,17 @@ impl fmt::Debug for McpBuilder {
         f.debug_struct("McpBuilder").field("servers", &self.servers).finish_non_exhaustive()
     }
 }
+
+impl Mcp {
+    /// Starts a configuration with no servers.
+    pub fn builder() -> McpBuilder {
+        McpBuilder::new()
+    }
+}
+
+/// It has no servers, and offers a thread those of its tenant.
+impl Default for Mcp {
+    fn default() -> Self {
+        Self::builder().unchecked()
+    }
+}

@@ -12,9 +12,9 @@ use toolyard_extension_api::Json;
 
 use crate::McpServer;
 use crate::digest::digest;
+use crate::endpoint::Endpoint;
 use crate::json::pick;
 use crate::remote::Address;
-use crate::session::Endpoint;
 use crate::tools::Listing;
 
 const VERSION: u64 = 1;

@@ -6,12 +6,10 @@ use std::sync::Arc;
 use futures::future::join_all;
 use toolyard_extension_api::{Extension, Extensions, Json, Tenant, TenantPart, ThreadContext};
 
+use crate::endpoint::Endpoint;
 use crate::server::Server;
 use crate::servers::Servers;
-use crate::session::Endpoint;
-use crate::{
-    Login, LoginState, McpBuilder, McpError, McpPrompt, PromptMessage, ServerStatus, prompts, sources,
-};
+use crate::{Login, LoginState, McpError, McpPrompt, PromptMessage, ServerStatus, prompts, sources};
 
 /// The tools of MCP servers, and three that list and read their resources.
 ///
@@ -23,11 +21,6 @@ use crate::{
 pub struct Mcp(pub(crate) Arc<Servers>);
 
 impl Mcp {
-    /// Starts a configuration with no servers.
-    pub fn builder() -> McpBuilder {
-        McpBuilder::new()
-    }
-
     /// Starts the servers ahead of the first step, and returns at once. Outside a Tokio runtime it does nothing.
     pub fn start(&self) {
         self.0.all.iter().for_each(Server::start);
@@ -178,13 +171,6 @@ impl Mcp {
         join_all(sessions.iter().map(|session| session.close())).await;
         let renewals = self.0.all.iter().filter_map(|server| Some(server.settings.keeper()?.close()));
         join_all(renewals).await;
-    }
-}
-
-/// It has no servers, and offers a thread those of its tenant.
-impl Default for Mcp {
-    fn default() -> Self {
-        Self::builder().unchecked()
     }
 }
 

@@ -177,6 +177,7 @@ mod cache;
 mod claims;
 mod digest;
 mod elicitation;
+mod endpoint;
 mod error;
 mod extension;
 mod json;

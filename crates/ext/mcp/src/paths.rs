@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::McpServer;
-use crate::session::{Endpoint, NEUTRAL_FOLDER};
+use crate::endpoint::{Endpoint, NEUTRAL_FOLDER};
 
 pub(crate) const NEEDS_CWD: &str = "a relative path in its settings is not in the project, since a server starts in `/`; \
      make the path absolute, or set `cwd` to \".\" if the server may load files that the model wrote";

@@ -3,81 +3,33 @@
 mod connection;
 mod peer;
 mod state;
+mod supervised;
 
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};
 
 use self::state::{Phase, State};
-use crate::session::{Limits, Session};
+pub(crate) use self::supervised::{Common, Server};
+use crate::session::Session;
 use crate::task::Task;
 use crate::tools::ServerTools;
-use crate::{McpServer, ServerState, ServerStatus};
+use crate::{ServerState, ServerStatus};
 
 /// The longest that a step waits for a changed listing, or for the cache to be read.
 const LISTING_WAIT: Duration = Duration::from_secs(5);
 /// The least time between attempts on a server that has no tool whose call could restart it.
 const RETRY_PAUSE: Duration = Duration::from_secs(10);
 
-/// What all servers of one extension have in common.
-pub(crate) struct Common {
-    pub(crate) cache_dir: Option<PathBuf>,
-    pub(crate) limits: Limits,
-    pub(crate) rules: crate::tools::Rules,
-    /// Grows after each change to any server's tools or warnings.
-    pub(crate) revision: AtomicU64,
-}
-
-pub(crate) struct Server {
-    pub(crate) settings: McpServer,
-    common: Arc<Common>,
-    state: watch::Sender<State>,
-    /// A step is waiting for a refresh.
-    hurry: Notify,
-    /// Runs the present connection, and holds this server until [`Self::stop`]. Locked before `state`.
-    task: Mutex<Option<Task>>,
-}
-
 impl Server {
-    pub(crate) fn new(settings: McpServer, common: Arc<Common>) -> Arc<Self> {
-        let state = watch::Sender::new(State::default());
-        Arc::new(Self { settings, common, state, hurry: Notify::new(), task: Mutex::default() })
-    }
-
-    fn task(&self) -> MutexGuard<'_, Option<Task>> {
-        self.task.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Changes the state, and the revision too if a plan would show the difference.
-    fn update(&self, change: impl FnOnce(&mut State)) {
-        let shown = |state: &State| {
-            (state.offer.as_ref().map(|offer| offer.fingerprint), state.warnings(&self.settings.name))
-        };
-        self.state.send_modify(|state| {
-            let before = shown(state);
-            change(state);
-            if shown(state) != before {
-                self.common.revision.fetch_add(1, Ordering::SeqCst);
-            }
-        });
-    }
-
-    async fn until(&self, reached: impl FnMut(&State) -> bool) {
-        // The sender is ours, so the channel cannot close.
-        let _ = self.state.subscribe().wait_for(reached).await;
-    }
-
-    /// Opens a connection, unless there is one or the last failure is more recent than its back-off or `floor`.
-    fn connect(self: &Arc<Self>, floor: Duration) {
+    /// Opens a connection, unless there is one or the last failure is more recent than its back-off or `min_pause`.
+    fn connect(self: &Arc<Self>, min_pause: Duration) {
         let mut task = self.task();
         let due = {
             let state = self.state.borrow();
-            matches!(state.phase, Phase::Idle | Phase::Down) && state.backoff(floor).is_zero()
+            matches!(state.phase, Phase::Idle | Phase::Down) && state.backoff(min_pause).is_zero()
         };
         let (true, Ok(runtime)) = (due && self.settings.enabled, Handle::try_current()) else { return };
         // The old connection must be gone before the state speaks of the new one.

@@ -4,11 +4,14 @@
 //! their keys, round their numbers, and take as much memory as the server likes.
 
 mod client;
+mod error;
 mod handshake;
 mod http;
 mod inbox;
 mod incoming;
+mod limits;
 mod lines;
+mod listeners;
 mod listing;
 mod outgoing;
 mod outline;
@@ -23,84 +26,28 @@ mod wire;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::time::timeout;
+use toolyard_base::lock;
 use toolyard_extension_api::Json;
 use toolyard_extension_api::telemetry::McpSession;
 
 use self::client::Client;
+pub(crate) use self::error::SessionError;
 use self::handshake::Greeting;
+pub(crate) use self::limits::Limits;
+pub(crate) use self::listeners::{LastStderr, OnProgress, OnToolsChanged};
 pub(crate) use self::listing::Listed;
 use self::param_headers::{ParamHeaders, encode};
 use self::revision::STATELESS;
 pub(crate) use self::roots::Project;
 use self::wire::Extras;
-use crate::auth::Keeper;
 use crate::elicitation::Asker;
+use crate::endpoint::Endpoint;
 use crate::json::off_worker;
-use crate::remote::Address;
 use crate::tools::ResourceRequest;
-
-pub(crate) type OnToolsChanged = Arc<dyn Fn() + Send + Sync>;
-pub(crate) type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
-
-/// The most that a server may send.
-#[derive(Clone, Copy)]
-pub(crate) struct Limits {
-    pub(crate) message_bytes: usize,
-    pub(crate) message_values: usize,
-    pub(crate) schema_bytes: usize,
-}
-
-/// Where a server is. It may hold secrets, so it has no `Debug`.
-#[derive(Clone)]
-pub(crate) enum Endpoint {
-    Stdio {
-        command: String,
-        args: Vec<String>,
-        env: Vec<(String, String)>,
-        pass_env: Vec<String>,
-        cwd: Option<PathBuf>,
-    },
-    Http {
-        address: Address,
-        /// There is none if the settings hold a token.
-        keeper: Option<Arc<Keeper>>,
-    },
-}
-
-/// Where a program starts unless it is given a folder: one in which the model cannot leave a module for it to load.
-pub(crate) const NEUTRAL_FOLDER: &str = "/";
-
-/// The end of a program's stderr, without secrets. It outlives a connection that is given up.
-pub(crate) type LastStderr = tokio::sync::watch::Sender<String>;
-
-pub(crate) struct Progress {
-    pub(crate) progress: f64,
-    pub(crate) total: Option<f64>,
-    pub(crate) message: Option<String>,
-}
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum SessionError {
-    /// The request certainly did not run.
-    #[error("{0}")]
-    NotSent(String),
-    /// The request may have run.
-    #[error("{0}")]
-    Lost(String),
-    /// The server answered, with an error or with something unusable.
-    #[error("{0}")]
-    Rpc(String),
-    /// The server answered with this JSON-RPC error, which says what must come before another try.
-    #[error("{0}")]
-    Demand(String, Json),
-    /// The server answered, past a limit or with broken JSON.
-    #[error("the server's reply {0}")]
-    Unreadable(String),
-}
 
 /// Dropping it ends the child's process group at once, with or without a runtime.
 pub(crate) struct Session {
@@ -252,8 +199,4 @@ impl Session {
 
 fn name_header(name: &str) -> (String, String) {
     ("mcp-name".into(), encode(name))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

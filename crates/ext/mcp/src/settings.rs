@@ -7,8 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::auth::{Credential, Keeper, Logins, OAuth};
+use crate::endpoint::Endpoint;
 use crate::remote::Address;
-use crate::session::{Endpoint, Project};
+use crate::session::Project;
 
 /// When a call to a tool needs a person's approval.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

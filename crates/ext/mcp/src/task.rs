@@ -1,10 +1,11 @@
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
+use toolyard_base::lock;
 
 /// A spawned future that is dropped with this handle.
 ///
@@ -29,12 +30,12 @@ impl Task {
 
 impl Work {
     fn poll(&self, context: &mut std::task::Context<'_>) -> Poll<()> {
-        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.0);
         slot.as_mut().map_or(Poll::Ready(()), |future| future.as_mut().poll(context))
     }
 
     fn end(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        lock(&self.0).take();
     }
 }
 

@@ -4,45 +4,30 @@ mod approval;
 mod executor;
 mod listed;
 mod names;
+mod peer;
 mod resources;
 mod results;
+mod rules;
 mod schema;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use toolyard_extension_api::{
-    ApprovalPolicy, Contribution, Json, SandboxMode, Secrets, Spelling, ToolExecutor, ToolInvocation,
-    ToolName, async_trait, preview,
-};
+use toolyard_extension_api::{Contribution, Json, Secrets, Spelling, ToolExecutor, ToolName, preview};
 
 use self::executor::{Origin, RemoteTool};
 pub use self::listed::McpTool;
 pub(crate) use self::names::namespaces;
+pub(crate) use self::peer::{Peer, ResourceRequest};
 pub(crate) use self::resources::resource_tools;
 pub(crate) use self::results::part as content_item;
+pub(crate) use self::rules::Rules;
 pub(crate) use self::schema::DEFAULT_MAX_BYTES as DEFAULT_MAX_SCHEMA_BYTES;
 pub use self::schema::convert_schema;
 use crate::McpServer;
 use crate::json::content_hash;
-
-/// One server. It waits for the server, restarts it, passes on a cancel and reports progress.
-#[async_trait]
-pub(crate) trait Peer: Send + Sync + 'static {
-    async fn call_tool(&self, call: &ToolInvocation, raw_name: &str, arguments: Json)
-    -> Result<Json, String>;
-
-    async fn request(&self, call: &ToolInvocation, request: ResourceRequest) -> Result<Json, String>;
-}
-
-#[derive(Clone)]
-pub(crate) enum ResourceRequest {
-    List { cursor: Option<String> },
-    Templates { cursor: Option<String> },
-    Read { uri: String },
-}
 
 pub(crate) struct Listing {
     pub(crate) instructions: Option<String>,
@@ -72,18 +57,6 @@ impl Listing {
             .chain([&instructions])
             .fold(0, |sum, part| sum.wrapping_add(content_hash(part.view())))
     }
-}
-
-type Filter = Arc<dyn Fn(&McpTool) -> bool + Send + Sync>;
-
-/// The host's settings for all servers.
-#[derive(Default)]
-pub(crate) struct Rules {
-    pub(crate) sandbox_mode: SandboxMode,
-    pub(crate) approval_policy: ApprovalPolicy,
-    pub(crate) filter: Option<Filter>,
-    /// By server name.
-    pub(crate) namespaces: BTreeMap<String, String>,
 }
 
 /// One listing, converted once and offered at every step.

@@ -53,5 +53,7 @@ mod folder;
 mod matcher;
 mod page;
 mod search;
+mod settings;
 
-pub use extension::{MEMORIES, Memories};
+pub use extension::MEMORIES;
+pub use settings::Memories;

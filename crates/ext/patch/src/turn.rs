@@ -29,11 +29,11 @@ struct State {
 }
 
 #[derive(Clone, Default)]
-struct Shared(Arc<Mutex<State>>);
+struct TurnState(Arc<Mutex<State>>);
 
 /// The thread's last turn that stopped before its answer, by id. It may go on, and then has none of its data.
 #[derive(Default)]
-struct Unfinished(Option<(String, Shared)>);
+struct Unfinished(Option<(String, TurnState)>);
 
 /// Held for the whole of a patch, so that those from parallel shell calls see each other's results, and diffs are sent
 /// in the order of their patches.
@@ -93,11 +93,11 @@ pub(crate) struct SendLastDiff;
 impl Observer for SendLastDiff {
     async fn turn_finished(&self, turn: &TurnContext, outcome: TurnOutcome) -> Result<(), ToolError> {
         let data = turn.thread().data();
-        let shared = turn.data().get::<Shared>();
+        let shared = turn.data().get::<TurnState>();
         if outcome == TurnOutcome::Completed {
             data.update(|unfinished: &mut Unfinished| unfinished.0.take_if(|(id, _)| id == turn.id()));
         } else if let Some(shared) = &shared {
-            let kept = (turn.id().to_owned(), Shared::clone(shared));
+            let kept = (turn.id().to_owned(), TurnState::clone(shared));
             data.update(|unfinished: &mut Unfinished| unfinished.0 = Some(kept));
         }
         if shared.is_some() {

@@ -8,8 +8,9 @@ mod store;
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{
     Capability, ContentItem, Diagnostic, Environment, EnvironmentError, Extension, Extensions, FileChange,
     Inbox, Message, MessageRole, Observer, RootThread, StepContext, ThreadContext, ToolError, ToolInvocation,
@@ -72,10 +73,6 @@ struct Family {
     store: tokio::sync::Mutex<()>,
     /// The root's latest turn, and whether it runs.
     turn: Mutex<Option<(String, bool)>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Undo {

@@ -1,8 +1,6 @@
 use serde::Deserialize;
 use toolyard_extension_api::{PlannedTool, Schema, ToolName, json};
 
-use crate::sources::source_of;
-
 /// What a search knows of one tool.
 ///
 /// It deserialises from a catalog's entry, `{"namespace", "name", "description", "inputSchema"}`, in which only
@@ -99,4 +97,10 @@ impl Document {
     pub fn keywords(&self) -> &str {
         &self.keywords
     }
+}
+
+/// The name under which a tool is listed.
+pub(crate) fn source_of(tool: &PlannedTool) -> &str {
+    let declared = tool.search_info().and_then(|info| info.source.as_deref());
+    declared.or(tool.name().namespace()).unwrap_or(tool.source())
 }

@@ -9,7 +9,7 @@ use toolyard_extension_api::{
 };
 
 use crate::indexes::{Indexes, is_searchable};
-use crate::learning::{Library, Pupil};
+use crate::learning::{EvidenceStore, Learner};
 use crate::searcher::Searchers;
 use crate::sources::inventory;
 use crate::tool::SearchTool;
@@ -27,7 +27,7 @@ pub struct Search(Searchers);
 impl Search {
     /// A search with the [`Lexical`] ranker.
     pub fn new() -> Self {
-        Self(Searchers { indexes: Arc::new(Indexes::new(Arc::new(Lexical))), library: None })
+        Self(Searchers { indexes: Arc::new(Indexes::new(Arc::new(Lexical))), store: None })
     }
 
     /// Replaces the ranker.
@@ -44,15 +44,15 @@ impl Search {
     /// uses what is there, and adds nothing.
     #[must_use]
     pub fn learn_in(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.0.library = Some(Arc::new(Library::new(folder.into())));
+        self.0.store = Some(Arc::new(EvidenceStore::new(folder.into())));
         self
     }
 
     /// Waits until what has been learned is saved, which otherwise happens in the background. Call it before the
     /// process ends. The error has the faults that no search has warned of yet.
     pub async fn saved(&self) -> io::Result<()> {
-        let Some(library) = &self.0.library else { return Ok(()) };
-        let faults = library.save().await;
+        let Some(store) = &self.0.store else { return Ok(()) };
+        let faults = store.save().await;
         if faults.is_empty() { Ok(()) } else { Err(io::Error::other(faults.join("; "))) }
     }
 }
@@ -71,8 +71,8 @@ impl fmt::Debug for Search {
 
 impl Extension for Search {
     fn install(self, extensions: &mut Extensions) {
-        if let Some(library) = &self.0.library {
-            extensions.observer(Pupil(Arc::clone(library)));
+        if let Some(store) = &self.0.store {
+            extensions.observer(Learner(Arc::clone(store)));
         }
         extensions.capability::<dyn ToolSearch>(Arc::new(self.0.clone())).surface(Surface(self.0));
     }

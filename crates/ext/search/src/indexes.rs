@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{PlannedTool, ToolBlock, ToolSet};
 
 use crate::pool::Pool;
-use crate::{Document, Finder, Part, Ranker, lock};
+use crate::{Document, Finder, Part, Ranker};
 
 /// How many indexes outlive the plans that use them.
 const KEPT: usize = 4;
@@ -23,27 +24,27 @@ pub(crate) struct Indexes {
 
 #[derive(Default)]
 struct Known {
-    shelves: Pool<Shelf>,
-    sets: Pool<Shelves>,
-    recent: VecDeque<Arc<Shelves>>,
+    blocks: Pool<IndexedBlock>,
+    sets: Pool<IndexedBlocks>,
+    recent: VecDeque<Arc<IndexedBlocks>>,
 }
 
 /// Stands for every block whose tools look the same to a search, whatever their guards and limits.
-struct Shelf {
+struct IndexedBlock {
     block: Arc<ToolBlock>,
     part: OnceLock<Part>,
 }
 
-pub(crate) struct Shelves {
-    shelves: Vec<Arc<Shelf>>,
+pub(crate) struct IndexedBlocks {
+    blocks: Vec<Arc<IndexedBlock>>,
     ranker: Arc<dyn Ranker>,
     finder: OnceLock<Finder>,
 }
 
-/// What a block keeps, so that it is compared with its shelf only once.
+/// What a block keeps, so that it is compared with the indexed one only once.
 struct Label {
     hash: u64,
-    shelf: Mutex<Weak<Shelf>>,
+    indexed: Mutex<Weak<IndexedBlock>>,
 }
 
 fn hash_of(items: impl Iterator<Item = impl Hash>) -> u64 {
@@ -58,15 +59,15 @@ impl Indexes {
     }
 
     /// An index of tools that are all searchable.
-    pub(crate) fn of(&self, tools: &ToolSet) -> Arc<Shelves> {
+    pub(crate) fn of(&self, tools: &ToolSet) -> Arc<IndexedBlocks> {
         // Looking and adding under one lock gives plans that race the same set, and so one build.
         let mut known = lock(&self.known);
-        let shelves: Vec<_> = tools.blocks().iter().map(|block| known.shelf(block)).collect();
-        let pointers = || shelves.iter().map(Arc::as_ptr);
-        let is_equal = |set: &Shelves| set.shelves.iter().map(Arc::as_ptr).eq(pointers());
+        let blocks: Vec<_> = tools.blocks().iter().map(|block| known.indexed(block)).collect();
+        let pointers = || blocks.iter().map(Arc::as_ptr);
+        let is_equal = |set: &IndexedBlocks| set.blocks.iter().map(Arc::as_ptr).eq(pointers());
         let set = known.sets.get_or_add(hash_of(pointers()), is_equal, || {
-            let (shelves, ranker) = (shelves.clone(), Arc::clone(&self.ranker));
-            let set = Arc::new(Shelves { shelves, ranker, finder: OnceLock::new() });
+            let (blocks, ranker) = (blocks.clone(), Arc::clone(&self.ranker));
+            let set = Arc::new(IndexedBlocks { blocks, ranker, finder: OnceLock::new() });
             if self.ranker.is_eager() {
                 let set = Arc::clone(&set);
                 // Without a thread, the first search builds the index.
@@ -82,21 +83,21 @@ impl Indexes {
 }
 
 impl Known {
-    fn shelf(&mut self, block: &Arc<ToolBlock>) -> Arc<Shelf> {
+    fn indexed(&mut self, block: &Arc<ToolBlock>) -> Arc<IndexedBlock> {
         let label = block.derived(|tools| Label {
             hash: hash_of(tools.iter().map(|tool| (tool.name(), tool.spec().description()))),
-            shelf: Mutex::default(),
+            indexed: Mutex::default(),
         });
-        let mut last = lock(&label.shelf);
-        let is_equal = |shelf: &Shelf| std::ptr::eq(shelf, last.as_ptr()) || shelf.holds(block);
-        let new = || Arc::new(Shelf { block: Arc::clone(block), part: OnceLock::new() });
-        let shelf = self.shelves.get_or_add(label.hash, is_equal, new);
-        *last = Arc::downgrade(&shelf);
-        shelf
+        let mut last = lock(&label.indexed);
+        let is_equal = |indexed: &IndexedBlock| std::ptr::eq(indexed, last.as_ptr()) || indexed.holds(block);
+        let new = || Arc::new(IndexedBlock { block: Arc::clone(block), part: OnceLock::new() });
+        let indexed = self.blocks.get_or_add(label.hash, is_equal, new);
+        *last = Arc::downgrade(&indexed);
+        indexed
     }
 }
 
-impl Shelf {
+impl IndexedBlock {
     fn holds(&self, block: &ToolBlock) -> bool {
         let (ours, theirs) = (self.block.tools(), block.tools());
         let is_alike = |(ours, theirs): (&PlannedTool, &PlannedTool)| {
@@ -113,9 +114,9 @@ impl Shelf {
     }
 }
 
-impl Shelves {
+impl IndexedBlocks {
     pub(crate) fn finder(&self) -> &Finder {
-        let parts = || self.shelves.iter().map(|shelf| shelf.part()).collect();
+        let parts = || self.blocks.iter().map(|indexed| indexed.part()).collect();
         self.finder.get_or_init(|| Finder::of_parts(&*self.ranker, parts()))
     }
 }

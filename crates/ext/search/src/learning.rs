@@ -1,14 +1,14 @@
 //! Search that learns: which searches have led to which tools, and what that adds to a ranker's scores.
 
-mod book;
 mod evidence;
+mod evidence_store;
 mod file;
-mod library;
+mod recent_searches;
 mod scores;
-mod trail;
+mod tenant_evidence;
 
-pub(crate) use self::book::Book;
 pub(crate) use self::evidence::{Evidence, Lesson, today};
+pub(crate) use self::evidence_store::{EvidenceStore, Learner, note_search};
 pub(crate) use self::file::EvidenceFile;
-pub(crate) use self::library::{Library, Pupil, note_search};
 pub(crate) use self::scores::{Ranked, with_evidence};
+pub(crate) use self::tenant_evidence::TenantEvidence;

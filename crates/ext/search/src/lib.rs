@@ -142,8 +142,3 @@ pub use hybrid::{Hybrid, HybridBuilder, HybridError, HybridProgress};
 pub use lexical::Lexical;
 pub use part::Part;
 pub use ranker::{Index, Ranker};
-
-/// A panic elsewhere must not fail every later search.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

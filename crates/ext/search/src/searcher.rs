@@ -8,11 +8,12 @@ use toolyard_extension_api::{
 };
 
 use crate::Part;
+use crate::document::source_of;
 use crate::finder::DEFAULT_LIMIT;
-use crate::indexes::{Indexes, Shelves, is_searchable};
-use crate::learning::{Book, Library, note_search};
+use crate::indexes::{IndexedBlocks, Indexes, is_searchable};
+use crate::learning::{EvidenceStore, TenantEvidence, note_search};
 use crate::listing::Listing;
-use crate::sources::{NO_MATCH, directory, source_of};
+use crate::sources::{NO_MATCH, directory};
 
 pub(crate) const MAX_RESULTS: usize = 32;
 const MAX_RESULT_BYTES: usize = 64 * 1024;
@@ -22,13 +23,13 @@ const MAX_QUERY_BYTES: usize = 8 * 1024;
 #[derive(Clone)]
 pub(crate) struct Searchers {
     pub(crate) indexes: Arc<Indexes>,
-    pub(crate) library: Option<Arc<Library>>,
+    pub(crate) store: Option<Arc<EvidenceStore>>,
 }
 
 impl Searchers {
     /// Of tools that are all searchable.
     pub(crate) fn of(&self, tools: ToolSet) -> Searcher {
-        Searcher { set: self.indexes.of(&tools), tools, library: self.library.clone() }
+        Searcher { set: self.indexes.of(&tools), tools, store: self.store.clone() }
     }
 }
 
@@ -41,8 +42,8 @@ impl ToolSearch for Searchers {
 #[derive(Clone)]
 pub(crate) struct Searcher {
     tools: ToolSet,
-    set: Arc<Shelves>,
-    library: Option<Arc<Library>>,
+    set: Arc<IndexedBlocks>,
+    store: Option<Arc<EvidenceStore>>,
 }
 
 pub(crate) struct Found {
@@ -86,8 +87,8 @@ impl Searcher {
             return refuse("`limit` must be at least 1. Raise it, or leave it out.");
         }
         let limit = limit.map(|limit| limit.min(MAX_RESULTS));
-        let book = call.zip(self.library.as_ref()).map(|(call, library)| library.book(call.thread()));
-        let (this, text, read) = (self.clone(), query.to_owned(), book.clone());
+        let learned = call.zip(self.store.as_ref()).map(|(call, store)| store.learned(call.thread()));
+        let (this, text, read) = (self.clone(), query.to_owned(), learned.clone());
         let work = move || {
             let listed = this.list(&text, limit.unwrap_or(DEFAULT_LIMIT));
             listed.unwrap_or_else(|| this.rank(&text, limit, read.as_deref()))
@@ -96,22 +97,22 @@ impl Searcher {
         let mut found = tokio::task::spawn_blocking(work)
             .await
             .map_err(|_| FunctionCallError::failed("the search's ranker stopped before it gave a result"))?;
-        if let Some((call, book)) = call.zip(book) {
+        if let Some((call, learned)) = call.zip(learned) {
             let hits = found.specs.iter().flat_map(ToolSpec::tool_names);
             note_search(call, found.is_by_words.then_some(query), hits, std::mem::take(&mut found.missed));
-            book.warning().into_iter().for_each(|warning| call.emit(Diagnostic::warning(warning)));
+            learned.warning().into_iter().for_each(|warning| call.emit(Diagnostic::warning(warning)));
         }
         Ok(found)
     }
 
-    fn rank(&self, query: &str, limit: Option<usize>, book: Option<&Book>) -> Found {
+    fn rank(&self, query: &str, limit: Option<usize>, learned: Option<&TenantEvidence>) -> Found {
         let finder = self.set.finder();
-        let places = finder.places(query, limit, &book.map(Book::evidence).unwrap_or_default());
+        let places = finder.places(query, limit, &learned.map(TenantEvidence::evidence).unwrap_or_default());
         let tools = places.into_iter().take(MAX_RESULTS).filter_map(|place| self.tools.iter().nth(place));
         let specs: Vec<_> = tools.map(PlannedTool::spec).filter(room()).cloned().collect();
         let note = specs.is_empty().then(|| format!("{NO_MATCH} {}", directory(&self.tools, 0)));
         let missed = if specs.is_empty() { finder.parts().to_vec() } else { Vec::new() };
-        Found { specs, note, missed, is_by_words: book.is_some() && !finder.only_names(query) }
+        Found { specs, note, missed, is_by_words: learned.is_some() && !finder.only_names(query) }
     }
 
     /// It needs no index. A page ends before the first spec that does not fit, so that the next one has it.

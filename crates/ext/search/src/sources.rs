@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use toolyard_base::one_line;
 use toolyard_extension_api::{PlannedTool, ToolSet, ToolSpec};
 
 use crate::Document;
+use crate::document::source_of;
 
 pub(crate) const NO_MATCH: &str = "No tool matches. Try other words for the action and its object.";
 
@@ -15,12 +17,6 @@ const MAX_NAME_BYTES: usize = 64;
 const MAX_SUMMARY_BYTES: usize = 200;
 /// A shorter summary says nothing.
 const MIN_SUMMARY_BYTES: usize = 24;
-
-/// The name under which a tool is listed.
-pub(crate) fn source_of(tool: &PlannedTool) -> &str {
-    let declared = tool.search_info().and_then(|info| info.source.as_deref());
-    declared.or(tool.name().namespace()).unwrap_or(tool.source())
-}
 
 /// A source's name as the model reads it.
 pub(crate) fn shown(name: &str) -> String {
@@ -135,13 +131,4 @@ fn source_lines(tools: &ToolSet) -> String {
         lines += &line;
     }
     lines
-}
-
-/// A source's own text must not pass for further lines of the list.
-fn one_line(text: &str, bytes: usize) -> String {
-    let line = text.split_whitespace().take(bytes).collect::<Vec<_>>().join(" ");
-    if line.len() <= bytes {
-        return line;
-    }
-    format!("{}…", &line[..line.floor_char_boundary(bytes - '…'.len_utf8())])
 }

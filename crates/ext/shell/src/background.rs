@@ -6,10 +6,10 @@ use toolyard_extension_api::{
     CommandEnded, FollowUp, StepContext, ToolOutput, TruncationPolicy, TurnContext, cut_middle, json, preview,
 };
 
+use crate::kind::Kind;
 use crate::report::ending;
 use crate::session::Session;
 use crate::sessions::{Audience, Sessions};
-use crate::tool::Kind;
 
 const SCRIPT_BYTES: usize = 200;
 const TAIL_BYTES: usize = 2000;

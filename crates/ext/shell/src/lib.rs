@@ -112,13 +112,15 @@ mod bare_patch;
 mod buffer;
 mod guidance;
 mod heredoc;
+mod kind;
 mod redraw;
 mod report;
 mod run;
 mod session;
 mod sessions;
+mod settings;
 mod shell;
 mod spec;
 mod tool;
 
-pub use shell::{EXEC_PERMISSION_APPROVALS, SHELL_TOOL, Shell, UNIFIED_EXEC};
+pub use settings::{EXEC_PERMISSION_APPROVALS, SHELL_TOOL, Shell, UNIFIED_EXEC};

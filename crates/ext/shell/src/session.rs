@@ -1,10 +1,11 @@
 //! One running command, read in the background so that it never blocks on its output.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tokio::task::AbortHandle;
+use toolyard_base::lock;
 use toolyard_extension_api::{CancellationToken, Process, ProcessEvent, TruncationPolicy};
 
 use crate::buffer::{Buffer, Captured};
@@ -131,8 +132,4 @@ async fn read(process: Arc<dyn Process>, state: Arc<Mutex<State>>) {
     };
     drop(process);
     lock(&state).exit = Some(exit);
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{ToolInvocation, TruncationPolicy, cut_middle};
 
-use crate::session::{Session, lock};
+use crate::session::Session;
 
 /// How many ended sessions keep their unread output, and how many closed ones their script.
 const REMEMBERED: usize = 64;

@@ -3,8 +3,8 @@
 use toolyard_extension_api::serde_json::Value;
 use toolyard_extension_api::{StepContext, ToolSpec, json, output_schema_for};
 
+use crate::kind::Kind;
 use crate::report::{Chunk, Finished};
-use crate::tool::Kind;
 use crate::{EXEC_PERMISSION_APPROVALS, Shell};
 
 const SCRIPT: &str = "The script for the shell to run.";

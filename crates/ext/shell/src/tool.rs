@@ -11,36 +11,11 @@ use toolyard_extension_api::{
 
 use crate::arguments::Input;
 use crate::heredoc::{patch_script, script_of};
+use crate::kind::Kind;
 use crate::sessions::Sessions;
 use crate::{Shell, report, run, spec};
 
 const HOOK_NAME: &str = "Bash";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    ExecCommand,
-    WriteStdin,
-    ShellCommand,
-}
-
-impl Kind {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::ExecCommand => "exec_command",
-            Self::WriteStdin => "write_stdin",
-            Self::ShellCommand => "shell_command",
-        }
-    }
-
-    /// The parameter that hooks see as `command`.
-    fn script_key(self) -> &'static str {
-        match self {
-            Self::ExecCommand => "cmd",
-            Self::WriteStdin => "chars",
-            Self::ShellCommand => "command",
-        }
-    }
-}
 
 /// A guard on either tool that starts commands holds for every command.
 pub(crate) fn commands() -> GuardedEffect {

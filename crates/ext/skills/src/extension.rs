@@ -1,72 +1,13 @@
-use std::path::PathBuf;
-use std::sync::Arc;
-
 use toolyard_extension_api::{
-    Contribution, Feature, Revision, StepContext, ThreadContext, ToolContributor, ToolError, async_trait,
+    Contribution, Feature, Revision, StepContext, ToolContributor, ToolError, async_trait,
 };
 
-use crate::library::Library;
+use crate::library::Scanned;
+use crate::settings::Skills;
 use crate::tools;
 
 /// Offers the `skills` tools. Off by default.
 pub const SKILLS: Feature = Feature::off("skills");
-
-/// Tools that list and read the Agent Skills in some folders.
-#[derive(Clone, Debug)]
-pub struct Skills {
-    pub(crate) folders: Vec<PathBuf>,
-    pub(crate) max_file_bytes: u64,
-    pub(crate) max_skills: usize,
-    pub(crate) max_index_bytes: usize,
-}
-
-/// What a thread last found, in its data. The revision is kept so that a step need not hash every skill.
-struct Scanned {
-    library: Arc<Library>,
-    revision: Revision,
-}
-
-impl Skills {
-    /// Offers the skills in `folders`, each a skill or a folder of skills. Of two with one name, the earlier wins.
-    ///
-    /// They are looked at on a thread's first step with [`SKILLS`] on, and at each `skills.list`.
-    pub fn new(folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        let folders = folders.into_iter().map(Into::into).collect();
-        Self { folders, max_file_bytes: 1 << 20, max_skills: 1000, max_index_bytes: 8 << 10 }
-    }
-
-    /// Sets the size of the largest `SKILL.md` or resource that is read. The default is 1 MiB.
-    #[must_use]
-    pub fn max_file_bytes(self, max_file_bytes: u64) -> Self {
-        Self { max_file_bytes, ..self }
-    }
-
-    /// Sets how many skills one folder may hold. The default is 1,000.
-    #[must_use]
-    pub fn max_skills(self, max_skills: usize) -> Self {
-        Self { max_skills, ..self }
-    }
-
-    /// Sets how much of each request may go to the skills' names and descriptions. The default is 8 KiB.
-    #[must_use]
-    pub fn max_index_bytes(self, max_index_bytes: usize) -> Self {
-        Self { max_index_bytes, ..self }
-    }
-
-    pub(crate) async fn library(&self, thread: &ThreadContext) -> Result<Arc<Library>, ToolError> {
-        match thread.data().get::<Scanned>() {
-            Some(scanned) => Ok(Arc::clone(&scanned.library)),
-            None => self.scan(thread).await,
-        }
-    }
-
-    pub(crate) async fn scan(&self, thread: &ThreadContext) -> Result<Arc<Library>, ToolError> {
-        let settings = self.clone();
-        let library = Arc::new(tokio::task::spawn_blocking(move || Library::scan(&settings)).await?);
-        thread.data().insert(Scanned { revision: Revision::shared(&library), library: Arc::clone(&library) });
-        Ok(library)
-    }
-}
 
 #[async_trait]
 impl ToolContributor for Skills {

@@ -48,6 +48,8 @@ mod extension;
 mod files;
 mod front_matter;
 mod library;
+mod settings;
 mod tools;
 
-pub use extension::{SKILLS, Skills};
+pub use extension::SKILLS;
+pub use settings::Skills;

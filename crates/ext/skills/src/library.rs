@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
+
+use toolyard_extension_api::{Revision, ThreadContext, ToolError};
 
 use crate::{Skills, files, front_matter};
 
@@ -125,4 +128,26 @@ fn skill_folders(root: &Path, max_skills: usize) -> io::Result<Vec<PathBuf>> {
     }
     folders.sort();
     Ok(folders)
+}
+
+/// What a thread last found, in its data. The revision is kept so that a step need not hash every skill.
+pub(crate) struct Scanned {
+    pub(crate) library: Arc<Library>,
+    pub(crate) revision: Revision,
+}
+
+impl Skills {
+    pub(crate) async fn library(&self, thread: &ThreadContext) -> Result<Arc<Library>, ToolError> {
+        match thread.data().get::<Scanned>() {
+            Some(scanned) => Ok(Arc::clone(&scanned.library)),
+            None => self.scan(thread).await,
+        }
+    }
+
+    pub(crate) async fn scan(&self, thread: &ThreadContext) -> Result<Arc<Library>, ToolError> {
+        let settings = self.clone();
+        let library = Arc::new(tokio::task::spawn_blocking(move || Library::scan(&settings)).await?);
+        thread.data().insert(Scanned { revision: Revision::shared(&library), library: Arc::clone(&library) });
+        Ok(library)
+    }
 }

@@ -91,9 +91,11 @@ mod hosted;
 mod new_hosts;
 mod page;
 mod search;
+mod settings;
 mod sources;
 mod tool;
 
-pub use extension::{STANDALONE_WEB_SEARCH, Web};
+pub use extension::STANDALONE_WEB_SEARCH;
 pub use hosted::HostedSearch;
 pub use search::{Brave, SearchBackend, SearchError, SearchHit, SearchQuery, Searxng};
+pub use settings::Web;

@@ -1,51 +1,22 @@
 //! A page as the model reads it: text in numbered lines, and numbered links.
 
 mod clean;
+mod content_type;
 mod markdown;
 mod view;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::UTF_8;
 use toolyard_extension_api::{CancellationToken, Secrets, ToolError};
 use url::Url;
+
+pub(crate) use self::content_type::ContentType;
+use self::content_type::Format;
 
 /// Longer lines are split, so that a minified file can be paged too.
 const MAX_LINE_BYTES: usize = 500;
 /// How far into a page a `<meta>` may declare its character set.
 const META_BYTES: usize = 16 << 10;
 const MAX_TARGETS: usize = 10_000;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Format {
-    Html,
-    Text,
-    Undeclared,
-}
-
-pub(crate) struct ContentType {
-    format: Format,
-    charset: Option<&'static Encoding>,
-}
-
-impl ContentType {
-    pub(crate) fn parse(header: &str) -> Result<Self, ToolError> {
-        let media = header.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
-        let suffix = media.rsplit(['/', '+']).next().unwrap_or_default();
-        let format = match (media.as_str(), suffix) {
-            ("", _) => Format::Undeclared,
-            ("text/html" | "application/xhtml+xml", _) => Format::Html,
-            (_, "json" | "x-ndjson" | "xml" | "javascript" | "yaml" | "toml") => Format::Text,
-            _ if media.starts_with("text/") => Format::Text,
-            _ => return Err(format!("it is {media:.100}, and only HTML, text and JSON can be read").into()),
-        };
-        Ok(Self { format, charset: charset_parameter(header) })
-    }
-}
-
-fn charset_parameter(content_type: &str) -> Option<&'static Encoding> {
-    let mut parameters = content_type.split(';').filter_map(|parameter| parameter.split_once('='));
-    let (_, label) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
-    Encoding::for_label(label.trim_matches([' ', '"', '\'']).as_bytes())
-}
 
 pub(crate) struct Page {
     /// Where the redirects ended.

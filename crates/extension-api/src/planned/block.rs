@@ -1,10 +1,11 @@
 use std::fmt;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
 use toolyard_protocol::ToolName;
 use toolyard_tools::ExtensionData;
 
-use super::{PlannedTool, RuntimeSlot};
+use super::PlannedTool;
+use super::facts::RuntimeSlot;
 
 /// How many of a source's tools go into one block. A plan that differs in one of them pays for this many.
 const SPAN: usize = 1024;
@@ -33,10 +34,11 @@ impl ToolBlock {
         let is_same = |block: &Arc<Self>| {
             block.tools.len() == tools.len() && block.tools.iter().zip(tools).all(|(a, b)| a.is_same(b))
         };
-        Some(known.iter().filter_map(Weak::upgrade).find(is_same).unwrap_or_else(|| {
+        let found = known.iter().filter_map(|block| block.upgrade()?.downcast::<Self>().ok()).find(is_same);
+        Some(found.unwrap_or_else(|| {
             let tools = tools.iter().copied().cloned().collect();
             let block = Arc::new(Self { tools, names: OnceLock::new(), derived: ExtensionData::default() });
-            known.push(Arc::downgrade(&block));
+            known.push(Arc::<Self>::downgrade(&block));
             block
         }))
     }

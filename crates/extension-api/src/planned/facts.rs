@@ -8,9 +8,7 @@ use std::time::Duration;
 use toolyard_protocol::{NamespaceSpec, ToolName, ToolSpec, TruncationPolicy};
 #[cfg(feature = "check")]
 use toolyard_tools::SchemaCheck;
-use toolyard_tools::{Concurrency, SearchInfo, ToolExposure};
-
-use super::RuntimeSlot;
+use toolyard_tools::{Concurrency, SearchInfo, ToolExecutor, ToolExposure};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Facts {
@@ -189,4 +187,33 @@ impl Eq for MeasuredSpec {}
 
 fn json_len(value: &impl serde::Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |json| json.len())
+}
+
+/// Where a planned tool's executor is. A plan names places, so that it can outlive one step's executors.
+#[derive(Clone)]
+pub enum RuntimeSlot {
+    /// Among the tools that a contributor offers for the step.
+    Contributed {
+        /// The contributor's place.
+        source: usize,
+        /// The tool's place in its contribution.
+        index: usize,
+    },
+    /// A surface made it.
+    Surface(Arc<dyn ToolExecutor>),
+    /// At the provider.
+    Hosted,
+}
+
+impl PartialEq for RuntimeSlot {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Contributed { source, index }, Self::Contributed { source: s, index: i }) => {
+                (source, index) == (s, i)
+            }
+            (Self::Surface(ours), Self::Surface(theirs)) => Arc::ptr_eq(ours, theirs),
+            (Self::Hosted, Self::Hosted) => true,
+            _ => false,
+        }
+    }
 }

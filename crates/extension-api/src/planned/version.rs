@@ -3,10 +3,11 @@
 //! Policies and surfaces run for each plan, and mostly do to a shared tool what they did before. They then get the
 //! same version as before, so that plans hold the same pointers and nothing is allocated.
 
+use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
+use super::OmittedTool;
 use super::facts::{Edit, Facts};
-use super::{OmittedTool, ToolBlock};
 
 /// How many different edits of one version, or reasons to omit it, are remembered.
 const KEPT: usize = 8;
@@ -25,8 +26,8 @@ pub(super) struct Version {
 pub(super) struct Made {
     edits: Vec<(Edit<'static>, Arc<Version>)>,
     omitted: Vec<OmittedTool>,
-    /// The blocks that start with this version.
-    pub(super) blocks: Vec<Weak<ToolBlock>>,
+    /// The blocks that start with this version. It only keeps them for those who make blocks.
+    pub(super) blocks: Vec<Weak<dyn Any + Send + Sync>>,
 }
 
 impl Version {

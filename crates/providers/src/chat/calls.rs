@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use toolyard_extension_api::{ArgumentDelta, FunctionCall, Json, ResponseItem, ToolName};
 
-use super::{EXTRA_CONTENT, text};
+use super::fields::{EXTRA_CONTENT, text};
 use crate::json_end::JsonEnd;
 use crate::sink::{BYTES_PER_VALUE, Sink, weight};
 use crate::surrogates::Joiner;

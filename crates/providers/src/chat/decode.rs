@@ -4,8 +4,8 @@ use toolyard_extension_api::{
 };
 
 use super::calls::{Calls, Piece};
+use super::fields::{list, text};
 use super::reasoning::Reasoning;
-use super::{list, text};
 use crate::api::Decoder;
 use crate::classify::is_error;
 use crate::failure::Failure;

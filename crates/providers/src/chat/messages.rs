@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use toolyard_extension_api::{ContentItem, FunctionCall, Message, MessageRole, OutputBody, ResponseItem};
 
-use super::EXTRA_CONTENT;
+use super::fields::EXTRA_CONTENT;
 use super::reasoning::Replay;
 use crate::api::{CLOSING, OPENING};
 use crate::draft::Draft;

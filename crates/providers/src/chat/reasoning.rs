@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use toolyard_extension_api::{ModelEvent, OpaqueItem, ResponseItem};
 
-use super::{EXTRA_CONTENT, list, text};
+use super::fields::{EXTRA_CONTENT, list, text};
 use crate::sink::{Sink, weight};
 use crate::surrogates::Joiner;
 

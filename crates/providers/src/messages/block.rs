@@ -5,7 +5,6 @@ use toolyard_extension_api::{
     ArgumentDelta, FunctionCall, Json, ModelEvent, OpaqueItem, ResponseItem, ToolName,
 };
 
-use super::THINKING_FIELD;
 use crate::inline::MAX_EVENT_VALUES;
 use crate::sink::{Sink, weight};
 use crate::surrogates::Joiner;
@@ -135,3 +134,6 @@ impl Block {
 fn piece<'a>(delta: &'a Value, name: &str) -> Option<&'a str> {
     delta[name].as_str().filter(|text| !text.is_empty())
 }
+
+/// The field of a reasoning item that holds a `thinking` or `redacted_thinking` block, whole.
+pub(super) const THINKING_FIELD: &str = "messages_block";

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use toolyard_extension_api::{HistoryEntry, MessageRole, ResponseItem};
 
-use super::THINKING_FIELD;
+use super::block::THINKING_FIELD;
 use super::content::{Block, Cacheable, cache_through};
 use crate::api::{CLOSING, OPENING};
 

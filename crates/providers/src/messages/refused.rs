@@ -2,7 +2,7 @@
 
 use toolyard_lowering::Lowered;
 
-use super::THINKING_FIELD;
+use super::block::THINKING_FIELD;
 use super::conversation::Conversation;
 
 /// `message` has the place as `messages.3.content.0`.

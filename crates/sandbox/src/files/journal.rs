@@ -12,6 +12,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 
+use super::errors::require_regular;
+
 const SUFFIX: &str = ".journal";
 
 /// An open folder of journals.
@@ -94,7 +96,7 @@ impl<'a> Folder<'a> {
 
 impl Journal<'_> {
     pub(super) fn read(&self) -> io::Result<Vec<u8>> {
-        super::require_regular(&self.file.metadata()?)?;
+        require_regular(&self.file.metadata()?)?;
         let mut bytes = Vec::new();
         (&self.file).read_to_end(&mut bytes)?;
         Ok(bytes)

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, Mode, OFlags};
 use toolyard_extension_api::{FileAttributes, FileChange};
 
+use super::attributes;
+use super::errors::{at, require_regular};
 use super::place::Place;
-use super::resolve::{resolve, resolve_parent};
-use super::{at, attributes, require_regular};
 use crate::policy::Write;
+use crate::resolve::{resolve, resolve_parent};
 
 /// One thing to do at a resolved path.
 pub(super) struct Step<'a> {

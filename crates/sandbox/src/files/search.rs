@@ -12,8 +12,9 @@ use ignore::overrides::{Override, OverrideBuilder};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use toolyard_extension_api::{CancellationToken, EnvironmentError, FileHit, FileHits, FileQuery};
 
+use super::VisiblePaths;
+use super::errors::require_regular;
 use super::place::open_to_read;
-use super::{Sight, require_regular};
 
 /// A file with a longer line counts as unreadable.
 const MAX_LINE_BYTES: usize = 16 << 20;
@@ -26,7 +27,7 @@ const HEAD_BYTES: usize = 8 << 10;
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 
 pub(super) fn run(
-    sight: &Sight,
+    visible_paths: &VisiblePaths,
     query: &FileQuery,
     stop: &CancellationToken,
 ) -> Result<FileHits, EnvironmentError> {
@@ -35,7 +36,7 @@ pub(super) fn run(
             invalid(format!("a pattern or a glob may have {MAX_QUERY_BYTES} bytes; shorten it")).into()
         );
     }
-    let (root, seen_root) = (sight.file(&query.path)?, sight.seen(&query.path)?);
+    let (root, seen_root) = (visible_paths.file(&query.path)?, visible_paths.seen(&query.path)?);
     let found = root.metadata()?;
     if !found.is_dir() {
         require_regular(&found)?;
@@ -45,7 +46,7 @@ pub(super) fn run(
         glob: glob(&root, query.glob.as_deref())?,
         max_hits: query.max_hits.min(MAX_HITS),
         tally: Mutex::default(),
-        sight,
+        visible_paths,
         named_root: &query.path,
         root,
         seen_root,
@@ -130,7 +131,7 @@ struct Tally {
 }
 
 struct Search<'a> {
-    sight: &'a Sight,
+    visible_paths: &'a VisiblePaths,
     /// Where it starts: for the host, for a command, and as the query has it.
     root: PathBuf,
     seen_root: PathBuf,
@@ -158,7 +159,7 @@ impl Search<'_> {
             ignore::Error::WithPath { path, .. } => {
                 error.is_io()
                     && path.starts_with(&self.root)
-                    && self.sight.shows(&self.below(&self.seen_root, path))
+                    && self.visible_paths.shows(&self.below(&self.seen_root, path))
             }
             _ => false,
         }
@@ -172,13 +173,14 @@ impl Search<'_> {
             }
             if VERSION_CONTROL.iter().any(|name| entry.file_name() == *name)
                 || (kind.is_dir() && self.glob.matched(path, true).is_ignore())
-                || !self.sight.shows(&self.below(&self.seen_root, path))
+                || !self.visible_paths.shows(&self.below(&self.seen_root, path))
             {
                 return WalkState::Skip;
             }
         }
         // A link to a folder is not followed, since it may lead in a circle, or over the whole machine.
-        let linked = kind.is_symlink().then(|| self.sight.file(&self.below(&self.seen_root, path)).ok());
+        let linked =
+            kind.is_symlink().then(|| self.visible_paths.file(&self.below(&self.seen_root, path)).ok());
         let linked = linked.flatten().filter(|file| file.is_file());
         let Some(file) = linked.as_deref().or(kind.is_file().then_some(path)) else {
             return WalkState::Continue;

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
+use super::errors::at;
 use super::journal::Journal;
 use super::place::{self, Place};
 use super::record::{Action, Digest, Ending, Names, Progress, digest};
@@ -83,7 +84,7 @@ fn undo(steps: &[(&Names<'_>, &Action<'_>)]) -> io::Result<bool> {
     for (names, action) in steps.iter().rev() {
         let state = match state(names, action, filled.contains(names.path)) {
             Err(error) if place::is_absent(&error) => State::Changed,
-            state => state.map_err(super::at(names.path))?,
+            state => state.map_err(at(names.path))?,
         };
         match state {
             State::Changed => return Ok(false),
@@ -93,7 +94,7 @@ fn undo(steps: &[(&Names<'_>, &Action<'_>)]) -> io::Result<bool> {
         states.push(state);
     }
     for ((names, action), state) in steps.iter().rev().zip(states) {
-        revert(names, action, state).map_err(super::at(names.path))?;
+        revert(names, action, state).map_err(at(names.path))?;
     }
     Ok(true)
 }

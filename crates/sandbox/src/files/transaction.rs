@@ -10,12 +10,13 @@ use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 use toolyard_extension_api::FileAttributes;
 
+use super::attributes;
+use super::errors::at;
 use super::journal::{Folder, Journal, unwritable};
 use super::place::{self, Place};
 use super::plan::{Kind, Step};
 use super::record::{Action, Ending, Names, Outline, Progress, digest};
 use super::settle::{Outcome, Settled, settle};
-use super::{at, attributes};
 
 const UNCHANGED: &str = "No file was changed.";
 

@@ -14,7 +14,7 @@ use toolyard_process::Program;
 
 use super::LocalEnvironment;
 use crate::confine::{self, Isolation};
-use crate::explain::{Seen, Witness};
+use crate::explain::{CommandTrace, Seen};
 use crate::launch::{check_folder, unstarted};
 use crate::places::{Profile, Rule, TMP};
 use crate::policy::{Connections, GitAccess};
@@ -182,7 +182,7 @@ impl LocalEnvironment {
         })?;
         let (is_isolated, may_ask) = (isolation.is_some(), self.policy.approval != ApprovalPolicy::Never);
         let withheld = self.launcher.withheld_names();
-        let witness = Witness {
+        let trace = CommandTrace {
             script: command.script,
             workdir: command.workdir,
             view,
@@ -197,6 +197,6 @@ impl LocalEnvironment {
             pass,
             seen: Seen::default(),
         };
-        LocalProcess::new(child, streams, Some(witness), Some(Arc::clone(scratch)))
+        LocalProcess::new(child, streams, Some(trace), Some(Arc::clone(scratch)))
     }
 }

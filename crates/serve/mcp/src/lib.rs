@@ -75,7 +75,3 @@ pub use server::Server;
 pub async fn stdio(tools: impl Into<Server>) -> Result<(), ServeError> {
     tools.into().stdio().await
 }
-
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

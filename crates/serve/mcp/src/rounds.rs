@@ -9,11 +9,11 @@ use std::sync::{Arc, Mutex};
 use rmcp::ErrorData;
 use rmcp::model::Implementation;
 use tokio_util::sync::DropGuard;
+use toolyard_base::lock;
 use toolyard_extension_api::Json;
 
 use crate::call::Call;
 use crate::lines::Ask;
-use crate::lock;
 use crate::session::Session;
 
 /// What a request must repeat to go on with a call.

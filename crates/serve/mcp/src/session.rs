@@ -12,16 +12,17 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
+use toolyard_base::lock;
 use toolyard_core::{Planner, ToolRouter};
 use toolyard_extension_api::{
     Approver, CancellationToken, Diagnostic, Event, History, Observer, StepContext, StepSettings,
     TurnContext, TurnOutcome, UserInput,
 };
 
+use crate::Limits;
 use crate::asking::Client;
 use crate::lines::Lines;
 use crate::listing::Listing;
-use crate::{Limits, lock};
 
 /// A source tells nobody when its tools change, so a client that wants to know costs a plan this often.
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);

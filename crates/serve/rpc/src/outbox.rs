@@ -16,9 +16,9 @@ use toolyard_extension_api::Json;
 const CHUNK: usize = 4096;
 
 #[derive(Clone)]
-pub(crate) struct Outbox(Arc<Shared>);
+pub(crate) struct Outbox(Arc<OutboxState>);
 
-struct Shared {
+struct OutboxState {
     backlog: watch::Sender<Backlog>,
     wake: std::sync::mpsc::SyncSender<()>,
 }
@@ -46,7 +46,7 @@ impl Outbox {
     pub(crate) fn open(mut output: Box<dyn Write + Send>, limit: usize) -> io::Result<Self> {
         let (wake, woken) = std::sync::mpsc::sync_channel(1);
         let backlog = watch::Sender::new(Backlog { limit, ..Backlog::default() });
-        let outbox = Self(Arc::new(Shared { backlog: backlog.clone(), wake }));
+        let outbox = Self(Arc::new(OutboxState { backlog: backlog.clone(), wake }));
         std::thread::Builder::new().name("output".into()).spawn(move || {
             if let Err(error) = woken.iter().try_for_each(|()| write_all(&mut output, &backlog)) {
                 backlog.send_replace(Backlog { broken: Some(error.to_string()), ..Backlog::default() });

@@ -3,12 +3,12 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{
     Action, Answers, ApprovalRequest, Approver, Decision, Form, FormReply, Observer, Question, ToolError,
     ToolInvocation, ToolOutput, UserInput, async_trait,
 };
 
-use crate::sync::lock;
 use crate::view::View;
 
 pub(crate) struct Watched {

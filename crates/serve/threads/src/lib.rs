@@ -14,7 +14,6 @@ mod listing;
 mod past;
 mod session;
 mod sessions;
-mod sync;
 mod view;
 
 pub use approval::{Diffs, describe_approval};

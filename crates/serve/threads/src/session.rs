@@ -6,13 +6,13 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use toolyard_agent::{Answer, LogError, Thread, Turn, TurnError, TurnInput};
+use toolyard_base::lock;
 use toolyard_extension_api::{
     Approver, CancellationToken, EventKind, Message, Observer, Schema, ToolInvocation, UserInput,
 };
 
 use crate::asking::{Asking, Watched};
 use crate::host::{Granted, Place};
-use crate::sync::lock;
 use crate::view::{Screen, View};
 
 /// How long closing waits for the turns of child agents to end, once they are cancelled.

@@ -2,8 +2,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-
-use crate::sync::lock;
+use toolyard_base::lock;
 
 /// What a protocol keeps of each thread that its client has open.
 #[derive(Debug)]

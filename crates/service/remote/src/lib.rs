@@ -24,12 +24,6 @@ mod link;
 mod server;
 mod wire;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use allowance::{Allowance, Gate};
 pub use host::{RemoteBuilder, RemoteEnvironment, RemoteError};
 pub use server::serve_stdio;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -15,11 +15,11 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufWriter};
 use tokio::sync::mpsc;
+use toolyard_base::lock;
 
 pub(crate) use self::channel::{Channel, Fault, Message, Receiver, Sender};
 use self::channel::{Slot, Slots};
 use self::frame::{Frame, Kind};
-use crate::lock;
 
 /// How many channels a peer may hold open.
 pub(crate) const MAX_CHANNELS: usize = 1024;

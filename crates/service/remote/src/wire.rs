@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{CollaborationMode, EnvironmentError, FileAttributes, Grant, Permissions};
 
-pub(crate) use self::action::{Deed, paths};
+pub(crate) use self::action::{WireAction, paths};
 pub(crate) use self::files::{Hits, MAX_CONTENT_BYTES, Metadata, Query, WirePath};
 pub(crate) use self::verdict::{Ruling, far_grants};
 use crate::allowance::Allowance;
@@ -40,12 +40,12 @@ pub(crate) struct Facts {
     pub(crate) secrets: Vec<String>,
 }
 
-/// The contents that a [`Deed`] names follow it, as do the bytes to type.
+/// The contents that a [`WireAction`] names follow it, as do the bytes to type.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
-    Judge(Caller, Deed),
+    Judge(Caller, WireAction),
     /// Runs a command, or commits changes, with the attributes of the files that they restore.
-    Do(Caller, Deed, Vec<(WirePath, FileAttributes)>),
+    Do(Caller, WireAction, Vec<(WirePath, FileAttributes)>),
     Metadata(WirePath),
     Attributes(WirePath),
     Read {
@@ -81,7 +81,7 @@ pub(crate) enum Order {
     Kill,
 }
 
-/// `leads` says where each of the deed's [`paths`] leads now.
+/// `leads` says where each of the action's [`paths`] leads now.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Report {
     Ask {

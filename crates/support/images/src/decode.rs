@@ -11,8 +11,7 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use crate::Unfit;
-
-pub(crate) const MAX_PIXELS: u64 = 64_000_000;
+use crate::unfit::MAX_PIXELS;
 
 const PNG_END: &[u8] = b"\0\0\0\0IEND\xae\x42\x60\x82";
 const JPEG_SCAN: &[u8] = b"\xff\xda";

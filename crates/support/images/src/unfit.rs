@@ -1,5 +1,3 @@
-use crate::decode::MAX_PIXELS;
-
 /// Why an image cannot be sent. The text is meant for a model, and follows a colon.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -37,3 +35,5 @@ impl Unfit {
         Self::Damaged(cause.to_string().trim().to_owned())
     }
 }
+
+pub(crate) const MAX_PIXELS: u64 = 64_000_000;

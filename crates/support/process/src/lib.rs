@@ -22,6 +22,7 @@ mod open_files;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 mod program;
+mod spawn;
 mod variables;
 
 pub use address_space::limit_allocator_arenas;

@@ -2,72 +2,30 @@
 #![expect(unsafe_code)]
 
 mod clone;
+mod enclosure;
 mod keeper;
 mod leader;
+mod tether;
 
 use std::io::{self, Read};
-use std::net::Shutdown;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::net::SendFlags;
 use rustix::process::Signal;
-use rustix::thread::UnshareFlags;
 use tokio::sync::watch;
 
 pub use self::clone::aside;
 use self::clone::{Stack, block_signals, reap};
+pub use self::enclosure::Enclosure;
 use self::leader::Leader;
+pub(crate) use self::tether::Tether;
 use crate::{Child, Program};
 
 /// There is such a thread for each child, and it only waits. The default would be 2 MiB of address space.
 const ATTENDANT_STACK_BYTES: usize = 128 << 10;
-/// How long a kill waits. A process in an uninterruptible call may take longer to die.
-const KILL_PATIENCE: Duration = Duration::from_secs(1);
-
-/// Namespaces and restrictions around a program.
-///
-/// # Safety
-/// Its methods run in processes that share the host's memory, and can be killed at any point. They may make system
-/// calls, but must not allocate, take a lock or panic.
-pub unsafe trait Enclosure: Send + Sync + 'static {
-    /// Enters namespaces that exist already.
-    fn join(&self) -> rustix::io::Result<()> {
-        Ok(())
-    }
-
-    /// The namespaces to make inside those. With a PID namespace, the keeper is its first process.
-    fn namespaces(&self) -> UnshareFlags {
-        UnshareFlags::empty()
-    }
-
-    /// Runs in the program's process, once that has its descriptors and before it enters its folder.
-    fn enter(&self) -> rustix::io::Result<()>;
-}
-
-/// A socket to the keeper, which passes on each byte as a signal, and kills everything at the end of the stream.
-pub(crate) struct Tether(Arc<UnixStream>);
-
-impl Tether {
-    pub(crate) fn signal(&self, signal: Signal) {
-        // It fails only if the keeper has ended.
-        let _ =
-            rustix::net::send(&*self.0, &[signal.as_raw() as u8], SendFlags::NOSIGNAL | SendFlags::DONTWAIT);
-    }
-
-    pub(crate) fn cut(&self) {
-        let _ = self.0.shutdown(Shutdown::Write);
-        let patience = Timespec::try_from(KILL_PATIENCE).ok();
-        let _ = rustix::io::retry_on_intr(|| {
-            poll(&mut [PollFd::new(&*self.0, PollFlags::HUP)], patience.as_ref())
-        });
-    }
-}
 
 pub(crate) fn spawn(
     program: &Program,

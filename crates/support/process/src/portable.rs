@@ -1,27 +1,17 @@
 //! A process group and a thread that waits for its leader.
 
+mod tether;
+
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::Pid;
 use tokio::sync::watch;
 
+pub(crate) use self::tether::Tether;
 use crate::{Child, Program};
-
-/// A group's id is not given to another while it has a member.
-pub(crate) struct Tether(Pid);
-
-impl Tether {
-    pub(crate) fn signal(&self, signal: Signal) {
-        let _ = kill_process_group(self.0, signal);
-    }
-
-    pub(crate) fn cut(&self) {
-        self.signal(Signal::KILL);
-    }
-}
 
 #[expect(unsafe_code)]
 pub(crate) fn spawn(program: &Program, [stdin, stdout, stderr]: [OwnedFd; 3]) -> io::Result<Child> {

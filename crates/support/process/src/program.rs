@@ -1,14 +1,13 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 use rustix::process::{Resource, Rlimit, getrlimit};
 
+use crate::open_files;
 use crate::variables::is_the_hosts;
-use crate::{Child, open_files};
 
 /// What to run. It leads a session of its own, with default signal actions and only its three standard descriptors.
 #[derive(Clone)]
@@ -58,20 +57,6 @@ impl Program {
         // An empty `PATH` also stands for the working folder.
         let joined = std::env::join_paths(kept).ok().filter(|joined| !joined.is_empty());
         self.env.insert("PATH".into(), joined.unwrap_or_else(|| DEFAULT_PATH.into()));
-    }
-
-    /// Starts it with this standard input, output and error.
-    pub fn spawn(&self, stdio: [OwnedFd; 3]) -> io::Result<Child> {
-        #[cfg(target_os = "linux")]
-        return crate::linux::spawn(self, stdio, None);
-        #[cfg(not(target_os = "linux"))]
-        return crate::portable::spawn(self, stdio);
-    }
-
-    /// As [`Self::spawn`], inside an enclosure.
-    #[cfg(target_os = "linux")]
-    pub fn spawn_in(&self, stdio: [OwnedFd; 3], enclosure: Box<dyn crate::Enclosure>) -> io::Result<Child> {
-        crate::linux::spawn(self, stdio, Some(enclosure))
     }
 
     fn path(&self) -> impl Iterator<Item = PathBuf> {

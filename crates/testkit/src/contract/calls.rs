@@ -9,7 +9,8 @@ use toolyard_extension_api::{
     CallOutcome, CancellationToken, PayloadKind, PlannedTool, SchemaCheck, SchemaError, preview,
 };
 
-use super::{Finding, FindingKind, spec};
+use super::finding::{Finding, FindingKind};
+use super::spec;
 use crate::probe::input_text;
 
 const PATIENCE: Duration = Duration::from_secs(30);

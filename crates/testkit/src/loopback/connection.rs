@@ -16,7 +16,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::{Handler, Request, Response, Step};
+use super::{Request, Response, Step};
 use crate::fail;
 
 const MAX_BODY_MIB: usize = 256;
@@ -103,3 +103,5 @@ impl AsyncWrite for Socket {
         Pin::new(&mut self.stream).poll_shutdown(cx)
     }
 }
+
+pub(super) type Handler = Arc<dyn Fn(&Request) -> Response + Send + Sync>;

@@ -272,3 +272,14 @@ fn page(description: &Value, field: &str, key: &str, params: &Value) -> Value {
     }
     page
 }
+
+/// A read-only tool that takes any object, and whose calls follow `does`.
+pub fn tool(name: &str, does: Value) -> Value {
+    json!({
+        "name": name,
+        "description": format!("The {name} tool."),
+        "inputSchema": {"type": "object", "properties": {}},
+        "annotations": {"readOnlyHint": true},
+        "does": does,
+    })
+}

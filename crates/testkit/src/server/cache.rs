@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Incoming;
+use super::api::Incoming;
 use super::segment::{Segment, digest};
 
 /// How many blocks before a marker Claude looks for a stored prefix.

@@ -10,10 +10,10 @@ use toolyard_extension_api::{
     Completion, ModelError, ModelEvent, Prompt, ResponseItem, StopReason, TokenUsage,
 };
 
+use super::api::{Answer, Api, Incoming};
 use super::field::Checked;
 use super::flatten::{flat_name, summary};
 use super::responses::error_body;
-use super::{Answer, Api, Incoming};
 use crate::loopback::Step;
 use crate::reply::Beat;
 

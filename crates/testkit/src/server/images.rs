@@ -7,9 +7,10 @@ use std::sync::{Mutex, PoisonError};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::{ImageError, ImageFormat, ImageReader};
 
+use super::api::Incoming;
+use super::content;
 use super::field::{Checked, Field};
 use super::segment::digest;
-use super::{Incoming, content};
 
 const MEDIA_TYPES: [&str; 4] = ["image/jpeg", "image/png", "image/gif", "image/webp"];
 const CLAUDE_MAX_IMAGES: usize = 600;

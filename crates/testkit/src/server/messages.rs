@@ -10,9 +10,9 @@ use toolyard_extension_api::{
 };
 
 use self::thinking::{BOUND_ELSEWHERE, Binding, INVALID_SIGNATURE};
+use super::api::{Answer, Api, Incoming};
 use super::field::Checked;
 use super::flatten::{flat_name, summary};
-use super::{Answer, Api, Incoming};
 use crate::loopback::Step;
 use crate::reply::{Beat, usual_status};
 

@@ -13,9 +13,9 @@ use toolyard_extension_api::{
     StopReason, TokenUsage, ToolSpec,
 };
 
+use super::api::{Answer, Api, Incoming, require_stream};
 use super::field::Checked;
 use super::flatten::custom_call_ids;
-use super::{Answer, Api, Incoming, require_stream};
 use crate::loopback::Step;
 use crate::reply::Beat;
 

@@ -8,13 +8,14 @@ use toolyard_extension_api::{
     History, ModelError, ModelErrorKind, ModelEvent, Prompt, ResponseItem, TokenUsage, ToolList,
 };
 
+use super::api::{Answer, Api, Incoming};
 use super::cache::{Cache, Lookup};
 use super::field::{Checked, Field};
 use super::images::Images;
 use super::model::Model;
 use super::options::{Options, Quirk};
 use super::segment::{self, BYTES_PER_TOKEN, Place, Segment};
-use super::{Answer, Api, Incoming, content, flatten};
+use super::{content, flatten};
 use crate::Request;
 use crate::loopback::{self, Response, Step};
 use crate::player::Player;

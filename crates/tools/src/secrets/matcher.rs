@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
-use super::is_long;
 use crate::truncate::markers;
 
 /// Fewer bytes from either end of a secret say nothing of it, and ordinary text often has them.
@@ -91,4 +90,11 @@ fn in_ascii(json: &str) -> String {
         _ => format!("\\u{unit:04x}"),
     };
     json.encode_utf16().map(spell).collect()
+}
+
+/// A shorter value may be an ordinary word, and masking it would garble outputs.
+const SHORTEST: usize = 16;
+
+pub(super) fn is_long(value: &str) -> bool {
+    value.chars().nth(SHORTEST - 1).is_some()
 }

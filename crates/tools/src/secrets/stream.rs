@@ -65,3 +65,10 @@ impl fmt::Debug for MaskedStream {
         f.debug_struct("MaskedStream").finish_non_exhaustive()
     }
 }
+
+impl Secrets {
+    /// Masks bytes that come in pieces.
+    pub fn stream(&self) -> MaskedStream {
+        MaskedStream::new(self.clone())
+    }
+}

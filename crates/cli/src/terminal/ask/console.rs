@@ -10,11 +10,11 @@ use crate::terminal::page::Page;
 const SETTLE: Duration = Duration::from_millis(50);
 
 /// Held for the whole of a question.
-static FLOOR: Mutex<()> = Mutex::const_new(());
+static OPEN_QUESTION: Mutex<()> = Mutex::const_new(());
 
 /// Blocks until no question is open. Print while holding the result, so that nothing pushes a question out of sight.
-pub(in crate::terminal) fn floor() -> impl Sized {
-    FLOOR.blocking_lock()
+pub(in crate::terminal) fn between_questions() -> impl Sized {
+    OPEN_QUESTION.blocking_lock()
 }
 
 /// The terminal itself, since standard input may have carried the prompt.
@@ -38,7 +38,7 @@ impl Console {
 
     pub(super) async fn dialogue(&self) -> Dialogue<'_> {
         tokio::time::sleep(SETTLE).await;
-        Dialogue { console: self, _floor: FLOOR.lock().await }
+        Dialogue { console: self, _others_wait: OPEN_QUESTION.lock().await }
     }
 
     pub(super) fn page(&self) -> Page {
@@ -92,7 +92,7 @@ async fn readable(_: &File) -> io::Result<()> {
 /// The sole use of the terminal.
 pub(super) struct Dialogue<'a> {
     console: &'a Console,
-    _floor: MutexGuard<'static, ()>,
+    _others_wait: MutexGuard<'static, ()>,
 }
 
 impl Dialogue<'_> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::serde_json::{Map, Value};
-use toolyard_extension_api::{Json, ToolError, ToolInvocation, TypedTool, tool_fn};
+use toolyard_extension_api::{Json, StepContext, ToolError, ToolInvocation, TypedTool, tool_fn};
 
 use super::job::{Job, State, item_id};
 
@@ -83,4 +83,8 @@ fn check(job: &Job, index: usize, report: Report) -> Result<String, String> {
         return Err(format!("`result` has {} bytes, and the limit is {limit}", json.len()));
     }
     Ok(json)
+}
+
+pub(crate) fn is_worker(step: &StepContext) -> bool {
+    step.thread().data().get::<Assignment>().is_some()
 }

@@ -21,7 +21,7 @@ use super::table::Table;
 use super::template::{self, Template};
 use super::{JobLimits, workers};
 use crate::gate::{self, Settings};
-use crate::tree::Seat;
+use crate::tree::Membership;
 
 pub(super) const NAME: &str = "spawn_agents_on_csv";
 const DESCRIPTION: &str = "Do the same task for every row of a CSV file, with a fresh agent for each row. \
@@ -103,7 +103,7 @@ async fn run(settings: Arc<Settings>, args: Arguments, call: ToolInvocation) -> 
     let job = Arc::new(job);
     let family = gate::collaboration(call.step(), &settings).map_err(refuse)?;
     let reserved =
-        Seat::of(call.thread(), &settings).reserve(family, concurrency.min(job.items.len()).max(1));
+        Membership::of(call.thread(), &settings).reserve(family, concurrency.min(job.items.len()).max(1));
     let reserved = reserved.map_err(|error| refuse(error.to_string()))?;
 
     let path = path.unwrap_or_else(|| output::beside(&input, &job));

@@ -1,33 +1,10 @@
 //! Promises for work that the host does: tool calls and searches.
 
-use std::collections::HashMap;
+use rquickjs::{Exception, Object, Promise, Result, Value};
 
-use rquickjs::{Exception, Function, Object, Promise, Result, Value};
-
+use super::pending::Pending;
 use super::script::Script;
 use crate::message::{Report, Settled};
-
-#[derive(Default)]
-pub(super) struct Calls<'js> {
-    pending: HashMap<usize, Pending<'js>>,
-    made: usize,
-    /// Held by the arguments of pending calls, outside the script's heap.
-    bytes: usize,
-}
-
-struct Pending<'js> {
-    resolve: Function<'js>,
-    reject: Function<'js>,
-    /// Made with the call, so that its stack names the calling line.
-    error: Exception<'js>,
-    bytes: usize,
-}
-
-impl Calls<'_> {
-    pub(super) fn unsettled(&self) -> usize {
-        self.pending.len()
-    }
-}
 
 /// `tools[name](input)`. An omitted input is `{}`, and one with no JSON form rejects, like any other failure.
 pub(super) fn call_tool<'js>(script: &Script<'js>, name: &str, input: Value<'js>) -> Result<Promise<'js>> {

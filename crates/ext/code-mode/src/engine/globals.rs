@@ -6,6 +6,7 @@ use rquickjs::function::{Constructor, Rest};
 use rquickjs::object::Property;
 use rquickjs::{Array, Ctx, Exception, Function, IntoJs, Object, Promise, Result, Value};
 
+use super::args::Args;
 use super::script::Script;
 use super::timers::{self, Repeat};
 use super::{calls, output, values};
@@ -14,19 +15,6 @@ use crate::message::{Answer, End, Question, Report, Slot};
 /// Looked up on any object by `await`, `JSON.stringify` and `String`, so not mistakes for a tool.
 const PROBED_NAMES: [&str; 6] = ["then", "toJSON", "toString", "valueOf", "constructor", "hasOwnProperty"];
 const MAX_SHOWN_NAME_BYTES: usize = 128;
-
-/// The arguments of a native function.
-pub(super) struct Args<'js>(Ctx<'js>, Vec<Value<'js>>);
-
-impl<'js> Args<'js> {
-    pub(super) fn get(&self, index: usize) -> Value<'js> {
-        self.1.get(index).cloned().unwrap_or_else(|| Value::new_undefined(self.0.clone()))
-    }
-
-    pub(super) fn from(&self, index: usize) -> &[Value<'js>] {
-        self.1.get(index..).unwrap_or_default()
-    }
-}
 
 /// A function that does nothing but throw once the cell has ended.
 fn native<'js, R: IntoJs<'js> + 'js>(

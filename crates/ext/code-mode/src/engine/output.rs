@@ -2,7 +2,7 @@
 
 use rquickjs::{Result, Value};
 
-use super::globals::Args;
+use super::args::Args;
 use super::script::Script;
 use super::values;
 use crate::message::Report;

@@ -1,12 +1,12 @@
 //! `setTimeout` and `setInterval`.
 
-use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use rquickjs::function::Rest;
-use rquickjs::{Coerced, FromJs, Function, Result, Value};
+use rquickjs::{Coerced, FromJs, Result};
 
-use super::globals::Args;
+use super::args::Args;
+use super::pending::Timer;
 use super::script::Script;
 use crate::message::End;
 
@@ -17,34 +17,10 @@ const MAX_DELAY_MS: f64 = i32::MAX as f64;
 /// The CPU time charged for sleeping until a timer, so that an endless chain of short ones ends.
 const ALARM_COST: Duration = Duration::from_millis(1);
 
-#[derive(Default)]
-pub(super) struct Timers<'js> {
-    queue: BTreeMap<(Instant, u64), Timer<'js>>,
-    deadlines: HashMap<u64, Instant>,
-    last_id: u64,
-    /// The deadline that the script last slept for.
-    alarm: Option<Instant>,
-}
-
-#[derive(Clone)]
-struct Timer<'js> {
-    callback: Function<'js>,
-    arguments: Vec<Value<'js>>,
-    period: Option<Duration>,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Repeat {
     Once,
     Forever,
-}
-
-impl<'js> Timers<'js> {
-    fn insert(&mut self, id: u64, delay: Duration, timer: Timer<'js>) {
-        let deadline = Instant::now() + delay;
-        self.deadlines.insert(id, deadline);
-        self.queue.insert((deadline, id), timer);
-    }
 }
 
 pub(super) fn set<'js>(script: &Script<'js>, args: &Args<'js>, repeat: Repeat) -> Result<f64> {

@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
+use toolyard_base::lock;
 use toolyard_extension_api::{CancellationToken, ThreadContext};
 
 use crate::clock;
 use crate::engine::{self, Port};
-use crate::lock::lock;
 use crate::message::{End, Order, Report};
 
 /// A thread that outlives its cell by this long is stuck.

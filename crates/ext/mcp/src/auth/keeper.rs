@@ -1,12 +1,13 @@
 //! Gives each request its token, and renews it. The store is the truth, since other processes write to it too.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde_json::json;
 use tokio::time::{Instant, timeout};
+use toolyard_base::lock;
 use toolyard_extension_api::CancellationToken;
 use toolyard_http::{parse_url, secret_headers};
 
@@ -79,7 +80,7 @@ impl Keeper {
     }
 
     fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.seen)
     }
 
     /// The latest tokens that have passed through here.

@@ -1,10 +1,11 @@
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::sync::Mutex;
+use toolyard_base::{create_private_folder, private_file};
 use toolyard_extension_api::async_trait;
 
 const LOCK_POLL: Duration = Duration::from_millis(20);
@@ -77,10 +78,7 @@ impl LoginFolder {
 }
 
 fn make_private(folder: &Path) -> io::Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)?;
+    create_private_folder(folder)?;
     #[cfg(unix)]
     fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
     Ok(())
@@ -121,10 +119,7 @@ impl LoginStore for LoginFolder {
     async fn lock(&self, key: &str) -> io::Result<Box<dyn Send>> {
         let opening = self.with_file(format!("{key}.lock"), |folder, path| {
             make_private(folder)?;
-            let mut options = File::options();
-            #[cfg(unix)]
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            options.write(true).create(true).truncate(false).open(path)
+            private_file().create(true).truncate(false).open(path)
         });
         let file = opening.await?;
         // A blocking wait could not be given up.

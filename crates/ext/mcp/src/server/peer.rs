@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::sync::Notify;
 use tokio::time::timeout;
+use toolyard_base::lock;
 use toolyard_extension_api::{Environments, Json, Progress, ToolInvocation, async_trait};
 
 use super::state::{Phase, State};
@@ -211,6 +212,6 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.call.lock().unwrap_or_else(PoisonError::into_inner).take();
+        lock(&self.call).take();
     }
 }

@@ -92,14 +92,14 @@ impl State {
         }
     }
 
-    /// How long until it may be started again, if at least `floor` must pass after a failure.
-    pub(super) fn backoff(&self, floor: Duration) -> Duration {
+    /// How long until it may be started again, if at least `min_pause` must pass after a failure.
+    pub(super) fn backoff(&self, min_pause: Duration) -> Duration {
         let Some(failure) = &self.failure else { return Duration::ZERO };
         let pause = match self.failures_in_a_row.checked_sub(FREE_FAILURES + 1) {
             Some(earlier) => RESTARTS.wait(earlier),
             None => Duration::ZERO,
         };
-        pause.max(floor).saturating_sub(failure.at.elapsed())
+        pause.max(min_pause).saturating_sub(failure.at.elapsed())
     }
 
     pub(super) fn warnings(&self, name: &str) -> Vec<String> {

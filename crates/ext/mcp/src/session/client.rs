@@ -5,16 +5,21 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use toolyard_base::lock;
 use toolyard_extension_api::{FormReply, Json, JsonKind};
 
+use super::Project;
+use super::error::SessionError;
 use super::http::Http;
 use super::inbox::{Inbox, PAGE_FIRST};
+use super::limits::Limits;
+use super::listeners::{LastStderr, OnToolsChanged};
 use super::outgoing::{Backlog, Params};
 use super::questions::{ELICIT, MAX_QUESTIONS};
 use super::stdio::{self, Stdio};
 use super::wire::{CLOSED, Extras, Link, Wire};
-use super::{Endpoint, LastStderr, Limits, OnToolsChanged, Project, SessionError, lock};
 use crate::elicitation;
+use crate::endpoint::Endpoint;
 use crate::json::{off_worker, pick};
 use crate::remote::Remote;
 

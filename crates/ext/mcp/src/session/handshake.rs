@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::time::timeout;
+use toolyard_base::lock;
 use toolyard_extension_api::{Json, JsonRef};
 
 use super::client::Client;
+use super::error::SessionError;
 use super::outgoing::Outgoing;
 use super::pause::Pause;
 use super::revision::{STATEFUL, STATELESS, initialize_params};
 use super::wire::{Extras, LISTEN, Link};
-use super::{SessionError, lock};
 use crate::json::{off_worker, pick};
 
 /// How long discovery has to itself. A later answer still counts if `initialize` is refused.

@@ -11,13 +11,13 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use sse_stream::SseByteStream;
 use tokio::sync::oneshot;
+use toolyard_base::lock;
 use toolyard_extension_api::Json;
 use toolyard_http::{BodyError, Error, read_body};
 
-use super::SessionError::{self, Lost, NotSent, Rpc};
+use super::error::SessionError::{self, Lost, NotSent, Rpc};
 use super::inbox::Inbox;
 use super::incoming::deliver;
-use super::lock;
 use super::outgoing::Outgoing;
 use super::pause::Pause;
 use super::revision::STATELESS;

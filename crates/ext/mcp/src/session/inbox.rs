@@ -6,11 +6,15 @@ use std::time::Duration;
 
 use tokio::sync::{Notify, OwnedMutexGuard, oneshot, watch};
 use tokio::time::Instant;
+use toolyard_base::lock;
 use toolyard_extension_api::{Json, JsonRef};
 
+use super::Project;
+use super::error::SessionError;
+use super::limits::Limits;
+use super::listeners::{LastStderr, OnProgress, OnToolsChanged};
 use super::outgoing::Backlog;
-use super::questions::{Asked, Desk};
-use super::{LastStderr, Limits, OnProgress, OnToolsChanged, Project, SessionError, lock};
+use super::questions::{Asked, QuestionQueue};
 use crate::auth::Keeper;
 use crate::json::pick;
 
@@ -24,7 +28,7 @@ struct Pending {
     sent: bool,
     is_listing: bool,
     progress: Option<OnProgress>,
-    desk: Option<Desk>,
+    questions: Option<QuestionQueue>,
     error_code: Arc<OnceLock<i64>>,
     answer: oneshot::Sender<Answer>,
 }
@@ -94,7 +98,7 @@ impl Inbox {
         id: i64,
         is_listing: bool,
         progress: Option<OnProgress>,
-        desk: Option<Desk>,
+        questions: Option<QuestionQueue>,
         error_code: Arc<OnceLock<i64>>,
     ) -> oneshot::Receiver<Answer> {
         let (answer, receiver) = oneshot::channel();
@@ -102,7 +106,8 @@ impl Inbox {
         match self.why_closed() {
             Some(why) => drop(answer.send(Err(SessionError::NotSent(why)))),
             None => drop(
-                pending.insert(id, Pending { sent: false, is_listing, progress, desk, error_code, answer }),
+                pending
+                    .insert(id, Pending { sent: false, is_listing, progress, questions, error_code, answer }),
             ),
         }
         receiver
@@ -128,17 +133,17 @@ impl Inbox {
     /// Takes a question to the call on whose stream it came. One that came on none may be any call's, so it is asked
     /// only if they are all of one thread. False if no call is there to take it.
     pub(super) fn hand_over(&self, id: JsonRef<'_>, params: JsonRef<'_>, stream: Option<i64>) -> bool {
-        let (desk, is_certain) = {
+        let (latest, is_certain) = {
             let pending = lock(&self.pending);
             let calls =
                 pending.iter().filter(|(id, call)| call.sent && stream.is_none_or(|stream| stream == **id));
-            let mut desks = calls.filter_map(|(id, call)| Some((id, call.desk.as_ref()?)));
-            let Some((_, latest)) = desks.clone().max_by_key(|(id, _)| **id) else { return false };
-            (latest.clone(), desks.all(|(_, desk)| desk.thread == latest.thread))
+            let mut queues = calls.filter_map(|(id, call)| Some((id, call.questions.as_ref()?)));
+            let Some((_, latest)) = queues.clone().max_by_key(|(id, _)| **id) else { return false };
+            (latest.clone(), queues.all(|(_, other)| other.thread == latest.thread))
         };
         let (question, handle) =
             Asked::new(id.into(), is_certain.then(|| params.into()), self.replies.clone());
-        if desk.queue.try_send(question).is_ok() {
+        if latest.queue.try_send(question).is_ok() {
             let mut asked = lock(&self.asked);
             asked.retain(|_, handle| handle.strong_count() > 0);
             asked.insert(id.text().into(), handle);

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use serde_json::json;
 use toolyard_extension_api::{FormReply, Json, JsonError, JsonRef};
 
+use super::error::SessionError;
 use super::inbox::Inbox;
+use super::listeners::Progress;
 use super::outgoing::Outgoing;
 use super::outline::{Concerns, Outline, is_id, own_id};
 use super::prune::prune;
 use super::questions::{ELICIT, INVALID_PARAMS};
-use super::{Progress, SessionError};
 use crate::elicitation;
 use crate::json::{LONG_TEXT, off_worker, pick};
 

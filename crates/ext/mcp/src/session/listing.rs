@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use toolyard_extension_api::Json;
 
-use super::SessionError;
 use super::client::Client;
+use super::error::SessionError;
 use super::outgoing::Params;
 use super::wire::Extras;
 use crate::json::{off_worker, pick};

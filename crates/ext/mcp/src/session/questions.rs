@@ -15,7 +15,7 @@ pub(super) const INVALID_PARAMS: i64 = -32602;
 
 /// Where a call takes its questions.
 #[derive(Clone)]
-pub(super) struct Desk {
+pub(super) struct QuestionQueue {
     pub(super) thread: String,
     pub(super) queue: mpsc::Sender<Asked>,
 }

@@ -15,12 +15,14 @@ use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use toolyard_base::lock;
 use toolyard_extension_api::leads_into_project;
 use toolyard_process::{Child, Program, Signal};
 
 use super::inbox::Inbox;
+use super::lines;
 use super::outgoing::Outgoing;
-use super::{NEUTRAL_FOLDER, lines, lock};
+use crate::endpoint::NEUTRAL_FOLDER;
 use crate::quote::SHORTEST_SECRET;
 
 /// All that a server inherits unless `pass_env` names more.

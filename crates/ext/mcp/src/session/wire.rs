@@ -7,17 +7,19 @@ use std::time::Duration;
 
 use futures::future::pending;
 use tokio::time::timeout;
+use toolyard_base::lock;
 use toolyard_extension_api::Json;
 use toolyard_extension_api::telemetry::{McpPeer, McpSpan, trace_fields};
 use tracing::Instrument;
 
+use super::error::SessionError;
 use super::http::Http;
 use super::inbox::Inbox;
+use super::listeners::OnProgress;
 use super::outgoing::{Backlog, Outgoing, Params};
-use super::questions::{self, Desk, MAX_QUESTIONS};
+use super::questions::{self, MAX_QUESTIONS, QuestionQueue};
 use super::revision::{STATELESS, request_meta};
 use super::stdio::Stdio;
-use super::{OnProgress, SessionError, lock};
 use crate::elicitation::Asker;
 use crate::json::off_worker;
 
@@ -117,8 +119,8 @@ impl Wire {
         let message = Outgoing { headers, ..Outgoing::request(id, method, params) };
 
         let (queue, asked) = tokio::sync::mpsc::channel(MAX_QUESTIONS);
-        let desk = asker.as_ref().map(|asker| Desk { thread: asker.thread(), queue });
-        let answer = self.inbox.register(id, method == "tools/list", progress, desk, code);
+        let for_questions = asker.as_ref().map(|asker| QuestionQueue { thread: asker.thread(), queue });
+        let answer = self.inbox.register(id, method == "tools/list", progress, for_questions, code);
         let _waiting = CancelOnDrop { wire: self, id, method };
         let exchange = async {
             if let Err(error) = self.send(message).await {

@@ -2,7 +2,8 @@ use toolyard_extension_api::{
     ApprovalPolicy, Assessment, Concern, FunctionCallError, Grant, Grants, SandboxMode, ToolInvocation, json,
 };
 
-use super::{McpTool, Rules};
+use super::McpTool;
+use super::rules::Rules;
 use crate::{ApprovalMode, McpServer, claims};
 
 /// When a tool's calls are put to the approver.

@@ -8,11 +8,13 @@ use toolyard_extension_api::{
 };
 
 use super::approval::Asking;
-use super::{McpTool, Peer, Rules, results, schema};
+use super::peer::Peer;
+use super::rules::Rules;
+use super::{McpTool, results, schema};
 use crate::McpServer;
+use crate::endpoint::Endpoint;
 use crate::json::off_worker;
 use crate::remote::Address;
-use crate::session::Endpoint;
 
 /// Every spec of a server repeats its instructions.
 const MAX_INSTRUCTIONS: TruncationPolicy = TruncationPolicy::Bytes(1000);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use sha1::{Digest, Sha1};
+use toolyard_base::hex;
 use toolyard_extension_api::ToolName;
 
 use crate::claims::MAX_NAMESPACE;
@@ -24,7 +25,7 @@ fn head(name: &str, length: usize) -> &str {
 
 fn suffix(identity: &str) -> String {
     let digest = Sha1::digest(identity);
-    digest[..6].iter().fold("_".to_owned(), |text, byte| format!("{text}{byte:02x}"))
+    format!("_{}", hex(&digest[..6]))
 }
 
 fn counts(names: &[String]) -> HashMap<&str, usize> {

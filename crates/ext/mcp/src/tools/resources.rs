@@ -9,8 +9,8 @@ use toolyard_extension_api::{
     preview, schemars, tool_fn,
 };
 
+use super::peer::{Peer, ResourceRequest};
 use super::results::{Parts, binary};
-use super::{Peer, ResourceRequest};
 use crate::json::{off_worker, pick};
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,12 +1,13 @@
 //! On disk: a folder for each thread, and in it one for each turn, with an index and the earlier contents.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, DirBuilder, File};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use toolyard_base::{create_private_folder, hex, private_file};
 use toolyard_extension_api::{FileAttributes, serde_json};
 
 const VERSION: u64 = 1;
@@ -14,7 +15,7 @@ const MAX_TURNS: usize = 20;
 const INDEX: &str = "index.json";
 
 pub(super) fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(bytes))
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -103,10 +104,7 @@ impl Store {
 
     pub(super) fn begin(&self) -> io::Result<TurnFolder> {
         let folder = self.turn(self.numbers()?.last().map_or(1, |last| last.saturating_add(1)));
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&folder.0).map_err(at(&folder.0))?;
+        create_private_folder(&folder.0).map_err(at(&folder.0))?;
         Ok(folder)
     }
 
@@ -154,10 +152,8 @@ impl TurnFolder {
 
     /// The file is whole or as it was.
     pub(super) fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        let (staged, mut options) = (self.0.join("staged"), File::options());
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = options.write(true).create(true).truncate(true).open(&staged).map_err(at(&staged))?;
+        let staged = self.0.join("staged");
+        let mut file = private_file().create(true).truncate(true).open(&staged).map_err(at(&staged))?;
         let written = file.write_all(bytes).and_then(|()| file.sync_data());
         written.and_then(|()| fs::rename(&staged, self.0.join(name))).map_err(at(&staged))
     }

@@ -8,6 +8,7 @@ use std::thread::available_parallelism;
 
 use rten::{Model, RunOptions, ThreadPool, Value};
 use sha2::{Digest, Sha256};
+use toolyard_base::hex;
 
 use super::wordpiece::WordPiece;
 
@@ -95,10 +96,6 @@ fn check(digest: &[u8], expected: &str) -> Result<(), String> {
     } else {
         Err(format!("its SHA-256 is {found}, not {expected}"))
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A model file is a program, and a malformed one can panic the runtime.

@@ -11,9 +11,9 @@ use std::task::Poll;
 
 use tokio::sync::watch;
 
-use super::HybridProgress;
 use super::encoder::Encoder;
 use super::hub::Hub;
+use super::progress::HybridProgress;
 use super::store::{Store, Vector};
 
 /// How many texts are embedded between two saves, and so between two reports.

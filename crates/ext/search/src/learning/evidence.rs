@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use toolyard_base::fnv1a;
 use toolyard_extension_api::ToolName;
 
 use crate::Document;
@@ -26,10 +27,9 @@ pub(super) const GUESS_WEIGHT: f32 = 0.5;
 /// A term's hash. It is short, so that countless rare strings share each value.
 pub(crate) type Word = u32;
 
-/// FNV-1a. It is part of the file's format.
+/// It is part of the file's format.
 pub(super) fn hash(text: &str) -> u64 {
-    text.bytes()
-        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    fnv1a(text.bytes())
 }
 
 pub(super) fn word(term: &str) -> Word {

@@ -1,11 +1,12 @@
 //! One tenant's evidence on disk. A writer holds a lock and replaces the file whole, so a reader needs none.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use toolyard_base::{create_private_folder, escape_file_name, private_file};
 use toolyard_extension_api::{ToolName, serde_json};
 
 use super::evidence::{Bag, Evidence, Word, hash, today};
@@ -45,25 +46,12 @@ pub(crate) struct EvidenceFile {
     tenant: Option<String>,
 }
 
-/// A name of its own for each id, even where letter case does not count.
 fn file_name(tenant: &str) -> String {
-    let escape = |byte: u8| match byte {
-        b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' => char::from(byte).to_string(),
-        _ => format!("%{byte:02x}"),
-    };
-    let name: String = tenant.bytes().map(escape).collect();
+    let name = escape_file_name(tenant);
     match name.get(..MAX_NAME_BYTES) {
         Some(start) => format!("@{start}~{:016x}.json", hash(tenant)),
         None => format!("@{name}.json"),
     }
-}
-
-fn private() -> fs::OpenOptions {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true);
-    options
 }
 
 impl EvidenceFile {
@@ -125,11 +113,8 @@ impl EvidenceFile {
 
     /// Waits until no other process is writing.
     pub(super) fn lock(&self) -> io::Result<Writer<'_>> {
-        let mut folder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        self.path.parent().map(|parent| folder.recursive(true).create(parent)).transpose()?;
-        let lock = private().create(true).open(self.path.with_extension("lock"))?;
+        self.path.parent().map(create_private_folder).transpose()?;
+        let lock = private_file().create(true).open(self.path.with_extension("lock"))?;
         // A writer that has been stopped must not keep this process from ending.
         let start = Instant::now();
         loop {
@@ -172,7 +157,7 @@ impl Writer<'_> {
         let stored = Stored { version: VERSION, tenant: self.file.tenant.clone(), tools };
         // One that a crash has left.
         let _ = fs::remove_file(&self.draft);
-        let mut file = private().create_new(true).open(&self.draft)?;
+        let mut file = private_file().create_new(true).open(&self.draft)?;
         file.write_all(&serde_json::to_vec(&stored)?)?;
         file.sync_all()
     }

@@ -11,6 +11,8 @@ use html5ever::tokenizer::{BufferQueue, Tag, TagKind, Token, TokenSink, TokenSin
 use html5ever::{LocalName, local_name};
 use toolyard_extension_api::{CancellationToken, ToolError};
 
+use super::content_type::charset_parameter;
+
 const MAX_DEPTH: usize = 64;
 /// Each level of a list or quotation adds to every line inside it.
 const MAX_INDENTS: usize = 8;
@@ -109,9 +111,7 @@ impl Writer {
             "meta" if self.out.charset.is_none() => {
                 let charset = match attribute("charset") {
                     Some(label) => Encoding::for_label(label.as_bytes()),
-                    None => {
-                        attribute("http-equiv").and(attribute("content")).and_then(super::charset_parameter)
-                    }
+                    None => attribute("http-equiv").and(attribute("content")).and_then(charset_parameter),
                 };
                 // A tag that could be read as ASCII is not in UTF-16, whatever it says.
                 self.out.charset = charset.map(Encoding::output_encoding);

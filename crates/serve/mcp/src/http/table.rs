@@ -7,8 +7,8 @@ use rmcp::ErrorData;
 use rmcp::transport::streamable_http_server::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use tokio::sync::watch;
+use toolyard_base::lock;
 
-use crate::lock;
 use crate::session::{Service, Session};
 
 #[derive(Clone, PartialEq, Eq, Hash)]

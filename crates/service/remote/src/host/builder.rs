@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::environment::RemoteEnvironment;
-use super::far::Far;
+use super::far::FarSide;
 use super::launch::Launch;
 use crate::allowance::Allowance;
 
@@ -105,7 +105,7 @@ impl RemoteBuilder {
         if program.contains('/') && !program.starts_with('/') && !program.contains(' ') {
             return Err(RemoteError::RelativeProgram);
         }
-        let far = Far::new(self.id, self.launch.command.clone(), self.allowance);
+        let far = FarSide::new(self.id, self.launch.command.clone(), self.allowance);
         Ok(RemoteEnvironment::new(self.launch, far))
     }
 }

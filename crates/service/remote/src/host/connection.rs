@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use toolyard_extension_api::{CancellationToken, preview};
 
-use super::far::Far;
+use super::far::FarSide;
 use super::launch::{Launch, Started};
 use crate::link::{Channel, Ended, Fault, Link, MAX_CHANNELS, greeting};
 use crate::wire::{Facts, Terms};
@@ -34,7 +34,7 @@ enum Phase {
 
 /// Dropping it kills the program.
 pub(super) struct Connection {
-    pub(super) far: Arc<Far>,
+    pub(super) far: Arc<FarSide>,
     phase: watch::Receiver<Phase>,
     closing: CancellationToken,
     _task: JoinSet<()>,
@@ -42,7 +42,7 @@ pub(super) struct Connection {
 
 impl Connection {
     /// It goes on in a task of its own, so all who wait share one attempt, and none can cut it short.
-    pub(super) fn start(launch: Arc<Launch>, far: Arc<Far>) -> Self {
+    pub(super) fn start(launch: Arc<Launch>, far: Arc<FarSide>) -> Self {
         let ((publisher, phase), closing) = (watch::channel(Phase::Opening), CancellationToken::new());
         let run = Run { launch, far: Arc::clone(&far), phase: publisher, closing: closing.clone() };
         let mut task = JoinSet::new();
@@ -116,7 +116,7 @@ impl Connection {
 
 struct Run {
     launch: Arc<Launch>,
-    far: Arc<Far>,
+    far: Arc<FarSide>,
     phase: watch::Sender<Phase>,
     closing: CancellationToken,
 }

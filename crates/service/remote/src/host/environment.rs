@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{
     Action, Effect, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions, FileAttributes,
     FileChange, FileHits, FileMetadata, FileQuery, Process, ShellCommand, ToolInvocation, Verdict,
@@ -11,12 +12,11 @@ use toolyard_extension_api::{
 
 use super::connection::Connection;
 use super::exchange::Exchange;
-use super::far::Far;
+use super::far::FarSide;
 use super::launch::Launch;
 use super::process::RemoteProcess;
 use crate::allowance::Allowance;
 use crate::link::Message;
-use crate::lock;
 use crate::wire::{MAX_CONTENT_BYTES, Query, Report, Request, WirePath, paths};
 
 /// An environment on another machine. Clones share its link.
@@ -52,12 +52,12 @@ use crate::wire::{MAX_CONTENT_BYTES, Query, Report, Request, WirePath, paths};
 #[derive(Clone)]
 pub struct RemoteEnvironment {
     launch: Arc<Launch>,
-    far: Arc<Far>,
+    far: Arc<FarSide>,
     connection: Arc<Mutex<Option<Arc<Connection>>>>,
 }
 
 impl RemoteEnvironment {
-    pub(super) fn new(launch: Launch, far: Far) -> Self {
+    pub(super) fn new(launch: Launch, far: FarSide) -> Self {
         Self { launch: Arc::new(launch), far: Arc::new(far), connection: Arc::default() }
     }
 

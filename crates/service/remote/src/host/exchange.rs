@@ -4,13 +4,13 @@ use std::io;
 use std::sync::{Arc, Mutex};
 
 use tokio::task::JoinSet;
+use toolyard_base::lock;
 use toolyard_extension_api::telemetry::traceparent;
 use toolyard_extension_api::{Action, Effect, EnvironmentError, Grants, ToolInvocation};
 
 use super::connection::Connection;
 use crate::link::{Channel, Fault, Message, Receiver, Sender};
-use crate::lock;
-use crate::wire::{Caller, Deed, Order, Report, Request, Ruling, WirePath, far_grants};
+use crate::wire::{Caller, Order, Report, Request, Ruling, WireAction, WirePath, far_grants};
 
 const MAX_OPEN_QUESTIONS: usize = 64;
 const TOO_LATE: &str = "it needs approval, and its call has ended";
@@ -20,11 +20,11 @@ pub(super) struct Exchange {
     pub(super) connection: Arc<Connection>,
     pub(super) sender: Sender,
     receiver: Receiver,
-    errand: Option<Errand>,
+    context: Option<RequestContext>,
 }
 
 /// What a request is doing, and for whom.
-struct Errand {
+struct RequestContext {
     effect: Arc<Effect>,
     /// Let go when it is cancelled: a command that its thread keeps must not keep the thread.
     call: Arc<Mutex<Option<ToolInvocation>>>,
@@ -47,7 +47,7 @@ impl Exchange {
             Ok(())
         };
         match sent.await {
-            Ok(()) => Ok(Self { connection, sender, receiver, errand: None }),
+            Ok(()) => Ok(Self { connection, sender, receiver, context: None }),
             Err(fault) => Err(connection.explain(fault).await),
         }
     }
@@ -55,7 +55,7 @@ impl Exchange {
     /// Likewise, for a request about an action of a call's.
     pub(super) async fn about(
         connection: Arc<Connection>,
-        request: impl FnOnce(Caller, Deed) -> Request,
+        request: impl FnOnce(Caller, WireAction) -> Request,
         call: &ToolInvocation,
         action: Action<'_>,
     ) -> io::Result<Self> {
@@ -72,7 +72,7 @@ impl Exchange {
             grants: far_grants(call, &far.place()),
             traceparent: traceparent(),
         };
-        let (deed, contents) = Deed::of(action)?;
+        let (deed, contents) = WireAction::of(action)?;
         Self::begin(connection, &request(caller, deed), &contents).await
     }
 
@@ -90,7 +90,7 @@ impl Exchange {
             released.filter(|_| may_connect).inspect(|call| call.thread().mark_outside_content());
             _ = sender.json(&Order::Cancel).await;
         });
-        self.errand = Some(Errand { effect: Arc::new(effect), call, tasks });
+        self.context = Some(RequestContext { effect: Arc::new(effect), call, tasks });
     }
 
     /// The next answer, of which plain bytes may be `max_bytes` long. If the future is dropped, nothing is lost.
@@ -118,7 +118,7 @@ impl Exchange {
             }
         };
         // Nobody should go on being asked about it.
-        self.errand = None;
+        self.context = None;
         Err(self.connection.explain(fault).await)
     }
 
@@ -136,13 +136,13 @@ impl Exchange {
     }
 
     fn call(&self) -> Option<ToolInvocation> {
-        lock(&self.errand.as_ref()?.call).clone()
+        lock(&self.context.as_ref()?.call).clone()
     }
 
     /// In a task, since a command that waits for an answer may go on printing.
     fn ask(&mut self, question: u64, ruling: Ruling, leads: Vec<WirePath>) -> Result<(), Fault> {
         let (call, far, sender) = (self.call(), Arc::clone(&self.connection.far), self.sender.clone());
-        let Errand { effect, tasks, .. } = self.errand.as_mut().ok_or_else(Fault::unexpected)?;
+        let RequestContext { effect, tasks, .. } = self.context.as_mut().ok_or_else(Fault::unexpected)?;
         while tasks.try_join_next().is_some() {}
         if tasks.len() > MAX_OPEN_QUESTIONS {
             return Err(Fault::Malformed(format!("more than {MAX_OPEN_QUESTIONS} questions are open")));

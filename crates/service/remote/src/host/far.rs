@@ -5,17 +5,17 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{Action, EnvironmentInfo, ShellCommand, preview};
 
 use crate::allowance::Allowance;
-use crate::lock;
 use crate::wire::{Facts, WirePath, paths};
 
 const MAX_LEADS: usize = 16 * 1024;
 /// No system resolves a path to a longer one.
 const MAX_PATH_BYTES: usize = 4096;
 
-pub(super) struct Far {
+pub(super) struct FarSide {
     pub(super) id: String,
     /// The link's command, which may hold a password.
     command: Vec<OsString>,
@@ -27,7 +27,7 @@ pub(super) struct Far {
     leads: Mutex<HashMap<PathBuf, PathBuf>>,
 }
 
-impl Far {
+impl FarSide {
     pub(super) fn new(id: String, command: Vec<OsString>, ceiling: Allowance) -> Self {
         Self { id, command, ceiling, cwd: OnceLock::new(), facts: Mutex::default(), leads: Mutex::default() }
     }

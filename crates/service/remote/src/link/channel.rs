@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, mpsc};
+use toolyard_base::lock;
 
 use super::frame::{Frame, Kind, MAX_PAYLOAD};
-use crate::lock;
 
 /// How much may be sent on a channel and not yet read.
 const WINDOW: usize = 512 * 1024;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use futures::future::BoxFuture;
 use tokio::sync::oneshot;
+use toolyard_base::lock;
 use toolyard_extension_api::telemetry::TraceParent;
 use toolyard_extension_api::{
     Action, CallServices, CallSource, CancellationToken, Capabilities, CollaborationMode, Effect,
@@ -16,7 +17,6 @@ use toolyard_extension_api::{
 
 use crate::allowance::Gate;
 use crate::link::{Receiver, Sender};
-use crate::lock;
 use crate::wire::{Caller, Order, Report, Ruling, WirePath, paths};
 
 const UNANSWERED: &str = "it needs approval, and the host's answer did not come";

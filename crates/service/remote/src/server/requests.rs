@@ -5,14 +5,14 @@ use std::io;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, Weak};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{
     Effect, Environment, EnvironmentError, Process, ProcessEvent, ShellCommand, ToolInvocation,
 };
 
 use super::relay::{Asking, Relay};
 use crate::link::{Channel, Fault, Receiver, Sender};
-use crate::lock;
-use crate::wire::{Caller, Deed, MAX_CONTENT_BYTES, MAX_STREAM_BYTES, Report, Request, WirePath};
+use crate::wire::{Caller, MAX_CONTENT_BYTES, MAX_STREAM_BYTES, Report, Request, WireAction, WirePath};
 
 type Answered = Result<(), EnvironmentError>;
 
@@ -107,7 +107,7 @@ impl Server {
         sender: &Sender,
         receiver: &mut Receiver,
         caller: Caller,
-        deed: Deed,
+        deed: WireAction,
     ) -> Result<(Arc<Relay>, ToolInvocation), Fault> {
         let effect = match deed.receive(receiver, self.environment.cwd()).await? {
             Effect::Command(command) => Effect::Command(self.environment.settle(command)),

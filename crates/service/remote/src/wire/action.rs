@@ -10,7 +10,7 @@ use super::files::{MAX_CONTENT_BYTES, WirePath};
 use crate::link::{Fault, Receiver};
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Deed {
+pub(crate) enum WireAction {
     Command(Command),
     Changes(Vec<Change>),
     Permissions(Permissions, Option<String>),
@@ -46,7 +46,7 @@ pub(crate) enum Change {
     Prune(WirePath),
 }
 
-impl Deed {
+impl WireAction {
     /// The action, and the contents to send after it.
     pub(crate) fn of(action: Action<'_>) -> io::Result<(Self, Vec<&[u8]>)> {
         let mut contents = Vec::new();

@@ -13,13 +13,13 @@ const BLANK: &str = "\u{1}text\u{1}";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Ruling {
-    Ask(Vec<Doubt>),
+    Ask(Vec<WireConcern>),
     Deny(String),
 }
 
 /// A concern, with its wording for each kind of refusal.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Doubt {
+pub(crate) struct WireConcern {
     reason: String,
     standing: Option<(String, Grant, Option<GrantScope>)>,
     nobody: String,
@@ -38,7 +38,7 @@ impl Ruling {
                     "{}; that needs approval, and the approval policy is never to ask. Tell the user what you need.",
                     first.reason()
                 )),
-                _ => Self::Ask(concerns.iter().map(Doubt::of).collect()),
+                _ => Self::Ask(concerns.iter().map(WireConcern::of).collect()),
             },
             Verdict::Deny(text) => Self::Deny(text),
             _ => Self::Deny("the environment's verdict cannot be sent to its host".into()),
@@ -56,7 +56,7 @@ impl Ruling {
     }
 }
 
-impl Doubt {
+impl WireConcern {
     fn of(concern: &Concern) -> Self {
         let wording = |refusal| concern.refused(&refusal).model_text();
         Self {

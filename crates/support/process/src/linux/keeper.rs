@@ -13,8 +13,8 @@ use rustix::net::SendFlags;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::thread::UnshareFlags;
 
-use super::Enclosure;
 use super::clone::{Stack, aside, clone, clone_raw, last_errno, signals};
+use super::enclosure::Enclosure;
 use super::leader::Leader;
 
 pub(super) struct Job<'a> {

@@ -8,8 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use rustix::process::{self, Resource, Rlimit, Signal};
 
-use super::Enclosure;
 use super::clone::{last_errno, set_mask, signals};
+use super::enclosure::Enclosure;
 use crate::Program;
 
 /// All that it needs, made beforehand, since it cannot allocate.

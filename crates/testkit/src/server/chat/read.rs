@@ -8,9 +8,10 @@ use toolyard_extension_api::{
     ToolName, ToolSpec,
 };
 
+use crate::server::api::require_stream;
 use crate::server::field::{Checked, Field};
 use crate::server::flatten::reasoning;
-use crate::server::{require_stream, schema};
+use crate::server::schema;
 
 const MAX_TOOLS: usize = 128;
 const MAX_NAME: usize = 64;

@@ -1,8 +1,9 @@
 //! What Chat Completions refuses for some models or servers only, and of `tool_choice`.
 
+use crate::server::api::Incoming;
 use crate::server::choice::{self, Form};
 use crate::server::field::{Checked, Field};
-use crate::server::{Incoming, Quirk, schema};
+use crate::server::{Quirk, schema};
 
 pub(super) fn check(request: &Incoming<'_>) -> Checked {
     let Incoming { body, model, .. } = request;

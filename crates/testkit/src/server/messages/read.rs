@@ -9,11 +9,12 @@ use toolyard_extension_api::{
     ResponseItem, ToolName, ToolSpec,
 };
 
+use crate::server::api::require_stream;
 use crate::server::content::not_blank;
 use crate::server::field::{Checked, Field};
 use crate::server::flatten::reasoning;
 use crate::server::model::Model;
-use crate::server::{require_stream, schema};
+use crate::server::schema;
 
 const MAX_NAME: usize = 128;
 const MAX_STRICT_TOOLS: usize = 20;

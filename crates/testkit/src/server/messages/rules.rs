@@ -1,6 +1,6 @@
 //! The settings that each Claude model refuses, and the forms of `tool_choice`.
 
-use crate::server::Incoming;
+use crate::server::api::Incoming;
 use crate::server::field::Checked;
 
 const MIN_THINKING_BUDGET: u64 = 1024;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use toolyard_extension_api::{ModelEvent, ResponseItem};
 
 use crate::reply::Beat;
-use crate::server::Incoming;
+use crate::server::api::Incoming;
 use crate::server::field::Checked;
 use crate::server::flatten::reasoning;
 use crate::server::segment::{Place, digest, replayed};

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::server::api::Incoming;
 use crate::server::choice::{self, Form};
 use crate::server::field::{Checked, Field};
-use crate::server::{Incoming, content, schema};
+use crate::server::{content, schema};
 
 const MAX_NAME: usize = 128;
 const MAX_NAMESPACE: usize = 64;

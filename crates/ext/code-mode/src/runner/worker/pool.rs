@@ -8,8 +8,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use toolyard_base::lock;
+
 use super::process::Idle;
-use crate::lock::lock;
 
 /// Long enough for scripts that come in a burst, so that an idle conversation holds no process.
 const USED_WAIT: Duration = Duration::from_secs(1);

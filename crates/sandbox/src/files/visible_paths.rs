@@ -9,9 +9,9 @@ use crate::places::{Profile, Rule, View};
 use crate::resolve::{resolve, resolve_with};
 
 /// `None` where there is no sandbox.
-pub(crate) struct Sight(pub(crate) Option<(Profile, View)>);
+pub(crate) struct VisiblePaths(pub(crate) Option<(Profile, View)>);
 
-impl Sight {
+impl VisiblePaths {
     /// Where the host finds the file that `path` leads to. It has no link on its way.
     pub(super) fn file(&self, path: &Path) -> Result<PathBuf, EnvironmentError> {
         let Some((_, view)) = &self.0 else { return Ok(resolve(path)?.path) };

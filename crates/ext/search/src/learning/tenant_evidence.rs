@@ -3,18 +3,19 @@
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use toolyard_base::lock;
+
 use super::evidence::{Evidence, Lesson, today};
 use super::file::{EvidenceFile, Stamp};
-use crate::lock;
 
 /// How many lessons may wait for a file that is slow or cannot be written.
 const MAX_WAITING: usize = 1024;
 
-pub(crate) struct Book {
+pub(crate) struct TenantEvidence {
     file: EvidenceFile,
     /// Never held during I/O, since the async runtime takes it.
     inbox: Mutex<Inbox>,
-    pages: Mutex<Pages>,
+    loaded: Mutex<Loaded>,
     saving: Mutex<()>,
 }
 
@@ -27,7 +28,7 @@ struct Inbox {
 }
 
 #[derive(Default)]
-struct Pages {
+struct Loaded {
     /// Of the file as it was last read or written.
     stamp: Option<Stamp>,
     /// The file's, with the lessons since.
@@ -37,10 +38,10 @@ struct Pages {
     writes: u64,
 }
 
-impl Book {
+impl TenantEvidence {
     pub(super) fn new(file: EvidenceFile) -> Self {
-        let (inbox, pages, saving) = Default::default();
-        Self { file, inbox, pages, saving }
+        let (inbox, loaded, saving) = Default::default();
+        Self { file, inbox, loaded, saving }
     }
 
     /// Returns at once. The next search has the lessons, whether or not the file has by then.
@@ -52,19 +53,19 @@ impl Book {
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             inbox.is_save_due = true;
-            let book = Arc::clone(self);
-            runtime.spawn_blocking(move || book.save());
+            let learned = Arc::clone(self);
+            runtime.spawn_blocking(move || learned.save());
         }
     }
 
     /// All that is known, with what other processes have saved. It blocks.
     pub(crate) fn evidence(&self) -> Arc<Evidence> {
         let stamp = self.file.stamp();
-        let is_current = lock(&self.pages).stamp == Some(stamp);
+        let is_current = lock(&self.loaded).stamp == Some(stamp);
         let fresh = if is_current { None } else { self.reread() };
-        let mut pages = fresh.unwrap_or_else(|| lock(&self.pages));
-        self.take_lessons(&mut pages);
-        Arc::clone(&pages.evidence)
+        let mut loaded = fresh.unwrap_or_else(|| lock(&self.loaded));
+        self.take_lessons(&mut loaded);
+        Arc::clone(&loaded.evidence)
     }
 
     /// A fault that has not been told yet.
@@ -84,57 +85,57 @@ impl Book {
     }
 
     fn write(&self) -> io::Result<()> {
-        let mut pages = lock(&self.pages);
-        self.take_lessons(&mut pages);
-        if pages.unsaved.is_empty() {
+        let mut loaded = lock(&self.loaded);
+        self.take_lessons(&mut loaded);
+        if loaded.unsaved.is_empty() {
             return Ok(());
         }
         // Searches go on while this waits for the lock, and again while it waits for the disk.
-        drop(pages);
+        drop(loaded);
         let writer = self.file.lock()?;
         // Whatever the stamp says: two writes may share one.
-        let Some(pages) = self.reread() else { return Ok(()) };
-        let (evidence, count) = (Arc::clone(&pages.evidence), pages.unsaved.len());
-        drop(pages);
+        let Some(loaded) = self.reread() else { return Ok(()) };
+        let (evidence, count) = (Arc::clone(&loaded.evidence), loaded.unsaved.len());
+        drop(loaded);
         writer.draft(&evidence)?;
-        let mut pages = lock(&self.pages);
-        pages.stamp = Some(writer.commit()?);
-        pages.unsaved.drain(..count);
-        pages.writes += 1;
+        let mut loaded = lock(&self.loaded);
+        loaded.stamp = Some(writer.commit()?);
+        loaded.unsaved.drain(..count);
+        loaded.writes += 1;
         lock(&self.inbox).fault = None;
         Ok(())
     }
 
-    /// Gives the pages if the file is sound. If not, what is in memory stays. No lock is held while it is parsed.
-    fn reread(&self) -> Option<MutexGuard<'_, Pages>> {
-        let writes = lock(&self.pages).writes;
+    /// Gives what is loaded if the file is sound. If not, what is in memory stays. No lock is held while it is parsed.
+    fn reread(&self) -> Option<MutexGuard<'_, Loaded>> {
+        let writes = lock(&self.loaded).writes;
         let (stamp, read) = (self.file.stamp(), self.file.read());
-        let mut pages = lock(&self.pages);
+        let mut loaded = lock(&self.loaded);
         // What was read may lack the lessons that have been saved meanwhile.
-        if pages.writes != writes {
-            return Some(pages);
+        if loaded.writes != writes {
+            return Some(loaded);
         }
         match read {
             Ok(mut evidence) => {
-                pages.unsaved.iter().for_each(|lesson| evidence.learn(lesson, today()));
-                (pages.stamp, pages.evidence) = (Some(stamp), Arc::new(evidence));
-                Some(pages)
+                loaded.unsaved.iter().for_each(|lesson| evidence.learn(lesson, today()));
+                (loaded.stamp, loaded.evidence) = (Some(stamp), Arc::new(evidence));
+                Some(loaded)
             }
             Err(error) => {
                 // Damage lasts until the file changes, but a failure to read may pass.
-                pages.stamp = (error.kind() == io::ErrorKind::InvalidData).then_some(stamp);
+                loaded.stamp = (error.kind() == io::ErrorKind::InvalidData).then_some(stamp);
                 self.report(error.to_string());
                 None
             }
         }
     }
 
-    fn take_lessons(&self, pages: &mut Pages) {
+    fn take_lessons(&self, loaded: &mut Loaded) {
         let lessons = std::mem::take(&mut lock(&self.inbox).lessons);
         for lesson in lessons {
-            Arc::make_mut(&mut pages.evidence).learn(&lesson, today());
-            if pages.unsaved.len() < MAX_WAITING {
-                pages.unsaved.push(lesson);
+            Arc::make_mut(&mut loaded.evidence).learn(&lesson, today());
+            if loaded.unsaved.len() < MAX_WAITING {
+                loaded.unsaved.push(lesson);
             }
         }
     }

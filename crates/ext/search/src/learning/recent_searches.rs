@@ -16,7 +16,7 @@ const MAX_AGE: Duration = Duration::from_secs(30 * 60);
 const MAX_TRIES: usize = 2;
 
 #[derive(Default)]
-pub(super) struct Trail(VecDeque<Asked>);
+pub(super) struct RecentSearches(VecDeque<Asked>);
 
 pub(super) struct Asked {
     /// None for a search by name or a listing, which has nothing to teach.
@@ -77,7 +77,7 @@ impl Asked {
     }
 }
 
-impl Trail {
+impl RecentSearches {
     pub(super) fn push(&mut self, mut asked: Asked) {
         asked.follows = self.0.back().is_some_and(|last| last.is_before(&asked.turn, asked.step));
         if self.0.len() == MAX_SEARCHES {

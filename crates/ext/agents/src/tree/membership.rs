@@ -15,13 +15,13 @@ use crate::saved::SavedChild;
 use crate::shared::child_options;
 
 /// Kept in the data of each thread of a tree.
-pub(crate) struct Seat {
+pub(crate) struct Membership {
     tree: Arc<Tree>,
     pub(crate) me: AgentRef,
 }
 
 /// An agent to be started.
-pub(crate) struct Birth {
+pub(crate) struct NewAgent {
     pub(crate) family: Family,
     /// Without one, it goes by its thread's id.
     pub(crate) name: Option<String>,
@@ -41,8 +41,8 @@ impl Drop for Reservation {
     }
 }
 
-impl Seat {
-    /// A thread that has no seat is the root of a new tree.
+impl Membership {
+    /// A thread that has none is the root of a new tree.
     pub(crate) fn of(thread: &ThreadContext, settings: &Arc<Settings>) -> Arc<Self> {
         thread.data().get_or_init(|| {
             let root = Node::new("/root".to_owned(), None, thread.capabilities().get::<dyn Inbox>());
@@ -70,8 +70,8 @@ impl Seat {
     }
 
     /// Starts a child, or opens a closed one again.
-    pub(crate) async fn spawn(&self, step: &StepContext, birth: Birth) -> Result<AgentRef, ToolError> {
-        let Birth { family, name, options, task } = birth;
+    pub(crate) async fn spawn(&self, step: &StepContext, new_agent: NewAgent) -> Result<AgentRef, ToolError> {
+        let NewAgent { family, name, options, task } = new_agent;
         let spawner = step.capability::<dyn AgentSpawner>().ok_or("the host has lent no `AgentSpawner`")?;
         self.read(|state| self.admit(state, family, name.as_deref().or(options.resume.as_deref())))?;
         let (model, is_new) = (options.model.clone(), options.resume.is_none());
@@ -125,9 +125,10 @@ impl Seat {
         let mut options = child_options(settings, saved.model)?;
         options.resume = Some(id.to_owned());
         let family = if saved.path.is_some() { Family::V2 } else { Family::V1 };
-        let seat = Self::of(step.thread(), settings);
-        let agent = seat.spawn(step, Birth { family, name: saved.path, options, task: None }).await?;
-        seat.change(|state| driver::go_on(&seat.tree, state, agent));
+        let membership = Self::of(step.thread(), settings);
+        let agent =
+            membership.spawn(step, NewAgent { family, name: saved.path, options, task: None }).await?;
+        membership.change(|state| driver::go_on(&membership.tree, state, agent));
         Ok(())
     }
 
@@ -199,7 +200,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for Membership {
     fn drop(&mut self) {
         if self.me != AgentRef::ROOT {
             return;
