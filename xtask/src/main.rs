@@ -1,6 +1,7 @@
 //! Toolyard's development tasks. Run one with `cargo xtask TASK`.
 
 mod bench;
+#[cfg(unix)]
 mod cluster;
 mod codex;
 mod corpus;
@@ -14,6 +15,7 @@ mod models;
 mod mutate;
 mod new_extension;
 mod package;
+mod platforms;
 mod python;
 mod reference;
 mod repair;
@@ -45,6 +47,8 @@ enum Task {
         #[arg(long)]
         root: Option<PathBuf>,
     },
+    /// Check the workspace for macOS and Windows, without a warning. Needs Linux and micromamba.
+    Platforms,
     /// Package the workspace, then run the demo and the README's host from the packages and from git.
     Package(package::Options),
     /// Check that no published library breaks the API that it had at a git revision. Needs cargo-semver-checks.
@@ -84,6 +88,7 @@ enum Task {
     /// Run seeded turns with every kind of fault, and count what must never come of one. Needs Linux.
     Soak(soak::Options),
     /// Test on real PostgreSQL and Temporal servers, and run turns while workers and the database fail. Needs Linux.
+    #[cfg(unix)]
     Cluster(cluster::Options),
     /// Break the thread crate's rules one at a time, and check that its property tests notice.
     Mutate(mutate::Options),
@@ -106,6 +111,7 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Tidy { root } => tidy::run(root.as_deref().unwrap_or(workspace_root())),
         Task::Features { root } => features::run(root.as_deref().unwrap_or(workspace_root())),
+        Task::Platforms => platforms::run(),
         Task::Package(options) => package::run(&options),
         Task::Semver(options) => semver::run(&options),
         Task::Reference { check } => reference::run(check),
@@ -120,6 +126,7 @@ fn main() -> ExitCode {
         Task::BenchMcp { tools } => bench::serve_mcp(tools),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Soak(options) => soak::run(&options),
+        #[cfg(unix)]
         Task::Cluster(options) => cluster::run(&options),
         Task::Mutate(options) => mutate::run(&options),
         Task::Limits(options) => limits::run(&options),

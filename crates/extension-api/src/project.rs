@@ -8,5 +8,5 @@ pub fn leads_into_project(entry: &Path, project: &Path) -> bool {
     let project = resolved(project);
     let holds_home = std::env::home_dir().is_some_and(|home| resolved(&home).starts_with(&project));
     // Each ancestor, since a link in the project that leads out of it can be pointed elsewhere.
-    entry.is_relative() || !holds_home && entry.ancestors().any(|part| resolved(part).starts_with(&project))
+    !entry.has_root() || !holds_home && entry.ancestors().any(|part| resolved(part).starts_with(&project))
 }

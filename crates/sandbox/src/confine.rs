@@ -22,6 +22,8 @@ pub(crate) use self::{
     linux::{isolate, spawn},
     restrictions::probe,
 };
+#[cfg(windows)]
+pub(crate) use unsupported::Terminals;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use unsupported::{Isolation, isolate, probe, spawn};
 

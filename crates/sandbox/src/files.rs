@@ -4,6 +4,7 @@ mod attributes;
 mod errors;
 mod journal;
 mod look_alikes;
+#[cfg_attr(windows, path = "files/place/windows.rs")]
 mod place;
 mod plan;
 mod record;
@@ -17,10 +18,8 @@ mod visible_paths;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, Mode, OFlags};
 use toolyard_extension_api::{
     Action, CancellationToken, Concern, EnvironmentError, FileAttributes, FileChange, FileHits, FileKind,
     FileMetadata, FileQuery, ToolInvocation,
@@ -31,6 +30,7 @@ use self::place::Place;
 pub(crate) use self::recovery::Journals;
 pub(crate) use self::visible_paths::VisiblePaths;
 use crate::policy::{Policy, Write};
+use crate::system;
 
 pub(crate) async fn metadata(
     visible_paths: VisiblePaths,
@@ -38,6 +38,7 @@ pub(crate) async fn metadata(
 ) -> Result<Option<FileMetadata>, EnvironmentError> {
     let path = path.to_owned();
     blocking(move || {
+        system::check_spelling(&path)?;
         let (name, path) =
             match visible_paths.name(&path).and_then(|name| Ok((name, visible_paths.file(&path)?))) {
                 Ok(both) => both,
@@ -59,7 +60,7 @@ pub(crate) async fn metadata(
             _ => FileKind::Other,
         };
         let mut metadata = FileMetadata::new(kind, found.len());
-        (metadata.is_link, metadata.mode) = (name.is_symlink(), Some(found.mode() & 0o777));
+        (metadata.is_link, metadata.mode) = (name.is_symlink(), Some(system::mode(&found) & 0o777));
         Ok(Some(metadata))
     })
     .await
@@ -152,7 +153,7 @@ pub(crate) async fn commit(
         transaction::run(&steps, journals.folder())?;
         for folder in plan::emptied(&changes, &steps) {
             // One that holds anything stays.
-            _ = Place::of(&folder).and_then(|place| place.remove(AtFlags::REMOVEDIR));
+            _ = Place::of(&folder).and_then(|place| place.remove_folder());
         }
         Ok(())
     })
@@ -171,7 +172,7 @@ async fn blocking<T: Send + 'static>(
 fn open_regular(path: &Path) -> io::Result<(File, fs::Metadata)> {
     // Opening a device can have effects, so look first; and look again, in case of a swap.
     require_regular(&fs::metadata(path)?)?;
-    let file = Place::of(path)?.open(OFlags::RDONLY, Mode::empty())?;
+    let file = Place::of(path)?.open_to_read()?;
     let found = file.metadata()?;
     require_regular(&found)?;
     Ok((file, found))

@@ -7,10 +7,12 @@ use std::{fmt, io};
 
 use toolyard_extension_api::telemetry::{TraceParent, trace_variables};
 use toolyard_extension_api::{ShellCommand, ToolInvocation, looks_secret, preview, url_password};
-use toolyard_process::{Program, Resource, collector_keys};
+use toolyard_process::{Program, Resource, collector_keys, same_variable};
 
-/// Linux takes no longer argument.
-const MAX_SCRIPT_BYTES: usize = 128 * 1024 - 1;
+use crate::system;
+
+/// The system takes no longer argument.
+const MAX_SCRIPT_BYTES: usize = if cfg!(windows) { 32_000 } else { 128 * 1024 - 1 };
 
 /// These keep programs from colouring, paging and prompting.
 const VARIABLES: [(&str, &str); 9] = [
@@ -48,9 +50,9 @@ impl fmt::Debug for Launcher {
 }
 
 impl Launcher {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(workspace: &Path) -> Self {
         Self {
-            shell: default_shell(),
+            shell: default_shell(workspace),
             fixed: false,
             login: false,
             withheld: Vec::new(),
@@ -83,12 +85,10 @@ impl Launcher {
     }
 
     pub(crate) fn program(&self, call: &ToolInvocation, command: &ShellCommand) -> Program {
-        let shell = Program::new(command.shell.as_ref().map_or(self.shell.as_path(), Path::new));
-        let shell = shell.args(command.login.then_some("-l")).args(["-c"]);
-        // A shell would take such a script for more options.
-        let mut shell =
-            shell.args(command.script.starts_with(['-', '+']).then_some("--")).args([&command.script]);
+        let mut shell = Program::new(command.shell.as_ref().map_or(self.shell.as_path(), Path::new));
+        let login = command.login && reads_posix(shell.name.as_ref());
         shell.env.retain(|name, value| !self.withholds(name, value));
+        let mut shell = shell.args(login.then_some("-l")).script(&command.script);
         if !command.tty {
             crate::editors::replace(&mut shell);
         }
@@ -113,7 +113,7 @@ impl Launcher {
                 secrets.extend(url_password(&value).map(str::to_owned));
                 secrets.extend(collector_keys(&name, &value));
                 if self.withholds(&name, value.as_ref())
-                    && !(value.starts_with('/') && Path::new(&value).exists())
+                    && !(Path::new(&value).is_absolute() && Path::new(&value).exists())
                 {
                     secrets.push(value);
                 }
@@ -128,7 +128,7 @@ impl Launcher {
     }
 
     fn withholds(&self, name: &OsStr, value: &OsStr) -> bool {
-        let among = |names: &[OsString]| names.iter().any(|listed| listed == name);
+        let among = |names: &[OsString]| names.iter().any(|listed| same_variable(listed, name));
         among(&self.withheld)
             || (looks_secret(&name.to_string_lossy(), &value.to_string_lossy()) && !among(&self.passed))
     }
@@ -144,8 +144,28 @@ pub(crate) fn unstarted(shell: &Program, error: &io::Error) -> io::Error {
     io::Error::new(error.kind(), message)
 }
 
+/// On Unix that is taken on trust.
+#[cfg_attr(unix, expect(unused_variables))]
+pub(crate) fn reads_posix(shell: &Path) -> bool {
+    #[cfg(windows)]
+    return toolyard_process::is_posix_shell(shell);
+    #[cfg(unix)]
+    true
+}
+
+/// Git's bash, since models write POSIX syntax, or else PowerShell.
+#[cfg(windows)]
+fn default_shell(workspace: &Path) -> PathBuf {
+    let is_safe = |folder: &Path| !toolyard_extension_api::leads_into_project(folder, workspace);
+    toolyard_process::git_bash(is_safe).unwrap_or_else(|| {
+        let root = std::env::var_os("SystemRoot").unwrap_or_else(|| r"C:\Windows".into());
+        Path::new(&root).join(r"System32\WindowsPowerShell\v1.0\powershell.exe")
+    })
+}
+
 /// The user's shell if it reads POSIX syntax, which models write and approvals are judged on.
-fn default_shell() -> PathBuf {
+#[cfg(unix)]
+fn default_shell(_workspace: &Path) -> PathBuf {
     let posix = |path: &PathBuf| ["bash", "zsh", "sh", "dash", "ksh"].iter().any(|name| path.ends_with(name));
     let users = std::env::var_os("SHELL").map(PathBuf::from).filter(|path| path.is_absolute() && posix(path));
     users
@@ -156,11 +176,11 @@ fn default_shell() -> PathBuf {
 }
 
 pub(crate) fn check_folder(path: &Path) -> io::Result<()> {
-    let (kind, fault) = match rustix::fs::access(path.join("."), rustix::fs::Access::EXEC_OK) {
+    let (kind, fault) = match system::check_entry(path).map_err(|error| (error.kind(), error)) {
         Ok(()) => return Ok(()),
-        Err(rustix::io::Errno::NOENT) => (io::ErrorKind::NotFound, "does not exist".into()),
-        Err(rustix::io::Errno::NOTDIR) => (io::ErrorKind::NotADirectory, "is not a folder".into()),
-        Err(errno) => (errno.kind(), format!("cannot be entered: {errno}")),
+        Err((kind @ io::ErrorKind::NotFound, _)) => (kind, "does not exist".into()),
+        Err((kind @ io::ErrorKind::NotADirectory, _)) => (kind, "is not a folder".into()),
+        Err((kind, error)) => (kind, format!("cannot be entered: {error}")),
     };
     let shown = path.to_string_lossy();
     let shown = if shown.len() > 4096 { preview(&shown).to_string() } else { shown.into_owned() };

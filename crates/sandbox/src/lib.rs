@@ -15,7 +15,7 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 //!
-//! Add it to an agent as an extension, beside the tools that use it. It builds on Unix and confines on Linux.
+//! Add it to an agent as an extension, beside the tools that use it. It confines commands only on Linux.
 //! Commands need a Tokio runtime with I/O enabled.
 //!
 //! # What it guarantees
@@ -206,15 +206,19 @@
 
 mod confine;
 mod editors;
+#[cfg_attr(windows, allow(dead_code, reason = "no command is confined"))]
 mod explain;
 mod files;
 mod launch;
 mod local;
 mod places;
 mod policy;
+#[cfg_attr(windows, path = "process/windows.rs")]
 mod process;
 mod proxy;
 mod resolve;
+#[cfg_attr(windows, path = "system/windows.rs")]
+mod system;
 
 pub use local::LocalEnvironment;
 pub use proxy::{Domain, DomainError};

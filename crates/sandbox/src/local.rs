@@ -45,6 +45,7 @@ impl LocalEnvironment {
     pub fn new(cwd: impl AsRef<Path>) -> io::Result<Self> {
         launch::check_folder(cwd.as_ref())?;
         let (workspace, probe) = (cwd.as_ref().canonicalize()?, confine::probe());
+        let launcher = Launcher::new(&workspace);
         let (mut places, journals) = (Places::new(workspace), files::Journals::default());
         places.own_folders.push(journals.folder().to_owned());
         Ok(Self {
@@ -58,10 +59,11 @@ impl LocalEnvironment {
                 places,
                 network: false,
                 accepts_partial: false,
+                reads_posix: launch::reads_posix(&launcher.shell),
                 approved_prefixes: Vec::new(),
                 unconfined_prefixes: Vec::new(),
             },
-            launcher: Launcher::new(),
+            launcher,
             domains: Vec::new(),
             journals,
             unenforceable: probe().err(),
@@ -219,11 +221,12 @@ impl LocalEnvironment {
         self
     }
 
-    /// Runs every command with this POSIX shell, whichever one a model names.
+    /// Runs every command with this POSIX shell, whichever one a model names. On Windows it may also be PowerShell or `cmd`.
     #[must_use]
     pub fn fixed_shell(mut self, path: impl Into<PathBuf>) -> Self {
         self.launcher.shell = path.into();
         self.launcher.fixed = true;
+        self.policy.reads_posix = launch::reads_posix(&self.launcher.shell);
         self
     }
 

@@ -7,9 +7,7 @@ mod scratch;
 mod view;
 
 use std::collections::HashMap;
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -18,6 +16,7 @@ pub(crate) use self::home::Home;
 pub(crate) use self::scratch::Scratch;
 pub(crate) use self::view::{Rule, View};
 use self::view::{Wishes, with_links};
+use crate::system;
 
 pub(crate) const TMP: &str = "/tmp";
 const SHM: &str = "/dev/shm";
@@ -120,7 +119,7 @@ impl Places {
     pub(crate) fn make_own_folders(&self, profile: &Profile) -> io::Result<()> {
         let resolved = self.own_folders.iter().filter_map(|folder| with_links(folder).into_iter().next());
         let mut open = resolved.filter(|folder| profile.may_write(folder));
-        open.try_for_each(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
+        open.try_for_each(|folder| toolyard_base::create_private_folder(&folder))
     }
 
     /// Those in and around the workspace, one at the top of each writable path, and their submodules.
@@ -147,7 +146,7 @@ impl Places {
 
     fn submodules(&self, repository: &Repository) -> Vec<PathBuf> {
         let Ok(found) = repository.folder.join("index").metadata() else { return Vec::new() };
-        let index = (found.ino(), found.ctime(), found.ctime_nsec());
+        let index = system::stamp(&found);
         let mut all = self.submodules.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = all.get(&repository.folder).filter(|known| known.index == index) {
             return known.folders.clone();

@@ -32,6 +32,8 @@ pub(crate) struct Policy {
     pub(crate) writable_roots: Vec<PathBuf>,
     pub(crate) network: bool,
     pub(crate) accepts_partial: bool,
+    /// Whether the usual shell has the syntax in which scripts are judged.
+    pub(crate) reads_posix: bool,
     pub(crate) approved_prefixes: Vec<Vec<String>>,
     pub(crate) unconfined_prefixes: Vec<Vec<String>>,
 }

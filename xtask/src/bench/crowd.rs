@@ -6,8 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use anyhow::{Context, Result};
 use serde_json::json;
 use toml::toml;
 
@@ -27,9 +26,16 @@ pub(super) struct Crowd {
 }
 
 pub(super) fn measure(toolyard: &Program, threads: usize) -> Result<Crowd> {
-    let most = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?;
-    ensure!(most.is_none_or(|most| most > threads as u64 + 100), "raise `ulimit -Hn`, or lower --threads");
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let most = getrlimit(Resource::Nofile).maximum;
+        setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?;
+        anyhow::ensure!(
+            most.is_none_or(|most| most > threads as u64 + 100),
+            "raise `ulimit -Hn`, or lower --threads"
+        );
+    }
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let mut config = toolyard.config(&format!("http://{}/v1", listener.local_addr()?), Api::Responses);
     let room = i64::try_from(threads + SMALL_REQUESTS)?;

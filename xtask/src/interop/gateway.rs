@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 use toml::toml;
 
@@ -78,7 +79,10 @@ pub(super) fn run(binary: &Path, packages: &Packages, target: &Path) -> Result<(
         .find_map(|line| Some(line[line.find("http://")?..].to_owned()));
     std::thread::spawn(move || io::copy(&mut said, &mut io::stderr()));
     let result = url.context("the gateway ended before it listened").and_then(|url| clients("HTTP", &url));
+    #[cfg(unix)]
     kill_process(Pid::from_child(&gateway), Signal::TERM)?;
+    #[cfg(windows)]
+    gateway.kill()?;
     gateway.wait()?;
     result
 }

@@ -1,5 +1,7 @@
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+#[cfg(windows)]
+use std::os::windows::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -87,6 +89,12 @@ impl FileStore {
     }
 }
 
+/// On Windows a lock would keep readers out too, so a writer opens the log with this in its place.
+#[cfg(windows)]
+const NO_OTHER_WRITER: u32 = 0x1 | 0x4; // FILE_SHARE_READ | FILE_SHARE_DELETE
+#[cfg(windows)]
+const SHARING_VIOLATION: i32 = 32;
+
 /// A log that cannot be read counts as none, so that resuming it names the cause.
 fn is_child(path: &Path) -> bool {
     let Ok(file) = File::open(path) else { return false };
@@ -102,7 +110,10 @@ impl ThreadStore for FileStore {
         let path = self.path(id)?;
         create_private_folder(&self.dir)
             .map_err(|error| failed("make the folder for thread logs", &self.dir, &error))?;
-        let file = private_file().create_new(true).open(&path).map_err(|error| match error.kind() {
+        let mut options = private_file();
+        #[cfg(windows)]
+        options.share_mode(NO_OTHER_WRITER);
+        let file = options.create_new(true).open(&path).map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => LogError::Exists(path.display().to_string()),
             _ => failed("create the thread log", &path, &error),
         })?;
@@ -154,13 +165,22 @@ impl ThreadStore for FileStore {
 fn existing(path: &Path, to_write: bool) -> Result<File, LogError> {
     let unopened = |error: io::Error| match error.kind() {
         ErrorKind::NotFound => LogError::NotFound(path.display().to_string()),
+        #[cfg(windows)]
+        _ if to_write && error.raw_os_error() == Some(SHARING_VIOLATION) => {
+            LogError::InUse(path.display().to_string())
+        }
         _ => failed("open the thread log", path, &error),
     };
     // A pipe or a device might never open, or never end.
     if !fs::metadata(path).map_err(unopened)?.is_file() {
         return Err(failed("read the thread log", path, &io::Error::other("it is not a regular file")));
     }
-    OpenOptions::new().read(true).write(to_write).open(path).map_err(unopened)
+    let mut options = OpenOptions::new();
+    #[cfg(windows)]
+    if to_write {
+        options.share_mode(NO_OTHER_WRITER);
+    }
+    options.read(true).write(to_write).open(path).map_err(unopened)
 }
 
 /// Reads from the last line that starts with `mark`, or else from the start, and leaves `file` at its end.
@@ -198,7 +218,7 @@ struct FileLog {
 
 impl FileLog {
     fn lock(file: File, path: PathBuf) -> Result<Self, LogError> {
-        match file.try_lock() {
+        match if cfg!(windows) { Ok(()) } else { file.try_lock() } {
             // Whoever held the lock until just now may have deleted it.
             Ok(()) if !path.exists() => Err(LogError::NotFound(path.display().to_string())),
             Ok(()) => Ok(Self { file: Arc::new(file), path, len: 0, has_debris: false, is_new: false }),

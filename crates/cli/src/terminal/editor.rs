@@ -1,6 +1,7 @@
 //! The line editor: history, completion of commands, and input of several lines.
 
 use std::cell::RefCell;
+#[cfg(unix)]
 use std::io::Write;
 use std::path::PathBuf;
 

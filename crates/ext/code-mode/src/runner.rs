@@ -19,6 +19,7 @@ pub(crate) enum Runner {
 
 impl Runner {
     /// An engine that waits for its script. An error is for the model.
+    #[cfg_attr(not(unix), expect(unused_variables))]
     pub(crate) async fn open(&self, thread: &ThreadContext, limits: &Limits) -> Result<Link, String> {
         match self {
             Self::InProcess => thread::Link::open(thread).map(Link::Thread),
@@ -55,6 +56,7 @@ impl Link {
     }
 
     /// Ends the script, and does what is left to do about its engine. `is_clean` says that the script completed.
+    #[cfg_attr(not(unix), expect(unused_variables))]
     pub(crate) async fn close(self, is_clean: bool) {
         match self {
             Self::Thread(link) => link.close().await,

@@ -67,7 +67,7 @@ impl Target {
         let mut path = PathBuf::new();
         for component in environment.cwd().join(named.path.unwrap_or_default()).components() {
             match component {
-                Component::ParentDir if path.is_absolute() => {
+                Component::ParentDir if path.has_root() => {
                     // From a link, it leads to the parent of the link's target.
                     path = environment.resolve(&path);
                     path.pop();

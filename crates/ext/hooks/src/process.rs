@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::Output;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::pipe;
 use toolyard_process::Program;
+use toolyard_process::pipe::{Pipes, Receiver};
 
 use crate::program;
 use crate::settings::Settings;
@@ -19,12 +19,11 @@ pub(crate) async fn run(script: &str, cwd: &Path, input: &[u8], settings: &Setti
 }
 
 pub(crate) async fn finish(program: Program, input: &[u8], settings: &Settings) -> io::Result<Output> {
-    let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-    let child = program
-        .spawn([stdin.0.into(), stdout.1.into(), stderr.1.into()])
-        .map_err(|error| io::Error::other(format!("it could not start: {error}")))?;
-
-    let mut stdin = pipe::Sender::from_owned_fd(stdin.1.into())?;
+    let (child, Pipes { input: mut stdin, output, errors, .. }) = program.spawn_piped().map_err(|error| {
+        let needs_bash = cfg!(windows) && error.kind() == io::ErrorKind::NotFound;
+        let mend = if needs_bash { "; hooks run in bash, so install Git for Windows" } else { "" };
+        io::Error::other(format!("it could not start: {error}{mend}"))
+    })?;
     let feed = async move {
         // A hook need not read its input.
         let _ = stdin.write_all(input).await;
@@ -32,7 +31,7 @@ pub(crate) async fn finish(program: Program, input: &[u8], settings: &Settings) 
         std::future::pending().await
     };
     let limit = settings.max_output_bytes;
-    let finish = async { tokio::try_join!(read(stdout.0, limit), read(stderr.0, limit), child.exited()) };
+    let finish = async { tokio::try_join!(read(output, limit), read(errors, limit), child.exited()) };
     let (stdout, stderr, status) = tokio::select! {
         output = finish => output?,
         never = feed => never,
@@ -42,9 +41,9 @@ pub(crate) async fn finish(program: Program, input: &[u8], settings: &Settings) 
     Ok(Output { status, stdout, stderr })
 }
 
-async fn read(pipe: io::PipeReader, limit: usize) -> io::Result<Vec<u8>> {
+async fn read(pipe: Receiver, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut pipe = pipe::Receiver::from_owned_fd(pipe.into())?.take((limit as u64).saturating_add(1));
+    let mut pipe = pipe.take((limit as u64).saturating_add(1));
     if pipe.read_to_end(&mut bytes).await? > limit {
         return Err(io::Error::other(format!("it wrote more than the limit of {limit} bytes")));
     }

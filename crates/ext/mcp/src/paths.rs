@@ -1,6 +1,6 @@
 //! The paths in a program's settings.
 
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
 use crate::McpServer;
 use crate::endpoint::{Endpoint, NEUTRAL_FOLDER};
@@ -14,7 +14,7 @@ impl McpServer {
         let Endpoint::Stdio { command, args, .. } = &self.endpoint else { return Vec::new() };
         let values = args.iter().map(|arg| arg.split_once('=').map_or(arg.as_str(), |(_, value)| value));
         values
-            .chain(command.contains('/').then_some(command.as_str()))
+            .chain(command.contains(is_separator).then_some(command.as_str()))
             .filter(|path| !path.is_empty())
             .collect()
     }
@@ -24,8 +24,9 @@ impl McpServer {
         let Endpoint::Stdio { command, env, cwd: None, .. } = &self.endpoint else { return false };
         let mut values = self.paths().into_iter().chain(env.iter().map(|(_, value)| value.as_str()));
         let is_relative_program =
-            command.contains('/') && !command.contains(' ') && Path::new(command).is_relative();
-        is_relative_program || values.any(|value| matches!(value.split('/').next(), Some("." | "..")))
+            command.contains(is_separator) && !command.contains(' ') && Path::new(command).is_relative();
+        is_relative_program
+            || values.any(|value| matches!(value.split(is_separator).next(), Some("." | "..")))
     }
 
     /// Whether an argument could explain a failure, by naming something that is only in the project.

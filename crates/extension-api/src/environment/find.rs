@@ -36,8 +36,7 @@ pub async fn find_file(
     match &others[..] {
         [] => Ok(FoundFile { path, note: None }),
         [only] => {
-            let meant =
-                only.strip_prefix(environment.cwd()).ok().filter(|_| Path::new(written).is_relative());
+            let meant = only.strip_prefix(environment.cwd()).ok().filter(|_| !Path::new(written).has_root());
             call.respell(written, &meant.unwrap_or(only).to_string_lossy())
                 .await
                 .map_err(EnvironmentError::Refused)?;

@@ -1,7 +1,7 @@
 use std::io;
-use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
+use toolyard_process::pipe::Stream;
 use toolyard_process::{Child, Program};
 
 use super::outlets::Outlets;
@@ -10,11 +10,16 @@ use crate::proxy::Listeners;
 
 const REASON: &str = "commands can be confined only on Linux";
 
+#[cfg(unix)]
+type Terminals<'a> = std::os::fd::BorrowedFd<'a>;
+#[cfg(windows)]
+pub(crate) type Terminals<'a> = &'a Isolation;
+
 #[derive(Debug)]
 pub(crate) enum Isolation {}
 
 impl Isolation {
-    pub(crate) fn terminals(&self) -> BorrowedFd<'_> {
+    pub(crate) fn terminals(&self) -> Terminals<'_> {
         match *self {}
     }
 
@@ -29,7 +34,7 @@ pub(crate) fn isolate(_: &Scratch, _: Option<Outlets>) -> io::Result<Arc<Isolati
 
 pub(crate) fn spawn(
     _: &Program,
-    _: [OwnedFd; 3],
+    _: [Stream; 3],
     _: (&View, bool),
     _: &Scratch,
     _: Option<&Arc<Isolation>>,

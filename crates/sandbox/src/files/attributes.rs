@@ -1,11 +1,12 @@
 //! What a file has beside its content: owner, group, mode and extended attributes, its access list among them.
 
 use std::collections::BTreeMap;
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
 use toolyard_extension_api::FileAttributes;
+
+use crate::system;
 
 /// These vouch for one content, so the kernel too drops or renews them on a write.
 const OF_THE_CONTENT: [&[u8]; 3] = [b"security.capability", b"security.evm", b"security.ima"];
@@ -15,8 +16,8 @@ const SET_GROUP: u32 = 0o2000;
 
 pub(super) fn of(file: &File) -> io::Result<FileAttributes> {
     let found = file.metadata()?;
-    let mut attributes = FileAttributes::new(found.mode() & 0o7777);
-    attributes.owner = Some((found.uid(), found.gid()));
+    let mut attributes = FileAttributes::new(system::mode(&found));
+    attributes.owner = system::owner(&found);
     attributes.extended = extended::read(file).map_err(about("extended attributes"))?;
     attributes.extended.retain(|name, _| !OF_THE_CONTENT.contains(&name.as_slice()));
     Ok(attributes)
@@ -51,8 +52,8 @@ fn set(like: &FileAttributes, file: &File, heed: fn(io::Result<()>) -> io::Resul
     let born = of(file)?;
     if let Some((user, group)) = like.owner.filter(|_| like.owner != born.owner) {
         // Apart, since a member may give the group, and only root the user.
-        heed(fchown(file, None, Some(group)).map_err(about("owner and group")))?;
-        heed(fchown(file, Some(user), None).map_err(about("owner and group")))?;
+        heed(system::set_owner(file, None, Some(group)).map_err(about("owner and group")))?;
+        heed(system::set_owner(file, Some(user), None).map_err(about("owner and group")))?;
     }
     // A folder's default access list is inherited, and the mode would bring it into force.
     let inherited = born.extended.keys().filter(|name| !like.extended.contains_key(*name));
@@ -64,7 +65,7 @@ fn set(like: &FileAttributes, file: &File, heed: fn(io::Result<()>) -> io::Resul
     let now = of(file)?;
     let mode = fitting_mode(like, &now);
     if now.mode != mode {
-        heed(file.set_permissions(Permissions::from_mode(mode)).map_err(about("mode")))?;
+        heed(system::set_mode(file, mode).map_err(about("mode")))?;
     }
     Ok(())
 }

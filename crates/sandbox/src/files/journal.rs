@@ -2,15 +2,13 @@
 //! locked belongs to no live process.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags};
-use rustix::io::{Errno, retry_on_intr};
+use super::place::Shelf;
+use crate::system;
 
 use super::errors::require_regular;
 
@@ -19,7 +17,7 @@ const SUFFIX: &str = ".journal";
 /// An open folder of journals.
 pub(super) struct Folder<'a> {
     path: &'a Path,
-    handle: File,
+    shelf: Shelf,
 }
 
 pub(super) struct Journal<'a> {
@@ -34,25 +32,22 @@ pub(super) struct Journal<'a> {
 
 impl<'a> Folder<'a> {
     pub(super) fn open(path: &'a Path) -> io::Result<Self> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        Ok(Self { path, handle: own(fs::open(path, flags, Mode::empty())?.into())? })
+        let shelf = Shelf::open(path)?;
+        require_own(shelf.handle())?;
+        Ok(Self { path, shelf })
     }
 
     pub(super) fn make(path: &'a Path) -> io::Result<Self> {
         Self::open(path).or_else(|_| {
-            DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+            toolyard_base::create_private_folder(path)?;
             Self::open(path)
         })
     }
 
     /// The journals' names, the newest first.
     pub(super) fn list(&self) -> io::Result<Vec<OsString>> {
-        let mut names = Vec::new();
-        for entry in fs::Dir::new(self.handle.try_clone()?)? {
-            let entry = entry?;
-            let name = entry.file_name().to_bytes();
-            names.extend(name.ends_with(SUFFIX.as_bytes()).then(|| OsStr::from_bytes(name).to_owned()));
-        }
+        let mut names = self.shelf.names()?;
+        names.retain(|name| name.as_encoded_bytes().ends_with(SUFFIX.as_bytes()));
         names.sort_by(|one, other| other.cmp(one));
         Ok(names)
     }
@@ -61,9 +56,9 @@ impl<'a> Folder<'a> {
         loop {
             let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
             let name = OsString::from(format!("{time:020}-{:08x}{SUFFIX}", fastrand::u32(..)));
-            let file = self.file(&name, OFlags::CREATE | OFlags::EXCL)?;
+            let file = self.shelf.file(&name, true)?;
             // Until it is locked, a recovery may take it for a dead one and remove it.
-            if let Some(journal) = self.lock(name, file, FlockOperation::LockExclusive)? {
+            if let Some(journal) = self.lock(name, file, File::lock)? {
                 return Ok(journal);
             }
         }
@@ -71,26 +66,29 @@ impl<'a> Folder<'a> {
 
     /// Takes over a journal, unless it is in use or gone.
     pub(super) fn adopt(&self, name: &OsStr) -> io::Result<Option<Journal<'_>>> {
-        let lock = |file| self.lock(name.to_owned(), file, FlockOperation::NonBlockingLockExclusive);
-        match self.file(name, OFlags::empty()).and_then(own).and_then(lock) {
+        let lock = |file| {
+            require_own(&file)?;
+            self.lock(name.to_owned(), file, |file| Ok(file.try_lock()?))
+        };
+        match self.shelf.file(name, false).and_then(lock) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::WouldBlock) => Ok(None),
             adopted => adopted,
         }
     }
 
-    fn lock(&self, name: OsString, file: File, how: FlockOperation) -> io::Result<Option<Journal<'_>>> {
-        retry_on_intr(|| fs::flock(&file, how))?;
-        let journal = Journal { folder: self, name, file, ends: Vec::new(), ordered: true };
-        match fs::statat(&self.handle, &journal.name, AtFlags::SYMLINK_NOFOLLOW) {
-            Ok(_) => Ok(Some(journal)),
-            Err(Errno::NOENT) => Ok(None),
-            Err(error) => Err(error.into()),
+    fn lock(
+        &self,
+        name: OsString,
+        file: File,
+        how: fn(&File) -> io::Result<()>,
+    ) -> io::Result<Option<Journal<'_>>> {
+        while let Err(error) = how(&file) {
+            if error.kind() != ErrorKind::Interrupted {
+                return Err(error);
+            }
         }
-    }
-
-    fn file(&self, name: &OsStr, flags: OFlags) -> io::Result<File> {
-        let flags = flags | OFlags::RDWR | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        Ok(fs::openat(&self.handle, name, flags, Mode::from_raw_mode(0o600))?.into())
+        let journal = Journal { folder: self, name, file, ends: Vec::new(), ordered: true };
+        Ok(self.shelf.has(&journal.name)?.then_some(journal))
     }
 }
 
@@ -106,9 +104,7 @@ impl Journal<'_> {
     pub(super) fn append(&mut self, record: &[u8]) -> io::Result<()> {
         let start = self.ends.last().copied().unwrap_or(0);
         // The outline goes to the disk with the actions: before those, no file of the user's changes.
-        let written = self
-            .file
-            .write_all_at(record, start)
+        let written = system::write_at(&self.file, record, start)
             .and_then(|()| if start == 0 { Ok(()) } else { self.sync() });
         if let Err(error) = written {
             self.file.set_len(start)?;
@@ -133,7 +129,7 @@ impl Journal<'_> {
             self.file.sync_data()?;
             if self.ends.len() == 1 {
                 // Not every file system can sync a folder.
-                self.folder.handle.sync_all().ok();
+                self.folder.shelf.handle().sync_all().ok();
             }
         }
         Ok(())
@@ -142,21 +138,22 @@ impl Journal<'_> {
     /// Saves a file's old content beside the journal, for the user.
     pub(super) fn keep(&self, number: usize, content: &[u8]) -> io::Result<PathBuf> {
         let name = Path::new(&self.name).with_extension(format!("{number}.old"));
-        let file = self.folder.file(name.as_os_str(), OFlags::CREATE)?;
-        file.write_all_at(content, 0)?;
+        let shelf = &self.folder.shelf;
+        let file = shelf.file(name.as_os_str(), !shelf.has(name.as_os_str())?)?;
+        system::write_at(&file, content, 0)?;
         file.sync_data()?;
         Ok(self.folder.path.join(name))
     }
 
     pub(super) fn remove(self) -> io::Result<()> {
-        Ok(fs::unlinkat(&self.folder.handle, &self.name, AtFlags::empty())?)
+        self.folder.shelf.remove(&self.name)
     }
 }
 
 impl Drop for Journal<'_> {
     fn drop(&mut self) {
         // Closing is not enough while a child that is being started has a copy of the descriptor.
-        fs::flock(&self.file, FlockOperation::Unlock).ok();
+        self.file.unlock().ok();
     }
 }
 
@@ -170,9 +167,9 @@ pub(super) fn unwritable(folder: &Path) -> impl Fn(io::Error) -> io::Error {
 }
 
 /// A journal can have any file changed, so only the user's own count.
-fn own(file: File) -> io::Result<File> {
-    if file.metadata()?.uid() != rustix::process::geteuid().as_raw() {
+fn require_own(file: &File) -> io::Result<()> {
+    if !system::is_the_users(&file.metadata()?) {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "it belongs to another user"));
     }
-    Ok(file)
+    Ok(())
 }

@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Access, Mode, OFlags};
 use toolyard_extension_api::{FileAttributes, FileChange};
 
 use super::attributes;
@@ -14,6 +12,7 @@ use super::errors::{at, require_regular};
 use super::place::Place;
 use crate::policy::Write;
 use crate::resolve::{resolve, resolve_parent};
+use crate::system::{self, Inode};
 
 /// One thing to do at a resolved path.
 pub(super) struct Step<'a> {
@@ -34,7 +33,7 @@ pub(super) enum Kind<'a> {
     Update {
         old: &'a [u8],
         new: &'a [u8],
-        found: Metadata,
+        found: Inode,
         like: FileAttributes,
     },
     Remove {
@@ -45,7 +44,7 @@ pub(super) enum Kind<'a> {
 impl Kind<'_> {
     /// Whether it changes a file that has several hard links, which replacing the file would part.
     pub(super) fn is_shared(&self) -> bool {
-        matches!(self, Self::Update { found, .. } if found.nlink() > 1)
+        matches!(self, Self::Update { found, .. } if found.links > 1)
     }
 }
 
@@ -77,7 +76,7 @@ pub(super) fn plan<'a>(
                 name = Identity::Refilled(step.path.clone())
             }
             Kind::Create { .. } | Kind::Restore { .. } => require_free(&step.path).map_err(at(given))?,
-            Kind::Update { found, .. } => inode = Some(Identity::Inode(found.dev(), found.ino())),
+            Kind::Update { found, .. } => inode = Some(Identity::Inode(found.device, found.number)),
         }
         for identity in inode.into_iter().chain([name]) {
             if let Some(other) = seen.insert(identity, *given) {
@@ -156,8 +155,8 @@ fn require_free(path: &Path) -> io::Result<()> {
 fn update<'a>(path: &Path, old: &'a [u8], new: &'a [u8]) -> io::Result<Step<'a>> {
     let path = resolve(path)?.path;
     let file = unchanged(&path, old)?;
-    let found = file.metadata()?;
-    require_writable(&path, &found)?;
+    require_writable(&path, &file.metadata()?)?;
+    let found = Inode::of(&file)?;
     Ok(Step { path, kind: Kind::Update { old, new, found, like: attributes::of(&file)? } })
 }
 
@@ -180,7 +179,7 @@ fn unchanged(path: &Path, old: &[u8]) -> io::Result<File> {
     }
     require_regular(&found)?;
     let mut content = Vec::with_capacity(old.len());
-    let file = Place::of(path)?.open(OFlags::RDONLY, Mode::empty())?;
+    let file = Place::of(path)?.open_to_read()?;
     (&file).take(old.len() as u64 + 1).read_to_end(&mut content)?;
     if content != old {
         return Err(io::Error::other(
@@ -196,5 +195,5 @@ fn require_writable(path: &Path, found: &Metadata) -> io::Result<()> {
         let message = "it is read-only; make it writable first, if it is meant to change";
         return Err(io::Error::new(ErrorKind::PermissionDenied, message));
     }
-    Ok(rustix::fs::access(path, Access::WRITE_OK)?)
+    system::check_writing(path)
 }

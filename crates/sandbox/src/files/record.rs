@@ -4,11 +4,11 @@
 //! A record is a field and its SHA-256, so one that was cut short does not count. A field is a length and that many
 //! bytes. A number has eight bytes, the lowest first.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest as _, Sha256};
+
+use crate::system::path_of;
 
 const NAME: &[u8] = b"toolyard-journal ";
 const HEADER: &[u8] = b"toolyard-journal 1\n";
@@ -86,7 +86,7 @@ impl<'a> Outline<'a> {
         for paths in [&self.folders, &self.paths] {
             out.number(paths.len() as u64);
             for path in paths {
-                out.field(path.as_os_str().as_bytes());
+                out.field(path.as_os_str().as_encoded_bytes());
             }
         }
         [HEADER, &out.seal()].concat()
@@ -198,9 +198,7 @@ impl<'a> Reader<'a> {
     fn paths(&mut self) -> Option<Vec<&'a Path>> {
         let resolved =
             |path: &&Path| path.is_absolute() && path.components().all(|it| it != Component::ParentDir);
-        (0..self.number()?)
-            .map(|_| Some(Path::new(OsStr::from_bytes(self.field()?))).filter(resolved))
-            .collect()
+        (0..self.number()?).map(|_| path_of(self.field()?).filter(resolved)).collect()
     }
 
     fn action(&mut self) -> Option<Action<'a>> {

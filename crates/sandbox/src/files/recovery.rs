@@ -3,16 +3,15 @@
 use std::env;
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use rustix::fs::Access;
 use toolyard_extension_api::EnvironmentError;
 
 use super::journal::Folder;
 use super::record::{Progress, Unreadable};
 use super::settle::{Outcome, Settled, settle};
+use crate::system;
 
 /// How many of a commit's paths a message names.
 const MAX_NAMED: usize = 10;
@@ -74,20 +73,19 @@ impl Journals {
 
 /// In the user's state folder, or in the temporary one for a user who has none to write in.
 fn default_journal_dir() -> PathBuf {
-    let user = rustix::process::geteuid().as_raw();
     let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from);
     // Under `sudo` the variables may name somebody else's home.
-    let own = |path: &Path| path.metadata().is_ok_and(|found| found.uid() == user);
+    let own = |path: &Path| path.metadata().is_ok_and(|found| system::is_the_users(&found));
     (state.into_iter().chain(env::home_dir().map(|home| home.join(".local/state"))))
         .map(|state| state.join("toolyard/journal"))
         .find(|folder| folder.is_absolute() && writable_part(folder).is_some_and(own))
-        .unwrap_or_else(|| env::temp_dir().join(format!("toolyard-journal-{user}")))
+        .unwrap_or_else(|| env::temp_dir().join(system::name_for_user("toolyard-journal")))
 }
 
 /// As much of the path as exists, if that is a folder in which the user can write.
 fn writable_part(path: &Path) -> Option<&Path> {
     let part = path.ancestors().find(|part| part.exists())?;
-    (part.is_dir() && rustix::fs::access(part, Access::WRITE_OK | Access::EXEC_OK).is_ok()).then_some(part)
+    (part.is_dir() && system::may_write_in(part)).then_some(part)
 }
 
 fn recover_all(path: &Path) -> io::Result<Vec<String>> {

@@ -3,15 +3,15 @@
 //! What is left to do is read off the files, and undoing retraces the commit's steps, so this too may stop anywhere.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
-
-use rustix::fs::{AtFlags, Mode, OFlags};
 
 use super::errors::at;
 use super::journal::Journal;
 use super::place::{self, Place};
 use super::record::{Action, Digest, Ending, Names, Progress, digest};
+use crate::system;
 
 /// A write that is cut short stops at a multiple of this.
 const SECTOR: usize = 512;
@@ -68,11 +68,9 @@ pub(super) fn settle(mut journal: Journal<'_>, progress: &Progress<'_>) -> io::R
             Outcome::Undone
         }
     };
-    let mut litter: Vec<_> = (files.iter().map(|file| (file, AtFlags::empty())))
-        .chain(folders.iter().rev().map(|folder| (folder, AtFlags::REMOVEDIR)))
-        .filter_map(|(path, flags)| {
-            Some(format!("{} remains ({})", path.display(), sweep(path, flags).err()?))
-        })
+    let mut litter: Vec<_> = (files.iter().map(|file| (file, sweep(file, Place::remove))))
+        .chain(folders.iter().rev().map(|folder| (folder, sweep(folder, Place::remove_folder))))
+        .filter_map(|(path, swept)| Some(format!("{} remains ({})", path.display(), swept.err()?)))
         .collect();
     litter.extend(journal.remove().err().map(|error| format!("its journal remains ({error})")));
     Ok(Settled { outcome, litter })
@@ -157,17 +155,15 @@ fn revert(names: &Names<'_>, action: &Action<'_>, state: State) -> io::Result<()
         (Place::of(names.path)?, Place::of(&names.staged)?, Place::of(&names.backup)?);
     if state == State::Applied {
         match action {
-            Action::Create { .. } if staged.inode()?.is_some() => file.remove(AtFlags::empty())?,
+            Action::Create { .. } if staged.inode()?.is_some() => file.remove()?,
             Action::Create { .. } => file.rename(&staged)?,
             Action::Replace { .. } => backup.rename(&file)?,
             Action::Remove { .. } => backup.publish(&file)?,
-            Action::Overwrite { old, .. } => {
-                place::overwrite(&file.open(OFlags::WRONLY, Mode::empty())?, old)?
-            }
+            Action::Overwrite { old, .. } => overwrite(&file.open_to_write()?, old)?,
         }
     }
     // By now it is at most a second link to the file.
-    sweep(&names.backup, AtFlags::empty())
+    sweep(&names.backup, Place::remove)
 }
 
 fn keep_old_contents(journal: &Journal<'_>, steps: &[(&Names<'_>, &Action<'_>)]) -> io::Result<Vec<String>> {
@@ -179,7 +175,7 @@ fn keep_old_contents(journal: &Journal<'_>, steps: &[(&Names<'_>, &Action<'_>)])
             (Action::Overwrite { old, .. }, _) => journal.keep(number, old)?,
             (_, Ok(None)) => continue,
             (_, Ok(aside)) if inode(names.path).is_ok_and(|found| found == aside) => {
-                sweep(&names.backup, AtFlags::empty())?;
+                sweep(&names.backup, Place::remove)?;
                 continue;
             }
             (_, Ok(_)) => names.backup.clone(),
@@ -198,11 +194,18 @@ fn keep_old_contents(journal: &Journal<'_>, steps: &[(&Names<'_>, &Action<'_>)])
 }
 
 /// Removes a temporary file or an empty folder, if it is there.
-fn sweep(path: &Path, flags: AtFlags) -> io::Result<()> {
+fn sweep<'a>(path: &'a Path, remove: fn(&Place<'a>) -> io::Result<()>) -> io::Result<()> {
     // A read-only file system refuses to remove even what it does not have.
-    let removed = Place::of(path).and_then(|place| place.inode()?.map_or(Ok(()), |_| place.remove(flags)));
+    let removed = Place::of(path).and_then(|place| place.inode()?.map_or(Ok(()), |_| remove(&place)));
     match removed {
         Err(error) if place::is_absent(&error) || error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
         removed => removed,
     }
+}
+
+/// Changes a file's content in place, and waits for the disk.
+pub(super) fn overwrite(file: &File, content: &[u8]) -> io::Result<()> {
+    system::write_at(file, content, 0)?;
+    file.set_len(content.len() as u64)?;
+    file.sync_data()
 }

@@ -3,11 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, Mode, OFlags};
-use rustix::io::Errno;
 use toolyard_extension_api::FileAttributes;
 
 use super::attributes;
@@ -16,7 +13,8 @@ use super::journal::{Folder, Journal, unwritable};
 use super::place::{self, Place};
 use super::plan::{Kind, Step};
 use super::record::{Action, Ending, Names, Outline, Progress, digest};
-use super::settle::{Outcome, Settled, settle};
+use super::settle::{Outcome, Settled, overwrite, settle};
+use crate::system::Inode;
 
 const UNCHANGED: &str = "No file was changed.";
 
@@ -61,7 +59,7 @@ fn apply<'a>(steps: &[Step<'a>], journal: &mut Journal<'_>, progress: &mut Progr
     let names = progress.outline.names();
     journal.append(&progress.outline.encode())?;
     for folder in &progress.outline.folders {
-        make_folder(folder).map_err(at(folder))?;
+        Place::of(folder).and_then(|place| place.make_folder()).map_err(at(folder))?;
     }
     let stage = |(step, names): (&Step<'a>, &Names<'_>)| {
         stage(&step.kind, &names.staged, steps.len() == 1).map_err(at(names.path))
@@ -80,14 +78,6 @@ fn apply<'a>(steps: &[Step<'a>], journal: &mut Journal<'_>, progress: &mut Progr
     journal.append(&Ending::Whole.encode())?;
     progress.ending = Some(Ending::Whole);
     Ok(())
-}
-
-fn make_folder(folder: &Path) -> io::Result<()> {
-    let place = Place::of(folder)?;
-    match rustix::fs::mkdirat(&place.folder, place.name, Mode::from_raw_mode(0o777)) {
-        Ok(()) | Err(Errno::EXIST) => Ok(()),
-        Err(error) => Err(error.into()),
-    }
 }
 
 /// Prepares a step without changing its file, and decides how it is done.
@@ -117,13 +107,14 @@ fn stage<'a>(kind: &Kind<'a>, staged: &Path, alone: bool) -> io::Result<Action<'
             Action::Create { new: digest(new) }
         }
         Kind::Update { old, new, ref found, ref like } => {
-            let in_place = Action::Overwrite { inode: found.ino(), old, new };
-            if kind.is_shared() {
+            let in_place = Action::Overwrite { inode: found.number, old, new };
+            // On Windows only that keeps its access list and its other streams.
+            if kind.is_shared() || cfg!(windows) {
                 return Ok(in_place);
             }
             match write_like(&staged, new, like) {
                 Ok(Ok(())) => Action::Replace { old: digest(old), new: digest(new) },
-                Ok(Err(_)) => staged.remove(AtFlags::empty()).map(|()| in_place)?,
+                Ok(Err(_)) => staged.remove().map(|()| in_place)?,
                 // The file is writable, though its folder is not.
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => in_place,
                 Err(error) => return Err(error),
@@ -132,8 +123,8 @@ fn stage<'a>(kind: &Kind<'a>, staged: &Path, alone: bool) -> io::Result<Action<'
     })
 }
 
-fn write_new(place: &Place<'_>, content: &[u8], mode: rustix::fs::RawMode) -> io::Result<File> {
-    let mut file = place.open(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, Mode::from_raw_mode(mode))?;
+fn write_new(place: &Place<'_>, content: &[u8], mode: u16) -> io::Result<File> {
+    let mut file = place.create(mode)?;
     file.write_all(content)?;
     Ok(file)
 }
@@ -164,12 +155,12 @@ fn install(action: Action<'_>, names: &Names<'_>, begun: impl FnOnce()) -> io::R
             Place::of(&names.staged)?.rename(&place)
         }
         Action::Overwrite { inode, new, .. } => {
-            let file = place.open(OFlags::WRONLY, Mode::empty())?;
-            if file.metadata()?.ino() != inode {
+            let file = place.open_to_write()?;
+            if Inode::of(&file)?.number != inode {
                 return Err(io::Error::other("another file took its place"));
             }
             begun();
-            place::overwrite(&file, new)
+            overwrite(&file, new)
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Makes commits take turns if they could touch the same file or folder. Others do not wait for each other.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use crate::system::Inode;
 
 /// Of all environments, since their folders may overlap.
 static HELD: Mutex<Vec<Arc<Footprint>>> = Mutex::new(Vec::new());
@@ -50,10 +51,10 @@ impl Footprint {
             // Some file systems ignore case.
             PathBuf::from(top.to_string_lossy().to_lowercase())
         };
-        let found = paths.iter().filter_map(|path| path.symlink_metadata().ok());
+        let found = paths.iter().filter_map(|path| Inode::at(path).ok());
         Self {
             trees: paths.iter().map(tree).collect(),
-            inodes: found.map(|found| (found.dev(), found.ino())).collect(),
+            inodes: found.map(|found| (found.device, found.number)).collect(),
         }
     }
 

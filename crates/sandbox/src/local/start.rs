@@ -1,8 +1,6 @@
 //! From a command to its process.
 
-use std::ffi::OsStr;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -19,6 +17,7 @@ use crate::launch::{check_folder, unstarted};
 use crate::places::{Profile, Rule, TMP};
 use crate::policy::{Connections, GitAccess};
 use crate::process::{LocalProcess, Streams};
+use crate::system::path_of;
 
 impl LocalEnvironment {
     /// Nobody is asked about a command that cannot start.
@@ -95,7 +94,7 @@ impl LocalEnvironment {
             git.stand_in_for(&ask(GitAccess::MISSING_IDENTITY).await?);
         }
         let folders = names.split(|byte| *byte == 0).filter_map(|name| name.strip_suffix(b"/"));
-        let nested = folders.map(|name| root.join(OsStr::from_bytes(name))).collect();
+        let nested = folders.filter_map(path_of).map(|name| root.join(name)).collect();
         self.policy.admit_nested(call, command, &mut git, nested).await?;
         Ok(Some(git))
     }
@@ -125,7 +124,10 @@ impl LocalEnvironment {
         let program = program.envs(scratch.as_ref().map(|scratch| ("TMPDIR", scratch.tmp())));
         let streams = if program.terminal { Streams::terminal(None)? } else { Streams::pipe()? };
         let child = program.spawn(streams.stdio()?).map_err(|error| unstarted(&program, &error))?;
-        LocalProcess::new(child, streams, None, scratch)
+        let process = LocalProcess::new(child, streams, None, scratch)?;
+        #[cfg(windows)]
+        let process = process.run_by(program.name.as_ref());
+        Ok(process)
     }
 
     fn start_confined(
@@ -156,7 +158,7 @@ impl LocalEnvironment {
             listeners.map(|listeners| self.proxy.admit(listeners, &self.domains, judge())).transpose()?;
         if !network {
             // The user's proxy is out of reach, and its address may hold a password.
-            program.env.retain(|name, _| !name.to_ascii_lowercase().as_bytes().ends_with(b"_proxy"));
+            program.env.retain(|name, _| !name.to_ascii_lowercase().as_encoded_bytes().ends_with(b"_proxy"));
         }
         if !network && pass.is_none() {
             // Cargo would fail to update its index, although its cache may have all that it needs.

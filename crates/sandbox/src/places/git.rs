@@ -1,10 +1,10 @@
 //! The folders and files of Git repositories. Git itself is never run: it would obey what a command left there.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::{Home, index};
+use crate::system;
 
 /// How far below the workspace repositories are looked for, and in how many folders.
 const DEPTH: usize = 2;
@@ -103,7 +103,7 @@ impl Repository {
     pub(crate) fn hook(&self, home: &Home) -> Option<PathBuf> {
         let folders = self.configured("hookspath", home).into_iter().chain([self.common.join("hooks")]);
         let runs = |file: &PathBuf| {
-            file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+            file.metadata().is_ok_and(|it| it.is_file() && (cfg!(windows) || system::mode(&it) & 0o111 != 0))
         };
         let files = folders.flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
         files.map(|entry| entry.path()).find(|file| file.extension().is_none() && runs(file))

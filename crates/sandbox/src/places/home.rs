@@ -12,6 +12,16 @@ const SECRETS: &str = ".ssh .gnupg .aws .azure .kube .netrc .git-credentials .do
 /// Under the folder for configuration.
 const CONFIG_SECRETS: &str =
     "gh glab-cli hub gcloud git/credentials containers/auth.json op sops/age rclone google-chrome chromium";
+/// Under the home folder on macOS and Windows.
+const APPLICATION_DATA: Option<&str> = if cfg!(windows) {
+    Some("AppData/Roaming")
+} else if cfg!(target_os = "macos") {
+    Some("Library/Application Support")
+} else {
+    None
+};
+const APPLICATION_SECRETS: [&str; 7] =
+    ["GitHub CLI", "gcloud", "gnupg", "rclone", "sops/age", "Firefox", "Mozilla"];
 /// Variables that move one of those, each with the name inside the folder that it gives.
 const MOVED: [(&str, &str); 10] = [
     ("AWS_SHARED_CREDENTIALS_FILE", ""),
@@ -67,6 +77,8 @@ impl Home {
             std::fs::read_to_string(&path).ok()?.contains(mark).then_some(path)
         });
         let known = under(&home.folder, SECRETS).chain(under(&home.config, CONFIG_SECRETS));
+        let data = home.application_data();
+        let known = known.chain(data.iter().flat_map(|data| APPLICATION_SECRETS.map(|name| data.join(name))));
         // A variable may name `/dev/null`, to turn a file off.
         let all = known.chain(moved).chain(mixed).chain(SYSTEM_SECRETS.map(PathBuf::from));
         home.secrets = all.filter(|path| !path.starts_with("/dev")).collect();
@@ -83,7 +95,13 @@ impl Home {
 
     /// Where the `toolyard` command keeps its configuration and its threads.
     pub(super) fn toolyard_folders(&self) -> Vec<PathBuf> {
-        variable("TOOLYARD_HOME").into_iter().chain(under(&self.config, "toolyard")).collect()
+        let usual =
+            under(&self.config, "toolyard").chain(self.application_data().map(|data| data.join("toolyard")));
+        variable("TOOLYARD_HOME").into_iter().chain(usual).collect()
+    }
+
+    fn application_data(&self) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.join(APPLICATION_DATA?))
     }
 
     pub(crate) fn git_settings(&self) -> impl Iterator<Item = PathBuf> {

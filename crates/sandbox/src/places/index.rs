@@ -1,8 +1,8 @@
 //! The paths in a Git index.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+
+use crate::system::path_of;
 
 const GITLINK: u32 = 0o160_000;
 /// Times, device, inode, mode, owner, group and size.
@@ -33,7 +33,7 @@ pub(super) fn read(index: &[u8], hash_bytes: usize, mut each: impl FnMut(&Path, 
         let end = entry.get(at..)?.split(|byte| *byte == 0).next()?;
         name.truncate(name.len().saturating_sub(dropped));
         name.extend_from_slice(end);
-        each(Path::new(OsStr::from_bytes(&name)), number(entry, 24)? & 0o170_000 == GITLINK);
+        each(path_of(&name)?, number(entry, 24)? & 0o170_000 == GITLINK);
         let length = at + end.len() + 1;
         entry = entry.get(if version == 4 { length } else { length.next_multiple_of(8) }..)?;
     }

@@ -1,17 +1,20 @@
 //! An environment's temporary folder. It is locked while in use, so that another host can remove it after a kill.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+#[cfg(unix)]
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
+
+use crate::system;
 
 const PREFIX: &str = "toolyard-tmp-";
 
 #[derive(Debug)]
 pub(crate) struct Scratch {
     root: PathBuf,
-    _lock: File,
+    lock: Option<File>,
 }
 
 impl Scratch {
@@ -26,14 +29,13 @@ impl Scratch {
         static SWEPT: Once = Once::new();
         SWEPT.call_once(|| sweep(parent));
         let mut builder = tempfile::Builder::new();
-        let folder = builder
-            .prefix(PREFIX)
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(parent.canonicalize()?)?;
-        let lock = File::open(&folder)?;
+        #[cfg(unix)]
+        builder.permissions(fs::Permissions::from_mode(0o700));
+        let folder = builder.prefix(PREFIX).tempdir_in(parent.canonicalize()?)?;
+        let lock = system::folder_lock(folder.path())?;
         // Where files cannot be locked, no sweep gets a lock either.
         let _ = lock.lock();
-        let scratch = Self { root: folder.keep(), _lock: lock };
+        let scratch = Self { root: folder.keep(), lock: Some(lock) };
         for folder in
             [scratch.tmp(), scratch.shm(), scratch.covers().join("folder"), scratch.covers().join("frame")]
         {
@@ -65,6 +67,8 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
+        // Windows may keep a folder that has an open file.
+        self.lock.take_if(|_| cfg!(windows));
         remove(&self.root);
     }
 }
@@ -72,12 +76,11 @@ impl Drop for Scratch {
 /// A folder gets its `covers` only once it is locked.
 fn sweep(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let is_ours =
-            |found: fs::Metadata| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw();
+        let is_ours = |found: fs::Metadata| found.is_dir() && system::is_the_users(&found);
         if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
             && entry.metadata().is_ok_and(is_ours)
             && entry.path().join("covers").exists()
-            && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
+            && system::folder_lock(&entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
         {
             remove(&entry.path());
         }
@@ -91,7 +94,8 @@ fn remove(root: &Path) {
     }
     let mut pending = vec![root.to_owned()];
     while let Some(folder) = pending.pop() {
-        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
+        #[cfg(unix)]
+        let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         pending
             .extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));

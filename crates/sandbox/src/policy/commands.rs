@@ -92,7 +92,7 @@ impl Policy {
         let Some(need) = need else { return Ok((profile, None)) };
 
         // Another shell has other syntax, and through a terminal the model can type what no one has judged.
-        let judged = command.shell.is_none() && !command.tty;
+        let judged = self.reads_posix && command.shell.is_none() && !command.tty;
         let parts = judged.then(|| syntax::parse(&command.script)).flatten();
         let reach = match (&profile, &need) {
             (None, _) => None,

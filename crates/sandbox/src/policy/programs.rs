@@ -12,10 +12,10 @@ const GIT_READERS: &str = "blame diff log ls-files ls-tree rev-parse show status
 const WRAPPERS: &str = ". alias at awk builtin bunx busybox bwrap chroot chrt command coproc doas env eval exec \
     expect flock gawk gdb ionice ltrace mawk nice nohup npx nsenter parallel pkexec pnpx runuser screen script sed \
     setpriv setsid source ssh stdbuf strace su sudo systemd-run taskset time timeout tmux trap unshare uvx valgrind \
-    vi vim watch xargs";
+    vi vim watch wsl xargs";
 
-const INTERPRETERS: &str = "ash bash bun csh dash deno fish ipython java julia ksh lua luajit node nodejs \
-    osascript perl php powershell pwsh pypy python rscript ruby sh tclsh tcsh ts-node tsx zsh";
+const INTERPRETERS: &str = "ash bash bun cmd csh dash deno fish ipython java julia ksh lua luajit node nodejs \
+    osascript perl php powershell pwsh py pypy python rscript ruby sh tclsh tcsh ts-node tsx zsh";
 
 /// These have a subcommand that runs anything.
 const LAUNCHERS: &str =
@@ -27,7 +27,12 @@ pub(super) fn has(list: &str, word: &str) -> bool {
 
 /// `python` for `/usr/bin/Python3.12`.
 fn family(program: &str) -> String {
-    let name = program.rsplit('/').next().unwrap_or(program);
+    let name = program.rsplit(std::path::is_separator).next().unwrap_or(program);
+    // `python.exe`, `npx.cmd`
+    let name = name
+        .rsplit_once('.')
+        .filter(|(stem, _)| cfg!(windows) && !stem.is_empty())
+        .map_or(name, |(stem, _)| stem);
     let bare = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     if bare.is_empty() { name } else { bare }.to_ascii_lowercase()
 }

@@ -16,7 +16,6 @@
 //! ```
 //!
 //! Add it to an agent as an extension. It connects at its first use, and needs a Tokio runtime with I/O and time enabled.
-#![cfg(unix)]
 
 mod allowance;
 mod host;

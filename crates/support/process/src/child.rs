@@ -1,13 +1,15 @@
 use std::io;
 use std::process::ExitStatus;
 
-use rustix::process::Signal;
 use tokio::sync::watch;
 
+use crate::Signal;
 #[cfg(target_os = "linux")]
 use crate::linux::Tether;
-#[cfg(not(target_os = "linux"))]
+#[cfg(all(unix, not(target_os = "linux")))]
 use crate::portable::Tether;
+#[cfg(windows)]
+use crate::windows::Tether;
 
 /// A running program. Dropping it kills the program and all that it has started.
 pub struct Child {
@@ -29,7 +31,7 @@ impl Child {
         status.ok_or_else(|| io::Error::other("its exit status was lost"))
     }
 
-    /// Signals the program's process group, if the program still runs.
+    /// Signals the program's process group, if the program still runs. On Windows every signal kills.
     pub fn signal(&self, signal: Signal) {
         self.tether.signal(signal);
     }
@@ -51,4 +53,13 @@ impl Drop for Child {
             self.kill();
         }
     }
+}
+
+/// The signal that ended a program, if one did.
+#[cfg_attr(windows, expect(unused_variables))]
+pub fn ending_signal(status: ExitStatus) -> Option<i32> {
+    #[cfg(unix)]
+    return std::os::unix::process::ExitStatusExt::signal(&status);
+    #[cfg(windows)]
+    None
 }

@@ -3,6 +3,7 @@
 //! On Linux each child runs under a keeper, a small process that adopts all that the child starts, and kills it when
 //! the [`Child`] is dropped or the host dies, even by SIGKILL. Nothing is forked, so a start costs the same in a host of
 //! any size. Other Unix systems have only the child's process group, and nothing ends that if the host is killed.
+//! On Windows each child has a job object, which ends with the host.
 //!
 //! ```
 //! # tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
@@ -12,24 +13,31 @@
 //! # std::io::Result::Ok(()) })?;
 //! # std::io::Result::Ok(())
 //! ```
-#![cfg(unix)]
 
 mod address_space;
 mod child;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(unix)]
 mod open_files;
-#[cfg(not(target_os = "linux"))]
+pub mod pipe;
+#[cfg(all(unix, not(target_os = "linux")))]
 mod portable;
 mod program;
 mod spawn;
 mod variables;
+#[cfg(windows)]
+mod windows;
 
 pub use address_space::limit_allocator_arenas;
-pub use child::Child;
+pub use child::{Child, ending_signal};
 #[cfg(target_os = "linux")]
 pub use linux::{Enclosure, aside};
+#[cfg(unix)]
 pub use open_files::raise_open_file_limit;
 pub use program::Program;
+#[cfg(unix)]
 pub use rustix::process::{Resource, Signal};
-pub use variables::collector_keys;
+pub use variables::{collector_keys, same_variable};
+#[cfg(windows)]
+pub use windows::{Resource, Signal, git_bash, is_posix_shell};

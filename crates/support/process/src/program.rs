@@ -1,13 +1,14 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+#[cfg(unix)]
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::Access;
-use rustix::process::{Resource, Rlimit, getrlimit};
+#[cfg(unix)]
+use rustix::process::{Rlimit, getrlimit};
 
-use crate::open_files;
-use crate::variables::is_the_hosts;
+use crate::Resource;
+use crate::variables::{is_the_hosts, same_variable};
 
 /// What to run. It leads a session of its own, with default signal actions and only its three standard descriptors.
 #[derive(Clone)]
@@ -30,8 +31,9 @@ pub struct Program {
 impl Program {
     /// A program with no arguments.
     pub fn new(name: impl Into<OsString>) -> Self {
-        let env = std::env::vars_os().filter(|(name, value)| !is_the_hosts(name, value)).collect();
-        Self { name: name.into(), args: Vec::new(), env, cwd: None, terminal: false, limits: Vec::new() }
+        let (args, env, limits) = Default::default();
+        Self { name: name.into(), args, env, cwd: None, terminal: false, limits }
+            .envs(std::env::vars_os().filter(|(name, value)| !is_the_hosts(name, value)))
     }
 
     /// Adds arguments.
@@ -47,7 +49,14 @@ impl Program {
         mut self,
         pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
-        self.env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+        for (name, value) in pairs {
+            let name = name.into();
+            if cfg!(windows) {
+                self.env.retain(|other, _| !same_variable(other, &name));
+            }
+            // Windows spells it `Path`.
+            self.env.insert(if same_variable(&name, "PATH") { "PATH".into() } else { name }, value.into());
+        }
         self
     }
 
@@ -57,28 +66,33 @@ impl Program {
         // An empty `PATH` also stands for the working folder.
         let joined = std::env::join_paths(kept).ok().filter(|joined| !joined.is_empty());
         self.env.insert("PATH".into(), joined.unwrap_or_else(|| DEFAULT_PATH.into()));
+        #[cfg(windows)]
+        self.env.insert("NoDefaultCurrentDirectoryInExePath".into(), "1".into());
     }
 
-    fn path(&self) -> impl Iterator<Item = PathBuf> {
+    pub(crate) fn path(&self) -> impl Iterator<Item = PathBuf> {
         let path =
             self.env.get(std::ffi::OsStr::new("PATH")).map_or(DEFAULT_PATH.as_ref(), OsString::as_os_str);
         std::env::split_paths(path).filter(|folder| folder.is_absolute())
     }
 
+    #[cfg(unix)]
     pub(crate) fn locate(&self) -> io::Result<PathBuf> {
         if self.name.as_encoded_bytes().contains(&b'/') {
             return Ok(self.name.clone().into());
         }
-        let runs = |path: &PathBuf| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok();
+        let runs =
+            |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
         self.path().map(|folder| folder.join(&self.name)).find(runs).ok_or(rustix::io::Errno::NOENT.into())
     }
 
+    #[cfg(unix)]
     pub(crate) fn rlimits(&self) -> Vec<(Resource, Rlimit)> {
         let own = self.limits.iter().map(|&(resource, limit)| {
             let limit = Some(limit.min(getrlimit(resource).maximum.unwrap_or(u64::MAX)));
             (resource, Rlimit { current: limit, maximum: limit })
         });
-        open_files::limit_for_children()
+        crate::open_files::limit_for_children()
             .map(|limit| (Resource::Nofile, limit))
             .into_iter()
             .chain(own)
@@ -86,4 +100,5 @@ impl Program {
     }
 }
 
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const DEFAULT_PATH: &str =
+    if cfg!(windows) { r"C:\Windows\System32" } else { "/usr/local/bin:/usr/bin:/bin" };

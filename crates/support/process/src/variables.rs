@@ -4,10 +4,15 @@ use std::ffi::OsStr;
 
 use percent_encoding::percent_decode_str;
 
+/// Whether two names are of one variable. Windows ignores their letter case.
+pub fn same_variable(one: impl AsRef<OsStr>, other: impl AsRef<OsStr>) -> bool {
+    if cfg!(windows) { one.as_ref().eq_ignore_ascii_case(other) } else { one.as_ref() == other.as_ref() }
+}
+
 /// A child is not under the span that started the host, and has no use for the collector's keys.
 pub(crate) fn is_the_hosts(name: &OsStr, value: &OsStr) -> bool {
-    name == "TRACEPARENT"
-        || name == "TRACESTATE"
+    same_variable(name, "TRACEPARENT")
+        || same_variable(name, "TRACESTATE")
         || !collector_keys(name, &value.to_string_lossy()).is_empty()
 }
 
@@ -20,6 +25,8 @@ pub(crate) fn is_the_hosts(name: &OsStr, value: &OsStr) -> bool {
 /// assert_eq!(keys, ["a%2Fb", "a/b"]);
 /// ```
 pub fn collector_keys(name: &OsStr, value: &str) -> Vec<String> {
+    #[cfg(windows)]
+    let name = name.to_ascii_uppercase();
     let (list, separator) = match name.to_str().and_then(|name| name.strip_prefix("OTEL_EXPORTER_OTLP_")) {
         Some(name) if name.ends_with("HEADERS") => (value, ','),
         Some(name) if name.ends_with("ENDPOINT") => {

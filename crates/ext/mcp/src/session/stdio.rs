@@ -1,8 +1,6 @@
 //! A server that runs as a child process and speaks one message a line.
 
 use std::io;
-use std::os::fd::OwnedFd;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -11,13 +9,13 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use toolyard_base::lock;
 use toolyard_extension_api::leads_into_project;
-use toolyard_process::{Child, Program, Signal};
+use toolyard_process::pipe::{self, Gauge, Pipes};
+use toolyard_process::{Child, Program, Signal, ending_signal};
 
 use super::inbox::Inbox;
 use super::lines;
@@ -26,8 +24,27 @@ use crate::endpoint::NEUTRAL_FOLDER;
 use crate::quote::SHORTEST_SECRET;
 
 /// All that a server inherits unless `pass_env` names more.
+#[cfg(unix)]
 const INHERITED: [&str; 11] =
     ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
+#[cfg(windows)]
+const INHERITED: [&str; 15] = [
+    "APPDATA",
+    "COMSPEC",
+    "HOMEDRIVE",
+    "HOMEPATH",
+    "LOCALAPPDATA",
+    "PATH",
+    "PATHEXT",
+    "PROCESSOR_ARCHITECTURE",
+    "PROGRAMFILES",
+    "SYSTEMDRIVE",
+    "SYSTEMROOT",
+    "TEMP",
+    "TMP",
+    "USERNAME",
+    "USERPROFILE",
+];
 const STDERR_KEPT: usize = 16 * 1024;
 const STDERR_LINES_SHOWN: usize = 12;
 /// How long each step of stopping may take.
@@ -36,7 +53,7 @@ const GRACE: Duration = Duration::from_millis(500);
 pub(super) struct Stdio {
     child: Arc<Child>,
     /// The queue, and a second handle on the pipe that it feeds.
-    input: Mutex<Option<(mpsc::Sender<Outgoing>, OwnedFd)>>,
+    input: Mutex<Option<(mpsc::Sender<Outgoing>, Gauge)>>,
     written: Arc<AtomicU64>,
 }
 
@@ -46,7 +63,7 @@ pub(super) fn secrets(env: &[(String, String)], pass_env: &[String]) -> Vec<Stri
     env.iter()
         .map(|(_, value)| value.clone())
         .chain(passed)
-        .filter(|value| value.len() >= SHORTEST_SECRET && !value.starts_with('/'))
+        .filter(|value| value.len() >= SHORTEST_SECRET && !Path::new(value).is_absolute())
         .collect()
 }
 
@@ -91,13 +108,11 @@ impl Stdio {
             }
             _ => format!("cannot run `{program}`: {error}"),
         };
-        let (child, [stdin, stdout, stderr]) = spawn(&command).map_err(explain)?;
-        let gauge = stdin.try_clone().map_err(explain)?;
+        let (child, Pipes { input: stdin, output: stdout, errors: stderr, .. }) =
+            command.spawn_piped().map_err(explain)?;
+        let (child, gauge) = (Arc::new(child), Gauge::of(&stdin).map_err(explain)?);
         let written = Arc::new(AtomicU64::new(0));
         let count = Arc::clone(&written);
-        let stdin = pipe::Sender::from_owned_fd(stdin).map_err(explain)?;
-        let stdout = pipe::Receiver::from_owned_fd(stdout).map_err(explain)?;
-        let stderr = pipe::Receiver::from_owned_fd(stderr).map_err(explain)?;
         // Senders wait for room, so a request that is given up takes its text with it.
         let (input, queue) = mpsc::channel(1);
         let (inbox, watched) = (Arc::clone(inbox), Arc::clone(&child));
@@ -130,7 +145,7 @@ impl Stdio {
             };
             // A long last reply may still be being read.
             drop(inbox.turn_to_read().await);
-            let mut why = match status.map(|status| (status.code(), status.signal())) {
+            let mut why = match status.map(|status| (status.code(), ending_signal(status))) {
                 Some((Some(code), _)) => format!("the server exited with code {code}"),
                 Some((_, Some(signal))) => format!("the server was killed by signal {signal}"),
                 _ => "the server closed its input or output".to_owned(),
@@ -150,7 +165,7 @@ impl Stdio {
 
     /// Whether the server has taken anything out of its input.
     pub(super) fn has_read(&self) -> bool {
-        let unread = lock(&self.input).as_ref().and_then(|(_, pipe)| rustix::io::ioctl_fionread(pipe).ok());
+        let unread = lock(&self.input).as_ref().and_then(|(_, gauge)| gauge.unread());
         unread.unwrap_or(0) < self.written.load(Relaxed)
     }
 
@@ -176,13 +191,6 @@ impl Stdio {
     pub(super) fn kill(&self) {
         self.child.kill();
     }
-}
-
-/// Also gives our ends of its standard input, output and error.
-fn spawn(program: &Program) -> io::Result<(Arc<Child>, [OwnedFd; 3])> {
-    let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-    let child = program.spawn([stdin.0.into(), stdout.1.into(), stderr.1.into()])?;
-    Ok((Arc::new(child), [stdin.1.into(), stdout.0.into(), stderr.0.into()]))
 }
 
 async fn write(

@@ -1,6 +1,6 @@
 use std::ffi::OsString;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf, is_separator};
 use std::time::Duration;
 
 use super::environment::RemoteEnvironment;
@@ -102,7 +102,7 @@ impl RemoteBuilder {
             return Err(RemoteError::EmptyCommand);
         }
         // One with a space is a whole command line, which its start explains.
-        if program.contains('/') && !program.starts_with('/') && !program.contains(' ') {
+        if program.contains(is_separator) && !Path::new(&*program).has_root() && !program.contains(' ') {
             return Err(RemoteError::RelativeProgram);
         }
         let far = FarSide::new(self.id, self.launch.command.clone(), self.allowance);

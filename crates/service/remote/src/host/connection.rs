@@ -1,18 +1,17 @@
 //! One link, from the start of its program to the reason why it ended.
 
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::maybe_done;
 use tokio::io::{AsyncReadExt, BufReader};
-use tokio::net::unix::pipe;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use toolyard_extension_api::{CancellationToken, preview};
+use toolyard_process::{ending_signal, pipe};
 
 use super::far::FarSide;
 use super::launch::{Launch, Started};
@@ -155,7 +154,7 @@ impl Run {
             outcome
         };
 
-        let mut why = match (ended, status.map(|status| (status.code(), status.signal()))) {
+        let mut why = match (ended, status.map(|status| (status.code(), ending_signal(status)))) {
             (Ended::Closed, Some((Some(code), _))) => format!("its program exited with the code {code}"),
             (Ended::Closed, Some((_, Some(signal)))) => format!("its program was ended by signal {signal}"),
             (ended, _) => ended.to_string(),

@@ -100,8 +100,7 @@ impl RemoteEnvironment {
         let Message::Json(Report::Judged { ruling, leads }) = exchange.next(0).await?? else {
             return Err(exchange.unexpected().await.into());
         };
-        if matches!(action, Action::Permissions { .. }) && paths(action).iter().any(|path| path.is_relative())
-        {
+        if matches!(action, Action::Permissions { .. }) && paths(action).iter().any(|path| !path.has_root()) {
             return Ok(Verdict::Deny(format!(
                 "nothing was granted, since the working folder of `{}` was not yet known. Call again.",
                 self.far.id

@@ -35,7 +35,7 @@ impl FarSide {
     /// Takes in a greeting. The error is why this far side cannot be used.
     pub(super) fn meet(&self, facts: Facts) -> Result<(), String> {
         let cwd = facts.cwd.clone().into_path();
-        if !cwd.is_absolute() || cwd.as_os_str().len() > MAX_PATH_BYTES {
+        if !cwd.has_root() || cwd.as_os_str().len() > MAX_PATH_BYTES {
             return Err("its working folder is no absolute path".into());
         }
         if facts.allowance.within(&self.ceiling) != facts.allowance.within(&facts.allowance) {

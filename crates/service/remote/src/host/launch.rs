@@ -5,9 +5,8 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tokio::net::unix::pipe;
 use toolyard_extension_api::{Secrets, leads_into_project, looks_secret, preview};
-use toolyard_process::{Child, Program};
+use toolyard_process::{Child, Program, pipe, same_variable};
 
 /// How a link is made. It has no `Debug`, since an argument may be a password.
 pub(super) struct Launch {
@@ -30,11 +29,14 @@ impl Launch {
     pub(super) fn start(&self) -> Result<Started, String> {
         let mut words = self.command.iter();
         let mut program = Program::new(words.next().cloned().unwrap_or_default()).args(words);
-        program.env.retain(|name, value| self.passed.contains(name) || !self.is_secret(name, value));
+        program.env.retain(|name, value| is_among(name, &self.passed) || !self.is_secret(name, value));
         // Neither its folder nor its `PATH` may lead to a file that the model can write.
         program.cwd = Some("/".into());
         program.retain_path(|folder| !self.project.iter().any(|project| leads_into_project(folder, project)));
-        spawn(&program).map_err(|error| match (error.kind(), preview(&program.name.to_string_lossy())) {
+        let started = program.spawn_piped().map(|(child, pipe::Pipes { input, output, errors, .. })| {
+            Started { child, input, output, errors }
+        });
+        started.map_err(|error| match (error.kind(), preview(&program.name.to_string_lossy())) {
             (io::ErrorKind::NotFound, name) if name.contains(' ') => {
                 "its program was not found; give the program and each argument as a string of its own".into()
             }
@@ -68,16 +70,10 @@ impl Launch {
     }
 
     fn is_secret(&self, name: &OsString, value: &OsString) -> bool {
-        self.withheld.contains(name) || looks_secret(&name.to_string_lossy(), &value.to_string_lossy())
+        is_among(name, &self.withheld) || looks_secret(&name.to_string_lossy(), &value.to_string_lossy())
     }
 }
 
-fn spawn(program: &Program) -> io::Result<Started> {
-    let (input, output, errors) = (io::pipe()?, io::pipe()?, io::pipe()?);
-    Ok(Started {
-        child: program.spawn([input.0.into(), output.1.into(), errors.1.into()])?,
-        input: pipe::Sender::from_owned_fd(input.1.into())?,
-        output: pipe::Receiver::from_owned_fd(output.0.into())?,
-        errors: pipe::Receiver::from_owned_fd(errors.0.into())?,
-    })
+fn is_among(name: &OsString, names: &[OsString]) -> bool {
+    names.iter().any(|listed| same_variable(listed, name))
 }

@@ -1,5 +1,3 @@
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -18,14 +16,23 @@ pub(crate) enum WirePath {
 impl WirePath {
     pub(crate) fn of(path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
-        path.to_str()
-            .map_or_else(|| Self::Bytes(path.as_os_str().as_bytes().into()), |text| Self::Text(text.into()))
+        match path.to_str() {
+            // Without a drive it is a Unix machine's, to which Windows has joined names in its own way.
+            Some(text) if cfg!(windows) && !path.is_absolute() => Self::Text(text.replace('\\', "/")),
+            Some(text) => Self::Text(text.into()),
+            None => Self::Bytes(path.as_os_str().as_encoded_bytes().into()),
+        }
     }
 
     pub(crate) fn into_path(self) -> PathBuf {
         match self {
             Self::Text(text) => text.into(),
-            Self::Bytes(bytes) => OsString::from_vec(bytes).into(),
+            #[cfg(unix)]
+            Self::Bytes(bytes) => {
+                <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes).into()
+            }
+            #[cfg(windows)]
+            Self::Bytes(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
         }
     }
 
