@@ -12,6 +12,8 @@ mod report;
 mod run;
 mod search;
 mod workload;
+#[cfg(target_os = "linux")]
+mod worst_inputs;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -19,10 +21,10 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use api::Api;
-pub(crate) use mcp_server::{ANSWER as MCP_ANSWER, serve as serve_mcp, tool_name as mcp_tool_name};
+pub(crate) use mcp_server::serve as serve_mcp;
+use mcp_server::{ANSWER as MCP_ANSWER, tool_name as mcp_tool_name};
 use program::Program;
 use report::{Column, Floors};
-pub(crate) use run::peak_kib;
 use serde_json::Value;
 use workload::Workload;
 
@@ -40,6 +42,10 @@ pub(crate) struct Options {
     /// Measure `search_files` beside ripgrep on 20,000 files, in place of the workloads. Needs `rg`.
     #[arg(long, conflicts_with_all = ["peers", "gateway"])]
     search: bool,
+    /// Measure `serve` with this many threads in commands, while one gets the worst inputs, in place of the workloads.
+    #[arg(long, value_name = "THREADS", num_args = 0..=1, default_missing_value = "256")]
+    #[arg(conflicts_with_all = ["peers", "gateway", "search"])]
+    crowded: Option<NonZeroUsize>,
     /// The npm prefix that has Codex, or that gets it. By default one in the target folder.
     #[arg(long, value_name = "DIR", requires = "peers")]
     npm_prefix: Option<PathBuf>,
@@ -71,6 +77,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     if options.search {
         return search::measure(&toolyard, options);
+    }
+    #[cfg(target_os = "linux")]
+    if let Some(threads) = options.crowded {
+        return worst_inputs::measure(&toolyard, threads.get());
     }
     if !options.peers {
         return measure(options, &[Program::Toolyard(toolyard)]);
@@ -149,7 +159,7 @@ fn measure(options: &Options, programs: &[Program]) -> Result<()> {
 }
 
 /// The given `toolyard`, or else a new `dist` build.
-pub(crate) fn find_or_build(program: Option<&Path>) -> Result<PathBuf> {
+fn find_or_build(program: Option<&Path>) -> Result<PathBuf> {
     match program {
         Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display())),
         None => build(),

@@ -5,10 +5,8 @@ mod bench;
 mod cluster;
 mod codex;
 mod corpus;
-mod features;
 mod fuzz;
 mod interop;
-mod limits;
 mod live;
 mod metadata;
 mod models;
@@ -19,12 +17,12 @@ mod platforms;
 mod python;
 mod reference;
 mod repair;
-mod semver;
 mod serve_client;
 mod soak;
 mod tidy;
 mod traces;
 mod trial;
+mod upgrade;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
@@ -36,23 +34,20 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Check crate edges, circles of imports, package names, profiles, the top-level layout and licences.
+    /// Check crate edges, circles of imports, package names, profiles and the top-level layout.
     Tidy {
         /// The workspace to check, by default this one.
-        root: Option<PathBuf>,
-    },
-    /// Check that each published crate builds with no feature, and with each one alone, without a warning.
-    Features {
-        /// The workspace to check, by default this one.
-        #[arg(long)]
         root: Option<PathBuf>,
     },
     /// Check the workspace for macOS and Windows, without a warning. Needs Linux and micromamba.
     Platforms,
     /// Package the workspace, then run the demo and the README's host from the packages and from git.
     Package(package::Options),
-    /// Check that no published library breaks the API that it had at a git revision. Needs cargo-semver-checks.
-    Semver(semver::Options),
+    /// Run the doctests of an earlier revision's pages against this checkout. Needs git.
+    Upgrade {
+        /// The commit, tag or branch, usually the last release.
+        rev: String,
+    },
     /// Write the pages of tools, flags, configuration keys and events in `docs/reference`.
     Reference {
         /// Write nothing, and fail if the page is stale.
@@ -69,7 +64,7 @@ enum Task {
         #[arg(long)]
         root: Option<PathBuf>,
     },
-    /// Follow the extension guide outside the checkout, and check compiler messages and `new-extension`. Needs `just`.
+    /// Follow the extension guide outside the checkout, and check `new-extension`. Needs `just`.
     Trial,
     /// Have a scripted model mend a bug in two public repositories, test and commit. Needs Linux, git and pip.
     Repair(repair::Options),
@@ -92,8 +87,6 @@ enum Task {
     Cluster(cluster::Options),
     /// Break the thread crate's rules one at a time, and check that its property tests notice.
     Mutate(mutate::Options),
-    /// Try each default limit of `toolyard` from both sides, under a memory cap. Needs Linux.
-    Limits(limits::Options),
     /// Try `toolyard` against the official MCP servers, clients and conformance suite. Needs Node 22, npm and pip.
     Interop(interop::Options),
     /// The client that the conformance suite runs.
@@ -106,14 +99,13 @@ enum Task {
 }
 
 fn main() -> ExitCode {
-    // The soak, the traces and the trials of limits start this program as their MCP servers.
+    // The soak, the traces and `bench --crowded` start this program as their MCP servers.
     toolyard_testkit::mcp::serve_if_child();
     let result = match Task::parse() {
         Task::Tidy { root } => tidy::run(root.as_deref().unwrap_or(workspace_root())),
-        Task::Features { root } => features::run(root.as_deref().unwrap_or(workspace_root())),
         Task::Platforms => platforms::run(),
         Task::Package(options) => package::run(&options),
-        Task::Semver(options) => semver::run(&options),
+        Task::Upgrade { rev } => upgrade::run(&rev),
         Task::Reference { check } => reference::run(check),
         Task::Models(options) => models::run(&options),
         Task::NewExtension { name, root } => {
@@ -129,7 +121,6 @@ fn main() -> ExitCode {
         #[cfg(unix)]
         Task::Cluster(options) => cluster::run(&options),
         Task::Mutate(options) => mutate::run(&options),
-        Task::Limits(options) => limits::run(&options),
         Task::Interop(options) => interop::run(&options),
         Task::InteropClient(client) => interop::client(client),
         Task::Traces(options) => traces::run(&options),

@@ -1,6 +1,5 @@
 //! The part of `cargo metadata` that the checks read.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -9,21 +8,17 @@ use serde::Deserialize;
 #[derive(Deserialize)]
 pub(crate) struct Metadata {
     packages: Vec<Package>,
-    workspace_members: Vec<String>,
     pub(crate) workspace_root: PathBuf,
     pub(crate) target_directory: PathBuf,
 }
 
 #[derive(Deserialize)]
 pub(crate) struct Package {
-    id: String,
     manifest_path: PathBuf,
     pub(crate) name: String,
     pub(crate) version: String,
     /// The registries that may take it, or `None` for any.
     publish: Option<Vec<String>>,
-    pub(crate) features: BTreeMap<String, Vec<String>>,
-    pub(crate) license: Option<String>,
     /// As the manifest declares them, whatever the platform and the features.
     pub(crate) dependencies: Vec<Dependency>,
 }
@@ -44,9 +39,8 @@ pub(crate) enum DependencyKind {
 
 impl Metadata {
     pub(crate) fn read(root: &Path) -> Result<Self> {
-        // This platform's packages only, which a build has already fetched.
         let output = crate::cargo(root)
-            .args(["metadata", "--format-version=1", "--all-features", "--filter-platform=host-tuple"])
+            .args(["metadata", "--format-version=1", "--no-deps"])
             .output()
             .with_context(|| format!("cannot run cargo in {}", root.display()))?;
         ensure!(
@@ -58,16 +52,12 @@ impl Metadata {
     }
 
     pub(crate) fn members(&self) -> impl Iterator<Item = &Package> {
-        self.packages.iter().filter(|package| self.workspace_members.contains(&package.id))
+        self.packages.iter()
     }
 
     pub(crate) fn published(&self) -> impl Iterator<Item = &Package> {
         self.members()
             .filter(|member| member.publish.as_ref().is_none_or(|registries| !registries.is_empty()))
-    }
-
-    pub(crate) fn others(&self) -> impl Iterator<Item = &Package> {
-        self.packages.iter().filter(|package| !self.workspace_members.contains(&package.id))
     }
 
     /// A member's folder below the root, with `/` on every platform.

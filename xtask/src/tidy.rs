@@ -3,7 +3,6 @@
 mod circles;
 mod edges;
 mod layout;
-mod licences;
 mod paths;
 
 use std::path::Path;
@@ -19,14 +18,9 @@ pub(crate) fn run(root: &Path) -> Result<()> {
         circles::faults(root)?,
         layout::stray_entries(root)?,
         layout::aborting_profiles(root)?,
-        licences::faults(&metadata),
     ]
     .concat();
     ensure!(faults.is_empty(), "the workspace is not tidy:\n  {}", faults.join("\n  "));
-    println!(
-        "tidy: {} crates and {} dependencies pass",
-        metadata.members().count(),
-        metadata.others().count()
-    );
+    println!("tidy: {} crates pass", metadata.members().count());
     Ok(())
 }

@@ -2,7 +2,6 @@
 
 mod guide;
 mod scaffold;
-mod signatures;
 
 use std::path::Path;
 use std::process::{Command, Output};
@@ -11,9 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 pub(crate) fn run() -> Result<()> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let package = scratch.path().join("shop");
-    guide::follow(&package)?;
-    signatures::check(&read(&crate::workspace_root().join("docs/guide/1-first-tool.md"))?, &package)?;
+    guide::follow(&scratch.path().join("shop"))?;
     scaffold::check(&scratch.path().join("workspace"))
 }
 

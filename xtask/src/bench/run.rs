@@ -100,7 +100,7 @@ impl Running {
 }
 
 /// `wait4` would mix in the size of this process, from before the `exec`, and that of the MCP servers.
-pub(crate) fn peak_kib(process: u32) -> Option<u32> {
+pub(super) fn peak_kib(process: u32) -> Option<u32> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     line.split_whitespace().next()?.parse().ok()

@@ -32,7 +32,7 @@ fn refusal(command: &mut Command) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
-pub(crate) fn script(file: PathBuf, line: &str) -> PathBuf {
+fn script(file: PathBuf, line: &str) -> PathBuf {
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     fs::write(&file, format!("#!/bin/sh\n{line}\n")).unwrap();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o755)).unwrap();
@@ -109,4 +109,13 @@ fn without_a_network_namespace_codex_is_not_run() {
         assert!(said.contains("so Codex is not run") && said.contains(cause), "{said}");
         assert!(!codex.with_extension("ran").exists());
     }
+}
+
+#[test]
+fn a_thread_that_gets_the_worst_inputs_leaves_the_others_running() {
+    let output =
+        Command::new(XTASK).args(["bench", "--crowded", "3", "--program"]).arg(toolyard()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let table = String::from_utf8(output.stdout).unwrap();
+    assert!(table.contains("| 999000 |") && table.contains("| 1900000 |"), "{table}");
 }

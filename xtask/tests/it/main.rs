@@ -3,11 +3,9 @@
 
 #[cfg(target_os = "linux")]
 mod bench;
-#[cfg(target_os = "linux")]
-mod limits;
 mod mutate;
 mod new_extension;
-mod release;
 #[cfg(target_os = "linux")]
 mod soak;
 mod tidy;
+mod upgrade;

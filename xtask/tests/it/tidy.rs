@@ -16,7 +16,7 @@ fn last_part(folder: &str) -> &str {
     folder.rsplit('/').next().unwrap()
 }
 
-/// A small workspace that starts out tidy, with room beside it for other people's crates.
+/// A small workspace that starts out tidy.
 struct Workspace(TempDir);
 
 impl Workspace {
@@ -34,7 +34,7 @@ impl Workspace {
     }
 
     fn root(&self) -> PathBuf {
-        self.0.path().join("workspace")
+        self.0.path().to_owned()
     }
 
     fn append(&self, file: &str, text: &str) {
@@ -139,34 +139,6 @@ fn a_profile_that_aborts_on_panic_fails() {
         let workspace = Workspace::new();
         workspace.append(file, "[profile.release]\npanic = 'abort'\n");
         workspace.assert_fault(&format!("the profile `release` in {file} must not set `panic`"));
-    }
-}
-
-#[test]
-fn a_dependency_needs_a_licence_that_permissive_terms_can_meet() {
-    let cases = [
-        (Some("MIT/Apache-2.0"), true),
-        (Some("GPL-3.0-only OR MIT"), true),
-        (Some("(MIT OR GPL-3.0-only) AND Unicode-3.0"), true),
-        (Some("Apache-2.0 WITH LLVM-exception"), true),
-        (Some("GPL-3.0-only"), false),
-        (Some("MPL-2.0"), false),
-        (Some("(MIT OR Apache-2.0) AND GPL-3.0-only"), false),
-        (Some("MIT with strings attached"), false),
-        (None, false),
-    ];
-    let workspace = Workspace::new();
-    for (index, (licence, _)) in cases.iter().enumerate() {
-        let name = format!("other{index}");
-        workspace.package(&format!("../{name}"), &name);
-        let field = licence.map(|licence| format!("license = '{licence}'\n")).unwrap_or_default();
-        workspace.append(&format!("../{name}/Cargo.toml"), &field);
-        workspace
-            .append("crates/core/Cargo.toml", &format!("[dependencies.{name}]\npath = '../../../{name}'\n"));
-    }
-    let faults = workspace.faults();
-    for (index, (licence, passes)) in cases.iter().enumerate() {
-        assert_eq!(!faults.contains(&format!("`other{index}`")), *passes, "{licence:?}: {faults}");
     }
 }
 

@@ -27,6 +27,7 @@ mod instructions;
 mod interrupt;
 #[cfg(unix)]
 mod kill;
+mod limits;
 #[cfg(unix)]
 mod log;
 mod mcp;

@@ -1,27 +1,35 @@
-//! `serve` with as many threads as it takes, each in a command, while one of them gets the worst inputs.
+//! `serve` with many threads, each in a command, while one of them gets the worst inputs.
 
 use std::fs::{self, File};
+use std::path::Path;
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::{Value, json};
-use toml::toml;
+use toml::{Table, toml};
 use toolyard_testkit::mcp::{ScriptedMcp, tool};
 use toolyard_testkit::{Reply, Request, ScriptedServer};
 
-use super::loopback;
-use super::trial::{PATIENCE, Trial, holds};
+use super::run::peak_kib;
 use crate::serve_client::ServeClient;
 
-const THREADS: usize = 256;
+/// Only a hang takes this long, even in a debug build.
+const PATIENCE: Duration = Duration::from_secs(600);
 const SPARE_BYTES: u64 = 1 << 30;
 const STUCK: &str = "let a = []; for (let i = 0; i < 60; i++) a = [a, a]; a.flat(Infinity)";
 
-pub(super) fn serve(trial: &mut Trial) -> Result<String> {
-    // Each row is two values.
-    let count = trial.pick(999_000, 1_900_000);
+pub(super) fn measure(toolyard: &Path, threads: usize) -> Result<()> {
+    println!("| Objects | Peak memory | Slowest answer | Interrupt |\n|---|---|---|---|");
+    // An object is two values, so the first count is within the limit on JSON values, and the second is over it.
+    attempt(toolyard, threads, 999_000, &["`plan.0.", r#"{"rows":[{"a":0},"#])?;
+    attempt(toolyard, threads, 1_900_000, &["limit of 2000000"])
+}
+
+/// Prints a row, if every other thread finishes and the model of the first reads all that is `wanted`.
+fn attempt(toolyard: &Path, threads: usize, count: usize, wanted: &[&str]) -> Result<()> {
     let rows = format!("[{}]", vec![r#"{"a":0}"#; count].join(","));
     let result = format!(
         r#"{{"jsonrpc":"2.0","id":$ID,"result":{{"content":[],"structuredContent":{{"rows":{rows}}}}}}}"#
@@ -38,47 +46,67 @@ pub(super) fn serve(trial: &mut Trial) -> Result<String> {
     ];
     let model =
         ScriptedServer::responses([Reply::from_fn(move |request| reply(request, &worst)).repeated()])?;
-    trial.use_model(model.base_url());
-    trial.config.extend(loopback::over_stdio(&peer).into_iter().chain(toml! { features.code_mode = true }));
-    let gate = File::create(trial.file("gate"))?;
+    let root = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let [home, work] = ["home", "work"].map(|name| root.path().join(name));
+    crate::write(&home.join("config.toml"), &config(model.base_url(), &peer).to_string())?;
+    fs::create_dir(&work)?;
+    let gate = File::create(work.join("gate"))?;
     gate.lock()?;
 
-    let started = Instant::now();
-    let mut server = Server::start(trial)?;
-    let threads = (0..THREADS).map(|_| Ok(server.ask("thread/start", "{}")?["thread"]["id"].clone()));
-    let threads = threads.collect::<Result<Vec<_>>>()?;
+    let mut server = Server::start(toolyard, &home, &work)?;
+    let ids = (0..threads).map(|_| Ok(server.ask("thread/start", "{}")?["thread"]["id"].clone()));
+    let ids = ids.collect::<Result<Vec<_>>>()?;
     let mut turns = Vec::new();
-    for (number, thread) in threads.iter().enumerate() {
+    for (number, thread) in ids.iter().enumerate() {
         let input = json!({"threadId": thread, "input": [{"type": "text", "text": number.to_string()}]});
         turns.push(server.ask("turn/start", &input.to_string())?["turn"]["id"].clone());
     }
-    let has_started = |number| trial.file(&format!("started-{number}")).exists();
-    server.wait_until("every command has started", |_| (0..THREADS).all(has_started))?;
+    let has_started = |number| work.join(format!("started-{number}")).exists();
+    server.wait_until("every command has started", |_| (0..threads).all(has_started))?;
 
     server.slowest = Duration::ZERO;
-    let steer = json!({"threadId": threads[0], "input": [{"type": "text", "text": "Now."}]}).to_string();
+    let steer = json!({"threadId": ids[0], "input": [{"type": "text", "text": "Now."}]}).to_string();
     server.client.send("turn/steer", &steer.replacen('{', &format!(r#"{{"unknown":{rows},"#), 1))?;
     server.client.send("turn/steer", &steer)?;
-    fs::write(trial.file("go"), "")?;
+    fs::write(work.join("go"), "")?;
     server.wait_until("the scripts are stuck", |server| server.stuck_scripts == 8)?;
     let interrupting = Instant::now();
-    server.ask("turn/interrupt", &json!({"threadId": threads[0], "turnId": turns[0]}).to_string())?;
+    server.ask("turn/interrupt", &json!({"threadId": ids[0], "turnId": turns[0]}).to_string())?;
     server.wait_until("the turn is interrupted", |server| {
         server.ended.iter().any(|end| end == "interrupted")
     })?;
     let (interrupt, slowest) = (interrupting.elapsed().as_millis(), server.slowest.as_millis());
 
     gate.unlock()?;
-    server.wait_until("the others have finished", |server| server.ended.len() == THREADS)?;
-    ensure!(server.released == THREADS - 1, "only {} commands ran to their end", server.released);
+    server.wait_until("the others have finished", |server| server.ended.len() == threads)?;
+    ensure!(server.released == threads - 1, "only {} commands ran to their end", server.released);
     let outputs = model.requests().iter().rfind(|request| is_first(request)).map(Request::outputs);
     let outputs = outputs.unwrap_or_default().concat();
-    for wanted in trial.pick(["`plan.0.", r#"{"rows":[{"a":0},"#], ["limit of 2000000"; 2]) {
-        holds(&outputs, wanted)?;
+    for part in wanted {
+        ensure!(outputs.contains(part), "the model did not read {part:?}, but {outputs:.2000}");
     }
-    trial.time = started.elapsed();
-    trial.peak_kib = crate::bench::peak_kib(server.client.child.id()).unwrap_or_default();
-    Ok(format!("{count} objects: the slowest answer took {slowest} ms, and the interrupt {interrupt} ms"))
+    let peak = peak_kib(server.client.child.id()).context("cannot read its peak memory")?.div_ceil(1024);
+    println!("| {count} | {peak} MiB | {slowest} ms | {interrupt} ms |");
+    Ok(())
+}
+
+/// It sets no limit, and leaves the sandbox on.
+fn config(base_url: String, peer: &ScriptedMcp) -> Table {
+    let (command, args) = (peer.command(), peer.args());
+    toml! {
+        model = "scripted"
+        model_provider = "scripted"
+        features.code_mode = true
+
+        [model_providers.scripted]
+        base_url = base_url
+        native_tools = true
+
+        [mcp_servers.peer]
+        command = command
+        args = args
+        required = true
+    }
 }
 
 fn is_first(request: &Request) -> bool {
@@ -113,8 +141,11 @@ struct Server {
 }
 
 impl Server {
-    fn start(trial: &Trial) -> Result<Self> {
-        let client = ServeClient::start(&mut trial.command("-Sn 1024", &["serve"])?)?;
+    fn start(toolyard: &Path, home: &Path, work: &Path) -> Result<Self> {
+        let mut command = Command::new("sh");
+        command.args(["-c", r#"ulimit -Sn 1024 && exec "$0" serve"#]).arg(toolyard).current_dir(work);
+        command.env_clear().envs([("HOME", home), ("TOOLYARD_HOME", home)]).env("PATH", "/usr/bin:/bin");
+        let client = ServeClient::start(&mut command)?;
         let pages = fs::read_to_string(format!("/proc/{}/statm", client.child.id()))?;
         let pages: u64 = pages.split(' ').next().unwrap_or_default().parse()?;
         let cap = Some(pages * rustix::param::page_size() as u64 + SPARE_BYTES);

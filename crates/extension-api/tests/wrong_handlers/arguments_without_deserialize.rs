@@ -1,0 +1,10 @@
+use toolyard_extension_api::{JsonSchema, tool_fn};
+
+#[derive(JsonSchema)]
+struct Args {
+    id: u64,
+}
+
+fn main() {
+    let _ = tool_fn("find", "Find.", |args: Args, _call| async move { Ok(args.id) });
+}

@@ -1,0 +1,14 @@
+use toolyard_extension_api::{JsonSchema, tool_fn};
+
+#[derive(serde::Deserialize, JsonSchema)]
+struct Args {
+    id: u64,
+}
+
+fn main() {
+    let _ = tool_fn("find", "Find.", |args: Args, _call| async move {
+        let id = std::rc::Rc::new(args.id);
+        async {}.await;
+        Ok(*id)
+    });
+}
