@@ -12,6 +12,7 @@ mod metadata;
 mod models;
 mod mutate;
 mod new_extension;
+mod outside;
 mod package;
 mod platforms;
 mod python;

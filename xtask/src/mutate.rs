@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use crate::trial::point_at_checkout;
+use crate::outside::point_at_checkout;
 use crate::{cargo, target_folder, workspace_root, write};
 
 const TABLE: &str = "crates/thread/tests/mutations.toml";

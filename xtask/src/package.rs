@@ -1,6 +1,7 @@
 //! Uses a release as a stranger would: outside the checkout, from its packages and from a git URL.
 
 mod host;
+mod release;
 
 use std::env::consts::EXE_SUFFIX;
 use std::fs;
@@ -10,8 +11,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use toml::{Table, Value};
 
+use self::release::{Release, succeed};
 use crate::metadata::Metadata;
-use crate::{cargo, workspace_root, write};
+use crate::{workspace_root, write};
 
 pub(crate) const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
@@ -32,10 +34,6 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let archives = release.package(&scratch.path().join("target"), options)?;
     release.use_packages(&archives, &scratch.path().join("packages"))?;
     release.use_git(&scratch.path().join("git"))
-}
-
-struct Release {
-    metadata: Metadata,
 }
 
 impl Release {
@@ -98,33 +96,6 @@ impl Release {
         let config = table("patch", table("crates-io", patches));
         write(&folder.join(".cargo/config.toml"), &toml::to_string(&config)?)
     }
-
-    /// All builds share the checkout's target folder and profile, and so its compiled dependencies.
-    fn cargo(&self, folder: &Path) -> Command {
-        let mut command = cargo(folder);
-        command.env("CARGO_TARGET_DIR", &self.metadata.target_directory);
-        command.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
-        command
-    }
-
-    fn built(&self, binary: &str) -> PathBuf {
-        self.metadata.target_directory.join(format!("debug/{binary}{EXE_SUFFIX}"))
-    }
-
-    fn read(&self, file: &str) -> Result<String> {
-        let file = self.metadata.workspace_root.join(file);
-        fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))
-    }
-
-    fn version(&self, name: &str) -> Result<&str> {
-        let package = self.metadata.published().find(|package| package.name == name);
-        Ok(&package.with_context(|| format!("the workspace does not publish `{name}`"))?.version)
-    }
-
-    /// The name of a package's archive, and of the folder in it.
-    fn stem(&self, name: &str) -> Result<String> {
-        Ok(format!("{name}-{}", self.version(name)?))
-    }
 }
 
 fn demo(toolyard: &Path, folder: &Path) -> Result<()> {
@@ -133,11 +104,4 @@ fn demo(toolyard: &Path, folder: &Path) -> Result<()> {
 
 fn table(key: &str, value: impl Into<Value>) -> Value {
     Table::from_iter([(key.to_owned(), value.into())]).into()
-}
-
-fn succeed(command: &mut Command) -> Result<()> {
-    let status =
-        command.status().with_context(|| format!("cannot run {}", command.get_program().display()))?;
-    ensure!(status.success(), "{command:?} failed");
-    Ok(())
 }

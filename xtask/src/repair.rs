@@ -1,16 +1,18 @@
 //! A scripted model mends a bug in a real project, through `toolyard run` with default settings and nobody to ask.
 
+mod command;
 mod model;
 mod projects;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use toolyard_testkit::ScriptedServer;
 
+use self::command::output;
 use self::model::{Model, Tools};
 use self::projects::Project;
 
@@ -82,13 +84,4 @@ fn attempt(program: &Path, project: &Project, tools: Tools) -> Result<()> {
     let author = git("log -1 --format=%an")?;
     ensure!(!has_identity || author.trim() == USER, "the commit is by {author}");
     Ok(())
-}
-
-/// What a command prints, if it succeeds.
-fn output(command: &mut Command) -> Result<String> {
-    let name = command.get_program().to_string_lossy().into_owned();
-    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {name}"))?;
-    let errors = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{name} ended with {}:\n{errors}", output.status);
-    Ok(String::from_utf8(output.stdout)?)
 }

@@ -18,12 +18,13 @@ mod tally;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::FutureExt;
 use tokio::runtime::Runtime;
+use toolyard_base::lock;
 
 use self::host::Host;
 use self::leaks::Holdings;
@@ -159,12 +160,4 @@ fn record_panics() -> Arc<Mutex<Vec<String>>> {
         print(panic);
     }));
     panics
-}
-
-fn planned_panic() -> ! {
-    std::panic::resume_unwind(Box::new("as planned"))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use toml::{Table, Value};
 
-use crate::trial::point_at_checkout;
+use crate::outside::point_at_checkout;
 use crate::{cargo, target_folder, workspace_root, write};
 
 /// The file that makes doctests of pages. The Rust blocks of other pages are fragments.

@@ -174,7 +174,7 @@ pub use toolyard_web as web;
 #[doc(no_inline)]
 pub use crate::approvals::{
     Action, Answers, ApprovalPolicy, ApprovalRequest, Approver, Decision, Grants, Permissions, Question,
-    SandboxMode, UserInput,
+    QuestionOption, SandboxMode, UserInput,
 };
 #[doc(no_inline)]
 pub use crate::environments::{
@@ -195,17 +195,17 @@ pub use crate::models::{
 };
 #[doc(no_inline)]
 pub use crate::planning::{
-    Catalog, Contribution, ExposurePolicy, Extension, Extensions, Feature, Limits, Rank, Revision, Role,
-    StepSettings, ToolContributor, ToolRouter, ToolRules, ToolSearch, ToolSelector, direct_only_namespaces,
-    policy_fn,
+    Catalog, Contribution, ExposurePolicy, Extension, Extensions, Feature, Limits, PlannedTool, Rank,
+    Revision, Role, StepSettings, ToolContributor, ToolIndex, ToolRouter, ToolRules, ToolSearch,
+    ToolSelector, direct_only_namespaces, policy_fn,
 };
 #[doc(no_inline)]
 pub use crate::schemas::Schema;
 #[doc(no_inline)]
 pub use crate::threads::{
-    Agent, AgentBuilder, AgentSpawner, Answer, ChildOptions, ChildThread, Compaction, CompactionError,
-    CompactionReason, Compactor, FileStore, Inbox, LogError, Thread, ThreadLog, ThreadOptions, ThreadStore,
-    Turn, TurnError,
+    Agent, AgentBuilder, AgentSpawner, Answer, BuildError, ChildOptions, ChildThread, Compaction,
+    CompactionError, CompactionReason, Compactor, FileStore, Inbox, LogError, Thread, ThreadLog,
+    ThreadOptions, ThreadStore, Turn, TurnError,
 };
 #[doc(no_inline)]
 pub use crate::tools::{

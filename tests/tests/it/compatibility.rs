@@ -6,10 +6,10 @@ use std::fmt::Debug;
 use toolyard::core::{Planner, PlannerBuilder, ToolCallRuntime};
 use toolyard::events::{ContextReset, TurnStarted};
 use toolyard::lowering::{Lifter, Lowering};
-use toolyard::planning::{PlannedTool, PlannedTools};
+use toolyard::planning::PlannedTools;
 use toolyard::providers::{Client, Provider, ProviderError};
 use toolyard::schemas::SchemaError;
-use toolyard::threads::{BuildError, FatalError};
+use toolyard::threads::FatalError;
 use toolyard::tools::{ThreadBuilder, TypedTool};
 use toolyard::*;
 

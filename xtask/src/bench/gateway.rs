@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use toml::toml;
 
-use super::{MCP_ANSWER, Options, mcp_tool_name};
+use super::mcp_server::{ANSWER as MCP_ANSWER, tool_name as mcp_tool_name};
+use super::options::Options;
 
 /// Untimed calls at the start.
 const WARM_UP: usize = 50;

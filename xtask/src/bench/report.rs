@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::Options;
 use super::api::Api;
 use super::crowd::Crowd;
+use super::options::Options;
 use super::program::Program;
 use super::run::Sample;
 use super::workload::Workload;

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use super::Options;
 use super::gateway::Peer;
+use super::options::Options;
 
 const FILES: usize = 20_000;
 const MAX_RATIO: f64 = 2.0;

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use toolyard_testkit::{Reply, ScriptedServer, json};
 
-use super::{Release, succeed};
+use super::release::{Release, succeed};
 use crate::write;
 
 const NAME: &str = "readme-host";

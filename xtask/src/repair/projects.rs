@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::output;
+use super::command::output;
 
 pub(super) struct Project {
     pub(super) name: &'static str,

@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 use fastrand::Rng;
 use toolyard::threads::Tail;
 use toolyard::{FileStore, LogError, ThreadLog, ThreadStore, async_trait};
+use toolyard_base::lock;
 
-use super::lock;
 use super::sabotage::Saboteur;
 
 #[derive(Clone)]

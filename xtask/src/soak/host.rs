@@ -17,11 +17,12 @@ use toolyard_testkit::ScriptedModel;
 use toolyard_testkit::mcp::{ScriptedMcp, tool};
 
 use super::disk::Disk;
+use super::leaks;
 use super::ledger::{Ledger, Witness};
 use super::sabotage::{Sabotage, Saboteur};
+use super::script::planned_panic;
 use super::script::{Act, Orders, Tag};
 use super::tally::{Breach, Fault};
-use super::{leaks, planned_panic};
 
 /// Only what would never end is meant to run out of these, so a busy machine changes no verdict.
 const SHORT: Duration = Duration::from_millis(5);

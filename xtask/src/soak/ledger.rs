@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use toolyard::events::{CallSource, HookOutcome};
 use toolyard::{CallOutcome, Event, EventKind, Observer, ToolInvocation, TurnOutcome};
+use toolyard_base::lock;
 
-use super::lock;
 use super::script::{Orders, TURNS, Tag};
 use super::tally::{Breach, Fault, Tally};
 

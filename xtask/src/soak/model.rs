@@ -8,13 +8,14 @@ use anyhow::Result;
 use toolyard::models::MessageRole;
 use toolyard::providers::{Provider, WireApi};
 use toolyard::{History, ModelClient, ModelInfo, ResponseItem};
+use toolyard_base::lock;
 use toolyard_testkit::{Reply, Request, ScriptedModel, ScriptedServer};
 
 use super::ledger::Ledger;
 use super::relay::Relay;
+use super::script::planned_panic;
 use super::script::{Conversation, Network, Wire};
 use super::tally::Fault;
-use super::{lock, planned_panic};
 
 pub(super) const ANSWER: &str = "Done.";
 

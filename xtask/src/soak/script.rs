@@ -313,3 +313,7 @@ impl Writer<'_> {
         choices[self.rng.usize(..choices.len())]
     }
 }
+
+pub(super) fn planned_panic() -> ! {
+    std::panic::resume_unwind(Box::new("as planned"))
+}

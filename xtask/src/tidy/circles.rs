@@ -18,7 +18,10 @@ struct File {
 
 pub(super) fn faults(root: &Path) -> Result<Vec<String>> {
     let mut faults = Vec::new();
-    for path in crates_in(&root.join("crates"))? {
+    for path in crates_in(&root.join("crates"))?
+        .into_iter()
+        .chain(Some(root.join("xtask")).filter(|it| it.join("src").is_dir()))
+    {
         let mut files = BTreeMap::new();
         read(&path.join("src"), &[], &mut files)?;
         let folder = path.strip_prefix(root)?.display();

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{pass_tests, point_at_checkout, read, succeed};
+use crate::outside::{pass_tests, point_at_checkout, read, succeed};
 use crate::{cargo, target_folder, workspace_root, write};
 
 const LINE_BUDGET: usize = 40;

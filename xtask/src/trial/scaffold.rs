@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::{pass_tests, point_at_checkout, read, succeed};
+use crate::outside::{pass_tests, point_at_checkout, read, succeed};
 use crate::{cargo, new_extension, tidy, workspace_root, write};
 
 const NAME: &str = "trial-order-book";

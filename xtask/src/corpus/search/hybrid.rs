@@ -8,7 +8,8 @@ use std::time::Instant;
 use anyhow::ensure;
 use toolyard_search::{Document, Finder, Hybrid, Index, Ranker};
 
-use super::{CUT_OFF, compare, learning, score};
+use super::learning;
+use super::scoring::{CUT_OFF, compare, score};
 
 /// The least mean recall and nDCG, in percent: cold, and with half of the queries as past use.
 const TARGET: [f64; 2] = [83.0, 71.0];

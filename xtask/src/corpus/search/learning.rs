@@ -6,7 +6,7 @@ use std::path::Path;
 use toolyard::ToolName;
 use toolyard_search::{Document, Finder, Ranker};
 
-use super::{CUT_OFF, Query, SETS, catalog, queries, score};
+use super::scoring::{CUT_OFF, Query, SETS, catalog, queries, score};
 
 /// Of the random splits that are reported. The settings were chosen on other splits of the same queries.
 const SEEDS: [u64; 3] = [101, 102, 103];

@@ -89,7 +89,7 @@ fn open_browser(url: &str, key_variables: &[String]) {
     let mut browser = Command::new(line[0]);
     for (name, value) in env::vars_os() {
         let text = name.to_string_lossy();
-        if key_variables.iter().any(|key| *key == text)
+        if key_variables.iter().any(|key| key.eq_ignore_ascii_case(&text))
             || toolyard::tools::looks_secret(&text, &value.to_string_lossy())
         {
             browser.env_remove(&name);
