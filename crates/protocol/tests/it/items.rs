@@ -120,13 +120,38 @@ fn a_history_of_any_length_keeps_its_order_and_its_snapshots() {
         assert!(history.since(snapshot).eq(&entries[len..]), "{len}");
         assert_eq!(snapshot.since(&history).count(), 0);
 
-        let (mut edited, mut expected) = (history.clone(), entries.clone());
+        let (mut edited, mut expected) = (History::new(), entries.clone());
         expected[len] = ResponseItem::user("edited").into();
-        edited.replace(len, expected[len].clone());
+        for (index, entry) in history.shared_from(0).enumerate() {
+            edited.push_shared(if index == len { expected[len].clone().into() } else { entry.clone() });
+        }
         assert!(edited.iter().eq(&expected), "{len}");
         assert!(edited.since(&history).eq(&expected[len..]), "{len}");
     }
     assert!(history.iter().eq(&entries));
+}
+
+#[test]
+fn a_fold_reads_only_new_entries_until_the_history_takes_another_course() {
+    let fold = |history: &History| {
+        let mut read = 0;
+        let text = history.fold(&(), |text: &mut String, entry| {
+            read += 1;
+            text.extend(entry.item.call_id());
+        });
+        (text, read)
+    };
+    let call = |id| ResponseItem::function_call(id, "tool", "{}");
+    let mut history = History::from_iter([call("a"), call("b")]);
+    assert_eq!(fold(&history), ("ab".into(), 2));
+    let (mut branch, mut fork) = (history.clone(), history.fork());
+
+    history.push(call("c"));
+    assert_eq!(fold(&history), ("abc".into(), 1));
+    fork.push(call("x"));
+    assert_eq!([fold(&fork), fold(&history)], [("abx".into(), 3), ("abc".into(), 0)]);
+    branch.push(call("y"));
+    assert_eq!(fold(&branch), ("aby".into(), 3));
 }
 
 #[test]
