@@ -14,7 +14,7 @@ const INTRODUCTION: &str = "\
 # Configuration
 
 The command reads `config.toml` in `$TOOLYARD_HOME`, and nothing from the working folder. The home is `~/.config/toolyard` (or under
-`$XDG_CONFIG_HOME`) on Linux, and `~/Library/Application Support/toolyard` on macOS. Where Codex CLI has a setting, the key has its name.
+`$XDG_CONFIG_HOME`) on Linux, `~/Library/Application Support/toolyard` on macOS and `%APPDATA%/toolyard` on Windows. Where Codex CLI has a setting, the key has its name.
 
 `-c KEY=VALUE` sets a key over the file, and the last wins. The value is TOML or else a string: `-c 'models.\"gpt-5.5\".context_window=32000'`.
 A bad value is an error. An unknown key is a warning, unless it [may be meant as a guard](safety.md#slips-in-settings).
