@@ -47,3 +47,7 @@ struct ConfigLibrary;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/how-to/gateway.md")]
 struct McpServer;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/reference/extensions.md")]
+struct ExtensionsReference;
