@@ -1,8 +1,9 @@
 //! Ctrl-C, SIGTERM and SIGHUP: the first cancels the work, and the second ends the process.
 
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use toolyard::CancellationToken;
 
 use crate::failure::Failure;
@@ -43,7 +44,7 @@ impl Conversation {
         let own = conversation.clone();
         tokio::spawn(async move {
             while let Some(signal) = signals.next().await {
-                let work = own.work.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                let work = lock(&own.work).clone();
                 match (signal, work) {
                     (Signal::Interrupt, Some(work)) if !work.is_cancelled() => work.cancel(),
                     (Signal::Interrupt, None) => {}
@@ -61,7 +62,7 @@ impl Conversation {
 
     /// Runs `work` with the token that Ctrl-C cancels. A second one, before it has stopped, ends the process.
     pub(crate) async fn run<T>(&self, work: impl AsyncFnOnce(CancellationToken) -> T) -> T {
-        let set = |token| *self.work.lock().unwrap_or_else(PoisonError::into_inner) = token;
+        let set = |token| *lock(&self.work) = token;
         let token = self.ended.child_token();
         set(Some(token.clone()));
         let result = work(token).await;

@@ -45,7 +45,7 @@ fn main() -> ExitCode {
 
 fn execute(cli: Cli) -> Result<(), Failure> {
     #[cfg(unix)]
-    toolyard::limit_allocator_arenas();
+    toolyard_process::limit_allocator_arenas();
     // One conversation mostly waits, and its steps are quicker if no task has to wake another thread.
     let (command, options) = (cli.command.unwrap_or_default(), cli.options);
     let is_shared = command.has_many_threads();

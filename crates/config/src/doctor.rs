@@ -1,8 +1,9 @@
 //! Tries each part of a configuration, and says how to mend what fails.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use toolyard_base::lock;
 use toolyard::mcp::ServerState;
 use toolyard::search::{Document, Finder, Lexical};
 use toolyard::shell::Shell;
@@ -55,9 +56,7 @@ impl Config {
         let warnings = Arc::new(Mutex::new(Vec::new()));
         let heard = Arc::clone(&warnings);
         let config = self.clone().late_model().without_embeddings().on_warning(move |warning| {
-            heard
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
+            lock(&heard)
                 .push(Health::Doubtful.of("configuration", warning));
         });
         let (mut secrets, path) = (Secrets::default(), self.path());
@@ -70,7 +69,7 @@ impl Config {
                 [vec![file], host.closing(host.examine()).await].concat()
             }
         };
-        findings.splice(1..1, std::mem::take(&mut *warnings.lock().unwrap_or_else(PoisonError::into_inner)));
+        findings.splice(1..1, std::mem::take(&mut *lock(&warnings)));
         findings.iter_mut().for_each(|finding| finding.text = secrets.mask(&finding.text).into_owned());
         findings
     }
@@ -129,8 +128,8 @@ impl Host {
             Err(error) => return Health::Broken.of("sandbox", error),
         };
         if freedom.mode == SandboxMode::DangerFullAccess {
-            return Health::Doubtful
-                .of("sandbox", "there is none; remove `sandbox_mode` to confine commands");
+            let gain = if cfg!(target_os = "linux") { "confine commands" } else { "be asked before each command" };
+            return Health::Doubtful.of("sandbox", format!("there is none; remove `sandbox_mode` to {gain}"));
         }
         let unconfined =
             if freedom.approval == ApprovalPolicy::Never { Health::Broken } else { Health::Doubtful };

@@ -11,9 +11,10 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use toolyard_base::lock;
 use serde::Deserialize;
 use toolyard::remote::{Allowance, RemoteBuilder, RemoteEnvironment, RemoteError};
 use toolyard::tools::preview;
@@ -87,7 +88,7 @@ impl Remotes {
 
     /// The environments of a thread with this allowance. Their programs do not see the `withheld` variables.
     pub(crate) fn under(&self, allowance: Allowance, withheld: &[String]) -> Vec<RemoteEnvironment> {
-        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut made = lock(&self.made);
         if let Some((_, remotes)) = made.iter().find(|(other, _)| *other == allowance) {
             return remotes.clone();
         }
@@ -106,7 +107,7 @@ impl Remotes {
     }
 
     pub(crate) async fn close(&self) {
-        let made = self.made.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let made = lock(&self.made).clone();
         futures::future::join_all(made.iter().flat_map(|(_, remotes)| remotes).map(RemoteEnvironment::close))
             .await;
     }

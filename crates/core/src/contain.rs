@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -38,11 +37,6 @@ pub(crate) async fn supervise<T>(
 pub(crate) fn report_fault(call: &ToolInvocation, who: &str, fault: &str) -> String {
     call.emit(Diagnostic::warning(format!("{who} {fault}")));
     format!("{who} {}", if fault.starts_with("panicked") { "panicked" } else { fault })
-}
-
-/// No lock here is held across an extension's code, so a poisoned one still guards sound data.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn seconds(duration: Duration) -> String {

@@ -1,5 +1,7 @@
 use std::any::Any;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
+
+use toolyard_base::lock;
 
 /// How many keys of one type keep their work. A chain of models may alternate between two.
 const KEPT: usize = 2;
@@ -33,6 +35,6 @@ impl Shelf {
     }
 
     fn slots(&self) -> MutexGuard<'_, Vec<Box<dyn Any + Send>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

@@ -1,6 +1,8 @@
 use std::any::Any;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use toolyard_base::lock;
 
 type Slots = VecDeque<Box<dyn Any + Send + Sync>>;
 
@@ -14,7 +16,7 @@ impl<const KEPT: usize> Derived<KEPT> {
         K: Clone + PartialEq + Send + Sync + 'static,
         T: Send + Sync + 'static,
     {
-        let slots = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let slots = || lock(&self.0);
         let find = |slots: &Slots| {
             let mut typed = slots.iter().filter_map(|slot| slot.downcast_ref::<(K, Arc<T>)>());
             typed.find(|(known, _)| known == key).map(|(_, value)| Arc::clone(value))

@@ -1,7 +1,8 @@
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use toolyard_base::lock;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
 use toolyard_extension_api::{
@@ -141,14 +142,12 @@ impl Member {
     }
 
     fn is_resting(&self) -> bool {
-        self.rests_until
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.rests_until)
             .is_some_and(|end| Instant::now() < end)
     }
 
     fn rest(&self, time: Option<Duration>) {
-        *self.rests_until.lock().unwrap_or_else(PoisonError::into_inner) =
+        *lock(&self.rests_until) =
             time.map(|time| Instant::now() + time);
     }
 

@@ -1,8 +1,9 @@
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
+use toolyard_base::lock;
 use bytes::Bytes;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER, SERVER};
 use reqwest::{Body, Response, StatusCode};
@@ -148,12 +149,12 @@ impl Transport {
                 tokio::task::yield_now().await;
             }
         });
-        *self.draining.lock().unwrap_or_else(PoisonError::into_inner) =
+        *lock(&self.draining) =
             Some((Instant::now() + REUSE_GRACE, task));
     }
 
     async fn await_connection(&self) {
-        let draining = self.draining.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let draining = lock(&self.draining).take();
         if let Some((deadline, task)) = draining
             && !self.lingers.load(Relaxed)
             && timeout_at(deadline, task).await.is_err()

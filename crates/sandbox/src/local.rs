@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use toolyard_base::lock;
 use toolyard_extension_api::serde_json::{Value, json};
 use toolyard_extension_api::{
     Action, ApprovalPolicy, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions,
@@ -279,7 +280,7 @@ impl LocalEnvironment {
             None => {
                 // Two that race would put two layers on one folder.
                 static MAKING: Mutex<()> = Mutex::new(());
-                let _alone = MAKING.lock().unwrap_or_else(PoisonError::into_inner);
+                let _alone = lock(&MAKING);
                 let made = cell.get().cloned().map_or_else(|| self.isolate(is_planning), Ok)?;
                 cell.get_or_init(|| made)
             }

@@ -9,7 +9,9 @@ mod view;
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use toolyard_base::lock;
 
 pub(crate) use self::git::Repository;
 pub(crate) use self::home::Home;
@@ -147,7 +149,7 @@ impl Places {
     fn submodules(&self, repository: &Repository) -> Vec<PathBuf> {
         let Ok(found) = repository.folder.join("index").metadata() else { return Vec::new() };
         let index = system::stamp(&found);
-        let mut all = self.submodules.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.submodules);
         if let Some(known) = all.get(&repository.folder).filter(|known| known.index == index) {
             return known.folders.clone();
         }

@@ -6,8 +6,9 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc};
 
+use toolyard_base::lock;
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -66,7 +67,7 @@ impl LocalProcess {
     }
 
     fn trace<T>(&self, work: impl FnOnce(&mut CommandTrace) -> T) -> Option<T> {
-        Some(work(&mut self.trace.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner)))
+        Some(work(&mut lock(&self.trace.as_ref()?)))
     }
 
     async fn exited(&self) -> io::Result<i32> {

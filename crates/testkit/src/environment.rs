@@ -5,9 +5,10 @@ mod files;
 mod processes;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use toolyard_base::lock;
 use toolyard_extension_api::{
     ApprovalRequest, Approver, Decision, Environment, Environments, NoArguments, ToolInvocation, async_trait,
     json, tool_fn,
@@ -60,14 +61,14 @@ async fn run(environment: &Arc<dyn Environment>, root: &str, (name, check): Chec
         async move {
             let result = tokio::time::timeout(PATIENCE, check(&bench)).await;
             let result = result.unwrap_or_else(|_| Err(format!("it did not end within {PATIENCE:?}")));
-            *kept.lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+            *lock(&kept) = Some(result);
             Ok("checked")
         }
     });
     let agent = Probe::agent().tool(tool).extension(Environments::of(Arc::clone(environment)));
     let report =
         Probe::new(agent.capability::<dyn Approver>(Arc::new(Examiner))).call("check", json!({})).await;
-    outcome.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_else(|| Err(report.text()))
+    lock(&outcome).take().unwrap_or_else(|| Err(report.text()))
 }
 
 struct Examiner;

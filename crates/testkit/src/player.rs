@@ -1,6 +1,7 @@
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use toolyard_base::lock;
 use tokio::sync::Notify;
 use toolyard_extension_api::{ArgumentDelta, Completion, ModelEvent, ResponseItem, StopReason};
 
@@ -137,7 +138,7 @@ impl Player {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

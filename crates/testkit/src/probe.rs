@@ -1,6 +1,7 @@
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use serde_json::Value;
 use toolyard_agent::{Agent, AgentBuilder, Thread, ThreadOptions};
 use toolyard_core::{CallReport, ToolRouter};
@@ -66,7 +67,7 @@ impl Probe {
         let events = Arc::<Mutex<Vec<Event>>>::default();
         let log = Arc::clone(&events);
         let record =
-            move |event: &Event| log.lock().unwrap_or_else(PoisonError::into_inner).push(event.clone());
+            move |event: &Event| lock(&log).push(event.clone());
         Self { thread: options.on_event(record).start(), events }
     }
 
@@ -94,7 +95,7 @@ impl Probe {
 
     /// Every event of the thread so far.
     pub fn events(&self) -> Vec<Event> {
-        self.events.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.events).clone()
     }
 }
 

@@ -1,8 +1,9 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use toolyard_base::lock;
 use toolyard_protocol::{CollaborationMode, Event, EventKind, Feature, History, ModelInfo, StepSettings};
 
 use crate::{Capabilities, Capability, ExtensionData, Secrets};
@@ -29,7 +30,7 @@ struct ThreadState {
 
 impl ThreadState {
     fn secrets(&self) -> MutexGuard<'_, Secrets> {
-        self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.secrets)
     }
 }
 

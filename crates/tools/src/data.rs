@@ -1,7 +1,9 @@
 use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use toolyard_base::lock;
 
 type Slot = Arc<dyn Any + Send + Sync>;
 
@@ -69,7 +71,7 @@ impl ExtensionData {
     pub fn update<T: Default + Send + 'static, R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
         let state = self.get_or_default::<Mutex<T>>();
         // One call's panic must not fail every later call.
-        change(&mut state.lock().unwrap_or_else(PoisonError::into_inner))
+        change(&mut lock(&state))
     }
 
     /// Another store that starts with the same values.
@@ -78,7 +80,7 @@ impl ExtensionData {
     }
 
     fn slots(&self) -> MutexGuard<'_, HashMap<TypeId, Slot>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

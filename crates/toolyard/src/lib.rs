@@ -143,8 +143,6 @@ pub use toolyard_patch as patch;
 #[cfg(feature = "postgres")]
 #[doc(inline)]
 pub use toolyard_postgres as postgres;
-#[cfg(all(unix, feature = "sandbox"))]
-pub use toolyard_process::{limit_allocator_arenas, raise_open_file_limit};
 #[cfg(feature = "providers")]
 #[doc(inline)]
 pub use toolyard_providers as providers;

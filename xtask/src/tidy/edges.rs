@@ -14,11 +14,10 @@ fn allowed(folder: &str) -> Option<Allowed> {
     use Allowed::{Any, Only, WithSupport};
     const API: &[&str] = &["extension-api", "tools", "protocol"];
     Some(match folder {
-        "crates/protocol" | "crates/support/base" => Only(&[]),
-        "crates/tools" => Only(&["protocol"]),
-        "crates/thread" => Only(&["protocol", "base"]),
-        "crates/extension-api" => Only(&["tools", "protocol"]),
-        "crates/lowering" => Only(&["tools", "protocol", "base"]),
+        "crates/support/base" => Only(&[]),
+        "crates/protocol" => Only(&["base"]),
+        "crates/tools" | "crates/thread" => Only(&["protocol", "base"]),
+        "crates/extension-api" | "crates/lowering" => Only(&["tools", "protocol", "base"]),
         "crates/sandbox" => WithSupport(API),
         "crates/core" => WithSupport(&["thread", "extension-api", "tools", "protocol"]),
         "crates/agent" => WithSupport(&["core", "thread", "extension-api", "tools", "protocol"]),
@@ -26,8 +25,8 @@ fn allowed(folder: &str) -> Option<Allowed> {
         "crates/testkit" => {
             WithSupport(&["lowering", "agent", "core", "thread", "extension-api", "tools", "protocol"])
         }
-        "crates/config" => Only(&["toolyard", "text"]),
-        "crates/cli" => Only(&["config", "toolyard", "testkit", "http", "text", "base"]),
+        "crates/config" => Only(&["toolyard", "text", "base"]),
+        "crates/cli" => Only(&["config", "toolyard", "testkit", "http", "process", "text", "base"]),
         "crates/toolyard" | "tests" | "xtask" => Any,
         _ if is_in("crates/support", folder) => WithSupport(&[]),
         _ if is_in("crates/service", folder) => {

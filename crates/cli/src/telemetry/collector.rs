@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use toolyard::async_trait;
 use toolyard_http::{Client, parse_url};
@@ -38,7 +39,7 @@ impl Collector {
     }
 
     pub(super) fn fault(&self) -> Option<String> {
-        self.0.fault.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.0.fault).clone()
     }
 
     /// From now on a failure is final, so that a dead collector does not hold up the exit.
@@ -81,7 +82,7 @@ impl HttpClient for Collector {
             Err(cause) => Some(format!("cannot reach the collector: {cause}")),
         };
         let is_final = fault.is_some() && self.0.is_exiting.load(Relaxed);
-        *self.0.fault.lock().unwrap_or_else(PoisonError::into_inner) = fault;
+        *lock(&self.0.fault) = fault;
         if is_final { Ok(Response::builder().status(FINAL).body(Bytes::new())?) } else { Ok(answer?) }
     }
 }

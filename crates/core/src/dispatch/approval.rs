@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use tokio::sync::OwnedMutexGuard;
 use toolyard_extension_api::{
     Asks, Assessment, CallOutcome, Decision, Effect, FunctionCallError, GrantScope, Grants, HookInput,
@@ -15,7 +16,7 @@ use super::context::CallContext;
 use super::ending::Ending;
 use super::hooks::Hooks;
 use super::judge::{Deed, Finding, findings, judge};
-use crate::contain::{contain_async, lock, report_fault};
+use crate::contain::{contain_async, report_fault};
 use crate::router::Registered;
 
 const CHANGED: &str = "Tool call not run: what it would do has changed since approval was asked for, so the answer \

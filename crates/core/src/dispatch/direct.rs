@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use toolyard_base::lock;
 use serde_json::Value;
 use toolyard_extension_api::{CallOutcome, CancellationToken, HistoryEntry, Json, ToolName};
 
@@ -8,7 +9,6 @@ use super::ids::UsedIds;
 use super::intake::Request;
 use super::launch::{Origin, launch};
 use super::turn_calls::{FatalError, TurnCalls};
-use crate::contain::lock;
 use crate::router::ToolRouter;
 
 /// The result of a call that a host made itself.

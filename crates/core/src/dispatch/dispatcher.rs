@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use toolyard_base::lock;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::task::JoinHandle;
@@ -14,7 +15,7 @@ use super::pipeline::Finished;
 use super::proposals::Proposals;
 use super::queue::Queue;
 use super::turn_calls::{FatalError, TurnCalls};
-use crate::contain::{contain_async, lock};
+use crate::contain::{contain_async};
 use crate::router::ToolRouter;
 
 /// Runs the calls of one response for a driver of a [`ThreadState`](toolyard_thread::ThreadState), which says when.

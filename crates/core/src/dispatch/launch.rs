@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use toolyard_base::lock;
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 use toolyard_extension_api::{
@@ -24,7 +25,6 @@ use super::pipeline::{Finished, Pipeline, claims_of};
 use super::queue::Queue;
 use super::timer::Timer;
 use super::turn_calls::TurnCalls;
-use crate::contain::lock;
 use crate::router::ToolRouter;
 
 /// Who makes a call, and what is on record about it.

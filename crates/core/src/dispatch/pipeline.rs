@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use toolyard_base::lock;
 use tokio::time::Instant;
 use toolyard_extension_api::{
     CallOutcome, CancellationToken, Claims, Concurrency, Diagnostic, FunctionCallError, ToolInvocation,
@@ -18,7 +19,7 @@ use super::intake::{check_arguments, reading};
 use super::lifecycle::Lifecycle;
 use super::queue::Ticket;
 use super::turn_calls::{FatalError, TurnCalls};
-use crate::contain::{contain, lock, report_fault, seconds};
+use crate::contain::{contain, report_fault, seconds};
 use crate::router::Registered;
 
 const STUCK: &str = "Tool call not run: it would wait for ever, behind a call that waits for its caller or for an \

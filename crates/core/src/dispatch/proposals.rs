@@ -1,13 +1,13 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{ArgumentDelta, CancellationToken, HistoryEntry, ResponseItem, ToolChoice};
 use toolyard_thread::{CUT_OFF, Call, Proposal};
 
 use super::ids::UsedIds;
 use super::intake::{Request, reading};
 use super::previews::Previews;
-use crate::contain::lock;
 use crate::router::ToolRouter;
 
 /// Reads the items of one response.

@@ -3,13 +3,14 @@
 use std::any::TypeId;
 use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use toolyard_extension_api::runtime::RuntimeSlot;
 use toolyard_extension_api::{Catalog, Revision, StepContext, StepSettings};
 
 use super::collect::{Runtimes, collect};
 use super::planned::PlannedTools;
 use super::stages;
-use crate::contain::{contain, lock};
+use crate::contain::{contain};
 use crate::installed::Installed;
 
 /// Enough for the few roles and models that one host runs side by side.

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use toolyard_base::lock;
 use toolyard_extension_api::{Spelling, ToolName, ToolSet};
 
-use crate::contain::lock;
 
 /// For each name in a rule, the nearest in one block. A rule about one thread's tool misses in all other threads.
 #[derive(Default)]

@@ -7,8 +7,9 @@ mod driver;
 mod membership;
 mod state;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use toolyard_base::lock;
 use serde::Serialize;
 use tokio::sync::Notify;
 use toolyard_extension_api::JsonSchema;
@@ -34,7 +35,7 @@ struct Tree {
 
 impl Tree {
     fn read(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {

@@ -1,8 +1,9 @@
 //! `read_output`: pages through a kept output. It counts bytes, because an output may be one long line.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_extension_api::{
@@ -134,7 +135,7 @@ struct ThreadOutputs {
 impl Store {
     pub(crate) fn get(&self, thread: &ThreadContext, id: &str) -> Result<Arc<str>, ToolError> {
         let stored = thread.data().get_or_default::<Mutex<ThreadOutputs>>();
-        let stored = stored.lock().unwrap_or_else(PoisonError::into_inner);
+        let stored = lock(&stored);
         let found = stored.outputs.iter().rfind(|(kept, _)| kept == id);
         found.map(|(_, text)| Arc::clone(text)).ok_or_else(|| {
             ToolError::respond(format!(
@@ -156,7 +157,7 @@ impl OutputStore for Store {
             return Ok(format!("It is over the {} bytes that can be kept, so ask for less.", self.max_bytes));
         };
         let stored = call.thread().data().get_or_default::<Mutex<ThreadOutputs>>();
-        let mut stored = stored.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stored = lock(&stored);
         while stored.bytes > room
             && let Some((_, oldest)) = stored.outputs.pop_front()
         {

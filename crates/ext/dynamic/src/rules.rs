@@ -1,8 +1,9 @@
 //! What a declaration must keep to.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex};
 
+use toolyard_base::lock;
 use toolyard_extension_api::{FunctionSpec, Json, NamespaceSpec, SchemaCheck, SchemaError, ToolSpec};
 
 const MAX_NAME: usize = 128;
@@ -123,7 +124,7 @@ fn check_function<'a>(function: &'a FunctionSpec, seen: &mut HashSet<&'a str>) -
         return Ok(());
     }
     let is_large = schema.text().len() > MAX_PARALLEL_BYTES;
-    let _turn = is_large.then(|| LARGE_SCHEMA.lock().unwrap_or_else(PoisonError::into_inner));
+    let _turn = is_large.then(|| lock(&LARGE_SCHEMA));
     // Any value will do: the check compiles the schema before it looks at one.
     match SchemaCheck::new(function.parameters.clone()).validate(Json::default()) {
         Err(unusable @ SchemaError::Unusable(_)) => Err(unusable.to_string()),

@@ -1,9 +1,10 @@
 //! A configured command in the runtime's chain of hooks.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use toolyard_base::lock;
 use toolyard_extension_api::{
     AfterCall, ApprovalRequest, BeforeCall, HookCall, Json, OnApproval, ToolError, ToolHook, ToolOutput,
     async_trait, cut_middle,
@@ -40,7 +41,7 @@ struct ProgressByCall(Mutex<HashMap<String, CallProgress>>);
 
 fn with_progress<T>(call: &HookCall, work: impl FnOnce(&mut HashMap<String, CallProgress>, &str) -> T) -> T {
     let by_call = call.invocation().turn().data().get_or_default::<ProgressByCall>();
-    let mut by_call = by_call.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut by_call = lock(&by_call.0);
     work(&mut by_call, call.invocation().call_id())
 }
 

@@ -1,8 +1,9 @@
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use toolyard_base::lock;
 use tokio::time::Instant;
 use toolyard_extension_api::{
     Claims, FunctionCallError, Handler, ToolInvocation, ToolLayer, ToolOutput, async_trait,
@@ -59,7 +60,7 @@ impl Cache {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// The result, or else the count of writes to hand to [`Self::keep`].

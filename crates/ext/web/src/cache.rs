@@ -1,8 +1,9 @@
 //! A thread's latest pages, so that line and link numbers keep their meaning between calls.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use url::Url;
 
 use crate::page::Page;
@@ -22,7 +23,7 @@ struct Entry {
 
 impl Cache {
     pub(crate) fn get(&self, url: &Url) -> Option<Arc<Page>> {
-        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = lock(&self.0);
         let index = entries.iter().position(|entry| entry.asked == *url || entry.page.url == *url)?;
         let entry = entries.remove(index)?;
         let page = Arc::clone(&entry.page);
@@ -31,7 +32,7 @@ impl Cache {
     }
 
     pub(crate) fn pages(&self) -> Vec<Arc<Page>> {
-        let entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let entries = lock(&self.0);
         entries.iter().map(|entry| Arc::clone(&entry.page)).collect()
     }
 
@@ -39,7 +40,7 @@ impl Cache {
     pub(crate) fn insert(&self, asked: Url, page: Arc<Page>, max_bytes: usize) {
         let mut total = page.bytes();
         let new = Entry { asked, page, bytes: total };
-        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = lock(&self.0);
         entries.retain(|old| old.asked != new.asked && old.page.url != new.page.url);
         entries.truncate(MAX_PAGES - 1);
         entries.retain(|old| {

@@ -4,7 +4,9 @@
 //! same version as before, so that plans hold the same pointers and nothing is allocated.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+
+use toolyard_base::lock;
 
 use super::OmittedTool;
 use super::facts::{Edit, Facts};
@@ -36,7 +38,7 @@ impl Version {
     }
 
     pub(super) fn made(&self) -> MutexGuard<'_, Made> {
-        self.made.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.made)
     }
 
     pub(super) fn edited(&self, edit: Edit<'_>) -> Arc<Self> {

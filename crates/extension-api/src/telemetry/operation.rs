@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use tokio::time::Instant;
 use toolyard_tools::ThreadContext;
 use tracing::{Instrument, Span, Value};
@@ -78,10 +79,6 @@ impl Scope {
     pub(super) fn around<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
         NOTES.scope(self.1, work.instrument(self.0))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Says something of the operation that this task is in, if it is in one.

@@ -1,7 +1,8 @@
 //! Makes the draft of each request, and another when the server refuses an optional field.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use futures::{StreamExt, stream};
 use serde_json::{Map, Value};
 use toolyard_extension_api::{
@@ -59,7 +60,7 @@ impl Drafter {
         lowering: &Lowering,
         send: impl Fn(Arc<Draft>) -> F,
     ) -> Result<ModelStream, ModelError> {
-        let known = || self.quirks.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || lock(&self.quirks);
         let mut quirks = *known();
         loop {
             let draft = self.draft(prompt, model, lowering, quirks);

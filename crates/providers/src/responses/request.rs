@@ -1,5 +1,6 @@
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex};
 
+use toolyard_base::lock;
 use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -39,7 +40,7 @@ pub(super) struct Instructions(Mutex<(String, Elements)>);
 
 impl Instructions {
     fn encoded(&self, text: &str) -> serde_json::Result<Elements> {
-        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = lock(&self.0);
         if last.0 != text {
             *last = (text.to_owned(), Elements::of([text])?);
         }

@@ -1,8 +1,9 @@
 //! Turns a request that a server cuts in silence into the overflow that any other server reports.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use futures::{StreamExt, stream};
 use toolyard_extension_api::{
     Diagnostic, ModelError, ModelErrorKind, ModelEvent, ModelStream, ResponseItem, TruncationPolicy,
@@ -72,7 +73,7 @@ impl Truncation {
             return true;
         }
         let Some(thread) = thread.filter(|_| now.tokens > 0) else { return false };
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = lock(&self.last);
         let before = last.iter().position(|(key, _)| key == thread).and_then(|at| last.remove(at));
         let stalled = before.is_some_and(|(_, before)| {
             let growth = now.bytes.saturating_sub(before.bytes);

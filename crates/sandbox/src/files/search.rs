@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use toolyard_base::lock;
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, SearcherBuilder, sinks};
@@ -145,7 +146,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn tally(&self, change: impl FnOnce(&mut Tally)) {
-        change(&mut self.tally.lock().unwrap_or_else(PoisonError::into_inner));
+        change(&mut lock(&self.tally));
     }
 
     fn below(&self, top: &Path, path: &Path) -> PathBuf {

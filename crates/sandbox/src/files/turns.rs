@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
+use toolyard_base::lock;
+
 use crate::system::Inode;
 
 /// Of all environments, since their folders may overlap.
@@ -17,7 +19,7 @@ impl Turn {
     pub(super) fn take(paths: &[&Path]) -> Self {
         loop {
             let footprint = Arc::new(Footprint::of(paths));
-            let held = HELD.lock().unwrap_or_else(PoisonError::into_inner);
+            let held = lock(&HELD);
             let free = RELEASED.wait_while(held, |held| held.iter().any(|other| other.meets(&footprint)));
             free.unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&footprint));
             let turn = Self(footprint);
@@ -31,7 +33,7 @@ impl Turn {
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        HELD.lock().unwrap_or_else(PoisonError::into_inner).retain(|other| !Arc::ptr_eq(other, &self.0));
+        lock(&HELD).retain(|other| !Arc::ptr_eq(other, &self.0));
         RELEASED.notify_all();
     }
 }

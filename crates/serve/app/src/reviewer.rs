@@ -3,8 +3,9 @@
 //! A client that names a reviewer other than the user expects the server to decide, and says yes to whatever is put to
 //! it. Toolyard has no such reviewer, so it refuses.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use toolyard_extension_api::preview;
 
 pub(crate) const USER: &str = "user";
@@ -30,7 +31,7 @@ impl Reviewer {
     }
 
     pub(crate) fn set(&self, name: &str) {
-        name.clone_into(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        name.clone_into(&mut lock(&self.0));
     }
 
     /// As a result may give it, whose schema knows few names.
@@ -40,7 +41,7 @@ impl Reviewer {
 
     /// Why nothing can be approved. `None` if the client is to be asked.
     pub(crate) fn refusal(&self) -> Option<String> {
-        let name = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = lock(&self.0);
         (*name != USER)
             .then(|| format!("approvals are left to `{}`, a reviewer that Toolyard lacks", preview(&name)))
     }

@@ -1,8 +1,9 @@
 //! What the server keeps while a client is there.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use toolyard_base::lock;
 use serde_json::json;
 use toolyard_agent::LogError;
 use toolyard_extension_api::Json;
@@ -63,7 +64,7 @@ impl Served {
     }
 
     pub(crate) fn standing(&self) -> MutexGuard<'_, Standing> {
-        self.standing.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.standing)
     }
 }
 

@@ -1,6 +1,7 @@
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use toolyard_base::lock;
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 use toolyard_agent::Pace;
@@ -101,7 +102,7 @@ impl Peer {
     }
 
     fn requests(&self) -> MutexGuard<'_, Requests> {
-        self.requests.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.requests)
     }
 }
 

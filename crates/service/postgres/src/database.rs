@@ -5,9 +5,10 @@
 
 use std::error::Error;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use toolyard_base::lock;
 use deadpool_postgres::{Manager, Object, Pool, PoolError};
 use futures::TryStreamExt;
 use tokio::sync::OnceCell;
@@ -88,7 +89,7 @@ impl Database {
                     sleep(pause).await
                 }
                 Ok(rows) => {
-                    *self.outage.lock().unwrap_or_else(PoisonError::into_inner) = None;
+                    *lock(&self.outage) = None;
                     return Ok(rows);
                 }
                 failed => return failed,
@@ -125,7 +126,7 @@ impl Database {
 
     /// Patience runs from the start of an outage, or a turn would wait it out again for each of its writes.
     fn is_worth_waiting(&self, started: Instant, cause: &str) -> bool {
-        let (mut outage, now) = (self.outage.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let (mut outage, now) = (lock(&self.outage), Instant::now());
         let known = outage.filter(|(_, latest)| started < *latest + self.patience);
         let since = known.map_or(started, |(since, _)| since.min(started));
         *outage = Some((since, now));

@@ -4,9 +4,10 @@
 //! append checks, so no clock has to be right.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use toolyard_base::lock;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio_postgres::types::Type;
@@ -84,7 +85,7 @@ impl Owner {
     }
 
     fn threads(&self) -> MutexGuard<'_, Threads> {
-        self.threads.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.threads)
     }
 }
 

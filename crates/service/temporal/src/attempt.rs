@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 use std::pin::pin;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex};
 use std::time::Duration;
 
+use toolyard_base::lock;
 use serde::{Deserialize, Serialize};
 use temporalio_client::{ActivityIdentifier, UntypedWorkflow};
 use temporalio_sdk::ApplicationFailure;
@@ -94,7 +95,7 @@ impl Attempt {
         if count >= tries {
             return failure(kind, &text, false);
         }
-        *self.setbacks.lock().unwrap_or_else(PoisonError::into_inner) = Setbacks { count, at };
+        *lock(&self.setbacks) = Setbacks { count, at };
         // The SDK sends its last heartbeat along with the failure.
         _ = self.context.record_heartbeat(self.setbacks()).await;
         let failure = ApplicationFailure::builder(text).type_name(kind.into());
@@ -104,7 +105,7 @@ impl Attempt {
     }
 
     fn setbacks(&self) -> Setbacks {
-        *self.setbacks.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.setbacks)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
+use toolyard_base::lock;
+
 const SLOTS: usize = 2;
 
 // For the whole process, as its memory is. Callers block anyway, and may belong to different async runtimes.
@@ -13,7 +15,7 @@ pub(crate) struct Slot(());
 
 impl Slot {
     pub(crate) fn wait() -> Self {
-        let taken = TAKEN.lock().unwrap_or_else(PoisonError::into_inner);
+        let taken = lock(&TAKEN);
         *FREED.wait_while(taken, |taken| *taken == SLOTS).unwrap_or_else(PoisonError::into_inner) += 1;
         Self(())
     }
@@ -21,7 +23,7 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        *TAKEN.lock().unwrap_or_else(PoisonError::into_inner) -= 1;
+        *lock(&TAKEN) -= 1;
         FREED.notify_one();
     }
 }

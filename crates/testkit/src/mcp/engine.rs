@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 use std::{io, thread};
 
+use toolyard_base::lock;
 use serde_json::{Map, Value, json};
 use toolyard_extension_api::Json;
 
@@ -72,7 +73,7 @@ impl Engine {
     }
 
     pub(super) fn listen(&self, sink: Arc<dyn Sink>, meta: Value) {
-        self.listeners.lock().unwrap_or_else(PoisonError::into_inner).push((sink, meta));
+        lock(&self.listeners).push((sink, meta));
     }
 
     /// Waits for a release. It is an error if the client or the test has gone first.
@@ -90,7 +91,7 @@ impl Engine {
 
     /// Takes a message that may be the reply to a question.
     pub(super) fn hear(&self, message: &Value) {
-        let mut questions = self.questions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut questions = lock(&self.questions);
         if let Some(waiting) = message["id"].as_str().and_then(|id| questions.remove(id)) {
             _ = waiting.send(message.get("result").unwrap_or(&message["error"]).clone());
         }
@@ -99,7 +100,7 @@ impl Engine {
     fn elicit(&self, asked: &Value, params: &Value, sink: &dyn Sink) -> io::Result<Value> {
         let reply = if self.folder.description()["protocol"] != STATELESS {
             let (id, (waiting, reply)) = (format!("q{}", params["_meta"]["progressToken"]), channel());
-            self.questions.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone(), waiting);
+            lock(&self.questions).insert(id.clone(), waiting);
             sink.send(&json!({"jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": asked}))?;
             reply.recv().map_err(io::Error::other)?
         } else if params["requestState"] == "asked" {
@@ -202,7 +203,7 @@ impl Engine {
             let mut description = self.folder.description();
             description["tools"] = items(&description["tools"]).iter().chain([tool]).cloned().collect();
             self.folder.describe(&description)?;
-            self.listeners.lock().unwrap_or_else(PoisonError::into_inner).retain(|(listener, meta)| {
+            lock(&self.listeners).retain(|(listener, meta)| {
                 listener
                     .send(&notification("notifications/tools/list_changed", json!({"_meta": meta})))
                     .is_ok()

@@ -1,8 +1,9 @@
 //! The server on streamable HTTP, with one request for each connection.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::{io, thread};
 
+use toolyard_base::lock;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -36,7 +37,7 @@ impl Stream {
     }
 
     fn sender(&self) -> MutexGuard<'_, Option<UnboundedSender<Step>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     fn push(&self, step: Step) -> io::Result<()> {

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::io::Cursor;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex};
 
+use toolyard_base::lock;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::{ImageError, ImageFormat, ImageReader};
 
@@ -66,7 +67,7 @@ impl Images {
     }
 
     fn picture(&self, base64: &str) -> Option<Picture> {
-        let mut seen = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seen = lock(&self.0);
         *seen.entry(digest(base64)).or_insert_with(|| decode(base64))
     }
 }

@@ -3,8 +3,9 @@
 mod rules;
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex};
 
+use toolyard_base::lock;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -66,7 +67,7 @@ impl Api for Responses {
         let json = request.body.value;
         let mut body: Body = read(json)?;
         require_stream(json)?;
-        rules::form(&request.body, &self.reasoned.lock().unwrap_or_else(PoisonError::into_inner))?;
+        rules::form(&request.body, &lock(&self.reasoned))?;
         let mut history = History::new();
         match body.input {
             Value::String(text) => history.push(ResponseItem::user(text)),
@@ -134,7 +135,7 @@ impl Api for Responses {
                 Beat::Cut => stream.steps.push(Step::Cut),
             }
         }
-        self.reasoned.lock().unwrap_or_else(PoisonError::into_inner).extend(stream.reasoned);
+        lock(&self.reasoned).extend(stream.reasoned);
         stream.steps
     }
 }

@@ -1,8 +1,9 @@
 //! From an HTTP request to its answer: the rules, the window, the cache, and then the script.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use toolyard_base::lock;
 use serde_json::Value;
 use toolyard_extension_api::{
     History, ModelError, ModelErrorKind, ModelEvent, Prompt, ResponseItem, TokenUsage, ToolList,
@@ -46,7 +47,7 @@ impl Service {
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub(super) fn respond(&self, http: &loopback::Request) -> Response {

@@ -1,8 +1,9 @@
 //! A schema's regular expressions, which are ECMA-262's.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use toolyard_base::lock;
 use fancy_regex::{Expr, Regex, RegexBuilder};
 use jsonschema_regex::{RepeatedClass, Search, search_form, to_rust_regex};
 
@@ -62,7 +63,7 @@ impl Patterns {
     }
 
     fn compiled(&self, pattern: &str) -> Arc<Compiled> {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.0);
         if let Some(compiled) = kept.get(pattern) {
             return Arc::clone(compiled);
         }

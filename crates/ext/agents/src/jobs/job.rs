@@ -1,8 +1,9 @@
 //! A job, and how far each of its rows has come.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
+use toolyard_base::lock;
 use tokio::sync::Notify;
 use toolyard_extension_api::{Clock, Schema, SchemaCheck};
 
@@ -53,7 +54,7 @@ pub(super) enum State {
 impl Job {
     /// `index` is that of a row of this job.
     pub(super) fn item(&self, index: usize) -> MutexGuard<'_, Item> {
-        self.items[index].lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.items[index])
     }
 
     pub(super) fn source_id(&self, index: usize) -> Option<&str> {

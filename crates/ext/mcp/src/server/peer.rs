@@ -1,6 +1,6 @@
 //! Calls to a server: waiting for it, restarting it, and ending each by a deadline.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use serde_json::json;
@@ -200,7 +200,7 @@ impl Watch {
     fn reporter(&self) -> session::OnProgress {
         let (call, alive) = (Arc::clone(&self.call), Arc::clone(&self.alive));
         Arc::new(move |report| {
-            let Some(call) = &*call.lock().unwrap_or_else(PoisonError::into_inner) else { return };
+            let Some(call) = &*lock(&call) else { return };
             alive.notify_one();
             let mut progress = Progress::new(report.progress);
             progress.total = report.total;
