@@ -3,8 +3,8 @@
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use toolyard_base::lock;
 use toolyard::CancellationToken;
+use toolyard_base::lock;
 
 use crate::failure::Failure;
 

@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use toolyard_base::lock;
 use toolyard::mcp::ServerState;
 use toolyard::search::{Document, Finder, Lexical};
 use toolyard::shell::Shell;
@@ -13,6 +12,7 @@ use toolyard::{
     Agent, ApprovalPolicy, CallOutcome, CancellationToken, Environment, ModelClient, ModelErrorKind,
     SandboxMode, json,
 };
+use toolyard_base::lock;
 
 use crate::config::Config;
 use crate::host::Host;
@@ -56,8 +56,7 @@ impl Config {
         let warnings = Arc::new(Mutex::new(Vec::new()));
         let heard = Arc::clone(&warnings);
         let config = self.clone().late_model().without_embeddings().on_warning(move |warning| {
-            lock(&heard)
-                .push(Health::Doubtful.of("configuration", warning));
+            lock(&heard).push(Health::Doubtful.of("configuration", warning));
         });
         let (mut secrets, path) = (Secrets::default(), self.path());
         let mut findings = match config.load() {
@@ -128,7 +127,8 @@ impl Host {
             Err(error) => return Health::Broken.of("sandbox", error),
         };
         if freedom.mode == SandboxMode::DangerFullAccess {
-            let gain = if cfg!(target_os = "linux") { "confine commands" } else { "be asked before each command" };
+            let gain =
+                if cfg!(target_os = "linux") { "confine commands" } else { "be asked before each command" };
             return Health::Doubtful.of("sandbox", format!("there is none; remove `sandbox_mode` to {gain}"));
         }
         let unconfined =

@@ -14,11 +14,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use toolyard_base::lock;
 use serde::Deserialize;
 use toolyard::remote::{Allowance, RemoteBuilder, RemoteEnvironment, RemoteError};
 use toolyard::tools::preview;
 use toolyard::{Environment, SandboxMode};
+use toolyard_base::lock;
 
 use crate::config::Warn;
 use crate::error::ConfigError;

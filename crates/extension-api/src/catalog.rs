@@ -105,7 +105,8 @@ impl Catalog {
         changing_namespaces.iter().any(|namespace| !filled.contains(&**namespace))
     }
 
-    /// Removes the tools that match, so that they can be neither seen nor called.
+    /// Removes the tools that match, so that they can be neither seen nor called. To guard by name, use
+    /// [`forbid`](Self::forbid), which also holds in a step that lacks the tool.
     pub fn remove(&mut self, reason: &str, mut matches: impl FnMut(&PlannedTool) -> bool) {
         self.remove_with(|tool| matches(tool).then_some(reason));
     }

@@ -2,9 +2,9 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use toolyard_base::lock;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
+use toolyard_base::lock;
 use toolyard_extension_api::{
     Diagnostic, ModelClient, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Origin, Prompt,
     ProviderInfo, async_trait,
@@ -142,13 +142,11 @@ impl Member {
     }
 
     fn is_resting(&self) -> bool {
-        lock(&self.rests_until)
-            .is_some_and(|end| Instant::now() < end)
+        lock(&self.rests_until).is_some_and(|end| Instant::now() < end)
     }
 
     fn rest(&self, time: Option<Duration>) {
-        *lock(&self.rests_until) =
-            time.map(|time| Instant::now() + time);
+        *lock(&self.rests_until) = time.map(|time| Instant::now() + time);
     }
 
     /// Reads up to the first output, after which no other model can take over.

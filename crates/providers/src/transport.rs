@@ -3,13 +3,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use toolyard_base::lock;
 use bytes::Bytes;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER, SERVER};
 use reqwest::{Body, Response, StatusCode};
 use serde_json::Value;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
+use toolyard_base::lock;
 use toolyard_extension_api::{ModelError, ModelErrorKind as Kind, telemetry};
 use toolyard_retry::Retries;
 
@@ -149,8 +149,7 @@ impl Transport {
                 tokio::task::yield_now().await;
             }
         });
-        *lock(&self.draining) =
-            Some((Instant::now() + REUSE_GRACE, task));
+        *lock(&self.draining) = Some((Instant::now() + REUSE_GRACE, task));
     }
 
     async fn await_connection(&self) {

@@ -41,6 +41,13 @@
 //! The home folder, one above it, `~/.config` and their like are no writable workspace, since a start-up file that
 //! does not exist yet cannot be protected.
 //!
+//! # `.env` files
+//!
+//! Programs can read them, and the keys in them are masked in outputs: passwords in URLs, and each word of a value
+//! whose name looks secret. The files are `.env`, `.env.*`, `*.env` and `.envrc`, from the top of the repository to two
+//! folders below the workspace. They are read once, before the first request, up to 64 KiB of keys. What a sample such as
+//! `.env.example` has too is no key.
+//!
 //! # Git
 //!
 //! Protected are the repository around the workspace, those up to two folders below it, one at the top of each

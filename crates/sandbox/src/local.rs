@@ -363,7 +363,7 @@ impl Environment for LocalEnvironment {
     }
 
     fn secrets(&self) -> Vec<String> {
-        self.launcher.secrets().to_vec()
+        [self.launcher.secrets(), self.policy.places.keys()].concat()
     }
 
     fn settle(&self, command: ShellCommand) -> ShellCommand {

@@ -1,8 +1,10 @@
 //! Which paths can be read and written. Commands, patches and the host's reads all go by one [`View`] of them.
 
+mod env_files;
 mod git;
 mod home;
 mod index;
+mod nearby;
 mod scratch;
 mod view;
 
@@ -64,7 +66,8 @@ pub(crate) struct Places {
     pub(crate) protected: Vec<PathBuf>,
     /// Exceptions inside hidden folders.
     pub(crate) readable: Vec<PathBuf>,
-    /// Both wait for their first use, which comes before any command has run.
+    /// These three wait for their first use, which comes before any command has run.
+    keys: Arc<OnceLock<Vec<String>>>,
     repositories: Arc<OnceLock<Vec<Repository>>>,
     scratch: Arc<OnceLock<Arc<Scratch>>>,
     /// By Git folder, since an index can be large.
@@ -89,10 +92,16 @@ impl Places {
             own_folders: own,
             hidden: Vec::new(),
             protected: Vec::new(),
+            keys: Arc::default(),
             repositories: Arc::default(),
             scratch: Arc::default(),
             submodules: Arc::default(),
         }
+    }
+
+    /// Those in the project's `.env` files.
+    pub(crate) fn keys(&self) -> &[String] {
+        self.keys.get_or_init(|| env_files::keys(&self.workspace, &self.home))
     }
 
     pub(crate) fn scratch(&self) -> io::Result<&Arc<Scratch>> {

@@ -5,10 +5,9 @@ mod streams;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc};
 
-use toolyard_base::lock;
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -16,6 +15,7 @@ use rustix::termios::{LocalModes, tcgetattr};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::Mutex;
+use toolyard_base::lock;
 use toolyard_extension_api::{Process, ProcessEvent, async_trait};
 use toolyard_process::Child;
 
@@ -67,7 +67,7 @@ impl LocalProcess {
     }
 
     fn trace<T>(&self, work: impl FnOnce(&mut CommandTrace) -> T) -> Option<T> {
-        Some(work(&mut lock(&self.trace.as_ref()?)))
+        Some(work(&mut lock(self.trace.as_ref()?)))
     }
 
     async fn exited(&self) -> io::Result<i32> {

@@ -1,8 +1,8 @@
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard};
 
-use toolyard_base::lock;
 use tokio::sync::Notify;
+use toolyard_base::lock;
 use toolyard_extension_api::{ArgumentDelta, Completion, ModelEvent, ResponseItem, StopReason};
 
 use crate::reply::{Beat, Part, Refusal};

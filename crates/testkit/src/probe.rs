@@ -1,9 +1,9 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use toolyard_base::lock;
 use serde_json::Value;
 use toolyard_agent::{Agent, AgentBuilder, Thread, ThreadOptions};
+use toolyard_base::lock;
 use toolyard_core::{CallReport, ToolRouter};
 use toolyard_extension_api::{
     CancellationToken, Event, Extension, PlannedTool, ToolExecutor, ToolName, ToolSpec,
@@ -66,8 +66,7 @@ impl Probe {
     pub fn of_thread(options: ThreadOptions) -> Self {
         let events = Arc::<Mutex<Vec<Event>>>::default();
         let log = Arc::clone(&events);
-        let record =
-            move |event: &Event| lock(&log).push(event.clone());
+        let record = move |event: &Event| lock(&log).push(event.clone());
         Self { thread: options.on_event(record).start(), events }
     }
 

@@ -31,7 +31,7 @@ pub use self::stream::MaskedStream;
 /// | Source | Values | To add your own |
 /// |---|---|---|
 /// | The model | Its key, the password in its URL, headers from variables, and headers and query parameters whose names look secret. Those of fallback and child models too | `ModelClient::secrets`, which a wrapper must forward |
-/// | An environment | The variables that it withholds from commands | `Environment::secrets` |
+/// | An environment | The variables that it withholds from commands, and the keys in a project's `.env` files | `Environment::secrets` |
 /// | Extensions | The keys of Brave and the Images API. An MCP server's token and headers from variables, and those of its headers, query parameters, variables and `--name=value` arguments that look secret | `Extensions::secrets`, in `install` |
 /// | The `toolyard` command | The keys of all providers and services, in use or not | |
 /// | The host | | `AgentBuilder::secrets` or `PlannerBuilder::secrets`; for a running thread, `ThreadContext::add_secrets` |

@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use toolyard_base::lock;
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use toolyard::async_trait;
+use toolyard_base::lock;
 use toolyard_http::{Client, parse_url};
 
 use super::variables::Destination;

@@ -173,3 +173,13 @@ fn a_hooks_script_cannot_be_changed_by_a_command() {
     assert!(exec(&yard, "echo 'touch ~/x' > guard.sh || rm guard.sh", &[]).stdout.contains("busy"));
     assert_eq!(std::fs::read_to_string(script).unwrap(), "exit 0");
 }
+
+#[test]
+fn programs_read_a_projects_keys_and_the_model_does_not() {
+    let yard = Yard::new();
+    yard.write(".env", "PORT=8080\nSTRIPE_KEY=sk_live_0123456789abcdef\n");
+    let script = r#"cat .env; . ./.env; echo "length ${#STRIPE_KEY}""#;
+    let input = json!({"cmd": script}).to_string();
+    let printed = Ran::of(&mut yard.command(&["call", "exec_command", &input])).stdout;
+    assert!(printed.contains("PORT=8080\nSTRIPE_KEY=[masked secret]\nlength 24"), "{printed}");
+}

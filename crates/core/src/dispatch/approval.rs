@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use toolyard_base::lock;
 use tokio::sync::OwnedMutexGuard;
+use toolyard_base::lock;
 use toolyard_extension_api::{
     Asks, Assessment, CallOutcome, Decision, Effect, FunctionCallError, GrantScope, Grants, HookInput,
     Refusal, Resolution, Subject, ToolInvocation, Verdict,

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use toolyard_base::lock;
 use serde_json::Value;
+use toolyard_base::lock;
 use toolyard_extension_api::{CallOutcome, CancellationToken, HistoryEntry, Json, ToolName};
 
 use super::ending::Ending;

@@ -1,10 +1,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use toolyard_base::lock;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::task::JoinHandle;
+use toolyard_base::lock;
 use toolyard_extension_api::{ArgumentDelta, CancellationToken, ResponseItem, ToolChoice};
 use toolyard_thread::{Call, Proposal, Record};
 
@@ -15,7 +15,7 @@ use super::pipeline::Finished;
 use super::proposals::Proposals;
 use super::queue::Queue;
 use super::turn_calls::{FatalError, TurnCalls};
-use crate::contain::{contain_async};
+use crate::contain::contain_async;
 use crate::router::ToolRouter;
 
 /// Runs the calls of one response for a driver of a [`ThreadState`](toolyard_thread::ThreadState), which says when.

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use toolyard_base::lock;
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
+use toolyard_base::lock;
 use toolyard_extension_api::{
     Action, CallServices, CallSource, CancellationToken, FunctionCallError, NestedCall, NestedFuture,
     NestedOutput, PlannedTool, Resolution, ToolInvocation, ToolName, ToolPayload, Verdict,

@@ -1,14 +1,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolyard_base::lock;
 use futures::future::BoxFuture;
 use tokio::time::Instant;
+use toolyard_base::lock;
 use toolyard_extension_api::telemetry::{ToolSpan, TraceParent};
 use toolyard_extension_api::{CallFinished, CallOutcome, CallStarted, ToolInvocation, ToolOutput, preview};
 
 use super::context::CallContext;
-use crate::contain::{contain};
+use crate::contain::contain;
 
 /// Publishes one start and one terminal outcome for a call, even if its task is dropped or panics.
 pub(super) struct Lifecycle {

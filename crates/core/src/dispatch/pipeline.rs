@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use toolyard_base::lock;
 use tokio::time::Instant;
+use toolyard_base::lock;
 use toolyard_extension_api::{
     CallOutcome, CancellationToken, Claims, Concurrency, Diagnostic, FunctionCallError, ToolInvocation,
     ToolOutput,

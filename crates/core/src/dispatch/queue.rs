@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use toolyard_base::lock;
 use tokio::sync::{Notify, oneshot};
+use toolyard_base::lock;
 use toolyard_extension_api::{Claims, ThreadContext};
 use toolyard_thread::{Admission, ClaimTable, Place};
-
 
 pub(super) struct Queue {
     state: Mutex<State>,

@@ -3,8 +3,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::{fmt, mem};
 
-use toolyard_base::lock;
 use tokio::task::JoinHandle;
+use toolyard_base::lock;
 use toolyard_extension_api::{
     ArgumentDelta, CancellationToken, HistoryEntry, ResponseItem, StopReason, ToolChoice, ToolError,
     ToolInvocation,
@@ -15,7 +15,7 @@ use super::ending::Ending;
 use super::launch::{Origin, launch};
 use super::proposals::Proposals;
 use super::turn_calls::{FatalError, TurnCalls};
-use crate::contain::{supervise};
+use crate::contain::supervise;
 use crate::router::ToolRouter;
 
 /// Runs the calls of one response, and gives exactly one output for each.

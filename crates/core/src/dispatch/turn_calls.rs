@@ -2,11 +2,10 @@ use std::collections::HashSet;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
-use toolyard_base::lock;
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
+use toolyard_base::lock;
 use toolyard_extension_api::{ToolName, TurnContext};
-
 
 /// A tool broke an internal contract. Its call has a failed output, calls that have not started are not run, and the
 /// turn should end.

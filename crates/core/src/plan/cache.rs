@@ -10,7 +10,7 @@ use toolyard_extension_api::{Catalog, Revision, StepContext, StepSettings};
 use super::collect::{Runtimes, collect};
 use super::planned::PlannedTools;
 use super::stages;
-use crate::contain::{contain};
+use crate::contain::contain;
 use crate::installed::Installed;
 
 /// Enough for the few roles and models that one host runs side by side.

@@ -6,7 +6,6 @@ use std::sync::Mutex;
 use toolyard_base::lock;
 use toolyard_extension_api::{Spelling, ToolName, ToolSet};
 
-
 /// For each name in a rule, the nearest in one block. A rule about one thread's tool misses in all other threads.
 #[derive(Default)]
 struct Nearest(Mutex<HashMap<ToolName, Option<String>>>);

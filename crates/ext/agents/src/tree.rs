@@ -9,9 +9,9 @@ mod state;
 
 use std::sync::{Mutex, MutexGuard};
 
-use toolyard_base::lock;
 use serde::Serialize;
 use tokio::sync::Notify;
+use toolyard_base::lock;
 use toolyard_extension_api::JsonSchema;
 
 pub(crate) use membership::{Membership, NewAgent};

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use toolyard_base::lock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolyard_base::lock;
 use toolyard_extension_api::{
     OutputStore, ThreadContext, ToolError, ToolExecutor, ToolInvocation, async_trait, tool_fn,
 };

@@ -1,7 +1,7 @@
 //! What a declaration must keep to.
 
 use std::collections::HashSet;
-use std::sync::{Mutex};
+use std::sync::Mutex;
 
 use toolyard_base::lock;
 use toolyard_extension_api::{FunctionSpec, Json, NamespaceSpec, SchemaCheck, SchemaError, ToolSpec};

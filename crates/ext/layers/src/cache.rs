@@ -3,8 +3,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use toolyard_base::lock;
 use tokio::time::Instant;
+use toolyard_base::lock;
 use toolyard_extension_api::{
     Claims, FunctionCallError, Handler, ToolInvocation, ToolLayer, ToolOutput, async_trait,
 };

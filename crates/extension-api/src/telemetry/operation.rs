@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 
-use toolyard_base::lock;
 use tokio::time::Instant;
+use toolyard_base::lock;
 use toolyard_tools::ThreadContext;
 use tracing::{Instrument, Span, Value};
 

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use toolyard_base::lock;
 use futures::{StreamExt, stream};
 use serde_json::{Map, Value};
+use toolyard_base::lock;
 use toolyard_extension_api::{
     Diagnostic, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelStream, Prompt, ResponseItem,
 };

@@ -1,9 +1,9 @@
-use std::sync::{Mutex};
+use std::sync::Mutex;
 
-use toolyard_base::lock;
 use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Value, json};
+use toolyard_base::lock;
 use toolyard_extension_api::{Carried, Json, ToolList};
 use toolyard_lowering::Lowered;
 

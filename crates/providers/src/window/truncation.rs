@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use toolyard_base::lock;
 use futures::{StreamExt, stream};
+use toolyard_base::lock;
 use toolyard_extension_api::{
     Diagnostic, ModelError, ModelErrorKind, ModelEvent, ModelStream, ResponseItem, TruncationPolicy,
 };

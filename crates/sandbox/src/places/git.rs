@@ -3,15 +3,12 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use super::nearby::{self, subfolders, text};
 use super::{Home, index};
 use crate::system;
 
-/// How far below the workspace repositories are looked for, and in how many folders.
-const DEPTH: usize = 2;
-const MAX_FOLDERS: usize = 2000;
 /// In each Git folder, these name programs to run, or move the files that do.
 const SETTINGS: [&str; 5] = ["config", "config.worktree", "hooks", "commondir", "gitdir"];
-const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Repository {
@@ -125,35 +122,15 @@ impl Repository {
 
 /// The one that holds the workspace, and those near its top.
 pub(super) fn find(workspace: &Path, home: &Home) -> Vec<Repository> {
-    let around = workspace.ancestors().take_while(|folder| *folder == workspace || !home.is_in(folder));
-    let mut all = Vec::from_iter(around.into_iter().find_map(Repository::at));
-    let mut level = vec![workspace.to_owned()];
-    for _ in 0..DEPTH {
-        let is_searched = |folder: &PathBuf| !folder.ends_with(".git") && !folder.ends_with("node_modules");
-        level = level
-            .iter()
-            .flat_map(|folder| subfolders(folder))
-            .filter(is_searched)
-            .take(MAX_FOLDERS)
-            .collect();
-        all.extend(level.iter().filter_map(|folder| Repository::at(folder)));
-    }
-    all
-}
-
-fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+    let around = nearby::above(workspace, home).find_map(Repository::at);
+    around
+        .into_iter()
+        .chain(nearby::below(workspace).iter().filter_map(|folder| Repository::at(folder)))
+        .collect()
 }
 
 fn follow(from: &Path, path: &str) -> Option<PathBuf> {
     from.join(path.trim()).canonicalize().ok()
-}
-
-/// A pipe of this name would never end.
-fn text(file: &Path) -> Option<String> {
-    file.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_SETTINGS_BYTES)?;
-    Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
 }
 
 /// The values of a key in a file of Git's settings, in any section.

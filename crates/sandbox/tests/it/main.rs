@@ -7,6 +7,7 @@ mod approvals;
 mod attributes;
 #[cfg(target_os = "linux")]
 mod confinement;
+mod env_files;
 mod files;
 #[cfg(target_os = "linux")]
 mod git;

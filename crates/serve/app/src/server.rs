@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use toolyard_base::lock;
 use serde_json::json;
 use toolyard_agent::LogError;
+use toolyard_base::lock;
 use toolyard_extension_api::Json;
 use toolyard_serve_rpc::{Peer, RpcError};
 use toolyard_serve_threads::{ServerSettings, Session, Sessions, ThreadHost};

@@ -1,10 +1,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use toolyard_base::lock;
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 use toolyard_agent::Pace;
+use toolyard_base::lock;
 use toolyard_extension_api::{Json, async_trait};
 
 use crate::dialect::Dialect;

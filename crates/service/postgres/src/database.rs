@@ -8,7 +8,6 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use toolyard_base::lock;
 use deadpool_postgres::{Manager, Object, Pool, PoolError};
 use futures::TryStreamExt;
 use tokio::sync::OnceCell;
@@ -17,6 +16,7 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use toolyard_agent::LogError;
+use toolyard_base::lock;
 
 use crate::migrations::{VERSION, migrate};
 

@@ -7,11 +7,11 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use toolyard_base::lock;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio_postgres::types::Type;
 use toolyard_agent::LogError;
+use toolyard_base::lock;
 
 use crate::database::{Database, Parameter};
 

@@ -2,15 +2,15 @@
 
 use std::fmt::Display;
 use std::pin::pin;
-use std::sync::{Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use toolyard_base::lock;
 use serde::{Deserialize, Serialize};
 use temporalio_client::{ActivityIdentifier, UntypedWorkflow};
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use toolyard_agent::{CompactionError, LogError, Thread, TurnError};
+use toolyard_base::lock;
 use toolyard_extension_api::preview;
 
 /// A cancel arrives with the answer to one.

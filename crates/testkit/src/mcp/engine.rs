@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 use std::{io, thread};
 
-use toolyard_base::lock;
 use serde_json::{Map, Value, json};
+use toolyard_base::lock;
 use toolyard_extension_api::Json;
 
 use super::folder::{Folder, POLL};

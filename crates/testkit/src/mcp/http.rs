@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::{io, thread};
 
-use toolyard_base::lock;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
+use toolyard_base::lock;
 
 use super::engine::{Engine, STATELESS, Sink, parse, raw_answer, script};
 use super::folder::Folder;

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::io::Cursor;
-use std::sync::{Mutex};
+use std::sync::Mutex;
 
-use toolyard_base::lock;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use image::{ImageError, ImageFormat, ImageReader};
+use toolyard_base::lock;
 
 use super::api::Incoming;
 use super::content;

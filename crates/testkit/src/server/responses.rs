@@ -3,12 +3,12 @@
 mod rules;
 
 use std::collections::HashMap;
-use std::sync::{Mutex};
+use std::sync::Mutex;
 
-use toolyard_base::lock;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use toolyard_base::lock;
 use toolyard_extension_api::{
     ArgumentDelta, Completion, History, ModelError, ModelErrorKind, ModelEvent, Prompt, ResponseItem,
     StopReason, TokenUsage, ToolSpec,

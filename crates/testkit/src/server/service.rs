@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use toolyard_base::lock;
 use serde_json::Value;
+use toolyard_base::lock;
 use toolyard_extension_api::{
     History, ModelError, ModelErrorKind, ModelEvent, Prompt, ResponseItem, TokenUsage, ToolList,
 };

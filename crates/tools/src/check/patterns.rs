@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use toolyard_base::lock;
 use fancy_regex::{Expr, Regex, RegexBuilder};
 use jsonschema_regex::{RepeatedClass, Search, search_form, to_rust_regex};
+use toolyard_base::lock;
 
 /// Parsed, a pattern takes hundreds of times its text.
 const MAX_BYTES: usize = 16 * 1024;

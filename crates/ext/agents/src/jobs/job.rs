@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
-use toolyard_base::lock;
 use tokio::sync::Notify;
+use toolyard_base::lock;
 use toolyard_extension_api::{Clock, Schema, SchemaCheck};
 
 use super::JobLimits;
