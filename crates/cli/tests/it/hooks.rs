@@ -279,3 +279,24 @@ fn a_hook_cannot_approve_a_change_in_plan_mode() {
         assert_eq!(shop.calls().len(), calls, "{mode}");
     }
 }
+
+#[test]
+fn a_guard_on_edits_gets_each_file_of_a_patch() {
+    let guard = r#"! grep -q '"file_path":"/[^"]*/a.lock"' || exit 2"#;
+    let yard = guarded("", "PreToolUse", &[("Edit|Write", guard)]);
+    yard.write("old", "1\n");
+    for (operation, is_blocked) in [
+        ("*** Add File: ./a.lock\n+x", true),
+        ("*** add file: a.lock\n+x", true),
+        ("*** Update File: old\n*** Move to: a.lock\n@@\n-1\n+2", true),
+        ("*** Add File: note\n+a.lock", false),
+    ] {
+        let patch = format!("*** Begin Patch\n*** Add File: first\n+x\n{operation}\n*** End Patch");
+        let heredoc = json!({"cmd": format!("apply_patch <<'EOF'\n{patch}\nEOF")}).to_string();
+        for call in [["call", "apply_patch", &patch], ["call", "exec_command", &heredoc]] {
+            let printed = yard.run(&call).stdout;
+            assert_eq!(printed.contains("blocked"), is_blocked, "{call:?}: {printed}");
+        }
+    }
+    assert!(yard.work().join("note").exists() && !yard.work().join("a.lock").exists());
+}

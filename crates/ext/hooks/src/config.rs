@@ -266,14 +266,24 @@ impl Config {
         origin: &str,
     ) -> Result<(), HooksError> {
         let Entry { kind, command, timeout, advisory, label, rest } = entry;
+        let refuse = |problem: &str| invalid(origin, &format!("{place}: {problem}"));
         if !kind.trim().eq_ignore_ascii_case("command") {
             TYPES.excuse(&kind, &format!("{place}.type: "), origin)?;
+            if matches!(point, Point::Pre | Point::Permission | Point::Prompt) && !advisory {
+                return Err(refuse(&format!(
+                    "a guard of the type `{kind}` would not run; make it a `command`, or set `advisory` to do without it"
+                )));
+            }
             self.warnings.push(format!(
                 "the hook {place} in {origin} does not run: its type is `{kind}`, and only `command` is supported"
             ));
             return Ok(());
         }
-        let refuse = |problem: &str| invalid(origin, &format!("{place}: {problem}"));
+        if point == Point::Permission && rest.contains_key("if") {
+            return Err(refuse(
+                "`if` is not supported, so it would approve every call; test the input in its command",
+            ));
+        }
         if command.trim().is_empty() {
             return Err(refuse("`command` is missing or empty"));
         }

@@ -33,6 +33,7 @@
 //! | Written | Result |
 //! |---|---|
 //! | An event, type or key of Codex CLI or Claude Code that Toolyard lacks, such as `Notification` or `async` | A warning |
+//! | Such a type before a call, a prompt or an approval, unless `advisory`; `if` on an approval | An error |
 //! | A curly quote or an invisible character in a command | A warning with its code |
 //! | Any other unknown event, type or key; bad JSON; a bad value; an event written twice | An error |
 //! | A matcher that narrowly misses a tool: `bash`, `Shell`, `Bash.`, `Bash(git push:*)`, `mcp__shpo__find` | An error |

@@ -1,9 +1,15 @@
 //! A call as a command reads it.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use toolyard_extension_api::{Action, ApprovalRequest, HookCall, Json, JsonKind, JsonRef};
 
-use crate::input::Fields;
+use crate::input::{Fields, cwd};
 use crate::matcher::{Matcher, PATCH, SHELL};
+
+/// A patch that is spelt otherwise is shown to hooks once more, in this form.
+const FILE_MARKERS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 
 pub(crate) struct View<'a> {
     call: &'a HookCall,
@@ -31,19 +37,30 @@ impl<'a> View<'a> {
             let script = matcher.matches(SHELL).then(|| view(SHELL, input.without("patch")));
             let for_patches = call.names().skip(1).any(|alias| matcher.matches(alias));
             let patch = for_patches.then(|| view(PATCH, Json::object([("command", input.at("patch"))])));
-            return script.into_iter().chain(patch).collect();
+            return script.into_iter().chain(patch).flat_map(|view| view.by_file(matcher)).collect();
         }
         // Codex CLI joins a namespace and a name with nothing between, and its matchers should carry over.
         let tool = call.invocation().tool();
         let joined = format!("{}{}", tool.namespace().unwrap_or_default(), tool.name());
         let matches = call.names().chain([joined.as_str()]).any(|name| matcher.matches(name));
-        Vec::from_iter(matches.then_some(Self {
-            call,
-            name,
-            input: input.clone(),
-            inner_patch: false,
-            round,
-        }))
+        let view = matches.then(|| Self { call, name, input: input.clone(), inner_patch: false, round });
+        view.map(|view| view.by_file(matcher)).unwrap_or_default()
+    }
+
+    /// A hook that knows a patch only as an `Edit` or a `Write` looks for a `file_path`, so it gets each.
+    fn by_file(self, matcher: &Matcher) -> Vec<Self> {
+        if self.name != PATCH || matcher.matches(PATCH) {
+            return vec![self];
+        }
+        let (patch, folder) =
+            (self.input.at("command").as_str().unwrap_or_default(), cwd(self.call.invocation().step()));
+        let named =
+            patch.lines().filter_map(|line| FILE_MARKERS.iter().find_map(|marker| line.strip_prefix(marker)));
+        let files: BTreeSet<PathBuf> =
+            named.map(|name| folder.join(name.trim()).components().collect()).collect();
+        let of =
+            |file: &PathBuf| Self { input: self.input.with("file_path", &*file.to_string_lossy()), ..self };
+        if files.is_empty() { vec![self] } else { files.iter().map(of).collect() }
     }
 
     pub(crate) fn call(&self) -> &'a HookCall {

@@ -49,12 +49,29 @@ fn a_bad_file_gets_one_line_with_the_cause() {
 
 #[test]
 fn what_has_no_effect_is_named() {
-    let hooks = [json!({"type": "prompt"}), json!({"type": "command", "command": "x", "async": true})];
+    let hooks = [
+        json!({"type": "prompt", "advisory": true}),
+        json!({"type": "command", "command": "x", "async": true}),
+    ];
     let hooks = configured(json!({"Notification": [], "PreToolUse": [{"matcher": "Bash", "hooks": hooks}]}));
     assert_eq!(hooks.warnings().len(), 3);
     for (warning, name) in hooks.warnings().iter().zip(["`Notification`", "`prompt`", "hooks[1].async`"]) {
         assert!(warning.contains(name), "{warning}");
     }
+}
+
+#[test]
+fn what_would_leave_a_guard_open_is_an_error() {
+    let read =
+        |event: &str, entry| CommandHooks::new().events(&json!({event: [{"hooks": [entry]}]}), "the test");
+    for event in ["PreToolUse", "PermissionRequest", "UserPromptSubmit"] {
+        let error = read(event, json!({"type": "http", "url": "x"})).unwrap_err().to_string();
+        assert!(error.contains("`http` would not run"), "{error}");
+    }
+    assert_eq!(read("Stop", json!({"type": "prompt"})).unwrap().warnings().len(), 1);
+    let narrow = || json!({"type": "command", "command": "x", "if": "Bash(git status*)"});
+    assert!(read("PermissionRequest", narrow()).unwrap_err().to_string().contains("approve every call"));
+    assert_eq!(read("PreToolUse", narrow()).unwrap().warnings().len(), 1);
 }
 
 #[tokio::test]
