@@ -57,6 +57,7 @@ impl ThreadHost for Host {
         let place = place(workspace, model.as_ref().map_or(configured, |model| &model.model().name));
         let mut options =
             model.into_iter().fold(self.situated(workspace).await, |options, own| options.model(own));
+        options = options.data(freedom.mode).data(freedom.approval);
         if let Some(local) = environment {
             options = options.capability(Arc::new(workspace.environments(local)));
         }

@@ -63,7 +63,7 @@ impl CommandHooks {
         self
     }
 
-    /// The host's policy, which hooks read as `permission_mode`.
+    /// The host's policy, which hooks read as `permission_mode`, unless a thread has its own in its data.
     #[must_use]
     pub fn approval_policy(mut self, policy: ApprovalPolicy) -> Self {
         self.settings.approval = policy;

@@ -26,7 +26,7 @@ pub(crate) fn stdin(
     approval: ApprovalPolicy,
     own: Fields,
 ) -> String {
-    let mode = match approval {
+    let mode = match step.thread().data().get().map_or(approval, |own| *own) {
         _ if step.settings().collaboration_mode == CollaborationMode::Plan => "plan",
         ApprovalPolicy::Never => "bypassPermissions",
         _ => "default",

@@ -91,7 +91,8 @@ impl McpBuilder {
 
     /// The host's approval policy. Under [`ApprovalPolicy::Never`] a call that needs approval is refused.
     ///
-    /// An environment's policy and sandbox mode do not reach MCP calls, so set them here too.
+    /// An environment's policy and sandbox mode do not reach MCP calls, so set them here too. A thread with an
+    /// [`ApprovalPolicy`] or a stricter [`SandboxMode`] in its data goes by that.
     pub fn approval_policy(mut self, policy: ApprovalPolicy) -> Self {
         self.common.rules.approval_policy = policy;
         self

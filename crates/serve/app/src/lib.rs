@@ -29,14 +29,15 @@
 //!
 //! `model` names one of the server's provider, and `effort` its reasoning effort. A turn may change them for the
 //! thread. `config` takes `sandbox_mode`, `approval_policy`, `model` and `model_reasoning_effort`. Any other key in
-//! it, or another `modelProvider`, is refused. An unknown parameter is ignored with a `warning`.
+//! it, or another `modelProvider`, is refused. An unknown parameter is ignored with a `warning`, unless it
+//! looks like a restriction, as `sandboxMode` does.
 //!
 //! A thread is saved from its first turn on, and saved turns have no reasoning, patches or dynamic calls. A list
 //! has 25 threads by default, and `searchTerm` looks in the `preview`, which is the first prompt.
 //!
 //! # Folder, sandbox and approvals
 //!
-//! A thread may narrow the server's configuration for its commands and patches, and for those of its children.
+//! A thread may narrow the server's configuration for its commands, patches and MCP calls, and for its children.
 //! Asking for more is refused with -32602 and the option that would allow it.
 //!
 //! | Parameter | Values | Allowed |
@@ -57,8 +58,7 @@
 //!
 //! `turn/start` may change these for the thread, with a `sandboxPolicy` for the sandbox, unless a turn runs or the
 //! thread is ephemeral and has had one. That ends its running commands and standing approvals. `permissions` is
-//! refused. The approval of MCP tools and the `permission_mode` that hooks read follow the server's settings in
-//! every thread.
+//! refused.
 //!
 //! A thread and its forks remember the reviewer, until a resume or a turn names another.
 //!

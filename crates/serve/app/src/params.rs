@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
-use toolyard_extension_api::{ContentItem, Json, Message, MessageRole, Schema, preview};
+use toolyard_extension_api::{ContentItem, Json, Message, MessageRole, Schema, Spelling, preview};
 use toolyard_serve_rpc::{RpcError, read};
 
 use crate::access::Access;
@@ -247,6 +247,10 @@ fn image_at(path: &Path) -> std::io::Result<ContentItem> {
     Ok(ContentItem::image(format!("data:image/png;base64,{}", BASE64_STANDARD.encode(std::fs::read(path)?))))
 }
 
+/// A name that misses one of these, or has its start, is refused. To ignore it would leave the thread freer than meant.
+const RESTRICTIONS: [&str; 5] =
+    ["sandbox", "sandboxPolicy", "approvalPolicy", "approvalsReviewer", "ephemeral"];
+
 /// What is asked of the environment, and a warning that names whatever is neither that nor the method's `own`.
 pub(crate) fn rest(
     params: &Json,
@@ -257,10 +261,16 @@ pub(crate) fn rest(
     if given(params, "permissions").is_some() {
         return Err(RpcError::params("`permissions` profiles are not supported; use `sandbox`"));
     }
-    Ok((
-        Access::read(params, provider)?,
-        ignored(params, |name| own.contains(&name) || Access::PARAMETERS.contains(&name)),
-    ))
+    let is_known = |name: &str| own.contains(&name) || Access::PARAMETERS.contains(&name);
+    for (name, _) in params.view().fields().filter(|(name, value)| !value.is_null() && !is_known(name)) {
+        let lower = name.to_ascii_lowercase();
+        let by_word =
+            RESTRICTIONS.into_iter().find(|known| known.get(..7).is_some_and(|start| lower.contains(start)));
+        if let Some(meant) = Spelling::of(&name).nearest(RESTRICTIONS).or(by_word) {
+            return Err(RpcError::params(format!("`{}` is unknown; write `{meant}`", preview(&name))));
+        }
+    }
+    Ok((Access::read(params, provider)?, ignored(params, is_known)))
 }
 
 /// A warning that names the parameters which are not known.

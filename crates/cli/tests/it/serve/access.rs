@@ -172,3 +172,15 @@ fn settings_in_config_hold_or_are_refused_and_so_is_another_provider() {
         assert_eq!(client.request("thread/start", refused)["error"]["code"], -32602);
     }
 }
+
+#[test]
+fn a_misspelt_restriction_is_refused() {
+    let (yard, _server) = Yard::serving([]);
+    let mut client = Client::start(&yard, &[]);
+    for (name, meant) in
+        [("sandboxMode", "sandbox"), ("approval_policy", "approvalPolicy"), ("ephemral", "ephemeral")]
+    {
+        let refusal = client.refused("thread/start", json!({name: "read-only"}), -32602);
+        assert!(refusal.contains(&format!("write `{meant}")), "{refusal}");
+    }
+}

@@ -12,6 +12,8 @@ pub(super) enum Asking {
     Never,
     /// A hint that it only reads is only the server's word.
     IfUntrusted,
+    /// The host has no sandbox, but a thread may.
+    IfConfined,
     UntilApprovedForThread,
     EveryTime,
 }
@@ -25,8 +27,8 @@ impl Asking {
         match server.tool_approval.get(tool.name()).unwrap_or(&server.approval) {
             ApprovalMode::Prompt => Self::EveryTime,
             ApprovalMode::Approve => Self::Never,
-            ApprovalMode::Auto if rules.sandbox_mode == SandboxMode::DangerFullAccess => Self::IfUntrusted,
             ApprovalMode::Auto | ApprovalMode::Writes if tool.is_read_only() => Self::IfUntrusted,
+            ApprovalMode::Auto if rules.sandbox_mode == SandboxMode::DangerFullAccess => Self::IfConfined,
             ApprovalMode::Auto | ApprovalMode::Writes => Self::UntilApprovedForThread,
         }
     }
@@ -38,7 +40,11 @@ impl Asking {
     ) -> Result<Assessment, FunctionCallError> {
         // A thread may be stricter than the host.
         let is_stricter = call.step().settings().environments.iter().any(|environment| environment.untrusted);
-        let policy = if is_stricter { ApprovalPolicy::Untrusted } else { policy };
+        let own = call.thread().data();
+        let policy =
+            if is_stricter { ApprovalPolicy::Untrusted } else { own.get().map_or(policy, |own| *own) };
+        let is_confined = own.get::<SandboxMode>().is_some_and(|mode| *mode != SandboxMode::DangerFullAccess);
+        let is_exempt = self == Self::IfUntrusted || (self == Self::IfConfined && !is_confined);
         // An approval for the agent's server must not pass to a tenant's that takes its name later.
         let is_tenants =
             call.tool().namespace().is_some_and(|space| claims::is_tenants(call.thread(), space));
@@ -46,7 +52,7 @@ impl Asking {
             if is_tenants { (TENANTS_GRANT, ", and its server is the tenant's own") } else { (GRANT, "") };
         let tool = json!(call.tool());
         if self == Self::Never
-            || (self == Self::IfUntrusted && policy != ApprovalPolicy::Untrusted)
+            || (is_exempt && policy != ApprovalPolicy::Untrusted)
             || (self != Self::EveryTime && Grants::of_kind(call, kind).contains(&tool))
         {
             return Ok(Assessment::new());

@@ -275,6 +275,20 @@ async fn approval_follows_the_hint_the_mode_and_the_answer() {
 }
 
 #[tokio::test]
+async fn a_thread_that_is_stricter_than_its_host_is_held_to_that() {
+    let (script, server) = HTTP.serve("s", json!({"tools": ["read", writer("write")]}));
+    let mcp = builder([server]).sandbox_mode(SandboxMode::DangerFullAccess).build().unwrap();
+    let agent = Probe::agent().extension(mcp).build().unwrap();
+    let confined = || agent.thread_options().data(SandboxMode::ReadOnly);
+    let probe = Probe::of_thread(confined());
+    succeeds(&probe, "mcp__s.read").await;
+    assert_says(&probe.call("mcp__s.write", json!({})).await.text(), &["approv"]);
+    let probe = Probe::of_thread(confined().data(ApprovalPolicy::Never));
+    assert_says(&probe.call("mcp__s.write", json!({})).await.text(), &["policy is Never"]);
+    assert_eq!(script.calls().len(), 1);
+}
+
+#[tokio::test]
 async fn resource_tools_page_read_and_keep_the_contract() {
     let resources =
         json!([{"uri": "d:a", "name": "a", "text": "Alpha"}, {"uri": "d:b", "name": "b", "blob": PNG}]);
