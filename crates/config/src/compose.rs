@@ -19,7 +19,7 @@ use crate::guards::Guards;
 use crate::host::{Host, Parts};
 use crate::instructions::Guidance;
 use crate::keys::set;
-use crate::restrictions::remember_guards;
+use crate::restrictions::remember;
 use crate::sandbox::Sandbox;
 use crate::store::{self, StoreChoice};
 use crate::{budget, extensions, gateway, layers, limits, tools, workspace};
@@ -60,7 +60,7 @@ impl Config {
         let max_stdin_bytes = limits::take_stdin(&mut keys)?;
 
         let mut stored = self.stored.clone();
-        remember_guards(&mut stored, &self.overrides);
+        remember(&mut stored, self)?;
         let sandbox = Sandbox::take(&mut keys, self)?;
         let (environment, mut workspace) =
             workspace::take(&mut keys, self.folder.as_deref(), sandbox, secrets, stored.clone())?;

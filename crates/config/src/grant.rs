@@ -11,7 +11,7 @@ use crate::budget::explain_limit;
 use crate::config::Model;
 use crate::error::ConfigError;
 use crate::host::Host;
-use crate::restrictions::{RememberedSettings, remember_guards};
+use crate::restrictions::{RememberedSettings, remember};
 use crate::workspace::Workspace;
 
 #[async_trait]
@@ -61,7 +61,7 @@ impl ThreadHost for Host {
         if let Some(local) = environment {
             options = options.capability(Arc::new(workspace.environments(local)));
         }
-        remember_guards(&mut restrictions, &self.0.config.overrides);
+        remember(&mut restrictions, &self.0.config).map_err(refused)?;
         let mut granted = Granted::new(options, place, freedom.restrictions(restrictions));
         granted.kept = freedom.kept_from(offered).into_iter().map(|[own, _]| own).collect();
         granted.notes = note.into_iter().chain(workspace.warning.clone()).collect();

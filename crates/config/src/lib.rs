@@ -52,4 +52,5 @@ pub use doctor::{Finding, Health};
 pub use error::ConfigError;
 pub use extensions::mcp::{McpEntry, NewMcpServer};
 pub use host::Host;
+pub use restrictions::resume_arguments;
 pub use shell_word::shell_word;

@@ -1,11 +1,28 @@
 //! What a resumed thread keeps of the limits that it last ran under.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde_json::json;
 use toolyard::threads::Restrictions;
 use toolyard::{ApprovalPolicy, SandboxMode};
 
+use crate::config::Config;
+use crate::error::ConfigError;
 use crate::layers::parse_override;
+use crate::shell_word;
+
+const CONFIG: &str = "--config";
+/// The keys that hold a model back, and that a thread cannot set again by itself.
+const HOLDING: [(&str, &str); 7] = [
+    ("sandbox", "hidden_paths"),
+    ("sandbox", "protected_paths"),
+    ("sandbox", "withhold_variables"),
+    ("tools", "enabled_tools"),
+    ("limits", "max_command_memory_bytes"),
+    ("limits", "max_command_file_bytes"),
+    ("limits", "max_command_processes"),
+];
 
 /// The settings that a thread remembers.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,9 +72,43 @@ impl RememberedSettings {
     }
 }
 
-/// Takes in the guards that `-c` sets or lifts. Those of a file are read again at each run.
-pub(crate) fn remember_guards(stored: &mut Restrictions, overrides: &[String]) {
-    for table in overrides.iter().filter_map(|assignment| parse_override(assignment).ok()) {
+/// The arguments that a command needs to resume a thread with these restrictions.
+pub fn resume_arguments(restrictions: &Restrictions) -> Vec<String> {
+    restrictions.options.iter().flat_map(arguments).collect()
+}
+
+fn arguments((name, value): (&String, &String)) -> [String; 2] {
+    if name == CONFIG { [name.clone(), value.clone()] } else { ["-c".into(), format!("{name}={value}")] }
+}
+
+/// Takes in what the command line sets or lifts. A file's guards are read again at each run, so it has to be the same.
+pub(crate) fn remember(stored: &mut Restrictions, config: &Config) -> Result<(), ConfigError> {
+    let tables: Vec<_> =
+        config.overrides.iter().filter_map(|assignment| parse_override(assignment).ok()).collect();
+    remember_guards(stored, &tables);
+
+    let absolute = |file| std::path::absolute(file).unwrap_or_default().display().to_string();
+    let mut named = BTreeMap::from_iter(config.file.clone().map(|file| (CONFIG.to_owned(), absolute(file))));
+    for (table, (parent, key)) in tables.iter().flat_map(|table| HOLDING.map(|key| (table, key))) {
+        let value = table.get(parent).and_then(|parent| parent.get(key));
+        named.extend(value.map(|value| (format!("{parent}.{key}"), value.to_string())));
+    }
+    let missing = stored.options.iter().filter(|(name, _)| !named.contains_key(*name));
+    let missing: Vec<_> = missing.flat_map(arguments).map(|word| shell_word(&word).to_string()).collect();
+    if !missing.is_empty() {
+        return Err(ConfigError::new(format!(
+            "the thread ran with `{}`, and would be freer without; pass that again, or another value",
+            missing.join(" ")
+        )));
+    }
+    let usual = absolute(config.home.join("config.toml"));
+    named.retain(|name, value| *value != usual && (value != "[]" || name.starts_with("tools.")));
+    stored.options = named;
+    Ok(())
+}
+
+fn remember_guards(stored: &mut Restrictions, overrides: &[toml::Table]) {
+    for table in overrides {
         for (tool, keys) in table.get("tools").and_then(toml::Value::as_table).into_iter().flatten() {
             if keys.get("require_approval").and_then(toml::Value::as_bool) == Some(false) {
                 stored.guarded_by_mode.remove(tool);

@@ -72,8 +72,9 @@ impl GuardedEffect {
         self.removed.get_or_insert(tool);
     }
 
+    /// The last reason stands, as on a tool, so that a waiting question keeps it when an earlier rule is gone.
     pub(crate) fn require_approval(&mut self, reason: &str) {
-        self.approval.get_or_insert_with(|| reason.to_owned());
+        self.approval = Some(reason.to_owned());
     }
 }
 

@@ -1,6 +1,6 @@
 //! All that can happen to a thread. A change that an older release would misread needs a new format version.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Not;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -186,6 +186,9 @@ pub struct Restrictions {
     /// More such tools, which a mode has added and its end takes away.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub guarded_by_mode: BTreeSet<String>,
+    /// Options of its host that held it back, with their values. Whoever resumes it has to name each again.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub options: BTreeMap<String, String>,
     /// Who judges what needs approval, as a client has named them: `user`, or someone in the user's place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reviewer: Option<String>,

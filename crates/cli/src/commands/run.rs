@@ -160,7 +160,7 @@ impl Job {
             Ok(()) => Ok(()),
             Err(TurnError::Waiting(questions)) => Err(left_open(&questions, &again)),
             Err(error) => Err(Failure::Failed(match toolyard_config::explain_limit(&error.to_string()) {
-                Some(limit) => format!("{limit}, and go on with `{}`", again.without_limits()),
+                Some(limit) => format!("{limit}, and go on with `{}`", again.without_limit(&limit)),
                 None => error.to_string(),
             })),
         }

@@ -3,6 +3,7 @@
 use toolyard::TokenUsage;
 use toolyard::threads::{ThreadSummary, Transcript, TranscriptItem};
 use toolyard::tools::Secrets;
+use toolyard_config::resume_arguments;
 
 use super::output::one_line;
 use super::{ResumeCommand, table, waiting};
@@ -88,9 +89,10 @@ pub(crate) fn show(transcript: &Transcript) -> String {
             )
         }
         _ => {
+            let options = ["--suspend".to_owned()].into_iter().chain(resume_arguments(&thread.restrictions));
             text + &waiting(
                 &transcript.questions,
-                &ResumeCommand::with_options(["--suspend".to_owned()]).of(&thread.id, &Secrets::default()),
+                &ResumeCommand::with_options(options).of(&thread.id, &Secrets::default()),
             )
         }
     }
@@ -106,7 +108,7 @@ fn item(item: &TranscriptItem) -> String {
                 Some(output) if is_denied => quote("Denied:", output),
                 Some(output) if *failed => quote("Failed:", output),
                 Some(output) => quote("Output:", output),
-                None => "No output.\n".into(),
+                None => "No output. If it has started, it may have taken effect.\n".into(),
             };
             quote(&format!("Call {call_id}, {tool}:"), input) + &ending
         }

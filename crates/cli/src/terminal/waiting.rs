@@ -25,9 +25,11 @@ impl ResumeCommand {
         Self { thread: thread.to_owned(), options }
     }
 
-    /// To go on after a limit was reached, which a `-c` of this run may have set.
-    pub(crate) fn without_limits(&self) -> String {
-        let is_limit = |word: &String| word.starts_with("budget.") || word.starts_with("limits.");
+    /// To go on past the limit that `advice` names, which a `-c` of this run may have set.
+    pub(crate) fn without_limit(&self, advice: &str) -> String {
+        let is_limit = |word: &String| {
+            word.split_once('=').is_some_and(|(key, _)| advice.contains(&format!("`{}`", key.trim())))
+        };
         let next = self.options.iter().skip(1).map(Some).chain([None]);
         let kept = self
             .options

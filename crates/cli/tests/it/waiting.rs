@@ -292,3 +292,43 @@ fn an_approval_holds_whether_or_not_the_guard_is_repeated() {
         assert_eq!(effects(&yard), "a\n");
     }
 }
+
+#[test]
+fn a_resume_cannot_drop_what_held_the_thread_back() {
+    let peek = Reply::call("exec_command", json!({"cmd": "cat private"})).id("a");
+    let (yard, server) = Yard::serving([peek, Reply::text("Done.").repeated()]);
+    yard.write("private", "hush");
+    let own = yard.write("own.toml", &fs::read_to_string(yard.home().join("config.toml")).unwrap());
+    let (hide, ask) = ("sandbox.hidden_paths=['private']", "tools.exec_command.require_approval=true");
+    waits(yard.run(&["run", "--suspend", "Go", "--config", "own.toml", "-c", hide, "-c", ask]));
+
+    let approve = ["run", "--resume", "last", "--approve", "a"];
+    yard.run(&approve).refused(2, &[&format!("--config {}", own.display()), "sandbox.hidden_paths="]);
+    yard.run(&[&approve[..], &["--config", "own.toml"]].concat()).refused(2, &["sandbox.hidden_paths="]);
+    let mut shown = yard.run(&["threads", "show", "last"]).ok();
+    shown.stderr = shown.stdout.clone();
+    paste(&yard, &shown, "--approve").ok();
+    let output = server.last_request().output("a").to_string();
+    assert!(output.contains("exited") && !output.contains("hush"), "{output}");
+
+    let usual = yard.home().join("config.toml").display().to_string();
+    yard.run(&["run", "--resume", "last", "More", "--config", &usual, "-c", "sandbox.hidden_paths=[]"]).ok();
+    yard.run(&["run", "--resume", "last", "And more"]).ok();
+}
+
+#[test]
+fn an_approval_holds_for_a_tool_that_a_remembered_guard_reaches_by_its_effect() {
+    let write = Reply::call("write_file", json!({"path": "new", "content": "x"})).id("a");
+    let (yard, _server) = Yard::serving([write, Reply::text("Done.")]);
+    waits(yard.run(&["run", "--suspend", "Go", "-c", "tools.apply_patch.require_approval=true"]));
+    yard.run(&["run", "--resume", "last", "--approve", "a"]).ok();
+    assert!(yard.work().join("new").exists());
+}
+
+#[test]
+fn the_way_past_one_limit_keeps_the_others() {
+    let (yard, _server) = Yard::serving([mark("a"), mark("b")]);
+    let ran = yard.run(&["run", "Go", "-c", "budget.max_calls=1", "-c", "budget.max_seconds=600"]);
+    let ran = ran.refused(1, &["raise `budget.max_calls`", "-c budget.max_seconds=600`"]);
+    assert!(!ran.stderr.contains("max_calls=1"), "{ran:#?}");
+}
