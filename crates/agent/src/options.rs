@@ -5,8 +5,8 @@ use std::sync::{Arc, Weak};
 
 use toolyard_core::Planner;
 use toolyard_extension_api::{
-    CancellationToken, Capability, CollaborationMode, Event, History, ModelClient, Role, StepContext, Tenant,
-    ThreadBuilder,
+    CancellationToken, Capability, CollaborationMode, Ephemeral, Event, History, ModelClient, Role,
+    StepContext, Tenant, ThreadBuilder,
 };
 use toolyard_thread::{Budget, Restrictions};
 
@@ -168,11 +168,11 @@ impl ThreadOptions {
         Self { restrictions: Some(restrictions), ..self }
     }
 
-    /// Keeps the thread and its children out of the agent's [`ThreadStore`](crate::ThreadStore). They teach tool search
-    /// nothing, since the switch `learn_from_use` is off for them.
+    /// Keeps the thread and its children out of the agent's [`ThreadStore`](crate::ThreadStore). They are [`Ephemeral`], so they
+    /// teach tool search nothing, keep nothing for undo, and stay out of a goal database.
     pub fn ephemeral(mut self) -> Self {
         self.setup.store = None;
-        self.feature("learn_from_use", false)
+        self.data(Ephemeral)
     }
 
     /// Starts the thread.

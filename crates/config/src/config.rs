@@ -20,6 +20,7 @@ pub(crate) enum Reach {
 
 /// The folder of MCP servers' tokens, in the home.
 pub(crate) const LOGINS: &str = "logins";
+pub(crate) const GOAL_FILE: &str = "goals.sqlite";
 
 pub(crate) type Warn = Arc<dyn Fn(&str) + Send + Sync>;
 pub(crate) type StandIn = Arc<dyn Fn(ModelInfo, ProviderInfo) -> Arc<dyn ModelClient> + Send + Sync>;

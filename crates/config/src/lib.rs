@@ -33,6 +33,7 @@ mod host;
 mod instructions;
 mod keys;
 mod layers;
+mod leftovers;
 mod limits;
 mod model;
 mod provider;
@@ -43,7 +44,6 @@ mod shell_word;
 mod starting;
 mod store;
 mod tools;
-mod undo;
 mod workspace;
 
 pub use budget::explain_limit;

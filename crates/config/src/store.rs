@@ -17,11 +17,11 @@ use toolyard::patch::Undo;
 use toolyard::postgres::{PostgresOptions, PostgresStore};
 use toolyard::{FileStore, ThreadStore};
 
-use crate::config::Warn;
+use crate::config::{GOAL_FILE, Warn};
 use crate::error::ConfigError;
 use crate::keys::{Keys, set};
+use crate::leftovers::WithLeftovers;
 use crate::limits::millis;
-use crate::undo::WithUndo;
 
 const TABLE: &str = "thread_store";
 const TEMPORAL_KEYS: [&str; 4] =
@@ -82,7 +82,11 @@ impl StoreChoice {
 
     /// A database is connected to when it is first used.
     pub(crate) fn open(&self, warn: &Warn) -> Result<Arc<dyn ThreadStore>, ConfigError> {
-        Ok(Arc::new(WithUndo { store: self.logs(warn)?, undo: self.undo() }))
+        Ok(Arc::new(WithLeftovers {
+            store: self.logs(warn)?,
+            undo: self.undo(),
+            goals: self.home.join(GOAL_FILE),
+        }))
     }
 
     fn logs(&self, warn: &Warn) -> Result<Arc<dyn ThreadStore>, ConfigError> {

@@ -55,6 +55,7 @@ mod contributor;
 mod editor;
 mod effect;
 mod environment;
+mod ephemeral;
 mod extension;
 mod follow_up;
 mod grants;
@@ -95,6 +96,7 @@ pub use environment::{
     Environment, EnvironmentError, Environments, FileAttributes, FileHit, FileHits, FileKind, FileMetadata,
     FileQuery, FoundFile, Process, ProcessEvent, find_file,
 };
+pub use ephemeral::Ephemeral;
 pub use extension::{Extension, Extensions};
 pub use follow_up::FollowUp;
 pub use grants::Grants;
@@ -106,7 +108,7 @@ pub use off_worker::off_worker_if;
 pub use patch::PatchEngine;
 pub use planned::{OmittedTool, PlannedTool, ToolBlock, ToolSet};
 pub use policy::{ExposurePolicy, direct_only_namespaces, policy_fn};
-pub use project::leads_into_project;
+pub use project::{holds_home, leads_into_project};
 pub use rules::ToolRules;
 pub use schemars::{self, JsonSchema};
 pub use search::{ToolIndex, ToolSearch};

@@ -8,5 +8,5 @@ pub use toolyard_agent::{
     TurnInput,
 };
 pub use toolyard_extension_api::{
-    AgentSpawner, ChildOptions, ChildThread, Inbox, SavedThreads, Tenant, TenantPart,
+    AgentSpawner, ChildOptions, ChildThread, Ephemeral, Inbox, SavedThreads, Tenant, TenantPart,
 };

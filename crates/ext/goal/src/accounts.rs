@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use toolyard_base::lock;
-use toolyard_extension_api::{SavedState, SavedThreads, Tenant, ThreadContext};
+use toolyard_extension_api::{Ephemeral, SavedState, SavedThreads, Tenant, ThreadContext};
 
 use crate::account::Account;
 use crate::database::Database;
@@ -38,7 +38,8 @@ impl Accounts {
         }
         let saved = |key| thread.capabilities().get::<dyn SavedState>()?.get(key);
         // The database knows no tenants, so a row with this id is someone else's.
-        let database = self.database.clone().filter(|_| Tenant::of(thread).is_none());
+        let database =
+            self.database.clone().filter(|_| Tenant::of(thread).is_none() && !Ephemeral::marks(thread));
         let logged =
             saved(GOAL).map(|goal| SavedGoal::read(thread.id(), &goal, saved(USAGE).as_ref())).transpose()?;
         let account = match logged {
@@ -72,6 +73,11 @@ impl Accounts {
             }
         }
         Ok(self.listed(thread_id).await?.map(|goal| goal.shown(thread_id)))
+    }
+
+    pub(crate) async fn forget(&self, thread_id: &str) -> Result<(), GoalError> {
+        let Some(database) = &self.database else { return Ok(()) };
+        database.forget(thread_id).await
     }
 
     async fn listed(&self, thread_id: &str) -> Result<Option<SavedGoal>, GoalError> {

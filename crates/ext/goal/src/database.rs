@@ -79,6 +79,21 @@ impl Database {
         done.unwrap_or_else(|error| Err(Fault::System(error.into()))).map_err(|fault| self.explain(fault))
     }
 
+    pub(crate) async fn forget(&self, thread_id: &str) -> Result<(), GoalError> {
+        if self.goal(thread_id).await?.is_none() {
+            return Ok(());
+        }
+        let (database, id) = (self.clone(), thread_id.to_owned());
+        let delete = move || {
+            let db = database.connect(LOCK_WAIT)?;
+            // Or the text would stay in the file's free pages.
+            db.pragma_update(None, "secure_delete", true)?;
+            Ok(db.execute("DELETE FROM goals WHERE thread_id = ?1", [id]).map(drop)?)
+        };
+        let done = tokio::task::spawn_blocking(delete).await;
+        done.unwrap_or_else(|error| Err(Fault::System(error.into()))).map_err(|fault| self.explain(fault))
+    }
+
     fn write(&self, wait: Duration, thread_id: &str, goal: &SavedGoal) -> Result<(), Fault> {
         private::create(&self.0).map_err(|error| Fault::System(error.into()))?;
         let mut db = self.connect(wait)?;

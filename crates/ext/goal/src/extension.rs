@@ -36,6 +36,11 @@ impl Goals {
     pub async fn get(&self, thread_id: &str) -> Result<Option<Goal>, GoalError> {
         self.0.goal(thread_id).await
     }
+
+    /// Deletes a thread's goals from the file. Call it when the thread is deleted.
+    pub async fn forget(&self, thread_id: &str) -> Result<(), GoalError> {
+        self.0.forget(thread_id).await
+    }
 }
 
 impl Extension for Goals {

@@ -54,8 +54,8 @@
 //! # A goal database
 //!
 //! `Goals::open(path)` also keeps a copy of each goal in a SQLite file, as the command does in `goals.sqlite`. So
-//! `get` needs no thread store, and a thread with no goal in its log takes its newest one from there. Tenants'
-//! goals stay out of it, and deleting a thread leaves its rows. The file is made with the first goal, for its owner
+//! `get` needs no thread store, and a thread with no goal in its log takes its newest one from there. The goals of
+//! tenants and of ephemeral threads stay out of it, and `forget` deletes a thread's rows. The file is made with the first goal, for its owner
 //! alone. It is written when a goal starts or ends and when a turn stops, and a write waits up to 5 seconds for
 //! another process's.
 //!

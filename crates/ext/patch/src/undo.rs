@@ -12,9 +12,9 @@ use std::sync::{Arc, Mutex, Weak};
 
 use toolyard_base::lock;
 use toolyard_extension_api::{
-    Capability, ContentItem, Diagnostic, Environment, EnvironmentError, Extension, Extensions, FileChange,
-    Inbox, Message, MessageRole, Observer, RootThread, StepContext, ThreadContext, ToolError, ToolInvocation,
-    TurnContext, TurnOutcome, async_trait, off_worker_if,
+    Capability, ContentItem, Diagnostic, Environment, EnvironmentError, Ephemeral, Extension, Extensions,
+    FileChange, Inbox, Message, MessageRole, Observer, RootThread, StepContext, ThreadContext, ToolError,
+    ToolInvocation, TurnContext, TurnOutcome, async_trait, off_worker_if,
 };
 
 pub use self::report::{UndoError, Undone};
@@ -58,7 +58,8 @@ use self::store::Store;
 ///
 /// An environment of your own gives back more than a mode through `Environment::attributes` and `commit_restoring`.
 ///
-/// What is kept is in no log. It stays on the machine that ran the turn, and a fork starts with none.
+/// What is kept is in no log. It stays on the machine that ran the turn, and a fork starts with none. An
+/// ephemeral thread keeps nothing.
 #[derive(Clone, Debug)]
 pub struct Undo {
     folder: PathBuf,
@@ -125,7 +126,7 @@ impl Undo {
         environment: &dyn Environment,
         changes: Vec<FileChange>,
     ) -> Result<(), EnvironmentError> {
-        if changes.is_empty() {
+        if changes.is_empty() || Ephemeral::marks(call.thread()) {
             return environment.commit(call, changes).await;
         }
         let (family, root) = (self.family(call.thread()), RootThread::id_of(call.thread()));

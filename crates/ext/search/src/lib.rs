@@ -77,8 +77,8 @@
 //! | A search with no match, and the call is of a deferred tool | That search, as a guess |
 //!
 //! A search by name and a listing teach nothing themselves. Scripts' searches and calls count like the model's. An
-//! ephemeral thread and its children use what is known and teach nothing, as does a thread with the feature
-//! `learn_from_use` off. Over MCP, only a search and a call of one session teach.
+//! ephemeral thread and its children use what is known and teach nothing. Over MCP,
+//! only a search and a call of one session teach.
 //!
 //! A tool gains for the query's words that have led to it, most for rare ones that its own text lacks. Matches that
 //! resemble the tool with the most evidence share its gain, even if they were never used. With the lexical ranker,

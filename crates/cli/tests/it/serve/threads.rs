@@ -140,3 +140,37 @@ fn a_guard_from_the_command_line_holds_until_one_lifts_it() {
         assert_eq!(server.last_request().offers("update_plan"), is_offered, "{args:?}");
     }
 }
+
+#[test]
+fn nothing_of_an_ephemeral_or_a_deleted_thread_stays_in_the_home() {
+    let stays = |yard: &Yard| {
+        let mut grep = std::process::Command::new("grep");
+        String::from_utf8(grep.args(["-rl", "hush-hush"]).arg(yard.home()).output().unwrap().stdout).unwrap()
+    };
+    for is_ephemeral in [true, false] {
+        let (yard, _server) = Yard::serving([
+            Reply::call("create_goal", json!({"objective": "hush-hush"})),
+            Reply::call(
+                "exec_command",
+                json!({"cmd": "apply_patch '*** Begin Patch\n*** Delete File: a\n*** End Patch'"}),
+            ),
+            Reply::text("Done."),
+        ]);
+        let file = yard.write("a", "hush-hush");
+        let mut client = Client::start(&yard, &[]);
+        let thread = client.thread(json!({"ephemeral": is_ephemeral}));
+        client.turn(&thread, "Go");
+        client.until("turn/completed");
+        client.close();
+        assert!(!file.exists());
+        if !is_ephemeral {
+            assert!(
+                ["goals.sqlite", "undo"].iter().all(|place| stays(&yard).contains(place)),
+                "{}",
+                stays(&yard)
+            );
+            yard.run(&["threads", "delete", &thread]).ok();
+        }
+        assert_eq!(stays(&yard), "");
+    }
+}

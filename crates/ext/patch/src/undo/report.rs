@@ -76,7 +76,7 @@ impl fmt::Display for Undone {
 pub enum UndoError {
     /// No turn of the thread has edits left.
     #[error(
-        "there is nothing to undo: no patch or file edit of this thread is left. Changes made by commands are not covered"
+        "there is nothing to undo: no patch or file edit of this thread is kept here. Changes made by commands are not covered"
     )]
     Nothing,
     /// A turn is running.

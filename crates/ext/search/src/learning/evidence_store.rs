@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use toolyard_base::lock;
 use toolyard_extension_api::{
-    CallOutcome, Feature, Observer, Secrets, Tenant, ThreadContext, ToolInvocation, ToolName,
+    CallOutcome, Ephemeral, Observer, Secrets, Tenant, ThreadContext, ToolInvocation, ToolName,
 };
 
 use super::evidence::words;
@@ -14,9 +14,6 @@ use super::file::EvidenceFile;
 use super::recent_searches::{Asked, RecentSearches};
 use super::tenant_evidence::TenantEvidence;
 use crate::Part;
-
-/// `ThreadOptions::ephemeral` turns it off by this key. The thread then uses what is known, and adds nothing.
-const LEARNING: Feature = Feature::on("learn_from_use");
 
 /// How many tenants' evidence stays in memory. Another's is read again at its next search.
 const MAX_OPEN: usize = 64;
@@ -75,7 +72,7 @@ pub(crate) fn note_search(
     hits: impl Iterator<Item = ToolName>,
     missed: Vec<Part>,
 ) {
-    if !call.step().enabled(LEARNING) {
+    if Ephemeral::marks(call.thread()) {
         return;
     }
     let query = query.map(|query| call.thread().secrets().mask(query).replace(Secrets::MASK, " "));

@@ -1,19 +1,22 @@
-//! Ties what is kept for undo to its thread's life.
+//! Ties what is kept beside a thread's log to the thread's life.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use toolyard::goal::Goals;
 use toolyard::patch::Undo;
 use toolyard::threads::{StoredLog, Tail, ThreadFilter};
 use toolyard::{LogError, ThreadLog, ThreadStore, async_trait};
 
-/// Whoever deletes a thread, a command or an editor, deletes the contents that were kept for it.
-pub(crate) struct WithUndo {
+/// Whoever deletes a thread, a command or an editor, deletes its goals and the contents that were kept for undo.
+pub(crate) struct WithLeftovers {
     pub(crate) store: Arc<dyn ThreadStore>,
     pub(crate) undo: Undo,
+    pub(crate) goals: PathBuf,
 }
 
 #[async_trait]
-impl ThreadStore for WithUndo {
+impl ThreadStore for WithLeftovers {
     async fn create(&self, id: &str) -> Result<Box<dyn ThreadLog>, LogError> {
         self.store.create(id).await
     }
@@ -53,6 +56,10 @@ impl ThreadStore for WithUndo {
     async fn delete(&self, id: &str) -> Result<(), LogError> {
         // First, so that after a failure the thread is still there to be deleted again.
         self.undo.forget(id).await.map_err(|error| LogError::Storage(format!("cannot delete {error}")))?;
+        // A file that does not open must not keep every thread from being deleted.
+        if let Ok(goals) = Goals::open(&self.goals) {
+            goals.forget(id).await.map_err(|error| LogError::Storage(error.to_string()))?;
+        }
         self.store.delete(id).await
     }
 }
