@@ -25,6 +25,7 @@
 //! |---|---|
 //! | A revision before 2026 sends `roots/list` | It gets `project`, since all threads share the connection |
 //! | Revision 2026-07-28 asks for roots during a tool's call | It gets the folder of the calling thread |
+//! | The folder is the home folder, or one above it | It gets none |
 //! | `roots(false)` | It gets none. That is the default for `server-filesystem` with folders in its arguments, which would serve the root in their place |
 //! | A `cwd` in the project | It starts there with the host's whole `PATH`, and may load what the model wrote |
 //! | No `cwd`, and a relative command, or an argument or variable such as `.` or `./data` | `build` fails, and names `cwd` |

@@ -13,8 +13,8 @@ pub enum ServeError {
         /// What the system said.
         cause: io::Error,
     },
-    /// The token is empty, or no header could carry it.
-    #[error("the token must be one or more printable ASCII characters, with no space")]
+    /// The token is short enough to guess, or no header could carry it.
+    #[error("the token must be 16 or more printable ASCII characters, with no space")]
     Token,
     /// A server without a token was to listen where other machines can reach it.
     #[error("a server without a token may listen only on a loopback address")]

@@ -95,7 +95,7 @@ pub struct Listener {
 impl Listener {
     pub(crate) async fn bind(setup: Setup, address: &str, http: Http) -> Result<Self, ServeError> {
         let is_unfit =
-            |token: &String| token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic());
+            |token: &String| token.len() < 16 || !token.bytes().all(|byte| byte.is_ascii_graphic());
         if http.token.as_ref().is_some_and(is_unfit) {
             return Err(ServeError::Token);
         }

@@ -1,10 +1,11 @@
 //! Reads a connection URL. No error quotes it: a password with a stray `?` or `@` could be in any part.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
-use tokio_postgres::config::{ChannelBinding, SslMode};
+use tokio_postgres::config::{ChannelBinding, Host, SslMode};
 use toolyard_agent::LogError;
 
 use crate::tls::{Check, Tls};
@@ -31,12 +32,12 @@ impl Address {
         let host = url.find('@').unwrap_or(0);
         let (place, query) =
             url[host..].find('?').map_or((url, ""), |at| (&url[..host + at], &url[host + at + 1..]));
-        let (mut tls, mut mode, mut others) = (Tls::default(), "prefer".to_owned(), Vec::new());
+        let (mut tls, mut mode, mut others) = (Tls::default(), None, Vec::new());
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
             let value = percent_decode_str(value).decode_utf8_lossy().into_owned();
             match name {
-                "sslmode" => mode = value,
+                "sslmode" => mode = Some(value),
                 "sslrootcert" => tls.roots = Some(value.into()),
                 "sslcert" => tls.certificate = Some(value.into()),
                 "sslkey" => tls.key = Some(value.into()),
@@ -54,7 +55,8 @@ impl Address {
 
         // As in libpq: naming the roots turns the check on.
         let of_system = tls.roots.take_if(|roots| roots.as_os_str() == "system").is_some();
-        let (ssl_mode, check) = match mode.as_str() {
+        let usual = if is_on_this_machine(&config) { "prefer" } else { "verify-full" };
+        let (ssl_mode, check) = match mode.as_deref().unwrap_or(usual) {
             "disable" => (SslMode::Disable, Check::Nothing),
             "verify-full" => (SslMode::Require, Check::Name),
             "allow" | "prefer" | "require" | "verify-ca" if of_system => (SslMode::Require, Check::Name),
@@ -83,4 +85,15 @@ impl Address {
         let password = config.get_password().map(|password| String::from_utf8_lossy(password).into_owned());
         Ok(Self { config, tls, secrets: password.into_iter().chain([url.to_owned()]).collect() })
     }
+}
+
+fn is_on_this_machine(config: &Config) -> bool {
+    let is_local = |host: &Host| match host {
+        Host::Tcp(name) => {
+            name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        }
+        #[cfg(unix)]
+        Host::Unix(_) => true,
+    };
+    config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
 }

@@ -28,6 +28,7 @@ const PAUSES: [Duration; 2] = [Duration::from_millis(25), Duration::from_millis(
 /// SQLSTATEs, and classes of them, that pass: a lost connection, a rollback, a lack of resources, a shutdown, a
 /// standby after a failover, and a lock time-out.
 const PASSING: [&str; 6] = ["08", "40", "53", "57", "25006", "55P03"];
+const TLS_ADVICE: &str = "; name the server's CA with `sslrootcert` in the URL, or choose another `sslmode`";
 
 pub(crate) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
@@ -155,7 +156,8 @@ fn silent() -> LogError {
 pub(crate) fn failure(error: tokio_postgres::Error) -> LogError {
     let Some(refusal) = error.as_db_error() else {
         let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
-        return LogError::Unavailable(format!("PostgreSQL: {error}{cause}"));
+        let advice = if error.to_string().contains("TLS") { TLS_ADVICE } else { "" };
+        return LogError::Unavailable(format!("PostgreSQL: {error}{cause}{advice}"));
     };
     let (code, message) = (refusal.code().code(), refusal.message());
     if PASSING.iter().any(|passing| code.starts_with(passing)) {

@@ -50,16 +50,11 @@ const READ: &str = "SELECT r.start, r.bytes FROM toolyard_threads t LEFT JOIN to
 ///
 /// # The URL
 ///
-/// | `sslmode` | Encrypts | Checks the certificate |
-/// |---|---|---|
-/// | `disable` | No | |
-/// | `prefer` (the default), `allow` | If the server can | No |
-/// | `require` | Yes | No |
-/// | `verify-ca` | Yes | Its issuer, against `sslrootcert` |
-/// | `verify-full` | Yes | Its issuer and its alternative names, against `sslrootcert` or else the system's roots |
+/// Without an `sslmode`, it is `prefer` on this machine and `verify-full` for any other. The others are `disable`, `allow`,
+/// `require` and `verify-ca`. Naming `sslrootcert` makes any but `disable` at least `verify-ca`, and with the system's roots
+/// the name is checked too. `sslcert` and `sslkey` give a client certificate.
 ///
-/// Naming `sslrootcert` makes any mode but `disable` at least `verify-ca`. With the system's roots, that checks the
-/// name too. `sslcert` and `sslkey` give a client certificate. Several hosts, `target_session_attrs`, `options`,
+/// Several hosts, `target_session_attrs`, `options`,
 /// `channel_binding` and `connect_timeout` are as in libpq. `PG*` variables and `.pgpass` are not read.
 ///
 /// # The tables

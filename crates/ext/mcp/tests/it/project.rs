@@ -44,6 +44,15 @@ async fn a_server_starts_outside_the_project_and_is_told_of_it_unless_it_is_set_
 }
 
 #[tokio::test]
+async fn a_folder_that_holds_the_home_is_no_root() {
+    for folder in [std::env::home_dir().unwrap(), "/".into()] {
+        let server = McpServer::stdio("s", "sh").args(["-c", ASKS_FOR_ROOTS]);
+        let probe = Probe::of(builder([server]).project(folder).build().unwrap());
+        assert_says(&succeeds(&probe, "mcp__s.ask").await, &[r#""roots":[]"#]);
+    }
+}
+
+#[tokio::test]
 async fn a_stateless_server_gets_the_roots_with_its_repeated_call() {
     let asking = |name, method| {
         let asks = json!({"where": {"method": method}});

@@ -39,12 +39,21 @@ impl Caller {
             Ok(call.thread().data().update(add))
         });
         let server = Server::from(planner.tool(count).build()).limits(limits);
-        let listener =
-            server.listen("127.0.0.1:0", Http::new("sesame").allow_host("proxy.test")).await.unwrap();
+        let listener = server
+            .listen(
+                "127.0.0.1:0",
+                Http::new("open-the-door-sesame")
+                    .allow_host("proxy.test")
+                    .allow_origin("https://app.test:443"),
+            )
+            .await
+            .unwrap();
         let address = listener.address();
         tokio::spawn(listener.serve());
         let caller = Self { address, headers: Vec::new() }.with("host", &address.to_string());
-        caller.with("authorization", "Bearer sesame").with("accept", "application/json, text/event-stream")
+        caller
+            .with("authorization", "Bearer open-the-door-sesame")
+            .with("accept", "application/json, text/event-stream")
     }
 
     fn with(&self, name: &'static str, value: &str) -> Self {
@@ -100,16 +109,17 @@ async fn a_request_needs_the_token_our_host_and_our_origin() {
     let own = format!("http://localhost:{}", caller.address.port());
     for (name, value, status) in [
         ("authorization", "", "401"),
-        ("authorization", "Bearer sesam", "401"),
-        ("authorization", "Bearer sesamesesame", "401"),
-        ("authorization", "Basic sesame", "401"),
-        ("authorization", "bearer sesame", "200"),
+        ("authorization", "Bearer open-the-door-sesam", "401"),
+        ("authorization", "Bearer open-the-door-sesameopen-the-door-sesame", "401"),
+        ("authorization", "Basic open-the-door-sesame", "401"),
+        ("authorization", "bearer open-the-door-sesame", "200"),
         ("host", "other.test", "403"),
         ("host", "proxy.test", "200"),
         ("origin", "http://other.test", "403"),
         ("origin", "http://localhost:1", "403"),
         ("origin", "null", "403"),
         ("origin", &own, "200"),
+        ("origin", "https://app.test:443", "200"),
         ("toolyard-session", "short", "400"),
     ] {
         assert_eq!(
@@ -119,7 +129,7 @@ async fn a_request_needs_the_token_our_host_and_our_origin() {
         );
     }
     let listen = |address, http| Server::from(Planner::builder().build()).listen(address, http);
-    assert!(matches!(listen("127.0.0.1:0", Http::new("")).await, Err(ServeError::Token)));
+    assert!(matches!(listen("127.0.0.1:0", Http::new("fifteen-letters")).await, Err(ServeError::Token)));
     assert!(matches!(listen("0.0.0.0:0", Http::without_token()).await, Err(ServeError::Exposed)));
 }
 

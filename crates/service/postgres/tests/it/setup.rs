@@ -69,6 +69,11 @@ async fn tls_is_as_sslmode_says() {
         PostgresStore::connect(format!("{}?{query}", server.url().replace("127.0.0.1", host))).await.is_ok()
     };
     assert!(connects("127.0.0.1", "").await && !connects("127.0.0.1", "sslmode=require").await);
+    // Another machine by its name, though the address is this one's.
+    assert!(connects("db.test", "hostaddr=127.0.0.1&sslmode=prefer").await);
+    let elsewhere = server.url().replace("127.0.0.1", "db.test") + "?hostaddr=127.0.0.1";
+    let refusal = PostgresStore::connect(elsewhere).await.err().unwrap().to_string();
+    assert!(refusal.contains("`sslmode`"), "{refusal}");
 
     let only_tls = server.write("hba", "hostssl all all 127.0.0.1/32 scram-sha-256\n").unwrap();
     server.sql(&format!("ALTER SYSTEM SET hba_file = '{}'", only_tls.display())).unwrap();
@@ -91,6 +96,7 @@ async fn tls_is_as_sslmode_says() {
         ("127.0.0.1", "sslmode=verify-full&sslrootcert=@ca.pem", false),
         ("localhost", "sslmode=verify-full&sslrootcert=@ca.pem", true),
         ("localhost", "sslmode=verify-full", false),
+        ("db.test", "hostaddr=127.0.0.1", false),
     ] {
         assert_eq!(connects(host, query).await, expected, "{host} {query}");
     }
