@@ -10,6 +10,7 @@
 //! - `tool_output_token_limit` (integer): `truncation_policy` in tokens, likewise.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 
 use toml::Table;
 use toolyard::providers::Provider;
@@ -36,7 +37,8 @@ impl Models {
             let fields = checked_fields(keys, &["models", &name])?;
             by_name.insert(name, fields);
         }
-        let output_limit = keys.take("tool_output_token_limit")?.map(TruncationPolicy::Tokens);
+        let output_limit =
+            keys.take("tool_output_token_limit")?.map(NonZeroUsize::get).map(TruncationPolicy::Tokens);
         Ok(Self { common, by_name, output_limit })
     }
 

@@ -32,6 +32,8 @@ pub(crate) struct Sandbox {
     hidden: Vec<PathBuf>,
     readable: Vec<PathBuf>,
     protected: Vec<PathBuf>,
+    /// Later threads trust its notes, so only the memory tools may add one.
+    memories: Option<PathBuf>,
     passed: Vec<String>,
     pub(crate) withheld: Vec<String>,
     accepts_partial: bool,
@@ -52,6 +54,10 @@ impl Sandbox {
             hidden: take_paths(keys, "hidden_paths", config)?,
             readable: take_paths(keys, "readable_paths", config)?,
             protected: take_paths(keys, "protected_paths", config)?,
+            memories: keys
+                .peek_text("memories.folder")
+                .map(PathBuf::from)
+                .filter(|folder| folder.is_absolute()),
             passed: take_names(keys, "pass_variables")?,
             withheld: take_names(keys, "withhold_variables")?,
             accepts_partial: keys.take("sandbox.accept_partial")?.unwrap_or(false),
@@ -72,7 +78,7 @@ impl Sandbox {
             local = if is_the_projects { local.protect(file) } else { local.hide(file) };
         }
         local = self.readable.iter().chain([&self.home.join("skills")]).fold(local, LocalEnvironment::reveal);
-        local = self.protected.iter().fold(local, LocalEnvironment::protect);
+        local = self.protected.iter().chain(&self.memories).fold(local, LocalEnvironment::protect);
         local = self.domains.iter().cloned().fold(local, LocalEnvironment::allow_domain);
         local = set(local, self.max_memory_bytes.map(NonZeroU64::get), LocalEnvironment::max_memory_bytes);
         local = set(local, self.max_file_bytes.map(NonZeroU64::get), LocalEnvironment::max_file_bytes);

@@ -14,7 +14,7 @@
 
 mod names;
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::Deserialize;
 use toolyard::remote::Gate;
@@ -30,7 +30,7 @@ use crate::limits::millis;
 struct ToolKeys {
     enabled: Option<bool>,
     timeout_ms: Option<NonZeroU64>,
-    output_token_limit: Option<usize>,
+    output_token_limit: Option<NonZeroUsize>,
     #[serde(default)]
     defer: bool,
     #[serde(default)]
@@ -171,7 +171,7 @@ impl ToolKeys {
                 tool.set_timeout(millis(ms));
             }
             if let Some(tokens) = self.output_token_limit {
-                tool.set_output_limit(TruncationPolicy::Tokens(tokens));
+                tool.set_output_limit(TruncationPolicy::Tokens(tokens.get()));
             }
         }
         if self.require_approval {

@@ -67,3 +67,13 @@ fn a_thread_that_has_read_an_mcp_result_adds_no_note_after_a_resume() {
         assert_eq!(yard.home().join("memories").join(NAME).exists(), !guarded);
     }
 }
+
+#[test]
+fn a_command_cannot_add_a_note_to_a_folder_in_the_project() {
+    let yard = Yard::new();
+    let folder = yard.work().join("notes");
+    std::fs::create_dir(&folder).unwrap();
+    yard.configure(&format!("memories.folder = '{}'\n", folder.display()));
+    let printed = yard.run(&["call", "exec_command", r#"{"cmd": "echo x > notes/a.md"}"#]).stdout;
+    assert!(printed.contains("Read-only") && !folder.join("a.md").exists(), "{printed}");
+}

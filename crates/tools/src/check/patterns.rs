@@ -53,12 +53,12 @@ impl Compiled {
 pub(super) struct Patterns(Mutex<HashMap<String, Arc<Compiled>>>);
 
 impl Patterns {
-    /// `None` if the search backtracks without end. A pattern that is too large to compile rules nothing out.
+    /// `None` if the search backtracks without end, or the pattern is too large to compile.
     pub(super) fn matches(&self, pattern: &str, text: &str) -> Option<bool> {
         match &*self.compiled(pattern) {
             Compiled::Small(regex) | Compiled::Large(regex) => regex.is_match(text).ok(),
             Compiled::Counted(class) => Some(class.is_match(text)),
-            Compiled::TooLarge => Some(true),
+            Compiled::TooLarge => None,
         }
     }
 

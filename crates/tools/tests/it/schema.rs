@@ -300,6 +300,11 @@ fn patterns_hold_with_large_counts_and_in_large_numbers() {
 }
 
 #[test]
+fn a_pattern_that_is_too_large_to_compile_lets_nothing_through() {
+    assert!(check(r#"{"pattern": "^((a|bc){1000}x){1000}$"}"#, r#""other""#).is_err());
+}
+
+#[test]
 fn a_fault_deep_in_unions_without_tags_is_still_named() {
     let form = |size| json!({"type": "object", "maxProperties": size, "properties": {"c": {"$ref": "#"}}});
     let sent = (0..100).fold(json!(7), |inner, _| json!({"c": inner}));
