@@ -31,7 +31,7 @@
 //! | Reach the network or the user's own servers | A network namespace |
 //! | Connect to the user's Unix sockets, such as Docker's or ssh-agent's | Landlock. Below its ABI 9, seccomp refuses all Unix sockets but stream pairs |
 //! | Gain privileges, make a set-ID file or a device, use io_uring or kernel keyrings, or type into a terminal | `no_new_privs`, seccomp. Root keeps only `CHOWN`, `DAC_OVERRIDE`, `FOWNER` and `NET_BIND_SERVICE` |
-//! | See a variable that looks secret: a name such as `GITHUB_TOKEN` or `DB_PASSWORD`, or a URL with a password | It is withheld in every mode, and its value masked |
+//! | See a variable that looks secret: a name such as `GITHUB_TOKEN` or `DB_PASSWORD`, or a URL with a password | It is withheld in every mode, and a value of 16 characters or more is masked |
 //!
 //! | Paths | Which | Change with |
 //! |---|---|---|

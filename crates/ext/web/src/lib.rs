@@ -63,9 +63,6 @@
 //! each redirect. Proxies are not used, because a proxy would resolve the name again; a network that requires a
 //! proxy cannot use this tool.
 //!
-//! The ranges are tested through a pure function, and the fetcher against loopback HTTP servers. No test covers
-//! HTTPS or a public site.
-//!
 //! # Search
 //!
 //! `recency` is rounded up to a day, a week (Brave only), a month or a year, and dropped past that. `domains`
@@ -73,14 +70,13 @@
 //! those operators.
 //!
 //! The address guard does not apply to the service, since you chose it. Proxies do. Redirects are not followed, and
-//! an answer may have 10 MiB. Both back ends are tested against loopback servers that follow their documented
-//! formats, and have not been run against the real services.
+//! an answer may have 10 MiB.
 //!
 //! SearXNG's limiter answers 429 to all but browsers: turn `server.limiter` and `server.public_instance` off, or
 //! list this machine in `pass_ip`.
 //!
 //! [`HostedSearch`] needs a provider with native tools, and is left out while `web.run` is planned, so add it after
-//! any policy that removes that. It counts as outside content from the next step on.
+//! any policy that removes that. Its results count as outside content.
 
 mod arguments;
 mod cache;

@@ -180,7 +180,6 @@ fn a_misspelt_restriction_is_refused() {
     for (name, meant) in
         [("sandboxMode", "sandbox"), ("approval_policy", "approvalPolicy"), ("ephemral", "ephemeral")]
     {
-        let refusal = client.refused("thread/start", json!({name: "read-only"}), -32602);
-        assert!(refusal.contains(&format!("write `{meant}")), "{refusal}");
+        refused(&mut client, "thread/start", json!({name: "read-only"}), &format!("write `{meant}"));
     }
 }
