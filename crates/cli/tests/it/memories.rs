@@ -73,7 +73,7 @@ fn a_command_cannot_add_a_note_to_a_folder_in_the_project() {
     let yard = Yard::new();
     let folder = yard.work().join("notes");
     std::fs::create_dir(&folder).unwrap();
-    yard.configure(&format!("memories.folder = '{}'\n", folder.display()));
-    let printed = yard.run(&["call", "exec_command", r#"{"cmd": "echo x > notes/a.md"}"#]).stdout;
+    let key = format!("memories.folder='{}'", folder.display());
+    let printed = yard.run(&["call", "exec_command", r#"{"cmd": "echo x > notes/a.md"}"#, "-c", &key]).stdout;
     assert!(printed.contains("Read-only") && !folder.join("a.md").exists(), "{printed}");
 }

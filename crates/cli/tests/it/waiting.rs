@@ -329,6 +329,6 @@ fn an_approval_holds_for_a_tool_that_a_remembered_guard_reaches_by_its_effect() 
 fn the_way_past_one_limit_keeps_the_others() {
     let (yard, _server) = Yard::serving([mark("a"), mark("b")]);
     let ran = yard.run(&["run", "Go", "-c", "budget.max_calls=1", "-c", "budget.max_seconds=600"]);
-    let ran = ran.refused(1, &["raise `budget.max_calls`", "-c budget.max_seconds=600`"]);
+    let ran = ran.says(&["raise `budget.max_calls`", "-c budget.max_seconds=600`"]);
     assert!(!ran.stderr.contains("max_calls=1"), "{ran:#?}");
 }

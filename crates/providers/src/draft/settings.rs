@@ -139,6 +139,7 @@ impl Context<'_> {
             (None | Some(Form::Budget | Form::BudgetOrAdaptive), Some(tokens)) if on_messages => {
                 Thinking::Budget(tokens.max(LEVELS[0].1))
             }
+            (None, _) => level(effort),
             // Every model with levels has these three.
             (_, Some(tokens)) => level(
                 LEVELS[1..3].iter().find(|(_, most)| tokens <= *most).map_or("high", |(level, _)| level),

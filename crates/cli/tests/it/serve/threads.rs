@@ -147,13 +147,11 @@ fn nothing_of_an_ephemeral_or_a_deleted_thread_stays_in_the_home() {
         let mut grep = std::process::Command::new("grep");
         String::from_utf8(grep.args(["-rl", "hush-hush"]).arg(yard.home()).output().unwrap().stdout).unwrap()
     };
+    let patch = "*** Begin Patch\n*** Delete File: a\n*** End Patch";
     for is_ephemeral in [true, false] {
         let (yard, _server) = Yard::serving([
             Reply::call("create_goal", json!({"objective": "hush-hush"})),
-            Reply::call(
-                "exec_command",
-                json!({"cmd": "apply_patch '*** Begin Patch\n*** Delete File: a\n*** End Patch'"}),
-            ),
+            Reply::call("exec_command", json!({"cmd": format!("apply_patch <<'EOF'\n{patch}\nEOF")})),
             Reply::text("Done."),
         ]);
         let file = yard.write("a", "hush-hush");
