@@ -1,11 +1,12 @@
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use toolyard_core::{Limits, Planner, PlannerBuilder};
 use toolyard_extension_api::{
-    ActionPolicy, AgentSpawner, Capability, CollaborationMode, ExposurePolicy, Extension, ModelClient,
-    Observer, Role, SavedThreads, StepContext, StepSettings, ThreadHook, ToolExecutor, ToolHook, ToolLayer,
-    ToolSelector,
+    ActionPolicy, AgentSpawner, Capability, CollaborationMode, ExposurePolicy, Extension, Extensions,
+    HostPath, ModelClient, Observer, Role, SavedThreads, StepContext, StepSettings, ThreadHook, ToolExecutor,
+    ToolHook, ToolLayer, ToolSelector,
 };
 use toolyard_thread::Budget;
 
@@ -143,6 +144,9 @@ impl AgentBuilder {
     /// Writes each thread to `store` as it goes, so that [`Agent::resume`] can continue it. By default none is written.
     pub fn thread_store(mut self, store: impl ThreadStore) -> Self {
         self = self.secrets(store.secrets());
+        if let Some(folder) = store.folder() {
+            self = self.extension(LogFolder(folder.to_owned()));
+        }
         self.setup.store = Some(Arc::new(store));
         self
     }
@@ -304,5 +308,14 @@ impl fmt::Debug for Agent {
 impl fmt::Debug for AgentBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AgentBuilder").field("model", &self.setup.settings.model.name).finish_non_exhaustive()
+    }
+}
+
+/// A log holds other threads' text, and the approvals that a resume trusts.
+struct LogFolder(PathBuf);
+
+impl Extension for LogFolder {
+    fn install(self, extensions: &mut Extensions) {
+        extensions.host_paths(move |_| vec![HostPath::hidden(&self.0).reserved()]);
     }
 }

@@ -294,7 +294,11 @@ impl Planner {
 /// The step, with the present state of the environments that its thread has been lent. The thread learns their secrets.
 fn with_environments(step: &StepContext) -> StepContext {
     let Some(set) = step.capability::<Environments>() else { return step.clone() };
-    let (infos, secrets) = contain(|| (set.infos(), set.secrets())).unwrap_or_default();
+    let (infos, secrets) = contain(|| {
+        set.guard_host_paths(step);
+        (set.infos(), set.secrets())
+    })
+    .unwrap_or_default();
     step.thread().add_secrets(secrets);
     if infos == step.settings().environments {
         return step.clone();

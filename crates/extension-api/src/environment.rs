@@ -3,6 +3,7 @@
 mod files;
 mod find;
 mod guarded;
+mod host_paths;
 mod process;
 mod search;
 mod set;
@@ -18,6 +19,7 @@ use toolyard_tools::{ToolInvocation, Verdict};
 
 pub use files::{FileAttributes, FileKind, FileMetadata};
 pub use find::{FoundFile, find_file};
+pub use host_paths::HostPath;
 pub use process::{Process, ProcessEvent};
 pub use search::{FileHit, FileHits, FileQuery};
 pub use set::Environments;
@@ -44,6 +46,11 @@ pub trait Environment: Send + Sync + 'static {
     /// The values that it keeps from commands, to be masked wherever they turn up all the same.
     fn secrets(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// Keeps these from all later commands and file changes. One that cannot reach the host's files does nothing.
+    fn guard_host_paths(&self, paths: Vec<HostPath>) {
+        let _ = paths;
     }
 
     /// Waits until it has started, or is connected. It is awaited before each call, so then it must be quick.
@@ -138,6 +145,10 @@ impl<E: Environment + ?Sized> Environment for Arc<E> {
 
     fn secrets(&self) -> Vec<String> {
         (**self).secrets()
+    }
+
+    fn guard_host_paths(&self, paths: Vec<HostPath>) {
+        (**self).guard_host_paths(paths);
     }
 
     async fn ready(&self) -> Result<(), EnvironmentError> {

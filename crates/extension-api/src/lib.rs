@@ -94,7 +94,7 @@ pub use editor::{FileEditor, PatchWatcher, TextEdit};
 pub use effect::GuardedEffect;
 pub use environment::{
     Environment, EnvironmentError, Environments, FileAttributes, FileHit, FileHits, FileKind, FileMetadata,
-    FileQuery, FoundFile, Process, ProcessEvent, find_file,
+    FileQuery, FoundFile, HostPath, Process, ProcessEvent, find_file,
 };
 pub use ephemeral::Ephemeral;
 pub use extension::{Extension, Extensions};

@@ -35,8 +35,8 @@
 //!
 //! | Paths | Which | Change with |
 //! |---|---|---|
-//! | Hidden | `~/.ssh`, `.gnupg`, `.aws`, `.azure`, `.kube`, `.netrc`, `.git-credentials`, shell histories, browser profiles, and the token files of gh, gcloud, Cargo, Docker, npm, PyPI and others. Toolyard's home, but for `skills` | `hide`, `reveal`, or for commands a grant to read |
-//! | Protected | Git folders. Start-up files such as `~/.bashrc`. Toolyard's configuration, and the files that its hooks and MCP servers name | `protect`. A grant of the path itself opens it, unless it is Toolyard's or was given to `hide` or `protect` |
+//! | Hidden | `~/.ssh`, `.gnupg`, `.aws`, `.azure`, `.kube`, `.netrc`, `.git-credentials`, shell histories, browser profiles, and the token files of gh, gcloud, Cargo, Docker, npm, PyPI and others. Toolyard's home, but for `skills`. The agent's logs, and what its extensions declare as a hidden `HostPath` | `hide`, `reveal`, or for commands a grant to read |
+//! | Protected | Git folders. Start-up files such as `~/.bashrc`. Toolyard's configuration, memories, and the files that hooks and MCP servers name | `protect`. A grant of the path itself opens it, unless it is Toolyard's or was given to `hide` or `protect` |
 //!
 //! The home folder, one above it, `~/.config` and their like are no writable workspace, since a start-up file that
 //! does not exist yet cannot be protected.

@@ -8,8 +8,8 @@ use toolyard_base::lock;
 use toolyard_extension_api::serde_json::{Value, json};
 use toolyard_extension_api::{
     Action, ApprovalPolicy, Environment, EnvironmentError, EnvironmentInfo, Extension, Extensions,
-    FileAttributes, FileChange, FileHits, FileMetadata, FileQuery, Permissions, Process, SandboxMode,
-    ShellCommand, ToolInvocation, Verdict, async_trait,
+    FileAttributes, FileChange, FileHits, FileMetadata, FileQuery, HostPath, Permissions, Process,
+    SandboxMode, ShellCommand, ToolInvocation, Verdict, async_trait,
 };
 use toolyard_process::Resource;
 
@@ -364,6 +364,10 @@ impl Environment for LocalEnvironment {
 
     fn secrets(&self) -> Vec<String> {
         [self.launcher.secrets(), self.policy.places.keys()].concat()
+    }
+
+    fn guard_host_paths(&self, paths: Vec<HostPath>) {
+        paths.into_iter().for_each(|own| self.policy.places.declare(own));
     }
 
     fn settle(&self, command: ShellCommand) -> ShellCommand {

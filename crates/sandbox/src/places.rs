@@ -1,5 +1,6 @@
 //! Which paths can be read and written. Commands, patches and the host's reads all go by one [`View`] of them.
 
+mod declared;
 mod env_files;
 mod git;
 mod home;
@@ -14,7 +15,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use toolyard_base::lock;
+use toolyard_extension_api::HostPath;
 
+use self::declared::Declared;
 pub(crate) use self::git::Repository;
 pub(crate) use self::home::Home;
 pub(crate) use self::scratch::Scratch;
@@ -66,6 +69,7 @@ pub(crate) struct Places {
     pub(crate) protected: Vec<PathBuf>,
     /// Exceptions inside hidden folders.
     pub(crate) readable: Vec<PathBuf>,
+    declared: Declared,
     /// These three wait for their first use, which comes before any command has run.
     keys: Arc<OnceLock<Vec<String>>>,
     repositories: Arc<OnceLock<Vec<Repository>>>,
@@ -92,10 +96,21 @@ impl Places {
             own_folders: own,
             hidden: Vec::new(),
             protected: Vec::new(),
+            declared: Declared::default(),
             keys: Arc::default(),
             repositories: Arc::default(),
             scratch: Arc::default(),
             submodules: Arc::default(),
+        }
+    }
+
+    /// A workspace that is itself such a folder stays usable, as the host asked for both. A path that is hidden
+    /// already is left out, since each costs every command some system calls.
+    pub(crate) fn declare(&self, own: HostPath) {
+        let Some(resolved) = with_links(&own.path).into_iter().next() else { return };
+        let covers = |folder: &PathBuf| resolved.starts_with(folder) && !self.workspace.starts_with(folder);
+        if resolved != self.workspace && !self.hidden.iter().any(covers) {
+            self.declared.add(own);
         }
     }
 
@@ -114,11 +129,13 @@ impl Places {
 
     /// Whether a resolved path is one of the host's own. A workspace inside such a folder is not.
     pub(crate) fn is_own(&self, path: &Path) -> bool {
+        let declared = self.declared.paths(|_| true);
         let own = self
             .own_folders
             .iter()
             .chain(&self.hidden)
             .chain(&self.protected)
+            .chain(&declared)
             .flat_map(|own| with_links(own));
         let mut around = own.filter(|own| path.starts_with(own));
         around.any(|own| {
@@ -128,7 +145,12 @@ impl Places {
 
     /// Makes those of Toolyard's folders that a command could make: a mount needs something to cover.
     pub(crate) fn make_own_folders(&self, profile: &Profile) -> io::Result<()> {
-        let resolved = self.own_folders.iter().filter_map(|folder| with_links(folder).into_iter().next());
+        let reserved = self.declared.paths(|own| own.is_reserved);
+        let resolved = self
+            .own_folders
+            .iter()
+            .chain(&reserved)
+            .filter_map(|folder| with_links(folder).into_iter().next());
         let mut open = resolved.filter(|folder| profile.may_write(folder));
         open.try_for_each(|folder| toolyard_base::create_private_folder(&folder))
     }
@@ -189,6 +211,8 @@ impl Places {
         wishes.guard(self.home.secrets(), true, false);
         wishes.guard(self.own_folders.iter().chain(&self.hidden), true, true);
         wishes.guard(&self.protected, false, true);
+        wishes.guard(self.declared.paths(|own| own.is_hidden), true, true);
+        wishes.guard(self.declared.paths(|own| !own.is_hidden), false, true);
         wishes.guard(self.home.start_up_files(), false, false);
         let repositories = self.repositories(profile);
         for repository in &repositories {

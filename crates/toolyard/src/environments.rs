@@ -2,6 +2,6 @@
 
 pub use toolyard_extension_api::{
     Access, Environment, EnvironmentError, EnvironmentInfo, Environments, FileAttributes, FileChange,
-    FileEditor, FileHit, FileHits, FileKind, FileMetadata, FileQuery, FoundFile, PatchEngine, PatchWatcher,
-    Process, ProcessEvent, ShellCommand, TextEdit, find_file,
+    FileEditor, FileHit, FileHits, FileKind, FileMetadata, FileQuery, FoundFile, HostPath, PatchEngine,
+    PatchWatcher, Process, ProcessEvent, ShellCommand, TextEdit, find_file,
 };

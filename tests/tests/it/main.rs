@@ -11,6 +11,8 @@ mod defaults;
 mod exact;
 #[cfg(target_os = "linux")]
 mod guards;
+#[cfg(target_os = "linux")]
+mod host_paths;
 mod host_rules;
 #[cfg(target_os = "linux")]
 mod machine;

@@ -22,7 +22,8 @@ const SUFFIX: &str = ".jsonl";
 ///
 /// It holds an advisory lock of the OS, and makes the folder and the file when there is first something to record.
 /// A log with a BOM, CRLF, blank lines or no final line end opens as a clean one does. Records have no checksum, so
-/// an edit that leaves a valid record goes unnoticed.
+/// an edit that leaves a valid record goes unnoticed. The agent's commands and file tools cannot reach the folder,
+/// unless it is their workspace itself.
 #[derive(Clone, Debug)]
 pub struct FileStore {
     dir: PathBuf,
@@ -120,6 +121,10 @@ impl ThreadStore for FileStore {
         let mut log = FileLog::lock(file, path)?;
         log.is_new = true;
         Ok(Box::new(log))
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        Some(&self.dir)
     }
 
     async fn open(&self, id: &str) -> Result<(Box<dyn ThreadLog>, Vec<u8>), LogError> {

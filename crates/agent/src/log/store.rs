@@ -1,3 +1,4 @@
+use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -54,6 +55,11 @@ pub trait ThreadStore: Send + Sync + 'static {
     /// Its password and the like, to be masked wherever a tool comes across them.
     fn secrets(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// Where it keeps its logs on this machine. The agent hides that folder from commands and file tools.
+    fn folder(&self) -> Option<&Path> {
+        None
     }
 
     /// The logs that are not empty, in any order. A store that keeps [summaries](ThreadLog::append_with_summary) may
@@ -130,6 +136,10 @@ impl<S: ThreadStore + ?Sized> ThreadStore for Arc<S> {
 
     fn secrets(&self) -> Vec<String> {
         (**self).secrets()
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        (**self).folder()
     }
 
     async fn list(&self, filter: &ThreadFilter) -> Result<Vec<StoredLog>, LogError> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolyard_extension_api::serde_json::Value;
-use toolyard_extension_api::{ApprovalPolicy, Extension, Extensions, ToolName};
+use toolyard_extension_api::{ApprovalPolicy, Extension, Extensions, HostPath, ToolName};
 
 use crate::config::{Config, HooksError};
 use crate::files;
@@ -101,7 +101,7 @@ impl CommandHooks {
         all
     }
 
-    /// The existing files that the commands name, for hooks that run in `project`. Keep the model from changing them.
+    /// The existing files that the commands name, for hooks that run in `project`. The model cannot change them.
     pub fn files(&self, project: &Path) -> Vec<PathBuf> {
         let named = self.config.handlers.iter().flat_map(|handler| files::named(&handler.command, project));
         named.collect::<BTreeSet<_>>().into_iter().collect()
@@ -123,6 +123,9 @@ impl fmt::Debug for CommandHooks {
 
 impl Extension for CommandHooks {
     fn install(self, extensions: &mut Extensions) {
+        let hooks = self.clone();
+        extensions
+            .host_paths(move |project| hooks.files(project).into_iter().map(HostPath::protected).collect());
         let settings = Arc::new(self.settings);
         let mut rechecks = Vec::new();
         for (index, handler) in self.config.handlers.into_iter().enumerate() {

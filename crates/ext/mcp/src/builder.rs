@@ -29,6 +29,7 @@ impl McpBuilder {
     pub(crate) fn new() -> Self {
         let common = Common {
             cache_dir: None,
+            login_folder: None,
             limits: Limits {
                 message_bytes: 32 << 20,
                 message_values: Json::MAX_VALUES,
@@ -60,6 +61,7 @@ impl McpBuilder {
 
     /// Keeps logins here, such as in a [`crate::LoginFolder`]. By default they end with the [`Mcp`].
     pub fn login_store(mut self, store: impl LoginStore) -> Self {
+        self.common.login_folder = store.folder().map(PathBuf::from);
         self.logins.store = Arc::new(store);
         self
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use toolyard_extension_api::{Extension, Extensions, Json, Tenant, TenantPart, ThreadContext};
+use toolyard_extension_api::{Extension, Extensions, HostPath, Json, Tenant, TenantPart, ThreadContext};
 
 use crate::endpoint::Endpoint;
 use crate::server::Server;
@@ -49,7 +49,7 @@ impl Mcp {
         self.0.common.rules.namespaces.values().map(String::as_str)
     }
 
-    /// The existing files that programs' commands and arguments name. Keep the model from changing them.
+    /// The existing files that programs' commands and arguments name.
     pub fn files(&self) -> Vec<PathBuf> {
         let files = self.enabled().flat_map(|server| server.settings.files());
         files.collect::<BTreeSet<_>>().into_iter().collect()
@@ -77,10 +77,19 @@ impl Mcp {
         variables.collect::<BTreeSet<_>>().into_iter().cloned().collect()
     }
 
-    /// The files that hold OAuth clients' keys and tokens. Hide them from the model's commands.
+    /// The files that hold OAuth clients' keys and tokens.
     pub fn key_files(&self) -> Vec<PathBuf> {
         let credentials = self.0.all.iter().flat_map(|server| server.settings.credentials());
         credentials.filter_map(|credential| credential.path().cloned()).collect()
+    }
+
+    fn host_paths(&self) -> Vec<HostPath> {
+        let logins = self.0.common.login_folder.iter().map(HostPath::hidden);
+        // A kept listing says which tools need no approval.
+        let listings = self.0.common.cache_dir.iter().map(HostPath::protected);
+        let folders = logins.chain(listings).map(HostPath::reserved);
+        let keys = self.key_files().into_iter().map(HostPath::hidden);
+        folders.chain(keys).chain(self.files().into_iter().map(HostPath::protected)).collect()
     }
 
     fn named(&self, name: &str) -> Result<&Arc<Server>, McpError> {
@@ -177,6 +186,8 @@ impl Mcp {
 impl Extension for Mcp {
     fn install(self, extensions: &mut Extensions) {
         extensions.secrets(self.secrets());
+        let paths = self.host_paths();
+        extensions.host_paths(move |_| paths.clone());
         let own = |thread: &ThreadContext| {
             let own =
                 Tenant::of(thread).and_then(|tenant| tenant.get::<Self>()).or_else(|| thread.data().get())?;

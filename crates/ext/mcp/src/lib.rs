@@ -31,11 +31,11 @@
 //! | No `cwd`, and a relative command, or an argument or variable such as `.` or `./data` | `build` fails, and names `cwd` |
 //! | No `cwd`, and it fails to start with an argument that names a file in the project | The warning names `cwd` |
 //!
-//! `files()` lists the existing files that commands and arguments name; keep the model from changing them, as the
-//! `toolyard` command does.
+//! The model cannot change the existing `files()` that commands and arguments name, nor read the `key_files()` or a
+//! `LoginFolder`. For the `Mcp` of a tenant or a thread, give them to that thread's environment yourself.
 //!
-//! A program starts in `/`, with no folder of the project in its `PATH`. Keep the variables of `key_variables()`,
-//! and the files of `key_files()`, from the model's commands.
+//! A program starts in `/`, with no folder of the project in its `PATH`. Keep the variables of `key_variables()`
+//! from the model's commands.
 //!
 //! # Start-up
 //!

@@ -1,11 +1,11 @@
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use toolyard_extension_api::{
-    Contribution, Feature, IntoToolOutput, Revision, StepContext, Tenant, ToolContributor, ToolError,
-    ToolInvocation, TypedTool, tool_fn,
+    Contribution, Extension, Extensions, Feature, HostPath, IntoToolOutput, Revision, StepContext, Tenant,
+    ToolContributor, ToolError, ToolInvocation, TypedTool, tool_fn,
 };
 
-use crate::settings::Memories;
+use crate::settings::{Memories, TENANTS};
 use crate::{add, browse, search};
 
 /// Offers the `memories` tools. Off by default.
@@ -16,8 +16,24 @@ const READ: &str = "memories.read";
 const SEARCH: &str = "memories.search";
 const ADD: &str = "memories.add_ad_hoc_note";
 
-impl ToolContributor for Memories {
+impl Extension for Memories {
+    fn install(self, extensions: &mut Extensions) {
+        // Later threads trust the notes, so only these tools may add one.
+        let paths =
+            [HostPath::protected(&self.folder).reserved(), HostPath::hidden(self.folder.join(TENANTS))];
+        extensions.host_paths(move |_| paths.to_vec()).contributor(MemoryTools(self));
+    }
+}
+
+struct MemoryTools(Memories);
+
+impl ToolContributor for MemoryTools {
+    fn name(&self) -> &str {
+        "Memories"
+    }
+
     fn contribute(&self, step: &StepContext, tools: &mut Contribution) {
+        let Self(memories) = self;
         if !step.enabled(MEMORIES) {
             // By name, so that a host that leaves it off builds no schemas.
             for name in [LIST, READ, SEARCH, ADD] {
@@ -26,11 +42,11 @@ impl ToolContributor for Memories {
             return;
         }
         tools
-            .add(self.tool(LIST, browse::ABOUT_LIST, browse::list).parallel().read_only())
-            .add(self.tool(READ, browse::ABOUT_READ, browse::read).parallel().read_only())
-            .add(self.tool(SEARCH, search::ABOUT, search::search).parallel().read_only())
+            .add(memories.tool(LIST, browse::ABOUT_LIST, browse::list).parallel().read_only())
+            .add(memories.tool(READ, browse::ABOUT_READ, browse::read).parallel().read_only())
+            .add(memories.tool(SEARCH, search::ABOUT, search::search).parallel().read_only())
             // Serial, so that a call before it in the same response has marked the thread by then.
-            .add(self.tool(ADD, add::ABOUT, add::add));
+            .add(memories.tool(ADD, add::ABOUT, add::add));
     }
 
     fn revision(&self, _step: &StepContext) -> Option<Revision> {

@@ -5,6 +5,9 @@ use std::path::PathBuf;
 use toolyard_base::escape_file_name;
 use toolyard_extension_api::Tenant;
 
+/// Where tenants' folders are, below the shared one.
+pub(crate) const TENANTS: &str = ".tenants";
+
 /// Tools that list, read, search and add notes in one folder, which all threads share. Each [`Tenant`] has its own below it.
 #[derive(Clone, Debug)]
 pub struct Memories {
@@ -15,7 +18,7 @@ pub struct Memories {
 }
 
 impl Memories {
-    /// Keeps notes in `folder`. Nothing touches it before the first call, and the first note makes it.
+    /// Keeps notes in `folder`. It is made with the first note, or before a command could make it.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self {
             folder: folder.into(),
@@ -48,7 +51,7 @@ impl Memories {
         let mut memories = self.clone();
         if let Some(tenant) = tenant {
             let name = escape_file_name(tenant.id());
-            memories.folder.extend([".tenants", &format!("@{name}")]);
+            memories.folder.extend([TENANTS, &format!("@{name}")]);
         }
         memories
     }

@@ -13,8 +13,8 @@ use std::sync::{Arc, Mutex, Weak};
 use toolyard_base::lock;
 use toolyard_extension_api::{
     Capability, ContentItem, Diagnostic, Environment, EnvironmentError, Ephemeral, Extension, Extensions,
-    FileChange, Inbox, Message, MessageRole, Observer, RootThread, StepContext, ThreadContext, ToolError,
-    ToolInvocation, TurnContext, TurnOutcome, async_trait, off_worker_if,
+    FileChange, HostPath, Inbox, Message, MessageRole, Observer, RootThread, StepContext, ThreadContext,
+    ToolError, ToolInvocation, TurnContext, TurnOutcome, async_trait, off_worker_if,
 };
 
 pub use self::report::{UndoError, Undone};
@@ -182,6 +182,8 @@ impl Capability for Undo {}
 
 impl Extension for Undo {
     fn install(self, extensions: &mut Extensions) {
+        let folder = HostPath::hidden(&self.folder).reserved();
+        extensions.host_paths(move |_| vec![folder.clone()]);
         extensions.capability(Arc::new(self.clone())).observer(FollowTurns(self));
     }
 }

@@ -5,7 +5,9 @@ use async_trait::async_trait;
 use toolyard_protocol::{Action, EnvironmentInfo, FileChange, ShellCommand};
 use toolyard_tools::{ToolInvocation, Verdict};
 
-use super::{Environment, EnvironmentError, FileAttributes, FileHits, FileMetadata, FileQuery, Process};
+use super::{
+    Environment, EnvironmentError, FileAttributes, FileHits, FileMetadata, FileQuery, HostPath, Process,
+};
 
 /// An environment as tools get it: no command or file change passes it unjudged, whichever tool it comes from.
 pub(super) struct Guarded<E> {
@@ -35,6 +37,10 @@ impl<E: Environment> Environment for Guarded<E> {
 
     fn secrets(&self) -> Vec<String> {
         self.inner.secrets()
+    }
+
+    fn guard_host_paths(&self, paths: Vec<HostPath>) {
+        self.inner.guard_host_paths(paths);
     }
 
     async fn ready(&self) -> Result<(), EnvironmentError> {

@@ -1,21 +1,28 @@
 use std::fmt;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 
+use toolyard_base::lock;
 use toolyard_protocol::EnvironmentInfo;
 use toolyard_tools::{Capability, FunctionCallError, ToolInvocation};
 
 use super::Environment;
 use super::guarded::Guarded;
+use super::host_paths::HostPaths;
 use crate::{Contribution, Extension, Extensions, StepContext, ToolContributor, ToolError, async_trait};
 
-type Entry = (String, Arc<dyn Environment>);
+struct Entry {
+    id: String,
+    environment: Arc<dyn Environment>,
+    /// Those that it was last told of.
+    host_paths: Mutex<Weak<HostPaths>>,
+}
 
 /// The environments of an agent or a thread, the default one first. Clones share them, and a change shows at the
 /// next step.
 ///
 /// Add it as an extension for every thread, or lend it to one thread as a capability.
 #[derive(Clone, Default)]
-pub struct Environments(Arc<RwLock<Vec<Entry>>>);
+pub struct Environments(Arc<RwLock<Vec<Arc<Entry>>>>);
 
 impl Environments {
     /// A set of one.
@@ -28,9 +35,10 @@ impl Environments {
     /// Adds an environment at the end, or in the place of one with its id.
     pub fn insert(&self, environment: impl Environment) {
         let id = environment.info().id;
-        let entry: Entry = (id.clone(), Arc::new(Guarded { id, inner: environment }));
+        let environment = Arc::new(Guarded { id: id.clone(), inner: environment });
+        let entry = Arc::new(Entry { id, environment, host_paths: Mutex::default() });
         let mut entries = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        match entries.iter_mut().find(|(id, _)| *id == entry.0) {
+        match entries.iter_mut().find(|known| known.id == entry.id) {
             Some(place) => *place = entry,
             None => entries.push(entry),
         }
@@ -39,23 +47,34 @@ impl Environments {
     /// Takes an environment out.
     pub fn remove(&self, id: &str) -> Option<Arc<dyn Environment>> {
         let mut entries = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        let index = entries.iter().position(|(known, _)| known == id)?;
-        Some(entries.remove(index).1)
+        let index = entries.iter().position(|entry| entry.id == id)?;
+        Some(Arc::clone(&entries.remove(index).environment))
     }
 
     /// The environment with this id, ready or not.
     pub fn get(&self, id: &str) -> Option<Arc<dyn Environment>> {
-        self.entries().into_iter().find(|(known, _)| known == id).map(|(_, environment)| environment)
+        self.entries().iter().find(|entry| entry.id == id).map(|entry| Arc::clone(&entry.environment))
     }
 
     /// The state of each. Planning puts these in the step's settings.
     pub fn infos(&self) -> Vec<EnvironmentInfo> {
-        self.entries().iter().map(|(_, environment)| environment.info()).collect()
+        self.entries().iter().map(|entry| entry.environment.info()).collect()
     }
 
     /// The secrets of all. Planning adds these to the thread's.
     pub fn secrets(&self) -> Vec<String> {
-        self.entries().iter().flat_map(|(_, environment)| environment.secrets()).collect()
+        self.entries().iter().flat_map(|entry| entry.environment.secrets()).collect()
+    }
+
+    /// Tells each of the [host's paths](Extensions::host_paths) that a step's agent has. Planning does this.
+    pub fn guard_host_paths(&self, step: &StepContext) {
+        let Some(paths) = step.capability::<HostPaths>() else { return };
+        let this = Arc::downgrade(&paths);
+        for entry in self.entries().iter().filter(|entry| !lock(&entry.host_paths).ptr_eq(&this)) {
+            entry.environment.guard_host_paths(paths.beside(entry.environment.cwd()));
+            // Only now, or another thread could start a command in between.
+            *lock(&entry.host_paths) = this.clone();
+        }
     }
 
     /// The ready environment that a call means: the one that it names, or else its step's default one.
@@ -102,7 +121,7 @@ impl Environments {
     }
 
     /// A copy, so that no lock is held while an environment's own code runs.
-    fn entries(&self) -> Vec<Entry> {
+    fn entries(&self) -> Vec<Arc<Entry>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
@@ -148,6 +167,6 @@ impl ToolContributor for TakenId {
 
 impl fmt::Debug for Environments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.entries().iter().map(|(id, _)| id)).finish()
+        f.debug_list().entries(self.entries().iter().map(|entry| &entry.id)).finish()
     }
 }

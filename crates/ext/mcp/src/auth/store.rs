@@ -30,6 +30,11 @@ pub trait LoginStore: Send + Sync + 'static {
         let _ = key;
         Ok(Box::new(()))
     }
+
+    /// Where it keeps its records on this machine, to be hidden from commands and file tools.
+    fn folder(&self) -> Option<&Path> {
+        None
+    }
 }
 
 #[derive(Default)]
@@ -52,7 +57,7 @@ impl LoginStore for InMemory {
     }
 }
 
-/// Logins as files that only their owner can read. Processes may share the folder; hide it from the model's commands.
+/// Logins as files that only their owner can read. Processes may share the folder.
 #[derive(Clone, Debug)]
 pub struct LoginFolder(PathBuf);
 
@@ -93,6 +98,10 @@ fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 #[async_trait]
 impl LoginStore for LoginFolder {
+    fn folder(&self) -> Option<&Path> {
+        Some(&self.0)
+    }
+
     async fn load(&self, key: &str) -> io::Result<Option<String>> {
         let bytes = self.with_file(format!("{key}.json"), |_, path| if_present(fs::read(path))).await?;
         Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))

@@ -15,6 +15,7 @@ use crate::task::Task;
 /// What all servers of one extension have in common.
 pub(crate) struct Common {
     pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) login_folder: Option<PathBuf>,
     pub(crate) limits: Limits,
     pub(crate) rules: crate::tools::Rules,
     /// Grows after each change to any server's tools or warnings.
