@@ -298,7 +298,7 @@ fn a_resume_cannot_drop_what_held_the_thread_back() {
     let peek = Reply::call("exec_command", json!({"cmd": "cat private"})).id("a");
     let (yard, server) = Yard::serving([peek, Reply::text("Done.").repeated()]);
     yard.write("private", "hush");
-    let own = yard.write("own.toml", &fs::read_to_string(yard.home().join("config.toml")).unwrap());
+    let own = yard.write("own.toml", fs::read_to_string(yard.home().join("config.toml")).unwrap());
     let (hide, ask) = ("sandbox.hidden_paths=['private']", "tools.exec_command.require_approval=true");
     waits(yard.run(&["run", "--suspend", "Go", "--config", "own.toml", "-c", hide, "-c", ask]));
 
