@@ -55,17 +55,15 @@ pub(super) async fn open(connect: impl Fn() -> Result<Client, String>) -> Result
     }
     let greeting = greeting.map_err(|error| error.to_string())?;
     *lock(&client.wire.version) = Some(greeting.version);
-    let announces_changes = greeting.announces_changes;
     if greeting.version != STATELESS {
         client.wire.tell(Outgoing::notification("notifications/initialized", Vec::new())).await;
         if let Link::Http(http) = &client.wire.link {
             let (opened, is_open) = tokio::sync::oneshot::channel();
             client.spawn(Arc::clone(http).listen(opened));
-            if announces_changes {
-                let _ = timeout(HEAD_START, is_open).await;
-            }
+            // Servers ask their questions on this stream too, and drop what they send before it is open.
+            let _ = timeout(HEAD_START, is_open).await;
         }
-    } else if announces_changes {
+    } else if greeting.announces_changes {
         subscribe(&client).await;
     }
     Ok((client, greeting))
