@@ -134,7 +134,7 @@ pub(super) struct Forms<'c, 'a> {
 impl<'a> Forms<'_, 'a> {
     pub(super) fn field(&self, name: &str, patterns: &Patterns) -> Candidates<'a> {
         let field =
-            |form: Subschema<'a>| form.field(name, |pattern| patterns.matches(pattern, name) == Some(true));
+            |form: Subschema<'a>| form.field(name, |pattern| patterns.matches(pattern, name) == Ok(true));
         let is_left = |form: Subschema<'_>| !self.ruled_out.contains(&form.place());
         let is_open = |form| may_be(form, JsonKind::Object) && is_left(form) && field(form).is_empty();
         self.all.inside(

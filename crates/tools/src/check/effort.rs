@@ -23,3 +23,11 @@ impl Effort {
         !self.is_spent
     }
 }
+
+/// Why a check has no verdict.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Unchecked {
+    /// It would take too long, or nests too deeply.
+    TooCostly,
+    PatternTooLarge,
+}

@@ -7,6 +7,8 @@ use fancy_regex::{Expr, Regex, RegexBuilder};
 use jsonschema_regex::{RepeatedClass, Search, search_form, to_rust_regex};
 use toolyard_base::lock;
 
+use super::effort::Unchecked;
+
 /// Parsed, a pattern takes hundreds of times its text.
 const MAX_BYTES: usize = 16 * 1024;
 /// Most patterns compile to less. The others may take megabytes, and count as this many.
@@ -53,12 +55,13 @@ impl Compiled {
 pub(super) struct Patterns(Mutex<HashMap<String, Arc<Compiled>>>);
 
 impl Patterns {
-    /// `None` if the search backtracks without end, or the pattern is too large to compile.
-    pub(super) fn matches(&self, pattern: &str, text: &str) -> Option<bool> {
+    pub(super) fn matches(&self, pattern: &str, text: &str) -> Result<bool, Unchecked> {
         match &*self.compiled(pattern) {
-            Compiled::Small(regex) | Compiled::Large(regex) => regex.is_match(text).ok(),
-            Compiled::Counted(class) => Some(class.is_match(text)),
-            Compiled::TooLarge => None,
+            Compiled::Small(regex) | Compiled::Large(regex) => {
+                regex.is_match(text).map_err(|_| Unchecked::TooCostly)
+            }
+            Compiled::Counted(class) => Ok(class.is_match(text)),
+            Compiled::TooLarge => Err(Unchecked::PatternTooLarge),
         }
     }
 

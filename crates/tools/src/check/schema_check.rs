@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use toolyard_protocol::{Json, JsonRef, JsonTree, Schema, SchemaTree};
 
 use super::candidates::{Candidates, find_integer};
+use super::effort::Unchecked;
 use super::faults::{MAX_FAULT, MAX_FAULTS};
 use super::normalize::{Misfits, may_have_misfits, normalize};
 use super::patterns::Patterns;
@@ -21,7 +22,7 @@ const TOO_COSTLY: &str = "the value is too large or too deeply nested to check a
 /// |---|---|
 /// | `format` | Is a hint to the model, and is not enforced |
 /// | A reference to another document | Is never fetched, so the schema does not compile. One to a draft's own metaschema allows any value |
-/// | A `pattern` | Is ECMA-262's, of at most 16 KiB. One that would compile to over 10 MiB is not enforced |
+/// | A `pattern` | Is ECMA-262's, of at most 16 KiB. One that would compile to over 10 MiB makes the schema unusable for the values that reach it |
 /// | References that nest over 520 deep, a pattern that backtracks without end, or 30 s of work | The value is refused as too costly to check |
 pub struct SchemaCheck {
     schema: Schema,
@@ -55,7 +56,8 @@ impl SchemaCheck {
     /// - `null` for an optional property that allows none, which is taken out.
     pub fn normalize(&self, json: &Json) -> Option<Json> {
         // One branch of a union may want an array where another takes anything. If the value fits, its parts do.
-        let faults = if may_have_misfits(json.view()) { self.faults(json.clone(), 0)? } else { Vec::new() };
+        let faults =
+            if may_have_misfits(json.view()) { self.faults(json.clone(), 0).ok()? } else { Vec::new() };
         let misfits = if faults.is_empty() { Misfits::Keep } else { Misfits::Mend };
         normalize(|| self.tree().root(), &self.patterns, json.view(), misfits)
     }
@@ -90,15 +92,18 @@ impl SchemaCheck {
             return Err(SchemaError::Unusable(cut_middle(flaw, MAX_FAULT).into_owned()));
         }
         match self.faults(json.into(), MAX_FAULTS) {
-            Some(faults) if faults.is_empty() => Ok(()),
-            Some(faults) => Err(SchemaError::Mismatch(faults.join("; "))),
-            None => Err(SchemaError::Mismatch(TOO_COSTLY.into())),
+            Ok(faults) if faults.is_empty() => Ok(()),
+            Ok(faults) => Err(SchemaError::Mismatch(faults.join("; "))),
+            Err(Unchecked::TooCostly) => Err(SchemaError::Mismatch(TOO_COSTLY.into())),
+            Err(Unchecked::PatternTooLarge) => {
+                Err(SchemaError::Unusable("a pattern in it would take over 10 MiB".into()))
+            }
         }
     }
 
-    /// `None` if the check is too costly.
-    fn faults(&self, json: Json, room: usize) -> Option<Vec<String>> {
-        validate::faults(self.tree(), &self.patterns, JsonTree::new(json)?.root(), room).ok()
+    fn faults(&self, json: Json, room: usize) -> Result<Vec<String>, Unchecked> {
+        let value = JsonTree::new(json).ok_or(Unchecked::TooCostly)?;
+        validate::faults(self.tree(), &self.patterns, value.root(), room)
     }
 
     fn tree(&self) -> &SchemaTree {

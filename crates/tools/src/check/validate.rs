@@ -6,6 +6,7 @@ use std::iter;
 use toolyard_protocol::{JsonKind, JsonNode, SchemaTree, Subschema};
 
 use super::assertions::Assertions;
+use super::effort::Unchecked;
 use super::faults::{self, Faults, MAX_FAULTS};
 use super::patterns::Patterns;
 use super::soundness::REFERENCES;
@@ -19,16 +20,13 @@ const MAX_KEPT: usize = 1 << 16;
 /// Past this many, it is told for the first only.
 const MAX_FORMS_TOLD: usize = 1_000;
 
-/// The check would take too long, or nests too deeply.
-pub(super) struct TooCostly;
-
 /// The first faults of `value`, up to `room` of them but at least one, and none if it fits.
 pub(super) fn faults(
     schema: &SchemaTree,
     patterns: &Patterns,
     value: JsonNode<'_>,
     room: usize,
-) -> Result<Vec<String>, TooCostly> {
+) -> Result<Vec<String>, Unchecked> {
     let mut run = Run {
         assertions: Assertions::new(patterns),
         references_stand_alone: schema.is_old_draft(),
@@ -39,7 +37,7 @@ pub(super) fn faults(
     };
     let fits = run.fits(schema.root(), value);
     if run.assertions.effort.is_spent {
-        return Err(TooCostly);
+        return Err(run.assertions.cause);
     }
     let mut faults = Faults::up_to(room);
     if !fits

@@ -301,7 +301,8 @@ fn patterns_hold_with_large_counts_and_in_large_numbers() {
 
 #[test]
 fn a_pattern_that_is_too_large_to_compile_lets_nothing_through() {
-    assert!(check(r#"{"pattern": "^((a|bc){1000}x){1000}$"}"#, r#""other""#).is_err());
+    let verdict = field(&json!({"pattern": "^((a|bc){1000}x){1000}$"})).validate(json!({"x": "other"}));
+    assert_eq!(verdict, Err(SchemaError::Unusable("a pattern in it would take over 10 MiB".into())));
 }
 
 #[test]
