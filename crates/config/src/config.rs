@@ -148,7 +148,7 @@ impl Config {
         Self { model: Model::Late, ..self }
     }
 
-    /// Saves no thread.
+    /// Saves no thread. Those of [`Host::thread_options`](crate::Host::thread_options) leave no goal or search evidence either.
     pub fn ephemeral(self) -> Self {
         Self { saves_threads: false, ..self }
     }

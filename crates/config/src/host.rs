@@ -104,7 +104,8 @@ impl Host {
     pub async fn thread_options(&self) -> Result<ThreadOptions, ConfigError> {
         self.check_guards().await?;
         self.0.no_model.clone().map_or(Ok(()), Err)?;
-        Ok(self.situated(&self.0.workspace).await.restrictions(self.0.restrictions.clone()))
+        let options = self.situated(&self.0.workspace).await.restrictions(self.0.restrictions.clone());
+        Ok(if self.0.config.saves_threads { options } else { options.ephemeral() })
     }
 
     /// The tools of a [gateway](Config::gateway), ready to be served. It checks the guards, and starts the servers.

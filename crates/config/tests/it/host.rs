@@ -2,6 +2,7 @@ use std::fs;
 use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
+use toolyard::threads::Ephemeral;
 use toolyard::{NoArguments, ToolExecutor, json, tool_fn};
 use toolyard_config::Config;
 use toolyard_testkit::{Reply, ScriptedModel};
@@ -49,4 +50,19 @@ async fn the_configured_rules_cover_an_added_tool_and_a_near_miss_opens_no_threa
     assert!(!model.last_request().offers("on_call"));
     let refused = load("tools.on_cal.enabled=false").thread_options().await.unwrap_err();
     assert!(refused.to_string().contains("on_call"), "{refused}");
+}
+
+#[tokio::test]
+async fn extensions_know_that_the_threads_of_an_ephemeral_host_are_not_kept() {
+    for is_ephemeral in [false, true] {
+        let model = ScriptedModel::new([Reply::call("ask", json!({})), Reply::text("Done.")]);
+        let (config, _folder) = configured("", &model);
+        let ask = tool_fn("ask", "Say whether the thread is ephemeral.", |_: NoArguments, call| async move {
+            Ok(Ephemeral::marks(call.thread()).to_string())
+        });
+        let config = if is_ephemeral { config.ephemeral() } else { config };
+        let host = config.load_with(|agent| agent.tool(ask)).unwrap();
+        host.thread_options().await.unwrap().start().run("Is it?").await.unwrap();
+        assert_eq!(model.last_request().output("call_1"), is_ephemeral.to_string());
+    }
 }
