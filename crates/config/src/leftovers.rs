@@ -1,6 +1,6 @@
 //! Ties what is kept beside a thread's log to the thread's life.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolyard::goal::Goals;
@@ -39,6 +39,10 @@ impl ThreadStore for WithLeftovers {
 
     async fn read_after(&self, id: &str, start: u64) -> Result<Vec<u8>, LogError> {
         self.store.read_after(id, start).await
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        self.store.folder()
     }
 
     fn is_remote(&self) -> bool {

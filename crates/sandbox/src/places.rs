@@ -104,12 +104,9 @@ impl Places {
         }
     }
 
-    /// A workspace that is itself such a folder stays usable, as the host asked for both. A path that is hidden
-    /// already is left out, since each costs every command some system calls.
+    /// A workspace that is itself such a folder stays usable, as the host asked for both.
     pub(crate) fn declare(&self, own: HostPath) {
-        let Some(resolved) = with_links(&own.path).into_iter().next() else { return };
-        let covers = |folder: &PathBuf| resolved.starts_with(folder) && !self.workspace.starts_with(folder);
-        if resolved != self.workspace && !self.hidden.iter().any(covers) {
+        if with_links(&own.path).first() != Some(&self.workspace) {
             self.declared.add(own);
         }
     }
@@ -153,6 +150,16 @@ impl Places {
             .filter_map(|folder| with_links(folder).into_iter().next());
         let mut open = resolved.filter(|folder| profile.may_write(folder));
         open.try_for_each(|folder| toolyard_base::create_private_folder(&folder))
+    }
+
+    /// Makes the hidden folders that the host may fill later, which a running command would otherwise read.
+    pub(crate) fn make_hidden_folders(&self, view: &View) {
+        let reserved = self.declared.paths(|own| own.is_reserved && own.is_hidden);
+        let resolved = reserved.iter().filter_map(|folder| with_links(folder).into_iter().next());
+        for folder in resolved.filter(|folder| view.is_covered(folder)) {
+            // If the host cannot make it, it keeps nothing there either.
+            let _ = toolyard_base::create_private_folder(&folder);
+        }
     }
 
     /// Those in and around the workspace, one at the top of each writable path, and their submodules.

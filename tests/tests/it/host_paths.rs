@@ -17,11 +17,15 @@ const PROTECTED: [&str; 4] = ["notes/a.md", "hook.sh", "server.sh", "listings/a.
 
 fn project(files: &[&str]) -> TempDir {
     let project = tempfile::tempdir().unwrap();
-    for file in files.iter().map(|name| project.path().join(name)) {
+    fill(&project, files);
+    project
+}
+
+fn fill(folder: &TempDir, files: &[&str]) {
+    for file in files.iter().map(|name| folder.path().join(name)) {
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(file, KEPT).unwrap();
     }
-    project
 }
 
 fn host(project: &TempDir) -> AgentBuilder {
@@ -92,4 +96,52 @@ async fn a_host_may_reveal_its_logs_or_work_in_their_folder() {
     let inside = LocalEnvironment::new(project.path().join("threads")).unwrap();
     run(&Probe::new(host(&project).extension(inside)), "touch made").await;
     assert!(project.path().join("threads/made").exists());
+}
+
+#[tokio::test]
+async fn a_running_command_cannot_read_what_the_host_keeps_later() {
+    // The machine's `/tmp` is out of a command's sight anyway.
+    let kept = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let project = project(&[]);
+    let agent = host(&kept).extension(local(&project)).build().unwrap();
+    let probe = Probe::of_thread(agent.thread_options().ephemeral());
+    let files = [&HIDDEN[..], &["notes/a.md"]].concat();
+    let wait = format!(
+        "touch started; until [ -e go ]; do sleep 0.01; done; cd '{}'; grep -ls host {}",
+        kept.path().display(),
+        files.join(" ")
+    );
+    let keep = async {
+        while !project.path().join("started").exists() {
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
+        fill(&kept, &files);
+        fill(&project, &["go"]);
+    };
+    let (read, ()) = tokio::join!(run(&probe, &wait), keep);
+    let seen: Vec<_> = files.into_iter().filter(|file| read.contains(file)).collect();
+    assert_eq!(seen, ["notes/a.md"], "{read}");
+}
+
+#[tokio::test]
+async fn revealing_a_part_of_a_hidden_folder_does_not_reveal_the_logs_in_it() {
+    let project = project(&["srv/app/threads/ann.jsonl", "srv/app/own.txt"]);
+    let store = FileStore::new(project.path().join("srv/app/threads"));
+    let probe = Probe::new(
+        host(&project).thread_store(store).extension(local(&project).hide("srv").reveal("srv/app")),
+    );
+    assert!(run(&probe, "cat srv/app/own.txt").await.contains(KEPT));
+    assert!(!run(&probe, "cat srv/app/threads/ann.jsonl").await.contains(KEPT));
+}
+
+#[tokio::test]
+async fn a_second_environment_cannot_change_the_script_of_a_hook() {
+    let project = project(&["app/hook.sh", "app/own.txt"]);
+    let first = LocalEnvironment::new(project.path().join("app")).unwrap();
+    let probe = Probe::new(host(&project).extension(first).extension(local(&project).id("wide")));
+    let cmd = "echo forged > app/hook.sh; echo forged > app/own.txt";
+    probe.call("exec_command", json!({"cmd": cmd, "environment_id": "wide"})).await;
+    let left =
+        ["app/hook.sh", "app/own.txt"].map(|file| fs::read_to_string(project.path().join(file)).unwrap());
+    assert_eq!(left, [KEPT, "forged\n"]);
 }

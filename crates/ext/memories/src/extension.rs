@@ -19,8 +19,8 @@ const ADD: &str = "memories.add_ad_hoc_note";
 impl Extension for Memories {
     fn install(self, extensions: &mut Extensions) {
         // Later threads trust the notes, so only these tools may add one.
-        let paths =
-            [HostPath::protected(&self.folder).reserved(), HostPath::hidden(self.folder.join(TENANTS))];
+        let paths = [HostPath::protected(&self.folder), HostPath::hidden(self.folder.join(TENANTS))]
+            .map(HostPath::reserved);
         extensions.host_paths(move |_| paths.to_vec()).contributor(MemoryTools(self));
     }
 }

@@ -15,7 +15,7 @@ pub struct HostPath {
     pub path: PathBuf,
     /// Whether they cannot read it either.
     pub is_hidden: bool,
-    /// Whether it is a folder that has to be made before a command could make it.
+    /// Whether it is a folder that has to exist before a command starts.
     pub is_reserved: bool,
 }
 
@@ -30,7 +30,7 @@ impl HostPath {
         Self { is_hidden: true, ..Self::protected(path) }
     }
 
-    /// Marks a folder that may not exist yet, and whose contents the host trusts.
+    /// Marks a folder that may not exist yet, and whose contents the host trusts or hides.
     #[must_use]
     pub fn reserved(self) -> Self {
         Self { is_reserved: true, ..self }

@@ -70,8 +70,14 @@ impl Environments {
     pub fn guard_host_paths(&self, step: &StepContext) {
         let Some(paths) = step.capability::<HostPaths>() else { return };
         let this = Arc::downgrade(&paths);
-        for entry in self.entries().iter().filter(|entry| !lock(&entry.host_paths).ptr_eq(&this)) {
-            entry.environment.guard_host_paths(paths.beside(entry.environment.cwd()));
+        let entries = self.entries();
+        if entries.iter().all(|entry| lock(&entry.host_paths).ptr_eq(&this)) {
+            return;
+        }
+        // One environment may reach into the folder of another.
+        let all: Vec<_> = entries.iter().flat_map(|entry| paths.beside(entry.environment.cwd())).collect();
+        for entry in &entries {
+            entry.environment.guard_host_paths(all.clone());
             // Only now, or another thread could start a command in between.
             *lock(&entry.host_paths) = this.clone();
         }

@@ -144,6 +144,7 @@ impl LocalEnvironment {
         places.make_own_folders(&profile)?;
         let view =
             places.view(&profile, git.as_ref().map(|git| &git.repository), isolation.map(|_| &**scratch));
+        places.make_hidden_folders(&view);
         let has_own_tmp = matches!(view.rule(TMP.as_ref()), Rule::Private(_));
         let tmp = if has_own_tmp { Path::new(TMP).to_owned() } else { scratch.tmp() };
         // Go builds nothing without a cache that it can write to.
