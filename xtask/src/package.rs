@@ -46,7 +46,9 @@ impl Release {
             .and_then(|()| std::os::unix::fs::symlink(&self.metadata.target_directory, target))
             .context("cannot link to the target folder")?;
         let mut package = self.cargo(&self.metadata.workspace_root);
-        package.args(["package", "--workspace", "--locked"]).args(options.no_verify.then_some("--no-verify"));
+        package.args(["package", "--locked"]).args(options.no_verify.then_some("--no-verify"));
+        // `--workspace` would take the tests and tasks too, which read the checkout.
+        package.args(self.metadata.published().flat_map(|published| ["--package", &published.name]));
         succeed(package.env("CARGO_TARGET_DIR", target))?;
         Ok(target.join("package"))
     }
