@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, RandomState};
 use toolyard_protocol::{JsonKind, JsonNode, Subschema};
 
 use super::decimal::Decimal;
-use super::effort::{Effort, Unchecked};
+use super::effort::Effort;
 use super::patterns::Patterns;
 
 /// An `enum` with more values than this is searched by halves.
@@ -19,19 +19,11 @@ pub(super) struct Assertions<'a> {
     /// The sorted fingerprints of each long `enum`, by its place.
     enums: HashMap<u32, Vec<u64>>,
     pub(super) effort: Effort,
-    /// What spent the effort, if it is spent.
-    pub(super) cause: Unchecked,
 }
 
 impl<'a> Assertions<'a> {
     pub(super) fn new(patterns: &'a Patterns) -> Self {
-        Self {
-            patterns,
-            keys: RandomState::new(),
-            enums: HashMap::new(),
-            effort: Effort::new(),
-            cause: Unchecked::TooCostly,
-        }
+        Self { patterns, keys: RandomState::new(), enums: HashMap::new(), effort: Effort::new() }
     }
 
     /// If `value` misses what `keyword` asks: the words that go between the value and `asked`.
@@ -83,7 +75,7 @@ impl<'a> Assertions<'a> {
     pub(super) fn matches(&mut self, pattern: &str, text: &str) -> bool {
         self.effort.step()
             && self.patterns.matches(pattern, text).unwrap_or_else(|cause| {
-                (self.effort.is_spent, self.cause) = (true, cause);
+                self.effort.spent = Some(cause);
                 false
             })
     }

@@ -8,19 +8,22 @@ const STEPS_BETWEEN_LOOKS: usize = 32;
 pub(super) struct Effort {
     deadline: Instant,
     pub(super) steps: usize,
-    pub(super) is_spent: bool,
+    /// The first reason to give up.
+    pub(super) spent: Option<Unchecked>,
 }
 
 impl Effort {
     pub(super) fn new() -> Self {
-        Self { deadline: Instant::now() + MAX_TIME, steps: 0, is_spent: false }
+        Self { deadline: Instant::now() + MAX_TIME, steps: 0, spent: None }
     }
 
     /// Whether there is time for another.
     pub(super) fn step(&mut self) -> bool {
         self.steps += 1;
-        self.is_spent |= self.steps.is_multiple_of(STEPS_BETWEEN_LOOKS) && Instant::now() > self.deadline;
-        !self.is_spent
+        if self.steps.is_multiple_of(STEPS_BETWEEN_LOOKS) && Instant::now() > self.deadline {
+            self.spent.get_or_insert(Unchecked::TooCostly);
+        }
+        self.spent.is_none()
     }
 }
 

@@ -36,8 +36,8 @@ pub(super) fn faults(
         forms_told: 0,
     };
     let fits = run.fits(schema.root(), value);
-    if run.assertions.effort.is_spent {
-        return Err(run.assertions.cause);
+    if let Some(cause) = run.assertions.effort.spent {
+        return Err(cause);
     }
     let mut faults = Faults::up_to(room);
     if !fits
@@ -83,7 +83,9 @@ impl<'a> Run<'a> {
     }
 
     fn may_go_on(&mut self) -> bool {
-        self.assertions.effort.is_spent |= self.open.len() >= MAX_DEPTH;
+        if self.open.len() >= MAX_DEPTH {
+            self.assertions.effort.spent.get_or_insert(Unchecked::TooCostly);
+        }
         self.assertions.effort.step()
     }
 
